@@ -1,0 +1,1 @@
+//! Shuffles, and filters that store a chunk as blocks which decode independently.

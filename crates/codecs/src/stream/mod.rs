@@ -1,0 +1,1 @@
+//! Filters that turn a whole chunk into one stream.

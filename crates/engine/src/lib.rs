@@ -1,0 +1,1 @@
+//! The tree, selections and the parallel chunk engine.

@@ -1,0 +1,1 @@
+//! The structures of the HDF5 file format.

@@ -1,0 +1,128 @@
+//! The compression libraries, from one slice into another, with no framing of HDF5's.
+//!
+//! Each function returns the number of bytes written, or `None` if the input is damaged or the result does not
+//! fit. Bytes of `out` past that number may change. Each thread keeps its own library contexts.
+
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+
+use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use zstd::zstd_safe::{CCtx, DCtx};
+
+thread_local! {
+    static ZLIB_DECODER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
+    static ZLIB_ENCODER: RefCell<Option<(i32, Compressor)>> = const { RefCell::new(None) };
+    static ZSTD_DECODER: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    static ZSTD_ENCODER: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static SNAPPY_ENCODER: RefCell<snap::raw::Encoder> = RefCell::new(snap::raw::Encoder::new());
+}
+
+/// The lengths of both buffers as LZ4 takes them. It need not know all of a longer `out`.
+fn lz4_lengths(input: &[u8], out: &[u8]) -> Option<(c_int, c_int)> {
+    Some((input.len().try_into().ok()?, out.len().try_into().unwrap_or(c_int::MAX)))
+}
+
+/// Decodes one LZ4 block, which must be all of `input`.
+pub(crate) fn lz4_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    let (size, room) = lz4_lengths(input, out)?;
+    // SAFETY: whatever the input holds, this call reads at most `size` bytes and writes at most `room`.
+    let written =
+        unsafe { lz4_sys::LZ4_decompress_safe(input.as_ptr().cast(), out.as_mut_ptr().cast(), size, room) };
+    written.try_into().ok()
+}
+
+/// Encodes one LZ4 block. An `acceleration` of 1 or less is the default.
+pub(crate) fn lz4_encode(input: &[u8], out: &mut [u8], acceleration: i32) -> Option<usize> {
+    let (size, room) = lz4_lengths(input, out)?;
+    // SAFETY: the call reads `size` bytes and writes at most `room`.
+    let written = unsafe {
+        lz4_sys::LZ4_compress_fast(input.as_ptr().cast(), out.as_mut_ptr().cast(), size, room, acceleration)
+    };
+    (written > 0).then_some(written as usize)
+}
+
+/// Encodes one LZ4 block with the slow search, at a `level` from 1 to 12.
+pub(crate) fn lz4hc_encode(input: &[u8], out: &mut [u8], level: i32) -> Option<usize> {
+    let (size, room) = lz4_lengths(input, out)?;
+    // SAFETY: the call reads `size` bytes and writes at most `room`.
+    let written = unsafe {
+        lz4_sys::LZ4_compress_HC(input.as_ptr().cast(), out.as_mut_ptr().cast(), size, room, level)
+    };
+    (written > 0).then_some(written as usize)
+}
+
+/// Decodes one zlib stream and checks its Adler-32 sum.
+pub(crate) fn zlib_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    ZLIB_DECODER.with_borrow_mut(|decoder| decoder.zlib_decompress(input, out).ok())
+}
+
+/// Encodes one zlib stream. `level` is clamped to libdeflate's 0 to 12.
+pub(crate) fn zlib_encode(input: &[u8], out: &mut [u8], level: i32) -> Option<usize> {
+    let level = level.clamp(0, 12);
+    ZLIB_ENCODER.with_borrow_mut(|kept| {
+        let (_, encoder) = match kept {
+            Some(encoder) if encoder.0 == level => encoder,
+            _ => kept.insert((level, Compressor::new(CompressionLvl::new(level).ok()?))),
+        };
+        encoder.zlib_compress(input, out).ok()
+    })
+}
+
+/// Decodes one or more Zstandard frames.
+pub(crate) fn zstd_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    ZSTD_DECODER.with_borrow_mut(|decoder| decoder.decompress(out, input).ok())
+}
+
+/// Encodes one Zstandard frame that records its decoded size. The library clamps `level`.
+pub(crate) fn zstd_encode(input: &[u8], out: &mut [u8], level: i32) -> Option<usize> {
+    ZSTD_ENCODER.with_borrow_mut(|encoder| encoder.compress(out, input, level).ok())
+}
+
+/// Decodes one raw Snappy block.
+pub(crate) fn snappy_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    snap::raw::Decoder::new().decompress(input, out).ok()
+}
+
+/// Encodes one raw Snappy block.
+pub(crate) fn snappy_encode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    let worst = snap::raw::max_compress_len(input.len());
+    SNAPPY_ENCODER.with_borrow_mut(|encoder| {
+        if out.len() >= worst {
+            return encoder.compress(input, out).ok();
+        }
+        // The library wants room for the worst case, even where the result would fit in less.
+        let encoded = encoder.compress_vec(input).ok()?;
+        out.get_mut(..encoded.len())?.copy_from_slice(&encoded);
+        Some(encoded.len())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Step = fn(&[u8], &mut [u8]) -> Option<usize>;
+
+    #[test]
+    fn round_trips_and_reports_lack_of_room() {
+        let pairs: [(Step, Step); 5] = [
+            (|input, out| lz4_encode(input, out, 1), lz4_decode),
+            (|input, out| lz4hc_encode(input, out, 9), lz4_decode),
+            (|input, out| zlib_encode(input, out, 4), zlib_decode),
+            (|input, out| zstd_encode(input, out, 3), zstd_decode),
+            (snappy_encode, snappy_decode),
+        ];
+        let data: Vec<u8> = (0..5000u32).map(|i| (i % 37) as u8).collect();
+        for (encode, decode) in pairs {
+            let (mut stored, mut back) = (vec![0; 1000], vec![0; 6000]);
+            assert_eq!(encode(&data, &mut stored[..8]), None);
+            let size = encode(&data, &mut stored).unwrap();
+            assert_eq!(decode(&stored[..size], &mut back[..4999]), None);
+            assert_eq!(decode(&stored[..size - 1], &mut back), None);
+            assert_eq!(decode(&stored[..size], &mut back), Some(5000));
+            assert_eq!(back[..5000], data);
+        }
+    }
+}

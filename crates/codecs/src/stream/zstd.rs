@@ -1,0 +1,37 @@
+//! Zstandard. A chunk is one frame (RFC 8878). The optional parameter is the level, in two's complement.
+
+use ::zstd::zstd_safe::compress_bound;
+
+use super::{Filter, bad_options, buffer, raw};
+use crate::{ChunkContext, Result};
+
+const NAME: &str = "zstd";
+const DEFAULT_LEVEL: i32 = 3;
+
+pub(super) struct Zstd;
+
+fn level(params: &[u32]) -> i32 {
+    params.first().map_or(DEFAULT_LEVEL, |level| level.cast_signed())
+}
+
+impl Filter for Zstd {
+    fn decode(&self, _: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
+        // The library takes no input for no frames, but every chunk has one.
+        raw::zstd_decode(stored, out)
+            .filter(|_| !stored.is_empty())
+            .ok_or_else(|| buffer::undecodable(NAME, out))
+    }
+
+    fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
+        buffer::fill_always(NAME, out, compress_bound(data.len()), |room| {
+            raw::zstd_encode(data, room, level(params))
+        })
+    }
+
+    fn complete_params(&self, options: &[u32], _: &ChunkContext) -> Result<Vec<u32>> {
+        if options.len() > 1 || !(-131_072..=22).contains(&level(options)) {
+            return Err(bad_options(NAME, "a level from -131072 to 22", options));
+        }
+        Ok(options.to_vec())
+    }
+}

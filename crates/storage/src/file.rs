@@ -1,0 +1,134 @@
+//! Storage in a local file.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::path::Path;
+
+use parking_lot::Mutex;
+
+use crate::process::Process;
+use crate::{Storage, os};
+
+/// The operating system takes offsets as signed numbers.
+const MAX_FILE_SIZE: u64 = i64::MAX as u64;
+
+/// What a file is opened or locked for. Writing includes reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// Equal for two open files exactly when they are the same file, whatever their paths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FileIdentity {
+    device: u64,
+    inode: u64,
+}
+
+/// A regular file, read and written by position.
+#[derive(Debug)]
+pub struct FileStorage {
+    file: File,
+    identity: FileIdentity,
+    /// The process that took the exclusive lock.
+    writer: Mutex<Option<Process>>,
+}
+
+impl FileStorage {
+    /// Opens an existing regular file, without locking it. Anything else fails at once.
+    pub fn open(path: impl AsRef<Path>, access: Access) -> io::Result<Self> {
+        Self::open_with(OpenOptions::new().read(true).write(access == Access::Write), path.as_ref())
+    }
+
+    pub(crate) fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
+        let file = os::open(options, path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(os::is_a_directory());
+        }
+        if !metadata.is_file() {
+            return Err(io::Error::new(ErrorKind::InvalidInput, "not a regular file"));
+        }
+        let (device, inode) = os::device_and_inode(&file, &metadata)?;
+        Ok(Self { file, identity: FileIdentity { device, inode }, writer: Mutex::new(None) })
+    }
+
+    /// Takes the lock that libhdf5 takes, until this is dropped: shared to read, exclusive to write.
+    ///
+    /// Fails with [`ErrorKind::WouldBlock`] if it is held elsewhere, and succeeds on a file system
+    /// that has no locks.
+    pub fn lock(&self, access: Access) -> io::Result<()> {
+        let (result, conflict) = match access {
+            Access::Read => (self.file.try_lock_shared(), "the file is open for writing elsewhere"),
+            Access::Write => (self.file.try_lock(), "the file is open elsewhere"),
+        };
+        match result {
+            Ok(()) => *self.writer.lock() = (access == Access::Write).then(Process::current),
+            Err(TryLockError::WouldBlock) => return Err(io::Error::new(ErrorKind::WouldBlock, conflict)),
+            Err(TryLockError::Error(error)) if os::lacks_locks(&error) => {}
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub fn identity(&self) -> FileIdentity {
+        self.identity
+    }
+}
+
+impl Drop for FileStorage {
+    /// Forked children share the lock, and closing releases it only with the last of them. That suits
+    /// readers. A writer lets go outright, or an idle worker pool would keep its file locked.
+    fn drop(&mut self) {
+        if self.writer.get_mut().is_some_and(Process::is_current) {
+            // Closing follows, and releases the lock anyway if there is no child.
+            let _ = self.file.unlock();
+        }
+    }
+}
+
+impl Storage for FileStorage {
+    fn size(&self) -> io::Result<u64> {
+        // Cheaper than `fstat`, and nothing here depends on the cursor.
+        (&self.file).seek(SeekFrom::End(0))
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = MAX_FILE_SIZE.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let mut done = 0;
+        while done < wanted {
+            match os::read_at(&self.file, offset + done as u64, &mut buffer[done..wanted]) {
+                Ok(0) => break,
+                Ok(count) => done += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(done)
+    }
+
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        if offset.saturating_add(bytes.len() as u64) > MAX_FILE_SIZE {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        let mut done = 0;
+        while done < bytes.len() {
+            match os::write_at(&self.file, offset + done as u64, &bytes[done..]) {
+                Ok(0) => return Err(ErrorKind::WriteZero.into()),
+                Ok(count) => done += count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        self.file.set_len(size)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+}

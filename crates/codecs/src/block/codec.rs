@@ -1,0 +1,68 @@
+//! The compressors that run inside a block.
+
+use super::blosclz;
+use crate::stream::raw;
+
+/// A compressed stream's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Codec {
+    BloscLz,
+    Lz4,
+    Snappy,
+    Zlib,
+    Zstd,
+}
+
+impl Codec {
+    /// Whether `input` decoded to exactly fill `out`.
+    pub(super) fn decode(self, input: &[u8], out: &mut [u8]) -> bool {
+        let written = match self {
+            Self::BloscLz => blosclz::decode(input, out),
+            Self::Lz4 => raw::lz4_decode(input, out),
+            Self::Snappy => raw::snappy_decode(input, out),
+            Self::Zlib => raw::zlib_decode(input, out),
+            Self::Zstd => raw::zstd_decode(input, out),
+        };
+        written == Some(out.len())
+    }
+}
+
+/// A way to produce one of the formats.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Compressor {
+    BloscLz,
+    Lz4 { acceleration: i32 },
+    Lz4Hc { level: i32 },
+    Snappy,
+    Zlib { level: i32 },
+    Zstd { level: i32 },
+}
+
+impl Compressor {
+    pub(super) fn codec(self) -> Codec {
+        match self {
+            Self::BloscLz => Codec::BloscLz,
+            Self::Lz4 { .. } | Self::Lz4Hc { .. } => Codec::Lz4,
+            Self::Snappy => Codec::Snappy,
+            Self::Zlib { .. } => Codec::Zlib,
+            Self::Zstd { .. } => Codec::Zstd,
+        }
+    }
+
+    /// Room in which every compressor can encode `len` bytes. Snappy asks for the most.
+    pub(super) fn bound(len: usize) -> usize {
+        len + len / 6 + 128
+    }
+
+    /// The size of the stream, if it fits in `out`.
+    pub(super) fn encode(self, input: &[u8], out: &mut [u8]) -> Option<usize> {
+        match self {
+            Self::BloscLz => blosclz::encode(input, out),
+            Self::Lz4 { acceleration } => raw::lz4_encode(input, out, acceleration),
+            Self::Lz4Hc { level } => raw::lz4hc_encode(input, out, level),
+            Self::Snappy => raw::snappy_encode(input, out),
+            Self::Zlib { level } => raw::zlib_encode(input, out, level),
+            Self::Zstd { level } => raw::zstd_encode(input, out, level),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Byte and bit shuffles.
+//!
+//! A shuffle stores byte 0 of every element, then byte 1, and so on. A bitshuffle does the same with bits,
+//! lowest first, for a multiple of eight elements. Both copy the bytes that are left over.
+
+mod bits;
+mod bytes;
+mod dispatch;
+mod vector;
+
+use std::ops::Range;
+
+use self::bits::TransposeBits;
+use self::bytes::{Deinterleave, Interleave, Planes};
+use self::dispatch::Width;
+use super::scratch::with_scratch;
+
+/// Groups the bytes of `input` by their place in an element. Panics if `out` is shorter than `input`.
+pub fn shuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
+    Width::WIDEST.shuffle(element_size, input, out);
+}
+
+/// Undoes [`shuffle`]. Panics if `out` is shorter than `input`.
+pub fn unshuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
+    Width::WIDEST.unshuffle(element_size, input, out);
+}
+
+pub(super) fn bitshuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
+    Width::WIDEST.bitshuffle(element_size, input, out);
+}
+
+pub(super) fn bitunshuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
+    Width::WIDEST.bitunshuffle(element_size, input, out);
+}
+
+/// Copies what does not fill a record of `size` bytes, and returns the planes of the rest, if any.
+fn copy_leftover(size: usize, input: &[u8], out: &mut [u8]) -> Option<Planes> {
+    let columns = if size > 1 { input.len() / size } else { 0 };
+    out[columns * size..input.len()].copy_from_slice(&input[columns * size..]);
+    (columns > 0).then_some(Planes { count: size, columns, stride: columns })
+}
+
+/// Cuts `whole` into strips that stay in the first-level cache between two passes. Each strip gets its
+/// columns, a scratch buffer and that buffer's shape.
+fn in_strips(whole: Planes, mut work: impl FnMut(Range<usize>, Planes, &mut [u8])) {
+    const STRIP_BYTES: usize = 8192;
+    const CACHE_LINE: usize = 64;
+    let widest = (STRIP_BYTES / whole.count).next_multiple_of(CACHE_LINE).max(CACHE_LINE).min(whole.columns);
+    with_scratch(whole.count * widest, |scratch| {
+        for first in (0..whole.columns).step_by(widest) {
+            let columns = widest.min(whole.columns - first);
+            work(first..first + columns, Planes { count: whole.count, columns, stride: widest }, scratch);
+        }
+    });
+}
+
+// A bitshuffle is a byte shuffle of records of eight elements, and then a bit transposition across the
+// eight planes that hold the same byte of those elements.
+impl Width {
+    fn shuffle(self, element_size: usize, records: &[u8], planes: &mut [u8]) {
+        if let Some(shape) = copy_leftover(element_size, records, planes) {
+            self.run(Deinterleave { shape, records, planes });
+        }
+    }
+
+    fn unshuffle(self, element_size: usize, planes: &[u8], records: &mut [u8]) {
+        if let Some(shape) = copy_leftover(element_size, planes, records) {
+            self.run(Interleave { shape, planes, records });
+        }
+    }
+
+    fn bitshuffle(self, element_size: usize, input: &[u8], out: &mut [u8]) {
+        let Some(whole) = copy_leftover(element_size.saturating_mul(8), input, out) else { return };
+        in_strips(whole, |strip, shape, planes| {
+            self.run(Deinterleave { shape, records: &input[strip.start * whole.count..], planes });
+            for byte in 0..element_size {
+                self.run(TransposeBits {
+                    columns: shape.columns,
+                    input: &planes[byte * shape.stride..],
+                    input_stride: element_size * shape.stride,
+                    out: &mut out[8 * byte * whole.stride + strip.start..],
+                    out_stride: whole.stride,
+                });
+            }
+        });
+    }
+
+    fn bitunshuffle(self, element_size: usize, input: &[u8], out: &mut [u8]) {
+        let Some(whole) = copy_leftover(element_size.saturating_mul(8), input, out) else { return };
+        in_strips(whole, |strip, shape, planes| {
+            for byte in 0..element_size {
+                self.run(TransposeBits {
+                    columns: shape.columns,
+                    input: &input[8 * byte * whole.stride + strip.start..],
+                    input_stride: whole.stride,
+                    out: &mut planes[byte * shape.stride..],
+                    out_stride: element_size * shape.stride,
+                });
+            }
+            self.run(Interleave { shape, planes, records: &mut out[strip.start * whole.count..] });
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests;

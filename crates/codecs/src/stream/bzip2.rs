@@ -1,5 +1,5 @@
-//! bzip2. A chunk is one stream. The optional first parameter is the block size in units of 100 kB; PyTables adds two
-//! more that the filter does not use.
+//! bzip2. A chunk is one stream. The optional first parameter is the block size in units of 100 kB; PyTables
+//! adds two more that the filter does not use.
 
 use ::bzip2::{Action, Compress, Compression, Decompress, Status};
 

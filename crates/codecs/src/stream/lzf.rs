@@ -8,6 +8,7 @@
 //!
 //! The parameters are the filter's version, LZF's version and the size of a decoded chunk.
 
+use super::matches::{self, Limits, copy_literals};
 use super::{Filter, bad_options, buffer, element_count};
 use crate::{ChunkContext, Error, Result};
 
@@ -16,11 +17,8 @@ const FILTER_VERSION: u32 = 4;
 const LZF_VERSION: u32 = 0x0105;
 
 const MAX_LITERALS: usize = 32;
-const MIN_MATCH: usize = 3;
 const LONG_MATCH: usize = 9;
-const MAX_MATCH: usize = LONG_MATCH + 255;
-const MAX_DISTANCE: usize = 1 << 13;
-const HASH_BITS: u32 = 14;
+const LIMITS: Limits = Limits { min_length: 3, max_length: LONG_MATCH + 255, max_distance: 1 << 13 };
 
 pub(super) struct Lzf;
 
@@ -69,16 +67,6 @@ fn expand(stored: &[u8], out: &mut [u8]) -> Option<usize> {
     Some(written)
 }
 
-/// Copies `count` bytes, and more where there is room: a copy of fixed size needs no call.
-#[inline(always)]
-fn copy_literals(from: &[u8], to: &mut [u8], count: usize) -> Option<()> {
-    match (from.first_chunk::<MAX_LITERALS>(), to.first_chunk_mut()) {
-        (Some(from), Some(to)) => *to = *from,
-        _ => to.get_mut(..count)?.copy_from_slice(from.get(..count)?),
-    }
-    Some(())
-}
-
 /// Copies as if byte by byte, so that a source which runs into its own copy repeats.
 #[inline(always)]
 fn copy_match(out: &mut [u8], from: usize, mut to: usize, length: usize) -> Option<()> {
@@ -105,46 +93,15 @@ fn copy_match(out: &mut [u8], from: usize, mut to: usize, length: usize) -> Opti
     Some(())
 }
 
-/// Takes the first match found at each place. `None` if the result does not fit.
+/// `None` if the result does not fit.
 fn shrink(data: &[u8], out: &mut [u8]) -> Option<usize> {
-    // Sixteen bits of a position are enough within the window, and every candidate is compared anyway.
-    let mut last_seen = [0u16; 1 << HASH_BITS];
-    let triple = |at: usize| Some(u32::from_le_bytes(*data.get(at..)?.first_chunk()?) << 8);
-    let slot = |triple: u32| (triple.wrapping_mul(0x9e37_79b1) >> (32 - HASH_BITS)) as usize;
-    let (mut at, mut unmatched, mut written) = (0, 0, 0);
-    while let Some(here) = triple(at) {
-        let seen = std::mem::replace(&mut last_seen[slot(here)], at as u16);
-        let distance = usize::from((at as u16).wrapping_sub(seen));
-        let found = (triple(at - distance) == Some(here)) & (1..=MAX_DISTANCE).contains(&distance);
-        if !found {
-            // Hurry through data that shows no sign of repeating.
-            at += 1 + ((at - unmatched) >> 7).min(15);
-            continue;
-        }
-        let ahead = &data[at + MIN_MATCH..data.len().min(at + MAX_MATCH)];
-        let length = MIN_MATCH + common_prefix(ahead, &data[at - distance + MIN_MATCH..]);
-        written += write_literals(&data[unmatched..], at - unmatched, &mut out[written..])?;
-        written += write_match(length, distance, &mut out[written..])?;
-        at += length;
-        unmatched = at;
-        if let Some(last) = triple(at - 1) {
-            last_seen[slot(last)] = (at - 1) as u16;
-        }
-    }
-    Some(written + write_literals(&data[unmatched..], data.len() - unmatched, &mut out[written..])?)
-}
-
-#[inline(always)]
-fn common_prefix(left: &[u8], right: &[u8]) -> usize {
-    let mut length = 0;
-    for (left, right) in left.as_chunks().0.iter().zip(right.as_chunks().0) {
-        let difference = u64::from_le_bytes(*left) ^ u64::from_le_bytes(*right);
-        if difference != 0 {
-            return length + difference.trailing_zeros() as usize / 8;
-        }
-        length += 8;
-    }
-    length + left[length..].iter().zip(&right[length..]).take_while(|(left, right)| left == right).count()
+    let mut written = 0;
+    let tail = matches::search(data, LIMITS, |found| {
+        written += write_literals(found.rest, found.literals, &mut out[written..])?;
+        written += write_match(found.length, found.distance, &mut out[written..])?;
+        Some(())
+    })?;
+    Some(written + write_literals(tail, tail.len(), &mut out[written..])?)
 }
 
 /// Writes the first `count` bytes of `data`, and returns how much of `out` that took.

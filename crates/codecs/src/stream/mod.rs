@@ -10,8 +10,8 @@ mod fletcher32;
 mod lz4;
 mod lzf;
 mod lzo;
+mod matches;
 mod nbit;
-#[allow(dead_code)]
 pub(crate) mod raw;
 mod scale_offset;
 mod szip;
@@ -56,22 +56,23 @@ pub fn handles(id: u16) -> bool {
 
 /// Undoes a filter, and returns how many bytes at the start of `out` are the result.
 ///
-/// `out` may hold old bytes and be longer than needed; bytes past the result may change. If it is too short the
-/// data counts as damaged. Nothing is allocated by a size read from the data.
+/// `out` may hold old bytes and be longer than needed; bytes past the result may change. If it is too short
+/// the data counts as damaged. Nothing is allocated by a size read from the data.
 pub fn decode(id: u16, params: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
     require(id)?.decode(params, stored, out)
 }
 
 /// Applies a filter, replacing the contents of `out`.
 ///
-/// `false` means that `out` is of no use, and that the chunk must be stored without this filter and with its mask
-/// bit set. LZF, LZO and szip answer so if the data does not shrink; szip and n-bit if they would drop set bits;
-/// scale-offset if the values need their full precision, as a NaN does.
+/// `false` means that `out` is of no use, and that the chunk must be stored without this filter and with its
+/// mask bit set. LZF, LZO and szip answer so if the data does not shrink; szip and n-bit if they would drop
+/// set bits; scale-offset if the values need their full precision, as a NaN does.
 pub fn encode(id: u16, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
     require(id)?.encode(params, data, out)
 }
 
-/// Turns a user's options, as libhdf5's property list takes them, into the parameters to store with a new dataset.
+/// Turns a user's options, as libhdf5's property list takes them, into the parameters to store with a new
+/// dataset.
 pub fn complete_params(id: u16, options: &[u32], context: &ChunkContext) -> Result<Vec<u32>> {
     require(id)?.complete_params(options, context)
 }

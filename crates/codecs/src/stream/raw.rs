@@ -1,7 +1,7 @@
 //! The compression libraries, from one slice into another, with no framing of HDF5's.
 //!
-//! Each function returns the number of bytes written, or `None` if the input is damaged or the result does not
-//! fit. Bytes of `out` past that number may change. Each thread keeps its own library contexts.
+//! Each function returns the number of bytes written, or `None` if the input is damaged or the result does
+//! not fit. Bytes of `out` past that number may change. Each thread keeps its own library contexts.
 
 #![allow(unsafe_code)]
 

@@ -77,7 +77,7 @@ fn parse_type(rest: &mut &[u32], depth: usize) -> Result<(usize, Layout)> {
     let (class, size) = (next(rest)?, next(rest)? as usize);
     let layout = match class {
         NUMBER => parse_number(rest, size)?,
-        ARRAY => parse_type(rest, depth + 1)?.1,
+        ARRAY => parse_array(rest, depth)?,
         COMPOUND => parse_compound(rest, size, depth)?,
         OTHER => Layout::byte(0..8),
         _ => return Err(invalid(&format!("has the unknown class {class}"))),
@@ -105,6 +105,16 @@ fn parse_number(rest: &mut &[u32], size: usize) -> Result<Layout> {
         (place..place + 1, Layout::byte(offset.saturating_sub(8 * byte)..(end - 8 * byte).min(8)))
     });
     Ok(Layout::Record { size, members: members.collect() })
+}
+
+fn parse_array(rest: &mut &[u32], depth: usize) -> Result<Layout> {
+    let nested = matches!(rest.first(), Some(&(ARRAY | COMPOUND)));
+    let (_, item) = parse_type(rest, depth + 1)?;
+    // After such an array libhdf5 loses its place in the parameters, and packs other bits than they describe.
+    if nested && !rest.is_empty() {
+        return Err(Error::unsupported(NAME, "a member after an array of arrays or compounds"));
+    }
+    Ok(item)
 }
 
 fn parse_compound(rest: &mut &[u32], size: usize, depth: usize) -> Result<Layout> {

@@ -1,4 +1,5 @@
-//! N-bit. A chunk is the significant bits of each number, highest first and with no gaps, in `bits / 8 + 1` bytes.
+//! N-bit. A chunk is the significant bits of each number, highest first and with no gaps, in `bits / 8 + 1`
+//! bytes.
 //!
 //! ```text
 //! parameter 0   the number of parameters

@@ -1,6 +1,7 @@
 //! Codes for floats, which keep a number of decimal digits.
 //!
-//! The arithmetic is libhdf5's, step for step and in the element's own precision, so that both get the same bits.
+//! The arithmetic is libhdf5's, step for step and in the element's own precision, so that both get the same
+//! bits.
 
 use std::hint::black_box;
 use std::ops::{Add, Div, Mul, Sub};
@@ -79,8 +80,9 @@ pub(super) fn decode<F: Float, const N: usize>(
     unpack::<N>(params, header, body, out, |code| scale.value(code).to_word());
 }
 
-/// Packs a chunk so that each value comes back within a unit of its last digit. False if codes cannot do that, as
-/// with a NaN or an infinity other than the fill value, or if they would be no narrower than the elements.
+/// Packs a chunk so that each value comes back within a unit of its last digit. False if codes cannot do
+/// that, as with a NaN or an infinity other than the fill value, or if they would be no narrower than the
+/// elements.
 pub(super) fn encode<F: Float, const N: usize>(
     params: &Params,
     digits: i32,

@@ -5,8 +5,8 @@ use std::hint::select_unpredictable;
 use super::{Header, Params, code_bits, pack};
 use crate::stream::word;
 
-/// Packs a chunk in codes of at least `asked_bits`. Where libhdf5 would cut values down to that, the codes grow:
-/// readers take their width from the chunk. False if they would be no narrower than the elements.
+/// Packs a chunk in codes of at least `asked_bits`. Where libhdf5 would cut values down to that, the codes
+/// grow: readers take their width from the chunk. False if they would be no narrower than the elements.
 pub(super) fn encode<const N: usize>(
     params: &Params,
     signed: bool,

@@ -1,5 +1,5 @@
-//! Scale-offset. Each element becomes a code: its distance from the chunk's minimum, for a float in steps of a power
-//! of ten. If the dataset has a fill value, the code of all ones stands for it.
+//! Scale-offset. Each element becomes a code: its distance from the chunk's minimum, for a float in steps of
+//! a power of ten. If the dataset has a fill value, the code of all ones stands for it.
 //!
 //! ```text
 //! u32       bits in a code, little-endian
@@ -37,16 +37,6 @@ impl Header {
         let minimum =
             minimum[..usize::from(size.min(8))].iter().rfold(0, |high, &low| high << 8 | u64::from(low));
         Self { bits: u32::from_le_bytes([a, b, c, d]), minimum }
-    }
-
-    /// Replaces the contents of `out`, and returns `size` zeroed bytes after the header.
-    fn start(self, out: &mut Vec<u8>, size: usize) -> &mut [u8] {
-        out.clear();
-        out.extend(self.bits.to_le_bytes());
-        out.push(8);
-        out.extend(self.minimum.to_le_bytes());
-        out.resize(HEADER_SIZE + size, 0);
-        &mut out[HEADER_SIZE..]
     }
 }
 
@@ -88,8 +78,8 @@ impl Filter for ScaleOffset {
             let cause = format!("it is set up for {} bytes, not {}", params.chunk_size(), data.len());
             return Err(Error::refused(NAME, cause));
         }
-        // A chunk that needs every bit skips the filter. libhdf5 would write it with codes as wide as the elements,
-        // which is longer, and which some of its own releases refuse to read.
+        // A chunk that needs every bit skips the filter. libhdf5 would write it with codes as wide as the
+        // elements, which is longer, and which its own releases 1.14.4 and 1.14.6 refuse to read.
         Ok(match params.method {
             Method::Integer { signed, bits } => {
                 with_word_size!(params.size, N => integer::encode::<N>(&params, signed, bits, data, out))
@@ -141,7 +131,12 @@ fn code_bits(params: &Params, largest: u64) -> Option<u32> {
 #[inline(always)]
 fn pack(header: Header, codes: impl ExactSizeIterator<Item = u64>, out: &mut Vec<u8>) {
     let size = codes.len() as u64 * u64::from(header.bits) / 8 + 1;
-    let mut writer = BitWriter::new(header.start(out, size as usize));
+    out.clear();
+    out.extend(header.bits.to_le_bytes());
+    out.push(8);
+    out.extend(header.minimum.to_le_bytes());
+    out.resize(HEADER_SIZE + size as usize, 0);
+    let mut writer = BitWriter::new(&mut out[HEADER_SIZE..]);
     for code in codes {
         writer.write_wide(code, header.bits);
     }

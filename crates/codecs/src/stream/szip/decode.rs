@@ -4,7 +4,8 @@ use super::{NAME, Params, REST_OF_SEGMENT, SEGMENT_BLOCKS, cut_short};
 use crate::stream::bits::BitReader;
 use crate::{Error, Result};
 
-/// Decodes blocks into the padded `line` until it has `wanted` samples. With prediction the first is the reference.
+/// Decodes blocks into the padded `line` until it has `wanted` samples. With prediction the first is the
+/// reference.
 pub(super) fn line(params: &Params, source: &mut BitReader, line: &mut [u32], wanted: usize) -> Result<()> {
     // A copy stays in registers.
     let mut reader = *source;
@@ -57,7 +58,8 @@ fn zero_run_end(params: &Params, code: usize, start: usize, line_end: usize) -> 
     Ok(start + length)
 }
 
-/// Pairs are numbered by their sum, then by their second sample. After a reference the first pair has only its second.
+/// Pairs are numbered by their sum, then by their second sample. After a reference the first pair has only
+/// its second.
 #[inline(always)]
 fn read_pairs(reader: &mut BitReader, block: &mut [u32]) {
     let pairs = block.len().div_ceil(2);

@@ -75,7 +75,8 @@ fn write_block(params: &Params, reference: Option<u32>, block: &[u32], sum: u32,
     }
 }
 
-/// The cost in bits and the number of low bits of the best split, which is within one of the mean's logarithm.
+/// The cost in bits and the number of low bits of the best split, which is within one of the mean's
+/// logarithm.
 #[inline(always)]
 fn best_split(params: &Params, block: &[u32], count: u32, sum: u32) -> (u32, u32) {
     let most = params.plain_option() - 2;
@@ -107,19 +108,34 @@ fn pairs_cost(block: &[u32], sum: u32) -> Option<u32> {
 /// Writes what is above the `low_bits` of each sample in unary, which takes `total_bits`.
 #[inline(always)]
 fn write_high_parts(samples: &[u32], low_bits: u32, total_bits: u32, writer: &mut BitWriter) {
+    let length = |sample: u32| (sample >> low_bits) + 1;
+    let pack = |samples: &[u32]| samples.iter().fold(0, |word, &sample| word << length(sample) | 1);
     if total_bits <= WINDOW {
-        writer
-            .write(samples.iter().fold(0, |word, sample| word << ((sample >> low_bits) + 1) | 1), total_bits);
-    } else {
-        samples.iter().for_each(|sample| writer.write_unary(sample >> low_bits));
+        return writer.write(pack(samples), total_bits);
+    }
+    for part in samples.chunks(8) {
+        match part.iter().map(|&sample| length(sample)).sum() {
+            bits @ ..=WINDOW => writer.write(pack(part), bits),
+            _ => part.iter().for_each(|sample| writer.write_unary(sample >> low_bits)),
+        }
     }
 }
 
-/// Writes the low `bits` of each sample, two samples at a time.
+/// Writes the low `bits` of each sample, as many at a time as are sure to fit.
 #[inline(always)]
 fn write_low_parts(samples: &[u32], bits: u32, writer: &mut BitWriter) {
-    let low = |sample: u32| u64::from(sample & ((1 << bits) - 1));
-    let (odd, pairs) = samples.as_rchunks();
-    odd.iter().for_each(|&sample| writer.write(low(sample), bits));
-    pairs.iter().for_each(|&[first, second]| writer.write(low(first) << bits | low(second), 2 * bits));
+    match bits {
+        ..=7 => write_groups::<8>(samples, bits, writer),
+        8..=14 => write_groups::<4>(samples, bits, writer),
+        _ => samples.iter().for_each(|sample| writer.write((sample & ((1 << bits) - 1)).into(), bits)),
+    }
+}
+
+#[inline(always)]
+fn write_groups<const N: usize>(samples: &[u32], bits: u32, writer: &mut BitWriter) {
+    let mask = (1 << bits) - 1;
+    let pack = |group: &[u32]| group.iter().fold(0, |word, sample| word << bits | u64::from(sample & mask));
+    let (first, groups) = samples.as_rchunks::<N>();
+    writer.write(pack(first), first.len() as u32 * bits);
+    groups.iter().for_each(|group| writer.write(pack(group), N as u32 * bits));
 }

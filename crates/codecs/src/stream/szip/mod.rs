@@ -14,8 +14,8 @@
 //! all ones        each sample in full
 //! ```
 //!
-//! With prediction, each sample is replaced by its difference from the one before. A scanline's first sample is the
-//! reference: it comes in full straight after the option, and counts as zero in a run or a pair.
+//! With prediction, each sample is replaced by its difference from the one before. A scanline's first sample
+//! is the reference: it comes in full straight after the option, and counts as zero in a run or a pair.
 
 mod decode;
 mod encode;
@@ -31,7 +31,8 @@ use crate::{ChunkContext, Error, Result};
 const NAME: &str = "szip";
 /// A run of zero blocks never crosses a multiple of this many blocks in its scanline.
 const SEGMENT_BLOCKS: usize = 64;
-/// The run code for "to the end of the segment". Codes below it are one less than the run, those above equal to it.
+/// The run code for "to the end of the segment". Codes below it are one less than the run, those above equal
+/// to it.
 const REST_OF_SEGMENT: usize = 4;
 
 pub(super) struct Szip;

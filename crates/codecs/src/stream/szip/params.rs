@@ -20,7 +20,8 @@ pub(super) struct Params {
     pub bits: u32,
     /// Bytes that a decoded sample takes: 1, 2 or 4.
     pub sample_size: usize,
-    /// Pixels of 32 and 64 bits are coded as bytes: all the first bytes, then all the second, and so on. Else 1.
+    /// Pixels of 32 and 64 bits are coded as bytes: all the first bytes, then all the second, and so on. Else
+    /// 1.
     pub planes: usize,
     /// Samples in a block: even, and not 0.
     pub block: usize,
@@ -76,8 +77,9 @@ impl Params {
         (1 << self.option_bits()) - 1
     }
 
-    /// How many of `size` bytes the stream holds. An earlier filter can leave part of a pixel at the end, which libaec
-    /// keeps only as a sample's part in a scanline already begun. Leaving it out lets that filter say if it is missed.
+    /// How many of `size` bytes the stream holds. An earlier filter can leave part of a pixel at the end,
+    /// which libaec keeps only as a sample's part in a scanline already begun. Leaving it out lets that
+    /// filter say if it is missed.
     pub fn recoverable_size(&self, size: usize) -> usize {
         let kept = self.planes == 1 && !(size / self.sample_size).is_multiple_of(self.line);
         if kept { size } else { size - size % (self.sample_size * self.planes) }

@@ -1,11 +1,13 @@
-//! Moving samples between a chunk's bytes and a scanline. `start` counts samples from the start of the stream.
+//! Moving samples between a chunk's bytes and a scanline. `start` counts samples from the start of the
+//! stream.
 
 use std::ops::Range;
 
 use super::Params;
 use crate::stream::word::{self, with_word_size};
 
-/// Splits a range of samples where the plane changes, into the plane, the first pixel and the part of the range.
+/// Splits a range of samples where the plane changes, into the plane, the first pixel and the part of the
+/// range.
 fn plane_runs(pixels: usize, samples: Range<usize>) -> impl Iterator<Item = (usize, usize, Range<usize>)> {
     (samples.start / pixels..samples.end.div_ceil(pixels)).map(move |plane| {
         let (from, to) = (samples.start.max(plane * pixels), samples.end.min((plane + 1) * pixels));

@@ -1,1 +1,43 @@
-//! The structures of the HDF5 file format.
+//! The structures of the HDF5 file format: bytes to values and back.
+//!
+//! Section numbers refer to the HDF5 File Format Specification, version 3.0. Nothing here knows
+//! about threads, filters or Python; bytes come through a [`Source`].
+
+mod address;
+mod attributes;
+mod btree;
+mod bytes;
+mod cache_image;
+mod checksum;
+mod chunks;
+mod cursor;
+mod error;
+mod group;
+mod header;
+mod heap;
+pub mod limits;
+pub mod message;
+mod selection;
+mod source;
+mod superblock;
+mod virtual_map;
+
+pub use address::{Address, Widths};
+pub use attributes::Attributes;
+pub use bytes::Bytes;
+pub use cache_image::read_cache_image;
+pub use chunks::{ChunkIndex, ChunkRecord};
+pub use error::{Error, Result};
+pub use group::Links;
+pub use header::{Message, MessageKind, ObjectHeader, ObjectKind};
+pub use heap::{Collection, HeapId, Sequence};
+pub use selection::{Region, Slab, StoredSelection};
+pub use source::Source;
+pub use superblock::Superblock;
+pub use virtual_map::VirtualMapping;
+
+/// One number for each axis of a dataset.
+pub type Dims = smallvec::SmallVec<[u64; 4]>;
+
+/// The extent or count that stands for "no limit".
+pub const UNLIMITED: u64 = u64::MAX;

@@ -1,0 +1,39 @@
+//! Positions in a file.
+
+use std::fmt;
+
+/// A position counted from the superblock, which a user block may precede.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address(pub u64);
+
+impl Address {
+    /// The position `bytes` further on. It saturates, so that an overflow fails as a read past the end.
+    #[must_use]
+    pub fn plus(self, bytes: u64) -> Self {
+        Self(self.0.saturating_add(bytes))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
+
+/// How many bytes a file spends on each address and each length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Widths {
+    pub offset: usize,
+    pub length: usize,
+}
+
+impl Default for Widths {
+    fn default() -> Self {
+        Self { offset: 8, length: 8 }
+    }
+}
+
+/// The fewest bytes that hold every number up to `limit`.
+pub(crate) fn width_for(limit: u64) -> usize {
+    limit.checked_ilog2().unwrap_or(0) as usize / 8 + 1
+}

@@ -1,0 +1,28 @@
+//! The two B-trees. Their users say what a key or a record means.
+
+mod v1;
+mod v2;
+
+pub(crate) use v1::{BTree1, TreeKind};
+pub(crate) use v2::BTree2;
+
+use std::cmp::Ordering;
+
+use crate::Result;
+
+/// A binary search over `count` items whose comparison, item against target, can fail.
+pub(crate) fn search(
+    count: usize,
+    mut compare: impl FnMut(usize) -> Result<Ordering>,
+) -> Result<std::result::Result<usize, usize>> {
+    let (mut low, mut high) = (0, count);
+    while low < high {
+        let middle = low.midpoint(high);
+        match compare(middle)? {
+            Ordering::Less => low = middle + 1,
+            Ordering::Equal => return Ok(Ok(middle)),
+            Ordering::Greater => high = middle,
+        }
+    }
+    Ok(Err(low))
+}

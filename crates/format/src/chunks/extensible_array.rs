@@ -1,0 +1,167 @@
+//! The extensible array, for datasets that have one unlimited axis (appendix C.4).
+//!
+//! ```text
+//! header:      "EAHD" version(1) client(1) entry size(1) number bits(1) entries in the index(1)
+//!              smallest block(1) fewest blocks of a secondary(1) page bits(1) 6 counts, index address, checksum(4)
+//! index:       "EAIB" version(1) client(1) header address, entries, block addresses, secondary addresses, checksum(4)
+//! secondary:   "EASB" version(1) client(1) header address, offset [page bitmap] block addresses, checksum(4)
+//! block:       "EADB" version(1) client(1) header address, offset [entries] checksum(4) [pages]
+//! ```
+//! Past the index's own entries the array is cut into tiers. Tier `t` has `2^(t/2)` blocks of
+//! `smallest * 2^((t+1)/2)` entries. The index points at the blocks of the first tiers, and at one
+//! secondary block for each later tier.
+
+use super::entry::{Page, is_marked};
+use super::{ChunkRecord, EntryFormat, VisitNumbered};
+use crate::source::WalkBudget;
+use crate::{Address, Bytes, Result, Source, checksum};
+
+const STRUCTURE: &str = "extensible array";
+
+#[derive(Debug)]
+pub(super) struct ExtensibleArray {
+    format: EntryFormat,
+    index: Option<Address>,
+    index_entries: u64,
+    smallest_block: u64,
+    page_entries: u64,
+    tiers: u32,
+    tiers_in_index: u32,
+    /// The bytes before the contents of the index, and of the other blocks.
+    index_prefix: u64,
+    block_prefix: u64,
+    address_width: u64,
+}
+
+/// One tier's blocks.
+struct Tier {
+    first: u64,
+    blocks: u64,
+    block_entries: u64,
+    addresses: Bytes,
+    /// Which pages are written, if the blocks are paged and a secondary block says.
+    bitmap: Option<Bytes>,
+}
+
+impl ExtensibleArray {
+    pub fn open(source: &dyn Source, address: Address, chunk_bytes: u64) -> Result<Self> {
+        let widths = source.widths();
+        let bytes =
+            source.read_checked(STRUCTURE, address, (16 + 6 * widths.length + widths.offset) as u64)?;
+        let mut cursor = source.cursor(STRUCTURE, address, &bytes);
+        cursor.signature(b"EAHD")?;
+        cursor.version(0..=0)?;
+        cursor.skip(1)?;
+        let format = EntryFormat::new(source, address, cursor.count(1)?, chunk_bytes)?;
+        let (number_bits, index_entries) = (u32::from(cursor.u8()?), cursor.uint(1)?);
+        let (smallest_block, fewest_blocks, page_bits) = (cursor.uint(1)?, cursor.uint(1)?, cursor.u8()?);
+        if !smallest_block.is_power_of_two()
+            || !fewest_blocks.is_power_of_two()
+            || !(smallest_block.ilog2() + 2 * fewest_blocks.ilog2()..=60).contains(&number_bits)
+        {
+            return Err(cursor.damaged("its block sizes are impossible"));
+        }
+        cursor.skip(6 * widths.length)?;
+        let index_prefix = 6 + widths.offset as u64;
+        Ok(Self {
+            format,
+            index: cursor.optional_address()?,
+            index_entries,
+            smallest_block,
+            page_entries: 1 << page_bits.min(63),
+            tiers: 1 + number_bits - smallest_block.ilog2(),
+            tiers_in_index: 2 * fewest_blocks.ilog2(),
+            index_prefix,
+            block_prefix: index_prefix + u64::from(number_bits.div_ceil(8)),
+            address_width: widths.offset as u64,
+        })
+    }
+
+    /// How many of the index's addresses come before those of `tier`.
+    fn addresses_before(&self, tier: u32) -> u64 {
+        (0..tier).map(|earlier| if earlier < self.tiers_in_index { 1 << (earlier / 2) } else { 1 }).sum()
+    }
+
+    fn index_page(&self, index: Address) -> Page {
+        let addresses = self.addresses_before(self.tiers) * self.address_width;
+        self.format.page(index, self.index_prefix, 0, self.index_entries).followed_by(addresses)
+    }
+
+    fn tier(&self, source: &dyn Source, index: Address, number: u32) -> Result<Option<Tier>> {
+        let bytes = source.read_checked(STRUCTURE, index, self.index_page(index).size)?;
+        let entries_end = self.index_prefix + self.index_entries * self.format.size as u64;
+        let start = (entries_end + self.addresses_before(number) * self.address_width) as usize;
+        let mut tier = Tier {
+            first: self.index_entries + ((1 << number) - 1) * self.smallest_block,
+            blocks: 1 << (number / 2),
+            block_entries: self.smallest_block << number.div_ceil(2),
+            addresses: bytes.slice(start..bytes.len()),
+            bitmap: None,
+        };
+        if number < self.tiers_in_index {
+            return Ok(Some(tier));
+        }
+        let Some(secondary) = source.cursor(STRUCTURE, index, &tier.addresses).optional_address()? else {
+            return Ok(None);
+        };
+        let pages = self.pages_in_block(&tier);
+        let bitmap_end = self.block_prefix + if pages > 1 { tier.blocks * pages.div_ceil(8) } else { 0 };
+        let size = bitmap_end + tier.blocks * self.address_width + checksum::SIZE as u64;
+        let bytes = source.read_checked(STRUCTURE, secondary, size)?;
+        tier.addresses = bytes.slice(bitmap_end as usize..bytes.len());
+        tier.bitmap = (pages > 1).then(|| bytes.slice(self.block_prefix as usize..bitmap_end as usize));
+        Ok(Some(tier))
+    }
+
+    fn pages_in_block(&self, tier: &Tier) -> u64 {
+        tier.block_entries.div_ceil(self.page_entries)
+    }
+
+    /// The page numbered `page` over all of a tier's blocks, if it is written.
+    fn page(&self, source: &dyn Source, tier: &Tier, page: u64) -> Result<Option<Page>> {
+        let pages = self.pages_in_block(tier);
+        let place = (page / pages * self.address_width) as usize;
+        let mut cursor = crate::cursor::Cursor::new(STRUCTURE, &tier.addresses[place..], source.widths());
+        let Some(block) = cursor.optional_address()? else { return Ok(None) };
+        if pages == 1 {
+            let first = tier.first + page * tier.block_entries;
+            return Ok(Some(self.format.page(block, self.block_prefix, first, tier.block_entries)));
+        }
+        if tier.bitmap.as_ref().is_some_and(|bitmap| !is_marked(bitmap, page)) {
+            return Ok(None);
+        }
+        let page_size = self.format.page(block, 0, 0, self.page_entries).size;
+        let address = block.plus(self.block_prefix + checksum::SIZE as u64 + page % pages * page_size);
+        Ok(Some(self.format.page(address, 0, tier.first + page * self.page_entries, self.page_entries)))
+    }
+
+    pub fn get(&self, source: &dyn Source, number: u64) -> Result<Option<ChunkRecord>> {
+        let Some(index) = self.index else { return Ok(None) };
+        let Some(past_index) = number.checked_sub(self.index_entries) else {
+            return self.index_page(index).get(source, number);
+        };
+        let tier = (past_index / self.smallest_block).saturating_add(1).ilog2();
+        if tier >= self.tiers {
+            return Ok(None);
+        }
+        let Some(tier) = self.tier(source, index, tier)? else { return Ok(None) };
+        let page =
+            self.page(source, &tier, (number - tier.first) / tier.block_entries.min(self.page_entries))?;
+        page.map_or(Ok(None), |page| page.get(source, number))
+    }
+
+    pub fn for_each(&self, source: &dyn Source, visit: &mut VisitNumbered) -> Result<()> {
+        let Some(index) = self.index else { return Ok(()) };
+        let mut budget = WalkBudget::new(STRUCTURE, source);
+        self.index_page(index).for_each(source, &mut budget, visit)?;
+        for tier in 0..self.tiers {
+            let Some(tier) = self.tier(source, index, tier)? else { continue };
+            for page in 0..tier.blocks * self.pages_in_block(&tier) {
+                if let Some(page) = self.page(source, &tier, page)? {
+                    page.for_each(source, &mut budget, visit)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Chunks in B-trees (section III.A.1, and section III.A.2, record types 10 and 11).
+//!
+//! ```text
+//! version 1 key:    stored size(4) filter mask(4) first element on each axis(8 each) zero(8)
+//! version 2 record: an entry, then the chunk's position on each axis(8 each)
+//! ```
+
+use std::cmp::Ordering;
+
+use super::{ChunkRecord, EntryFormat, STRUCTURE, Visit};
+use crate::btree::{BTree1, BTree2, TreeKind};
+use crate::cursor::little_endian;
+use crate::message::Chunking;
+use crate::{Address, Dims, Error, Result, Source};
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word))
+}
+
+#[derive(Debug)]
+pub(super) struct Tree1 {
+    tree: BTree1,
+    chunk_shape: Dims,
+}
+
+impl Tree1 {
+    pub fn new(root: Address, chunk_shape: &[u64]) -> Self {
+        let tree = BTree1 { root, kind: TreeKind::Chunks, key_size: 16 + 8 * chunk_shape.len() };
+        Self { tree, chunk_shape: chunk_shape.into() }
+    }
+
+    fn record(key: &[u8], address: Address) -> ChunkRecord {
+        ChunkRecord { address, size: little_endian(&key[..4]), filter_mask: little_endian(&key[4..8]) as u32 }
+    }
+
+    fn starts<'a>(&self, key: &'a [u8]) -> impl Iterator<Item = u64> + use<'a> {
+        words(&key[8..key.len() - 8])
+    }
+
+    pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
+        let start: Dims =
+            position.iter().zip(&self.chunk_shape).map(|(at, extent)| at.saturating_mul(*extent)).collect();
+        let compare = |key: &[u8]| self.starts(key).cmp(start.iter().copied());
+        let found = self.tree.find(source, &mut |key| Ok(compare(key)))?;
+        Ok(found
+            .filter(|(key, _)| compare(key) == Ordering::Equal)
+            .map(|(key, address)| Self::record(&key, address)))
+    }
+
+    pub fn for_each(&self, source: &dyn Source, visit: &mut Visit) -> Result<()> {
+        self.tree.for_each(source, &mut |key, address| {
+            let position =
+                self.starts(key).zip(&self.chunk_shape).map(|(start, extent)| match start % extent {
+                    0 => Ok(start / extent),
+                    _ => Err(Error::damaged(
+                        STRUCTURE,
+                        self.tree.root,
+                        format!("a chunk starts off the grid, at {start}"),
+                    )),
+                });
+            visit(&position.collect::<Result<Dims>>()?, Self::record(key, address))
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Tree2 {
+    tree: BTree2,
+    format: EntryFormat,
+}
+
+impl Tree2 {
+    pub fn open(source: &dyn Source, address: Address, chunking: &Chunking) -> Result<Self> {
+        let position_size = 8 * chunking.shape.len();
+        let tree = BTree2::read(source, address, position_size)?;
+        let format =
+            EntryFormat::new(source, address, tree.record_size - position_size, chunking.chunk_bytes())?;
+        Ok(Self { tree, format })
+    }
+
+    pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
+        let mut compare =
+            |record: &[u8]| Ok(words(&record[self.format.size..]).cmp(position.iter().copied()));
+        self.tree.find(source, &mut compare)?.map_or(Ok(None), |record| self.format.parse(&record))
+    }
+
+    pub fn for_each(&self, source: &dyn Source, visit: &mut Visit) -> Result<()> {
+        self.tree.for_each(source, &mut |record| match self.format.parse(record)? {
+            Some(chunk) => visit(&words(&record[self.format.size..]).collect::<Dims>(), chunk),
+            None => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! The global heap, which holds variable-length values, regions and virtual mappings (section III.E).
+//!
+//! ```text
+//! collection: "GCOL" version(1) reserved(3) size, objects
+//! object:     index(2) reference count(2) reserved(4) size, data padded to 8 bytes
+//! heap ID:    collection address, index(4)
+//! ```
+//! Index 0 is the free space, and comes last.
+
+use crate::cursor::Cursor;
+use crate::{Address, Bytes, Error, Result, Source, Widths};
+
+const STRUCTURE: &str = "global heap";
+
+/// Where an object lies in the global heap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HeapId {
+    pub collection: Address,
+    pub index: u32,
+}
+
+impl HeapId {
+    /// The ID at the start of `bytes`, or `None` for the null one.
+    pub fn parse(bytes: &[u8], widths: Widths) -> Result<Option<Self>> {
+        Self::take(&mut Cursor::new("global heap ID", bytes, widths))
+    }
+
+    pub(crate) fn take(cursor: &mut Cursor) -> Result<Option<Self>> {
+        let (collection, index) = (cursor.optional_address()?, cursor.u32()?);
+        Ok(collection.filter(|address| address.0 != 0).map(|collection| Self { collection, index }))
+    }
+
+    /// The object. To read many, keep their [`Collection`].
+    pub fn read(self, source: &dyn Source) -> Result<Bytes> {
+        Collection::read(source, self.collection)?.object(self.index).map(Bytes::from)
+    }
+}
+
+/// A variable-length element as stored: `count(4)` and a heap ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sequence {
+    pub count: u32,
+    pub id: Option<HeapId>,
+}
+
+impl Sequence {
+    pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
+        let mut cursor = Cursor::new("variable-length element", bytes, widths);
+        Ok(Self { count: cursor.u32()?, id: HeapId::take(&mut cursor)? })
+    }
+}
+
+/// One collection, with its objects located.
+#[derive(Debug)]
+pub struct Collection {
+    address: Address,
+    bytes: Bytes,
+    /// Sorted by index.
+    objects: Vec<(u16, std::ops::Range<usize>)>,
+}
+
+impl Collection {
+    pub fn read(source: &dyn Source, address: Address) -> Result<Self> {
+        let prefix_size = (8 + source.widths().length).next_multiple_of(8);
+        let prefix = source.read(STRUCTURE, address, prefix_size as u64)?;
+        let mut cursor = source.cursor(STRUCTURE, address, &prefix);
+        cursor.signature(b"GCOL")?;
+        cursor.version(1..=1)?;
+        cursor.skip(3)?;
+        let bytes = source.read(STRUCTURE, address, cursor.length()?)?;
+
+        let mut cursor = source.cursor(STRUCTURE, address, &bytes);
+        cursor.skip(prefix_size)?;
+        let mut objects = Vec::new();
+        while cursor.remaining() >= prefix_size {
+            let mut object = source.cursor(STRUCTURE, address, cursor.take(prefix_size)?);
+            let index = object.u16()?;
+            object.skip(6)?;
+            let (start, size) = (cursor.position(), object.count(source.widths().length)?);
+            if index == 0 {
+                // Free space counts its own prefix.
+                cursor.skip(size.saturating_sub(prefix_size).min(cursor.remaining()))?;
+                continue;
+            }
+            cursor.skip(size)?;
+            cursor.skip((size.next_multiple_of(8) - size).min(cursor.remaining()))?;
+            objects.push((index, start..start + size));
+        }
+        objects.sort_by_key(|(index, _)| *index);
+        Ok(Self { address, bytes, objects })
+    }
+
+    pub fn object(&self, index: u32) -> Result<&[u8]> {
+        // Indexes mostly count from 1 without gaps.
+        let expected = self
+            .objects
+            .get((index as usize).wrapping_sub(1))
+            .filter(|(found, _)| u32::from(*found) == index);
+        let searched = || self.objects.binary_search_by_key(&index, |(found, _)| (*found).into()).ok();
+        match expected.or_else(|| self.objects.get(searched()?)) {
+            Some((_, range)) => Ok(&self.bytes[range.clone()]),
+            None => Err(Error::damaged(STRUCTURE, self.address, format!("it has no object {index}"))),
+        }
+    }
+
+    /// The memory that this holds.
+    pub fn memory_bytes(&self) -> usize {
+        self.bytes.len() + size_of_val(self.objects.as_slice())
+    }
+}

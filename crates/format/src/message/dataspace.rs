@@ -1,0 +1,48 @@
+//! The dataspace message (section IV.A.2.b).
+//!
+//! ```text
+//! version 1: version(1) rank(1) flags(1) reserved(5) extents [maximum extents]
+//! version 2: version(1) rank(1) flags(1) class(1)    extents [maximum extents]
+//! ```
+
+use crate::cursor::Cursor;
+use crate::{Dims, Result, Widths, limits};
+
+const HAS_MAXIMUM: u8 = 0x01;
+const NULL_CLASS: u8 = 2;
+
+/// The shape of a dataset or an attribute. A scalar has no axes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dataspace {
+    /// True for the dataspace that has no elements and no shape.
+    pub null: bool,
+    pub shape: Dims,
+    /// How far each axis may grow, or [`UNLIMITED`](crate::UNLIMITED).
+    pub max_shape: Dims,
+}
+
+impl Dataspace {
+    pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
+        let mut cursor = Cursor::new("dataspace", bytes, widths);
+        let (version, rank, flags) = (cursor.version(1..=2)?, cursor.count(1)?, cursor.u8()?);
+        let null = cursor.u8()? == NULL_CLASS && version == 2;
+        cursor.skip(if version == 1 { 4 } else { 0 })?;
+        if rank > limits::RANK || (null && rank > 0) {
+            return Err(cursor.damaged(format!("it has {rank} axes")));
+        }
+        let shape = cursor.dims(rank, widths.length)?;
+        let max_shape: Dims = match flags & HAS_MAXIMUM {
+            0 => shape.clone(),
+            _ => (0..rank).map(|_| cursor.extent(widths.length)).collect::<Result<_>>()?,
+        };
+        if shape.iter().zip(&max_shape).any(|(extent, max)| extent > max || i64::try_from(*extent).is_err()) {
+            return Err(cursor.damaged(format!("the shape {shape:?} passes its maximum {max_shape:?}")));
+        }
+        Ok(Self { null, shape, max_shape })
+    }
+
+    /// The number of elements, or `u64::MAX` if there are more.
+    pub fn count(&self) -> u64 {
+        self.shape.iter().fold(u64::from(!self.null), |count, &extent| count.saturating_mul(extent))
+    }
+}

@@ -1,0 +1,134 @@
+//! What a datatype message describes. The same values describe elements in memory.
+
+/// The layout of one element.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Datatype {
+    /// The element's size in bytes, never zero.
+    pub size: usize,
+    pub class: Class,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    Integer(Integer),
+    Bitfield(Integer),
+    Float(Float),
+    /// PyTables' times: seconds in 32 bits, or seconds above microseconds in 64.
+    Time(ByteOrder),
+    String {
+        padding: Padding,
+        charset: Charset,
+    },
+    Opaque {
+        tag: Vec<u8>,
+    },
+    Compound(Vec<Field>),
+    Reference(ReferenceKind),
+    Enum {
+        base: Box<Datatype>,
+        members: Vec<EnumMember>,
+    },
+    /// A variable-length string, stored as a [`Sequence`](crate::Sequence).
+    Text {
+        padding: Padding,
+        charset: Charset,
+    },
+    /// A variable-length list, stored as a [`Sequence`](crate::Sequence).
+    Sequence(Box<Datatype>),
+    Array {
+        base: Box<Datatype>,
+        shape: Vec<u64>,
+    },
+    /// A real part, then an imaginary part, of the float type given.
+    Complex(Box<Datatype>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ByteOrder {
+    Little,
+    Big,
+    /// 16-bit little-endian words, the most significant first. Floats only.
+    Vax,
+}
+
+/// A number in bits `offset..offset + precision` of its element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Integer {
+    pub order: ByteOrder,
+    pub signed: bool,
+    pub offset: u16,
+    pub precision: u16,
+}
+
+/// A floating-point layout. Bit positions count from the element's lowest bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Float {
+    pub order: ByteOrder,
+    pub offset: u16,
+    pub precision: u16,
+    pub sign_position: u8,
+    pub exponent_position: u8,
+    pub exponent_size: u8,
+    pub mantissa_position: u8,
+    pub mantissa_size: u8,
+    pub bias: u32,
+    pub normalization: Normalization,
+}
+
+/// How the mantissa's leading bit is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Normalization {
+    None,
+    Stored,
+    Implied,
+}
+
+/// What follows a string that is shorter than its element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Padding {
+    Terminated,
+    Nuls,
+    Spaces,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Charset {
+    Ascii,
+    Utf8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReferenceKind {
+    /// An object header's address.
+    Object,
+    /// The [`HeapId`](crate::HeapId) of a [`Region`](crate::Region).
+    Region,
+    /// The general references of HDF5 1.12, by their type number. h5py reads none of them.
+    Revised(u8),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: Vec<u8>,
+    pub offset: usize,
+    pub datatype: Datatype,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EnumMember {
+    pub name: Vec<u8>,
+    /// An element of the enum's base type.
+    pub value: Vec<u8>,
+}
+
+impl Datatype {
+    /// Whether an element points elsewhere in the file, so that its bytes mean nothing in another one.
+    pub fn holds_pointers(&self) -> bool {
+        match &self.class {
+            Class::Reference(_) | Class::Text { .. } | Class::Sequence(_) => true,
+            Class::Compound(fields) => fields.iter().any(|field| field.datatype.holds_pointers()),
+            Class::Array { base, .. } => base.holds_pointers(),
+            _ => false,
+        }
+    }
+}

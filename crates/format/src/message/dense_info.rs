@@ -1,0 +1,48 @@
+//! The link info and attribute info messages (sections IV.A.2.c and v), which differ in one width.
+//!
+//! ```text
+//! version(1) flags(1) [next creation order(links 8, attributes 2)] heap name index [order index]
+//! ```
+
+use crate::cursor::Cursor;
+use crate::{Address, Result, Widths};
+
+const TRACKED: u8 = 0x01;
+const INDEXED: u8 = 0x02;
+
+/// Where an object keeps its links or attributes once they have left its header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct DenseInfo {
+    /// Present if creation order is tracked.
+    pub next_order: Option<u64>,
+    pub order_indexed: bool,
+    pub heap: Option<Address>,
+    pub name_index: Option<Address>,
+    pub order_index: Option<Address>,
+}
+
+impl DenseInfo {
+    pub fn parse_for_links(bytes: &[u8], widths: Widths) -> Result<Self> {
+        Self::parse(Cursor::new("link info", bytes, widths), 8)
+    }
+
+    pub fn parse_for_attributes(bytes: &[u8], widths: Widths) -> Result<Self> {
+        Self::parse(Cursor::new("attribute info", bytes, widths), 2)
+    }
+
+    fn parse(mut cursor: Cursor, order_width: usize) -> Result<Self> {
+        cursor.version(0..=0)?;
+        let flags = cursor.u8()?;
+        let info = Self {
+            next_order: (flags & TRACKED != 0).then(|| cursor.uint(order_width)).transpose()?,
+            order_indexed: flags & INDEXED != 0,
+            heap: cursor.optional_address()?,
+            name_index: cursor.optional_address()?,
+            order_index: if flags & INDEXED == 0 { None } else { cursor.optional_address()? },
+        };
+        if info.heap.is_some() && info.name_index.is_none() {
+            return Err(cursor.damaged("it has a heap but no index"));
+        }
+        Ok(info)
+    }
+}

@@ -1,0 +1,61 @@
+//! The fill value messages (sections IV.A.2.e and f).
+//!
+//! ```text
+//! old:           size(4) value
+//! versions 1, 2: version(1) allocation time(1) write time(1) defined(1) [size(4) value]
+//! version 3:     version(1) flags(1) [size(4) value]
+//! ```
+
+use crate::cursor::Cursor;
+use crate::{Bytes, MessageKind, ObjectHeader, Result, Source};
+
+const STRUCTURE: &str = "fill value";
+const HAS_VALUE: u8 = 0x20;
+
+/// When libhdf5 writes the fill value into newly allocated space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FillTime {
+    OnAllocation,
+    Never,
+    #[default]
+    IfSet,
+}
+
+/// What unwritten elements read as.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FillValue {
+    /// One stored element, or `None` for zero bytes.
+    pub value: Option<Bytes>,
+    pub time: FillTime,
+}
+
+impl FillValue {
+    pub fn read(source: &dyn Source, header: &ObjectHeader) -> Result<Self> {
+        if let Some(bytes) = header.body(source, MessageKind::FILL_VALUE)? {
+            let mut cursor = Cursor::new(STRUCTURE, &bytes, source.widths());
+            let (time, has_value) = match cursor.version(1..=3)? {
+                3 => cursor.u8().map(|flags| (flags >> 2 & 3, flags & HAS_VALUE != 0))?,
+                _ => cursor.take(3).map(|fields| (fields[1], fields[2] != 0))?,
+            };
+            let time = match time {
+                0 => FillTime::OnAllocation,
+                1 => FillTime::Never,
+                _ => FillTime::IfSet,
+            };
+            return Ok(Self { value: if has_value { value(&mut cursor, &bytes)? } else { None }, time });
+        }
+        let Some(bytes) = header.body(source, MessageKind::OLD_FILL_VALUE)? else {
+            return Ok(Self::default());
+        };
+        Ok(Self {
+            value: value(&mut Cursor::new(STRUCTURE, &bytes, source.widths()), &bytes)?,
+            ..Self::default()
+        })
+    }
+}
+
+fn value(cursor: &mut Cursor, bytes: &Bytes) -> Result<Option<Bytes>> {
+    // Early writers store a size of -1 for an undefined value.
+    let size = cursor.u32()? as i32;
+    (size > 0).then(|| cursor.share(bytes, size as usize)).transpose()
+}

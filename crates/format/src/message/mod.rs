@@ -1,0 +1,25 @@
+//! The bodies of header messages (section IV.A.2), a module each.
+
+mod attribute;
+mod dataspace;
+mod datatype;
+mod datatype_read;
+mod dense_info;
+mod external;
+mod fill;
+mod filters;
+mod layout;
+mod link;
+
+pub use attribute::Attribute;
+pub use dataspace::Dataspace;
+pub use datatype::{
+    ByteOrder, Charset, Class, Datatype, EnumMember, Field, Float, Integer, Normalization, Padding,
+    ReferenceKind,
+};
+pub(crate) use dense_info::DenseInfo;
+pub use external::ExternalFile;
+pub use fill::{FillTime, FillValue};
+pub use filters::Filter;
+pub use layout::{Chunking, IndexKind, Layout};
+pub use link::{Link, LinkTarget};

@@ -1,0 +1,90 @@
+//! Selections as stored in region references and virtual mappings (appendix D).
+//!
+//! ```text
+//! kind(4) version(4), then
+//! none, all:     reserved(8)
+//! points 1:      reserved(8) rank(4) count(4) coordinates(4 each)
+//! points 2:      width(1) rank(4) count coordinates
+//! hyperslabs 1:  reserved(8) rank(4) count(4), each block's first and last corner(4 each)
+//! hyperslabs 2:  flags(1) size(4) rank(4), each axis's start, stride, count and block(8 each)
+//! hyperslabs 3:  flags(1) width(1) rank(4), then as version 2 if regular, else as version 1
+//! ```
+
+use crate::cursor::Cursor;
+use crate::{Address, Result, Widths, limits};
+
+const REGULAR: u8 = 0x01;
+
+/// On one axis: `count` blocks of `block` elements, `stride` apart. One of the two may be unlimited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slab {
+    pub start: u64,
+    pub stride: u64,
+    pub count: u64,
+    pub block: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoredSelection {
+    None,
+    All,
+    /// `rank` coordinates for each point, in the order in which the points are read.
+    Points {
+        rank: usize,
+        coordinates: Vec<u64>,
+    },
+    /// One slab for each axis.
+    Regular(Vec<Slab>),
+    /// For each block, its first corner and then its last. Their union is read in C order.
+    Blocks {
+        rank: usize,
+        corners: Vec<u64>,
+    },
+}
+
+impl StoredSelection {
+    pub(crate) fn take(cursor: &mut Cursor) -> Result<Self> {
+        let (kind, version) = (cursor.u32()?, cursor.u32()?);
+        let (flags, width) = match (kind, version) {
+            (0, 1) => return cursor.skip(8).map(|()| Self::None),
+            (3, 1) => return cursor.skip(8).map(|()| Self::All),
+            (1 | 2, 1) => cursor.skip(8).map(|()| (0, 4))?,
+            (1, 2) => (0, cursor.count(1)?),
+            (2, 2) => (cursor.take(5)?[0], 8),
+            (2, 3) => (cursor.u8()?, cursor.count(1)?),
+            _ => return Err(cursor.damaged(format!("a selection of kind {kind}, version {version}"))),
+        };
+        let rank = cursor.count(4)?;
+        if !(1..=limits::RANK).contains(&rank) || ![2, 4, 8].contains(&width) {
+            return Err(cursor.damaged(format!("a selection of {rank} axes with numbers of {width} bytes")));
+        }
+        if flags & REGULAR != 0 {
+            let slab = |_| {
+                let (start, stride) = (cursor.uint(width)?, cursor.uint(width)?);
+                Ok(Slab { start, stride, count: cursor.extent(width)?, block: cursor.extent(width)? })
+            };
+            return (0..rank).map(slab).collect::<Result<_>>().map(Self::Regular);
+        }
+        let count = cursor.count(width)?.saturating_mul(rank * kind as usize);
+        let numbers = (0..count).map(|_| cursor.uint(width)).collect::<Result<_>>()?;
+        Ok(if kind == 1 {
+            Self::Points { rank, coordinates: numbers }
+        } else {
+            Self::Blocks { rank, corners: numbers }
+        })
+    }
+}
+
+/// What a region reference points to: a dataset's address, then a selection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub dataset: Address,
+    pub selection: StoredSelection,
+}
+
+impl Region {
+    pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
+        let mut cursor = Cursor::new("region reference", bytes, widths);
+        Ok(Self { dataset: cursor.address()?, selection: StoredSelection::take(&mut cursor)? })
+    }
+}

@@ -1,0 +1,113 @@
+//! The superblock (section II.A).
+//!
+//! ```text
+//! versions 0, 1: signature(8) version(1) three versions and a reserved byte(4) offset width(1)
+//!                length width(1) reserved(1) group leaf K(2) group node K(2) flags(4)
+//!                [version 1: chunk K(2) reserved(2)] base free-space end driver
+//!                root symbol table entry: name offset, header address, cache(24)
+//! versions 2, 3: signature(8) version(1) offset width(1) length width(1) flags(1)
+//!                base extension end root checksum(4)
+//! ```
+
+use crate::cursor::Cursor;
+use crate::{Address, Error, Result, Widths, checksum};
+
+const STRUCTURE: &str = "superblock";
+const SIGNATURE_SIZE: usize = 8;
+
+/// What a file says about itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Superblock {
+    pub version: u8,
+    pub widths: Widths,
+    /// libhdf5's marks of a file that is open for writing.
+    pub flags: u32,
+    /// The first address past the space in use.
+    pub end: Address,
+    pub root: Address,
+    pub extension: Option<Address>,
+    pub driver_info: Option<Address>,
+    /// Half the capacity of a symbol table node, a group B-tree node and a chunk B-tree node.
+    /// From version 2 on, a message in the extension can override these.
+    pub group_leaf_k: u16,
+    pub group_node_k: u16,
+    pub chunk_node_k: u16,
+    /// The size of the superblock itself.
+    pub size: usize,
+}
+
+impl Superblock {
+    /// No superblock is longer than this.
+    pub const MAX_SIZE: usize = 256;
+
+    /// Parses the bytes from the signature on. The caller has matched the signature.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut cursor = Cursor::new(STRUCTURE, bytes, Widths::default());
+        cursor.skip(SIGNATURE_SIZE)?;
+        let version = cursor.version(0..=3)?;
+        cursor.skip(if version < 2 { 4 } else { 0 })?;
+        let widths = Widths { offset: cursor.count(1)?, length: cursor.count(1)? };
+        if let Some(width) =
+            [widths.offset, widths.length].iter().find(|width| ![2, 4, 8, 16, 32].contains(width))
+        {
+            return Err(cursor.damaged(format!("addresses or lengths of {width} bytes")));
+        }
+        let start = cursor.position();
+        let mut cursor = Cursor::new(STRUCTURE, bytes, widths);
+        cursor.skip(start)?;
+
+        let (mut group_leaf_k, mut group_node_k, mut chunk_node_k) = (4, 16, 32);
+        let flags;
+        if version < 2 {
+            cursor.skip(1)?;
+            (group_leaf_k, group_node_k, flags) = (cursor.u16()?, cursor.u16()?, cursor.u32()?);
+            if version == 1 {
+                chunk_node_k = cursor.u16()?;
+                cursor.skip(2)?;
+            }
+        } else {
+            flags = cursor.u8()?.into();
+        }
+        let (base, extension, end) = (cursor.address()?, cursor.optional_address()?, cursor.address()?);
+        let (root, driver_info);
+        if version < 2 {
+            driver_info = cursor.optional_address()?;
+            cursor.skip(widths.length)?;
+            root = cursor.address()?;
+            cursor.skip(24)?;
+        } else {
+            (root, driver_info) = (cursor.address()?, None);
+            cursor.skip(checksum::SIZE)?;
+            checksum::verify(STRUCTURE, Address(0), &bytes[..cursor.position()])?;
+        }
+        // The stored end counts the user block that the file had when it was written. A block added
+        // later leaves `base` stale, so addresses count from where the superblock is found instead.
+        let end = end
+            .0
+            .checked_sub(base.0)
+            .ok_or_else(|| Error::damaged(STRUCTURE, None, "it ends before its base"))?;
+        Ok(Self {
+            version,
+            widths,
+            flags,
+            end: Address(end),
+            root,
+            extension: extension.filter(|_| version >= 2),
+            driver_info,
+            group_leaf_k,
+            group_node_k,
+            chunk_node_k,
+            size: cursor.position(),
+        })
+    }
+
+    /// Whether a libhdf5 writer has the file open, or died with it open. Only version 3 keeps this reliably.
+    pub fn open_for_writing(&self) -> bool {
+        self.version >= 3 && self.flags & 0b101 != 0
+    }
+
+    /// Whether that writer orders its writes so that others may read along.
+    pub fn allows_live_readers(&self) -> bool {
+        self.version >= 3 && self.flags & 0b100 != 0
+    }
+}

@@ -1,0 +1,18 @@
+//! Where changed structures go.
+
+use crate::{Address, Result, Source};
+
+/// The metadata of a file that is open for writing. Reads see earlier writes at once, and one
+/// thread edits at a time.
+pub trait Sink: Source {
+    /// Reserves `size` bytes, whose contents are arbitrary.
+    fn allocate(&self, size: u64) -> Result<Address>;
+
+    fn write(&self, address: Address, bytes: &[u8]) -> Result<()>;
+
+    /// Gives back space that nothing points to any more.
+    fn free(&self, address: Address, size: u64) -> Result<()>;
+}
+
+/// Called with each stretch of the file that a structure occupies.
+pub type VisitExtent<'a> = dyn FnMut(Address, u64) -> Result<()> + 'a;

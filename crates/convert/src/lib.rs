@@ -1,0 +1,1 @@
+//! Converting elements from one datatype to another.

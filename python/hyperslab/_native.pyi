@@ -1,0 +1,296 @@
+"""The Rust engine. Private: the public API wraps it.
+
+A name is a `str`, encoded as UTF-8 with surrogate escapes, or `bytes`. Names come back as `str`, or
+as `bytes` if they are not UTF-8, as in h5py. Every error names the file and the object.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+_Name: TypeAlias = str | bytes
+_Shape: TypeAlias = tuple[int, ...]
+# ID, whether a writer may skip it, parameters, name.
+_Filter: TypeAlias = tuple[int, bool, tuple[int, ...], bytes]
+# First element, filter mask, offset in the file, stored size.
+_Chunk: TypeAlias = tuple[_Shape, int, int, int]
+# A selection as files store it. -1 is an unlimited count or block. The last item is, by kind:
+# all, none: empty; regular: start, stride, count and block for each axis; points: each point's
+# coordinates; blocks: each block's first and then last corner. The middle item is the rank.
+_Stored: TypeAlias = tuple[Literal["all", "none", "regular", "points", "blocks"], int, Sequence[int]]
+# Source file, source dataset, selection in the source, selection in the virtual dataset.
+_Mapping: TypeAlias = tuple[bytes, bytes, _Stored, _Stored]
+# Hard: the address. Soft: the path. External: the file and the path. User-defined: None.
+_Link: TypeAlias = int | tuple[_Name] | tuple[bytes, _Name] | None
+
+__version__: str
+DEBUG_BUILD: bool
+
+class DamagedFileError(OSError):
+    """The file is not HDF5, is cut short, or breaks the format."""
+
+class MissingFilterError(OSError):
+    """A dataset needs a filter that is neither built in nor registered."""
+
+class FileChangedError(OSError):
+    """A live reader could not finish between two commits of the writer."""
+
+class PerformanceWarning(Warning):
+    """Something works, but takes more time or memory than it needs to."""
+
+@disjoint_base
+class Reference:
+    """Points to an object in a file. `Reference()` is the null reference, which is false."""
+
+    def __new__(cls) -> Self: ...
+    def __bool__(self) -> bool: ...
+
+@final
+class RegionReference(Reference):
+    """Points to some elements of a dataset."""
+
+    def __new__(cls) -> Self: ...
+
+def configure(threads: int | None, cache_bytes: int | None) -> tuple[int, int]:
+    """Changes what is given, and returns both earlier settings."""
+
+def is_hdf5(path: str) -> bool: ...
+def recover(path: str) -> str:
+    """Finishes or discards an interrupted commit: "clean", "finished" or "trimmed"."""
+
+def is_builtin_filter(id: int) -> bool: ...
+def set_filter_hooks(
+    decode: Callable[[int, bytes, tuple[int, ...], bytes, np.dtype[Any] | None, _Shape], Any],
+    encode: Callable[[int, bytes, tuple[int, ...], bytes, np.dtype[Any] | None, _Shape], Any],
+) -> None:
+    """Installs what runs the filters that are not built in, from any thread.
+
+    Each is called with the filter's ID, name and parameters, the bytes, and the dataset's dtype and
+    chunk shape. It returns a buffer, or None if it has no such filter.
+    """
+
+@final
+class Selection:
+    """Elements that ints, slices and an ellipsis cannot name. Coordinates are in range and not negative.
+
+    Each axis has a range, or a 1-D uint64 array in any order and with repeats, or None. The None axes
+    are indexed together by the rows of `points`, a C-contiguous uint64 array with a column for each.
+    The result has one axis for each range and array, and the points' axis inserted at `points_at`.
+    """
+
+    def __new__(
+        cls,
+        axes: Sequence[range | NDArray[np.uint64] | None],
+        points: NDArray[np.uint64] | None = None,
+        points_at: int = 0,
+    ) -> Self: ...
+
+@final
+class Handle:
+    """An open file. It commits and closes when the last reference to it, or to a node of it, goes."""
+
+    def __new__(
+        cls,
+        source: Any,
+        mode: str,
+        *,
+        node_cache_slots: int | None = None,
+        metadata_cache_bytes: int | None = None,
+        strict: bool = True,
+        sync: bool = False,
+        live: bool = False,
+        locking: bool = True,
+        follow_external: bool = True,
+        userblock_size: int = 0,
+        track_order: bool = False,
+    ) -> Self:
+        """`source` is a path as `str`, or a binary file object. `mode` is r, r+, w, x or a."""
+
+    @property
+    def filename(self) -> str: ...
+    @property
+    def is_open(self) -> bool: ...
+    @property
+    def writable(self) -> bool: ...
+    @property
+    def userblock_size(self) -> int: ...
+    @property
+    def superblock_version(self) -> int: ...
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords that open the file the same way again."""
+
+    def root(self) -> Node: ...
+    def io_stats(self) -> dict[str, int]: ...
+    def commit(self) -> None: ...
+    def rollback(self) -> None: ...
+    def refresh(self) -> None: ...
+    def close(self) -> None: ...
+
+def close_all() -> None:
+    """Commits and closes every file that this process has open for writing. For interpreter exit."""
+
+@final
+class Node:
+    """A group, a dataset or a named type. Methods raise ValueError once its file is closed."""
+
+    @property
+    def kind(self) -> int:
+        """0 for a group, 1 for a dataset, 2 for a named type."""
+
+    @property
+    def path(self) -> _Name | None:
+        """The absolute path by which it was reached; searched for if that was a reference."""
+
+    @property
+    def address(self) -> int: ...
+    @property
+    def identity(self) -> tuple[int, int]:
+        """Equal for two nodes exactly if they are one object of one file. Works after closing."""
+
+    @property
+    def handle(self) -> Handle: ...
+    @property
+    def tracks_order(self) -> bool: ...
+    def reference(self) -> Reference: ...
+    def region_reference(self, selection: _Stored) -> RegionReference: ...
+    def dereference(self, reference: Reference) -> Node: ...
+    @staticmethod
+    def region(reference: RegionReference) -> _Stored: ...
+
+    # Groups. A path may be absolute and may cross links of any kind.
+    def get(self, path: _Name) -> Node:
+        """KeyError if there is nothing there, or a link on the way dangles."""
+
+    def link(self, path: _Name) -> _Link:
+        """The last link of the path, not followed. KeyError if there is none."""
+
+    def contains(self, path: _Name) -> bool: ...
+    def link_count(self) -> int: ...
+    def link_names(self) -> list[_Name]:
+        """In creation order if that is tracked, else by name."""
+
+    def link_addresses(self) -> list[tuple[_Name, int | None]]:
+        """By name, with the address if the link is hard."""
+
+    # Attributes.
+    def attribute(self, name: _Name) -> Any:
+        """The value as h5py gives it, or None if its dataspace is null. KeyError if there is none."""
+
+    def attribute_info(self, name: _Name) -> tuple[_Shape | None, np.dtype[Any]]: ...
+    def attribute_names(self) -> list[_Name]: ...
+    def attribute_count(self) -> int: ...
+    def has_attribute(self, name: _Name) -> bool: ...
+
+    # Datasets; `dtype` is for named types too.
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def shape(self) -> _Shape | None:
+        """None if the dataspace is null."""
+
+    @property
+    def maxshape(self) -> tuple[int | None, ...] | None: ...
+    @property
+    def chunks(self) -> _Shape | None: ...
+    @property
+    def layout(self) -> Literal["compact", "contiguous", "chunked", "virtual"]: ...
+    def filters(self) -> list[_Filter]: ...
+    def fill_value(self) -> Any: ...
+    def external_files(self) -> list[tuple[bytes, int, int]]: ...
+    def virtual_mappings(self) -> list[_Mapping]: ...
+    def storage_size(self) -> int: ...
+    def data_offset(self) -> int | None: ...
+    def read(self, key: Any, dtype: np.dtype[Any] | None = None) -> Any:
+        """Reads a Selection, or ints, slices of any step and one ellipsis, alone or in a tuple.
+
+        The result, scalar or array, is h5py's. `dtype` converts as libhdf5 does, and picks fields by
+        name. Returns NotImplemented for any other key, and if the dataspace is null.
+        """
+
+    def read_into(self, key: Any, out: NDArray[Any]) -> bool:
+        """Like `read`, into a writable C-contiguous array without objects and of exactly that many elements.
+
+        Returns False, having done nothing, for any other key or array.
+        """
+
+    def statistics(self) -> tuple[int, int, int | float | None, int | float | None, float | None]:
+        """Decodes everything in bounded memory: elements, decoded bytes, minimum, maximum and mean.
+
+        The last three leave NaN out, and are None unless there are plain numbers.
+        """
+
+    def chunk_count(self) -> int: ...
+    def chunk_table(self) -> NDArray[np.uint64]:
+        """A row for each stored chunk: its first element, then filter mask, offset and size."""
+
+    def chunk_by_number(self, number: int) -> _Chunk:
+        """That row of the table, in constant time after the first call. IndexError past the last."""
+
+    def chunk_containing(self, element: Sequence[int]) -> _Chunk | None: ...
+    def read_chunk(self, start: Sequence[int]) -> tuple[int, bytes]:
+        """The filter mask and the stored bytes."""
+
+    # Changes. Each is whole or absent. Missing groups on the way are created; a name that is taken
+    # is a ValueError, and a read-only file an io.UnsupportedOperation (an OSError and a ValueError).
+    def create_group(self, path: _Name | None, track_order: bool) -> Node: ...
+    def create_type(self, path: _Name, dtype: np.dtype[Any]) -> Node: ...
+    def create_dataset(
+        self,
+        path: _Name | None,
+        dtype: np.dtype[Any] | Node,
+        shape: _Shape | None,
+        data: NDArray[Any] | None,
+        *,
+        maxshape: Sequence[int | None] | None = None,
+        chunks: _Shape | None = None,
+        filters: Sequence[_Filter] = ...,
+        fill_value: NDArray[Any] | None = None,
+        fill_time: Literal["alloc", "never", "ifset"] | None = None,
+        track_order: bool = False,
+        external: Sequence[tuple[bytes, int, int]] = ...,
+        mappings: Sequence[_Mapping] | None = None,
+    ) -> Node:
+        """`data` is C-contiguous, of any convertible dtype. Filters have the user's options; the rest is added."""
+
+    def link_hard(self, path: _Name, target: Node) -> None: ...
+    def link_soft(self, path: _Name, target: _Name) -> None: ...
+    def link_external(self, path: _Name, file: bytes, target: _Name) -> None: ...
+    def unlink(self, path: _Name) -> None: ...
+    def move(self, source: _Name, destination: _Name) -> None: ...
+    def copy(
+        self,
+        source: Node,
+        path: _Name,
+        *,
+        shallow: bool,
+        expand_soft: bool,
+        expand_external: bool,
+        expand_refs: bool,
+        without_attrs: bool,
+    ) -> None:
+        """Copies `source`, of any file, to `path` below this group."""
+
+    def set_attribute(
+        self, name: _Name, dtype: np.dtype[Any] | Node | None, shape: _Shape | None, data: NDArray[Any] | None
+    ) -> None:
+        """Creates or replaces it. Without a `dtype`, the attribute exists and keeps its type."""
+
+    def set_terminated_string(self, name: _Name, value: bytes) -> None:
+        """Sets a scalar NUL-terminated string attribute, which libhdf5's dimension scales require."""
+
+    def delete_attribute(self, name: _Name) -> None: ...
+    def write(self, key: Any, data: NDArray[Any]) -> bool:
+        """Broadcasts the C-contiguous `data` over a key that `read` takes; False for any other key.
+
+        A structured array may have only some of the fields. Of repeated elements the last one wins.
+        """
+
+    def append(self, data: NDArray[Any], axis: int) -> None:
+        """Grows `axis` by the extent that `data`, which has the dataset's rank, has there, and writes it."""
+
+    def resize(self, shape: Sequence[int]) -> None: ...
+    def write_chunk(self, start: Sequence[int], data: Any, filter_mask: int) -> None: ...

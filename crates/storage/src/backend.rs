@@ -19,3 +19,25 @@ pub trait Storage: Send + Sync {
     /// Returns once everything written so far would survive a power loss.
     fn sync(&self) -> io::Result<()>;
 }
+
+/// Fills `buffer` with bytes that the storage is known to hold.
+pub(crate) fn read_exact(storage: &dyn Storage, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    if storage.read_at(offset, buffer)? < buffer.len() {
+        let message = format!("the file was cut short: {} bytes at {offset} are missing", buffer.len());
+        return Err(io::Error::new(io::ErrorKind::UnexpectedEof, message));
+    }
+    Ok(())
+}
+
+/// Reads `N` bytes, with zeros for those past the end.
+pub(crate) fn read_padded<const N: usize>(storage: &dyn Storage, offset: u64) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    let count = storage.read_at(offset, &mut bytes)?;
+    bytes[count..].fill(0);
+    Ok(bytes)
+}
+
+/// The answer to a write through a view of a commit.
+pub(crate) fn read_only() -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, "the file is open for reading only")
+}

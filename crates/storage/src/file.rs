@@ -2,7 +2,7 @@
 
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
@@ -31,6 +31,8 @@ pub struct FileIdentity {
 pub struct FileStorage {
     file: File,
     identity: FileIdentity,
+    /// Kept only when open for writing.
+    path: Option<PathBuf>,
     /// The process that took the exclusive lock.
     writer: Mutex<Option<Process>>,
 }
@@ -38,11 +40,12 @@ pub struct FileStorage {
 impl FileStorage {
     /// Opens an existing regular file, without locking it. Anything else fails at once.
     pub fn open(path: impl AsRef<Path>, access: Access) -> io::Result<Self> {
-        Self::open_with(OpenOptions::new().read(true).write(access == Access::Write), path.as_ref())
+        Self::open_with(&mut OpenOptions::new(), path.as_ref(), access)
     }
 
-    pub(crate) fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
-        let file = os::open(options, path)?;
+    pub(crate) fn open_with(options: &mut OpenOptions, path: &Path, access: Access) -> io::Result<Self> {
+        let writable = access == Access::Write;
+        let file = os::open(options.read(true).write(writable), path)?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {
             return Err(os::is_a_directory());
@@ -51,7 +54,8 @@ impl FileStorage {
             return Err(io::Error::new(ErrorKind::InvalidInput, "not a regular file"));
         }
         let (device, inode) = os::device_and_inode(&file, &metadata)?;
-        Ok(Self { file, identity: FileIdentity { device, inode }, writer: Mutex::new(None) })
+        let path = writable.then(|| path.to_owned());
+        Ok(Self { file, identity: FileIdentity { device, inode }, path, writer: Mutex::new(None) })
     }
 
     /// Takes the lock that libhdf5 takes, until this is dropped: shared to read, exclusive to write.
@@ -69,11 +73,35 @@ impl FileStorage {
             Err(TryLockError::Error(error)) if os::lacks_locks(&error) => {}
             Err(TryLockError::Error(error)) => return Err(error),
         }
+        // Between opening and locking, a new file may have taken the name. Writes to ours would be lost.
+        if let Some(path) = &self.path
+            && !self.is_at(path)?
+        {
+            return Err(io::Error::new(ErrorKind::WouldBlock, "the file was replaced while being opened"));
+        }
         Ok(())
     }
 
     pub fn identity(&self) -> FileIdentity {
         self.identity
+    }
+
+    /// Whether `path` names this file now.
+    pub(crate) fn is_at(&self, path: &Path) -> io::Result<bool> {
+        match Self::open(path, Access::Read) {
+            Ok(other) => Ok(other.identity == self.identity),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Gives up the exclusive lock, if this process took one.
+    pub(crate) fn unlock(&self) -> io::Result<()> {
+        if self.writer.lock().take().is_some_and(Process::is_current) { self.file.unlock() } else { Ok(()) }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
     }
 }
 

@@ -1,13 +1,37 @@
-//! Positioned reads and writes, file locks and atomic commits.
+//! Positioned reads and writes, file locks and atomic commits. `docs/commits.md` argues the protocol.
+//!
+//! | To | Use |
+//! |---|---|
+//! | read a locked file | [`last_commit`] |
+//! | read a file that another process writes | [`Snapshot`] |
+//! | change a file | [`recover`], then [`Transaction::open`] |
+//! | make a file | [`NewFile`] and [`Transaction::create`] |
+//!
+//! Offsets count from the start of the storage, user block included. Errors from the storage pass
+//! through unchanged. Damage is [`InvalidData`](std::io::ErrorKind::InvalidData), and a caller's mistake
+//! [`InvalidInput`](std::io::ErrorKind::InvalidInput).
 
 mod backend;
+pub mod faults;
 mod file;
+mod journal;
 mod memory;
+mod new_file;
 mod os;
 mod process;
+mod record;
+mod recover;
+mod snapshot;
+mod stamp;
 mod superblock;
+mod tail;
+mod transaction;
 
 pub use backend::Storage;
 pub use file::{Access, FileIdentity, FileStorage};
 pub use memory::MemoryStorage;
+pub use new_file::{IfExists, NewFile};
+pub use recover::{Recovery, last_commit, recover};
+pub use snapshot::{CommitToken, Snapshot};
 pub use superblock::find_superblock;
+pub use transaction::{Options, Transaction};

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 /// The process in which something was made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Process(u32);
 
 impl Process {
@@ -38,4 +38,10 @@ impl Process {
     pub(crate) fn is_current(self) -> bool {
         self == Self::current()
     }
+}
+
+/// The answer to a child that tries to write its parent's file.
+pub(crate) fn forked() -> std::io::Error {
+    let message = "the file was opened for writing before a fork, and only the parent process may write it";
+    std::io::Error::new(std::io::ErrorKind::PermissionDenied, message)
 }

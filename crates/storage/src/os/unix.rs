@@ -37,3 +37,40 @@ pub(crate) fn lacks_locks(error: &io::Error) -> bool {
     let codes = [libc::ENOSYS, libc::ENOLCK, libc::ENOTSUP, libc::EOPNOTSUPP, ENOTSUPP];
     error.raw_os_error().is_some_and(|code| codes.contains(&code))
 }
+
+/// Makes a file created with `options` private until it is given its permissions.
+pub(crate) fn create_private(options: &mut OpenOptions) {
+    options.mode(0o600);
+}
+
+/// Gives `new` the owner and permissions of `old`. False if it cannot stand in for `old` by a rename.
+pub(crate) fn impersonate(new: &File, old: &File) -> io::Result<bool> {
+    let (wanted, found) = (old.metadata()?, new.metadata()?);
+    let same_owner = (wanted.uid(), wanted.gid()) == (found.uid(), found.gid());
+    Ok(wanted.nlink() <= 1
+        && wanted.dev() == found.dev()
+        && (same_owner || std::os::unix::fs::fchown(new, Some(wanted.uid()), Some(wanted.gid())).is_ok())
+        && (wanted.mode() == found.mode() || new.set_permissions(wanted.permissions()).is_ok()))
+}
+
+pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
+    match File::open(path)?.sync_all() {
+        // Some file systems cannot sync a directory, and need not.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+pub(crate) fn already_exists() -> io::Error {
+    io::Error::from_raw_os_error(libc::EEXIST)
+}
+
+pub(crate) fn no_space() -> io::Error {
+    io::Error::from_raw_os_error(libc::ENOSPC)
+}
+
+pub(crate) fn device_error() -> io::Error {
+    io::Error::from_raw_os_error(libc::EIO)
+}

@@ -30,3 +30,29 @@ pub(crate) fn lacks_locks(error: &io::Error) -> bool {
     const ERROR_NOT_SUPPORTED: i32 = 50;
     matches!(error.raw_os_error(), Some(ERROR_INVALID_FUNCTION | ERROR_NOT_SUPPORTED))
 }
+
+/// A new file takes its permissions from its directory.
+pub(crate) fn create_private(_: &mut OpenOptions) {}
+
+/// False if `new` cannot stand in for `old` by a rename.
+pub(crate) fn impersonate(_new: &File, old: &File) -> io::Result<bool> {
+    Ok(winapi_util::file::information(old)?.number_of_links() <= 1)
+}
+
+/// Windows has no such call.
+pub(crate) fn sync_directory(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn already_exists() -> io::Error {
+    io::ErrorKind::AlreadyExists.into()
+}
+
+pub(crate) fn no_space() -> io::Error {
+    io::ErrorKind::StorageFull.into()
+}
+
+pub(crate) fn device_error() -> io::Error {
+    const ERROR_IO_DEVICE: i32 = 1117;
+    io::Error::from_raw_os_error(ERROR_IO_DEVICE)
+}

@@ -1,0 +1,152 @@
+//! Which bytes are free, which are new in this transaction, and which the last commit still needs.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+use super::page::{page_ceiling, page_floor};
+use super::ranges::{FreeList, RangeSet};
+use crate::tail::MARKER_SIZE;
+
+/// Leaves room for the journal below the largest offset that a system takes.
+const MAX_END: u64 = 1 << 61;
+
+pub(super) struct Space {
+    /// Nothing before this is ever free.
+    floor: u64,
+    /// Where the last commit's space stops, not counting its commit record.
+    committed_end: u64,
+    /// Where the pages stop that hold the last commit, its record or the tail marker.
+    protected_end: u64,
+    end: u64,
+    /// May be handed out now.
+    free: FreeList,
+    /// Handed out in this transaction from before `committed_end`.
+    reused: RangeSet,
+    /// Freed in this transaction, but used by the last commit.
+    released: RangeSet,
+}
+
+impl Space {
+    /// Space in which new bytes start at `end`, in a file whose tail marker goes at `tail`.
+    pub(super) fn new(floor: u64, end: u64, tail: u64) -> io::Result<Self> {
+        if end < floor || end > MAX_END {
+            return Err(io::Error::new(ErrorKind::InvalidData, format!("a file cannot end at byte {end}")));
+        }
+        let (free, reused, released) = Default::default();
+        let protected_end = page_ceiling(end.max(tail + MARKER_SIZE));
+        Ok(Self { floor, committed_end: end, protected_end, end, free, reused, released })
+    }
+
+    pub(super) fn end(&self) -> u64 {
+        self.end
+    }
+
+    pub(super) fn protected_end(&self) -> u64 {
+        self.protected_end
+    }
+
+    /// Whether a write to `range` has to go through the journal.
+    pub(super) fn protects(&self, range: &Range<u64>) -> bool {
+        range.start < self.protected_end
+            && (range.end > page_floor(self.committed_end) || !self.reused.covers(range))
+    }
+
+    /// The range, if all of it is in use.
+    pub(super) fn used_range(&self, offset: u64, size: u64) -> io::Result<Range<u64>> {
+        let range = offset..offset.saturating_add(size);
+        if range.end > self.end || self.free.ranges().overlaps(&range) || self.released.overlaps(&range) {
+            let message = format!("the {size} bytes at {offset} are not all in use");
+            return Err(io::Error::new(ErrorKind::InvalidInput, message));
+        }
+        Ok(range)
+    }
+
+    pub(super) fn allocate(&mut self, size: u64) -> io::Result<u64> {
+        let at_end = || self.free.ranges().member_at(self.end - 1).map_or(self.end, |last| last.start);
+        let start = self.free.best_fit(size).unwrap_or_else(at_end);
+        if size > MAX_END - start {
+            return Err(io::Error::new(
+                ErrorKind::FileTooLarge,
+                format!("no file has room for {size} more bytes"),
+            ));
+        }
+        self.take(start..start + size);
+        Ok(start)
+    }
+
+    /// Allocates the `size` bytes at `start`, if they are free or past the end.
+    pub(super) fn allocate_at(&mut self, start: u64, size: u64) -> bool {
+        let inside = start..start.saturating_add(size).min(self.end);
+        let available = size <= MAX_END - start && (inside.is_empty() || self.free.ranges().covers(&inside));
+        if available {
+            self.take(start..start + size);
+        }
+        available
+    }
+
+    fn take(&mut self, range: Range<u64>) {
+        if range.start < self.end {
+            self.free.remove(range.clone());
+            self.reused.insert(range.start..range.end.min(self.committed_end));
+        }
+        self.end = self.end.max(range.end);
+    }
+
+    /// Frees a range that is in use.
+    pub(super) fn free(&mut self, range: Range<u64>) -> io::Result<()> {
+        if range.start < self.floor {
+            return Err(io::Error::new(ErrorKind::InvalidInput, "the superblock cannot be freed"));
+        }
+        let old = range.start..range.end.min(self.committed_end);
+        self.released.insert(old.clone());
+        for member in self.reused.overlapping(old.clone()) {
+            let part = member.start.max(old.start)..member.end.min(old.end);
+            self.released.remove(part.clone());
+            self.free.insert(part);
+        }
+        self.reused.remove(old);
+        self.free.insert(range.start.max(self.committed_end)..range.end);
+        Ok(())
+    }
+
+    /// Takes in a range that the last commit does not use, less what this transaction has dealt with.
+    pub(super) fn add_unused(&mut self, range: Range<u64>) {
+        let range = range.start.max(self.floor)..range.end.min(self.committed_end);
+        self.free.insert(range.clone());
+        for member in self.reused.overlapping(range.clone()).chain(self.released.overlapping(range)) {
+            self.free.remove(member);
+        }
+    }
+
+    /// Where the used space will stop once this transaction's frees take effect.
+    pub(super) fn end_after_commit(&self) -> u64 {
+        let mut end = self.end;
+        while let Some(last) =
+            self.free.ranges().member_at(end - 1).or_else(|| self.released.member_at(end - 1))
+        {
+            end = last.start;
+        }
+        end
+    }
+
+    /// Starts the next transaction, in a file whose tail marker goes at `tail`.
+    pub(super) fn commit(&mut self, tail: u64) {
+        self.committed_end = self.end_after_commit();
+        self.protected_end = page_ceiling(tail + MARKER_SIZE);
+        self.reused = RangeSet::default();
+        let released = std::mem::take(&mut self.released);
+        self.restart(&released);
+    }
+
+    pub(super) fn rollback(&mut self) {
+        self.released = RangeSet::default();
+        let reused = std::mem::take(&mut self.reused);
+        self.restart(&reused);
+    }
+
+    fn restart(&mut self, now_free: &RangeSet) {
+        now_free.iter().for_each(|range| self.free.insert(range));
+        self.free.remove(self.committed_end..self.end);
+        self.end = self.committed_end;
+    }
+}

@@ -1,0 +1,56 @@
+//! Work counted in calls to the storage.
+
+use std::sync::Arc;
+
+use hyperslab_storage::Options;
+use hyperslab_storage::faults::{Operation, RecordingStorage};
+
+use crate::toy::*;
+
+fn calls(disk: &RecordingStorage) -> u64 {
+    disk.operations() as u64 + disk.queries()
+}
+
+#[test]
+fn small_writes_and_rereads_stay_in_memory_and_leave_together() {
+    let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 10_000])));
+    let transaction = open(disk.clone(), Options::default());
+    read_own(&transaction, 5000, 5000);
+    let before = calls(&disk);
+    for round in 0..10_000 {
+        store(&transaction, &[1; 100]);
+        transaction.write_at(5000 + round % 500, &[2; 16]).unwrap();
+        read_own(&transaction, 5000, 2000);
+    }
+    assert_eq!(calls(&disk), before);
+    commit(&transaction);
+    assert!(calls(&disk) - before < 20);
+}
+
+#[test]
+fn a_small_commit_takes_few_calls() {
+    let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 100_000])));
+    let transaction = open(disk.clone(), Options::default());
+    let add_and_commit = || {
+        let before = calls(&disk);
+        store(&transaction, &[1; 300]);
+        transaction.write_at(50_000, &[2; 500]).unwrap();
+        commit(&transaction);
+        calls(&disk) - before
+    };
+    add_and_commit();
+    assert!((0..50).all(|_| add_and_commit() <= 10));
+}
+
+#[test]
+fn new_data_is_written_once_and_new_zeros_not_at_all() {
+    let disk = Arc::new(RecordingStorage::new(Vec::new()));
+    let transaction = create(disk.clone(), Options::default());
+    store(&transaction, &pattern(1, 2_000_000));
+    let zeros = transaction.allocate(5_000_000).unwrap();
+    transaction.write_zeros(zeros, 5_000_000).unwrap();
+    commit(&transaction);
+    let length = |operation| if let Operation::Write { bytes, .. } = operation { bytes.len() } else { 0 };
+    assert!(disk.log().into_iter().map(length).sum::<usize>() < 2_020_000);
+    assert!(read(&*disk, zeros, 5_000_000).iter().all(|&byte| byte == 0));
+}

@@ -1,0 +1,215 @@
+//! Random edits, mirrored in a plain map.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hyperslab_storage::{Options, Recovery, Storage, Transaction, recover};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::toy::*;
+
+#[derive(Clone, Debug)]
+pub enum Edit {
+    Add(u64),
+    AddZeros(u64),
+    Overwrite {
+        object: usize,
+        start: u64,
+        length: u64,
+        zeros: bool,
+    },
+    Extend {
+        object: usize,
+        extra: u64,
+    },
+    Free {
+        object: usize,
+        keep: u64,
+    },
+    FindFreeSpace,
+    Commit,
+    Rollback,
+    /// Drops the transaction and starts another.
+    Abandon,
+}
+
+pub fn edit() -> impl Strategy<Value = Edit> {
+    let size = || prop_oneof![4 => 1..200u64, 3 => 200..9000u64, 1 => Just(4096), 2 => 30_000..70_000u64];
+    let part = || prop_oneof![Just(0), 0..70_000u64];
+    prop_oneof![
+        6 => size().prop_map(Edit::Add),
+        1 => size().prop_map(Edit::AddZeros),
+        8 => (0..99usize, part(), size(), 0..8)
+            .prop_map(|(object, start, length, kind)| Edit::Overwrite { object, start, length, zeros: kind == 0 }),
+        1 => (0..99usize, size()).prop_map(|(object, extra)| Edit::Extend { object, extra }),
+        4 => (0..99usize, part()).prop_map(|(object, keep)| Edit::Free { object, keep }),
+        1 => Just(Edit::FindFreeSpace),
+        4 => prop_oneof![6 => Just(Edit::Commit), 1 => Just(Edit::Rollback), 1 => Just(Edit::Abandon)],
+    ]
+}
+
+/// The objects of one commit, by offset. The first is the user block, if there is one.
+#[derive(Clone, Default)]
+pub struct Contents(BTreeMap<u64, Vec<u8>>);
+
+impl Contents {
+    pub fn assert_in(&self, read: impl Fn(u64, u64) -> Vec<u8>) {
+        for (&offset, bytes) in &self.0 {
+            assert!(read(offset, bytes.len() as u64) == *bytes, "the object at {offset} is wrong");
+        }
+    }
+}
+
+pub struct Model {
+    storage: Arc<dyn Storage>,
+    pub transaction: Transaction,
+    options: Options,
+    superblock_offset: u64,
+    pub current: Contents,
+    /// Every commit that was begun, by generation.
+    pub commits: Vec<Contents>,
+    steps: u64,
+}
+
+impl Model {
+    /// Another library's file, with a user block of `superblock_offset` bytes.
+    pub fn first_file(superblock_offset: u64) -> Vec<u8> {
+        let end = superblock_offset + SUPERBLOCK_SIZE + 5000;
+        [pattern(1, superblock_offset), superblock(end, 0), pattern(2, 5000)].concat()
+    }
+
+    /// `storage` holds `first_file`.
+    pub fn new(storage: Arc<dyn Storage>, superblock_offset: u64, options: Options) -> io::Result<Self> {
+        let objects =
+            [(0, pattern(1, superblock_offset)), (superblock_offset + SUPERBLOCK_SIZE, pattern(2, 5000))];
+        let current = Contents(objects.into());
+        let transaction = Transaction::open(storage.clone(), superblock_offset, storage.size()?, options)?;
+        Ok(Self {
+            storage,
+            transaction,
+            options,
+            superblock_offset,
+            commits: vec![current.clone()],
+            current,
+            steps: 2,
+        })
+    }
+
+    fn committed(&self) -> &Contents {
+        self.commits.last().unwrap()
+    }
+
+    fn committed_end(&self) -> u64 {
+        end_of(&read(&*self.storage, self.superblock_offset, SUPERBLOCK_SIZE)).unwrap()
+    }
+
+    fn pick(&self, object: usize) -> Option<Range<u64>> {
+        let (&offset, bytes) = self.current.0.iter().skip(1).cycle().nth(object)?;
+        Some(offset..offset + bytes.len() as u64)
+    }
+
+    fn assert_unused(&self, new: Range<u64>) {
+        assert!(new.start >= self.superblock_offset + SUPERBLOCK_SIZE);
+        for (&offset, bytes) in self.current.0.iter().chain(&self.committed().0) {
+            assert!(offset >= new.end || offset + bytes.len() as u64 <= new.start, "{new:?} was in use");
+        }
+    }
+
+    fn write(&self, offset: u64, length: u64, zeros: bool) -> io::Result<Vec<u8>> {
+        if zeros {
+            return self.transaction.write_zeros(offset, length).map(|()| vec![0; length as usize]);
+        }
+        let bytes = pattern(self.steps, length);
+        self.transaction.write_at(offset, &bytes).map(|()| bytes)
+    }
+
+    pub fn apply(&mut self, edit: &Edit) -> io::Result<()> {
+        self.steps += 1;
+        match *edit {
+            Edit::Add(size) | Edit::AddZeros(size) => {
+                let offset = self.transaction.allocate(size)?;
+                self.assert_unused(offset..offset + size);
+                let bytes = self.write(offset, size, matches!(edit, Edit::AddZeros(_)))?;
+                self.current.0.insert(offset, bytes);
+            }
+            Edit::Overwrite { object, start, length, zeros } => {
+                let Some(range) = self.pick(object) else { return Ok(()) };
+                let start = start % (range.end - range.start);
+                // Left out meanwhile, because a write that fails may be partly done.
+                let mut object = self.current.0.remove(&range.start).unwrap();
+                let bytes =
+                    self.write(range.start + start, length.min(object.len() as u64 - start), zeros)?;
+                object[start as usize..][..bytes.len()].copy_from_slice(&bytes);
+                self.current.0.insert(range.start, object);
+            }
+            Edit::Extend { object, extra } => {
+                let Some(range) = self.pick(object) else { return Ok(()) };
+                if self.transaction.try_extend(range.start, range.end - range.start, extra)? {
+                    self.assert_unused(range.end..range.end + extra);
+                    let bytes = self.write(range.end, extra, false)?;
+                    self.current.0.get_mut(&range.start).unwrap().extend(bytes);
+                }
+            }
+            Edit::Free { object, keep } => {
+                let Some(range) = self.pick(object) else { return Ok(()) };
+                let keep = keep % (range.end - range.start);
+                self.transaction.free(range.start + keep, range.end - range.start - keep)?;
+                self.current.0.get_mut(&range.start).unwrap().truncate(keep as usize);
+                self.current.0.retain(|&offset, bytes| offset == 0 || !bytes.is_empty());
+            }
+            Edit::FindFreeSpace => {
+                let used = self.committed().0.iter().skip(1).map(|(&at, bytes)| at..at + bytes.len() as u64);
+                let mut last_end = self.superblock_offset + SUPERBLOCK_SIZE;
+                let end = self.committed_end();
+                let gaps = used
+                    .chain(Some(end..end))
+                    .map(|next| std::mem::replace(&mut last_end, next.end)..next.start);
+                self.transaction.add_free_space(gaps)?;
+            }
+            Edit::Commit => {
+                let generation = self.commits.len() as u64;
+                self.commits.push(self.current.clone());
+                self.transaction.commit(|end| superblock(end, generation))?;
+                assert_eq!(self.storage.size()?, self.committed_end());
+            }
+            Edit::Rollback => {
+                self.current = self.committed().clone();
+                self.transaction.rollback()?;
+                assert_eq!(self.storage.size()?, self.committed_end());
+            }
+            Edit::Abandon => {
+                let recovery = recover(&*self.storage, self.superblock_offset, end_of)?;
+                assert!(matches!(recovery, Recovery::NothingToDo | Recovery::CutTail { .. }));
+                let (storage, end) = (self.storage.clone(), self.storage.size()?);
+                self.transaction = Transaction::open(storage, self.superblock_offset, end, self.options)?;
+                self.current = self.committed().clone();
+            }
+        }
+        Ok(())
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_transaction_sees_its_edits_and_the_file_holds_the_last_commit(
+        edits in prop::collection::vec((edit(), prop::bool::weighted(0.3)), 1..80),
+        superblock_offset in prop::sample::select(vec![0, 512, 8192]),
+        memory_budget in prop::sample::select(vec![0, 60_000, 1 << 20]),
+    ) {
+        let storage = memory(&Model::first_file(superblock_offset));
+        let mut model = Model::new(storage.clone(), superblock_offset, Options { sync: false, memory_budget }).unwrap();
+        for (edit, look) in edits.iter().chain([&(Edit::Commit, true)]) {
+            model.apply(edit).unwrap();
+            model.committed().assert_in(|offset, length| read(&*storage, offset, length));
+            // Not always, because reading evicts pages.
+            if *look {
+                model.current.assert_in(|offset, length| read_own(&model.transaction, offset, length));
+            }
+        }
+    }
+}

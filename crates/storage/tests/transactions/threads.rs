@@ -1,0 +1,186 @@
+//! Writers that share a transaction, and readers that take no lock.
+
+use std::io;
+use std::sync::Arc;
+use std::thread;
+
+use hyperslab_storage::faults::RecordingStorage;
+use hyperslab_storage::{Access, FileStorage, MemoryStorage, Options, Snapshot, Storage, Transaction};
+use parking_lot::Mutex;
+
+use crate::toy::*;
+
+#[test]
+fn threads_write_neighbouring_chunks_while_commits_go_on() {
+    let path = tempfile::NamedTempFile::new().unwrap();
+    let file = Arc::new(FileStorage::open(&path, Access::Write).unwrap());
+    let transaction = &create(file.clone(), Options { sync: false, memory_budget: 40_000 });
+    let write = |thread: u64| {
+        let chunk = |round: u64| {
+            let bytes =
+                pattern(thread * 1000 + round, [90, 33_001, 5000, 41_234][((thread + round) % 4) as usize]);
+            let offset = store(transaction, &bytes);
+            if thread == 0 && round.is_multiple_of(20) {
+                commit(transaction);
+            }
+            assert!(read_own(transaction, offset, bytes.len() as u64) == bytes);
+            (offset, bytes)
+        };
+        (0..200).map(chunk).collect::<Vec<_>>()
+    };
+    let chunks = thread::scope(|scope| {
+        [0, 1, 2, 3].map(|thread| scope.spawn(move || write(thread))).map(|thread| thread.join().unwrap())
+    });
+    commit(transaction);
+    assert!(
+        chunks.iter().flatten().all(|(offset, bytes)| read(&*file, *offset, bytes.len() as u64) == *bytes)
+    );
+}
+
+/// Two places, far apart, that each commit overwrites with its generation and the offset of its data.
+const ROOTS: [u64; 2] = [1000, 11_000];
+const DATA_SIZE: u64 = 9000;
+
+fn blank_file() -> Vec<u8> {
+    plain_file(&[0; 12_000])
+}
+
+/// The superblock is the same in many commits, and freed space is soon reused.
+fn write_generations(transaction: &Transaction, count: u64) {
+    let mut data = 0;
+    for generation in 1..=count {
+        // Every third commit overwrites in place, and leaves the size alone.
+        if generation % 3 != 0 {
+            if data != 0 {
+                transaction.free(data, DATA_SIZE).unwrap();
+            }
+            data = transaction.allocate(DATA_SIZE).unwrap();
+        }
+        transaction.write_at(data, &pattern(generation, DATA_SIZE)).unwrap();
+        for root in ROOTS {
+            transaction.write_at(root, &[generation.to_le_bytes(), data.to_le_bytes()].concat()).unwrap();
+        }
+        commit(transaction);
+    }
+}
+
+/// The generation that a live reader finds, or None if it has to try again.
+fn read_generation(file: Arc<dyn Storage>) -> Option<u64> {
+    let snapshot = match Snapshot::take(file, 0, end_of) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => return None,
+        result => result.unwrap(),
+    };
+    let attempt = |offset, length| {
+        let mut bytes = vec![0; length];
+        snapshot.storage().read_at(offset, &mut bytes).ok().map(|_| bytes)
+    };
+    let first = attempt(ROOTS[0], 16);
+    let data = first.as_ref().and_then(|root| attempt(number(&root[8..]), DATA_SIZE as usize));
+    let second = attempt(ROOTS[1], 16);
+    if !snapshot.is_current().unwrap() {
+        return None;
+    }
+    assert_eq!(first, second, "a read mixed two commits");
+    let generation = number(&first.unwrap());
+    assert!(generation == 0 || data.unwrap() == pattern(generation, DATA_SIZE), "a read mixed two commits");
+    Some(generation)
+}
+
+#[test]
+fn live_readers_never_mix_two_commits() {
+    const COUNT: u64 = 3000;
+    let path = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&path, blank_file()).unwrap();
+    let transaction = open(Arc::new(FileStorage::open(&path, Access::Write).unwrap()), TIGHT);
+    let writer = thread::spawn(move || write_generations(&transaction, COUNT));
+    let follow = || {
+        let file = Arc::new(FileStorage::open(&path, Access::Read).unwrap());
+        let mut last = 0;
+        while !writer.is_finished() {
+            let found = read_generation(file.clone()).unwrap_or(last);
+            assert!(found >= last);
+            last = found;
+        }
+        assert_eq!(read_generation(file), Some(COUNT));
+    };
+    thread::scope(|scope| {
+        scope.spawn(follow);
+        follow();
+    });
+    writer.join().unwrap();
+}
+
+/// A file whose writer moves on before each of the reader's calls, by as many steps as a schedule says.
+struct Interleaved {
+    states: Arc<Vec<MemoryStorage>>,
+    position: Mutex<(usize, std::vec::IntoIter<usize>)>,
+}
+
+impl Interleaved {
+    fn advance(&self) -> &MemoryStorage {
+        let (state, schedule) = &mut *self.position.lock();
+        *state = (*state + schedule.next().unwrap_or(0)).min(self.states.len() - 1);
+        &self.states[*state]
+    }
+}
+
+impl Storage for Interleaved {
+    fn size(&self) -> io::Result<u64> {
+        self.advance().size()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        self.advance().read_at(offset, buffer)
+    }
+
+    fn write_at(&self, _: u64, _: &[u8]) -> io::Result<()> {
+        panic!("a reader wrote")
+    }
+
+    fn set_size(&self, _: u64) -> io::Result<()> {
+        panic!("a reader resized")
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        panic!("a reader synced")
+    }
+}
+
+#[test]
+fn no_interleaving_with_the_writer_mixes_two_commits() {
+    let disk = Arc::new(RecordingStorage::new(blank_file()));
+    write_generations(&open(disk.clone(), Options::default()), 6);
+    let states =
+        Arc::new((0..=disk.operations()).map(|count| disk.after_kill(count).unwrap()).collect::<Vec<_>>());
+    let read_with = |start, schedule: Vec<usize>| {
+        read_generation(Arc::new(Interleaved {
+            states: states.clone(),
+            position: Mutex::new((start, schedule.into_iter())),
+        }))
+    };
+    for start in 0..states.len() {
+        assert!(read_with(start, Vec::new()).is_some(), "a stalled writer stopped the reader");
+        // The writer jumps ahead twice: first before any call and by any distance, then soon after.
+        for (call, jump) in (1..24).flat_map(|call| (1..14).map(move |jump| (call, jump))) {
+            for (delay, second_jump) in [(0, 0), (0, 1), (0, 6), (1, 2), (3, 1), (3, 9)] {
+                read_with(start, [vec![0; call], vec![jump], vec![0; delay], vec![second_jump]].concat());
+            }
+        }
+    }
+}
+
+#[test]
+fn the_token_changes_with_every_commit_and_only_then() {
+    let file = memory(&blank_file());
+    let token = || Snapshot::take(file.clone(), 0, end_of).unwrap().token().clone();
+    let mut seen = vec![token()];
+    for _ in 0..5 {
+        let transaction = open(file.clone(), TIGHT);
+        store(&transaction, &[1; 50_000]);
+        assert_eq!(seen.last(), Some(&token()));
+        transaction.rollback().unwrap();
+        commit(&transaction);
+        assert!(!seen.contains(&token()));
+        seen.push(token());
+    }
+}

@@ -51,7 +51,7 @@ impl Layout {
         }
         let compressor = match param(4) {
             0 => None,
-            2 => Some(Compressor::Lz4 { acceleration: 1 }),
+            2 => Some(Compressor::SparseLz4),
             3 => Some(Compressor::Zstd { level: param(5) as i32 }),
             other => return Err(Error::unsupported(NAME, format!("compressor {other}"))),
         };

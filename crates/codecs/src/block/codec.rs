@@ -1,6 +1,6 @@
 //! The compressors that run inside a block.
 
-use super::blosclz;
+use super::lz::{blosclz, lz4};
 use crate::stream::raw;
 
 /// A compressed stream's format.
@@ -8,6 +8,8 @@ use crate::stream::raw;
 pub(super) enum Codec {
     BloscLz,
     Lz4,
+    /// LZ4 that is mostly long runs.
+    SparseLz4,
     Snappy,
     Zlib,
     Zstd,
@@ -19,6 +21,7 @@ impl Codec {
         let written = match self {
             Self::BloscLz => blosclz::decode(input, out),
             Self::Lz4 => raw::lz4_decode(input, out),
+            Self::SparseLz4 => lz4::decode(input, out),
             Self::Snappy => raw::snappy_decode(input, out),
             Self::Zlib => raw::zlib_decode(input, out),
             Self::Zstd => raw::zstd_decode(input, out),
@@ -33,6 +36,7 @@ pub(super) enum Compressor {
     BloscLz,
     Lz4 { acceleration: i32 },
     Lz4Hc { level: i32 },
+    SparseLz4,
     Snappy,
     Zlib { level: i32 },
     Zstd { level: i32 },
@@ -43,6 +47,7 @@ impl Compressor {
         match self {
             Self::BloscLz => Codec::BloscLz,
             Self::Lz4 { .. } | Self::Lz4Hc { .. } => Codec::Lz4,
+            Self::SparseLz4 => Codec::SparseLz4,
             Self::Snappy => Codec::Snappy,
             Self::Zlib { .. } => Codec::Zlib,
             Self::Zstd { .. } => Codec::Zstd,
@@ -60,6 +65,7 @@ impl Compressor {
             Self::BloscLz => blosclz::encode(input, out),
             Self::Lz4 { acceleration } => raw::lz4_encode(input, out, acceleration),
             Self::Lz4Hc { level } => raw::lz4hc_encode(input, out, level),
+            Self::SparseLz4 => lz4::encode(input, out),
             Self::Snappy => raw::snappy_encode(input, out),
             Self::Zlib { level } => raw::zlib_encode(input, out, level),
             Self::Zstd { level } => raw::zstd_encode(input, out, level),

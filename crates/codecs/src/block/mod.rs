@@ -2,10 +2,10 @@
 
 mod bitshuffle;
 mod blosc;
-mod blosclz;
 mod codec;
 mod encoder;
 mod index;
+mod lz;
 mod scratch;
 mod source;
 mod transpose;

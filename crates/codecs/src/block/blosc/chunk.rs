@@ -16,6 +16,7 @@ use super::streams::StreamDecoder;
 use super::{NAME, cut_short};
 use crate::block::codec::Codec;
 use crate::block::linear_block;
+use crate::block::lz::extend_period;
 use crate::block::source::{ChunkBytes, bytes_at};
 use crate::{Error, Result};
 
@@ -200,16 +201,9 @@ fn block_ranges(table: &[u8], area: Range<u32>) -> Result<Vec<Range<u32>>> {
 
 /// Fills `out` with the bytes from `offset` on of an endless repetition of `element`.
 fn repeat(element: &[u8], offset: usize, out: &mut [u8]) {
-    if let [byte] = element {
-        return out.fill(*byte);
-    }
-    let mut filled = element.len().min(out.len());
-    for (at, byte) in out[..filled].iter_mut().enumerate() {
+    let period = element.len().min(out.len());
+    for (at, byte) in out[..period].iter_mut().enumerate() {
         *byte = element[(offset + at) % element.len()];
     }
-    while filled < out.len() {
-        let step = filled.min(out.len() - filled);
-        out.copy_within(..step, filled);
-        filled += step;
-    }
+    extend_period(out, period);
 }

@@ -51,7 +51,7 @@ fn zip_round<V: Vector, const N: usize>(vectors: [V; N]) -> [V; N] {
 }
 
 #[inline(always)]
-fn zip_rounds<V: Vector, const N: usize>(vectors: [V; N], rounds: u32) -> [V; N] {
+pub(super) fn zip_rounds<V: Vector, const N: usize>(vectors: [V; N], rounds: u32) -> [V; N] {
     // Written out, because the vectors stay in registers only if this is unrolled.
     let vectors = zip_round(vectors);
     let vectors = if rounds > 1 { zip_round(vectors) } else { vectors };

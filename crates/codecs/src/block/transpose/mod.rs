@@ -10,7 +10,7 @@ mod vector;
 
 use std::ops::Range;
 
-use self::bits::TransposeBits;
+use self::bits::{JoinBits, SplitBits};
 use self::bytes::{Deinterleave, Interleave, Planes};
 use self::dispatch::Width;
 use super::scratch::with_scratch;
@@ -40,22 +40,20 @@ fn copy_leftover(size: usize, input: &[u8], out: &mut [u8]) -> Option<Planes> {
     (columns > 0).then_some(Planes { count: size, columns, stride: columns })
 }
 
-/// Cuts `whole` into strips that stay in the first-level cache between two passes. Each strip gets its
-/// columns, a scratch buffer and that buffer's shape.
-fn in_strips(whole: Planes, mut work: impl FnMut(Range<usize>, Planes, &mut [u8])) {
+/// Cuts `whole`, whose records are eight elements, into strips that stay in the first-level cache between
+/// the byte and the bit transposition. Each strip gets its first column, its bytes and as much scratch.
+fn in_strips(whole: Planes, mut work: impl FnMut(usize, Range<usize>, &mut [u8])) {
     const STRIP_BYTES: usize = 8192;
     const CACHE_LINE: usize = 64;
     let widest = (STRIP_BYTES / whole.count).next_multiple_of(CACHE_LINE).max(CACHE_LINE).min(whole.columns);
     with_scratch(whole.count * widest, |scratch| {
         for first in (0..whole.columns).step_by(widest) {
-            let columns = widest.min(whole.columns - first);
-            work(first..first + columns, Planes { count: whole.count, columns, stride: widest }, scratch);
+            let (start, len) = (first * whole.count, widest.min(whole.columns - first) * whole.count);
+            work(first, start..start + len, &mut scratch[..len]);
         }
     });
 }
 
-// A bitshuffle is a byte shuffle of records of eight elements, and then a bit transposition across the
-// eight planes that hold the same byte of those elements.
 impl Width {
     fn shuffle(self, element_size: usize, records: &[u8], planes: &mut [u8]) {
         if let Some(shape) = copy_leftover(element_size, records, planes) {
@@ -71,33 +69,23 @@ impl Width {
 
     fn bitshuffle(self, element_size: usize, input: &[u8], out: &mut [u8]) {
         let Some(whole) = copy_leftover(element_size.saturating_mul(8), input, out) else { return };
-        in_strips(whole, |strip, shape, planes| {
-            self.run(Deinterleave { shape, records: &input[strip.start * whole.count..], planes });
-            for byte in 0..element_size {
-                self.run(TransposeBits {
-                    columns: shape.columns,
-                    input: &planes[byte * shape.stride..],
-                    input_stride: element_size * shape.stride,
-                    out: &mut out[8 * byte * whole.stride + strip.start..],
-                    out_stride: whole.stride,
-                });
+        let stride = whole.stride;
+        in_strips(whole, |column, strip, planes| {
+            self.shuffle(element_size, &input[strip], planes);
+            for (plane, bytes) in planes.chunks(planes.len() / element_size).enumerate() {
+                self.run(SplitBits { bytes, rows: &mut out[8 * plane * stride + column..], stride });
             }
         });
     }
 
     fn bitunshuffle(self, element_size: usize, input: &[u8], out: &mut [u8]) {
         let Some(whole) = copy_leftover(element_size.saturating_mul(8), input, out) else { return };
-        in_strips(whole, |strip, shape, planes| {
-            for byte in 0..element_size {
-                self.run(TransposeBits {
-                    columns: shape.columns,
-                    input: &input[8 * byte * whole.stride + strip.start..],
-                    input_stride: whole.stride,
-                    out: &mut planes[byte * shape.stride..],
-                    out_stride: element_size * shape.stride,
-                });
+        let stride = whole.stride;
+        in_strips(whole, |column, strip, planes| {
+            for (plane, bytes) in planes.chunks_mut(strip.len() / element_size).enumerate() {
+                self.run(JoinBits { rows: &input[8 * plane * stride + column..], stride, bytes });
             }
-            self.run(Interleave { shape, planes, records: &mut out[strip.start * whole.count..] });
+            self.unshuffle(element_size, planes, &mut out[strip]);
         });
     }
 }

@@ -29,11 +29,13 @@ fn check(define: fn(usize, &[u8]) -> Vec<u8>, forward: Transform, backward: Tran
     let mut state = 1u64;
     let mut random = || {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 56) as u8
+        (state >> 48) as u16
     };
     for size in (1..=18).chain([24, 31, 32, 33, 100]) {
-        for &count in counts {
-            let data: Vec<u8> = (0..count * size + count % size).map(|_| random()).collect();
+        for (&count, one_in) in counts.iter().flat_map(|count| [(count, 1), (count, 400)]) {
+            let data: Vec<u8> = (0..count * size + count % size)
+                .map(|_| if random() % one_in == 0 { random() as u8 } else { 0 })
+                .collect();
             let expected = define(size, &data);
             for width in [SCALAR, Width(16), Width::WIDEST] {
                 for (transform, from, to) in [(forward, &data, &expected), (backward, &expected, &data)] {

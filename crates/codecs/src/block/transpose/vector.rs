@@ -26,6 +26,10 @@ pub(super) trait Vector: Copy {
     /// `BYTES` bytes must be writable.
     unsafe fn store(self, to: *mut u8);
 
+    fn or(self, other: Self) -> Self;
+
+    fn is_zero(self) -> bool;
+
     /// Alternates the bytes of both, lane by lane: their first halves, then their second halves.
     fn zip(self, other: Self) -> (Self, Self);
 
@@ -80,6 +84,18 @@ mod x86 {
         unsafe fn store(self, to: *mut u8) {
             // SAFETY: the caller vouches for the bytes.
             unsafe { _mm_storeu_si128(to.cast(), self.0) }
+        }
+
+        #[inline(always)]
+        fn or(self, other: Self) -> Self {
+            // SAFETY: every x86-64 processor has SSE2.
+            Self(unsafe { _mm_or_si128(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn is_zero(self) -> bool {
+            // SAFETY: every x86-64 processor has SSE2.
+            unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(self.0, _mm_setzero_si128())) == 0xffff }
         }
 
         #[inline(always)]
@@ -147,6 +163,18 @@ mod x86 {
         }
 
         #[inline(always)]
+        fn or(self, other: Self) -> Self {
+            // SAFETY: `self` proves AVX2.
+            Self(unsafe { _mm256_or_si256(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn is_zero(self) -> bool {
+            // SAFETY: `self` proves AVX2.
+            unsafe { _mm256_testz_si256(self.0, self.0) != 0 }
+        }
+
+        #[inline(always)]
         fn zip(self, other: Self) -> (Self, Self) {
             // SAFETY: `self` proves AVX2.
             unsafe {
@@ -208,6 +236,18 @@ mod arm {
         unsafe fn store(self, to: *mut u8) {
             // SAFETY: the caller vouches for the bytes.
             unsafe { vst1q_u8(to, self.0) }
+        }
+
+        #[inline(always)]
+        fn or(self, other: Self) -> Self {
+            // SAFETY: `self` proves NEON.
+            Self(unsafe { vorrq_u8(self.0, other.0) })
+        }
+
+        #[inline(always)]
+        fn is_zero(self) -> bool {
+            // SAFETY: `self` proves NEON.
+            unsafe { vmaxvq_u32(vreinterpretq_u32_u8(self.0)) == 0 }
         }
 
         #[inline(always)]

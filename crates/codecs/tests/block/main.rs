@@ -1,5 +1,7 @@
 //! Properties of the block filters: round trips, blocks that agree with the whole, and safety on bad input.
 
+mod frames;
+
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;

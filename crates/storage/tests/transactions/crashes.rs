@@ -245,3 +245,14 @@ fn a_new_file_replaces_what_the_storage_held_in_one_step() {
         }
     }
 }
+
+#[test]
+fn reusing_space_beside_the_tail_marker_does_not_erase_it() {
+    let file = memory(&plain_file(&[7; 5000]));
+    let transaction = open(file.clone(), TIGHT);
+    transaction.add_free_space(Some(4500..4600)).unwrap();
+    assert_eq!(store(&transaction, &[1; 100]), 4500);
+    transaction.allocate(40_000).unwrap();
+    transaction.write_at(8192, &[2; 30_000]).unwrap();
+    assert!(matches!(recover(&*file, 0, end_of).unwrap(), Recovery::CutTail { .. }));
+}

@@ -1,0 +1,52 @@
+"""Rows of the results table."""
+
+from dataclasses import dataclass
+
+HEADER = "| Workload | hyperslab | Against | | Ratio | Target | Result |\n|---|--:|---|--:|--:|--:|---|"
+
+
+def seconds(value):
+    scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
+    return f"{value * scale:.3g} {unit}"
+
+
+def mebibytes(value):
+    return f"{value / 2**20:.2f} MiB"
+
+
+@dataclass
+class Row:
+    """A cost of ours beside another. The ratio is theirs over ours, and should reach `target`."""
+
+    workload: str
+    ours: float
+    against: str
+    theirs: float
+    target: float | None
+    show: object = seconds
+
+    @property
+    def met(self):
+        return None if self.target is None else self.theirs >= self.target * self.ours
+
+    def __str__(self):
+        ratio = f"{self.theirs / self.ours:.2f}x" if self.ours else ""
+        target = "" if self.target is None else f"{self.target:.3g}x"
+        result = {True: "met", False: "**missed**", None: ""}[self.met]
+        cells = [
+            self.workload,
+            self.show(self.ours),
+            self.against,
+            self.show(self.theirs),
+            ratio,
+            target,
+            result,
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+def against_peers(workload, costs, targets, *, per=1, show=seconds):
+    """A row for each peer in `targets`. Of entries "peer" and "peer: setting" in `costs`, the best counts."""
+    for peer, target in targets.items():
+        best = min((name for name in costs if name.partition(":")[0] == peer), key=costs.get)
+        yield Row(workload, costs["hyperslab"] / per, best, costs[best] / per, target, show)

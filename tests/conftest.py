@@ -1,0 +1,31 @@
+import hdf5plugin  # noqa: F401 (lets h5py read every filter)
+import hyperslab as hs
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("support")
+
+_COMMON = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=100, derandomize=True, **_COMMON)
+# For a long hunt: pytest --hypothesis-profile=thorough
+settings.register_profile("thorough", max_examples=3000, derandomize=False, **_COMMON)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "file.h5"
+
+
+@pytest.fixture(params=["earliest", "latest"])
+def libver(request):
+    """The oldest and the newest structures that h5py writes."""
+    return request.param
+
+
+@pytest.fixture
+def configure():
+    """`hs.configure`, undone after the test."""
+    previous = hs.configure()
+    yield hs.configure
+    hs.configure(**previous)

@@ -1,0 +1,72 @@
+"""A small slice of a big Blosc or Blosc2 chunk decodes only the blocks that it touches."""
+
+import h5py
+import hdf5plugin
+import hyperslab as hs
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.data import counts
+from support.values import assert_same
+
+CUBE = (64, 128, 128)
+CASES = {
+    "blosc": (CUBE, "<f8", hdf5plugin.Blosc("lz4", 1)),
+    "blosc, big-endian": (CUBE, ">f8", hdf5plugin.Blosc("lz4", 1, hdf5plugin.Blosc.BITSHUFFLE)),
+    "blosc, checksum": (CUBE, "<f8", {**hdf5plugin.Blosc("lz4", 1), "fletcher32": True}),
+    "blosc2": ((1 << 20,), "<f8", hdf5plugin.Blosc2("lz4", 1)),
+    "b2nd": (CUBE, "<f8", hdf5plugin.Blosc2("lz4", 1)),
+    "b2nd, big-endian": (CUBE, ">f8", hdf5plugin.Blosc2("zstd", 1)),
+}
+
+
+@pytest.fixture(scope="module", params=CASES)
+def one_chunk(request, tmp_path_factory):
+    shape, dtype, options = CASES[request.param]
+    path = tmp_path_factory.mktemp("blocks") / "file.h5"
+    array = counts(shape, dtype)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=array, chunks=shape, **options)
+    return path, array
+
+
+def blocks_decoded(one_chunk, index):
+    path, array = one_chunk
+    with hs.File(path) as file:
+        assert_same(file["x"][index], array[index])
+        return file.io_stats()["blocks_decoded"]
+
+
+def test_small_slices_decode_few_blocks(one_chunk):
+    array = one_chunk[1]
+    every = blocks_decoded(one_chunk, ...)
+    assert every >= 8
+    assert blocks_decoded(one_chunk, (5,) * array.ndim) == 1
+    first_and_last = (np.s_[:: len(array) - 1], *[np.s_[1:6:2]] * (array.ndim - 1))
+    assert blocks_decoded(one_chunk, first_and_last) == 2
+
+
+@given(data=st.data())
+def test_any_box(one_chunk, data):
+    path, array = one_chunk
+    steps = st.sampled_from([1, 2, 37, -3])
+    index = []
+    for length in array.shape:
+        start, step = data.draw(st.integers(0, length - 1)), data.draw(steps)
+        index.append(slice(start, max(0, start + step * data.draw(st.integers(0, 40))), step))
+    with hs.File(path) as file:
+        assert_same(file["x"][tuple(index)], array[tuple(index)])
+
+
+def test_block_slicing_still_verifies_the_checksum(path):
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset(
+            "x", data=counts(CUBE, "f8"), chunks=CUBE, **CASES["blosc, checksum"][2]
+        )
+        chunk = dataset.id.get_chunk_info(0)
+    image = bytearray(path.read_bytes())
+    image[chunk.byte_offset + chunk.size - 100] ^= 1
+    path.write_bytes(image)
+    with hs.File(path) as file, pytest.raises(hs.DamagedFileError, match=r"(?i)checksum|fletcher"):
+        file["x"][0, 0, 0]

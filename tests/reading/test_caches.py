@@ -1,0 +1,115 @@
+"""Laziness and caching, by counting work rather than timing it."""
+
+import h5py
+import hyperslab as hs
+import numpy as np
+import pytest
+from support.data import counts, ramp, sample_image, written_by_h5py
+from support.snapshot import assert_readers_agree
+from support.values import assert_same
+
+
+def work(file, counter, action):
+    before = file.io_stats()[counter]
+    action()
+    return file.io_stats()[counter] - before
+
+
+@pytest.fixture(scope="module", params=["earliest", "latest"])
+def crowded(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("crowded") / "file.h5"
+    with h5py.File(path, "w", libver=request.param) as file:
+        for number in range(6000):
+            file[f"leaf{number}"] = np.full(100, number)
+    return path
+
+
+def touch(file, count):
+    for number in range(count):
+        assert file[f"leaf{number}"].shape == (100,)
+
+
+def test_opening_and_one_leaf_read_little(crowded):
+    with hs.File(crowded) as file:
+        assert file.io_stats()["reads"] <= 4
+        assert file.io_stats()["nodes_loaded"] <= 1
+        assert file["leaf4321"][0] == 4321
+        assert 1 <= file.io_stats()["nodes_loaded"] <= 2
+        assert file.io_stats()["bytes_read"] < crowded.stat().st_size / 10
+
+
+def test_listing_names_loads_no_children(crowded):
+    with hs.File(crowded) as file:
+        assert len(list(file)) == 6000
+        assert file.io_stats()["nodes_loaded"] <= 1
+
+
+@pytest.mark.parametrize(("slots", "least", "most"), [(1000, 0, 0), (16, 150, 400), (0, 200, 400)])
+def test_node_cache_is_bounded(crowded, slots, least, most):
+    with hs.File(crowded, node_cache_slots=slots) as file:
+        touch(file, 200)
+        assert least <= work(file, "nodes_loaded", lambda: touch(file, 200)) <= most
+
+
+def test_unbounded_node_cache_warns(crowded):
+    with hs.File(crowded, node_cache_slots=-50) as file:
+        with pytest.warns(hs.PerformanceWarning):
+            touch(file, 200)
+        assert work(file, "nodes_loaded", lambda: touch(file, 200)) == 0
+
+
+def test_answers_do_not_depend_on_caches_or_threads(path, libver, configure):
+    path.write_bytes(sample_image(libver))
+    for threads in (1, 5):
+        configure(threads=threads, cache_bytes=0)
+        assert_readers_agree(path, node_cache_slots=0, metadata_cache_bytes=0)
+
+
+def test_configure_gives_the_previous_settings(configure):
+    configure(threads=3, cache_bytes=12345)
+    assert configure(threads=1) == {"threads": 3, "cache_bytes": 12345}
+    assert configure() == {"threads": 1, "cache_bytes": 12345}
+
+
+def test_a_slice_decodes_only_its_chunks(path):
+    with written_by_h5py(path, ramp((100, 100)), chunks=(10, 10), compression="gzip") as dataset:
+        assert work(dataset.file, "chunks_decoded", lambda: dataset[15:25, 35:45]) == 4
+        assert work(dataset.file, "chunks_decoded", lambda: dataset[::90, 99]) == 2
+
+
+def test_a_cached_chunk_needs_no_read(path):
+    with written_by_h5py(path, ramp((100, 100)), chunks=(100, 100), compression="gzip") as dataset:
+        dataset[3, 3]
+        assert work(dataset.file, "reads", lambda: dataset[50, 50:60]) == 0
+        assert work(dataset.file, "cache_hits", lambda: dataset[7, 7]) == 1
+
+
+@pytest.mark.parametrize("cache_bytes", [1 << 28, 1 << 10])
+def test_row_by_row_decodes_each_chunk_once(path, configure, cache_bytes):
+    configure(cache_bytes=cache_bytes)
+    array = counts((12, 30, 717), ">f4")
+    with written_by_h5py(path, array, chunks=(4, 30, 717), compression="gzip") as dataset:
+        for index in np.ndindex(12, 30):
+            assert_same(dataset[index], array[index])
+        assert dataset.file.io_stats()["chunks_decoded"] == 3
+
+
+def test_a_scan_does_not_empty_the_cache(path, configure):
+    configure(cache_bytes=1 << 21)
+    with written_by_h5py(path, ramp((200, 16384)), chunks=(1, 16384), compression="lzf") as dataset:
+        for column in range(5):
+            dataset[0, column]
+        dataset[1:]
+        assert work(dataset.file, "chunks_decoded", lambda: dataset[0, 9]) == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (5000, 4), "compression": "lzf"}], ids=str)
+def test_many_listed_rows_cost_about_one_scan(path, options):
+    array = ramp((200_000, 4))
+    rows = np.random.default_rng(0).integers(0, 200_000, 50_000)
+    with written_by_h5py(path, array, **options) as dataset:
+        assert_same(dataset[rows], array[rows])
+        stats = dataset.file.io_stats()
+    assert stats["chunks_decoded"] <= 40
+    assert stats["reads"] < 500
+    assert 0 < stats["bytes_read"] < 2 * path.stat().st_size

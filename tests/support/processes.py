@@ -1,0 +1,61 @@
+"""Runs a test's helper function in another process."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import traceback
+import warnings
+from contextlib import contextmanager
+from pathlib import Path
+
+PATIENCE_SECONDS = 120
+_LAUNCHER = """
+import json, runpy, sys
+folder, script, function, arguments = sys.argv[1:]
+sys.path.insert(0, folder)
+runpy.run_path(script)[function](*json.loads(arguments))
+"""
+
+
+@contextmanager
+def started(function, *arguments):
+    """A new interpreter that calls a module-level function, with text pipes. Paths arrive as strings."""
+    script = function.__code__.co_filename
+    command = [sys.executable, "-u", "-c", _LAUNCHER, Path(__file__).parents[1], script, function.__name__]
+    command.append(json.dumps(arguments, default=str))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+def run(function, *arguments):
+    """Gives what the function printed, once its interpreter has ended well."""
+    with started(function, *arguments) as child:
+        output, _ = child.communicate(timeout=PATIENCE_SECONDS)
+    assert child.returncode == 0, f"exit status {child.returncode} after: {output[-500:]}"
+    return output
+
+
+def run_forked(function):
+    """Calls a function in a forked child, and fails if it raises, crashes or hangs."""
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()
+    if pid == 0:
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(PATIENCE_SECONDS)
+            function()
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 0
+
+
+def kill_self():
+    os.kill(os.getpid(), signal.SIGKILL)

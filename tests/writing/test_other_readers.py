@@ -1,0 +1,58 @@
+"""PyTables and an older libhdf5 read what we write."""
+
+import h5py
+import hyperslab as hs
+import numpy as np
+import pytest
+import tables
+from support.data import populate, ramp, values
+from support.libhdf5 import h5dump, needs_h5dump
+from support.values import assert_same
+
+
+def fill(file):
+    populate(file)
+    for number in range(300):
+        file[f"crowd/member{number}"] = file["outer"].attrs[f"note{number}"] = number
+    file.create_dataset("many chunks", data=ramp(3000), chunks=(7,), compression="gzip")
+
+
+@needs_h5dump
+def test_h5dump_shows_what_it_shows_for_h5py(tmp_path):
+    dumps = []
+    for library in (hs, h5py):
+        path = tmp_path / library.__name__ / "file.h5"
+        path.parent.mkdir()
+        with library.File(path, "w") as file:
+            fill(file)
+            del file["outer"].attrs["target"]  # A reference prints its address.
+            file["plain"].dims[0].detach_scale(file["axis"])
+        dumps.append(h5dump(path).splitlines())
+    assert dumps[0] == dumps[1]
+
+
+@needs_h5dump
+def test_h5dump_reads_large_attributes_and_virtual_datasets(path):
+    with hs.File(path, "w") as file:
+        fill(file)
+        file.attrs["large"] = ramp(20_001)
+        layout = hs.VirtualLayout((5,), "i4")
+        layout[:] = hs.VirtualSource(file["plain"])[2]
+        file.create_virtual_dataset("virtual", layout)
+    assert "20000" in h5dump(path)
+    assert "10, 11, 12, 13, 14" in h5dump(path, "-d", "virtual")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::tables.DataTypeWarning")
+def test_pytables_reads_and_appends(path):
+    rows = values(50, np.dtype([("id", "i8"), ("x", "f4", (2,)), ("tag", "S4")]))
+    with hs.File(path, "w") as file:
+        fill(file)
+        file.create_dataset("table", data=rows, maxshape=(None,), chunks=(16,), compression="gzip")
+    with tables.open_file(path, "r+") as file:
+        assert_same(file.root.packed[:], ramp((20, 12)))
+        assert_same(file.root.plain[:], ramp((6, 5)))
+        assert file.root.outer._v_attrs.note299 == file.root.crowd.member299.read() == 299
+        file.root.table.append(rows)
+    with hs.File(path) as file:
+        assert_same(file["table"][:], np.concatenate([rows, rows]))

@@ -1,6 +1,6 @@
 //! Writing little-endian fields in order: the reverse of [`Cursor`](crate::cursor::Cursor).
 
-use crate::{Address, UNLIMITED, Widths, checksum};
+use crate::{Address, Error, Result, Sink, UNLIMITED, Widths, checksum};
 
 pub(crate) struct Encoder {
     bytes: Vec<u8>,
@@ -34,6 +34,16 @@ impl Encoder {
         self
     }
 
+    pub fn numbers(&mut self, values: &[u64], width: usize) -> &mut Self {
+        values.iter().fold(self, |encoder, &value| encoder.uint(value, width))
+    }
+
+    /// Pads with zeros to a multiple of `multiple` bytes.
+    pub fn align(&mut self, multiple: usize) -> &mut Self {
+        self.bytes.resize(self.bytes.len().next_multiple_of(multiple), 0);
+        self
+    }
+
     pub fn u8(&mut self, value: u8) -> &mut Self {
         self.bytes(&[value])
     }
@@ -63,4 +73,19 @@ impl Encoder {
     pub fn finish(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.bytes)
     }
+
+    /// Writes everything so far, padded with zeros to `size` bytes, into new space.
+    pub fn store(&mut self, sink: &dyn Sink, size: usize) -> Result<Address> {
+        let address = sink.allocate(size as u64)?;
+        sink.write(address, &self.zeros(size - self.position()).finish())?;
+        Ok(address)
+    }
+}
+
+/// Refuses a name or a path that a NUL would cut short.
+pub(crate) fn check_c_string(name: &[u8]) -> Result<()> {
+    if name.is_empty() || name.contains(&0) {
+        return Err(Error::Invalid(format!("the name \"{}\" is empty or holds a NUL", name.escape_ascii())));
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Why a structure could not be read. Callers add the file and the object.
+//! Why a structure could not be read or changed. Callers add the file and the object.
 
 use crate::Address;
 
@@ -14,6 +14,9 @@ pub enum Error {
     /// A valid file that uses something unknown here, or passes one of the [`limits`](crate::limits).
     #[error("{0} is not supported")]
     Unsupported(String),
+    /// A request that the format cannot express. Nothing was written.
+    #[error("{0}")]
+    Invalid(String),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -13,6 +13,7 @@ mod chunks;
 mod cursor;
 mod encoder;
 mod error;
+mod extension;
 mod group;
 mod header;
 mod heap;
@@ -22,6 +23,8 @@ mod selection;
 mod sink;
 mod source;
 mod superblock;
+#[cfg(test)]
+mod testing;
 mod virtual_map;
 
 pub use address::{Address, Widths};
@@ -30,9 +33,10 @@ pub use bytes::Bytes;
 pub use cache_image::read_cache_image;
 pub use chunks::{ChunkIndex, ChunkRecord};
 pub use error::{Error, Result};
+pub use extension::refusal_to_edit;
 pub use group::Links;
 pub use header::{Message, MessageKind, ObjectHeader, ObjectKind};
-pub use heap::{Collection, HeapId, Sequence};
+pub use heap::{Collection, GlobalHeapWriter, HeapId, Sequence};
 pub use selection::{Region, Slab, StoredSelection};
 pub use sink::{Sink, VisitExtent};
 pub use source::Source;

@@ -11,9 +11,13 @@
 //! ```
 
 use crate::cursor::Cursor;
+use crate::encoder::Encoder;
 use crate::{Address, Result, Widths, limits};
 
 const REGULAR: u8 = 0x01;
+/// The kinds of list, which are also how many corners an item has.
+const POINTS: u32 = 1;
+const BLOCKS: u32 = 2;
 
 /// On one axis: `count` blocks of `block` elements, `stride` apart. One of the two may be unlimited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,11 +71,64 @@ impl StoredSelection {
         }
         let count = cursor.count(width)?.saturating_mul(rank * kind as usize);
         let numbers = (0..count).map(|_| cursor.uint(width)).collect::<Result<_>>()?;
-        Ok(if kind == 1 {
+        Ok(if kind == POINTS {
             Self::Points { rank, coordinates: numbers }
         } else {
             Self::Blocks { rank, corners: numbers }
         })
+    }
+
+    /// Writes the oldest encoding that holds the numbers without listing a regular pattern's blocks.
+    pub(crate) fn put(&self, encoder: &mut Encoder) {
+        match self {
+            Self::All => {
+                encoder.u32(3).u32(1).zeros(8);
+            }
+            Self::Points { rank, coordinates } if !coordinates.is_empty() => {
+                put_list(encoder, POINTS, *rank, coordinates);
+            }
+            Self::Blocks { rank, corners } if !corners.is_empty() => {
+                put_list(encoder, BLOCKS, *rank, corners)
+            }
+            Self::Regular(slabs) if slabs.is_empty() => Self::All.put(encoder),
+            Self::Regular(slabs) if slabs.iter().all(|slab| slab.count > 0 && slab.block > 0) => {
+                put_regular(encoder, slabs);
+            }
+            _ => {
+                encoder.u32(0).u32(1).zeros(8);
+            }
+        }
+    }
+}
+
+fn is_narrow(number: u64) -> bool {
+    number < u64::from(u32::MAX)
+}
+
+fn put_list(encoder: &mut Encoder, kind: u32, rank: usize, numbers: &[u64]) {
+    let count = (numbers.len() / (rank.max(1) * kind as usize)) as u64;
+    let size = 8 + 4 * numbers.len() as u64;
+    encoder.u32(kind);
+    let width = if is_narrow(size) && numbers.iter().copied().all(is_narrow) {
+        encoder.u32(1).zeros(4).u32(size as u32);
+        4
+    } else {
+        if kind == POINTS { encoder.u32(2) } else { encoder.u32(3).u8(0) }.u8(8);
+        8
+    };
+    encoder.u32(rank as u32).uint(count, width).numbers(numbers, width);
+}
+
+fn put_regular(encoder: &mut Encoder, slabs: &[Slab]) {
+    if slabs.iter().all(|slab| slab.count == 1 && is_narrow(slab.start.saturating_add(slab.block))) {
+        let lasts = slabs.iter().map(|slab| slab.start + slab.block - 1);
+        let corners: Vec<_> = slabs.iter().map(|slab| slab.start).chain(lasts).collect();
+        return put_list(encoder, BLOCKS, slabs.len(), &corners);
+    }
+    let rank = slabs.len() as u32;
+    encoder.u32(BLOCKS).u32(2).u8(REGULAR).u32(4 + 32 * rank).u32(rank);
+    for slab in slabs {
+        encoder.numbers(&[slab.start, slab.stride, slab.count, slab.block], 8);
     }
 }
 
@@ -86,5 +143,11 @@ impl Region {
     pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
         let mut cursor = Cursor::new("region reference", bytes, widths);
         Ok(Self { dataset: cursor.address()?, selection: StoredSelection::take(&mut cursor)? })
+    }
+
+    pub fn encode(&self, widths: Widths) -> Vec<u8> {
+        let mut encoder = Encoder::new(widths);
+        self.selection.put(encoder.address(self.dataset));
+        encoder.finish()
     }
 }

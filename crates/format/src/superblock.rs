@@ -10,10 +10,11 @@
 //! ```
 
 use crate::cursor::Cursor;
+use crate::encoder::Encoder;
 use crate::{Address, Error, Result, Widths, checksum};
 
 const STRUCTURE: &str = "superblock";
-const SIGNATURE_SIZE: usize = 8;
+const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
 /// What a file says about itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,14 +37,61 @@ pub struct Superblock {
     pub size: usize,
 }
 
+impl Default for Superblock {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Superblock {
     /// No superblock is longer than this.
     pub const MAX_SIZE: usize = 256;
 
+    /// The superblock of a new file. The caller sets `root` and `end`.
+    pub fn new() -> Self {
+        let size = 48;
+        Self {
+            version: 2,
+            widths: Widths::default(),
+            flags: 0,
+            end: Address(size as u64),
+            root: Address(0),
+            extension: None,
+            driver_info: None,
+            group_leaf_k: 4,
+            group_node_k: 16,
+            chunk_node_k: 32,
+            size,
+        }
+    }
+
+    /// The bytes of this superblock, which lies `base` bytes into its file. Versions 0 and 1 need
+    /// the `previous` bytes that it was parsed from, and change only the addresses in them.
+    pub fn encode(&self, previous: Option<&[u8]>, base: u64) -> Vec<u8> {
+        let (mut encoder, end) = (Encoder::new(self.widths), self.end.plus(base));
+        let Widths { offset, length } = self.widths;
+        let Some(previous) = previous.filter(|_| self.version < 2) else {
+            encoder.bytes(SIGNATURE).bytes(&[self.version, offset as u8, length as u8, self.flags as u8]);
+            encoder.address(Address(base)).address(self.extension).address(end).address(self.root);
+            return encoder.checksum().finish();
+        };
+        let mut bytes = previous[..self.size].to_vec();
+        let root_at = self.size - 24 - offset;
+        let base_at = root_at - length - 4 * offset;
+        for (at, address) in [(base_at, Address(base)), (base_at + 2 * offset, end), (root_at, self.root)] {
+            bytes[at..at + offset].copy_from_slice(&encoder.address(address).finish());
+        }
+        if bytes[root_at..] != previous[root_at..self.size] {
+            // The cache describes the former root.
+            bytes[root_at + offset..].fill(0);
+        }
+        bytes
+    }
+
     /// Parses the bytes from the signature on. The caller has matched the signature.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut cursor = Cursor::new(STRUCTURE, bytes, Widths::default());
-        cursor.skip(SIGNATURE_SIZE)?;
+        cursor.skip(SIGNATURE.len())?;
         let version = cursor.version(0..=3)?;
         cursor.skip(if version < 2 { 4 } else { 0 })?;
         let widths = Widths { offset: cursor.count(1)?, length: cursor.count(1)? };
@@ -56,7 +104,7 @@ impl Superblock {
         let mut cursor = Cursor::new(STRUCTURE, bytes, widths);
         cursor.skip(start)?;
 
-        let (mut group_leaf_k, mut group_node_k, mut chunk_node_k) = (4, 16, 32);
+        let Self { mut group_leaf_k, mut group_node_k, mut chunk_node_k, .. } = Self::new();
         let flags;
         if version < 2 {
             cursor.skip(1)?;

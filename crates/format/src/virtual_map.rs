@@ -7,7 +7,8 @@
 //! In version 1 (HDF5 2.0) a name can be the number of an earlier mapping that has the same one.
 
 use crate::cursor::Cursor;
-use crate::{Bytes, HeapId, Result, Source, StoredSelection, checksum};
+use crate::encoder::{Encoder, check_c_string};
+use crate::{Bytes, GlobalHeapWriter, HeapId, Result, Sink, Source, StoredSelection, checksum};
 
 const STRUCTURE: &str = "virtual mapping";
 const EARLIER_FILE: u8 = 0x01;
@@ -52,5 +53,20 @@ impl VirtualMapping {
             mappings.push(Self { file, dataset, source, target });
         }
         Ok(mappings)
+    }
+
+    /// Stores the mappings in a collection of their own.
+    pub fn write_all(sink: &dyn Sink, mappings: &[Self]) -> Result<HeapId> {
+        let mut encoder = Encoder::new(sink.superblock().widths);
+        encoder.u8(0).length(mappings.len() as u64);
+        for mapping in mappings {
+            for name in [&mapping.file, &mapping.dataset] {
+                check_c_string(name)?;
+                encoder.bytes(name).u8(0);
+            }
+            mapping.source.put(&mut encoder);
+            mapping.target.put(&mut encoder);
+        }
+        GlobalHeapWriter::default().insert(sink, &encoder.checksum().finish())
     }
 }

@@ -7,10 +7,23 @@
 //! ```
 //! Index 0 is the free space, and comes last.
 
+use std::ops::Range;
+
 use crate::cursor::Cursor;
 use crate::{Address, Bytes, Error, Result, Source, Widths};
 
 const STRUCTURE: &str = "global heap";
+
+/// The size of what precedes a collection's objects, and also each object's data.
+pub(super) fn prefix_size(widths: Widths) -> usize {
+    (8 + widths.length).next_multiple_of(8)
+}
+
+/// Fills `field` with a little-endian number.
+fn put(field: &mut [u8], value: u64) {
+    let digits = value.to_le_bytes().into_iter().chain(std::iter::repeat(0));
+    field.iter_mut().zip(digits).for_each(|(byte, digit)| *byte = digit);
+}
 
 /// Where an object lies in the global heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +41,12 @@ impl HeapId {
     pub(crate) fn take(cursor: &mut Cursor) -> Result<Option<Self>> {
         let (collection, index) = (cursor.optional_address()?, cursor.u32()?);
         Ok(collection.filter(|address| address.0 != 0).map(|collection| Self { collection, index }))
+    }
+
+    /// Writes the ID at the start of `bytes`, which must have room for an address and 4 bytes more.
+    pub fn encode(self, widths: Widths, bytes: &mut [u8]) {
+        put(&mut bytes[..widths.offset], self.collection.0);
+        put(&mut bytes[widths.offset..][..4], self.index.into());
     }
 
     /// The object. To read many, keep their [`Collection`].
@@ -48,20 +67,26 @@ impl Sequence {
         let mut cursor = Cursor::new("variable-length element", bytes, widths);
         Ok(Self { count: cursor.u32()?, id: HeapId::take(&mut cursor)? })
     }
+
+    /// Writes the element at the start of `bytes`, which must have room for an address and 8 bytes more.
+    pub fn encode(self, widths: Widths, bytes: &mut [u8]) {
+        put(&mut bytes[..4], self.count.into());
+        self.id.unwrap_or(HeapId { collection: Address(0), index: 0 }).encode(widths, &mut bytes[4..]);
+    }
 }
 
 /// One collection, with its objects located.
 #[derive(Debug)]
 pub struct Collection {
     address: Address,
-    bytes: Bytes,
+    pub(super) bytes: Bytes,
     /// Sorted by index.
-    objects: Vec<(u16, std::ops::Range<usize>)>,
+    pub(super) objects: Vec<(u16, Range<usize>)>,
 }
 
 impl Collection {
     pub fn read(source: &dyn Source, address: Address) -> Result<Self> {
-        let prefix_size = (8 + source.widths().length).next_multiple_of(8);
+        let prefix_size = prefix_size(source.widths());
         let prefix = source.read(STRUCTURE, address, prefix_size as u64)?;
         let mut cursor = source.cursor(STRUCTURE, address, &prefix);
         cursor.signature(b"GCOL")?;
@@ -91,6 +116,10 @@ impl Collection {
     }
 
     pub fn object(&self, index: u32) -> Result<&[u8]> {
+        self.locate(index).map(|range| &self.bytes[range])
+    }
+
+    pub(super) fn locate(&self, index: u32) -> Result<Range<usize>> {
         // Indexes mostly count from 1 without gaps.
         let expected = self
             .objects
@@ -98,7 +127,7 @@ impl Collection {
             .filter(|(found, _)| u32::from(*found) == index);
         let searched = || self.objects.binary_search_by_key(&index, |(found, _)| (*found).into()).ok();
         match expected.or_else(|| self.objects.get(searched()?)) {
-            Some((_, range)) => Ok(&self.bytes[range.clone()]),
+            Some((_, range)) => Ok(range.clone()),
             None => Err(Error::damaged(STRUCTURE, self.address, format!("it has no object {index}"))),
         }
     }

@@ -4,9 +4,16 @@
 //! "HEAP" version(1) reserved(3) data size, offset of the first free block, data address
 //! ```
 
-use crate::{Address, Bytes, Error, Result, Source};
+use crate::encoder::{Encoder, check_c_string};
+use crate::{Address, Bytes, Error, Result, Sink, Source, Widths};
 
 const STRUCTURE: &str = "local heap";
+/// The offset that ends the list of free blocks.
+pub(super) const NO_BLOCK: u64 = 1;
+
+pub(super) fn prefix_size(widths: Widths) -> usize {
+    (8 + 2 * widths.length + widths.offset).next_multiple_of(8)
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct LocalHeap {
@@ -25,6 +32,25 @@ impl LocalHeap {
         let size = cursor.length()?;
         cursor.skip(widths.length)?;
         Ok(Self { data: cursor.address()?, size })
+    }
+
+    /// Writes a heap that holds just `names`. Returns its address and their offsets.
+    pub fn create<'a>(sink: &dyn Sink, names: impl Iterator<Item = &'a [u8]>) -> Result<(Address, Vec<u64>)> {
+        let widths = sink.superblock().widths;
+        let (mut data, mut offsets) = (Encoder::new(widths), Vec::new());
+        // libhdf5 expects the empty string first.
+        data.zeros(8);
+        for name in names {
+            check_c_string(name)?;
+            offsets.push(data.position() as u64);
+            data.bytes(name).u8(0).align(8);
+        }
+        let (prefix, size) = (prefix_size(widths) as u64, data.position() as u64);
+        let address = sink.allocate(prefix + size)?;
+        let mut heap = Encoder::new(widths);
+        heap.bytes(b"HEAP").zeros(4).length(size).length(NO_BLOCK).address(address.plus(prefix)).align(8);
+        sink.write(address, &heap.bytes(&data.finish()).finish())?;
+        Ok((address, offsets))
     }
 
     /// The string at `offset`. Only its own bytes are read, as the heap of a big group is megabytes long.

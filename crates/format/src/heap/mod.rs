@@ -3,8 +3,10 @@
 mod doubling;
 mod fractal;
 mod global;
+mod global_edit;
 mod local;
 
 pub(crate) use fractal::FractalHeap;
 pub use global::{Collection, HeapId, Sequence};
+pub use global_edit::GlobalHeapWriter;
 pub(crate) use local::LocalHeap;

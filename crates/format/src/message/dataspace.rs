@@ -6,6 +6,7 @@
 //! ```
 
 use crate::cursor::Cursor;
+use crate::encoder::Encoder;
 use crate::{Dims, Result, Widths, limits};
 
 const HAS_MAXIMUM: u8 = 0x01;
@@ -39,6 +40,15 @@ impl Dataspace {
             return Err(cursor.damaged(format!("the shape {shape:?} passes its maximum {max_shape:?}")));
         }
         Ok(Self { null, shape, max_shape })
+    }
+
+    pub fn encode(&self, widths: Widths) -> Vec<u8> {
+        let class = if self.null { NULL_CLASS } else { u8::from(!self.shape.is_empty()) };
+        let flags = if self.shape.is_empty() { 0 } else { HAS_MAXIMUM };
+        let mut encoder = Encoder::new(widths);
+        encoder.bytes(&[2, self.shape.len() as u8, flags, class]);
+        encoder.numbers(&self.shape, widths.length).numbers(&self.max_shape, widths.length);
+        encoder.finish()
     }
 
     /// The number of elements, or `u64::MAX` if there are more.

@@ -5,8 +5,9 @@
 //! ```
 
 use crate::cursor::Cursor;
+use crate::encoder::Encoder;
 use crate::heap::LocalHeap;
-use crate::{Result, Source};
+use crate::{Error, Result, Sink, Source};
 
 /// A stretch of a raw file. A dataset's bytes are its stretches, one after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,5 +30,19 @@ impl ExternalFile {
             Ok(Self { name, offset: cursor.length()?, size: cursor.extent(source.widths().length)? })
         };
         (0..used).map(parse).collect()
+    }
+
+    /// Stores the names in a new heap, and returns the message.
+    pub fn write_list(sink: &dyn Sink, files: &[Self]) -> Result<Vec<u8>> {
+        let count = u16::try_from(files.len()).ok().filter(|&count| count > 0);
+        let count = count
+            .ok_or_else(|| Error::Invalid(format!("a dataset cannot have {} external files", files.len())))?;
+        let (heap, names) = LocalHeap::create(sink, files.iter().map(|file| &file.name[..]))?;
+        let mut encoder = Encoder::new(sink.superblock().widths);
+        encoder.u8(1).zeros(3).u16(count).u16(count).address(heap);
+        for (file, name) in files.iter().zip(names) {
+            encoder.length(name).length(file.offset).length(file.size);
+        }
+        Ok(encoder.finish())
     }
 }

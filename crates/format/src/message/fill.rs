@@ -6,8 +6,10 @@
 //! version 3:     version(1) flags(1) [size(4) value]
 //! ```
 
+use super::Layout;
 use crate::cursor::Cursor;
-use crate::{Bytes, MessageKind, ObjectHeader, Result, Source};
+use crate::encoder::Encoder;
+use crate::{Bytes, MessageKind, ObjectHeader, Result, Source, Widths};
 
 const STRUCTURE: &str = "fill value";
 const HAS_VALUE: u8 = 0x20;
@@ -51,6 +53,25 @@ impl FillValue {
             value: value(&mut Cursor::new(STRUCTURE, &bytes, source.widths()), &bytes)?,
             ..Self::default()
         })
+    }
+
+    /// The message, with the allocation time that libhdf5 gives a dataset of this layout.
+    pub fn encode(&self, layout: &Layout) -> Vec<u8> {
+        let allocation = match layout {
+            Layout::Compact(_) => 1,
+            Layout::Contiguous { .. } => 2,
+            Layout::Chunked(_) | Layout::Virtual(_) => 3,
+        };
+        let time = match self.time {
+            FillTime::OnAllocation => 0,
+            FillTime::Never => 1,
+            FillTime::IfSet => 2,
+        };
+        let (mut encoder, flags) = (Encoder::new(Widths::default()), allocation | time << 2);
+        match &self.value {
+            Some(value) => encoder.u8(3).u8(flags | HAS_VALUE).u32(value.len() as u32).bytes(value).finish(),
+            None => encoder.u8(3).u8(flags).finish(),
+        }
     }
 }
 

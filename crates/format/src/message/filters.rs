@@ -7,6 +7,7 @@
 //! Version 2 has no name for the IDs below 256.
 
 use crate::cursor::{Cursor, until_nul};
+use crate::encoder::Encoder;
 use crate::{Result, Widths, limits};
 
 const FIRST_NAMED_ID: u16 = 256;
@@ -32,6 +33,29 @@ impl Filter {
         }
         cursor.skip(if version == 1 { 6 } else { 0 })?;
         (0..count).map(|_| Self::parse(&mut cursor, version)).collect()
+    }
+
+    /// The message for at most [`limits::FILTERS`] filters.
+    pub fn encode_pipeline(filters: &[Self]) -> Vec<u8> {
+        let mut encoder = Encoder::new(Widths::default());
+        encoder.u8(2).u8(filters.len() as u8);
+        for filter in filters {
+            let mut name = Vec::new();
+            encoder.u16(filter.id);
+            if filter.id >= FIRST_NAMED_ID {
+                name.extend(&filter.name);
+                name.extend((!name.is_empty()).then_some(0));
+                encoder.u16(name.len() as u16);
+            }
+            encoder
+                .u16(if filter.optional { OPTIONAL } else { 0 })
+                .u16(filter.params.len() as u16)
+                .bytes(&name);
+            for &param in &filter.params {
+                encoder.u32(param);
+            }
+        }
+        encoder.finish()
     }
 
     fn parse(cursor: &mut Cursor, version: u8) -> Result<Self> {

@@ -12,7 +12,8 @@
 //! sizes in the indexes, whose own headers give the width.
 
 use crate::cursor::Cursor;
-use crate::{Address, Bytes, Dims, HeapId, Result, Widths, limits};
+use crate::encoder::Encoder;
+use crate::{Address, Bytes, Dims, Error, HeapId, Result, Widths, limits};
 
 const UNFILTERED_EDGES: u8 = 0x01;
 const FILTERED_SINGLE: u8 = 0x02;
@@ -72,6 +73,35 @@ impl Layout {
         }
     }
 
+    /// The message. Contiguous data must have its size, and chunks a version 1 B-tree.
+    pub fn encode(&self, widths: Widths) -> Result<Vec<u8>> {
+        let mut encoder = Encoder::new(widths);
+        let invalid = |what: &str| Error::Invalid(format!("{what} cannot be stored"));
+        match self {
+            Self::Compact(data) => {
+                let size =
+                    u16::try_from(data.len()).map_err(|_| invalid("compact data of 64 KiB or more"))?;
+                encoder.u8(3).u8(0).u16(size).bytes(data)
+            }
+            Self::Contiguous { address, size } => {
+                let size = size.ok_or_else(|| invalid("contiguous data of unknown size"))?;
+                encoder.u8(3).u8(1).address(*address).length(size)
+            }
+            Self::Chunked(chunking) if chunking.index != IndexKind::BTree1 || chunking.unfiltered_edges => {
+                return Err(invalid("a chunk index that is not a version 1 B-tree"));
+            }
+            Self::Chunked(chunking) => {
+                narrow_chunk_size(chunking.chunk_bytes())?;
+                encoder.u8(3).u8(2).u8(chunking.shape.len() as u8 + 1).address(chunking.address);
+                encoder.numbers(&chunking.shape, 4).uint(chunking.element_size, 4)
+            }
+            Self::Virtual(id) => {
+                encoder.u8(4).u8(3).address(id.map(|id| id.collection)).u32(id.map_or(0, |id| id.index))
+            }
+        };
+        Ok(encoder.finish())
+    }
+
     fn parse_early(cursor: &mut Cursor, bytes: &Bytes) -> Result<Self> {
         let (rank, class) = (cursor.count(1)?, cursor.u8()?);
         cursor.skip(5)?;
@@ -129,4 +159,9 @@ impl Chunking {
     pub fn chunk_bytes(&self) -> u64 {
         self.shape.iter().fold(self.element_size, |size, &extent| size.saturating_mul(extent))
     }
+}
+
+/// A chunk's size in the 32 bits that a version 1 B-tree has for it.
+pub(crate) fn narrow_chunk_size(size: u64) -> Result<u32> {
+    u32::try_from(size).map_err(|_| Error::Unsupported("writing chunks of 4 GiB or more".into()))
 }

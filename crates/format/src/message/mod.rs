@@ -4,6 +4,7 @@ mod attribute;
 mod dataspace;
 mod datatype;
 mod datatype_read;
+mod datatype_write;
 mod dense_info;
 mod external;
 mod fill;

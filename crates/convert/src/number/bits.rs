@@ -1,0 +1,34 @@
+//! Bit fields of up to 128 bits in an element of any byte order.
+
+use hyperslab_format::message::ByteOrder;
+
+/// The lowest `count` bits, for `count` up to 128.
+pub(super) fn mask(count: u32) -> u128 {
+    u128::MAX.checked_shr(128 - count).unwrap_or(0)
+}
+
+/// Where the byte of the given significance is stored.
+fn locate(significance: usize, size: usize, order: ByteOrder) -> usize {
+    match order {
+        ByteOrder::Little => significance,
+        ByteOrder::Big => size - 1 - significance,
+        ByteOrder::Vax => (size - 1 - significance) ^ 1,
+    }
+}
+
+pub(super) fn get(element: &[u8], order: ByteOrder, position: u32, count: u32) -> u128 {
+    let byte = |index: u32| u128::from(element[locate(index as usize, element.len(), order)]);
+    let first = position / 8;
+    let higher =
+        (first + 1..(position + count).div_ceil(8)).map(|index| byte(index) << (index * 8 - position));
+    higher.fold(byte(first) >> (position % 8), |bits, more| bits | more) & mask(count)
+}
+
+/// Sets a field whose bits are all clear.
+pub(super) fn put(element: &mut [u8], order: ByteOrder, position: u32, count: u32, bits: u128) {
+    let (bits, size, first) = (bits & mask(count), element.len(), position / 8);
+    element[locate(first as usize, size, order)] |= (bits as u8) << (position % 8);
+    for index in first + 1..(position + count).div_ceil(8) {
+        element[locate(index as usize, size, order)] |= (bits >> (index * 8 - position)) as u8;
+    }
+}

@@ -12,6 +12,13 @@ settings.register_profile("thorough", max_examples=3000, derandomize=False, **_C
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """A hang in native code ignores signals, so a watchdog thread ends the run and shows where it was."""
+    if settings().derandomize:
+        for item in items:
+            item.add_marker(pytest.mark.timeout(600, method="thread"))
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "file.h5"

@@ -37,9 +37,8 @@ def test_each_filter(path, name):
         assert_same(read_with(hs, path, key), array)
 
 
-# The Blosc2 plugin cannot be followed by another filter: it misreports the length of its output.
 @given(
-    st.sampled_from([name for name in FILTERS if not name.startswith("blosc2")]),
+    st.sampled_from(list(FILTERS)),
     st.booleans(),
     st.booleans(),
     strategies.number_dtypes,

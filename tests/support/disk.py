@@ -39,6 +39,11 @@ def replay(image, changes):
     return bytes(image)
 
 
+def is_marked(image):
+    """Whether the superblock's version carries the mark of a commit being applied."""
+    return bool(image[image.index(b"\x89HDF\r\n\x1a\n") + 8] & 0x80)
+
+
 class Disk(io.RawIOBase):
     """Change number `fail_at` raises `errno`, after half of it is written. `flush` counts as a sync."""
 

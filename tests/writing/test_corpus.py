@@ -1,16 +1,23 @@
-"""Editing a copy of each public file has the effect that it has through h5py, and keeps all else."""
+"""Editing a copy of each public file keeps all that was there, and h5py finds the edit."""
 
 import shutil
 
 import h5py
 import hyperslab as hs
-import numpy as np
 from support.corpus import FILES, each_file, needs_corpus
 from support.data import ramp
 from support.snapshot import assert_same_snapshot, snapshot_of
 from support.values import assert_same
 
 NEW = "~added"
+# h5py fails or crashes when it adds to the root of these, also as they were published.
+BEYOND_H5PY = {
+    "h5diff_types.h5",
+    "superblock-extension.hdf5",
+    "test_attribute_with_creation_order.hdf5",
+    "utf8-fixed-length.hdf5",
+    "var-length-strings-reused.hdf5",
+}
 
 
 def spread(items):
@@ -41,40 +48,57 @@ def choose_targets(path):
     return ["/", *spread(groups)], spread(datasets), numeric
 
 
-def edit(file, groups, datasets, numeric):
-    for name in groups:
-        file[name].create_dataset(NEW, data=ramp(99), chunks=(10,), compression="gzip")
-        file[name].attrs[NEW] = "text"
-    for name in datasets:
-        file[name].attrs[NEW] = ramp(3)
-    for name in numeric:
-        file[name][(-1,) * file[name].ndim] = 1
+def last(dataset):
+    return (-1,) * dataset.ndim
+
+
+def without_additions(facts):
+    listings = ("keys", "attrs")
+    return {
+        (path, aspect): [name for name in fact if name != NEW]
+        if isinstance(fact, list) and aspect in listings
+        else fact
+        for (path, aspect), fact in facts.items()
+        if NEW not in path + aspect
+    }
 
 
 @each_file
 def test_edit(original, path):
     shutil.copyfile(original, path)
-    targets = choose_targets(path)
+    before = snapshot_of(h5py, path)
+    groups, datasets, numeric = choose_targets(path)
     try:
         file = hs.File(path, "r+")
     except OSError:
         assert path.read_bytes() == original.read_bytes()
         return
     with file:
-        edit(file, *targets)
-    edited = snapshot_of(h5py, path)
+        for name in groups:
+            file[name].create_dataset(NEW, data=ramp(99), chunks=(10,), compression="gzip")
+        for name in groups + datasets:
+            file[name].attrs[NEW] = name
+        overwritten = {name: file[name][last(file[name])] for name in numeric}
+        for name in numeric:
+            file[name][last(file[name])] = 1
 
-    with h5py.File(path, "r+") as file:
-        file[NEW][:5] = -1
-        file.create_group("~by h5py").attrs["a"] = 1
-    with hs.File(path) as file:
-        assert_same(file[NEW][4:6], np.array([-1, 5], "i4"))
-        assert file["~by h5py"].attrs["a"] == 1
+    with h5py.File(path, "r") as file:
+        for name in groups:
+            assert_same(file[name][NEW][:], ramp(99))
+        assert [file[name].attrs[NEW] for name in groups + datasets] == groups + datasets
+        assert [file[name][last(file[name])] for name in numeric] == [1] * len(numeric)
+    with hs.File(path, "r+") as file:
+        for name, value in overwritten.items():
+            file[name][last(file[name])] = value
+    assert_same_snapshot(without_additions(snapshot_of(h5py, path)), before)
 
-    shutil.copyfile(original, path)
-    with h5py.File(path, "r+") as file:
-        edit(file, *targets)
-    assert_same_snapshot(edited, snapshot_of(h5py, path))
+    if original.name not in BEYOND_H5PY:
+        with h5py.File(path, "r+") as file:
+            file[NEW][:5] = -1
+            file.create_group("~by h5py").attrs["a"] = 1
+        with hs.File(path) as file:
+            assert file[NEW][4:6].tolist() == [-1, 5]
+            assert file["~by h5py"].attrs["a"] == 1
 
 
 @needs_corpus

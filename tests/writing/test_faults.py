@@ -11,7 +11,7 @@ import h5py
 import hyperslab as hs
 import pytest
 from support.data import noise, ramp
-from support.disk import Disk, replay
+from support.disk import Disk, is_marked, replay
 from support.snapshot import assert_same_snapshot, differences, snapshot_of
 
 
@@ -110,10 +110,6 @@ class Commit:
         ]
         assert images
         return images
-
-
-def is_marked(image):
-    return bool(image[image.index(b"\x89HDF\r\n\x1a\n") + 8] & 0x80)
 
 
 def make_commit(origin, edit):

@@ -137,6 +137,18 @@ def test_pytables_reads_and_slices(path, name):
         assert_same(file.root.x[15:25, 7, 30:40], array[15:25, 7, 30:40])
 
 
+@pytest.mark.parametrize("fletcher32", [False, True])
+@pytest.mark.parametrize("name", ["blosc:lz4", "blosc2:lz4"])
+def test_big_chunks_get_blocks_that_can_be_read_alone(path, name, fletcher32):
+    array = counts((64, 256, 256), ">f4")
+    with hs.File(path, "w") as file:
+        file.create_dataset("x", data=array, chunks=array.shape, compression=name, fletcher32=fletcher32)
+    with hs.File(path) as file:
+        assert_same(file["x"][::63, 9, 1:6:2], array[::63, 9, 1:6:2])
+        assert 1 <= file.io_stats()["blocks_decoded"] <= 2
+    assert_same(read_with(h5py, path), array)
+
+
 def test_registered_filter_encodes(path):
     def flip(data, params):
         return np.frombuffer(data, "u1") ^ params[0]

@@ -137,7 +137,7 @@ def test_space_is_reused_between_commits(path):
         dataset = file.create_dataset("x", (1 << 16,), "u1", chunks=(1 << 14,), compression="lzf")
         for seed in range(200):
             dataset[:] = noise(1 << 16, seed=seed)
-            file.attrs["note"] = str(seed) * 2000
+            file.attrs["note"] = noise(8000, seed=seed)
             file.flush()
     assert path.stat().st_size < 1 << 20
     assert_readers_agree(path)

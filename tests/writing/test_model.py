@@ -153,7 +153,7 @@ class Edits(RuleBasedStateMachine):
         group, children, name = self.vacancy(place, "moved")
         if action == "delete":
             del self.file[source], parent.children[old_name]
-        elif action == "copy" and self.library is hs:  # libhdf5 crashes on some copies of dense attributes.
+        elif action == "copy":
             self.file.copy(source, group, name)
             children[name] = copy.deepcopy(node)
         elif all(inner.children is not children for _, inner in walk(node)):

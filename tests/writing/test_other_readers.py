@@ -45,7 +45,7 @@ def test_h5dump_reads_large_attributes_and_virtual_datasets(path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::tables.DataTypeWarning")
 def test_pytables_reads_and_appends(path):
-    rows = values(50, np.dtype([("id", "i8"), ("x", "f4", (2,)), ("tag", "S4")]))
+    rows = values(50, np.dtype([("id", "i8"), ("x", "f4", (2,)), ("tag", h5py.string_dtype("ascii", 4))]))
     with hs.File(path, "w") as file:
         fill(file)
         file.create_dataset("table", data=rows, maxshape=(None,), chunks=(16,), compression="gzip")

@@ -1,0 +1,73 @@
+"""The `hyperslab` command."""
+
+import json
+import re
+import subprocess
+import sys
+
+import h5py
+import hyperslab as hs
+import numpy as np
+import pytest
+from support.data import read_with, sample_image
+from support.disk import Disk, is_marked, replay
+
+
+def hyperslab(*arguments, folder=None):
+    command = [sys.executable, "-c", "from hyperslab._cli import main; main()", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def output_of(*arguments, folder=None):
+    done = hyperslab(*arguments, folder=folder)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("command", ["demo", "ls", "stats", "recover"])
+def test_help_has_an_example(command):
+    assert f"hyperslab {command}" in output_of(command, "--help").partition("\n")[2]
+
+
+@pytest.mark.parametrize("command", ["ls", "stats", "recover"])
+def test_errors_take_one_line(path, command):
+    for content in (None, b"not HDF5" * 99):
+        if content:
+            path.write_bytes(content)
+        done = hyperslab(command, path)
+        assert done.returncode != 0
+        [message] = done.stderr.splitlines()
+        assert path.name in message
+
+
+def test_demo(tmp_path):
+    assert "h5" in output_of("demo", folder=tmp_path)
+
+
+def test_ls(path):
+    path.write_bytes(sample_image("latest"))
+    for listing in (output_of("ls", path), str(json.loads(output_of("ls", path, "--json")))):
+        assert {"outer", "packed", "soft", "words"} <= set(re.findall(r"\w+", listing))
+
+
+def test_stats(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset(
+            "deep/x", data=np.arange(-1001, 4322, 2, ">i4"), chunks=(100,), compression="gzip"
+        )
+        file["text"] = "not a number"
+    numbers = re.findall(r"-?\d+\.?\d*", str(json.loads(output_of("stats", path, "--json"))))
+    count, least, most, mean = 2662, -1001, 4321, 1660
+    assert {count, least, most, mean} <= set(map(float, numbers))
+    assert "GB/s" in output_of("stats", path)
+
+
+def test_recover(path):
+    image = sample_image("earliest")
+    disk = Disk(image)
+    with hs.File(disk, "r+") as file:
+        file["scalar"][()] = 7
+    moments = (replay(image, disk.changes[:count]) for count in range(len(disk.changes)))
+    path.write_bytes(next(filter(is_marked, moments)))
+    output_of("recover", path)
+    assert read_with(h5py, path, "scalar") == 7

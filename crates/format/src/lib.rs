@@ -3,6 +3,8 @@
 //! Section numbers refer to the HDF5 File Format Specification, version 3.0. Nothing here knows
 //! about threads, filters or Python; bytes come through a [`Source`].
 
+#![allow(dead_code)]
+
 mod address;
 mod attributes;
 mod btree;

@@ -1,9 +1,11 @@
 //! The two B-trees. Their users say what a key or a record means.
 
 mod v1;
+mod v1_edit;
 mod v2;
 
 pub(crate) use v1::{BTree1, TreeKind};
+pub(crate) use v1_edit::Side;
 pub(crate) use v2::BTree2;
 
 use std::cmp::Ordering;

@@ -9,9 +9,11 @@ use std::cmp::Ordering;
 use super::search;
 use crate::cursor::little_endian;
 use crate::source::WalkBudget;
-use crate::{Address, Bytes, Error, Result, Source};
+use crate::{Address, Bytes, Error, Result, Source, VisitExtent};
 
-const STRUCTURE: &str = "B-tree node";
+pub(super) const STRUCTURE: &str = "B-tree node";
+pub(super) const COUNT_AT: u64 = 6;
+pub(super) const SIBLINGS_AT: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TreeKind {
@@ -28,20 +30,29 @@ pub(crate) struct BTree1 {
     pub key_size: usize,
 }
 
-struct Node {
-    level: u8,
-    count: usize,
+/// What precedes a node's keys.
+#[derive(Clone, Copy)]
+pub(super) struct Head {
+    pub address: Address,
+    pub level: u8,
+    pub count: usize,
+    /// The left one, then the right one.
+    pub siblings: [Option<Address>; 2],
+}
+
+pub(super) struct Node {
+    pub head: Head,
     entries: Bytes,
     key_size: usize,
     entry_size: usize,
 }
 
 impl Node {
-    fn key(&self, index: usize) -> &[u8] {
+    pub fn key(&self, index: usize) -> &[u8] {
         &self.entries[index * self.entry_size..][..self.key_size]
     }
 
-    fn child(&self, index: usize) -> Address {
+    pub fn child(&self, index: usize) -> Address {
         Address(little_endian(&self.entries[index * self.entry_size..][self.key_size..self.entry_size]))
     }
 }
@@ -50,24 +61,61 @@ impl Node {
 pub(crate) type Visit<'a> = dyn FnMut(&[u8], Address) -> Result<()> + 'a;
 
 impl BTree1 {
-    /// Reads a node. Its level must be one below its parent's, which bounds every descent.
-    fn node(&self, source: &dyn Source, address: Address, level: Option<u8>) -> Result<Node> {
-        let offset_width = source.widths().offset;
-        let prefix = source.read(STRUCTURE, address, 8)?;
+    /// The most children of a node.
+    pub(super) fn capacity(&self, source: &dyn Source) -> usize {
+        let superblock = source.superblock();
+        let half =
+            if self.kind == TreeKind::Group { superblock.group_node_k } else { superblock.chunk_node_k };
+        (2 * usize::from(half)).min(u16::MAX.into())
+    }
+
+    /// The space that every node takes, however full it is.
+    pub(super) fn node_size(&self, source: &dyn Source) -> u64 {
+        let (offset_width, capacity) = (source.widths().offset, self.capacity(source).next_multiple_of(2));
+        SIBLINGS_AT + ((capacity + 2) * offset_width + (capacity + 1) * self.key_size) as u64
+    }
+
+    /// A node's level must be one below its parent's, which bounds every descent.
+    pub(super) fn head(&self, source: &dyn Source, address: Address, level: Option<u8>) -> Result<Head> {
+        let prefix = source.read(STRUCTURE, address, SIBLINGS_AT + 2 * source.widths().offset as u64)?;
         let mut cursor = source.cursor(STRUCTURE, address, &prefix);
         cursor.signature(b"TREE")?;
         let (kind, found, count) = (cursor.u8()?, cursor.u8()?, cursor.count(2)?);
         if kind != self.kind as u8 || level.is_some_and(|level| level != found) || (found > 0 && count == 0) {
-            return Err(Error::damaged(
-                STRUCTURE,
-                address,
-                format!("unexpected kind {kind} or level {found}"),
-            ));
+            return Err(cursor.damaged(format!("unexpected kind {kind} or level {found}")));
         }
+        Ok(Head {
+            address,
+            level: found,
+            count,
+            siblings: [cursor.optional_address()?, cursor.optional_address()?],
+        })
+    }
+
+    pub(super) fn node(&self, source: &dyn Source, address: Address, level: Option<u8>) -> Result<Node> {
+        let (head, offset_width) = (self.head(source, address, level)?, source.widths().offset);
         let entry_size = self.key_size + offset_width;
-        let start = address.plus(8 + 2 * offset_width as u64);
-        let entries = source.read(STRUCTURE, start, (count * entry_size + self.key_size) as u64)?;
-        Ok(Node { level: found, count, entries, key_size: self.key_size, entry_size })
+        let start = address.plus(SIBLINGS_AT + 2 * offset_width as u64);
+        let entries = source.read(STRUCTURE, start, (head.count * entry_size + self.key_size) as u64)?;
+        Ok(Node { head, entries, key_size: self.key_size, entry_size })
+    }
+
+    /// Which of a node's children can hold the target of `compare`.
+    pub(super) fn choose(
+        &self,
+        node: &Node,
+        compare: &mut dyn FnMut(&[u8]) -> Result<Ordering>,
+    ) -> Result<Option<usize>> {
+        let count = node.head.count;
+        Ok(match self.kind {
+            TreeKind::Group => match search(count, |index| compare(node.key(index + 1)))? {
+                Ok(index) | Err(index) => Some(index).filter(|&index| index < count),
+            },
+            TreeKind::Chunks => match search(count, |index| compare(node.key(index)))? {
+                Ok(index) => Some(index),
+                Err(above) => above.checked_sub(1),
+            },
+        })
     }
 
     /// The left key and the address of the one child that can hold the target of `compare`.
@@ -78,42 +126,50 @@ impl BTree1 {
     ) -> Result<Option<(Bytes, Address)>> {
         let mut node = self.node(source, self.root, None)?;
         loop {
-            let index = match self.kind {
-                TreeKind::Group => match search(node.count, |index| compare(node.key(index + 1)))? {
-                    Ok(index) | Err(index) => Some(index).filter(|&index| index < node.count),
-                },
-                TreeKind::Chunks => match search(node.count, |index| compare(node.key(index)))? {
-                    Ok(index) => Some(index),
-                    Err(above) => above.checked_sub(1),
-                },
-            };
-            let Some(index) = index else { return Ok(None) };
-            if node.level == 0 {
+            let Some(index) = self.choose(&node, compare)? else { return Ok(None) };
+            if node.head.level == 0 {
                 let start = index * node.entry_size;
                 return Ok(Some((node.entries.slice(start..start + self.key_size), node.child(index))));
             }
-            node = self.node(source, node.child(index), Some(node.level - 1))?;
+            node = self.node(source, node.child(index), Some(node.head.level - 1))?;
         }
     }
 
     /// Visits every child of the lowest level, in key order.
     pub fn for_each(&self, source: &dyn Source, visit: &mut Visit) -> Result<()> {
-        self.walk(source, self.root, None, &mut WalkBudget::new(STRUCTURE, source), visit)
+        self.for_each_node(source, |node| match node.head.level {
+            0 => (0..node.head.count).try_for_each(|index| visit(node.key(index), node.child(index))),
+            _ => Ok(()),
+        })
     }
 
-    fn walk(
-        &self,
-        source: &dyn Source,
-        address: Address,
-        level: Option<u8>,
-        budget: &mut WalkBudget,
-        visit: &mut Visit,
-    ) -> Result<()> {
-        let node = self.node(source, address, level)?;
-        budget.spend(address, node.entries.len() as u64)?;
-        (0..node.count).try_for_each(|index| match node.level {
-            0 => visit(node.key(index), node.child(index)),
-            level => self.walk(source, node.child(index), Some(level - 1), budget, visit),
+    /// Visits the tree's own nodes.
+    pub fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        self.for_each_node(source, |node| {
+            self.check_capacity(source, &node.head)?;
+            visit(node.head.address, self.node_size(source))
         })
+    }
+
+    pub(super) fn check_capacity(&self, source: &dyn Source, head: &Head) -> Result<()> {
+        let capacity = self.capacity(source);
+        if head.count.max(1) > capacity {
+            let cause = format!("it has {} children and room for {capacity}", head.count);
+            return Err(Error::damaged(STRUCTURE, head.address, cause));
+        }
+        Ok(())
+    }
+
+    fn for_each_node(&self, source: &dyn Source, mut visit: impl FnMut(&Node) -> Result<()>) -> Result<()> {
+        let (mut budget, mut pending) = (WalkBudget::new(STRUCTURE, source), vec![(self.root, None)]);
+        while let Some((address, level)) = pending.pop() {
+            let node = self.node(source, address, level)?;
+            budget.spend(address, node.entries.len() as u64)?;
+            if let Some(below) = node.head.level.checked_sub(1) {
+                pending.extend((0..node.head.count).rev().map(|index| (node.child(index), Some(below))));
+            }
+            visit(&node)?;
+        }
+        Ok(())
     }
 }

@@ -47,7 +47,7 @@ impl EntryFormat {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Page {
     format: EntryFormat,
-    address: Address,
+    pub address: Address,
     pub size: u64,
     prefix: u64,
     first: u64,

@@ -13,13 +13,15 @@
 
 use super::entry::{Page, is_marked};
 use super::{ChunkRecord, EntryFormat, VisitNumbered};
+use crate::cursor::Cursor;
 use crate::source::WalkBudget;
-use crate::{Address, Bytes, Result, Source, checksum};
+use crate::{Address, Bytes, Result, Source, VisitExtent, checksum};
 
 const STRUCTURE: &str = "extensible array";
 
 #[derive(Debug)]
 pub(super) struct ExtensibleArray {
+    header: (Address, u64),
     format: EntryFormat,
     index: Option<Address>,
     index_entries: u64,
@@ -39,8 +41,16 @@ struct Tier {
     blocks: u64,
     block_entries: u64,
     addresses: Bytes,
+    secondary: Option<(Address, u64)>,
     /// Which pages are written, if the blocks are paged and a secondary block says.
     bitmap: Option<Bytes>,
+}
+
+impl Tier {
+    fn block(&self, source: &dyn Source, number: u64) -> Result<Option<Address>> {
+        let widths = source.widths();
+        Cursor::new(STRUCTURE, &self.addresses[number as usize * widths.offset..], widths).optional_address()
+    }
 }
 
 impl ExtensibleArray {
@@ -64,6 +74,7 @@ impl ExtensibleArray {
         cursor.skip(6 * widths.length)?;
         let index_prefix = 6 + widths.offset as u64;
         Ok(Self {
+            header: (address, bytes.len() as u64),
             format,
             index: cursor.optional_address()?,
             index_entries,
@@ -96,6 +107,7 @@ impl ExtensibleArray {
             blocks: 1 << (number / 2),
             block_entries: self.smallest_block << number.div_ceil(2),
             addresses: bytes.slice(start..bytes.len()),
+            secondary: None,
             bitmap: None,
         };
         if number < self.tiers_in_index {
@@ -108,6 +120,7 @@ impl ExtensibleArray {
         let bitmap_end = self.block_prefix + if pages > 1 { tier.blocks * pages.div_ceil(8) } else { 0 };
         let size = bitmap_end + tier.blocks * self.address_width + checksum::SIZE as u64;
         let bytes = source.read_checked(STRUCTURE, secondary, size)?;
+        tier.secondary = Some((secondary, size));
         tier.addresses = bytes.slice(bitmap_end as usize..bytes.len());
         tier.bitmap = (pages > 1).then(|| bytes.slice(self.block_prefix as usize..bitmap_end as usize));
         Ok(Some(tier))
@@ -120,9 +133,7 @@ impl ExtensibleArray {
     /// The page numbered `page` over all of a tier's blocks, if it is written.
     fn page(&self, source: &dyn Source, tier: &Tier, page: u64) -> Result<Option<Page>> {
         let pages = self.pages_in_block(tier);
-        let place = (page / pages * self.address_width) as usize;
-        let mut cursor = crate::cursor::Cursor::new(STRUCTURE, &tier.addresses[place..], source.widths());
-        let Some(block) = cursor.optional_address()? else { return Ok(None) };
+        let Some(block) = tier.block(source, page / pages)? else { return Ok(None) };
         if pages == 1 {
             let first = tier.first + page * tier.block_entries;
             return Ok(Some(self.format.page(block, self.block_prefix, first, tier.block_entries)));
@@ -160,6 +171,24 @@ impl ExtensibleArray {
                 if let Some(page) = self.page(source, &tier, page)? {
                     page.for_each(source, &mut budget, visit)?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        visit(self.header.0, self.header.1)?;
+        let Some(index) = self.index else { return Ok(()) };
+        visit(index, self.index_page(index).size)?;
+        for tier in 0..self.tiers {
+            let Some(tier) = self.tier(source, index, tier)? else { continue };
+            tier.secondary.map_or(Ok(()), |(address, size)| visit(address, size))?;
+            let pages = self.pages_in_block(&tier);
+            let checksums = if pages > 1 { pages * checksum::SIZE as u64 } else { 0 };
+            for number in 0..tier.blocks {
+                let Some(block) = tier.block(source, number)? else { continue };
+                let whole = self.format.page(block, self.block_prefix, 0, tier.block_entries);
+                visit(block, whole.followed_by(checksums).size)?;
             }
         }
         Ok(())

@@ -9,12 +9,13 @@
 use super::entry::{Page, is_marked};
 use super::{ChunkRecord, EntryFormat, VisitNumbered};
 use crate::source::WalkBudget;
-use crate::{Address, Bytes, Result, Source, checksum};
+use crate::{Address, Bytes, Result, Source, VisitExtent, checksum};
 
 const STRUCTURE: &str = "fixed array";
 
 #[derive(Debug)]
 pub(super) struct FixedArray {
+    header: (Address, u64),
     format: EntryFormat,
     count: u64,
     page_entries: u64,
@@ -25,7 +26,7 @@ pub(super) struct FixedArray {
 enum Block {
     Absent,
     Whole(Page),
-    Paged { bitmap: Bytes, first_page: Address },
+    Paged { address: Address, bitmap: Bytes, first_page: Address },
 }
 
 impl FixedArray {
@@ -48,17 +49,17 @@ impl FixedArray {
                 let size = bitmap_end + checksum::SIZE as u64;
                 let bitmap =
                     source.read_checked(STRUCTURE, block, size)?.slice(prefix as usize..bitmap_end as usize);
-                Block::Paged { bitmap, first_page: block.plus(size) }
+                Block::Paged { address: block, bitmap, first_page: block.plus(size) }
             }
         };
-        Ok(Self { format, count, page_entries, block })
+        Ok(Self { header: (address, bytes.len() as u64), format, count, page_entries, block })
     }
 
     fn page(&self, index: u64) -> Option<Page> {
         match &self.block {
             Block::Absent => None,
             Block::Whole(page) => Some(*page),
-            Block::Paged { bitmap, first_page } => is_marked(bitmap, index).then(|| {
+            Block::Paged { bitmap, first_page, .. } => is_marked(bitmap, index).then(|| {
                 let full_size = self.format.page(*first_page, 0, 0, self.page_entries).size;
                 let first = index * self.page_entries;
                 let address = first_page.plus(index.saturating_mul(full_size));
@@ -79,5 +80,18 @@ impl FixedArray {
         (0..pages)
             .filter_map(|index| self.page(index))
             .try_for_each(|page| page.for_each(source, &mut budget, visit))
+    }
+
+    pub fn for_each_extent(&self, visit: &mut VisitExtent) -> Result<()> {
+        visit(self.header.0, self.header.1)?;
+        match &self.block {
+            Block::Absent => Ok(()),
+            Block::Whole(page) => visit(page.address, page.size),
+            Block::Paged { address, first_page, .. } => {
+                let checksums = self.count.div_ceil(self.page_entries).saturating_mul(checksum::SIZE as u64);
+                let end = first_page.plus(self.count.saturating_mul(self.format.size as u64)).plus(checksums);
+                visit(*address, end.0 - address.0)
+            }
+        }
     }
 }

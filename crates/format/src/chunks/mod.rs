@@ -1,5 +1,6 @@
 //! Where a dataset's chunks are (appendix C). Callers never learn which of the six indexes answered.
 
+mod edit;
 mod entry;
 mod extensible_array;
 mod fixed_array;
@@ -13,7 +14,7 @@ use numbering::Numbering;
 use trees::{Tree1, Tree2};
 
 use crate::message::{Chunking, Dataspace, IndexKind};
-use crate::{Address, Error, Result, Source};
+use crate::{Address, Error, Result, Source, VisitExtent};
 
 const STRUCTURE: &str = "chunk index";
 
@@ -54,13 +55,17 @@ enum Array {
     Extensible(ExtensibleArray),
 }
 
+fn check_rank(chunking: &Chunking, space: &Dataspace) -> Result<()> {
+    if chunking.shape.len() != space.shape.len() {
+        let cause = format!("chunks of shape {:?} in a dataset of shape {:?}", chunking.shape, space.shape);
+        return Err(Error::damaged(STRUCTURE, chunking.address, cause));
+    }
+    Ok(())
+}
+
 impl ChunkIndex {
     pub fn open(source: &dyn Source, chunking: &Chunking, space: &Dataspace) -> Result<Self> {
-        if chunking.shape.len() != space.shape.len() {
-            let cause =
-                format!("chunks of shape {:?} in a dataset of shape {:?}", chunking.shape, space.shape);
-            return Err(Error::damaged(STRUCTURE, chunking.address, cause));
-        }
+        check_rank(chunking, space)?;
         let Some(address) = chunking.address else { return Ok(Self(Kind::Empty)) };
         let chunk_bytes = chunking.chunk_bytes();
         let numbering = Numbering::new(&chunking.shape, space);
@@ -103,6 +108,17 @@ impl ChunkIndex {
             Kind::Numbered(numbering, array) => {
                 array.for_each(source, &mut |number, record| visit(&numbering.position(number), record))
             }
+        }
+    }
+
+    /// Visits the index's own structures, without the chunks.
+    pub(crate) fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        match &self.0 {
+            Kind::Empty | Kind::Numbered(_, Array::Run { .. }) => Ok(()),
+            Kind::Tree1(index) => index.tree.for_each_extent(source, visit),
+            Kind::Tree2(_) => Err(Error::Unsupported("freeing a version 2 B-tree".into())),
+            Kind::Numbered(_, Array::Fixed(array)) => array.for_each_extent(visit),
+            Kind::Numbered(_, Array::Extensible(array)) => array.for_each_extent(source, visit),
         }
     }
 }

@@ -8,10 +8,11 @@
 use std::cmp::Ordering;
 
 use super::{ChunkRecord, EntryFormat, STRUCTURE, Visit};
-use crate::btree::{BTree1, BTree2, TreeKind};
+use crate::btree::{BTree1, BTree2, Side, TreeKind};
 use crate::cursor::little_endian;
+use crate::encoder::Encoder;
 use crate::message::Chunking;
-use crate::{Address, Dims, Error, Result, Source};
+use crate::{Address, Dims, Error, Result, Sink, Source, Widths};
 
 fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word))
@@ -19,14 +20,36 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
 
 #[derive(Debug)]
 pub(super) struct Tree1 {
-    tree: BTree1,
+    pub tree: BTree1,
     chunk_shape: Dims,
 }
 
 impl Tree1 {
     pub fn new(root: Address, chunk_shape: &[u64]) -> Self {
-        let tree = BTree1 { root, kind: TreeKind::Chunks, key_size: 16 + 8 * chunk_shape.len() };
+        let tree = BTree1 { root, kind: TreeKind::Chunks, key_size: Self::key_size(chunk_shape) };
         Self { tree, chunk_shape: chunk_shape.into() }
+    }
+
+    /// Writes an empty tree, and returns its root.
+    pub fn create(sink: &dyn Sink, chunk_shape: &[u64]) -> Result<Address> {
+        Ok(BTree1::create(sink, TreeKind::Chunks, Self::key_size(chunk_shape))?.root)
+    }
+
+    fn key_size(chunk_shape: &[u64]) -> usize {
+        16 + 8 * chunk_shape.len()
+    }
+
+    fn key(size: u64, filter_mask: u32, start: &[u64], byte: u64) -> Vec<u8> {
+        Encoder::new(Widths::default())
+            .uint(size, 4)
+            .u32(filter_mask)
+            .numbers(start, 8)
+            .uint(byte, 8)
+            .finish()
+    }
+
+    fn compare(&self, key: &[u8], start: &[u64]) -> Ordering {
+        self.starts(key).cmp(start.iter().copied())
     }
 
     fn record(key: &[u8], address: Address) -> ChunkRecord {
@@ -40,7 +63,7 @@ impl Tree1 {
     pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
         let start: Dims =
             position.iter().zip(&self.chunk_shape).map(|(at, extent)| at.saturating_mul(*extent)).collect();
-        let compare = |key: &[u8]| self.starts(key).cmp(start.iter().copied());
+        let compare = |key: &[u8]| self.compare(key, &start);
         let found = self.tree.find(source, &mut |key| Ok(compare(key)))?;
         Ok(found
             .filter(|(key, _)| compare(key) == Ordering::Equal)
@@ -61,11 +84,57 @@ impl Tree1 {
             visit(&position.collect::<Result<Dims>>()?, Self::record(key, address))
         })
     }
+
+    /// Stores the chunk whose first element is `start`, and returns the one that was there.
+    pub fn set(
+        &self,
+        sink: &dyn Sink,
+        start: &[u64],
+        element_size: u64,
+        record: ChunkRecord,
+    ) -> Result<Option<ChunkRecord>> {
+        let path = self.tree.seek(sink, &mut |key| Ok(self.compare(key, start)))?;
+        let key = Self::key(record.size, record.filter_mask, start, 0);
+        // To libhdf5 an element's bytes are one more axis, so this is the least key past the chunk.
+        let bound = || Self::key(0, 0, start, element_size);
+        let Some(child) = path.child() else {
+            return path.start(&key, record.address, &bound()).map(|()| None);
+        };
+        let nearest = path.key(Side::Left)?;
+        match self.compare(&nearest, start) {
+            Ordering::Equal => {
+                path.replace(&key, record.address)?;
+                return Ok(Some(Self::record(&nearest, child)));
+            }
+            Ordering::Greater => {
+                path.replace(&key, record.address)?;
+                path.insert_after(&nearest, child)?;
+            }
+            Ordering::Less => {
+                if self.compare(&path.key(Side::Right)?, start).is_le() {
+                    path.set_key(Side::Right, &bound())?;
+                }
+                path.insert_after(&key, record.address)?;
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn remove(&self, sink: &dyn Sink, start: &[u64]) -> Result<Option<ChunkRecord>> {
+        let path = self.tree.seek(sink, &mut |key| Ok(self.compare(key, start)))?;
+        let Some(child) = path.child() else { return Ok(None) };
+        let key = path.key(Side::Left)?;
+        if self.compare(&key, start).is_ne() {
+            return Ok(None);
+        }
+        path.remove()?;
+        Ok(Some(Self::record(&key, child)))
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Tree2 {
-    tree: BTree2,
+    pub tree: BTree2,
     format: EntryFormat,
 }
 

@@ -2,6 +2,7 @@
 
 mod dense;
 mod symbol_table;
+mod symbol_table_edit;
 
 use dense::DenseLinks;
 use symbol_table::SymbolTable;

@@ -6,35 +6,55 @@
 //! entry:   name offset, header address, cache kind(4) reserved(4) cache(16)
 //! ```
 
+use std::cmp::Ordering;
+
 use crate::btree::{BTree1, TreeKind, search};
 use crate::cursor::{Cursor, little_endian};
 use crate::heap::LocalHeap;
 use crate::message::{Link, LinkTarget};
 use crate::source::WalkBudget;
-use crate::{Address, Bytes, Result, Source, Widths};
+use crate::{Address, Bytes, Error, Result, Source, VisitExtent, Widths};
 
 const STRUCTURE: &str = "symbol table";
-const NODE_PREFIX: u64 = 8;
-const SOFT_LINK: u32 = 2;
+pub(super) const NODE_PREFIX: usize = 8;
+pub(super) const SOFT_LINK: u32 = 2;
 
 #[derive(Debug)]
 pub(super) struct SymbolTable {
-    tree: BTree1,
-    heap: LocalHeap,
+    pub(super) tree: BTree1,
+    pub(super) heap: LocalHeap,
 }
 
-fn entry_size(widths: Widths) -> usize {
+pub(super) fn entry_size(widths: Widths) -> usize {
     widths.length + widths.offset + 24
+}
+
+/// The space that every node takes, however full it is.
+pub(super) fn node_size(source: &dyn Source) -> usize {
+    NODE_PREFIX + 2 * usize::from(source.superblock().group_leaf_k) * entry_size(source.widths())
 }
 
 /// The entries of the node at `address`.
 fn entries(source: &dyn Source, address: Address) -> Result<Bytes> {
-    let prefix = source.read(STRUCTURE, address, NODE_PREFIX)?;
+    let prefix = source.read(STRUCTURE, address, NODE_PREFIX as u64)?;
     let mut cursor = source.cursor(STRUCTURE, address, &prefix);
     cursor.signature(b"SNOD")?;
     cursor.version(1..=1)?;
     cursor.skip(1)?;
-    source.read(STRUCTURE, address.plus(NODE_PREFIX), cursor.uint(2)? * entry_size(source.widths()) as u64)
+    source.read(
+        STRUCTURE,
+        address.plus(NODE_PREFIX as u64),
+        cursor.uint(2)? * entry_size(source.widths()) as u64,
+    )
+}
+
+/// The entries of a node, which must fit the space that the superblock gives it.
+pub(super) fn editable_entries(source: &dyn Source, address: Address) -> Result<Bytes> {
+    let entries = entries(source, address)?;
+    if NODE_PREFIX + entries.len().max(1) > node_size(source) {
+        return Err(Error::damaged(STRUCTURE, address, "a node has no room for its entries"));
+    }
+    Ok(entries)
 }
 
 impl SymbolTable {
@@ -45,12 +65,12 @@ impl SymbolTable {
         Ok(Self { tree, heap: LocalHeap::read(source, cursor.address()?)? })
     }
 
-    /// The name that a key or an entry begins with.
-    fn name(&self, source: &dyn Source, bytes: &[u8]) -> Result<Bytes> {
-        self.heap.string(source, little_endian(&bytes[..source.widths().length]))
+    /// Compares the name that a key or an entry begins with to `name`.
+    pub(super) fn compare(&self, source: &dyn Source, bytes: &[u8], name: &[u8]) -> Result<Ordering> {
+        Ok(self.heap.string(source, little_endian(&bytes[..source.widths().length]))?[..].cmp(name))
     }
 
-    fn link(&self, source: &dyn Source, entry: &[u8]) -> Result<Link> {
+    pub(super) fn link(&self, source: &dyn Source, entry: &[u8]) -> Result<Link> {
         let mut cursor = Cursor::new(STRUCTURE, entry, source.widths());
         let name = self.heap.string(source, cursor.length()?)?;
         let (header, cache_kind) = (cursor.optional_address()?, cursor.u32()?);
@@ -68,7 +88,7 @@ impl SymbolTable {
     }
 
     pub fn find(&self, source: &dyn Source, name: &[u8]) -> Result<Option<Link>> {
-        let mut compare = |bytes: &[u8]| Ok(self.name(source, bytes)?[..].cmp(name));
+        let mut compare = |bytes: &[u8]| self.compare(source, bytes, name);
         let Some((_, node)) = self.tree.find(source, &mut compare)? else { return Ok(None) };
         let (entries, size) = (entries(source, node)?, entry_size(source.widths()));
         let found = search(entries.len() / size, |index| compare(&entries[index * size..]))?;
@@ -103,5 +123,14 @@ impl SymbolTable {
             Ok(())
         })?;
         Ok(links)
+    }
+
+    pub fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        self.tree.for_each(source, &mut |_, node| {
+            editable_entries(source, node)?;
+            visit(node, node_size(source) as u64)
+        })?;
+        self.tree.for_each_extent(source, visit)?;
+        self.heap.for_each_extent(source, visit)
     }
 }

@@ -85,15 +85,21 @@ pub struct Collection {
 }
 
 impl Collection {
-    pub fn read(source: &dyn Source, address: Address) -> Result<Self> {
-        let prefix_size = prefix_size(source.widths());
-        let prefix = source.read(STRUCTURE, address, prefix_size as u64)?;
+    pub(crate) const SIGNATURE: &[u8; 4] = b"GCOL";
+
+    /// The size that the collection at `address` declares.
+    pub(crate) fn stored_size(source: &dyn Source, address: Address) -> Result<u64> {
+        let prefix = source.read(STRUCTURE, address, prefix_size(source.widths()) as u64)?;
         let mut cursor = source.cursor(STRUCTURE, address, &prefix);
-        cursor.signature(b"GCOL")?;
+        cursor.signature(Self::SIGNATURE)?;
         cursor.version(1..=1)?;
         cursor.skip(3)?;
-        let bytes = source.read(STRUCTURE, address, cursor.length()?)?;
+        cursor.length()
+    }
 
+    pub fn read(source: &dyn Source, address: Address) -> Result<Self> {
+        let prefix_size = prefix_size(source.widths());
+        let bytes = source.read(STRUCTURE, address, Self::stored_size(source, address)?)?;
         let mut cursor = source.cursor(STRUCTURE, address, &bytes);
         cursor.skip(prefix_size)?;
         let mut objects = Vec::new();

@@ -36,7 +36,7 @@ fn mark_free(encoder: &mut Encoder, size: u64, prefix: usize) {
 impl Filling {
     fn create(sink: &dyn Sink, size: u64) -> Result<Self> {
         let mut encoder = Encoder::new(sink.superblock().widths);
-        encoder.bytes(b"GCOL").u8(1).zeros(3).length(size).align(8);
+        encoder.bytes(Collection::SIGNATURE).u8(1).zeros(3).length(size).align(8);
         let used = encoder.position() as u64;
         let address = encoder.store(sink, size as usize)?;
         Ok(Self { address, size, used, last_index: 0 })

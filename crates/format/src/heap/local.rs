@@ -5,20 +5,22 @@
 //! ```
 
 use crate::encoder::{Encoder, check_c_string};
-use crate::{Address, Bytes, Error, Result, Sink, Source, Widths};
+use crate::{Address, Bytes, Error, Result, Sink, Source, UNLIMITED, VisitExtent, Widths};
 
-const STRUCTURE: &str = "local heap";
+pub(super) const STRUCTURE: &str = "local heap";
 /// The offset that ends the list of free blocks.
 pub(super) const NO_BLOCK: u64 = 1;
 
-pub(super) fn prefix_size(widths: Widths) -> usize {
+fn prefix_size(widths: Widths) -> usize {
     (8 + 2 * widths.length + widths.offset).next_multiple_of(8)
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct LocalHeap {
-    data: Address,
-    size: u64,
+    pub(super) address: Address,
+    pub(super) data: Address,
+    pub(super) size: u64,
+    pub(super) first_free: u64,
 }
 
 impl LocalHeap {
@@ -29,9 +31,20 @@ impl LocalHeap {
         cursor.signature(b"HEAP")?;
         cursor.version(0..=0)?;
         cursor.skip(3)?;
-        let size = cursor.length()?;
-        cursor.skip(widths.length)?;
-        Ok(Self { data: cursor.address()?, size })
+        let (size, first_free) = (cursor.length()?, cursor.extent(widths.length)?);
+        // The specification ends the list with the undefined address, and libhdf5 with an odd offset.
+        let first_free = if first_free == UNLIMITED { NO_BLOCK } else { first_free };
+        Ok(Self { address, data: cursor.address()?, size, first_free })
+    }
+
+    pub(super) fn encode_prefix(&self, widths: Widths) -> Vec<u8> {
+        let mut encoder = Encoder::new(widths);
+        encoder.bytes(b"HEAP").zeros(4).length(self.size).length(self.first_free).address(self.data).finish()
+    }
+
+    pub fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        visit(self.address, prefix_size(source.widths()) as u64)?;
+        visit(self.data, self.size)
     }
 
     /// Writes a heap that holds just `names`. Returns its address and their offsets.
@@ -47,9 +60,12 @@ impl LocalHeap {
         }
         let (prefix, size) = (prefix_size(widths) as u64, data.position() as u64);
         let address = sink.allocate(prefix + size)?;
-        let mut heap = Encoder::new(widths);
-        heap.bytes(b"HEAP").zeros(4).length(size).length(NO_BLOCK).address(address.plus(prefix)).align(8);
-        sink.write(address, &heap.bytes(&data.finish()).finish())?;
+        let heap = Self { address, data: address.plus(prefix), size, first_free: NO_BLOCK };
+        let mut encoder = Encoder::new(widths);
+        sink.write(
+            address,
+            &encoder.bytes(&heap.encode_prefix(widths)).align(8).bytes(&data.finish()).finish(),
+        )?;
         Ok((address, offsets))
     }
 

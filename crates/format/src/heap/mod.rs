@@ -5,6 +5,7 @@ mod fractal;
 mod global;
 mod global_edit;
 mod local;
+mod local_edit;
 
 pub(crate) use fractal::FractalHeap;
 pub use global::{Collection, HeapId, Sequence};

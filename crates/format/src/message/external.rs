@@ -7,7 +7,7 @@
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
 use crate::heap::LocalHeap;
-use crate::{Error, Result, Sink, Source};
+use crate::{Error, Result, Sink, Source, VisitExtent};
 
 /// A stretch of a raw file. A dataset's bytes are its stretches, one after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,13 +18,21 @@ pub struct ExternalFile {
     pub size: u64,
 }
 
+/// The number of files, the heap of their names, and a cursor at the first.
+fn open<'a>(source: &dyn Source, bytes: &'a [u8]) -> Result<(u16, LocalHeap, Cursor<'a>)> {
+    let mut cursor = Cursor::new("external file list", bytes, source.widths());
+    cursor.version(1..=1)?;
+    cursor.skip(5)?;
+    Ok((cursor.u16()?, LocalHeap::read(source, cursor.address()?)?, cursor))
+}
+
 impl ExternalFile {
+    pub(crate) fn for_each_extent(source: &dyn Source, bytes: &[u8], visit: &mut VisitExtent) -> Result<()> {
+        open(source, bytes)?.1.for_each_extent(source, visit)
+    }
+
     pub fn parse_list(source: &dyn Source, bytes: &[u8]) -> Result<Vec<Self>> {
-        let mut cursor = Cursor::new("external file list", bytes, source.widths());
-        cursor.version(1..=1)?;
-        cursor.skip(5)?;
-        let used = cursor.u16()?;
-        let heap = LocalHeap::read(source, cursor.address()?)?;
+        let (used, heap, mut cursor) = open(source, bytes)?;
         let parse = |_| {
             let name = heap.string(source, cursor.length()?)?.to_vec();
             Ok(Self { name, offset: cursor.length()?, size: cursor.extent(source.widths().length)? })

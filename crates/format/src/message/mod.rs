@@ -22,5 +22,6 @@ pub(crate) use dense_info::DenseInfo;
 pub use external::ExternalFile;
 pub use fill::{FillTime, FillValue};
 pub use filters::Filter;
+pub(crate) use layout::narrow_chunk_size;
 pub use layout::{Chunking, IndexKind, Layout};
 pub use link::{Link, LinkTarget};

@@ -13,6 +13,7 @@ mod cache_image;
 mod checksum;
 mod chunks;
 mod cursor;
+mod dense;
 mod encoder;
 mod error;
 mod extension;
@@ -37,8 +38,12 @@ pub use chunks::{ChunkIndex, ChunkRecord};
 pub use error::{Error, Result};
 pub use extension::refusal_to_edit;
 pub use group::Links;
-pub use header::{Message, MessageKind, ObjectHeader, ObjectKind};
+pub use header::{
+    CONSTANT, HeaderOptions, Message, MessageKind, NewMessage, ObjectHeader, ObjectKind, SHARED,
+    shared_pointer,
+};
 pub use heap::{Collection, GlobalHeapWriter, HeapId, Sequence};
+pub use message::NewAttribute;
 pub use selection::{Region, Slab, StoredSelection};
 pub use sink::{Sink, VisitExtent};
 pub use source::Source;

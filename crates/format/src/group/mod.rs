@@ -1,14 +1,14 @@
 //! A group's links, however they are stored.
 
-mod dense;
+mod edit;
 mod symbol_table;
 mod symbol_table_edit;
 
-use dense::DenseLinks;
 use symbol_table::SymbolTable;
 
+use crate::dense::{Contents, Dense, Entry};
 use crate::message::{DenseInfo, Link};
-use crate::{MessageKind, ObjectHeader, Result, Source};
+use crate::{MessageKind, ObjectHeader, Result, Source, VisitExtent};
 
 /// The links of one group. Opening reads only the roots of its structures.
 #[derive(Debug)]
@@ -21,7 +21,11 @@ pub struct Links {
 enum Store {
     SymbolTable(SymbolTable),
     Compact(Vec<Link>),
-    Dense(Box<DenseLinks>),
+    Dense(Box<Dense>),
+}
+
+fn link(source: &dyn Source, entry: &Entry) -> Result<Link> {
+    Link::parse(&entry.message, source.widths())
 }
 
 impl Links {
@@ -31,8 +35,8 @@ impl Links {
             return Ok(Self { store: Store::SymbolTable(table), tracks_order: false });
         };
         let info = DenseInfo::parse_for_links(&info, source.widths())?;
-        let store = match info.heap.zip(info.name_index) {
-            Some((heap, index)) => Store::Dense(Box::new(DenseLinks::open(source, heap, index)?)),
+        let store = match Dense::open(source, Contents::Links, &info)? {
+            Some(dense) => Store::Dense(Box::new(dense)),
             None => {
                 let links = header
                     .all(MessageKind::LINK)
@@ -52,7 +56,7 @@ impl Links {
         match &self.store {
             Store::SymbolTable(table) => table.find(source, name),
             Store::Compact(links) => Ok(links.iter().find(|link| *link.name == *name).cloned()),
-            Store::Dense(dense) => dense.find(source, name),
+            Store::Dense(dense) => dense.find(source, name)?.map(|entry| link(source, &entry)).transpose(),
         }
     }
 
@@ -64,12 +68,23 @@ impl Links {
         }
     }
 
+    /// Visits the storage outside the group's header.
+    pub fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        match &self.store {
+            Store::SymbolTable(table) => table.for_each_extent(source, visit),
+            Store::Compact(_) => Ok(()),
+            Store::Dense(dense) => dense.for_each_extent(source, visit),
+        }
+    }
+
     /// Every link, sorted by name.
     pub fn list(&self, source: &dyn Source) -> Result<Vec<Link>> {
         let mut links = match &self.store {
             Store::SymbolTable(table) => table.list(source)?,
             Store::Compact(links) => links.clone(),
-            Store::Dense(dense) => dense.list(source)?,
+            Store::Dense(dense) => {
+                dense.list(source)?.iter().map(|entry| link(source, entry)).collect::<Result<_>>()?
+            }
         };
         links.sort_unstable_by(|a, b| a.name[..].cmp(&b.name));
         Ok(links)

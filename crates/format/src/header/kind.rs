@@ -14,12 +14,14 @@ impl MessageKind {
     pub const LINK: Self = Self(0x06);
     pub const EXTERNAL_FILES: Self = Self(0x07);
     pub const LAYOUT: Self = Self(0x08);
+    pub const GROUP_INFO: Self = Self(0x0a);
     pub const FILTERS: Self = Self(0x0b);
     pub const ATTRIBUTE: Self = Self(0x0c);
     pub const SHARED_TABLE: Self = Self(0x0f);
     pub const CONTINUATION: Self = Self(0x10);
     pub const SYMBOL_TABLE: Self = Self(0x11);
     pub const ATTRIBUTE_INFO: Self = Self(0x15);
+    pub const LINK_COUNT: Self = Self(0x16);
     pub const CACHE_IMAGE: Self = Self(0x18);
 
     /// Whether the specification defines this kind. Number 9 is only for libhdf5's own tests.

@@ -6,19 +6,27 @@
 //! version 2: "OHDR" version(1) flags(1) [times(16)] [attribute thresholds(4)] size(1 to 8)
 //!            messages gap checksum(4); a continuation is "OCHK" messages gap checksum(4)
 //!   message: kind(1) size(2) flags(1) [creation order(2)] body
+//! link count message, for version 2 if the count is not one: version(1) count(4)
 //! ```
 
-use super::{MessageKind, ObjectKind, SHARED, resolve};
+use smallvec::SmallVec;
+
+use super::{MessageKind, ObjectKind, SHARED, owner, resolve};
 use crate::cursor::Cursor;
 use crate::source::WalkBudget;
-use crate::{Address, Bytes, Error, Result, Source, checksum};
+use crate::{Address, Bytes, Error, Result, Source, VisitExtent, Widths, checksum};
 
 pub(super) const STRUCTURE: &str = "object header";
 const LONGEST_PREFIX: u64 = 34;
 
-const TRACKS_ATTRIBUTE_ORDER: u8 = 0x04;
+pub(super) const TRACKS_ATTRIBUTE_ORDER: u8 = 0x04;
+pub(super) const INDEXES_ATTRIBUTE_ORDER: u8 = 0x08;
 const HAS_THRESHOLDS: u8 = 0x10;
 const HAS_TIMES: u8 = 0x20;
+const DEFAULT_MAX_COMPACT: u16 = 8;
+
+/// The flag of a message that never changes.
+pub const CONSTANT: u8 = 0x01;
 const FAIL_IF_UNKNOWN: u8 = 0x80;
 
 /// One message, as stored.
@@ -32,6 +40,15 @@ pub struct Message {
 }
 
 impl Message {
+    pub(crate) fn new(kind: MessageKind, stored: impl Into<Bytes>) -> Self {
+        Self { kind, flags: 0, creation_order: 0, stored: stored.into() }
+    }
+
+    /// The object, such as a named type, that holds the body of this message if it is shared.
+    pub fn shared_owner(&self, widths: Widths) -> Result<Option<Address>> {
+        if self.flags & SHARED == 0 { Ok(None) } else { owner(widths, &self.stored) }
+    }
+
     /// The message itself, fetched from elsewhere if it is shared.
     pub fn body(&self, source: &dyn Source) -> Result<Bytes> {
         if self.flags & SHARED == 0 {
@@ -42,30 +59,39 @@ impl Message {
     }
 }
 
-/// The messages of one object, without the empty ones and the continuations.
+/// The messages of one object, without the empty ones, the continuations and the link count.
 #[derive(Clone, Debug)]
 pub struct ObjectHeader {
     pub address: Address,
     pub version: u8,
-    flags: u8,
     pub messages: Vec<Message>,
+    pub(super) flags: u8,
+    pub(super) links: u32,
+    /// The most attributes that stay in the header.
+    pub(crate) max_compact: u16,
+    /// The block at `address`, then the continuations.
+    pub(super) blocks: SmallVec<[Block; 2]>,
 }
 
 /// A run of messages and what surrounds it.
-struct Block {
-    address: Address,
-    size: u64,
-    prefix: usize,
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Block {
+    pub address: Address,
+    pub size: u64,
+    pub prefix: usize,
 }
 
 impl ObjectHeader {
+    pub(super) fn empty(address: Address, version: u8, flags: u8) -> Self {
+        let (messages, blocks) = (Vec::with_capacity(12), SmallVec::new());
+        Self { address, version, messages, flags, links: 1, max_compact: DEFAULT_MAX_COMPACT, blocks }
+    }
+
     pub fn read(source: &dyn Source, address: Address) -> Result<Self> {
-        let (mut header, first) = Self::read_prefix(source, address)?;
+        let mut header = Self::read_prefix(source, address)?;
         let mut budget = WalkBudget::new(STRUCTURE, source);
-        let mut blocks = smallvec::SmallVec::<[Block; 4]>::new();
-        blocks.push(first);
         let mut next = 0;
-        while let Some(&Block { address, size, prefix }) = blocks.get(next) {
+        while let Some(&Block { address, size, prefix }) = header.blocks.get(next) {
             let bytes = match header.version {
                 1 => source.read(STRUCTURE, address, size)?,
                 _ => source.read_checked(STRUCTURE, address, size)?,
@@ -83,7 +109,7 @@ impl ObjectHeader {
                     if block.address == address {
                         return Err(cursor.damaged("it continues in itself"));
                     }
-                    blocks.push(block);
+                    header.blocks.push(block);
                 }
             }
             next += 1;
@@ -91,28 +117,31 @@ impl ObjectHeader {
         Ok(header)
     }
 
-    fn read_prefix(source: &dyn Source, address: Address) -> Result<(Self, Block)> {
+    fn read_prefix(source: &dyn Source, address: Address) -> Result<Self> {
         let bytes = source.read_up_to(STRUCTURE, address, LONGEST_PREFIX)?;
         let mut cursor = source.cursor(STRUCTURE, address, &bytes);
-        let (version, flags, size);
+        let (mut header, size);
         if bytes.starts_with(b"OHDR") {
             cursor.skip(4)?;
-            (version, flags) = (cursor.version(2..=2)?, cursor.u8()?);
-            cursor.skip(if flags & HAS_TIMES == 0 { 0 } else { 16 })?;
-            cursor.skip(if flags & HAS_THRESHOLDS == 0 { 0 } else { 4 })?;
-            size = cursor.uint(1 << (flags & 3))?.saturating_add(checksum::SIZE as u64);
+            header = Self::empty(address, cursor.version(2..=2)?, cursor.u8()?);
+            cursor.skip(if header.flags & HAS_TIMES == 0 { 0 } else { 16 })?;
+            if header.flags & HAS_THRESHOLDS != 0 {
+                header.max_compact = cursor.u16()?;
+                cursor.skip(2)?;
+            }
+            size = cursor.uint(1 << (header.flags & 3))?.saturating_add(checksum::SIZE as u64);
         } else {
-            (version, flags) = (cursor.version(1..=1)?, 0);
-            cursor.skip(7)?;
-            size = cursor.uint(4)?;
+            header = Self::empty(address, cursor.version(1..=1)?, 0);
+            cursor.skip(3)?;
+            (header.links, size) = (cursor.u32()?, cursor.uint(4)?);
             cursor.skip(4)?;
         }
         let prefix = cursor.position();
-        let header = Self { address, version, flags, messages: Vec::with_capacity(12) };
-        Ok((header, Block { address, size: size.saturating_add(prefix as u64), prefix }))
+        header.blocks.push(Block { address, size: size.saturating_add(prefix as u64), prefix });
+        Ok(header)
     }
 
-    fn message_prefix(&self) -> usize {
+    pub(super) fn message_prefix(&self) -> usize {
         match self.version {
             1 => 8,
             _ if self.tracks_attribute_order() => 6,
@@ -137,6 +166,11 @@ impl ObjectHeader {
                 let mut body = source.cursor(STRUCTURE, self.address, cursor.take(size)?);
                 return Ok(Some(Block { address: body.address()?, size: body.length()?, prefix: 0 }));
             }
+            MessageKind::LINK_COUNT => {
+                let mut body = source.cursor(STRUCTURE, self.address, cursor.take(size)?);
+                body.version(0..=0)?;
+                self.links = body.u32()?;
+            }
             _ if !kind.is_known() && flags & FAIL_IF_UNKNOWN != 0 => {
                 return Err(Error::Unsupported(format!(
                     "header message {}, which readers must understand,",
@@ -155,6 +189,20 @@ impl ObjectHeader {
 
     pub fn tracks_attribute_order(&self) -> bool {
         self.flags & TRACKS_ATTRIBUTE_ORDER != 0
+    }
+
+    pub(crate) fn indexes_attribute_order(&self) -> bool {
+        self.flags & INDEXES_ATTRIBUTE_ORDER != 0
+    }
+
+    /// The number of hard links to this object, and of objects that share it as a type.
+    pub fn link_count(&self) -> u32 {
+        self.links
+    }
+
+    /// Visits the header's own blocks.
+    pub fn for_each_extent(&self, _source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+        self.blocks.iter().try_for_each(|block| visit(block.address, block.size))
     }
 
     pub fn all(&self, kind: MessageKind) -> impl Iterator<Item = &Message> {

@@ -11,24 +11,40 @@
 
 use super::{MessageKind, ObjectHeader};
 use crate::cursor::Cursor;
+use crate::encoder::Encoder;
 use crate::heap::FractalHeap;
-use crate::{Bytes, Error, Result, Source};
+use crate::{Address, Bytes, Error, Result, Source, Widths};
 
 const STRUCTURE: &str = "shared message";
 const IN_HEAP: u8 = 1;
+const IN_HEADER: u8 = 2;
+const HEAP_ID: std::ops::Range<usize> = 2..10;
 
 /// The flag of a message that only points to its body.
-pub(crate) const SHARED: u8 = 0x02;
+pub const SHARED: u8 = 0x02;
+
+/// What stands for the named type at `owner` in a dataset or an attribute.
+pub fn shared_pointer(widths: Widths, owner: Address) -> Vec<u8> {
+    Encoder::new(widths).u8(2).u8(IN_HEADER).address(owner).finish()
+}
+
+/// The object that `pointer` names, or `None` if it holds a heap ID.
+pub(crate) fn owner(widths: Widths, pointer: &[u8]) -> Result<Option<Address>> {
+    let mut cursor = Cursor::new(STRUCTURE, pointer, widths);
+    let (version, place) = (cursor.version(1..=3)?, cursor.u8()?);
+    if version == 3 && place == IN_HEAP {
+        return cursor.skip(HEAP_ID.len()).map(|()| None);
+    }
+    cursor.skip(if version == 1 { 6 + widths.length } else { 0 })?;
+    cursor.address().map(Some)
+}
 
 /// The message of this kind that `pointer` names.
 pub(crate) fn resolve(source: &dyn Source, kind: MessageKind, pointer: &Bytes) -> Result<Bytes> {
-    let mut cursor = Cursor::new(STRUCTURE, pointer, source.widths());
-    let (version, place) = (cursor.version(1..=3)?, cursor.u8()?);
-    if version == 3 && place == IN_HEAP {
-        return resolve_heap_id(source, kind, cursor.take(8)?);
-    }
-    cursor.skip(if version == 1 { 6 + source.widths().length } else { 0 })?;
-    let owner = ObjectHeader::read(source, cursor.address()?)?;
+    let Some(address) = owner(source.widths(), pointer)? else {
+        return resolve_heap_id(source, kind, &pointer[HEAP_ID]);
+    };
+    let owner = ObjectHeader::read(source, address)?;
     match owner.find(kind) {
         Some(message) if message.flags & SHARED == 0 => Ok(message.stored.clone()),
         _ => Err(Error::damaged(STRUCTURE, owner.address, "the object that it names does not hold it")),

@@ -8,8 +8,9 @@
 
 use super::Dataspace;
 use crate::cursor::{Cursor, until_nul};
-use crate::header::resolve;
-use crate::{Bytes, Error, MessageKind, Result, Source, Widths};
+use crate::encoder::Encoder;
+use crate::header::{owner, resolve};
+use crate::{Address, Bytes, Error, MessageKind, Result, Source, Widths};
 
 const STRUCTURE: &str = "attribute";
 const SHARED_TYPE: u8 = 0x01;
@@ -25,6 +26,37 @@ pub struct Attribute {
     dataspace: std::ops::Range<usize>,
     value_start: usize,
     pub creation_order: u32,
+}
+
+/// An attribute to store.
+#[derive(Clone, Copy, Debug)]
+pub struct NewAttribute<'a> {
+    pub name: &'a [u8],
+    /// A datatype message, or with `shared_type` a [`shared_pointer`](crate::shared_pointer).
+    pub datatype: &'a [u8],
+    pub shared_type: bool,
+    pub dataspace: &'a Dataspace,
+    pub value: &'a [u8],
+}
+
+impl NewAttribute<'_> {
+    pub(crate) fn encode(&self, widths: Widths) -> Result<Vec<u8>> {
+        if self.name.is_empty() || self.name.contains(&0) {
+            return Err(Error::Invalid("an attribute's name must not be empty or contain NUL".into()));
+        }
+        let dataspace = self.dataspace.encode(widths);
+        let mut out = Encoder::new(widths);
+        out.u8(3).u8(if self.shared_type { SHARED_TYPE } else { 0 });
+        for (part, size) in
+            [("name", self.name.len() + 1), ("type", self.datatype.len()), ("shape", dataspace.len())]
+        {
+            let too_long =
+                |_| Error::Invalid(format!("an attribute's {part} has {size} bytes, and at most 65535 fit"));
+            out.u16(size.try_into().map_err(too_long)?);
+        }
+        out.u8((!self.name.is_ascii()).into()).bytes(self.name).u8(0);
+        Ok(out.bytes(self.datatype).bytes(&dataspace).bytes(self.value).finish())
+    }
 }
 
 impl Attribute {
@@ -56,6 +88,15 @@ impl Attribute {
             Ok(stored)
         } else {
             resolve(source, MessageKind::DATATYPE, &stored)
+        }
+    }
+
+    /// The named type that this attribute uses, if any.
+    pub fn shared_owner(&self, widths: Widths) -> Result<Option<Address>> {
+        if self.flags & SHARED_TYPE == 0 {
+            Ok(None)
+        } else {
+            owner(widths, &self.message[self.datatype.clone()])
         }
     }
 

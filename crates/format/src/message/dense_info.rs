@@ -5,6 +5,7 @@
 //! ```
 
 use crate::cursor::Cursor;
+use crate::encoder::Encoder;
 use crate::{Address, Result, Widths};
 
 const TRACKED: u8 = 0x01;
@@ -28,6 +29,32 @@ impl DenseInfo {
 
     pub fn parse_for_attributes(bytes: &[u8], widths: Widths) -> Result<Self> {
         Self::parse(Cursor::new("attribute info", bytes, widths), 2)
+    }
+
+    /// No dense storage yet.
+    pub fn new(tracked: bool, indexed: bool) -> Self {
+        Self { next_order: tracked.then_some(0), order_indexed: tracked && indexed, ..Self::default() }
+    }
+
+    pub fn encode_for_links(&self, widths: Widths) -> Vec<u8> {
+        self.encode(widths, 8)
+    }
+
+    pub fn encode_for_attributes(&self, widths: Widths) -> Vec<u8> {
+        self.encode(widths, 2)
+    }
+
+    fn encode(&self, widths: Widths, order_width: usize) -> Vec<u8> {
+        let mut out = Encoder::new(widths);
+        out.u8(0).u8(self.next_order.map_or(0, |_| TRACKED) | if self.order_indexed { INDEXED } else { 0 });
+        if let Some(order) = self.next_order {
+            out.uint(order, order_width);
+        }
+        out.address(self.heap).address(self.name_index);
+        if self.order_indexed {
+            out.address(self.order_index);
+        }
+        out.finish()
     }
 
     fn parse(mut cursor: Cursor, order_width: usize) -> Result<Self> {

@@ -9,10 +9,11 @@ mod dense_info;
 mod external;
 mod fill;
 mod filters;
+mod group_info;
 mod layout;
 mod link;
 
-pub use attribute::Attribute;
+pub use attribute::{Attribute, NewAttribute};
 pub use dataspace::Dataspace;
 pub use datatype::{
     ByteOrder, Charset, Class, Datatype, EnumMember, Field, Float, Integer, Normalization, Padding,
@@ -22,6 +23,7 @@ pub(crate) use dense_info::DenseInfo;
 pub use external::ExternalFile;
 pub use fill::{FillTime, FillValue};
 pub use filters::Filter;
+pub(crate) use group_info::GroupInfo;
 pub(crate) use layout::narrow_chunk_size;
 pub use layout::{Chunking, IndexKind, Layout};
 pub use link::{Link, LinkTarget};

@@ -1,0 +1,26 @@
+//! The group info message (section IV.A.2.k).
+//!
+//! ```text
+//! version(1) flags(1) [most compact links(2) fewest dense links(2)] [estimates(4)]
+//! ```
+
+use crate::cursor::Cursor;
+use crate::{Result, Widths};
+
+const HAS_THRESHOLDS: u8 = 0x01;
+
+pub(crate) struct GroupInfo {
+    /// The most links that stay in the group's header.
+    pub max_compact: usize,
+}
+
+impl GroupInfo {
+    /// The message that leaves everything at its default.
+    pub const DEFAULT: &[u8] = &[0, 0];
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut cursor = Cursor::new("group info", bytes, Widths::default());
+        cursor.version(0..=0)?;
+        Ok(Self { max_compact: if cursor.u8()? & HAS_THRESHOLDS == 0 { 8 } else { cursor.count(2)? } })
+    }
+}

@@ -3,8 +3,6 @@
 //! Section numbers refer to the HDF5 File Format Specification, version 3.0. Nothing here knows
 //! about threads, filters or Python; bytes come through a [`Source`].
 
-#![allow(dead_code)]
-
 mod address;
 mod attributes;
 mod btree;
@@ -28,6 +26,7 @@ mod source;
 mod superblock;
 #[cfg(test)]
 mod testing;
+mod usage;
 mod virtual_map;
 
 pub use address::{Address, Widths};
@@ -48,6 +47,7 @@ pub use selection::{Region, Slab, StoredSelection};
 pub use sink::{Sink, VisitExtent};
 pub use source::Source;
 pub use superblock::Superblock;
+pub use usage::{object_extents, unused_space};
 pub use virtual_map::VirtualMapping;
 
 /// One number for each axis of a dataset.

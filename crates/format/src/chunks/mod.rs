@@ -116,7 +116,7 @@ impl ChunkIndex {
         match &self.0 {
             Kind::Empty | Kind::Numbered(_, Array::Run { .. }) => Ok(()),
             Kind::Tree1(index) => index.tree.for_each_extent(source, visit),
-            Kind::Tree2(_) => Err(Error::Unsupported("freeing a version 2 B-tree".into())),
+            Kind::Tree2(index) => index.tree.for_each_extent(source, visit),
             Kind::Numbered(_, Array::Fixed(array)) => array.for_each_extent(visit),
             Kind::Numbered(_, Array::Extensible(array)) => array.for_each_extent(source, visit),
         }

@@ -12,6 +12,8 @@ mod filters;
 mod group_info;
 mod layout;
 mod link;
+#[cfg(test)]
+mod tests;
 
 pub use attribute::{Attribute, NewAttribute};
 pub use dataspace::Dataspace;

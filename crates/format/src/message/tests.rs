@@ -1,0 +1,133 @@
+//! What the encoders write, the parsers read back.
+
+use super::*;
+use crate::testing::{MemorySink, Random};
+use crate::{
+    Address, Dims, Error, HeapId, Region, Sequence, Slab, StoredSelection, Superblock, UNLIMITED,
+    VirtualMapping, Widths,
+};
+
+const WIDTHS: [Widths; 2] = [Widths { offset: 8, length: 8 }, Widths { offset: 4, length: 2 }];
+
+fn random_type(random: &mut Random, depth: u64) -> Datatype {
+    let order = [ByteOrder::Little, ByteOrder::Big][random.below(2) as usize];
+    let integer = Integer { order, signed: false, offset: 1, precision: 9 };
+    let (padding, charset) = (Padding::Spaces, Charset::Utf8);
+    let (size, class) = match random.below(if depth == 0 { 8 } else { 12 }) {
+        0 => (2, Class::Integer(Integer { signed: true, ..integer })),
+        1 => (2, Class::Bitfield(integer)),
+        2 => (4, Class::Time(order)),
+        3 => (1 + random.below(300) as usize, Class::String { padding, charset }),
+        4 => (3, Class::Opaque { tag: vec![b't'; random.below(20) as usize] }),
+        5 => (12, Class::Reference(ReferenceKind::Region)),
+        6 => (16, Class::Text { padding, charset }),
+        7 => {
+            let members = vec![EnumMember { name: b"one".into(), value: vec![1, 0] }];
+            (2, Class::Enum { base: Datatype { size: 2, class: Class::Integer(integer) }.into(), members })
+        }
+        8 => (16, Class::Sequence(random_type(random, depth - 1).into())),
+        9 => {
+            let base = random_type(random, depth - 1);
+            (base.size * 6, Class::Array { base: base.into(), shape: vec![2, 3] })
+        }
+        _ => {
+            let (first, second) = (random_type(random, depth - 1), random_type(random, depth - 1));
+            let (offset, size) = (first.size + 1, first.size + 1 + second.size);
+            let field = |name: &[u8], offset, datatype| Field { name: name.into(), offset, datatype };
+            (size, Class::Compound(vec![field(b"a", 0, first), field(b"b", offset, second)]))
+        }
+    };
+    Datatype { size, class }
+}
+
+#[test]
+fn random_types_round_trip() {
+    let mut random = Random(1);
+    for _ in 0..500 {
+        let datatype = random_type(&mut random, 4);
+        assert_eq!(Datatype::parse(&datatype.encode().unwrap()).unwrap(), datatype);
+    }
+}
+
+#[test]
+fn impossible_types_are_refused() {
+    let byte = Datatype { size: 1, class: Class::Opaque { tag: Vec::new() } };
+    let record = |name: &[u8], offset| {
+        Class::Compound(vec![Field { name: name.into(), offset, datatype: byte.clone() }])
+    };
+    let array = Class::Array { base: byte.clone().into(), shape: vec![(1 << 32) + 1] };
+    for class in [Class::Compound(Vec::new()), record(b"a\0b", 0), record(b"a", 256), array] {
+        assert!(matches!(Datatype { size: 1, class }.encode(), Err(Error::Invalid(_))));
+    }
+}
+
+#[test]
+fn dataset_messages_round_trip() {
+    let shape = Dims::from_slice(&[3, 4]);
+    let id = Some(HeapId { collection: Address(4096), index: 7 });
+    for widths in WIDTHS {
+        let growing =
+            Dataspace { null: false, shape: shape.clone(), max_shape: Dims::from_slice(&[UNLIMITED, 4]) };
+        for space in [Dataspace::default(), Dataspace { null: true, ..Dataspace::default() }, growing] {
+            assert_eq!(Dataspace::parse(&space.encode(widths), widths).unwrap(), space);
+        }
+        let (shape, index) = (shape.clone(), IndexKind::BTree1);
+        for layout in [
+            Layout::Compact(vec![1, 2, 3].into()),
+            Layout::Contiguous { address: Some(Address(99)), size: Some(12) },
+            Layout::Chunked(Chunking {
+                shape,
+                element_size: 2,
+                index,
+                address: None,
+                unfiltered_edges: false,
+            }),
+            Layout::Virtual(id),
+        ] {
+            assert_eq!(Layout::parse(&layout.encode(widths).unwrap().into(), widths).unwrap(), layout);
+        }
+        for sequence in [Sequence { count: 5, id }, Sequence { count: 0, id: None }] {
+            let mut bytes = [0xaa; 16];
+            sequence.encode(widths, &mut bytes);
+            assert_eq!(Sequence::parse(&bytes, widths).unwrap(), sequence);
+        }
+        let sink = MemorySink::with_widths(widths);
+        let files = [ExternalFile { name: b"raw.bin".into(), offset: 5, size: UNLIMITED }];
+        let message = ExternalFile::write_list(&sink, &files).unwrap();
+        assert_eq!(ExternalFile::parse_list(&sink, &message).unwrap(), files);
+        sink.assert_covered_by(|visit| ExternalFile::for_each_extent(&sink, &message, visit));
+    }
+    let filter = |id, name: &[u8]| Filter { id, optional: id > 2, name: name.into(), params: vec![4, 5, 6] };
+    let filters = [filter(2, b""), filter(32001, b"blosc"), filter(32008, b"")];
+    assert_eq!(Filter::parse_pipeline(&Filter::encode_pipeline(&filters)).unwrap(), filters);
+}
+
+#[test]
+fn selections_round_trip_at_every_width() {
+    let (sink, widths) = (MemorySink::new(), Widths::default());
+    let mut selections = vec![StoredSelection::None, StoredSelection::All];
+    for far in [9, 1 << 40] {
+        selections.push(StoredSelection::Points { rank: 2, coordinates: vec![far, 1, 2, 3] });
+        selections.push(StoredSelection::Blocks { rank: 1, corners: vec![0, 1, 5, far] });
+        selections.push(StoredSelection::Regular(vec![Slab {
+            start: far,
+            stride: 3,
+            count: UNLIMITED,
+            block: 2,
+        }]));
+    }
+    for selection in selections {
+        let region = Region { dataset: Address(96), selection: selection.clone() };
+        assert_eq!(Region::parse(&region.encode(widths), widths).unwrap(), region);
+        let (file, dataset) = (b"a.h5"[..].into(), b"/x"[..].into());
+        let mappings = [VirtualMapping { file, dataset, source: StoredSelection::All, target: selection }];
+        let id = VirtualMapping::write_all(&sink, &mappings).unwrap();
+        assert_eq!(VirtualMapping::read_all(&sink, id).unwrap(), mappings);
+    }
+}
+
+#[test]
+fn a_new_superblock_round_trips_behind_a_user_block() {
+    let superblock = Superblock { root: Address(48), end: Address(999), ..Superblock::new() };
+    assert_eq!(Superblock::parse(&superblock.encode(None, 512)).unwrap(), superblock);
+}

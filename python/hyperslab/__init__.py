@@ -1,0 +1,79 @@
+"""Ordinary HDF5 files on every core, with h5py's API: `import hyperslab as hs`."""
+
+from ._attributes import AttributeManager
+from ._dataset import Dataset
+from ._dtypes import (
+    Empty,
+    check_dtype,
+    check_enum_dtype,
+    check_opaque_dtype,
+    check_ref_dtype,
+    check_string_dtype,
+    check_vlen_dtype,
+    enum_dtype,
+    opaque_dtype,
+    ref_dtype,
+    regionref_dtype,
+    special_dtype,
+    string_dtype,
+    vlen_dtype,
+)
+from ._file import File, is_hdf5, recover
+from ._filters import register_filter
+from ._group import Group
+from ._index import MultiBlockSlice
+from ._links import ExternalLink, HardLink, SoftLink
+from ._native import (
+    DamagedFileError,
+    FileChangedError,
+    MissingFilterError,
+    PerformanceWarning,
+    Reference,
+    RegionReference,
+    __version__,
+)
+from ._object import Datatype, HLObject
+from ._settings import configure
+from ._spaces import UNLIMITED
+from ._virtual import VirtualLayout, VirtualSource
+
+__all__ = [
+    "UNLIMITED",
+    "AttributeManager",
+    "DamagedFileError",
+    "Dataset",
+    "Datatype",
+    "Empty",
+    "ExternalLink",
+    "File",
+    "FileChangedError",
+    "Group",
+    "HLObject",
+    "HardLink",
+    "MissingFilterError",
+    "MultiBlockSlice",
+    "PerformanceWarning",
+    "Reference",
+    "RegionReference",
+    "SoftLink",
+    "VirtualLayout",
+    "VirtualSource",
+    "__version__",
+    "check_dtype",
+    "check_enum_dtype",
+    "check_opaque_dtype",
+    "check_ref_dtype",
+    "check_string_dtype",
+    "check_vlen_dtype",
+    "configure",
+    "enum_dtype",
+    "is_hdf5",
+    "opaque_dtype",
+    "recover",
+    "ref_dtype",
+    "regionref_dtype",
+    "register_filter",
+    "special_dtype",
+    "string_dtype",
+    "vlen_dtype",
+]

@@ -1,0 +1,85 @@
+"""How every command prints."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+import numpy as np
+
+from .. import _names
+
+# What a bad file, path or name can raise.
+FILE_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def printable(text: str) -> str:
+    """Escapes whatever could move the cursor, or cannot be encoded. Names in a file are not to be trusted."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, KeyError) and error.args:
+        return str(error.args[0])
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) or type(error).__name__
+
+
+def say(line: str = "") -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def say_json(report: Any) -> None:
+    click.echo(json.dumps(plain(report), indent=2, allow_nan=False))
+
+
+def plain(value: Any) -> Any:
+    """Only what JSON has. It lacks NaN and the infinities, so they become strings."""
+    if isinstance(value, np.floating):
+        value = float(value)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else json.dumps(value)
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes):
+        return _names.as_text(value)
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first column is aligned left, the others right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for name, *numbers in cells:
+        say("  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]))
+
+
+def byte_count(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
+
+
+@contextmanager
+def progress(total: int, label: str, *, is_long: bool) -> Iterator[Callable[[int], None]]:
+    """Gives a function that adds to the work done. Only a terminal shows the bar."""
+    if not (is_long and sys.stderr.isatty()):
+        yield lambda done: None
+        return
+    with click.progressbar(length=total, label=label, file=sys.stderr) as bar:
+        yield bar.update

@@ -1,0 +1,31 @@
+"""`hyperslab recover`."""
+
+import click
+
+from .. import _file
+from .output import json_option, say, say_json
+
+_OUTCOMES = {
+    "clean": "nothing to recover",
+    "finished": "finished an interrupted commit",
+    "trimmed": "cut off data that was never committed",
+}
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@json_option
+def recover(file: str, as_json: bool) -> None:
+    """Make FILE fit for other libraries again after its writer was killed.
+
+    The file ends up exactly at its last commit.
+
+    \b
+    Example:
+      hyperslab recover scan.h5
+    """
+    outcome = _file.recover(file)
+    if as_json:
+        say_json({"file": file, "outcome": outcome})
+    else:
+        say(f"{file}: {_OUTCOMES[outcome]}")

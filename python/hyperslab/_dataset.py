@@ -1,0 +1,272 @@
+"""Datasets."""
+
+import math
+import operator
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _changes, _compression, _iteration, _names, _scales, _transfer, _views
+from ._aliases import Array, DType, MaxShape, Name, Shape
+from ._creation import exceeds
+from ._dtypes import check_string_dtype
+from ._ids import DatasetID, StoreInfo
+from ._native import Node
+from ._object import DATASET, HLObject
+from ._values import as_shape
+from ._virtual import VDSmap, sources_of
+
+
+class Dataset(HLObject):
+    """An array in a file. Index it like a NumPy array to read and to write."""
+
+    __slots__ = ()
+    _KIND = DATASET
+
+    def __getitem__(self, key: Any) -> Any:
+        result = self._node.read(key)
+        return _transfer.read(self._node, key) if result is NotImplemented else result
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _transfer.write(self._node, key, value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        _views.require_array(self._node, copy)
+        return np.asarray(self[...] if dtype is None else _views.read_as(self._node, ..., np.dtype(dtype)))
+
+    def __iter__(self) -> Iterator[Any]:
+        shape = self._node.shape
+        if not shape:
+            raise TypeError("Can't iterate over a scalar dataset")
+        return _iteration.rows(self._node, shape)
+
+    def __len__(self) -> int:
+        return _views.length(self._node)
+
+    def __repr__(self) -> str:
+        if not self:
+            return "<Closed HDF5 dataset>"
+        name = self._base_name()
+        label = "(anonymous)" if name is None else f'"{name}"'
+        return f'<HDF5 dataset {label}: shape {self.shape}, type "{self.dtype.str}">'
+
+    def len(self) -> int:
+        """The length of the first axis."""
+        return _views.length(self._node)
+
+    @property
+    def id(self) -> DatasetID:
+        return DatasetID(self._node)
+
+    @property
+    def dtype(self) -> DType:
+        return self._node.dtype
+
+    @property
+    def shape(self) -> Any:
+        """A tuple, or None for an empty dataset. Assigning to it resizes."""
+        return self._node.shape
+
+    @shape.setter
+    def shape(self, shape: Sequence[int]) -> None:
+        self.resize(shape)
+
+    @property
+    def maxshape(self) -> MaxShape | None:
+        """How far each axis can grow; None is without limit."""
+        return self._node.maxshape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._node.shape or ())
+
+    @property
+    def size(self) -> int | None:
+        shape = self._node.shape
+        return None if shape is None else math.prod(shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the values in memory."""
+        return (self.size or 0) * self._node.dtype.itemsize
+
+    @property
+    def chunks(self) -> Shape | None:
+        return self._node.chunks
+
+    @property
+    def fillvalue(self) -> Any:
+        """The value of elements that were never written."""
+        return self._node.fill_value()
+
+    @property
+    def compression(self) -> str | None:
+        """As in h5py: "gzip", "lzf", "szip", "unknown" for any other, or None. See `filter_ids`."""
+        return _compression.h5py_compression(self._node.filters())[0]
+
+    @property
+    def compression_opts(self) -> Any:
+        return _compression.h5py_compression(self._node.filters())[1]
+
+    @property
+    def filter_ids(self) -> tuple[int, ...]:
+        return tuple(entry[0] for entry in self._node.filters())
+
+    @property
+    def filter_names(self) -> tuple[str, ...]:
+        pipeline = self._node.filters()
+        return tuple(
+            _names.as_text(name or _compression.NAMES.get(number, "")) for number, *_, name in pipeline
+        )
+
+    @property
+    def shuffle(self) -> bool:
+        return _compression.SHUFFLE in self.filter_ids
+
+    @property
+    def fletcher32(self) -> bool:
+        return _compression.FLETCHER32 in self.filter_ids
+
+    @property
+    def scaleoffset(self) -> int | None:
+        params = _compression.find(self._node.filters(), _compression.SCALE_OFFSET) or ()
+        return params[1] if len(params) > 1 else None
+
+    @property
+    def external(self) -> list[tuple[str, int, int]] | None:
+        """The name, offset and size of each raw file that holds the values, if any do."""
+        return [
+            (os.fsdecode(name), offset, size) for name, offset, size in self._node.external_files()
+        ] or None
+
+    @property
+    def is_virtual(self) -> bool:
+        return self._node.layout == "virtual"
+
+    def virtual_sources(self) -> list[VDSmap]:
+        if not self.is_virtual:
+            raise RuntimeError("Not a virtual dataset")
+        return sources_of(self._node)
+
+    @property
+    def dims(self) -> _scales.DimensionManager:
+        """The label and the dimension scales of each axis."""
+        return _scales.DimensionManager(self._node, wrap_dataset)
+
+    @property
+    def is_scale(self) -> bool:
+        return _scales.is_scale(self._node)
+
+    def make_scale(self, name: Name = "") -> None:
+        """Makes this dataset a dimension scale."""
+        _scales.make_scale(self._node, name)
+
+    @property
+    def oindex(self) -> _views.OuterView:
+        """Outer indexing, to read and to write: `ds.oindex[[0, 2], [5, 1, 3]]` has the shape (2, 3)."""
+        return _views.OuterView(self._node, self.dtype)
+
+    def astype(self, dtype: Any) -> Any:
+        """A view that converts as it reads."""
+        wanted = np.dtype(dtype)
+        if wanted == self.dtype:
+            return self
+        if wanted.kind == "T" and check_string_dtype(self.dtype) is None:
+            raise TypeError(
+                f"dset.astype({wanted}) can only be used on datasets with an HDF5 string datatype"
+            )
+        return _views.View(self._node, wanted)
+
+    def asstr(self, encoding: str | None = None, errors: str = "strict") -> _views.AsStrView:
+        """A view that reads strings as `str` instead of `bytes`."""
+        info = check_string_dtype(self.dtype)
+        if info is None:
+            raise TypeError("dset.asstr() can only be used on datasets with an HDF5 string datatype")
+        return _views.AsStrView(self._node, encoding or info.encoding, errors)
+
+    def fields(self, names: str | Sequence[str]) -> _views.FieldsView:
+        """A view of one field, or of a list of fields."""
+        return _views.FieldsView(self._node, names)
+
+    def read_direct(self, dest: Array, source_sel: Any = None, dest_sel: Any = None) -> None:
+        """Reads into an existing C-contiguous array."""
+        _transfer.read_direct(self._node, dest, source_sel, dest_sel)
+
+    def write_direct(self, source: Array, source_sel: Any = None, dest_sel: Any = None) -> None:
+        """Writes part of an array to part of the dataset."""
+        _transfer.write_direct(self._node, source, source_sel, dest_sel)
+
+    def resize(self, size: Any, axis: int | None = None) -> None:
+        """Sets the shape, or the length of one axis. Elements keep their positions."""
+        if self.chunks is None:
+            raise TypeError("Only chunked datasets can be resized")
+        old = self.shape
+        if axis is not None:
+            if not 0 <= axis < len(old):
+                raise ValueError(f"Invalid axis (0 to {len(old) - 1} allowed)")
+            size = (*old[:axis], int(size), *old[axis + 1 :])
+        shape = as_shape(size)
+        if len(shape) != len(old):
+            raise TypeError(f"New shape length ({len(shape)}) must match dataset rank ({len(old)})")
+        if exceeds(shape, self.maxshape or old):
+            raise RuntimeError(f"The shape {shape} would exceed the maximum, {self.maxshape}")
+        self._node.resize(shape)
+        _changes.note()
+
+    def append(self, rows: Any, axis: int = 0) -> None:
+        """Grows an axis and writes there. `rows` has the dataset's rank, or lacks that axis for one row."""
+        node = self._node
+        dtype, rank = node.dtype, len(node.shape or ())
+        if not -rank <= axis < rank:
+            raise ValueError(f"Cannot append along axis {axis} of a dataset of shape {node.shape}")
+        axis %= rank
+        data = _transfer.for_elements(rows, dtype)
+        if data.ndim - dtype.ndim == rank - 1:
+            data = data.reshape(*data.shape[:axis], 1, *data.shape[axis:])
+        node.append(data, axis)
+
+    def flush(self) -> None:
+        """Commits the whole file."""
+        self.id.flush()
+
+    def refresh(self) -> None:
+        """Catches up with a live writer, for the whole file."""
+        self.id.refresh()
+
+    def iter_chunks(self, sel: Any = None) -> Iterator[tuple[slice, ...]]:
+        """The slices of each chunk, or of its part inside the box `sel`."""
+        return _iteration.chunk_slices(self.shape, self._required_chunks(), sel)
+
+    def chunk_table(self) -> Array:
+        """A record for each stored chunk: `start` (its first element), `filter_mask`, `offset` and `size`."""
+        start = ("start", np.uint64, (len(self._required_chunks()),))
+        record = np.dtype([start, *((name, np.uint64) for name in ("filter_mask", "offset", "size"))])
+        return self._node.chunk_table().reshape(-1).view(record)
+
+    def chunk_info(self, coords: Sequence[int]) -> StoreInfo:
+        """Where the chunk that holds this element is stored."""
+        self._required_chunks()
+        return self.id.get_chunk_info_by_coord(tuple(map(operator.index, coords)))
+
+    def read_chunk(self, start: Sequence[int]) -> bytes:
+        """The stored, still encoded bytes of the chunk whose first element is `start`."""
+        return self._node.read_chunk(tuple(map(operator.index, start)))[1]
+
+    def write_chunk(self, start: Sequence[int], data: Any, filter_mask: int = 0) -> None:
+        """Stores an encoded chunk. Each bit of `filter_mask` marks a filter that was not applied."""
+        self.id.write_direct_chunk(tuple(map(operator.index, start)), data, filter_mask)
+
+    def _required_chunks(self) -> Shape:
+        chunks = self._node.chunks
+        if chunks is None:
+            raise TypeError("Chunked dataset required")
+        return chunks
+
+
+def wrap_dataset(node: Node) -> Dataset:
+    """Every dataset that is opened or created gets its class here."""
+    dataset = object.__new__(Dataset)
+    dataset._node = node
+    return dataset

@@ -1,0 +1,211 @@
+"""Files."""
+
+import io
+import os
+import warnings
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+from . import _commits, _native, _opening
+from ._group import Group
+from ._ids import FileID, ObjectID
+from ._native import Handle, Node
+from ._natural import NaturalGroup
+
+
+class File(Group):
+    """An HDF5 file, and its root group.
+
+    `name` is a path or a binary file object. `mode` is "r" (read), "r+" (edit), "w" (create or replace),
+    "x" or "w-" (create) or "a" (edit or create). Beyond h5py's keywords:
+
+    - `strict=False` clips, cuts and fills in silence where h5py does.
+    - `sync=True` makes commits survive a power failure as well as a kill.
+    - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
+    - `follow_external=False` never opens the other files that this one names.
+    - `node_cache_slots` and `metadata_cache_bytes` bound what is remembered of the tree.
+
+    The keywords that tune libhdf5, such as `libver` and `rdcc_nbytes`, are accepted and have no effect.
+    """
+
+    __slots__ = ("_driver", "_handle", "_label", "_source", "_swmr_writer")
+
+    def __init__(
+        self,
+        name: Any,
+        mode: str = "r",
+        driver: str | None = None,
+        libver: Any = None,
+        userblock_size: int | None = None,
+        swmr: bool = False,
+        rdcc_nslots: int | None = None,
+        rdcc_nbytes: int | None = None,
+        rdcc_w0: float | None = None,
+        track_order: bool | None = None,
+        *,
+        locking: bool | str | None = None,
+        strict: bool = True,
+        sync: bool = False,
+        follow_external: bool = True,
+        node_cache_slots: int | None = None,
+        metadata_cache_bytes: int | None = None,
+        **kwds: Any,
+    ) -> None:
+        if isinstance(name, ObjectID):
+            self._bind(name._node.handle)
+            return
+        if type(name) is not str and not (hasattr(name, "read") and hasattr(name, "seek")):
+            name = os.fsdecode(name)
+        if mode not in _opening.MODES:
+            raise ValueError("Invalid mode; must be one of r, r+, w, w-, x, a")
+        source, mode = name, _opening.MODES[mode]
+        if driver is not None or kwds:
+            source, mode = _opening.apply_driver(source, mode, driver, kwds)
+        if swmr and mode != "r":
+            warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
+        handle = Handle(
+            source,
+            mode,
+            node_cache_slots=node_cache_slots,
+            metadata_cache_bytes=metadata_cache_bytes,
+            strict=bool(strict),
+            sync=bool(sync),
+            live=bool(swmr) and mode == "r",
+            locking=_opening.resolve_locking(locking),
+            follow_external=bool(follow_external),
+            userblock_size=0 if userblock_size is None else _opening.resolve_userblock(userblock_size, mode),
+            track_order=bool(track_order),
+        )
+        self._bind(handle, source, driver, None if source is name else name)
+        if userblock_size is not None and (existing := handle.userblock_size) != int(userblock_size):
+            self.close()
+            raise ValueError(f"Requested user block size ({userblock_size}) is not the file's ({existing})")
+
+    def _bind(
+        self, handle: Handle, source: Any = None, driver: str | None = None, label: str | None = None
+    ) -> None:
+        self._handle = handle
+        self._node = handle.root()
+        self._source = source
+        self._driver = driver
+        self._label = label
+        self._swmr_writer = False
+
+    @classmethod
+    def _of(cls, node: Node) -> Self:
+        file = object.__new__(cls)
+        file._bind(node.handle)
+        return file
+
+    @classmethod
+    def in_memory(cls, file_image: Any = None, **kwargs: Any) -> Self:
+        """A writable file in memory: empty, or a copy of these bytes. `id.get_file_image()` gives bytes."""
+        kwargs.pop("block_size", None)
+        buffer = io.BytesIO(b"" if file_image is None else file_image)
+        file = cls(buffer, "r+" if buffer.getvalue() else "w", driver=None, locking=None, **kwargs)
+        file._driver = "core"
+        return file
+
+    @property
+    def id(self) -> FileID:
+        return FileID(self._node, self._source)
+
+    @property
+    def file(self) -> Self:
+        return self
+
+    @property
+    def root(self) -> NaturalGroup:
+        """Natural naming: `file.root.run1.image` is `file["run1/image"]`."""
+        return NaturalGroup(Group._of(self._node))
+
+    @property
+    def filename(self) -> str:
+        return self._label or self._handle.filename
+
+    @property
+    def mode(self) -> str:
+        """Either "r" or "r+"."""
+        return "r+" if self._handle.writable else "r"
+
+    @property
+    def driver(self) -> str:
+        return self._driver or (
+            "sec2" if self._source is None or isinstance(self._source, str) else "fileobj"
+        )
+
+    @property
+    def libver(self) -> tuple[str, str]:
+        """The oldest format that the file's superblock allows, and "latest"."""
+        return {2: "v108", 3: "v110"}.get(self._handle.superblock_version, "earliest"), "latest"
+
+    @property
+    def userblock_size(self) -> int:
+        return self._handle.userblock_size
+
+    @property
+    def swmr_mode(self) -> bool:
+        """Readers can follow any writer, so setting this only commits."""
+        return self._swmr_writer or bool(self._handle.options.get("live"))
+
+    @swmr_mode.setter
+    def swmr_mode(self, value: bool) -> None:
+        if not value:
+            raise ValueError("It is not possible to forcibly switch SWMR mode off.")
+        if not self._handle.writable:
+            raise RuntimeError("The file is read-only; open it with swmr=True to follow a writer")
+        self.flush()
+        self._swmr_writer = True
+
+    def io_stats(self) -> dict[str, int]:
+        """Counts of the work done so far: reads, bytes, chunks decoded and encoded, cache hits."""
+        return self._handle.io_stats()
+
+    def flush(self) -> None:
+        """Commits every change so far. Inside a transaction, that waits for the transaction's end."""
+        _commits.flush(self._handle)
+
+    def rollback(self) -> None:
+        """Undoes every change since the last commit."""
+        _commits.rollback(self._handle)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """A `with` block whose changes are committed together, or undone if it raises.
+
+        Earlier changes are committed first. A nested block is part of the outer one, and fails with it.
+        """
+        return _commits.transaction(self._handle)
+
+    def refresh(self) -> None:
+        """Catches up with the latest commit of the process that writes the file."""
+        _commits.refresh(self._handle)
+
+    def close(self) -> None:
+        """Commits and closes. Inside a transaction, that waits for the transaction's end."""
+        _commits.close(self._handle)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        if not self:
+            return "<Closed HDF5 file>"
+        return f'<HDF5 file "{os.path.basename(self.filename)}" (mode {self.mode})>'
+
+
+def is_hdf5(fname: Any) -> bool:
+    """Whether the path names a file with HDF5's signature."""
+    path = os.fsdecode(fname)
+    return os.path.isfile(path) and _native.is_hdf5(path)
+
+
+def recover(path: Any) -> str:
+    """Makes a file whose writer was killed fit for other libraries again.
+
+    Returns "finished" if it completed an interrupted commit, "trimmed" if it cut off uncommitted data, and
+    "clean" if there was nothing to do.
+    """
+    return _native.recover(os.fsdecode(path))

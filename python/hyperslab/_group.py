@@ -1,0 +1,268 @@
+"""Groups."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import _creation
+from ._aliases import Name
+from ._compression import compression_keywords
+from ._creation import refuse_unsupported, resolve_contents
+from ._dataset import Dataset, wrap_dataset
+from ._links import ExternalLink, HardLink, SoftLink, read_link
+from ._mapping import NameMapping
+from ._native import Node, Reference
+from ._object import GROUP, Datatype, HLObject
+from ._values import NUMBER_KINDS, as_shape, storage_dtype
+from ._virtual import VirtualLayout
+from ._walk import walk
+
+
+class Group(HLObject, NameMapping):
+    """A mapping from names to groups, datasets and named types. A name may be a path."""
+
+    __slots__ = ()
+    _KIND = GROUP
+
+    def __getitem__(self, name: Name | Reference) -> Any:
+        if isinstance(name, (str, bytes)):
+            node = self._node.get(name)
+        elif isinstance(name, Reference):
+            if not name:
+                raise ValueError("Invalid HDF5 object reference")
+            node = self._node.dereference(name)
+        else:
+            raise TypeError(f"Accessing a group is done with bytes or str, not {type(name)}")
+        return _WRAPPERS[node.kind](node)
+
+    def __setitem__(self, name: Name, value: Any) -> None:
+        """Links an object, makes a soft or external link, names a dtype, or stores data as a dataset."""
+        try:
+            if isinstance(value, HLObject):
+                self._node.link_hard(name, value._node)
+            elif isinstance(value, SoftLink):
+                self._node.link_soft(name, value.path)
+            elif isinstance(value, ExternalLink):
+                self._node.link_external(name, os.fsencode(value.filename), value.path)
+            elif isinstance(value, np.dtype):
+                self._node.create_type(name, storage_dtype(value))
+            elif name is None or isinstance(value, HardLink):
+                raise TypeError("Assign an object, a soft or external link, a dtype or data to a name")
+            else:
+                self.create_dataset(name, data=value)
+        except ValueError as error:
+            if isinstance(error, OSError) or name not in self:
+                raise
+            raise NameTakenError(*error.args) from None
+
+    def __delitem__(self, name: Name) -> None:
+        self._node.unlink(name)
+
+    def __contains__(self, name: Any) -> bool:
+        try:
+            return self._node.contains(name)
+        except ValueError:
+            if self:
+                raise
+            return False
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._node.link_names())
+
+    def __len__(self) -> int:
+        return self._node.link_count()
+
+    def __repr__(self) -> str:
+        if not self:
+            return "<Closed HDF5 group>"
+        label = "(anonymous)" if self.name is None else f'"{self.name}"'
+        return f"<HDF5 group {label} ({len(self)} members)>"
+
+    def get(
+        self,
+        name: Any,
+        default: Any = None,
+        getclass: bool = False,
+        getlink: bool = False,
+        elink_mode: str | None = None,
+        elink_locking: Any = None,
+        elink_swmr: bool | None = None,
+    ) -> Any:
+        """The object, or its link with `getlink`, or the class of either with `getclass`."""
+        if not (elink_mode is None and elink_locking is None and elink_swmr is None):
+            raise ValueError(
+                "hyperslab opens an external link's file like its parent; open it yourself instead"
+            )
+        try:
+            found = read_link(self._node, name) if getlink else self[name]
+        except KeyError:
+            return default
+        if not getclass:
+            return found
+        return Dataset if isinstance(found, Dataset) else type(found)
+
+    def create_group(
+        self, name: Name | None, track_order: bool | None = None, *, track_times: bool | None = False
+    ) -> "Group":
+        """With `track_order`, its links and attributes are listed in the order of their creation."""
+        refuse_unsupported("track_times", track_times)
+        return Group._of(self._node.create_group(name, bool(track_order)))
+
+    def require_group(self, name: Name) -> "Group":
+        """Opens the group, or creates it."""
+        if name not in self:
+            return self.create_group(name)
+        group = self[name]
+        if not isinstance(group, Group):
+            raise TypeError(f"Incompatible object ({type(group).__name__}) already exists")
+        return group
+
+    def create_dataset(
+        self, name: Name | None, shape: Any = None, dtype: Any = None, data: Any = None, **kwds: Any
+    ) -> Dataset:
+        """Creates a dataset from `data`, or an unwritten one from `shape` and `dtype`.
+
+        Keywords: `chunks`, `maxshape`, `expectedrows`, `compression`, `compression_opts`, `shuffle`,
+        `fletcher32`, `scaleoffset`, `fillvalue`, `fill_time`, `track_order`, `external` and
+        `allow_unknown_filter`.
+        """
+        if type(data) is np.ndarray and shape is None and dtype is None and not kwds:
+            own_dtype = data.dtype
+            if own_dtype.kind in NUMBER_KINDS and data.flags.c_contiguous:
+                return wrap_dataset(self._node.create_dataset(name, own_dtype, data.shape, data))
+        contents = resolve_contents(shape, dtype, data)
+        return wrap_dataset(_creation.create_dataset(self._node, name, contents, **kwds))
+
+    def require_dataset(
+        self, name: Name, shape: Any, dtype: Any, exact: bool = False, **kwds: Any
+    ) -> Dataset:
+        """Opens the dataset if it has this shape (or `maxshape`) and can hold this dtype, or creates it."""
+        if name not in self:
+            return self.create_dataset(name, shape, dtype, **kwds)
+        dataset = self[name]
+        if not isinstance(dataset, Dataset):
+            raise TypeError(f"Incompatible object ({type(dataset).__name__}) already exists")
+        if (None if shape is None else as_shape(shape)) != dataset.shape:
+            if "maxshape" not in kwds:
+                raise TypeError(f"Shapes do not match (existing {dataset.shape} vs new {shape})")
+            if kwds["maxshape"] != dataset.maxshape:
+                raise TypeError(
+                    f"Max shapes do not match (existing {dataset.maxshape} vs new {kwds['maxshape']})"
+                )
+        wanted = storage_dtype(dtype)
+        if exact and wanted != dataset.dtype:
+            raise TypeError(f"Datatypes do not exactly match (existing {dataset.dtype} vs new {dtype})")
+        if not np.can_cast(wanted, dataset.dtype):
+            raise TypeError(f"Datatypes cannot be safely cast (existing {dataset.dtype} vs new {dtype})")
+        return dataset
+
+    def create_dataset_like(self, name: Name | None, other: Dataset, **kwupdate: Any) -> Dataset:
+        """Creates an unwritten dataset with the shape, type and storage of `other`, except as given."""
+        keywords = {
+            key: getattr(other, key) for key in ("shape", "dtype", "chunks", "scaleoffset", "fletcher32")
+        }
+        keywords |= compression_keywords(other._node.filters())
+        keywords["track_order"] = other._node.tracks_order
+        if "compression" in kwupdate and kwupdate["compression"] != keywords["compression"]:
+            del keywords["compression_opts"]
+        if other.maxshape != other.shape:
+            keywords["maxshape"] = other.maxshape
+        fill = other.fillvalue
+        if isinstance(fill, bytes) or not other.dtype.hasobject:
+            is_default = not fill if isinstance(fill, bytes) else not any(fill.tobytes())
+            keywords["fillvalue"] = None if is_default else fill
+        return self.create_dataset(name, **(keywords | kwupdate))
+
+    def create_virtual_dataset(
+        self, name: Name | None, layout: VirtualLayout, fillvalue: Any = None
+    ) -> Dataset:
+        """Creates a dataset that shows the sources in `layout`, and `fillvalue` elsewhere."""
+        return wrap_dataset(layout._create(self._node, name, fillvalue))
+
+    @contextmanager
+    def build_virtual_dataset(
+        self, name: Name, shape: Any, dtype: Any, maxshape: Any = None, fillvalue: Any = None
+    ) -> Iterator[VirtualLayout]:
+        """Gives a layout to fill, and creates the dataset at the end of the `with` block."""
+        layout = VirtualLayout(shape, dtype, maxshape)
+        yield layout
+        self.create_virtual_dataset(name, layout, fillvalue)
+
+    def move(self, source: Name, dest: Name) -> None:
+        """Renames a link of any kind."""
+        if source != dest:
+            try:
+                self._node.move(source, dest)
+            except KeyError as error:
+                raise ValueError(*error.args) from None
+
+    def copy(
+        self,
+        source: "Name | HLObject",
+        dest: "Name | Group",
+        name: Name | None = None,
+        shallow: bool = False,
+        expand_soft: bool = False,
+        expand_external: bool = False,
+        expand_refs: bool = False,
+        without_attrs: bool = False,
+    ) -> None:
+        """Copies an object and all below it to a path, or into a group of any file."""
+        try:
+            original: HLObject = source if isinstance(source, HLObject) else self[source]
+        except KeyError as error:
+            raise RuntimeError(*error.args) from None
+        if isinstance(dest, Group):
+            group, path = dest, original._base_name() if name is None else name
+        elif isinstance(dest, HLObject):
+            raise TypeError("Destination must be path or Group object")
+        else:
+            group, path = self, dest
+        if not path:
+            raise ValueError("The copy needs a name")
+        if path in group:
+            raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
+        group._node.copy(
+            original._node,
+            path,
+            shallow=bool(shallow),
+            expand_soft=bool(expand_soft),
+            expand_external=bool(expand_external),
+            expand_refs=bool(expand_refs),
+            without_attrs=bool(without_attrs),
+        )
+
+    def visit(self, func: Callable[[Any], Any]) -> Any:
+        """Calls `func(path)` once for each object below, until it returns something other than None."""
+        return _first_result(func(path) for path, _ in walk(self._node))
+
+    def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
+        """Like `visit`, calling `func(path, object)`."""
+        return _first_result(
+            func(path, _WRAPPERS[node.kind](node)) for path, node in walk(self._node) if node
+        )
+
+    def visit_links(self, func: Callable[[Any], Any]) -> Any:
+        """Like `visit`, for every link of any kind."""
+        return _first_result(func(path) for path, _ in walk(self._node, every_link=True))
+
+    def visititems_links(self, func: Callable[[Any, Any], Any]) -> Any:
+        """Like `visit_links`, calling `func(path, link)`."""
+        return self.visit_links(lambda path: func(path, read_link(self._node, path)))
+
+
+class NameTakenError(OSError, ValueError):
+    """h5py raises OSError for an assignment to a name that exists, and ValueError for a creation."""
+
+
+def _first_result(results: Iterator[Any]) -> Any:
+    for result in results:
+        if result is not None:
+            return result
+    return None
+
+
+_WRAPPERS: tuple[Callable[[Node], HLObject], ...] = (Group._of, wrap_dataset, Datatype._of)

@@ -1,0 +1,150 @@
+"""What groups, datasets and named types have in common."""
+
+import posixpath
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from . import _names
+from ._aliases import DType, Shape
+from ._attributes import AttributeManager
+from ._ids import ObjectID
+from ._native import Handle, Node, Reference, RegionReference
+from ._spaces import plan_stored, store_plan
+from ._transfer import plan_key
+
+if TYPE_CHECKING:
+    from ._file import File
+    from ._group import Group
+
+GROUP, DATASET, NAMED_TYPE = range(3)
+
+
+class HLObject:
+    """An object in a file. Two are equal if they are the same object, under whatever names."""
+
+    __slots__ = ("__weakref__", "_node")
+    _KIND: ClassVar[int]
+    _node: Node
+
+    def __init__(self, bind: ObjectID) -> None:
+        if not isinstance(bind, ObjectID) or bind._node.kind != self._KIND:
+            raise ValueError(f"{bind!r} is not the identifier of a {type(self).__name__}")
+        self._node = bind._node
+
+    @classmethod
+    def _of(cls, node: Node) -> Self:
+        instance = object.__new__(cls)
+        instance._node = node
+        return instance
+
+    @property
+    def name(self) -> Any:
+        """The absolute path by which it was reached, or None if it has no name."""
+        return self._node.path
+
+    @property
+    def file(self) -> "File":
+        from ._file import File
+
+        return File._of(self._node.handle.root())
+
+    @property
+    def parent(self) -> "Group":
+        path = self._node.path
+        if path is None:
+            raise ValueError("Parent of an anonymous object is undefined")
+        group: Group = self.file[posixpath.dirname(_names.as_text(path))]
+        return group
+
+    @property
+    def id(self) -> ObjectID:
+        return ObjectID(self._node)
+
+    @property
+    def attrs(self) -> AttributeManager:
+        return AttributeManager(self)
+
+    @property
+    def ref(self) -> Reference:
+        """A reference to store in a dataset or an attribute. `file[ref]` gives the object again."""
+        return self._node.reference()
+
+    @property
+    def regionref(self) -> "Regions":
+        """Index it like the dataset to make a reference to those elements."""
+        return Regions(self._node)
+
+    def __bool__(self) -> bool:
+        return self._node.handle.is_open
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, HLObject):
+            return self._node.identity == other._node.identity
+        return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._node.identity)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        handle = self._node.handle
+        location: str | None = handle.path  # type: ignore[attr-defined]
+        if not handle.is_open:
+            raise TypeError("Cannot pickle an object of a closed file")
+        if handle.writable:
+            raise TypeError(
+                "Cannot pickle an object of a file that is open for writing; open it with mode 'r'"
+            )
+        if location is None:
+            raise TypeError("Cannot pickle an object of a file that was not opened by its path")
+        if self._node.path is None:
+            raise TypeError("Cannot pickle an object that has no name")
+        return _reopen, (type(self), location, handle.options, self._node.path)
+
+    def _base_name(self) -> str | None:
+        path = self._node.path
+        return None if path is None else posixpath.basename(posixpath.normpath(_names.as_text(path)))
+
+
+def _reopen(cls: type[HLObject], location: str, options: dict[str, Any], path: str | bytes) -> HLObject:
+    node = Handle(location, "r", **options).root().get(path)
+    if node.kind != cls._KIND:
+        raise TypeError(f"{path!r} in {location} is no longer a {cls.__name__}")
+    return cls._of(node)
+
+
+class Regions:
+    __slots__ = ("_node",)
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def __getitem__(self, key: Any) -> RegionReference:
+        if self._node.kind != DATASET:
+            raise TypeError("Region references can only be made to datasets")
+        return self._node.region_reference(store_plan(plan_key(self._node, key)))
+
+    def shape(self, ref: RegionReference) -> Shape | None:
+        """The shape of the dataset that the reference points into."""
+        return self._node.dereference(ref).shape
+
+    def selection(self, ref: RegionReference) -> Shape | None:
+        """The shape of the elements that the reference points to."""
+        shape = self.shape(ref)
+        return None if shape is None else plan_stored(Node.region(ref), shape).shape
+
+
+class Datatype(HLObject):
+    """A type stored under a name. Make one by assigning a dtype to a name in a group."""
+
+    __slots__ = ()
+    _KIND = NAMED_TYPE
+
+    @property
+    def dtype(self) -> DType:
+        return self._node.dtype
+
+    def __repr__(self) -> str:
+        if not self:
+            return "<Closed HDF5 named type>"
+        name = self._base_name()
+        label = '("anonymous")' if name is None else f'"{name}"'
+        return f"<HDF5 named type {label} (dtype {self.dtype.str})>"

@@ -1,0 +1,114 @@
+"""Other ways to index a dataset: as another type, as text, by field, and axis by axis."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _transfer
+from ._aliases import Array, DType, Shape
+from ._dtypes import Empty, check_string_dtype
+from ._index import plan_outer_index
+from ._native import Node
+
+
+def length(node: Node) -> int:
+    shape = node.shape
+    if not shape:
+        raise TypeError("Attempt to take len() of scalar dataset")
+    return shape[0]
+
+
+def require_array(node: Node, copy: bool | None) -> None:
+    """Checks that `np.asarray` can have the dataset's values."""
+    if copy is False:
+        raise ValueError("Reading a dataset always makes a copy, so copy=False cannot be honoured")
+    if node.shape is None:
+        raise TypeError("Empty datasets have no numpy representation")
+
+
+def read_as(node: Node, key: Any, dtype: DType) -> Any:
+    """Converts as libhdf5 does, and to the types that only NumPy has."""
+    stored = node.dtype
+    if dtype == stored:
+        return _transfer.read(node, key)
+    text = check_string_dtype(stored)
+    if text is not None and dtype.kind in "TU":
+        value = AsStrView(node, "utf-8", "strict")[key]
+    elif dtype.kind in "OU" and not dtype.metadata:
+        value = _transfer.read(node, key)
+    else:
+        return _transfer.read(node, key, np.dtype((dtype, stored.shape)) if not dtype.shape else dtype)
+    return value.astype(dtype) if isinstance(value, np.ndarray) else value
+
+
+class View:
+    __slots__ = ("_node", "dtype")
+
+    def __init__(self, node: Node, dtype: DType) -> None:
+        self._node = node
+        self.dtype = dtype
+
+    @property
+    def shape(self) -> Shape | None:
+        return self._node.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._node.shape or ())
+
+    @property
+    def size(self) -> int | None:
+        shape = self._node.shape
+        return None if shape is None else math.prod(shape)
+
+    def __len__(self) -> int:
+        return length(self._node)
+
+    def __getitem__(self, key: Any) -> Any:
+        return read_as(self._node, key, self.dtype)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        require_array(self._node, copy)
+        return np.asarray(self[...], dtype)
+
+
+class AsStrView(View):
+    __slots__ = ("encoding", "errors")
+
+    def __init__(self, node: Node, encoding: str, errors: str) -> None:
+        super().__init__(node, np.dtype(object))
+        self.encoding, self.errors = encoding, errors
+
+    def __getitem__(self, key: Any) -> Any:
+        value = _transfer.read(self._node, key)
+        if isinstance(value, Empty):
+            return value
+        if isinstance(value, bytes):
+            return value.decode(self.encoding, self.errors)
+        strings = [item.decode(self.encoding, self.errors) for item in value.ravel().tolist()]
+        return np.array(strings, object).reshape(value.shape)
+
+
+class FieldsView(View):
+    __slots__ = ("_only", "_records")
+
+    def __init__(self, node: Node, names: str | Sequence[str]) -> None:
+        self._only = names if isinstance(names, str) else None
+        self._records = _transfer.fields_dtype(node.dtype, [names] if isinstance(names, str) else names)
+        super().__init__(node, self._records if self._only is None else self._records[self._only])
+
+    def __getitem__(self, key: Any) -> Any:
+        records = _transfer.read(self._node, key, self._records)
+        return records if self._only is None or isinstance(records, Empty) else records[self._only]
+
+
+class OuterView(View):
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        return _transfer.read(self._node, key, None, plan_outer_index)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _transfer.write(self._node, key, value, plan_outer_index)

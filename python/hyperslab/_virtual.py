@@ -1,0 +1,145 @@
+"""Virtual datasets, whose elements are those of other datasets."""
+
+import copy
+import math
+import os
+from typing import Any, NamedTuple, Self
+
+from . import _names
+from ._aliases import Name, Shape, Stored
+from ._creation import resolve_contents, resolve_fill_value, resolve_maxshape
+from ._index import fill_axes, plan_index
+from ._native import Node
+from ._object import DATASET, HLObject
+from ._spaces import STORED_UNLIMITED, UNLIMITED, Space, regular_pattern, store_plan
+from ._values import as_shape
+
+_SAME_FILE = b"."
+
+
+class VDSmap(NamedTuple):
+    """Which elements of a virtual dataset come from which elements of a source."""
+
+    vspace: Space
+    file_name: str
+    dset_name: str
+    src_space: Space
+
+
+def sources_of(node: Node) -> list[VDSmap]:
+    return [
+        VDSmap(Space(target, node.shape), os.fsdecode(file), _names.as_text(name), Space(source))
+        for file, name, source, target in node.virtual_mappings()
+    ]
+
+
+class _Part(NamedTuple):
+    stored: Stored
+    shape: Shape
+    is_unlimited: bool = False
+
+
+def _select(key: Any, shape: Shape) -> _Part:
+    plan = plan_index(key, shape)
+    items = key if isinstance(key, tuple) else (key,)
+    if not any(_is_endless(item) for item in items):
+        stored = store_plan(plan)
+        if stored[0] == "points":
+            raise TypeError("A virtual dataset maps only slices and increasing lists")
+        return _Part(stored, plan.shape)
+    numbers: list[int] = []
+    per_axis = [item for item in fill_axes(items, len(shape)) if item is not None and item is not Ellipsis]
+    for item, axis in zip(per_axis, plan.axes, strict=False):
+        pattern = regular_pattern(axis)
+        if pattern is None:
+            raise TypeError("An unlimited selection takes only slices that go forwards")
+        if _is_endless(item):
+            # The slice may start beyond what there is so far.
+            start = item.start if item.start and item.start > 0 else pattern[0]
+            pattern = start, item.step or 1, STORED_UNLIMITED, 1
+        numbers += pattern
+    return _Part(("regular", len(shape), numbers), plan.shape, is_unlimited=True)
+
+
+def _is_endless(item: Any) -> bool:
+    return isinstance(item, slice) and item.stop == UNLIMITED
+
+
+class VirtualSource:
+    """A dataset to map into a `VirtualLayout`: an open one, or a file's path with a name and a shape.
+
+    Index it once to map only a part.
+    """
+
+    def __init__(
+        self,
+        path_or_dataset: Any,
+        name: Name | None = None,
+        shape: Any = None,
+        dtype: Any = None,
+        maxshape: Any = None,
+    ) -> None:
+        path = path_or_dataset
+        if isinstance(path, HLObject) and path._node.kind == DATASET:
+            if any(argument is not None for argument in (name, shape, dtype, maxshape)):
+                raise TypeError("If a Dataset is the first argument then no other arguments may be passed")
+            node = path._node
+            path, name = node.handle.filename, node.path
+            shape, dtype, maxshape = node.shape, node.dtype, node.maxshape
+        if name is None or shape is None:
+            raise TypeError("A virtual source needs a name and a shape")
+        shape = as_shape(shape)
+        self.path, self.name, self.dtype = path, name, dtype
+        limits = resolve_maxshape(maxshape, shape) or shape
+        self.maxshape = tuple(UNLIMITED if limit is None else limit for limit in limits)
+        self._part = _Part(("all", len(shape), []), shape)
+        self._is_sliced = False
+
+    @property
+    def shape(self) -> Shape:
+        return self._part.shape
+
+    def __getitem__(self, key: Any) -> Self:
+        if self._is_sliced:
+            raise RuntimeError("VirtualSource objects can only be sliced once.")
+        source = copy.copy(self)
+        source._part, source._is_sliced = _select(key, self.shape), True
+        return source
+
+
+class VirtualLayout:
+    """The plan of a virtual dataset. Assign sources to its parts, then call `create_virtual_dataset`."""
+
+    def __init__(self, shape: Any, dtype: Any, maxshape: Any = None, filename: Any = None) -> None:
+        self.shape = as_shape(shape)
+        self.dtype = dtype
+        self.maxshape = resolve_maxshape(maxshape, self.shape)
+        self._filename = filename
+        self._mappings: list[tuple[bytes, bytes, Stored, Stored]] = []
+
+    def __setitem__(self, key: Any, source: VirtualSource) -> None:
+        target, part = _select(key, self.shape), source._part
+        if part.is_unlimited and not target.is_unlimited:
+            raise ValueError("An unlimited source needs an unlimited selection in the layout")
+        if not target.is_unlimited and math.prod(target.shape) != math.prod(part.shape):
+            raise ValueError(f"Cannot map a source of shape {part.shape} to a part of shape {target.shape}")
+        self._mappings.append(
+            (os.fsencode(source.path), _names.encode(source.name), part.stored, target.stored)
+        )
+
+    def _create(self, parent: Node, name: Name | None, fillvalue: Any) -> Node:
+        # A file that does not name itself can be renamed.
+        own_names = {os.fsencode(file) for file in (parent.handle.filename, self._filename) if file}
+        contents = resolve_contents(self.shape, self.dtype, None)
+        return parent.create_dataset(
+            name,
+            contents.stored_type,
+            contents.shape,
+            None,
+            maxshape=self.maxshape,
+            fill_value=resolve_fill_value(fillvalue, contents.dtype),
+            mappings=[
+                (_SAME_FILE if file in own_names else file, dataset, source, target)
+                for file, dataset, source, target in self._mappings
+            ],
+        )

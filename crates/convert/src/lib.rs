@@ -18,4 +18,6 @@ pub use conversion::{Conversion, Loss};
 pub use error::Error;
 pub use place::{Place, Repeat, Slot};
 pub use strings::{check_string, read_string, write_string};
-pub use types::{NATIVE, boolean, complex_parts, ieee_float, integer, is_boolean, member_value, x87_float};
+pub use types::{
+    NATIVE, boolean, complex_parts, ieee_float, innermost, integer, is_boolean, member_value, x87_float,
+};

@@ -7,7 +7,7 @@ use hyperslab_format::message::{Class, Datatype};
 use crate::enums::Renumbering;
 use crate::number::Cast;
 use crate::step::{Operation, Step};
-use crate::{Error, Place, Repeat, Slot, complex_parts};
+use crate::{Error, Place, Repeat, Slot, complex_parts, innermost};
 
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
@@ -78,7 +78,7 @@ impl Plan {
     }
 
     fn arrays(from: &Datatype, to: &Datatype) -> Result<Self, Error> {
-        let ((old, old_shape), (new, new_shape)) = (flatten(from), flatten(to));
+        let ((old, old_shape), (new, new_shape)) = (innermost(from), innermost(to));
         if old_shape != new_shape {
             return Err(Error::no_path(from, to));
         }
@@ -162,14 +162,4 @@ fn parts(datatype: &Datatype) -> Vec<Part<'_>> {
         Class::Complex(part) => vec![(b"r", 0, part), (b"i", part.size, part)],
         _ => Vec::new(),
     }
-}
-
-/// The innermost type of nested arrays, and all their extents.
-fn flatten(mut datatype: &Datatype) -> (&Datatype, Vec<u64>) {
-    let mut extents = Vec::new();
-    while let Class::Array { base, shape } = &datatype.class {
-        extents.extend(shape);
-        datatype = base;
-    }
-    (datatype, extents)
 }

@@ -94,3 +94,13 @@ pub fn complex_parts(datatype: &Datatype) -> Option<[(usize, &Datatype); 2]> {
         _ => None,
     }
 }
+
+/// The innermost type of nested arrays, and all their extents.
+pub fn innermost(mut datatype: &Datatype) -> (&Datatype, Vec<u64>) {
+    let mut extents = Vec::new();
+    while let Class::Array { base, shape } = &datatype.class {
+        extents.extend(shape);
+        datatype = base;
+    }
+    (datatype, extents)
+}

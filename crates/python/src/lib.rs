@@ -1,1 +1,3 @@
 //! Python bindings for the engine.
+
+mod elements;

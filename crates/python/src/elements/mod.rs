@@ -1,0 +1,124 @@
+//! Stored elements to NumPy and back, with the dtypes and objects that h5py uses.
+
+mod dtype;
+mod memory;
+mod objects;
+mod raw;
+mod read;
+mod reference;
+mod stand_in;
+mod stored;
+mod target;
+mod write;
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use foldhash::HashMap;
+use hyperslab_convert::{Conversion, Loss};
+use hyperslab_format::message::{Class, Datatype};
+use hyperslab_format::{Address, Collection, HeapId, Widths};
+use numpy::PyArrayDescr;
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+pub use read::ReadOptions;
+pub use reference::{Reference, RegionReference};
+pub use stored::stored_type;
+
+use target::Target;
+
+type Dtype<'py> = Bound<'py, PyArrayDescr>;
+
+/// The most types remembered at once.
+const CACHED_TYPES: usize = 256;
+
+/// Locked only briefly, and never across a call into Python.
+static CACHE: LazyLock<Mutex<HashMap<Datatype, Arc<Elements>>>> = LazyLock::new(Mutex::default);
+
+/// A file's global heap.
+pub trait Heap {
+    fn widths(&self) -> Widths;
+    fn collection(&self, address: Address) -> PyResult<Arc<Collection>>;
+    fn store(&self, bytes: &[u8]) -> PyResult<HeapId>;
+    /// The exception for damage found in an element or a heap object.
+    fn damaged(&self, error: hyperslab_format::Error) -> PyErr;
+}
+
+/// A stored type, with its dtype and its default conversions.
+pub struct Elements {
+    stored: Datatype,
+    /// `None` if NumPy has no such type. The elements may still be read as another, or written.
+    own: Option<Target>,
+    /// The strict conversion from an array of the type's own dtype, if that has no objects.
+    from_own: Option<Conversion>,
+}
+
+impl Elements {
+    pub fn of(py: Python<'_>, stored: &Datatype) -> PyResult<Arc<Self>> {
+        let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(elements) = cache().get(stored) {
+            return Ok(Arc::clone(elements));
+        }
+        let elements = Arc::new(Self::new(py, stored)?);
+        let mut cache = cache();
+        let evicted = (cache.len() >= CACHED_TYPES).then(|| std::mem::take(&mut *cache));
+        let replaced = cache.insert(stored.clone(), Arc::clone(&elements));
+        drop((cache, evicted, replaced));
+        Ok(elements)
+    }
+
+    fn new(py: Python<'_>, stored: &Datatype) -> PyResult<Self> {
+        let own = match Target::own(py, stored) {
+            Ok(target) => Some(target),
+            Err(error)
+                if error.is_instance_of::<PyTypeError>(py) || error.is_instance_of::<PyValueError>(py) =>
+            {
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        let plain = own.as_ref().filter(|_| !stored.holds_pointers());
+        let from_own = plain.and_then(|own| Conversion::between(&own.layout, stored, Loss::Refuse).ok());
+        Ok(Self { stored: stored.clone(), own, from_own })
+    }
+
+    /// The dtype that h5py reports. Whatever a user can change in it is a copy.
+    pub fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+        let is_array = matches!(self.stored.class, Class::Array { .. });
+        let has_names = |part: &Datatype| {
+            matches!(part.class, Class::Enum { .. }) && !hyperslab_convert::is_boolean(part)
+        };
+        match &self.own {
+            Some(own) if !is_array && !contains(&self.stored, &has_names) => own.item_dtype(py, &self.stored),
+            _ => dtype::dtype_of(py, &self.stored),
+        }
+    }
+}
+
+/// Whether `test` holds for a type or for any type inside it.
+fn contains(datatype: &Datatype, test: &impl Fn(&Datatype) -> bool) -> bool {
+    test(datatype)
+        || match &datatype.class {
+            Class::Compound(fields) => fields.iter().any(|field| contains(&field.datatype, test)),
+            Class::Array { base, .. } | Class::Sequence(base) => contains(base, test),
+            _ => false,
+        }
+}
+
+fn refusal(error: hyperslab_convert::Error) -> PyErr {
+    match error {
+        hyperslab_convert::Error::Impossible(message) => PyTypeError::new_err(message),
+        _ if error.is_overflow() => PyOverflowError::new_err(error.to_string()),
+        hyperslab_convert::Error::Lossy(message) => PyValueError::new_err(message),
+    }
+}
+
+/// Fails if a stored part is too small for the addresses of this file.
+fn check_pointer_size(datatype: &Datatype, heap: &dyn Heap) -> PyResult<()> {
+    let needed = stored::pointer_size(&datatype.class, heap.widths());
+    if datatype.size >= needed {
+        return Ok(());
+    }
+    let cause = format!("an element of {} bytes cannot hold a pointer of {needed}", datatype.size);
+    Err(heap.damaged(hyperslab_format::Error::damaged("datatype", None, cause)))
+}

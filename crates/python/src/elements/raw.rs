@@ -1,0 +1,154 @@
+//! Direct use of NumPy's C API and of arrays' memory.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::{ptr, slice};
+
+use numpy::PyUntypedArray;
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NpyTypes, PY_ARRAY_API, get_type_object, npy_intp};
+use numpy::prelude::*;
+use pyo3::exceptions::PyValueError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use smallvec::SmallVec;
+
+use super::Dtype;
+
+/// The most bytes kept on the stack in place of an array.
+pub const SMALL: usize = 128;
+
+const POINTER: usize = size_of::<usize>();
+
+#[repr(align(16))]
+struct Aligned([u8; SMALL]);
+
+/// An array that Python has not seen yet.
+pub struct NewArray<'py>(Bound<'py, PyUntypedArray>);
+
+impl<'py> NewArray<'py> {
+    /// Unless `zeroed`, the caller must write every byte before it finishes the array.
+    #[inline]
+    pub fn new(dtype: Dtype<'py>, shape: impl Iterator<Item = u64>, zeroed: bool) -> PyResult<Self> {
+        let py = dtype.py();
+        let mut dims = SmallVec::<[npy_intp; 8]>::new();
+        for extent in shape {
+            let too_long = |_| PyValueError::new_err(format!("an array cannot have an axis of {extent}"));
+            dims.push(extent.try_into().map_err(too_long)?);
+        }
+        let (rank, dims, dtype) = (dims.len() as c_int, dims.as_mut_ptr(), dtype.into_dtype_ptr());
+        // SAFETY: `dims` holds `rank` extents. Both calls take over the dtype's reference, check the rank and the
+        // size, and return a new array or null with an exception set.
+        unsafe {
+            let array = if zeroed {
+                PY_ARRAY_API.PyArray_Zeros(py, rank, dims, dtype, 0)
+            } else {
+                let class = get_type_object(py, NpyTypes::PyArray_Type);
+                let (strides, data, parent) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+                PY_ARRAY_API.PyArray_NewFromDescr(py, class, dtype, rank, dims, strides, data, 0, parent)
+            };
+            Ok(Self(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked()))
+        }
+    }
+
+    /// The array's memory. Its objects are to be changed through [`put_object`](Self::put_object) only.
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        let (data, size) = memory(&self.0);
+        // SAFETY: the array owns these bytes, and nothing else refers to it.
+        unsafe { slice::from_raw_parts_mut(data, size) }
+    }
+
+    /// Sets the object at `offset`, which must be a slot of the array's [layout](super::memory::memory_type).
+    #[inline]
+    pub fn put_object(&mut self, offset: usize, object: Bound<'py, PyAny>) {
+        let place = self.bytes_mut()[offset..][..POINTER].as_mut_ptr().cast::<*mut ffi::PyObject>();
+        // SAFETY: a slot holds null or a reference that the array owns, and the new reference takes its place.
+        unsafe {
+            let old = place.read_unaligned();
+            place.write_unaligned(object.into_ptr());
+            ffi::Py_XDECREF(old);
+        }
+    }
+
+    pub fn finish(self) -> Bound<'py, PyAny> {
+        self.0.into_any()
+    }
+}
+
+/// The start and the size of a C-contiguous array's memory. NumPy gives empty arrays a start too.
+#[inline]
+fn memory(array: &Bound<'_, PyUntypedArray>) -> (*mut u8, usize) {
+    assert!(array.is_c_contiguous(), "only a C-contiguous array is one run of bytes");
+    // SAFETY: the pointer is to a live array.
+    let data = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data };
+    (data.cast(), array.len() * array.dtype().itemsize())
+}
+
+/// The memory of a C-contiguous array.
+pub fn bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a [u8] {
+    match memory(array) {
+        (_, 0) => &[],
+        // SAFETY: the array keeps its memory while we refer to it. As in NumPy's own loops, a thread that writes to
+        // the array meanwhile spoils only the values.
+        (data, size) => unsafe { slice::from_raw_parts(data, size) },
+    }
+}
+
+/// The object at `offset`, which must be a slot of the array's [layout](super::memory::memory_type).
+#[inline]
+pub fn object_at<'py>(array: &Bound<'py, PyUntypedArray>, offset: usize) -> Bound<'py, PyAny> {
+    let (py, place) = (array.py(), bytes(array)[offset..][..POINTER].as_ptr().cast::<*mut ffi::PyObject>());
+    // SAFETY: a slot holds null, which NumPy takes for `None`, or a reference that the array owns.
+    unsafe { Bound::from_borrowed_ptr_or_opt(py, place.read_unaligned()) }
+        .unwrap_or_else(|| py.None().into_bound(py))
+}
+
+/// Whether [`scalar`] takes this dtype.
+pub fn has_small_scalar(dtype: &Dtype<'_>) -> bool {
+    b"biufcSMm".contains(&dtype.kind()) && dtype.itemsize() <= SMALL
+}
+
+/// The NumPy scalar whose bytes `fill` writes.
+#[inline]
+pub fn scalar<'py>(
+    dtype: &Dtype<'py>,
+    fill: impl FnOnce(&mut [u8]) -> PyResult<()>,
+) -> PyResult<Bound<'py, PyAny>> {
+    assert!(has_small_scalar(dtype), "a scalar of this dtype needs an array");
+    let (py, mut item) = (dtype.py(), Aligned([0; SMALL]));
+    fill(&mut item.0[..dtype.itemsize()])?;
+    // SAFETY: the buffer holds one aligned item, which the call copies; scalars of these kinds need no parent.
+    unsafe {
+        let scalar = PY_ARRAY_API.PyArray_Scalar(
+            py,
+            item.0.as_mut_ptr().cast(),
+            dtype.as_dtype_ptr(),
+            ptr::null_mut(),
+        );
+        Bound::from_owned_ptr_or_err(py, scalar)
+    }
+}
+
+/// A copy that shares the dtypes of its fields.
+pub fn shallow_copy<'py>(dtype: &Dtype<'py>) -> PyResult<Dtype<'py>> {
+    let py = dtype.py();
+    // SAFETY: the call borrows a live dtype, and returns a new one or null with an exception set.
+    unsafe {
+        let copy = PY_ARRAY_API.PyArray_DescrNew(py, dtype.as_dtype_ptr());
+        Ok(Bound::from_owned_ptr_or_err(py, copy.cast())?.cast_into_unchecked())
+    }
+}
+
+/// Lends `count` zeroed items of `size` bytes. Too many raise an exception, where a `Vec` would abort.
+#[inline]
+pub fn with_scratch<R>(
+    py: Python<'_>,
+    count: u64,
+    size: usize,
+    work: impl FnOnce(&mut [u8]) -> PyResult<R>,
+) -> PyResult<R> {
+    match count.saturating_mul(size as u64) {
+        bytes if bytes <= SMALL as u64 => work(&mut [0; SMALL][..bytes as usize]),
+        bytes => work(NewArray::new(numpy::dtype::<u8>(py), [bytes].into_iter(), true)?.bytes_mut()),
+    }
+}

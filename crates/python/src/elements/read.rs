@@ -1,0 +1,98 @@
+//! Building arrays and scalars from stored elements.
+
+use hyperslab_convert::{Conversion, innermost};
+use hyperslab_format::message::Class;
+use numpy::PyArrayDescr;
+use numpy::prelude::*;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+
+use super::dtype::text_dtype;
+use super::objects::Objects;
+use super::target::Target;
+use super::{Dtype, Elements, Heap, raw};
+
+#[derive(Clone, Copy, Default)]
+pub struct ReadOptions<'a, 'py> {
+    /// Read as this dtype, not the type's own.
+    pub dtype: Option<&'a Bound<'py, PyArrayDescr>>,
+    /// Variable-length strings outside records and sequences become `str`, as in attributes.
+    pub text_as_str: bool,
+    /// A result without axes becomes a scalar.
+    pub scalar: bool,
+}
+
+type Fill<'a> = &'a mut dyn FnMut(&Conversion, &mut [u8]) -> PyResult<()>;
+
+impl Elements {
+    /// Reads elements of the given shape; the axes of an array type follow it in the result.
+    ///
+    /// `fill` is called once, and must apply the conversion to all the stored elements, writing the whole buffer.
+    pub fn read<'py>(
+        &self,
+        py: Python<'py>,
+        shape: &[u64],
+        options: ReadOptions<'_, 'py>,
+        heap: &dyn Heap,
+        fill: Fill<'_>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let planned;
+        let target = match (options.dtype, &self.own) {
+            (None, Some(own)) => own,
+            (Some(dtype), _) if dtype.kind() == b'T' => {
+                return self.read_strings(dtype, shape, options.scalar, heap, fill);
+            }
+            (dtype, _) => {
+                planned = dtype.map_or_else(
+                    || Target::own(py, &self.stored),
+                    |dtype| Target::new(dtype, &self.stored),
+                )?;
+                &planned
+            }
+        };
+        let (item, conversion) = (target.item.bind(py), &target.conversion);
+        let is_scalar = options.scalar && shape.is_empty() && target.sub_shape.is_empty();
+        let array = if conversion.slots().is_empty() {
+            if is_scalar && raw::has_small_scalar(item) {
+                return raw::scalar(item, |bytes| fill(conversion, bytes));
+            }
+            let mut array = target.allocate(py, &self.stored, shape)?;
+            fill(conversion, array.bytes_mut())?;
+            array.finish()
+        } else {
+            let is_object = item.kind() == b'O';
+            let mut objects = Objects::new(py, heap);
+            let as_str = options.text_as_str && is_object;
+            let count = shape.iter().fold(1_u64, |count, &extent| count.saturating_mul(extent));
+            let result = raw::with_scratch(py, count, self.stored.size, |stored| {
+                fill(&Conversion::identity(self.stored.size), stored)?;
+                if is_scalar && is_object {
+                    return objects.object(&self.stored, target.sequences[0].as_ref(), stored, as_str);
+                }
+                objects.array(target, &self.stored, shape, stored, as_str)
+            })?;
+            if is_object {
+                return Ok(result);
+            }
+            result
+        };
+        if is_scalar { array.get_item(()) } else { Ok(array) }
+    }
+
+    /// Reads as NumPy's `StringDType`.
+    fn read_strings<'py>(
+        &self,
+        dtype: &Dtype<'py>,
+        shape: &[u64],
+        scalar: bool,
+        heap: &dyn Heap,
+        fill: Fill<'_>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if !matches!(innermost(&self.stored).0.class, Class::Text { .. } | Class::String { .. }) {
+            return Err(PyTypeError::new_err("only strings can be read as StringDType"));
+        }
+        let options = ReadOptions { dtype: Some(&text_dtype(dtype.py())?), text_as_str: true, scalar: false };
+        let strings = self.read(dtype.py(), shape, options, heap, fill)?.call_method1("astype", (dtype,))?;
+        if scalar && shape.is_empty() { strings.get_item(()) } else { Ok(strings) }
+    }
+}

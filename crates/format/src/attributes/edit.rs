@@ -1,7 +1,7 @@
 //! Setting and removing attributes. The link counts of their named types are the caller's business.
 
 use super::{Attributes, attribute, compact_entries, read_info};
-use crate::dense::{Contents, Dense, Entry};
+use crate::dense::{Contents, Dense, Entry, orders_are_sound};
 use crate::message::{Attribute, DenseInfo, NewAttribute};
 use crate::{Bytes, Error, Message, MessageKind, ObjectHeader, Result, Sink, Source};
 
@@ -66,18 +66,15 @@ fn set_compact(
     message: Bytes,
 ) -> Result<Option<Entry>> {
     let mut entries = list_compact(sink, header)?;
+    let orders = entries.iter().map(|entry| entry.order);
+    if info.next_order.is_some_and(|next| next == NO_ORDER || !orders_are_sound(orders, next)) {
+        info.next_order = Some(renumber(&mut entries)?);
+    }
     let mut replaced = None;
     if let Some(index) = position(&entries, name)? {
         replaced = Some(entries[index].clone());
         entries[index].message = message;
     } else {
-        // The order runs out in time, and some writers leave out the message that keeps it.
-        if info
-            .next_order
-            .is_some_and(|next| next == NO_ORDER || entries.iter().any(|entry| entry.order >= next))
-        {
-            info.next_order = Some(renumber(&mut entries)?);
-        }
         entries.push(Entry { message, order: take_order(&mut info) });
     }
     let most = if header.version == 1 { MAX_IN_VERSION_1 } else { header.max_compact.into() };

@@ -73,6 +73,15 @@ pub(crate) struct Entry {
     pub order: u64,
 }
 
+/// Whether creation orders all differ and lie below `next`, as their index needs. Some writers
+/// neglect this while the messages are in the header.
+pub(crate) fn orders_are_sound(orders: impl Iterator<Item = u64>, next: u64) -> bool {
+    let mut orders: smallvec::SmallVec<[u64; 16]> = orders.collect();
+    orders.sort_unstable();
+    orders.push(next);
+    orders.is_sorted_by(|a, b| a < b)
+}
+
 #[derive(Debug)]
 pub(crate) struct Dense {
     contents: Contents,

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::message::{Dataspace, LinkTarget};
+use crate::message::{Dataspace, Link, LinkTarget};
 use crate::testing::{MemorySink, Random};
-use crate::{Address, Attributes, Error, HeaderOptions, Links, NewAttribute, ObjectHeader, Sink, Widths};
+use crate::{
+    Address, Attributes, Error, HeaderOptions, Links, Message, MessageKind, NewAttribute, ObjectHeader, Sink,
+    Widths,
+};
 
 const WIDTHS: [Widths; 3] =
     [Widths { offset: 8, length: 8 }, Widths { offset: 4, length: 4 }, Widths { offset: 4, length: 8 }];
@@ -160,6 +163,30 @@ fn creation_order_survives_running_out() {
         let listed = Attributes::open(&sink, &reread(&sink, &header)).unwrap().list(&sink).unwrap();
         assert!(listed.iter().map(|one| one.name().to_vec()).eq((65_540 - count..65_540).map(name)));
     }
+}
+
+#[test]
+fn creation_orders_that_all_are_zero_are_mended() {
+    let (sink, target) = (MemorySink::new(), LinkTarget::Hard(Address(0)));
+    let mut header = new_group(&sink, true);
+    let names: Vec<_> = (b'a'..=b'z').rev().map(|letter| [letter]).collect();
+    names[..3].iter().for_each(|name| assert!(!set(&sink, &mut header, name, b"").unwrap()));
+    let link = |name: &[u8; 1]| {
+        Message::new(MessageKind::LINK, Link::encode(WIDTHS[0], name, &target, Some(0)).unwrap())
+    };
+    let neglect = |header: &mut ObjectHeader| {
+        header.messages.extend(names[..3].iter().map(link));
+        header.messages.iter_mut().for_each(|message| message.creation_order = 0);
+    };
+    header.edit(&sink, neglect).unwrap();
+    for name in &names[3..] {
+        set(&sink, &mut header, name, b"").unwrap();
+        Links::insert(&sink, &mut header, name, &target).unwrap();
+    }
+    let attributes = Attributes::open(&sink, &header).unwrap().list(&sink).unwrap();
+    assert!(attributes.iter().map(|one| one.name()).eq(&names));
+    let links = Links::open(&sink, &header).unwrap().list(&sink).unwrap();
+    assert!(links.iter().rev().map(|link| link.creation_order).eq((0..26).map(Some)));
 }
 
 #[test]

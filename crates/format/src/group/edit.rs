@@ -1,10 +1,10 @@
 //! Adding and removing links. The link counts of their targets are the caller's business.
 
 use super::{Links, SymbolTable, link};
-use crate::dense::{Contents, Dense, Entry};
+use crate::dense::{Contents, Dense, Entry, orders_are_sound};
 use crate::message::{DenseInfo, GroupInfo, Link, LinkTarget};
 use crate::sink::free_all;
-use crate::{Error, Message, MessageKind, ObjectHeader, Result, Sink, Source};
+use crate::{Error, Message, MessageKind, ObjectHeader, Result, Sink, Source, Widths};
 
 fn read_info(source: &dyn Source, header: &ObjectHeader) -> Result<Option<DenseInfo>> {
     let body = header.body(source, MessageKind::LINK_INFO)?;
@@ -61,6 +61,22 @@ fn store_all(
     })
 }
 
+/// Numbers the links in `entries` afresh if their creation orders are unsound, keeping the last one last.
+fn mend_orders(widths: Widths, info: &mut DenseInfo, entries: &mut [Entry]) -> Result<()> {
+    let Some(next) = &mut info.next_order else { return Ok(()) };
+    let mut links =
+        entries.iter().map(|entry| Link::parse(&entry.message, widths)).collect::<Result<Vec<_>>>()?;
+    if orders_are_sound(links.iter().map(|link| link.creation_order.unwrap_or(u64::MAX)), *next) {
+        return Ok(());
+    }
+    links[..entries.len().saturating_sub(1)].sort_by_key(|link| link.creation_order);
+    for ((entry, link), order) in entries.iter_mut().zip(&links).zip(0..) {
+        entry.message = Link::encode(widths, &link.name, &link.target, Some(order))?.into();
+    }
+    *next = links.len() as u64;
+    Ok(())
+}
+
 /// Gives an old-style group one more link, of a kind that only the new style can hold.
 fn convert(sink: &dyn Sink, header: &mut ObjectHeader, table: &SymbolTable, added: Vec<u8>) -> Result<()> {
     let widths = sink.superblock().widths;
@@ -97,7 +113,7 @@ impl Links {
                 _ => convert(sink, header, &table, message).map(|()| true),
             };
         };
-        let next = DenseInfo { next_order: order.map(|order| order.saturating_add(1)), ..info };
+        let mut next = DenseInfo { next_order: order.map(|order| order.saturating_add(1)), ..info };
         if let Some(mut dense) = Dense::open(sink, Contents::Links, &info)? {
             if !dense.insert(sink, name, &message, order.unwrap_or(0))? {
                 return Ok(false);
@@ -108,7 +124,8 @@ impl Links {
             return Ok(false);
         }
         let messages = header.all(MessageKind::LINK).map(|link| link.stored.clone()).chain([message.into()]);
-        let entries = messages.map(|message| Entry { message, order: 0 }).collect();
+        let mut entries: Vec<_> = messages.map(|message| Entry { message, order: 0 }).collect();
+        mend_orders(widths, &mut next, &mut entries)?;
         store_all(sink, header, next, entries).map(|()| true)
     }
 

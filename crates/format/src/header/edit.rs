@@ -5,7 +5,7 @@
 
 use super::encode::first_block;
 use super::read::{Block, STRUCTURE};
-use super::{Message, MessageKind, NewMessage, ObjectHeader, SHARED};
+use super::{CONSTANT, Message, MessageKind, NewMessage, ObjectHeader, SHARED};
 use crate::encoder::Encoder;
 use crate::{Error, Result, Sink, Source, Widths};
 
@@ -14,7 +14,7 @@ const MARK_IF_UNKNOWN: u8 = 0x10;
 const WAS_UNKNOWN: u8 = 0x20;
 
 impl ObjectHeader {
-    /// Gives the first message of this kind a new, unshared body, or adds such a message.
+    /// Gives the first message of this kind a new body, or adds one. It is then neither shared nor constant.
     pub fn replace(&mut self, sink: &dyn Sink, kind: MessageKind, body: &[u8]) -> Result<()> {
         self.edit(sink, |header| header.put(kind, body))
     }
@@ -43,7 +43,9 @@ impl ObjectHeader {
     /// [`replace`](Self::replace), within an [`edit`](Self::edit).
     pub(crate) fn put(&mut self, kind: MessageKind, body: &[u8]) {
         match self.messages.iter_mut().find(|message| message.kind == kind) {
-            Some(message) => (message.flags, message.stored) = (message.flags & !SHARED, body.into()),
+            Some(message) => {
+                (message.flags, message.stored) = (message.flags & !(SHARED | CONSTANT), body.into())
+            }
             None => self.messages.push(Message::new(kind, body)),
         }
     }

@@ -14,8 +14,9 @@ use smallvec::SmallVec;
 
 use super::FractalHeap;
 use crate::address::width_for;
+use crate::cursor::Cursor;
 use crate::encoder::Encoder;
-use crate::{Address, Result, Sink, Source, VisitExtent};
+use crate::{Address, Result, Sink, Source, VisitExtent, checksum};
 
 const STRUCTURE: &str = "free-space manager";
 const IN_BLOCK: u8 = 0;
@@ -27,9 +28,15 @@ pub(super) struct Section {
     pub offset: u64,
 }
 
+type Sections = SmallVec<[Section; 4]>;
+
+fn total_size(sections: &[Section]) -> u64 {
+    sections.iter().fold(0, |sum, section| sum.saturating_add(section.size))
+}
+
 #[derive(Default)]
 pub(super) struct FreeSpace {
-    pub sections: SmallVec<[Section; 4]>,
+    pub sections: Sections,
     /// The list's address and allocated size.
     list: Option<(Address, u64)>,
 }
@@ -68,31 +75,45 @@ impl FractalHeap {
         let mut cursor = source.cursor(STRUCTURE, address, &bytes);
         cursor.signature(b"FSHD")?;
         cursor.version(0..=0)?;
-        cursor.skip(1 + 2 * self.widths.length)?;
+        cursor.skip(1)?;
+        let total = cursor.length()?;
+        cursor.skip(self.widths.length)?;
         let stored = cursor.length()?;
         cursor.skip(self.widths.length + 6)?;
         let (offset_width, size_width) = (cursor.count(2)?.div_ceil(8), width_for(cursor.length()?));
         let Some(list) = cursor.optional_address()? else { return Ok(FreeSpace::default()) };
         let (used, allocated) = (cursor.length()?, cursor.length()?);
         source.check_range(STRUCTURE, list, allocated)?;
-        let mut space = FreeSpace { sections: SmallVec::new(), list: Some((list, allocated)) };
 
         let bytes = source.read_checked(STRUCTURE, list, used)?;
-        let mut cursor = source.cursor(STRUCTURE, list, &bytes);
+        let mut cursor = source.cursor(STRUCTURE, list, &bytes[..bytes.len() - checksum::SIZE]);
         cursor.signature(b"FSSE")?;
         cursor.skip(1 + self.widths.offset)?;
-        let mut seen = 0;
+        // Previews of libhdf5 1.8 wrote narrower sizes. A list that does not add up is ignored.
+        let sections = self.parse_sections(&mut cursor, stored, offset_width, size_width).ok();
+        let sections = sections.filter(|sections| total_size(sections) <= total).unwrap_or_default();
+        Ok(FreeSpace { sections, list: Some((list, allocated)) })
+    }
+
+    fn parse_sections(
+        &self,
+        cursor: &mut Cursor,
+        stored: u64,
+        offset_width: usize,
+        size_width: usize,
+    ) -> Result<Sections> {
+        let (mut sections, mut seen) = (Sections::new(), 0);
         while seen < stored {
             let (count, size) = (cursor.uint(width_for(stored))?, cursor.uint(size_width)?);
             for _ in 0..count {
                 match (cursor.uint(offset_width)?, cursor.u8()?) {
-                    (offset, IN_BLOCK) => space.sections.push(Section { size, offset }),
+                    (offset, IN_BLOCK) => sections.push(Section { size, offset }),
                     _ => cursor.skip(self.table.offset_width() + 6)?,
                 }
             }
             seen += count;
         }
-        Ok(space)
+        Ok(sections)
     }
 
     pub(super) fn for_each_free_space_extent(
@@ -134,10 +155,35 @@ impl FractalHeap {
             sink.write(*list.insert(address), &bytes)?;
         }
 
-        let free = sections.iter().fold(0, |sum: u64, section| sum.saturating_add(section.size));
         let mut out = Encoder::new(self.widths);
-        out.bytes(b"FSHD").u8(0).u8(0).length(free).length(count).length(count).length(0);
+        out.bytes(b"FSHD").u8(0).u8(0).length(total_size(sections)).length(count).length(count).length(0);
         out.u16(4).u16(80).u16(120).u16(self.table.offset_bits).length(self.table.max_direct_size);
         sink.write(header, &out.address(list).length(size).length(size).checksum().finish())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::MemorySink;
+
+    #[test]
+    fn a_list_with_other_widths_is_ignored() {
+        let sink = MemorySink::new();
+        let mut heap = FractalHeap::create(&sink, 7, 512).unwrap();
+        let first = heap.insert(&sink, b"first").unwrap();
+        // Raising the largest size makes readers expect three bytes where the list has two.
+        let manager = heap.free_space.unwrap();
+        let mut out = Encoder::new(heap.widths);
+        out.bytes(&sink.fetch(manager, 46).unwrap())
+            .length(1 << 16)
+            .bytes(&sink.fetch(manager.plus(54), 24).unwrap());
+        sink.write(manager, &out.checksum().finish()).unwrap();
+        assert!(heap.read_free_space(&sink).unwrap().sections.is_empty());
+
+        let second = heap.insert(&sink, b"second").unwrap();
+        assert_eq!(*heap.object(&sink, &first).unwrap(), *b"first");
+        assert_eq!(*heap.object(&sink, &second).unwrap(), *b"second");
+        sink.assert_covered_by(|visit| heap.for_each_extent(&sink, visit));
     }
 }

@@ -97,8 +97,8 @@ impl ObjectHeader {
                 _ => source.read_checked(STRUCTURE, address, size)?,
             };
             budget.spend(address, size)?;
-            let trailer = if header.version == 1 { 0 } else { checksum::SIZE };
-            let mut cursor = source.cursor(STRUCTURE, address, &bytes[..bytes.len() - trailer]);
+            let mut cursor =
+                source.cursor(STRUCTURE, address, &bytes[..bytes.len().saturating_sub(header.trailer())]);
             if header.version == 2 && next > 0 {
                 cursor.signature(b"OCHK")?
             } else {

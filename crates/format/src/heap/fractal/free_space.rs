@@ -86,7 +86,7 @@ impl FractalHeap {
         source.check_range(STRUCTURE, list, allocated)?;
 
         let bytes = source.read_checked(STRUCTURE, list, used)?;
-        let mut cursor = source.cursor(STRUCTURE, list, &bytes[..bytes.len() - checksum::SIZE]);
+        let mut cursor = source.cursor(STRUCTURE, list, &bytes[..bytes.len().saturating_sub(checksum::SIZE)]);
         cursor.signature(b"FSSE")?;
         cursor.skip(1 + self.widths.offset)?;
         // Previews of libhdf5 1.8 wrote narrower sizes. A list that does not add up is ignored.

@@ -1,0 +1,200 @@
+//! Resolves names, gives every operation its type, and works out what is constant.
+
+mod arithmetic;
+mod compare;
+mod complex;
+mod functions;
+mod names;
+
+use hyperslab_format::message::Datatype;
+
+use crate::column::Clock;
+use crate::graph::{Binary, Graph, NodeId, Op, Text};
+use crate::syntax::{Expr, Form};
+use crate::{Error, Kind, Number, Result, Time, Value, Variables, run};
+
+/// What a part of the condition stands for.
+#[derive(Clone)]
+enum Bound {
+    Real(Real),
+    Complex([Real; 2]),
+    Text(Text),
+    Time(Time),
+    Times(NodeId, Clock),
+    List(Vec<Bound>),
+}
+
+#[derive(Clone, Copy)]
+enum Real {
+    Weak(Number),
+    Node(NodeId),
+}
+
+impl Bound {
+    fn describe(&self) -> &'static str {
+        match self {
+            Self::Real(_) => "a number",
+            Self::Complex(_) => "a complex number",
+            Self::Text(_) => "a string",
+            Self::Time(Time { is_duration: true, .. }) | Self::Times(_, Clock { is_duration: true, .. }) => {
+                "a duration"
+            }
+            Self::Time(_) | Self::Times(..) => "a time",
+            Self::List(_) => "a list",
+        }
+    }
+
+    fn real(&self) -> Result<Real> {
+        match self {
+            Self::Real(real) => Ok(*real),
+            _ => Err(Error::mistyped(format!("this needs a real number, not {}", self.describe()))),
+        }
+    }
+}
+
+impl From<NodeId> for Bound {
+    fn from(id: NodeId) -> Self {
+        Self::Real(Real::Node(id))
+    }
+}
+
+struct Binder<'a> {
+    graph: Graph,
+    row: &'a Datatype,
+    variables: &'a Variables,
+}
+
+/// The graph, and its boolean result.
+pub(crate) fn bind(tree: &Expr, row: &Datatype, variables: &Variables) -> Result<(Graph, NodeId)> {
+    let mut binder = Binder { graph: Graph::default(), row, variables };
+    let root =
+        binder.bind(tree).and_then(|root| binder.boolean(&root)).map_err(|error| error.at(&tree.span))?;
+    Ok((binder.graph, root))
+}
+
+impl Binder<'_> {
+    fn bind(&mut self, expr: &Expr) -> Result<Bound> {
+        let mut operands = Vec::new();
+        if !matches!(expr.form, Form::Field(_) | Form::Element) {
+            for operand in &expr.operands {
+                operands.push(self.bind(operand)?);
+            }
+        }
+        self.apply(expr, operands).map_err(|error| error.at(&expr.span))
+    }
+
+    // Apart from `bind`, to keep that function's frame small: it recurses.
+    #[inline(never)]
+    fn apply(&mut self, expr: &Expr, mut operands: Vec<Bound>) -> Result<Bound> {
+        match &expr.form {
+            Form::Literal(value) => self.value(value),
+            Form::Name(name) => self.name(name),
+            Form::Quoted(_) | Form::Field(_) | Form::Element => self.column(expr),
+            Form::Call(name) => self.call(name, &operands),
+            Form::List => Ok(Bound::List(operands)),
+            Form::Plus => self.parts(&operands[0]).map(|_| operands.remove(0)),
+            Form::Minus => self.negate(&operands[0]),
+            Form::Invert => self.invert(operands[0].real()?).map(Bound::Real),
+            Form::Not => self.logical(Op::Not, expr, &operands),
+            Form::And => self.logical(Op::All, expr, &operands),
+            Form::Or => self.logical(Op::Any, expr, &operands),
+            Form::Binary(operator @ (Binary::And | Binary::Or))
+                if operands.iter().all(|operand| self.boolean(operand).is_ok()) =>
+            {
+                self.logical(if *operator == Binary::And { Op::All } else { Op::Any }, expr, &operands)
+            }
+            Form::Binary(operator) => {
+                let first = operands.remove(0);
+                operands.iter().try_fold(first, |left, right| self.binary(*operator, &left, right))
+            }
+            Form::Chain(relations) => {
+                let mut links = Vec::new();
+                for ((relation, span), pair) in relations.iter().zip(operands.windows(2)) {
+                    links.push(self.relate(*relation, &pair[0], &pair[1]).map_err(|error| error.at(span))?);
+                }
+                Ok(self.emit(Kind::Bool, Op::All, &links).into())
+            }
+        }
+    }
+
+    fn logical(&mut self, op: Op, expr: &Expr, operands: &[Bound]) -> Result<Bound> {
+        let checked = operands.iter().zip(&expr.operands);
+        let checked =
+            checked.map(|(operand, source)| self.boolean(operand).map_err(|error| error.at(&source.span)));
+        let operands = checked.collect::<Result<Vec<_>>>()?;
+        Ok(self.emit(Kind::Bool, op, &operands).into())
+    }
+
+    fn value(&mut self, value: &Value) -> Result<Bound> {
+        Ok(match value {
+            Value::Weak(number) => Bound::Real(Real::Weak(*number)),
+            Value::Typed(kind, number) => self.node(Real::Weak(*number), *kind).into(),
+            Value::Complex(real, imaginary) => {
+                Bound::Complex([real, imaginary].map(|&x| Real::Weak(Number::Float(x))))
+            }
+            Value::Text(text) => Bound::Text(Text::Constant(text.clone())),
+            Value::Time(time) => Bound::Time(*time),
+            Value::List(items) => {
+                Bound::List(items.iter().map(|item| self.value(item)).collect::<Result<_>>()?)
+            }
+            Value::Column(path) => self.column_at(path)?,
+        })
+    }
+
+    fn boolean(&self, bound: &Bound) -> Result<NodeId> {
+        match bound {
+            Bound::Real(Real::Node(id)) if self.graph[*id].kind == Kind::Bool => Ok(*id),
+            _ => Err(Error::mistyped(format!("this is {}, where true or false is needed", bound.describe()))),
+        }
+    }
+
+    fn truth(&mut self, truth: bool) -> NodeId {
+        self.node(Real::Weak(Number::Int(truth.into())), Kind::Bool)
+    }
+
+    /// Adds an operation, or its result if the operands are constant.
+    fn emit(&mut self, kind: Kind, op: Op, operands: &[NodeId]) -> NodeId {
+        if let (Op::All | Op::Any, &[only]) = (&op, operands) {
+            return only;
+        }
+        let id = self.graph.push(kind, op, operands);
+        if operands.is_empty() || operands.iter().any(|&operand| self.graph.constant(operand).is_none()) {
+            return id;
+        }
+        let value = run::evaluate_constant(&self.graph, id);
+        self.graph.push(kind, Op::Constant(value), &[])
+    }
+
+    /// The number as a node of `kind`, to which its own promotes.
+    fn node(&mut self, real: Real, kind: Kind) -> NodeId {
+        match real {
+            Real::Weak(value) => self.graph.push(kind, Op::Constant(value.cast(kind)), &[]),
+            Real::Node(id) if self.graph[id].kind == kind => id,
+            Real::Node(id) => self.emit(kind, Op::Cast, &[id]),
+        }
+    }
+
+    fn kind(&self, real: Real) -> Kind {
+        match real {
+            Real::Weak(value) => value.kind(),
+            Real::Node(id) => self.graph[id].kind,
+        }
+    }
+
+    fn constant(&self, real: Real) -> Option<Number> {
+        match real {
+            Real::Weak(value) => Some(value),
+            Real::Node(id) => self.graph.constant(id),
+        }
+    }
+
+    /// `numpy.result_type`.
+    fn common_kind(&self, a: Real, b: Real) -> Kind {
+        match (a, b) {
+            (Real::Weak(weak), Real::Node(id)) | (Real::Node(id), Real::Weak(weak)) => {
+                self.graph[id].kind.adopt(weak)
+            }
+            _ => self.kind(a).promote(self.kind(b)),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Where a column's bytes are in a row, and what they mean.
+
+use hyperslab_format::message::{ByteOrder, Class, Datatype, Field, Float, Integer, Normalization, Padding};
+
+use crate::{Domain, Error, Kind, Result};
+
+/// A column whose values have an order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Column {
+    Number(NumberColumn),
+    Text(TextColumn),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NumberColumn {
+    pub(crate) offset: usize,
+    pub(crate) size: usize,
+    pub(crate) big_endian: bool,
+    pub(crate) kind: Kind,
+    pub(crate) coding: Coding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Coding {
+    Plain,
+    /// PyTables' 64-bit time: seconds above microseconds. It loads as a float.
+    Microseconds,
+    /// NumPy's times. They load as one tick less, which turns NaT from the least integer into the greatest.
+    Ticks(Clock),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Clock {
+    pub tick_nanoseconds: u64,
+    pub is_duration: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TextColumn {
+    pub(crate) offset: usize,
+    pub(crate) size: usize,
+    /// `None` if the length varies, and the row only points to the string.
+    pub(crate) padding: Option<Padding>,
+}
+
+impl NumberColumn {
+    pub fn domain(&self) -> Domain {
+        Domain::of(self.kind)
+    }
+}
+
+impl Column {
+    /// The column at a [`field`] path.
+    pub fn find(row: &Datatype, path: &str) -> Result<Self> {
+        let (offset, datatype) = field(row, path)?;
+        Self::new(offset, datatype)
+    }
+
+    pub(crate) fn new(offset: usize, datatype: &Datatype) -> Result<Self> {
+        let size = datatype.size;
+        let number = |order, kind, coding| {
+            Self::Number(NumberColumn { offset, size, big_endian: order == ByteOrder::Big, kind, coding })
+        };
+        let refuse = |what| Err(Error::mistyped(format!("a column of {what} cannot be compared")));
+        Ok(match &datatype.class {
+            Class::Bitfield(bits) if size == 1 => number(bits.order, Kind::Bool, Coding::Plain),
+            Class::Enum { members, .. }
+                if size == 1
+                    && members.len() == 2
+                    && members
+                        .iter()
+                        .all(|m| matches!((&m.name[..], &m.value[..]), (b"FALSE", [0]) | (b"TRUE", [1]))) =>
+            {
+                number(ByteOrder::Little, Kind::Bool, Coding::Plain)
+            }
+            Class::Enum { base, .. } if base.size == size => return Self::new(offset, base),
+            Class::Integer(layout) | Class::Bitfield(layout) if is_whole(layout, size) => {
+                let kind = if layout.signed { Kind::Signed } else { Kind::Unsigned };
+                number(layout.order, kind(size as u8), Coding::Plain)
+            }
+            Class::Float(layout) if is_ieee(layout, size) => {
+                number(layout.order, Kind::Float(size as u8), Coding::Plain)
+            }
+            Class::Time(order) if size == 4 => number(*order, Kind::Signed(4), Coding::Plain),
+            Class::Time(order) if size == 8 => number(*order, Kind::Float(8), Coding::Microseconds),
+            Class::Opaque { tag } => match numpy_time(tag) {
+                Some((order, clock)) if size == 8 => number(order, Kind::Signed(8), Coding::Ticks(clock)),
+                _ => return refuse("opaque values"),
+            },
+            Class::String { padding, .. } => Self::Text(TextColumn { offset, size, padding: Some(*padding) }),
+            Class::Text { .. } => Self::Text(TextColumn { offset, size, padding: None }),
+            Class::Compound(_) => return refuse("records, as opposed to one of their fields,"),
+            Class::Array { .. } => return refuse("arrays, as opposed to one of their elements,"),
+            Class::Complex(_) => return refuse("complex numbers"),
+            Class::Sequence(_) => return refuse("lists"),
+            Class::Reference(_) => return refuse("references"),
+            _ => return refuse("numbers with such an unusual layout"),
+        })
+    }
+}
+
+/// The offset and type of a field. `/` leads into a nested record, unless a name holds it.
+pub fn field<'a>(row: &'a Datatype, path: &str) -> Result<(usize, &'a Datatype)> {
+    descend(row, path.as_bytes()).ok_or_else(|| Error::unknown("column", path, paths(row).into_iter()))
+}
+
+pub(crate) fn descend<'a>(record: &'a Datatype, path: &[u8]) -> Option<(usize, &'a Datatype)> {
+    if let Some(field) = fields(record).iter().find(|field| field.name == path) {
+        return Some((field.offset, &field.datatype));
+    }
+    fields(record).iter().find_map(|field| {
+        let rest = path.strip_prefix(&field.name[..])?.strip_prefix(b"/")?;
+        descend(&field.datatype, rest).map(|(offset, datatype)| (field.offset + offset, datatype))
+    })
+}
+
+/// The paths of all fields, nested ones too.
+pub(crate) fn paths(record: &Datatype) -> Vec<String> {
+    let mut all = Vec::new();
+    for field in fields(record) {
+        let name = String::from_utf8_lossy(&field.name);
+        all.push(name.to_string());
+        all.extend(paths(&field.datatype).iter().map(|inner| format!("{name}/{inner}")));
+    }
+    all
+}
+
+/// The offsets and types of the real and imaginary parts, if the type is complex.
+pub(crate) fn complex_parts(datatype: &Datatype) -> Option<[(usize, &Datatype); 2]> {
+    match (&datatype.class, fields(datatype)) {
+        (Class::Complex(part), _) => Some([(0, part), (part.size, part)]),
+        (_, [r, i]) if r.name == b"r" && i.name == b"i" && r.datatype == i.datatype => {
+            matches!(r.datatype.class, Class::Float(_))
+                .then_some([(r.offset, &r.datatype), (i.offset, &i.datatype)])
+        }
+        _ => None,
+    }
+}
+
+fn fields(datatype: &Datatype) -> &[Field] {
+    if let Class::Compound(fields) = &datatype.class { fields } else { &[] }
+}
+
+fn is_whole(layout: &Integer, size: usize) -> bool {
+    matches!(size, 1 | 2 | 4 | 8) && layout.offset == 0 && usize::from(layout.precision) == 8 * size
+}
+
+fn is_ieee(layout: &Float, size: usize) -> bool {
+    let (exponent, mantissa) = match size {
+        2 => (5, 10),
+        4 => (8, 23),
+        8 => (11, 52),
+        _ => return false,
+    };
+    let places = (layout.mantissa_position, layout.exponent_position, layout.sign_position);
+    (layout.exponent_size, layout.mantissa_size) == (exponent, mantissa)
+        && places == (0, mantissa, exponent + mantissa)
+        && layout.bias == (1 << (exponent - 1)) - 1
+        && layout.normalization == Normalization::Implied
+        && layout.order != ByteOrder::Vax
+}
+
+/// Reads a tag such as `NUMPY:<M8[ns]`, under which h5py stores NumPy's times.
+fn numpy_time(tag: &[u8]) -> Option<(ByteOrder, Clock)> {
+    const SECOND: u64 = 1_000_000_000;
+    let [order, class @ (b'M' | b'm'), b'8', b'[', unit @ .., b']'] = tag.strip_prefix(b"NUMPY:")? else {
+        return None;
+    };
+    let tick_nanoseconds = match unit {
+        b"ns" => 1,
+        b"us" => 1_000,
+        b"ms" => 1_000_000,
+        b"s" => SECOND,
+        b"m" => 60 * SECOND,
+        b"h" => 3_600 * SECOND,
+        b"D" => 86_400 * SECOND,
+        b"W" => 604_800 * SECOND,
+        _ => return None,
+    };
+    let order = if *order == b'>' { ByteOrder::Big } else { ByteOrder::Little };
+    Some((order, Clock { tick_nanoseconds, is_duration: *class == b'm' }))
+}

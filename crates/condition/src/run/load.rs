@@ -1,0 +1,85 @@
+//! Takes one column out of a batch of rows.
+
+use super::BATCH;
+use super::dispatch::Simd;
+use super::lane::{Lane, Register, with_lane};
+use super::rows::{Batch, Rows};
+use crate::column::Coding;
+use crate::number::half_from_bits;
+use crate::{Kind, NumberColumn};
+
+impl NumberColumn {
+    /// Appends each row's key: see [`crate::Domain`]. A NumPy time has the key of one tick less.
+    pub fn keys(&self, rows: &Rows<'_>, keys: &mut Vec<u64>) {
+        let mut values = Register::with_room(rows.len().min(BATCH));
+        for start in (0..rows.len()).step_by(BATCH) {
+            let rows = rows.slice(start..rows.len().min(start + BATCH));
+            self.load(Simd(true), &Batch { rows, picked: None }, &mut values);
+            with_lane!(self.kind, T => keys.extend(values.get::<T>(rows.len()).iter().map(|value| value.key())));
+        }
+    }
+
+    pub(super) fn load(&self, simd: Simd, batch: &Batch<'_>, out: &mut Register) {
+        macro_rules! load {
+            ($stored:ty, $convert:expr) => {{
+                let (convert, out) = ($convert, out.get_mut(batch.len()));
+                if self.big_endian {
+                    gather(simd, batch, self.offset, out, |bytes| convert(<$stored>::from_be_bytes(bytes)))
+                } else {
+                    gather(simd, batch, self.offset, out, |bytes| convert(<$stored>::from_le_bytes(bytes)))
+                }
+            }};
+        }
+        match (self.coding, self.kind) {
+            (Coding::Microseconds, _) => {
+                load!(i64, |time| 1e-6 * f64::from(time as i32) + (time >> 32) as f64)
+            }
+            (Coding::Ticks(_), _) => load!(i64, |ticks: i64| ticks.wrapping_sub(1)),
+            (_, Kind::Bool) => load!(u8, |byte| i32::from(byte != 0)),
+            (_, Kind::Signed(1)) => load!(i8, i32::from),
+            (_, Kind::Signed(2)) => load!(i16, i32::from),
+            (_, Kind::Unsigned(1)) => load!(u8, i32::from),
+            (_, Kind::Unsigned(2)) => load!(u16, i32::from),
+            (_, Kind::Unsigned(4)) => load!(u32, i64::from),
+            (_, Kind::Float(2)) => load!(u16, half_from_bits),
+            (_, Kind::Signed(4) | Kind::Float(4)) => load!(u32, |bits: u32| bits),
+            _ => load!(u64, |bits: u64| bits),
+        }
+    }
+}
+
+#[inline(always)]
+fn gather<const N: usize, T>(
+    simd: Simd,
+    batch: &Batch<'_>,
+    offset: usize,
+    out: &mut [T],
+    decode: impl Fn([u8; N]) -> T,
+) {
+    let (bytes, size, len) = (batch.rows.bytes, batch.rows.row_size(), batch.rows.len());
+    match (batch.picked, batch.rows.plane_len) {
+        (Some(picked), _) => {
+            for (out, &row) in out.iter_mut().zip(picked) {
+                let mut value = [0; N];
+                batch.rows.copy(row.into(), offset, &mut value);
+                *out = decode(value);
+            }
+        }
+        (None, None) => {
+            assert!(offset < size && N <= size - offset);
+            for (out, row) in out.iter_mut().zip(bytes.chunks_exact(size)) {
+                *out = decode(std::array::from_fn(|byte| row[offset..][..N][byte]));
+            }
+        }
+        (None, Some(plane_len)) => simd.run(
+            #[inline(always)]
+            || {
+                let planes: [&[u8]; N] =
+                    std::array::from_fn(|byte| &bytes[(offset + byte) * plane_len..][..len]);
+                for (row, out) in out[..len].iter_mut().enumerate() {
+                    *out = decode(std::array::from_fn(|byte| planes[byte][row]));
+                }
+            },
+        ),
+    }
+}

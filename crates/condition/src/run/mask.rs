@@ -1,0 +1,95 @@
+//! A bit for each row of a batch, and the kernel that sets them.
+
+use super::BATCH;
+use super::dispatch::Simd;
+use super::lane::Lane;
+use crate::{Intervals, NAN_KEY};
+
+const WORD: usize = u64::BITS as usize;
+/// With more intervals than this, a search for each value beats a pass for each interval.
+const MOST_PASSES: usize = 16;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Mask([u64; BATCH / WORD]);
+
+impl Mask {
+    pub fn first(len: usize) -> Self {
+        Self(std::array::from_fn(|word| !u64::MAX.unbounded_shl(len.saturating_sub(word * WORD) as u32)))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().filter(|&&word| word != 0).map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn set(&mut self, row: usize) {
+        self.0[row / WORD] |= 1 << (row % WORD);
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & !other.0[word]))
+    }
+
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
+        for (word, mut bits) in self.0.into_iter().enumerate() {
+            while bits != 0 {
+                visit(word * WORD + bits.trailing_zeros() as usize);
+                bits &= bits - 1;
+            }
+        }
+    }
+
+    /// Also sets the bits of the values that pass.
+    #[inline(always)]
+    fn add<T: Copy>(&mut self, values: &[T], passes: impl Fn(T) -> bool) {
+        let bits = |values: &[T]| {
+            values.iter().enumerate().fold(0, |bits, (at, &value)| bits | u64::from(passes(value)) << at)
+        };
+        let (whole, rest) = values.as_chunks::<WORD>();
+        for (word, values) in self.0.iter_mut().zip(whole) {
+            *word |= bits(values);
+        }
+        if !rest.is_empty() {
+            self.0[whole.len()] |= bits(rest);
+        }
+    }
+}
+
+/// A set of keys, arranged for testing values.
+#[derive(Clone)]
+pub(super) struct Membership {
+    /// Never has NaN's key, as no comparison of floats would find it.
+    set: Intervals<u64>,
+    inverted: bool,
+}
+
+impl Membership {
+    pub fn new(set: &Intervals<u64>) -> Self {
+        let inverted = set.contains(&NAN_KEY);
+        Self { set: if inverted { set.clone().complement() } else { set.clone() }, inverted }
+    }
+
+    pub fn cost(&self) -> f32 {
+        self.set.iter().len().min(MOST_PASSES) as f32
+    }
+
+    pub fn test<T: Lane>(&self, simd: Simd, values: &[T]) -> Mask {
+        let mut mask = Mask::default();
+        if self.set.iter().len() > MOST_PASSES {
+            mask.add(values, |value| self.set.contains(&value.key()));
+        } else {
+            for (&start, end) in self.set.iter() {
+                let (low, high) = T::bounds(start, end.map_or(u64::MAX, |end| end - 1));
+                simd.run(
+                    #[inline(always)]
+                    || mask.add(values, |value| (low <= value) & (value <= high)),
+                );
+            }
+        }
+        if self.inverted { Mask::first(values.len()).without(&mask) } else { mask }
+    }
+}

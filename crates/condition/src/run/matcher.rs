@@ -1,0 +1,184 @@
+//! Runs the tests in the order that has lately been cheapest, each only on the rows still in question.
+
+use super::BATCH;
+use super::dispatch::Simd;
+use super::lane::{Register, with_lane};
+use super::mask::{Mask, Membership};
+use super::program::Program;
+use super::rows::{Batch, Rows};
+use super::text::Texts;
+use crate::graph::{Graph, Op};
+use crate::key::signed_key;
+use crate::logic::Term;
+use crate::{Intervals, Kind};
+
+/// How many batches pass between two sortings of a group's terms.
+const SORT_EVERY: u32 = 16;
+/// The cost of listing a row and fetching its bytes alone, in the units of [`Program::cost`].
+const PICK_COST: f32 = 30.0;
+
+/// A condition's tests, compiled.
+pub(crate) struct Plan {
+    cost: f32,
+    registers: usize,
+    shape: Shape,
+}
+
+enum Shape {
+    Group { all: bool, terms: Vec<Plan> },
+    Test(Program, Membership),
+}
+
+impl Plan {
+    pub fn new(graph: &Graph, term: &Term) -> Self {
+        let (program, test) = match term {
+            Term::Group { all, terms } => {
+                let mut terms: Vec<_> = terms.iter().map(|term| Self::new(graph, term)).collect();
+                terms.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+                let cost = terms.iter().map(|term| term.cost).sum();
+                let registers = terms.iter().map(|term| term.registers).max().unwrap_or(0);
+                return Self { cost, registers, shape: Shape::Group { all: *all, terms } };
+            }
+            Term::Numbers(id, set) => (Program::new(graph, *id), Membership::new(set)),
+            Term::Texts(column, set) => {
+                let is_true = Membership::new(&Intervals::between(signed_key(1), None));
+                (Program::single(Op::TextWithin(*column, set.clone())), is_true)
+            }
+        };
+        Self {
+            cost: program.cost() + test.cost(),
+            registers: program.registers,
+            shape: Shape::Test(program, test),
+        }
+    }
+}
+
+/// A term, and how it has done on this thread.
+struct Trial<'a> {
+    plan: &'a Plan,
+    terms: Vec<Trial<'a>>,
+    batches: u32,
+    rows_seen: f32,
+    /// The rows that it spared the later terms of its group.
+    rows_settled: f32,
+}
+
+impl<'a> Trial<'a> {
+    fn new(plan: &'a Plan) -> Self {
+        let terms = match &plan.shape {
+            Shape::Group { terms, .. } => terms.iter().map(Self::new).collect(),
+            Shape::Test(..) => Vec::new(),
+        };
+        Self { plan, terms, batches: 0, rows_seen: 0.0, rows_settled: 0.0 }
+    }
+
+    /// The cost of settling a row. A term that has seen none is taken to settle half.
+    fn price(&self) -> f32 {
+        self.plan.cost * (self.rows_seen + 2.0) / (self.rows_settled + 1.0)
+    }
+
+    /// Those of the `open` rows, `count` in number, that pass.
+    fn run(&mut self, work: &mut Work<'_, '_>, open: &Mask, mut count: usize) -> Mask {
+        let all = match &self.plan.shape {
+            Shape::Test(program, test) => return work.test(program, test, self.plan.cost, open, count),
+            Shape::Group { all, .. } => *all,
+        };
+        let mut unsettled = *open;
+        for term in &mut self.terms {
+            if count == 0 {
+                break;
+            }
+            let passed = term.run(work, &unsettled, count);
+            unsettled = if all { passed } else { unsettled.without(&passed) };
+            let before = std::mem::replace(&mut count, unsettled.count());
+            term.rows_seen += before as f32;
+            term.rows_settled += (before - count) as f32;
+        }
+        self.batches = (self.batches + 1) % SORT_EVERY;
+        if self.batches == 1 {
+            self.terms.sort_by(|a, b| a.price().total_cmp(&b.price()));
+            for term in &mut self.terms {
+                (term.rows_seen, term.rows_settled) = (term.rows_seen * 0.9, term.rows_settled * 0.9);
+            }
+        }
+        if all { unsettled } else { open.without(&unsettled) }
+    }
+}
+
+struct Work<'a, 'b> {
+    simd: Simd,
+    rows: Rows<'a>,
+    texts: Texts<'b>,
+    registers: &'a mut [Register],
+    picked: &'a mut Vec<u16>,
+}
+
+impl Work<'_, '_> {
+    fn test(&mut self, program: &Program, test: &Membership, cost: f32, open: &Mask, count: usize) -> Mask {
+        let pick = count as f32 * (cost + PICK_COST) < self.rows.len() as f32 * cost;
+        if pick {
+            self.picked.clear();
+            open.for_each(|row| self.picked.push(row as u16));
+        }
+        let batch = Batch { rows: self.rows, picked: pick.then_some(self.picked) };
+        program.run(self.simd, &batch, self.texts, self.registers);
+        let (register, kind) = program.result;
+        let passed =
+            with_lane!(kind, T => test.test::<T>(self.simd, self.registers[register].get(batch.len())));
+        if !pick {
+            return passed.and(open);
+        }
+        let mut rows = Mask::default();
+        passed.for_each(|at| rows.set(batch.row(at)));
+        rows
+    }
+}
+
+/// Tests blocks of rows against a condition, and learns from each which terms to try first.
+pub struct Matcher<'a> {
+    root: Trial<'a>,
+    simd: Simd,
+    registers: Vec<Register>,
+    picked: Vec<u16>,
+}
+
+impl<'a> Matcher<'a> {
+    pub(crate) fn new(plan: &'a Plan) -> Self {
+        let registers = (0..plan.registers).map(|_| Register::with_room(BATCH)).collect();
+        Self { root: Trial::new(plan), simd: Simd(true), registers, picked: Vec::new() }
+    }
+
+    /// Without the instructions that only some processors have. The results are the same.
+    pub fn portable(self) -> Self {
+        Self { simd: Simd(false), ..self }
+    }
+
+    /// Appends the positions of the matching rows, ascending. There are fewer than 2^32 rows.
+    pub fn find(&mut self, rows: &Rows<'_>, texts: Texts<'_>, hits: &mut Vec<u32>) {
+        for start in (0..rows.len()).step_by(BATCH) {
+            let len = BATCH.min(rows.len() - start);
+            let passed = self.batch(rows.slice(start..start + len), texts, &Mask::first(len), len);
+            passed.for_each(|row| hits.push((start + row) as u32));
+        }
+    }
+
+    /// As `find`, among the rows at these strictly ascending positions.
+    pub fn find_among(&mut self, rows: &Rows<'_>, mut among: &[u32], texts: Texts<'_>, hits: &mut Vec<u32>) {
+        while let Some(&first) = among.first() {
+            let (these, rest) =
+                among.split_at(among.partition_point(|&row| ((row - first) as usize) < BATCH));
+            let mut open = Mask::default();
+            these.iter().for_each(|&row| open.set((row - first) as usize));
+            let span = first as usize..these[these.len() - 1] as usize + 1;
+            self.batch(rows.slice(span), texts, &open, these.len())
+                .for_each(|row| hits.push(first + row as u32));
+            among = rest;
+        }
+    }
+
+    fn batch(&mut self, rows: Rows<'_>, texts: Texts<'_>, open: &Mask, count: usize) -> Mask {
+        let mut work =
+            Work { simd: self.simd, rows, texts, registers: &mut self.registers, picked: &mut self.picked };
+        self.root.run(&mut work, open, count)
+    }
+}

@@ -1,0 +1,21 @@
+//! Tests rows, a batch at a time, so that every intermediate column stays in the first-level cache.
+
+mod arithmetic;
+mod dispatch;
+mod lane;
+mod load;
+mod mask;
+mod matcher;
+mod program;
+mod rows;
+mod step;
+mod text;
+
+pub use matcher::Matcher;
+pub(crate) use matcher::Plan;
+pub(crate) use program::evaluate_constant;
+pub use rows::Rows;
+pub use text::Texts;
+
+/// The most rows that a kernel sees at once.
+const BATCH: usize = 1024;

@@ -27,8 +27,6 @@ NAMES = {
 _BLOSC_CODECS = {"blosclz": 0, "lz4": 1, "lz4hc": 2, "snappy": 3, "zlib": 4, "zstd": 5}
 _BITSHUFFLE_CODECS = {"lz4": 2, "zstd": 3}
 _SZIP_METHODS = {"ec": 4, "nn": 32}
-# libhdf5 always adds the options "allow k13" and "raw".
-_SZIP_ALWAYS = 1 | 128
 _SCALE_DECIMAL, _SCALE_INTEGER = 0, 2
 _ZSTD_LEVELS = range(-(1 << 17), 23)
 
@@ -136,7 +134,7 @@ def _szip(options: Any) -> Filter:
         raise TypeError(expected) from None
     if method not in _SZIP_METHODS or pixels not in range(2, 33, 2):
         raise ValueError(expected)
-    return _filter(SZIP, _SZIP_METHODS[method] | _SZIP_ALWAYS, pixels)
+    return _filter(SZIP, _SZIP_METHODS[method], pixels)
 
 
 def find(pipeline: list[Filter], filter_id: int) -> tuple[int, ...] | None:

@@ -18,6 +18,8 @@ from ._object import DATASET, HLObject
 from ._values import as_shape
 from ._virtual import VDSmap, sources_of
 
+_new = object.__new__
+
 
 class Dataset(HLObject):
     """An array in a file. Index it like a NumPy array to read and to write."""
@@ -267,6 +269,6 @@ class Dataset(HLObject):
 
 def wrap_dataset(node: Node) -> Dataset:
     """Every dataset that is opened or created gets its class here."""
-    dataset = object.__new__(Dataset)
+    dataset: Dataset = _new(Dataset)
     dataset._node = node
     return dataset

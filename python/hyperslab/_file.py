@@ -51,11 +51,12 @@ class File(Group):
         metadata_cache_bytes: int | None = None,
         **kwds: Any,
     ) -> None:
-        if isinstance(name, ObjectID):
-            self._bind(name._node.handle)
-            return
-        if type(name) is not str and not (hasattr(name, "read") and hasattr(name, "seek")):
-            name = os.fsdecode(name)
+        if type(name) is not str:
+            if isinstance(name, ObjectID):
+                self._bind(name._node.handle)
+                return
+            if not (hasattr(name, "read") and hasattr(name, "seek")):
+                name = os.fsdecode(name)
         if mode not in _opening.MODES:
             raise ValueError("Invalid mode; must be one of r, r+, w, w-, x, a")
         source, mode = name, _opening.MODES[mode]

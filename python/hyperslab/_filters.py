@@ -67,7 +67,7 @@ def _decode(
         return _registered[number].decode(data, params)
     if dtype is None or dtype.hasobject:
         return None
-    return _ask_plugins("decode", number, params, data, math.prod(chunks) * dtype.itemsize)
+    return _ask_plugins("decode", number, params, dtype, chunks, data)
 
 
 def _encode(
@@ -79,7 +79,7 @@ def _encode(
     # libhdf5 can later decode only to the size of a whole chunk of plain values.
     if dtype is None or dtype.hasobject or len(data) != math.prod(chunks) * dtype.itemsize:
         return None
-    return _ask_plugins("encode", number, params, data)
+    return _ask_plugins("encode", number, params, dtype, chunks, data)
 
 
 _native.set_filter_hooks(_decode, _encode)

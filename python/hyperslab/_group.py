@@ -28,15 +28,17 @@ class Group(HLObject, NameMapping):
     _KIND = GROUP
 
     def __getitem__(self, name: Name | Reference) -> Any:
-        if isinstance(name, (str, bytes)):
-            node = self._node.get(name)
-        elif isinstance(name, Reference):
-            if not name:
-                raise ValueError("Invalid HDF5 object reference")
-            node = self._node.dereference(name)
-        else:
-            raise TypeError(f"Accessing a group is done with bytes or str, not {type(name)}")
+        node = self._node.get(name) if type(name) is str else self._find(name)
         return _WRAPPERS[node.kind](node)
+
+    def _find(self, name: Name | Reference) -> Node:
+        if isinstance(name, str | bytes):
+            return self._node.get(name)
+        if not isinstance(name, Reference):
+            raise TypeError(f"Accessing a group is done with bytes or str, not {type(name)}")
+        if not name:
+            raise ValueError("Invalid HDF5 object reference")
+        return self._node.dereference(name)
 
     def __setitem__(self, name: Name, value: Any) -> None:
         """Links an object, makes a soft or external link, names a dtype, or stores data as a dataset."""

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import importlib
 import io
+import math
 import os
 import pickle
 import signal
@@ -47,14 +48,14 @@ def _sample_file(number: int, options: tuple[int, ...], dtype: Any, chunks: tupl
 
 
 @functools.lru_cache(maxsize=32)
-def _carrier_file(number: int, params: tuple[int, ...], size: int) -> bytes:
-    """A file with one unwritten chunk of `size` bytes, whose filter has exactly these parameters.
+def _carrier_file(number: int, params: tuple[int, ...], dtype: Any, chunks: tuple[int, ...]) -> bytes:
+    """A file with one unwritten chunk, whose filter has exactly these parameters.
 
     A plugin rewrites its parameters when a dataset is created, and would misread ones that it has already
     rewritten. So the dataset is created with another filter, whose number is then replaced. Headers of the
     earliest format have no checksum.
     """
-    image = _sample_file(_PLACEHOLDER, params, np.dtype("u1"), (size,))
+    image = _sample_file(_PLACEHOLDER, params, dtype, chunks)
     # The filter's number, the length of its name, its flags and how many parameters it has.
     placeholder = struct.pack("<4H", _PLACEHOLDER, 0, _OPTIONAL, len(params))
     if placeholder not in image:
@@ -62,21 +63,24 @@ def _carrier_file(number: int, params: tuple[int, ...], size: int) -> bytes:
     return image.replace(placeholder, struct.pack("<4H", number, 0, _MANDATORY, len(params)), 1)
 
 
-def _decode(number: int, params: tuple[int, ...], data: bytes, size: int) -> Any:
+def _decode(number: int, params: tuple[int, ...], dtype: Any, chunks: tuple[int, ...], data: bytes) -> Any:
     import h5py
 
-    with h5py.File(io.BytesIO(_carrier_file(number, params, size)), "r+") as file:
-        file["sample"].id.write_direct_chunk((0,), data)
-        return file["sample"][:].data
+    decoded = np.zeros(math.prod(chunks) * dtype.itemsize, "u1")
+    with h5py.File(io.BytesIO(_carrier_file(number, params, dtype, chunks)), "r+") as file:
+        dataset = file["sample"].id
+        dataset.write_direct_chunk((0,) * len(chunks), data)
+        dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, decoded, dataset.get_type())
+    return decoded.data
 
 
-def _encode(number: int, params: tuple[int, ...], data: bytes) -> Any:
+def _encode(number: int, params: tuple[int, ...], dtype: Any, chunks: tuple[int, ...], data: bytes) -> Any:
     import h5py
 
-    with h5py.File(io.BytesIO(_carrier_file(number, params, len(data))), "r+", rdcc_nbytes=0) as file:
-        dataset = file["sample"]
-        dataset[:] = np.frombuffer(data, "u1")
-        return dataset.id.read_direct_chunk((0,))[1]
+    with h5py.File(io.BytesIO(_carrier_file(number, params, dtype, chunks)), "r+", rdcc_nbytes=0) as file:
+        dataset = file["sample"].id
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.frombuffer(data, "u1"), dataset.get_type())
+        return dataset.read_direct_chunk((0,) * len(chunks))[1]
 
 
 def _serve() -> None:

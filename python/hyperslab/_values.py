@@ -168,7 +168,7 @@ def _sequences(value: Any, dtype: DType, base: DType) -> Array:
         items = for_dtype(() if row is None else row, base)
         if items.ndim > 1 + base.ndim:
             raise ValueError(f"A variable-length sequence has one axis, not the shape {items.shape}")
-        result[number] = np.atleast_1d(items)
+        result[number] = np.atleast_1d(items) if items.size else np.empty(0, base)
     return result.reshape(rows.shape)
 
 

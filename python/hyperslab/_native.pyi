@@ -112,6 +112,10 @@ class Handle:
     @property
     def filename(self) -> str: ...
     @property
+    def path(self) -> str | None:
+        """The absolute path, or None for a file object."""
+
+    @property
     def is_open(self) -> bool: ...
     @property
     def writable(self) -> bool: ...
@@ -212,7 +216,7 @@ class Node:
         """
 
     def read_into(self, key: Any, out: NDArray[Any]) -> bool:
-        """Like `read`, into a writable C-contiguous array without objects and of exactly that many elements.
+        """Like `read`, into a writable C-contiguous array of that many elements and no objects.
 
         Returns False, having done nothing, for any other key or array.
         """

@@ -86,7 +86,7 @@ class HLObject:
 
     def __reduce__(self) -> tuple[Any, ...]:
         handle = self._node.handle
-        location: str | None = handle.path  # type: ignore[attr-defined]
+        location: str | None = handle.path
         if not handle.is_open:
             raise TypeError("Cannot pickle an object of a closed file")
         if handle.writable:

@@ -1,1 +1,23 @@
 //! The tree, selections and the parallel chunk engine.
+//!
+//! A [`File`] is a handle, and a [`Node`] names one of its objects. [`Node::read`] gives a
+//! [`Reader`], which sees one state of the file throughout. [`Node::edit`] gives an [`Editor`], which
+//! has the file to itself. Elements move between a dataset and a buffer by a [`Selection`].
+
+mod dataset;
+mod error;
+mod file;
+mod read;
+pub mod runtime;
+mod select;
+mod tree;
+mod write;
+
+pub use dataset::cache::set_capacity as set_cache_bytes;
+pub use dataset::{Dataset, StoredChunk, is_builtin_filter};
+pub use error::{Error, ErrorKind, HostError, Result};
+pub use file::{File, IoStats, Mode, NodeCache, Options, Origin, View, close_all, is_hdf5, recover};
+pub use read::{Consumer, Number, Statistics};
+pub use select::{Axis, Run, Runs, Selection};
+pub use tree::{Listing, Node, Object, Reader};
+pub use write::{Editor, Elements, NewDataset, NewLayout, StoredType};

@@ -1,3 +1,81 @@
-//! Python bindings for the engine.
+//! Python bindings for the engine: they convert arguments and results, and map errors.
+//!
+//! `python/hyperslab/_native.pyi` documents what is exported.
 
 mod elements;
+mod errors;
+mod file_object;
+mod handle;
+mod heap;
+mod host;
+mod index;
+mod names;
+mod node;
+mod stored_selection;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::path::PathBuf;
+
+    use hyperslab_engine::runtime::settings;
+    use hyperslab_storage::Recovery;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::elements::{Reference, RegionReference};
+    use crate::errors::Raise;
+    #[pymodule_export]
+    use crate::errors::{DamagedFileError, FileChangedError, MissingFilterError, PerformanceWarning};
+    #[pymodule_export]
+    use crate::handle::Handle;
+    #[pymodule_export]
+    use crate::host::set_filter_hooks;
+    #[pymodule_export]
+    use crate::index::PySelection;
+    #[pymodule_export]
+    use crate::node::Node;
+
+    #[pymodule_export]
+    const DEBUG_BUILD: bool = cfg!(debug_assertions);
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::host::install();
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+
+    #[pyfunction]
+    #[pyo3(signature = (threads, cache_bytes))]
+    fn configure(threads: Option<usize>, cache_bytes: Option<usize>) -> (usize, usize) {
+        let before = (settings::threads(), settings::cache_bytes());
+        threads.into_iter().for_each(settings::set_threads);
+        cache_bytes.into_iter().for_each(hyperslab_engine::set_cache_bytes);
+        before
+    }
+
+    #[pyfunction]
+    fn is_hdf5(path: PathBuf) -> bool {
+        hyperslab_engine::is_hdf5(&path)
+    }
+
+    #[pyfunction]
+    fn recover(path: PathBuf) -> PyResult<&'static str> {
+        Ok(match hyperslab_engine::recover(&path).raise()? {
+            Recovery::NothingToDo | Recovery::KeptForeignTail { .. } => "clean",
+            Recovery::FinishedCommit => "finished",
+            Recovery::CutTail { .. } => "trimmed",
+        })
+    }
+
+    #[pyfunction]
+    fn is_builtin_filter(id: i64) -> bool {
+        u16::try_from(id).is_ok_and(hyperslab_engine::is_builtin_filter)
+    }
+
+    #[pyfunction]
+    fn close_all() -> PyResult<()> {
+        hyperslab_engine::close_all().raise()
+    }
+}

@@ -26,6 +26,13 @@ pub struct FileIdentity {
     inode: u64,
 }
 
+impl FileIdentity {
+    /// The identity as one number.
+    pub fn key(self) -> u128 {
+        u128::from(self.device) << 64 | u128::from(self.inode)
+    }
+}
+
 /// A regular file, read and written by position.
 #[derive(Debug)]
 pub struct FileStorage {

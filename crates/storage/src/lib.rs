@@ -31,6 +31,7 @@ pub use backend::Storage;
 pub use file::{Access, FileIdentity, FileStorage};
 pub use memory::MemoryStorage;
 pub use new_file::{IfExists, NewFile};
+pub use process::Process;
 pub use recover::{Recovery, last_commit, recover};
 pub use snapshot::{CommitToken, Snapshot};
 pub use superblock::find_superblock;

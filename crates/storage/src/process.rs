@@ -3,12 +3,12 @@
 
 /// The process in which something was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Process(u32);
+pub struct Process(u32);
 
 impl Process {
     /// Costs no system call after the first, so every small write can ask.
     #[cfg(unix)]
-    pub(crate) fn current() -> Self {
+    pub fn current() -> Self {
         use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
         /// Zero until the fork handler is in place. A `Once` could be inherited half-run.
@@ -31,11 +31,11 @@ impl Process {
     }
 
     #[cfg(not(unix))]
-    pub(crate) fn current() -> Self {
+    pub fn current() -> Self {
         Self(std::process::id())
     }
 
-    pub(crate) fn is_current(self) -> bool {
+    pub fn is_current(self) -> bool {
         self == Self::current()
     }
 }

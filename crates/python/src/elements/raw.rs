@@ -94,6 +94,20 @@ pub fn bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a [u8] {
     }
 }
 
+/// Lends the memory of an array without objects, if it is writable and C-contiguous.
+pub fn with_bytes_mut<R>(array: &Bound<'_, PyUntypedArray>, work: impl FnOnce(&mut [u8]) -> R) -> Option<R> {
+    let is_writable = array.getattr("flags").and_then(|flags| flags.getattr("writeable")?.is_truthy());
+    if !array.is_c_contiguous() || array.dtype().has_object() || !is_writable.unwrap_or(false) {
+        return None;
+    }
+    Some(match memory(array) {
+        (_, 0) => work(&mut []),
+        // SAFETY: the array keeps its memory while we refer to it, and any bytes are valid items. As in NumPy's
+        // own loops, a thread that uses the array meanwhile spoils only the values.
+        (data, size) => work(unsafe { slice::from_raw_parts_mut(data, size) }),
+    })
+}
+
 /// The object at `offset`, which must be a slot of the array's [layout](super::memory::memory_type).
 #[inline]
 pub fn object_at<'py>(array: &Bound<'py, PyUntypedArray>, offset: usize) -> Bound<'py, PyAny> {

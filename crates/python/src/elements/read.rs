@@ -2,8 +2,8 @@
 
 use hyperslab_convert::{Conversion, innermost};
 use hyperslab_format::message::Class;
-use numpy::PyArrayDescr;
 use numpy::prelude::*;
+use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -77,6 +77,27 @@ impl Elements {
             result
         };
         if is_scalar { array.get_item(()) } else { Ok(array) }
+    }
+
+    /// Like [`read`](Self::read), into the caller's array. False unless that is plain memory for `count` elements.
+    pub fn read_into(&self, out: &Bound<'_, PyUntypedArray>, count: usize, fill: Fill<'_>) -> PyResult<bool> {
+        let (dtype, planned) = (out.dtype(), std::cell::OnceCell::new());
+        if dtype.has_object()
+            || self.stored.holds_pointers()
+            || matches!(self.stored.class, Class::Array { .. })
+        {
+            return Ok(false);
+        }
+        let target = match self.own.as_ref().filter(|own| own.has_item(&dtype)) {
+            Some(own) => own,
+            None => Target::new(&dtype, &self.stored).map(|target| planned.get_or_init(|| target))?,
+        };
+        if out.len() != count {
+            return Ok(false);
+        }
+        raw::with_bytes_mut(out, |bytes| fill(&target.conversion, bytes))
+            .transpose()
+            .map(|done| done.is_some())
     }
 
     /// Reads as NumPy's `StringDType`.

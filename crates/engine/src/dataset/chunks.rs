@@ -1,0 +1,150 @@
+//! Locating stored chunks.
+
+use hyperslab_format::message::{Chunking, Layout};
+use hyperslab_format::{ChunkIndex, ChunkRecord, Dims};
+
+use super::Dataset;
+use crate::runtime::host;
+use crate::{Error, ErrorKind, Result, View};
+
+/// A chunk that is in the file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredChunk {
+    /// The chunk's first element.
+    pub start: Dims,
+    pub record: ChunkRecord,
+}
+
+impl Dataset {
+    pub(crate) fn index(&self, view: &View) -> Result<&ChunkIndex> {
+        self.index.get_or_try_init(|| Ok(Box::new(ChunkIndex::open(view, self.chunking()?, &self.space)?)))
+    }
+
+    /// The chunk at a position in the grid, with a mask that tells the filters really skipped.
+    pub(crate) fn locate(&self, view: &View, position: &[u64]) -> Result<Option<ChunkRecord>> {
+        let chunking = self.chunking()?;
+        let mut found = self.index(view)?.find(view, position)?;
+        if let Some(record) = &mut found {
+            view.source().check_range("chunk", record.address, record.size)?;
+            if chunking.unfiltered_edges && self.is_edge(chunking, position) {
+                record.filter_mask = u32::MAX;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether the chunk at a position in the grid reaches past the dataset's extent.
+    pub(crate) fn is_edge(&self, chunking: &Chunking, position: &[u64]) -> bool {
+        position
+            .iter()
+            .zip(&chunking.shape)
+            .zip(self.shape())
+            .any(|((at, length), &extent)| (at + 1) * length > extent)
+    }
+
+    pub(crate) fn is_in_grid(&self, position: &[u64]) -> bool {
+        self.chunking()
+            .is_ok_and(|chunking| position.iter().zip(self.grid(chunking)).all(|(&at, count)| at < count))
+    }
+
+    /// Whether some chunks have changed and are not in the index yet.
+    pub(crate) fn has_waiting_chunks(&self, view: &View) -> bool {
+        view.writer().is_some_and(|writer| !writer.changed_positions(self.address).is_empty())
+    }
+
+    /// The position in the grid of the chunk that holds `element`.
+    pub(crate) fn position_of(&self, element: &[u64]) -> Result<Dims> {
+        let chunk = &self.chunking()?.shape;
+        if element.len() != chunk.len() || element.iter().zip(self.shape()).any(|(at, extent)| at >= extent) {
+            return Err(Error::new(
+                ErrorKind::OutOfRange,
+                format!("{element:?} is outside the shape {:?}", self.shape()),
+            ));
+        }
+        Ok(element.iter().zip(chunk).map(|(at, extent)| at / extent).collect())
+    }
+
+    /// Like [`position_of`](Self::position_of), for an element that must be a chunk's first.
+    pub(crate) fn position_starting_at(&self, start: &[u64]) -> Result<Dims> {
+        let (position, chunk) = (self.position_of(start)?, &self.chunking()?.shape);
+        if start.iter().zip(chunk).any(|(at, extent)| at % extent != 0) {
+            return Err(Error::invalid(format!("no chunk of shape {chunk:?} starts at {start:?}")));
+        }
+        Ok(position)
+    }
+
+    fn stored(&self, position: &[u64], record: ChunkRecord) -> Result<StoredChunk> {
+        let start =
+            position.iter().zip(&self.chunking()?.shape).map(|(at, extent)| at.saturating_mul(*extent));
+        Ok(StoredChunk { start: start.collect(), record })
+    }
+
+    pub fn chunk_containing(&self, view: &View, element: &[u64]) -> Result<Option<StoredChunk>> {
+        let position = self.position_of(element)?;
+        self.index(view)?.find(view, &position)?.map(|record| self.stored(&position, record)).transpose()
+    }
+
+    /// The chunk whose first element is `start`, checked to lie within the file.
+    pub fn chunk_starting_at(&self, view: &View, start: &[u64]) -> Result<ChunkRecord> {
+        let found = self.locate(view, &self.position_starting_at(start)?)?;
+        found.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("the chunk at {start:?} has not been written"))
+        })
+    }
+
+    /// Visits every stored chunk, with its position in the grid.
+    pub(crate) fn for_each_chunk(
+        &self,
+        view: &View,
+        mut visit: impl FnMut(&[u64], ChunkRecord) -> Result<()>,
+    ) -> Result<()> {
+        Ok(self.index(view)?.for_each(view, &mut |position, record| {
+            host::check_interrupt()?;
+            Ok(visit(position, record)?)
+        })?)
+    }
+
+    /// The position of every chunk that is stored or waiting to be, in order.
+    pub(crate) fn chunk_positions(&self, view: &View) -> Result<Vec<Dims>> {
+        let mut positions =
+            view.writer().map(|writer| writer.changed_positions(self.address)).unwrap_or_default();
+        self.for_each_chunk(view, |position, _| {
+            positions.push(position.into());
+            Ok(())
+        })?;
+        positions.sort_unstable();
+        positions.dedup();
+        Ok(positions)
+    }
+
+    /// Every stored chunk. The list is kept, so that asking for chunks by number is linear in all.
+    pub fn chunk_table(&self, view: &View) -> Result<&[StoredChunk]> {
+        let build = || {
+            let mut table = Vec::new();
+            self.for_each_chunk(view, |position, record| {
+                self.stored(position, record).map(|chunk| table.push(chunk))
+            })?;
+            Ok(Box::new(table))
+        };
+        self.table.get_or_try_init(build).map(Vec::as_slice)
+    }
+
+    /// The bytes that the elements take in the file.
+    pub fn storage_size(&self, view: &View) -> Result<u64> {
+        match &self.layout {
+            Layout::Compact(bytes) => Ok(bytes.len() as u64),
+            Layout::Contiguous { address, size } if address.is_some() || !self.external.is_empty() => {
+                Ok(size.unwrap_or(self.decoded_bytes()))
+            }
+            Layout::Chunked(_) => {
+                let mut total = 0_u64;
+                self.for_each_chunk(view, |_, record| {
+                    total = total.saturating_add(record.size);
+                    Ok(())
+                })?;
+                Ok(total)
+            }
+            _ => Ok(0),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Running a chunk through a dataset's filters.
+
+use std::borrow::Cow;
+use std::sync::Mutex;
+
+use hyperslab_codecs::block::BlockEncoder;
+use hyperslab_codecs::{block, id, stream};
+use hyperslab_format::message::{Datatype, Filter};
+
+use crate::error::quoted;
+use crate::runtime::buffer::Scratch;
+use crate::runtime::host::{self, FilterCall};
+use crate::runtime::{lock, pool};
+use crate::{Error, ErrorKind, Result};
+
+/// How much of one chunk a thread compresses at a time.
+const ENCODE_TASK_BYTES: usize = 512 << 10;
+
+pub fn is_builtin_filter(id: u16) -> bool {
+    stream::handles(id) || block::handles(id)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pipeline<'a> {
+    pub filters: &'a [Filter],
+    /// The dataset's type and chunk shape, unless the bytes are metadata.
+    pub dataset: Option<(&'a Datatype, &'a [u64])>,
+}
+
+impl<'a> Pipeline<'a> {
+    /// The filters that a chunk with this mask went through, in the writer's order.
+    pub fn applied(self, mask: u32) -> impl DoubleEndedIterator<Item = &'a Filter> {
+        self.filters.iter().enumerate().filter(move |(bit, _)| mask >> bit & 1 == 0).map(|(_, filter)| filter)
+    }
+
+    pub fn is_builtin(self) -> bool {
+        self.filters.iter().all(|filter| is_builtin_filter(filter.id))
+    }
+
+    /// Whether decoding certainly gives back the bytes that were encoded.
+    pub fn is_lossless(self) -> bool {
+        self.is_builtin()
+            && self.filters.iter().all(|filter| ![id::SCALE_OFFSET, id::NBIT].contains(&filter.id))
+    }
+
+    /// The only filter applied, if it stores blocks, and whether a checksum follows it.
+    pub fn block_codec(self, mask: u32) -> Option<(&'a Filter, bool)> {
+        let mut applied = self.applied(mask);
+        let codec = applied.next().filter(|filter| filter.id != id::SHUFFLE && block::handles(filter.id))?;
+        match (applied.next(), applied.next()) {
+            (None, _) => Some((codec, false)),
+            (Some(Filter { id: id::FLETCHER32, .. }), None) => Some((codec, true)),
+            _ => None,
+        }
+    }
+
+    /// Undoes the filters, which must give exactly the bytes of `out`.
+    pub fn decode(self, mask: u32, stored: &[u8], out: &mut [u8]) -> Result<()> {
+        let mut stages = self.applied(mask).rev().peekable();
+        let (mut between, mut size): (Option<Scratch>, _) = (None, stored.len());
+        while let Some(filter) = stages.next() {
+            let input = &between.as_deref().unwrap_or(stored)[..size];
+            if filter.id == id::FLETCHER32 {
+                size = stream::strip_fletcher32(input)?.len();
+            } else if stages.peek().is_none() {
+                return expect_size(self.undo(filter, input, out)?, out.len());
+            } else {
+                // An earlier filter may have grown the chunk, though no real one comes near this.
+                let mut output = Scratch::new(out.len() + out.len() / 2 + (1 << 16))?;
+                size = self.undo(filter, input, &mut output)?;
+                between = Some(output);
+            }
+        }
+        expect_size(size, out.len())?;
+        out.copy_from_slice(&between.as_deref().unwrap_or(stored)[..size]);
+        Ok(())
+    }
+
+    fn undo(self, filter: &Filter, input: &[u8], out: &mut [u8]) -> Result<usize> {
+        let built_in = match filter.id {
+            id if stream::handles(id) => Some(stream::decode(id, &filter.params, input, out)),
+            id if block::handles(id) => Some(block::decode(id, &filter.params, input, out)),
+            _ => None,
+        };
+        let variant = match built_in {
+            Some(Err(error @ hyperslab_codecs::Error::Unsupported { .. })) => Some(error),
+            Some(result) => return Ok(result?),
+            None => None,
+        };
+        let decoded = self.run_hosted(filter, input, false, variant)?;
+        expect_size(decoded.len(), decoded.len().min(out.len()))?;
+        out[..decoded.len()].copy_from_slice(&decoded);
+        Ok(decoded.len())
+    }
+
+    /// Applies the filters. Returns the stored chunk, in parts, and the mask of the filters skipped.
+    pub fn encode<'d>(self, data: &'d [u8]) -> Result<(Vec<Cow<'d, [u8]>>, u32)> {
+        let (mut parts, mut mask) = (vec![Cow::Borrowed(data)], 0);
+        for (bit, filter) in self.filters.iter().enumerate() {
+            if parts.len() != 1 {
+                parts = vec![Cow::Owned(parts.concat())];
+            }
+            match self.apply(filter, &parts[0])? {
+                Some(output) => parts = output.into_iter().map(Cow::Owned).collect(),
+                None => mask |= 1 << bit,
+            }
+        }
+        Ok((parts, mask))
+    }
+
+    /// The filter's output, in parts, or `None` if the chunk is better stored without it.
+    fn apply(self, filter: &Filter, input: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
+        let mut output = Vec::new();
+        let applied = match filter.id {
+            id if stream::handles(id) => stream::encode(id, &filter.params, input, &mut output),
+            id if block::handles(id) => match BlockEncoder::new(id, &filter.params, input.len()) {
+                Ok(Some(encoder)) => return encode_blocks(&encoder, input),
+                Ok(None) => block::encode(id, &filter.params, input, &mut output),
+                Err(error) => Err(error),
+            },
+            _ => return Ok(Some(vec![self.run_hosted(filter, input, true, None)?])),
+        };
+        match applied {
+            Err(variant @ hyperslab_codecs::Error::Unsupported { .. }) => {
+                Ok(Some(vec![self.run_hosted(filter, input, true, Some(variant))?]))
+            }
+            applied => Ok(applied?.then(|| vec![output])),
+        }
+    }
+
+    /// Runs a filter, or a `variant` of one, that is not built in.
+    fn run_hosted(
+        self,
+        filter: &Filter,
+        bytes: &[u8],
+        encode: bool,
+        variant: Option<hyperslab_codecs::Error>,
+    ) -> Result<Vec<u8>> {
+        host::run_filter(&FilterCall { encode, filter, bytes, dataset: self.dataset })?.ok_or_else(|| {
+            let name =
+                if filter.name.is_empty() { String::new() } else { format!(" ({})", quoted(&filter.name)) };
+            let cause = variant.map_or_else(|| "it is not built in".to_owned(), |error| error.to_string());
+            let advice =
+                "pip install h5py hdf5plugin, which have most filters, or call hyperslab.register_filter";
+            Error::new(
+                ErrorKind::MissingFilter,
+                format!("filter {}{name} is needed, and {cause}; {advice}", filter.id),
+            )
+        })
+    }
+}
+
+fn encode_blocks(encoder: &BlockEncoder, input: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
+    let blocks_per_task = encoder.count().div_ceil(input.len().div_ceil(ENCODE_TASK_BYTES).max(1)).max(1);
+    let runs = Mutex::new(Vec::new());
+    pool::for_each(encoder.count().div_ceil(blocks_per_task), |task| {
+        let first = task * blocks_per_task;
+        let run = encoder.encode(input, first..encoder.count().min(first + blocks_per_task))?;
+        lock(&runs).push(run);
+        Ok(())
+    })?;
+    Ok(encoder.finish(std::mem::take(&mut lock(&runs)))?)
+}
+
+fn expect_size(found: usize, expected: usize) -> Result<()> {
+    if found == expected {
+        Ok(())
+    } else {
+        Err(Error::damaged(format!("it decodes to {found} bytes, not {expected}")))
+    }
+}

@@ -1,0 +1,71 @@
+//! Reading a file's bytes by HDF5 address, whatever holds them.
+
+use std::sync::Arc;
+
+use hyperslab_format::Address;
+use hyperslab_storage::{Snapshot, Storage};
+
+use super::IoStats;
+use crate::runtime::{host, pool};
+use crate::write::Writer;
+use crate::{Error, Result};
+
+/// Larger reads are split among the threads: one alone cannot use the memory's bandwidth.
+const PARALLEL_READ: usize = 1 << 20;
+
+pub(crate) enum Backing {
+    /// A file that does not change while it is open.
+    Fixed(Arc<dyn Storage>),
+    /// One commit of a file that another process writes.
+    Live(Arc<dyn Storage>, Box<Snapshot>),
+    Changing(Box<Writer>),
+}
+
+pub(crate) struct Disk {
+    pub backing: Backing,
+    /// The superblock's offset, from which addresses count.
+    pub base: u64,
+    /// Whether reading runs the host's code, which is slow and must not happen in the background.
+    pub hosted: bool,
+    pub stats: Arc<IoStats>,
+}
+
+impl Disk {
+    /// Fills as much of `buffer` as the file has, and returns how much that is.
+    pub fn read_some(&self, address: Address, buffer: &mut [u8]) -> Result<usize> {
+        let offset = address.plus(self.base).0;
+        let mut read = || match &self.backing {
+            Backing::Fixed(storage) => storage.read_at(offset, buffer),
+            Backing::Live(_, snapshot) => snapshot.storage().read_at(offset, buffer),
+            Backing::Changing(writer) => writer.transaction.read_at(offset, buffer),
+        };
+        // A thread that waits for the host inside the storage's lock must find the host free.
+        let count = if self.hosted { host::detached(read) } else { read() }?;
+        self.stats.reads.add(1);
+        self.stats.bytes_read.add(count);
+        Ok(count)
+    }
+
+    pub fn read_exact(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        let count = self.read_some(address, buffer)?;
+        if count < buffer.len() {
+            return Err(cut_short(address.plus(count as u64)));
+        }
+        Ok(())
+    }
+
+    /// Like [`read_exact`](Self::read_exact), with the help of any idle threads.
+    pub fn read_large(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        if buffer.len() < 2 * PARALLEL_READ || self.hosted {
+            return self.read_exact(address, buffer);
+        }
+        let size = buffer.len().div_ceil(buffer.len() / PARALLEL_READ / 2 * 2);
+        pool::for_each_part(buffer, size, |number, part| {
+            self.read_exact(address.plus((number * size) as u64), part)
+        })
+    }
+}
+
+pub(super) fn cut_short(at: Address) -> Error {
+    Error::damaged(format!("the file has been cut short at {at}"))
+}

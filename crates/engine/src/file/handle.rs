@@ -1,0 +1,271 @@
+//! A handle on an open file, and the two ways in: to read, and to change.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+
+use super::gate::Gate;
+use super::{Backing, IoStats, Options, View, open, registry};
+use crate::runtime::{PerProcess, host};
+use crate::{Error, ErrorKind, Node, Result};
+
+/// How often a live reader starts again when a commit overtakes it.
+const LIVE_ATTEMPTS: u32 = 200;
+/// How often it does so for what looks like damage while libhdf5 is in the middle of a write.
+const TORN_ATTEMPTS: u32 = 20;
+
+/// What the handles on one file have in common. Only a file that is open for writing has several.
+pub(crate) struct Shared {
+    pub(super) gate: PerProcess<Gate>,
+    /// `None` once the file is closed.
+    pub(super) view: ArcSwapOption<View>,
+    pub(super) path: Option<PathBuf>,
+    pub(super) identity: u128,
+    pub(super) stats: Arc<IoStats>,
+    pub(super) handles: AtomicUsize,
+    /// Set during a change, so that a child forked in the middle of one can tell.
+    pub(super) changing: AtomicBool,
+}
+
+/// An open file. It commits and closes when dropped.
+pub struct File {
+    pub(super) shared: Arc<Shared>,
+    pub(super) name: OsString,
+    pub(super) options: Options,
+    pub(super) writable: bool,
+    pub(super) open: AtomicBool,
+}
+
+fn closed() -> Error {
+    Error::invalid("the file is closed")
+}
+
+impl Shared {
+    /// Runs work that may be skipped, unless the file is being changed or has moved on from view `id`.
+    pub fn read_if_idle(&self, id: u64, work: impl FnOnce(&View)) {
+        if let Some(_pass) = self.gate.get().try_read()
+            && let Some(view) = self.view.load().as_ref().filter(|view| view.id() == id)
+        {
+            work(view);
+        }
+    }
+
+    /// Commits if the file is writable, and closes it whatever comes of that.
+    pub(super) fn close(&self) -> Result<()> {
+        let _pass = self.gate.get().write()?;
+        let Some(view) = self.view.swap(None) else { return Ok(()) };
+        if view.writer().is_none() {
+            return Ok(());
+        }
+        let result = host::detached(move || crate::write::finish(&view));
+        registry::forget(self);
+        result
+    }
+}
+
+impl File {
+    /// The name that it was opened by.
+    pub fn given_name(&self) -> &OsStr {
+        &self.name
+    }
+
+    /// The name for messages.
+    pub fn name(&self) -> Cow<'_, str> {
+        self.name.to_string_lossy()
+    }
+
+    /// The absolute path, unless it is not a file on disk.
+    pub fn path(&self) -> Option<&Path> {
+        self.shared.path.as_deref()
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Equal for two handles exactly if they are on the same file.
+    pub fn identity(&self) -> u128 {
+        self.shared.identity
+    }
+
+    pub fn stats(&self) -> &IoStats {
+        &self.shared.stats
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.load(Relaxed) && self.shared.view.load().is_some()
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.shared
+    }
+
+    pub fn root(self: &Arc<Self>) -> Result<Node> {
+        self.read(|view| Ok(Node::new(self, view, view.superblock.root, Some(b"/".to_vec()), None)))
+    }
+
+    /// Runs `work` on one state of the file. For a live reader, that can take several runs.
+    #[inline]
+    pub fn read<T>(&self, mut work: impl FnMut(&View) -> Result<T>) -> Result<T> {
+        let _pass = self.shared.gate.get().read()?;
+        let view = self.shared.view.load();
+        let view = view.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
+        match view.disk.backing {
+            Backing::Live(..) => self.read_live(&mut work),
+            Backing::Changing(_) if self.shared.changing.load(Relaxed) => Err(Error::io(
+                std::io::ErrorKind::Other,
+                "this process was forked in the middle of a change to the file",
+            )),
+            _ => work(view),
+        }
+    }
+
+    fn read_live<T>(&self, work: &mut dyn FnMut(&View) -> Result<T>) -> Result<T> {
+        for attempt in 0..LIVE_ATTEMPTS {
+            let view = self.shared.view.load_full().ok_or_else(closed)?;
+            if view.is_current()? {
+                let result = work(&view);
+                let failure = result.as_ref().err().map(Error::kind);
+                let torn = matches!(failure, Some(ErrorKind::Damaged))
+                    && view.superblock.allows_live_readers()
+                    && attempt < TORN_ATTEMPTS;
+                if !torn && view.is_current()? {
+                    return result;
+                }
+                if torn {
+                    host::detached(|| std::thread::sleep(Duration::from_millis(attempt.into())));
+                }
+            }
+            host::check_interrupt()?;
+            self.move_on(&view)?;
+        }
+        Err(Error::new(
+            ErrorKind::Changed,
+            format!("the writer committed during each of {LIVE_ATTEMPTS} tries to read"),
+        ))
+    }
+
+    fn move_on(&self, old: &Arc<View>) -> Result<()> {
+        if let Backing::Live(storage, _) = &old.disk.backing {
+            let new = open::live_view(
+                storage.clone(),
+                old.disk.base,
+                old.disk.hosted,
+                &self.shared.stats,
+                &self.options,
+            )?;
+            // Another thread may have moved further meanwhile.
+            self.shared.view.compare_and_swap(old, Some(Arc::new(new)));
+        }
+        Ok(())
+    }
+
+    /// Moves a live reader on to what the writer has committed since.
+    pub fn refresh(&self) -> Result<()> {
+        let refresh = || {
+            let _pass = self.shared.gate.get().read()?;
+            self.move_on(&self.shared.view.load_full().filter(|_| self.is_open()).ok_or_else(closed)?)
+        };
+        refresh().map_err(|error| error.at(&self.name(), None))
+    }
+
+    /// Runs `work` while no other thread uses the file, if this handle may change it.
+    pub(crate) fn change<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        if !self.writable && self.is_open() {
+            return Err(Error::new(ErrorKind::ReadOnly, "the file is read-only"));
+        }
+        self.exclusively(work)
+    }
+
+    /// Like [`change`](Self::change), through any handle on a file that is open for writing.
+    pub(crate) fn exclusively<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        struct Changing<'a>(&'a AtomicBool);
+        impl Drop for Changing<'_> {
+            fn drop(&mut self) {
+                self.0.store(false, SeqCst);
+            }
+        }
+        let _pass = self.shared.gate.get().write()?;
+        let view = self.shared.view.load();
+        let view = view.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
+        view.changing()?.transaction.check_writable()?;
+        self.shared.changing.store(true, SeqCst);
+        let _changing = Changing(&self.shared.changing);
+        work(view)
+    }
+
+    /// Makes every change so far permanent. A read-only handle has none.
+    pub fn commit(&self) -> Result<()> {
+        let result = match self.writable {
+            true => self.change(|view| host::detached(|| crate::write::commit(view))),
+            false => self.read(|_| Ok(())),
+        };
+        result.map_err(|error| error.at(&self.name(), None))
+    }
+
+    /// Undoes every change since the last commit.
+    pub fn rollback(&self) -> Result<()> {
+        self.change(|view| host::detached(|| crate::write::rollback(view)))
+            .map_err(|error| error.at(&self.name(), None))
+    }
+
+    /// Commits, and closes the file if this is its last handle.
+    pub fn close(&self) -> Result<()> {
+        if !self.is_open() {
+            return Ok(());
+        }
+        let close = || {
+            // This fails inside another use of the file, and the handle then stays open.
+            drop(self.shared.gate.get().write()?);
+            let shares = self.shared.handles.load(SeqCst) > 1;
+            let committed = if shares && self.writable && registry::is_ours(&self.shared) {
+                self.commit()
+            } else {
+                Ok(())
+            };
+            if self.open.swap(false, SeqCst) && self.shared.handles.fetch_sub(1, SeqCst) == 1 {
+                self.shared.close()?;
+            }
+            committed
+        };
+        close().map_err(|error| error.at(&self.name(), None))
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // A handle that nobody closed does not commit for the others, which may be in a transaction.
+        if self.open.swap(false, SeqCst)
+            && self.shared.handles.fetch_sub(1, SeqCst) == 1
+            && let Err(error) = self.shared.close()
+        {
+            // There is no caller to tell.
+            drop(host::warn(
+                &format!("changes were lost: {}", error.at(&self.name(), None)),
+                host::Warning::Loss,
+            ));
+        }
+    }
+}
+
+impl View {
+    fn is_current(&self) -> Result<bool> {
+        match &self.disk.backing {
+            // libhdf5 moves its end of file all the time, and keeps what was flushed readable.
+            Backing::Live(_, snapshot) if !self.superblock.allows_live_readers() => {
+                Ok(snapshot.is_current()?)
+            }
+            _ => Ok(true),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! An open file: its handles, its current view, and the caches that hang on that view.
+
+mod disk;
+mod gate;
+mod handle;
+mod metadata;
+mod open;
+mod options;
+mod registry;
+mod related;
+mod stats;
+mod view;
+
+pub(crate) use disk::{Backing, Disk};
+pub use handle::File;
+pub use open::{Origin, is_hdf5, recover};
+pub use options::{Mode, NodeCache, Options};
+pub use registry::close_all;
+pub(crate) use related::Relation;
+pub use stats::IoStats;
+pub use view::View;

@@ -1,0 +1,287 @@
+//! Opening a file in each mode.
+
+use std::io::{self, ErrorKind as IoKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use arc_swap::ArcSwapOption;
+use hyperslab_format::{Address, Superblock, refusal_to_edit};
+use hyperslab_storage::{
+    self as storage, Access, FileStorage, IfExists, NewFile, Recovery, Snapshot, Storage, Transaction,
+};
+
+use super::handle::Shared;
+use super::registry::{self, Identities};
+use super::{Backing, Disk, File, IoStats, Mode, Options, View};
+use crate::runtime::{PerProcess, host, unique_id};
+use crate::write::{self, Writer};
+use crate::{Error, Result};
+
+/// Where a file's bytes are.
+pub enum Origin {
+    Path(PathBuf),
+    /// Storage that runs the host's code, and its name for messages.
+    Hosted(Arc<dyn Storage>, String),
+}
+
+/// The state of a file that is being opened.
+struct Opening<'a> {
+    options: &'a Options,
+    hosted: bool,
+    stats: Arc<IoStats>,
+}
+
+impl File {
+    pub fn open(origin: Origin, mode: Mode, options: Options) -> Result<Arc<Self>> {
+        let opening = Opening {
+            options: &options,
+            hosted: matches!(origin, Origin::Hosted(..)),
+            stats: Arc::default(),
+        };
+        let (shared, name) = host::detached(|| match origin {
+            Origin::Path(path) => (opening.open_path(&path, mode), path.into_os_string()),
+            Origin::Hosted(storage, name) => (opening.open_hosted(storage, mode), name.into()),
+        });
+        let shared = shared.map_err(|error| error.at(&name.to_string_lossy(), None))?;
+        Ok(Arc::new(Self {
+            shared,
+            name,
+            options,
+            writable: mode != Mode::Read,
+            open: AtomicBool::new(true),
+        }))
+    }
+}
+
+impl Opening<'_> {
+    fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
+        let view = match mode {
+            Mode::Read => self.read(storage)?,
+            Mode::CreateNew if storage.size()? > 0 => {
+                return Err(Error::io(IoKind::AlreadyExists, "the file is not empty"));
+            }
+            Mode::Replace | Mode::CreateNew => self.create(storage, None)?,
+            Mode::Edit | Mode::EditOrCreate => self.edit(storage)?,
+        };
+        // No device has this number, so the identity is no real file's.
+        Ok(self.share(view, None, u128::MAX - u128::from(unique_id()), Identities::new()))
+    }
+
+    fn open_path(&self, path: &Path, mode: Mode) -> Result<Arc<Shared>> {
+        let access = match mode {
+            Mode::Read => Access::Read,
+            Mode::Edit | Mode::EditOrCreate => Access::Write,
+            Mode::Replace => return self.create_path(path, IfExists::Replace),
+            Mode::CreateNew => return self.create_path(path, IfExists::Fail),
+        };
+        let file = match FileStorage::open(path, access) {
+            Err(error) if mode == Mode::EditOrCreate && error.kind() == IoKind::NotFound => {
+                return self.create_path(path, IfExists::Fail);
+            }
+            file => Arc::new(file?),
+        };
+        let (identity, live) = (file.identity(), self.options.live && mode == Mode::Read);
+        if let Some(shared) = (!live).then(|| registry::join(identity)).flatten() {
+            return Ok(shared);
+        }
+        if self.options.locking && !live {
+            file.lock(access)?;
+        }
+        let view = if mode == Mode::Read { self.read(file)? } else { self.edit(file)? };
+        Ok(self.share(
+            view,
+            Some(std::path::absolute(path)?),
+            identity.key(),
+            [identity].into_iter().collect(),
+        ))
+    }
+
+    fn create_path(&self, path: &Path, if_exists: IfExists) -> Result<Arc<Shared>> {
+        let new = NewFile::create(path, if_exists, self.options.locking)?;
+        let file = new.storage().clone();
+        let identities = std::iter::once(&*file).chain(new.replaces()).map(FileStorage::identity).collect();
+        let view = self.create(file.clone(), Some(new))?;
+        Ok(self.share(view, Some(std::path::absolute(path)?), file.identity().key(), identities))
+    }
+
+    fn share(
+        &self,
+        view: View,
+        path: Option<PathBuf>,
+        identity: u128,
+        identities: Identities,
+    ) -> Arc<Shared> {
+        let writable = view.writer().is_some();
+        let shared = Arc::new(Shared {
+            gate: PerProcess::new(),
+            view: ArcSwapOption::from_pointee(view),
+            path,
+            identity,
+            stats: self.stats.clone(),
+            handles: AtomicUsize::new(1),
+            changing: AtomicBool::new(false),
+        });
+        if writable {
+            registry::remember(identities, &shared);
+        }
+        shared
+    }
+
+    fn view(&self, backing: Backing, base: u64, superblock: Superblock, end: Address) -> View {
+        View::new(
+            Disk { backing, base, hosted: self.hosted, stats: self.stats.clone() },
+            superblock,
+            end,
+            self.options,
+        )
+    }
+
+    fn read(&self, storage: Arc<dyn Storage>) -> Result<View> {
+        let base = locate(&*storage)?;
+        if self.options.live {
+            return live_view(storage, base, self.hosted, &self.stats, self.options);
+        }
+        self.fixed(storage::last_commit(storage, base)?, base)?.with_cache_image()
+    }
+
+    fn fixed(&self, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
+        let superblock = Superblock::parse(&superblock_bytes(&*storage, base)?)?;
+        if superblock.open_for_writing() {
+            let message = "libhdf5 has the file open for writing, or died with it open; \
+                read it with swmr=True, or clear the mark with `h5clear -s`";
+            return Err(Error::io(IoKind::WouldBlock, message));
+        }
+        let (end, size) = (superblock.end, storage.size()?);
+        if size < end.plus(base).0 {
+            return Err(Error::damaged(format!(
+                "the file is cut short: it has {size} of {} bytes",
+                end.plus(base).0
+            )));
+        }
+        Ok(self.view(Backing::Fixed(storage), base, superblock, end))
+    }
+
+    fn transaction_options(&self) -> storage::Options {
+        storage::Options { sync: self.options.sync, ..storage::Options::default() }
+    }
+
+    fn edit(&self, storage: Arc<dyn Storage>) -> Result<View> {
+        if storage.size()? == 0 {
+            return self.create(storage, None);
+        }
+        // Everything that can be refused is, before recovery changes a byte.
+        let base = locate(&*storage)?;
+        let committed = self.fixed(storage::last_commit(storage.clone(), base)?, base)?;
+        if let Some(reason) = refusal_to_edit(&committed)? {
+            let advice = "`hyperslab repack` makes a copy that can be";
+            return Err(Error::unsupported(format!("the file cannot be edited safely: {reason}; {advice}")));
+        }
+        let superblock = Superblock::apply_extension(&committed)?;
+        storage::recover(&*storage, base, end_of_used_space(base))?;
+        let transaction = Transaction::open(
+            storage.clone(),
+            base,
+            superblock.end.plus(base).0,
+            self.transaction_options(),
+        )?;
+        let writer = Writer::for_existing(
+            transaction,
+            storage.clone(),
+            superblock_bytes(&*storage, base)?,
+            self.options,
+        );
+        let end = superblock.end;
+        Ok(self.view(Backing::Changing(Box::new(writer)), base, superblock, end))
+    }
+
+    fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<View> {
+        let (base, superblock) = (self.options.userblock_size, Superblock::new());
+        let keeps_old = new.as_ref().is_some_and(|new| new.replaces().is_some()) || storage.size()? > 0;
+        let transaction =
+            Transaction::create(storage.clone(), base, superblock.size as u64, self.transaction_options())?;
+        let writer = Writer::for_new(transaction, storage, new, self.options);
+        let end = Address(superblock.size as u64);
+        let mut view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
+        view.superblock.root = write::create_root(&view)?;
+        if !keeps_old {
+            // With nothing to lose, the file appears at once, as with h5py.
+            write::commit(&view)?;
+        }
+        Ok(view)
+    }
+}
+
+/// A view of the last commit of a file that another process may be writing.
+pub(super) fn live_view(
+    storage: Arc<dyn Storage>,
+    base: u64,
+    hosted: bool,
+    stats: &Arc<IoStats>,
+    options: &Options,
+) -> Result<View> {
+    loop {
+        let snapshot = Snapshot::take(storage.clone(), base, end_of_used_space(base)).map_err(|error| {
+            match error.kind() {
+                IoKind::WouldBlock => Error::new(crate::ErrorKind::Changed, error.to_string()),
+                _ => error.into(),
+            }
+        })?;
+        let superblock =
+            superblock_bytes(&**snapshot.storage(), base).and_then(|bytes| Ok(Superblock::parse(&bytes)?));
+        if !snapshot.is_current()? {
+            host::check_interrupt()?;
+            continue;
+        }
+        let superblock = superblock?;
+        // A libhdf5 writer brings the stored end up to date only now and then.
+        let end = if superblock.open_for_writing() {
+            Address(storage.size()?.saturating_sub(base))
+        } else {
+            superblock.end
+        };
+        let opening = Opening { options, hosted, stats: stats.clone() };
+        return opening
+            .view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end)
+            .with_cache_image();
+    }
+}
+
+fn locate(storage: &dyn Storage) -> Result<u64> {
+    match storage::find_superblock(storage)? {
+        Some(base) => Ok(base),
+        None if storage.size()? == 0 => Err(Error::damaged("not an HDF5 file: it is empty")),
+        None => Err(Error::damaged("not an HDF5 file: it has no HDF5 signature")),
+    }
+}
+
+fn superblock_bytes(storage: &dyn Storage, base: u64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; Superblock::MAX_SIZE];
+    let count = storage.read_at(base, &mut bytes)?;
+    bytes.truncate(count);
+    Ok(bytes)
+}
+
+fn end_of_used_space(base: u64) -> impl Fn(&[u8]) -> io::Result<u64> {
+    move |bytes| match Superblock::parse(bytes) {
+        Ok(superblock) => Ok(superblock.end.plus(base).0),
+        Err(error) => Err(io::Error::new(IoKind::InvalidData, error.to_string())),
+    }
+}
+
+/// Whether `path` is a file with an HDF5 signature.
+pub fn is_hdf5(path: &Path) -> bool {
+    FileStorage::open(path, Access::Read).is_ok_and(|file| locate(&file).is_ok())
+}
+
+/// Makes the file exactly its last commit, and removes a draft that a killed creator left beside it.
+pub fn recover(path: &Path) -> Result<Recovery> {
+    let recover = || {
+        let file = FileStorage::open(path, Access::Write)?;
+        file.lock(Access::Write)?;
+        NewFile::remove_abandoned(path)?;
+        let base = locate(&file)?;
+        Ok(storage::recover(&file, base, end_of_used_space(base))?)
+    };
+    host::detached(recover).map_err(|error: Error| error.at(&path.to_string_lossy(), None))
+}

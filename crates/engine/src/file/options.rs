@@ -1,0 +1,55 @@
+//! How a file is opened.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Read,
+    /// Change a file that exists.
+    Edit,
+    /// Make a new file, which takes an old one's place at its first commit.
+    Replace,
+    /// Make a new file, unless one exists.
+    CreateNew,
+    EditOrCreate,
+}
+
+/// How many nodes stay loaded after their last use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeCache {
+    AtMost(usize),
+    /// All of them, with a warning once there are more than this.
+    WarnPast(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub node_cache: NodeCache,
+    pub metadata_cache_bytes: usize,
+    /// Whether a missing virtual source and a write that loses a value are errors.
+    pub strict: bool,
+    /// Whether commits survive a power loss.
+    pub sync: bool,
+    /// Whether to follow a writer in another process, without a lock.
+    pub live: bool,
+    pub locking: bool,
+    /// Whether links, virtual sources and external storage may open other files.
+    pub follow_external: bool,
+    /// For new files: the bytes left free before the superblock, and the root group's order.
+    pub userblock_size: u64,
+    pub track_order: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            node_cache: NodeCache::AtMost(256),
+            metadata_cache_bytes: 16 << 20,
+            strict: true,
+            sync: false,
+            live: false,
+            locking: true,
+            follow_external: true,
+            userblock_size: 0,
+            track_order: false,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Finding and keeping the other files that a file names, as libhdf5 looks for them.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use foldhash::HashMap;
+use hyperslab_format::{Address, Collection};
+
+use super::{File, Mode, Origin, View};
+use crate::error::quoted;
+use crate::runtime::{Guarded, Lru};
+use crate::{Error, Result};
+
+/// How many virtual sources stay open between reads.
+const OPEN_SOURCES: usize = 64;
+
+/// A virtual dataset's variable-length elements point into their sources' heaps. On their way out, the
+/// bits of each address from this one up are set to the number of the source.
+const HEAP_OWNER_SHIFT: u32 = 48;
+
+/// Why a file names another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Relation {
+    Link,
+    VirtualSource,
+    /// A virtual source that is being written to.
+    VirtualTarget,
+    RawData,
+}
+
+#[derive(Default)]
+pub(super) struct Related {
+    /// A linked file stays open only while some object of it is in use, as with libhdf5.
+    linked: Guarded<HashMap<Vec<u8>, Weak<File>>>,
+    sources: Guarded<Lru<Vec<u8>, Arc<File>>>,
+    /// The sources whose global heaps hold values of this file's virtual datasets.
+    heap_owners: Guarded<Vec<PathBuf>>,
+}
+
+impl Related {
+    fn open(&self, parent: &File, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
+        let key = name.to_vec();
+        let known = match relation {
+            Relation::Link => self.linked.lock().get(&key).and_then(Weak::upgrade),
+            _ => self.sources.lock().get(&key).cloned(),
+        };
+        if let Some(file) = known.filter(|file| file.is_open()) {
+            return Ok(file);
+        }
+        let mode =
+            if relation != Relation::VirtualSource && parent.is_writable() { Mode::Edit } else { Mode::Read };
+        let file = parent
+            .search(relation, name, |path| File::open(Origin::Path(path.into()), mode, *parent.options()))?;
+        if relation == Relation::Link {
+            self.linked.lock().insert(key, Arc::downgrade(&file));
+        } else if !parent.is_writable() {
+            // A writer keeps none open: its program often goes on to write the sources too.
+            let mut sources = self.sources.lock();
+            sources.insert(key, file.clone(), 1);
+            let evicted = (sources.len() > OPEN_SOURCES).then(|| sources.pop_oldest());
+            drop(sources);
+            drop(evicted);
+        }
+        Ok(file)
+    }
+}
+
+impl View {
+    /// Opens the file that `file`, whose view this is, calls `name`.
+    pub(crate) fn open_related(&self, file: &File, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
+        self.related.open(file, relation, name)
+    }
+
+    /// The bits that mark a heap address as belonging to the virtual source `owner`.
+    pub(crate) fn heap_mark(&self, owner: &File) -> Result<u64> {
+        let path = owner.path().unwrap_or(Path::new(""));
+        let mut owners = self.related.heap_owners.lock();
+        let number = owners.iter().position(|known| known == path).unwrap_or_else(|| {
+            owners.push(path.into());
+            owners.len() - 1
+        });
+        let number =
+            u16::try_from(number + 1).map_err(|_| Error::unsupported("it has too many source files"))?;
+        Ok(u64::from(number) << HEAP_OWNER_SHIFT)
+    }
+
+    /// The global heap collection that an element read through this view points to.
+    pub(crate) fn collection(&self, file: &File, address: Address) -> Result<Arc<Collection>> {
+        let number = ((address.0 >> HEAP_OWNER_SHIFT) as usize).checked_sub(1);
+        let Some(owner) = number.and_then(|number| self.related.heap_owners.lock().get(number).cloned())
+        else {
+            return self.own_collection(address);
+        };
+        let owner = self.open_related(file, Relation::VirtualSource, owner.as_os_str().as_encoded_bytes())?;
+        owner.read(|view| view.own_collection(Address(address.0 & ((1 << HEAP_OWNER_SHIFT) - 1))))
+    }
+}
+
+#[cfg(unix)]
+fn path_of(name: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into()
+}
+
+#[cfg(not(unix))]
+fn path_of(name: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(name).into_owned().into()
+}
+
+impl File {
+    /// Opens the first of the places where the file `name` may be.
+    pub(crate) fn search<T>(
+        &self,
+        relation: Relation,
+        name: &[u8],
+        open: impl Fn(&Path) -> Result<T>,
+    ) -> Result<T> {
+        if !self.options().follow_external {
+            let message = format!("it names the file {}, and follow_external is off", quoted(name));
+            return Err(Error::io(std::io::ErrorKind::PermissionDenied, message));
+        }
+        for path in self.candidates(relation, &path_of(name)) {
+            match open(&path) {
+                Err(error) if error.is_absence() => {}
+                result => return result,
+            }
+        }
+        Err(Error::io(std::io::ErrorKind::NotFound, format!("the file {} is missing", quoted(name))))
+    }
+
+    fn candidates(&self, relation: Relation, name: &Path) -> impl Iterator<Item = PathBuf> {
+        let folder = self.path().and_then(Path::parent).unwrap_or(Path::new(""));
+        let mut paths: Vec<PathBuf> = name.is_absolute().then(|| name.into()).into_iter().collect();
+        let relative = if name.is_absolute() { name.file_name().map_or(name, Path::new) } else { name };
+        let variable = match relation {
+            Relation::Link => "HDF5_EXT_PREFIX",
+            Relation::VirtualSource | Relation::VirtualTarget => "HDF5_VDS_PREFIX",
+            Relation::RawData => "HDF5_EXTFILE_PREFIX",
+        };
+        for prefix in std::env::var_os(variable).iter().flat_map(std::env::split_paths) {
+            paths.push(
+                prefix
+                    .strip_prefix("${ORIGIN}")
+                    .map_or(prefix.clone(), |rest| folder.join(rest))
+                    .join(relative),
+            );
+        }
+        match relation {
+            // Raw data has nothing to tell a namesake from the real file, so only its own name is tried.
+            Relation::RawData if name.is_absolute() => paths.truncate(1),
+            Relation::RawData => paths.extend([relative.into(), folder.join(relative)]),
+            _ => paths.extend([folder.join(relative), relative.into()]),
+        }
+        let relative = (relation != Relation::RawData).then(|| relative.to_path_buf());
+        let beside_link_target = move || Some(self.path()?.canonicalize().ok()?.with_file_name(relative?));
+        paths.into_iter().chain(std::iter::once_with(beside_link_target).flatten())
+    }
+}

@@ -1,0 +1,205 @@
+//! Reading a chunked dataset: each chunk by the cheapest way that its state allows.
+
+use hyperslab_format::message::Chunking;
+use hyperslab_format::{ChunkRecord, Dims};
+
+use super::{Consumer, blocks, flat, read_ahead};
+use crate::dataset::cache::{self, Part, Value};
+use crate::runtime::buffer::{self, Scratch};
+use crate::runtime::{host, pool, settings};
+use crate::select::{Nest, Piece, Plan};
+use crate::{Dataset, Error, Reader, Result, Selection, View};
+
+/// Copying this much out of cached chunks takes less than waking another thread.
+const SMALL_COPY_BYTES: usize = 128 << 10;
+/// Reads that decode no more than this keep even the chunks that they use up.
+const SMALL_READ_BYTES: usize = 1 << 20;
+/// Decoding less than this is not worth a second thread.
+const PARALLEL_BYTES: usize = 96 << 10;
+/// What finding and fetching one chunk costs, as bytes decoded.
+const CHUNK_COST_BYTES: usize = 2 << 10;
+
+/// One read of one dataset.
+pub(super) struct ChunkRead<'a> {
+    pub view: &'a View,
+    pub dataset: &'a Dataset,
+    pub chunking: &'a Chunking,
+    pub consumer: &'a dyn Consumer,
+    /// The decoded size of all the chunks touched.
+    pub touched_bytes: usize,
+}
+
+/// What a read wants of one chunk.
+pub(super) struct Request<'a> {
+    pub position: Dims,
+    pub origin: Dims,
+    pub piece: Piece<'a>,
+    pub nest: Nest,
+    /// Whether what is decoded and not used up is worth caching.
+    pub may_keep: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(plan: &'a Plan, number: usize, chunk: &[u64], may_keep: bool) -> Self {
+        let (position, piece) = plan.get(number);
+        let origin = plan.origin_of(&position);
+        Self { nest: piece.nest(&origin, chunk), position, origin, piece, may_keep }
+    }
+}
+
+pub(super) fn read(
+    reader: &Reader,
+    dataset: &Dataset,
+    chunking: &Chunking,
+    selection: &Selection,
+    consumer: &dyn Consumer,
+) -> Result<()> {
+    let plan = Plan::new(selection, &chunking.shape);
+    let (count, chunk_bytes) = (plan.len(), chunking.chunk_bytes() as usize);
+    let read = ChunkRead {
+        view: reader.view,
+        dataset,
+        chunking,
+        consumer,
+        touched_bytes: count.saturating_mul(chunk_bytes),
+    };
+    // If not all fit in the cache, caching the first would only push them out again.
+    let request = |number: usize| {
+        let may_keep =
+            (count - number).saturating_mul(chunk_bytes) <= settings::cache_bytes().max(chunk_bytes);
+        Request::new(&plan, number, &chunking.shape, may_keep)
+    };
+
+    let mut done = 0;
+    if selection.count().saturating_mul(dataset.datatype.size) <= SMALL_COPY_BYTES {
+        while done < count {
+            let request = request(done);
+            if done == 0 {
+                read_ahead::notice(reader, &read, &plan, &request.position);
+            }
+            if !read.take_cached(&request)? {
+                break;
+            }
+            done += 1;
+        }
+        if done == count {
+            return Ok(());
+        }
+    } else {
+        read_ahead::notice(reader, &read, &plan, &plan.get(0).0);
+    }
+    let task = |number: usize| read.take(&request(done + number));
+    host::detached(|| match (count - done).saturating_mul(chunk_bytes + CHUNK_COST_BYTES) < PARALLEL_BYTES {
+        true => pool::for_each_here(count - done, task),
+        false => pool::for_each(count - done, task),
+    })
+}
+
+impl ChunkRead<'_> {
+    fn take_unwritten_change(&self, request: &Request) -> Result<bool> {
+        let changed = self
+            .view
+            .writer()
+            .and_then(|writer| writer.changed_chunk(self.dataset.address, &request.position));
+        changed.map_or(Ok(false), |bytes| self.consumer.take(&bytes, &request.nest.runs()).map(|()| true))
+    }
+
+    /// Serves a request if that takes no I/O and no decoding.
+    fn take_cached(&self, request: &Request) -> Result<bool> {
+        if self.take_unwritten_change(request)? {
+            return Ok(true);
+        }
+        if self.dataset.filters.is_empty() {
+            return Ok(false);
+        }
+        let Some(record) = self.dataset.locate(self.view, &request.position)? else { return Ok(false) };
+        match cache::get(&self.view.cache_key(record.address, Part::Whole), request.nest.span().start) {
+            Some(Value::Decoded(bytes)) => self.take_decoded(&bytes, request).map(|()| true),
+            _ => Ok(false),
+        }
+    }
+
+    fn take_decoded(&self, bytes: &[u8], request: &Request) -> Result<()> {
+        if bytes.len() as u64 != self.chunking.chunk_bytes() {
+            return Err(Error::damaged("two datasets claim the same chunk"));
+        }
+        self.view.disk.stats.cache_hits.add(1);
+        self.consumer.take(bytes, &request.nest.runs())
+    }
+
+    pub fn take(&self, request: &Request) -> Result<()> {
+        if self.take_unwritten_change(request)? {
+            return Ok(());
+        }
+        match self.dataset.locate(self.view, &request.position)? {
+            None => self.consumer.fill(self.dataset.fill_bytes()?, &request.nest.runs()),
+            Some(record) => self.take_stored(record, request).map_err(|error| match error.kind() {
+                crate::ErrorKind::Damaged => {
+                    error.during(format_args!("the chunk that starts at {:?}", request.origin))
+                }
+                _ => error,
+            }),
+        }
+    }
+
+    fn take_stored(&self, record: ChunkRecord, request: &Request) -> Result<()> {
+        let Self { view, dataset, chunking, consumer, .. } = *self;
+        let (nest, chunk_bytes) = (&request.nest, chunking.chunk_bytes() as usize);
+        if dataset.pipeline(chunking).applied(record.filter_mask).next().is_none() {
+            check_raw_size(record, chunk_bytes)?;
+            let fetch = |offset, bytes: &mut [u8]| view.disk.read_exact(record.address.plus(offset), bytes);
+            return flat::read(&fetch, dataset.datatype.size, nest, consumer);
+        }
+        let (key, offset) = (view.cache_key(record.address, Part::Whole), nest.span().start);
+        if let Some(bytes) = cache::get_or_wait(&key, offset) {
+            return self.take_decoded(&bytes, request);
+        }
+        let used_up = request.piece.covers(&request.origin, &chunking.shape, dataset.shape());
+        let keep = request.may_keep && (!used_up || self.touched_bytes <= SMALL_READ_BYTES);
+        if !(keep && used_up) && blocks::read(self, record, request, used_up)? {
+            return Ok(());
+        }
+        let mut decode = |bytes: &mut [u8]| decode_chunk(view, dataset, record, bytes);
+        if keep {
+            let bytes = cache::get_or_decode(key, offset, || {
+                let mut bytes = buffer::zeroed(chunk_bytes)?;
+                decode(&mut bytes).map(|()| bytes)
+            })?;
+            return consumer.take(&bytes, &nest.runs());
+        }
+        if let Some(run) = nest.runs().as_contiguous()
+            && run.count * dataset.datatype.size == chunk_bytes
+            && consumer.in_place(run, &mut decode)?
+        {
+            return Ok(());
+        }
+        let mut scratch = Scratch::new(chunk_bytes)?;
+        decode(&mut scratch)?;
+        consumer.take(&scratch, &nest.runs())
+    }
+}
+
+fn check_raw_size(record: ChunkRecord, chunk_bytes: usize) -> Result<()> {
+    if record.size < chunk_bytes as u64 {
+        return Err(Error::damaged(format!("it has {} of its {chunk_bytes} bytes", record.size)));
+    }
+    Ok(())
+}
+
+/// Fetches and decodes one whole chunk.
+pub(crate) fn decode_chunk(
+    view: &View,
+    dataset: &Dataset,
+    record: ChunkRecord,
+    out: &mut [u8],
+) -> Result<()> {
+    let pipeline = dataset.pipeline(dataset.chunking()?);
+    if pipeline.applied(record.filter_mask).next().is_none() {
+        check_raw_size(record, out.len())?;
+        return view.read_exact(record.address, out);
+    }
+    let mut stored = Scratch::new(record.size as usize)?;
+    view.read_exact(record.address, &mut stored)?;
+    view.disk.stats.chunks_decoded.add(1);
+    pipeline.decode(record.filter_mask, &stored, out)
+}

@@ -1,0 +1,230 @@
+//! Virtual datasets: reads are routed to the datasets that they map.
+
+mod adapter;
+mod growth;
+mod pattern;
+mod route;
+
+use std::cell::Cell;
+
+use hyperslab_format::message::Dataspace;
+use hyperslab_format::{Bytes, HeapId, StoredSelection, VirtualMapping};
+
+use super::Consumer;
+use crate::error::quoted;
+use crate::file::Relation;
+use crate::runtime::host;
+use crate::{Dataset, Error, Node, Reader, Result, Selection};
+use adapter::Adapter;
+use pattern::Pattern;
+
+/// How deep virtual datasets may map one another.
+const MAX_DEPTH: u32 = 16;
+
+thread_local! {
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// One source and where it appears, with any unlimited selection cut to what exists.
+struct Mapping {
+    file: Bytes,
+    dataset: Bytes,
+    source: StoredSelection,
+    /// The source's unlimited axis, if it has one, and how many coordinates are selected on it.
+    source_len: Option<(usize, u64)>,
+    target: Pattern,
+}
+
+pub(crate) struct Mappings {
+    all: Vec<Mapping>,
+    follows_sources: bool,
+    /// Whether the mappings follow one another along the first axis, so that they can be searched.
+    ordered: bool,
+}
+
+/// Runs `work` one level deeper in virtual datasets.
+pub(crate) fn nested<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    struct Level;
+    impl Drop for Level {
+        fn drop(&mut self) {
+            DEPTH.set(DEPTH.get() - 1);
+        }
+    }
+    if DEPTH.get() == MAX_DEPTH {
+        return Err(Error::unsupported(format!(
+            "virtual datasets map one another more than {MAX_DEPTH} deep, or in a loop"
+        )));
+    }
+    DEPTH.set(DEPTH.get() + 1);
+    let _level = Level;
+    work()
+}
+
+fn open_source(reader: &Reader, relation: Relation, file: &[u8], dataset: &[u8]) -> Result<Node> {
+    let root = if file == b"." { reader.get(b"/") } else { reader.related_root(relation, file) };
+    root.and_then(|root| root.read_beside(reader, |root| root.get(dataset))).map_err(|error| {
+        match error.is_absence() {
+            true => {
+                let source = format!("the virtual source {} in {}", quoted(dataset), quoted(file));
+                Error::io(
+                    std::io::ErrorKind::NotFound,
+                    format!("{source} is missing; strict=False reads it as the fill value"),
+                )
+            }
+            false => error,
+        }
+    })
+}
+
+impl Mappings {
+    /// Reads the mappings, and gives `space` the extent of any sources that can grow.
+    pub fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {
+        let stored = id.map(|id| VirtualMapping::read_all(reader.view, id)).transpose()?.unwrap_or_default();
+        let (all, follows_sources) = nested(|| growth::resolve(reader, stored, space))?;
+        let ordered = !space.shape.is_empty()
+            && all.is_sorted_by(|a, b| a.target.bounds(0).end <= b.target.bounds(0).start);
+        Ok(Self { all, follows_sources, ordered })
+    }
+
+    pub fn follows_sources(&self) -> bool {
+        self.follows_sources
+    }
+
+    fn cross_files(&self) -> bool {
+        self.all.iter().any(|mapping| *mapping.file != *b".")
+    }
+
+    /// The mappings whose bounds hold some of `selection`, in order.
+    fn touching<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Mapping> {
+        let mut candidates = &self.all[..];
+        if let (true, None, Some(axis)) = (self.ordered, &selection.points, selection.axes.first()) {
+            let (first, last) = (axis.coordinates.get(0), axis.coordinates.get(axis.len - 1));
+            candidates =
+                &candidates[candidates.partition_point(|mapping| mapping.target.bounds(0).end <= first)..];
+            candidates =
+                &candidates[..candidates.partition_point(|mapping| mapping.target.bounds(0).start <= last)];
+        }
+        candidates.iter().filter(|mapping| route::overlap(selection, &mapping.target).is_some())
+    }
+
+    /// Whether every selected element is certainly mapped.
+    fn cover(&self, selection: &Selection) -> bool {
+        let mapped = |mapping: &Mapping| {
+            let lines = mapping.target.lines();
+            let solid = lines.len() == selection.axes.len()
+                && lines.iter().all(|line| line.unbroken_start().is_some());
+            let indexes =
+                route::overlap(selection, &mapping.target).filter(|_| solid && selection.points.is_none());
+            indexes.map_or(0, |indexes| indexes.iter().map(ExactSizeIterator::len).product())
+        };
+        let counts = self.touching(selection).map(mapped);
+        selection.count() == if self.ordered { counts.sum() } else { counts.max().unwrap_or(0) }
+    }
+
+    pub fn read(
+        &self,
+        reader: &Reader,
+        dataset: &Dataset,
+        selection: &Selection,
+        consumer: &dyn Consumer,
+    ) -> Result<()> {
+        let strict = reader.node.file().options().strict;
+        if !(strict && self.cover(selection)) {
+            dataset.fill(selection, consumer)?;
+        }
+        let mut sources = Sources { reader, relation: Relation::VirtualSource, last: None };
+        for mapping in self.touching(selection) {
+            let node = match sources.open(mapping, selection) {
+                Err(error) if error.is_absence() && !strict => continue,
+                Ok(None) => continue,
+                Ok(Some(node)) => node,
+                Err(error) => return Err(error),
+            };
+            nested(|| {
+                node.read_beside(reader, |source| {
+                    let described = source.dataset()?;
+                    let adapter = Adapter::new(source, &described, reader, dataset, consumer)?;
+                    let consumer = adapter.as_ref().map_or(consumer, |adapter| adapter as &dyn Consumer);
+                    mapping.route(selection, &described, &mut |part| described.read(source, part, consumer))
+                })
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Each source, opened for writing, and the part of `selection` in it. All of it must be mapped.
+    pub fn parts(&self, reader: &Reader, selection: &Selection) -> Result<Vec<(Node, Selection)>> {
+        let mut sources = Sources { reader, relation: Relation::VirtualTarget, last: None };
+        let mut parts = Vec::new();
+        for mapping in self.touching(selection) {
+            let Some(node) = sources.open(mapping, selection)? else { continue };
+            let described = nested(|| node.read_beside(reader, |source| source.dataset()))?;
+            mapping.route(selection, &described, &mut |part| {
+                parts.push((node.clone(), part.clone()));
+                Ok(())
+            })?;
+        }
+        if parts.iter().map(|(_, part)| part.count()).sum::<usize>() != selection.count() {
+            return Err(Error::invalid(
+                "only elements of a virtual dataset that have exactly one source can be written",
+            ));
+        }
+        Ok(parts)
+    }
+}
+
+impl Mapping {
+    fn route(
+        &self,
+        selection: &Selection,
+        source: &Dataset,
+        visit: &mut dyn FnMut(&Selection) -> Result<()>,
+    ) -> Result<()> {
+        let mut pattern = Pattern::new(&self.source, source.shape())?;
+        if let Some((axis, len)) = self.source_len {
+            pattern = pattern.resized(axis, len);
+        }
+        route::route(selection, &self.target, &pattern, &mut |part| {
+            part.check(source.shape()).map_err(|_| {
+                let name = format!("{} in {}", quoted(&self.dataset), quoted(&self.file));
+                Error::damaged(format!(
+                    "the virtual source {name} has the shape {:?}, less than is mapped",
+                    source.shape()
+                ))
+            })?;
+            visit(part)
+        })
+    }
+}
+
+/// Opens sources, remembering the last because neighbouring mappings often share one.
+struct Sources<'a> {
+    reader: &'a Reader<'a>,
+    relation: Relation,
+    last: Option<(&'a Mapping, Node)>,
+}
+
+impl<'a> Sources<'a> {
+    /// The source, or `None` if it is missing and `selection` only passes between its elements.
+    fn open(&mut self, mapping: &'a Mapping, selection: &Selection) -> Result<Option<&Node>> {
+        host::check_interrupt()?;
+        if self
+            .last
+            .as_ref()
+            .is_none_or(|(last, _)| last.file != mapping.file || last.dataset != mapping.dataset)
+        {
+            match open_source(self.reader, self.relation, &mapping.file, &mapping.dataset) {
+                Ok(node) => self.last = Some((mapping, node)),
+                Err(error) => {
+                    let mut needed = false;
+                    route::route(selection, &mapping.target, &mapping.target, &mut |part| {
+                        needed |= part.count() > 0;
+                        Ok(())
+                    })?;
+                    return if needed { Err(error) } else { Ok(None) };
+                }
+            }
+        }
+        Ok(self.last.as_ref().map(|(_, node)| node))
+    }
+}

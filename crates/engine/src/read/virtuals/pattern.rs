@@ -1,0 +1,274 @@
+//! A stored selection as a numbering of elements, in both directions.
+
+use hyperslab_format::{Dims, Slab, StoredSelection, UNLIMITED};
+use smallvec::SmallVec;
+
+use crate::{Error, Result};
+
+/// The most rows that a selection which is not a product of ranges may have.
+const MAX_ROWS: usize = 1 << 24;
+
+/// Rising coordinates, numbered from zero.
+#[derive(Clone, Debug)]
+pub(super) enum Line {
+    Regular {
+        start: u64,
+        stride: u64,
+        block: u64,
+        len: u64,
+    },
+    /// Each stretch's first coordinate and first number, then `(u64::MAX, len)`.
+    Stretches(Vec<(u64, u64)>),
+}
+
+fn impossible() -> Error {
+    Error::damaged("a virtual mapping has an impossible selection")
+}
+
+impl Line {
+    fn whole(len: u64) -> Self {
+        Self::Regular { start: 0, stride: UNLIMITED, block: UNLIMITED, len }
+    }
+
+    /// An unlimited slab gets no coordinates until it is [resized](Pattern::resized).
+    fn of_slab(slab: &Slab) -> Result<Self> {
+        let Slab { start, stride, count, block } = *slab;
+        let len = if count == UNLIMITED || block == UNLIMITED {
+            0
+        } else {
+            count.checked_mul(block).ok_or_else(impossible)?
+        };
+        if count <= 1 || stride == block || block == 0 {
+            return Ok(Self::Regular { start, stride: UNLIMITED, block: UNLIMITED, len });
+        }
+        if stride < block { Err(impossible()) } else { Ok(Self::Regular { start, stride, block, len }) }
+    }
+
+    /// The union of ranges given by their first and last coordinates.
+    fn of_ranges(mut ranges: Vec<(u64, u64)>) -> Result<Self> {
+        ranges.sort_unstable();
+        let (mut stretches, mut len, mut end) = (Vec::new(), 0_u64, 0);
+        for (first, last) in ranges {
+            if last < first || last >= i64::MAX as u64 {
+                return Err(impossible());
+            }
+            if first > end || stretches.is_empty() {
+                stretches.push((first, len));
+                end = first;
+            }
+            len += (last + 1).saturating_sub(end);
+            end = end.max(last + 1);
+        }
+        if let [(start, _)] = stretches[..] {
+            return Ok(Self::Regular { start, stride: UNLIMITED, block: UNLIMITED, len });
+        }
+        stretches.push((u64::MAX, len));
+        Ok(Self::Stretches(stretches))
+    }
+
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::Regular { len, .. } => *len,
+            Self::Stretches(stretches) => stretches.last().map_or(0, |&(_, len)| len),
+        }
+    }
+
+    /// The first coordinate, if the rest follow it without gaps.
+    pub fn unbroken_start(&self) -> Option<u64> {
+        match self {
+            Self::Regular { start, block, len, .. } => (len <= block).then_some(*start),
+            Self::Stretches(_) => None,
+        }
+    }
+
+    pub fn coordinate(&self, number: u64) -> u64 {
+        match self {
+            Self::Regular { start, stride, block, .. } => {
+                start.saturating_add((number / block).saturating_mul(*stride)).saturating_add(number % block)
+            }
+            Self::Stretches(stretches) => {
+                let (first, first_number) =
+                    stretches[stretches.partition_point(|&(_, other)| other <= number) - 1];
+                first.saturating_add(number - first_number)
+            }
+        }
+    }
+
+    /// From the first coordinate to just past the last.
+    pub fn bounds(&self) -> std::ops::Range<u64> {
+        self.len()
+            .checked_sub(1)
+            .map_or(0..0, |last| self.coordinate(0)..self.coordinate(last).saturating_add(1))
+    }
+
+    /// How many coordinates would lie below `bound` if the line had no end.
+    pub fn count_below(&self, bound: u64) -> u64 {
+        match self {
+            Self::Regular { start, stride, block, .. } => {
+                let past = bound.saturating_sub(*start);
+                past / stride * block + (past % stride).min(*block)
+            }
+            Self::Stretches(stretches) => {
+                match stretches.partition_point(|&(first, _)| first < bound).checked_sub(1) {
+                    Some(at) => (stretches[at].1 + (bound - stretches[at].0)).min(stretches[at + 1].1),
+                    None => 0,
+                }
+            }
+        }
+    }
+
+    pub fn number(&self, coordinate: u64) -> Option<u64> {
+        let number = self.count_below(coordinate);
+        (number < self.len() && self.coordinate(number) == coordinate).then_some(number)
+    }
+}
+
+/// Elements numbered in C order.
+#[derive(Clone, Debug)]
+pub(super) enum Pattern {
+    Product(SmallVec<[Line; 2]>),
+    /// Offsets in a C-ordered array of this shape.
+    Scattered(Line, Dims),
+}
+
+impl Pattern {
+    /// `shape` is that of the dataset, which a selection of everything needs.
+    pub fn new(selection: &StoredSelection, shape: &[u64]) -> Result<Self> {
+        let pattern = match selection {
+            StoredSelection::All => Self::Product(shape.iter().map(|&extent| Line::whole(extent)).collect()),
+            StoredSelection::None => Self::Scattered(Line::whole(0), shape.into()),
+            StoredSelection::Regular(slabs) => {
+                Self::Product(slabs.iter().map(Line::of_slab).collect::<Result<_>>()?)
+            }
+            StoredSelection::Blocks { rank, corners } => Self::of_blocks(*rank, corners)?,
+            StoredSelection::Points { .. } => {
+                return Err(Error::unsupported("a virtual mapping selects points"));
+            }
+        };
+        if pattern.rank() != shape.len() {
+            return Err(Error::damaged(format!(
+                "a virtual mapping has {} axes for the shape {shape:?}",
+                pattern.rank()
+            )));
+        }
+        Ok(pattern)
+    }
+
+    /// Old files list every block even of a regular selection, so a product is recognised first.
+    fn of_blocks(rank: usize, corners: &[u64]) -> Result<Self> {
+        let blocks = || corners.chunks_exact(2 * rank).map(|block| block.split_at(rank));
+        let line =
+            |axis: usize| Line::of_ranges(blocks().map(|(first, last)| (first[axis], last[axis])).collect());
+        let product = Self::Product((0..rank).map(line).collect::<Result<_>>()?);
+        let volume = |(first, last): (&[u64], &[u64])| {
+            first
+                .iter()
+                .zip(last)
+                .fold(1_u64, |volume, (first, last)| volume.saturating_mul(last - first + 1))
+        };
+        // Blocks never overlap, so they fill their product exactly if they are as many elements.
+        if blocks().map(volume).fold(0, u64::saturating_add) == product.count() {
+            return Ok(product);
+        }
+        let shape: Dims = (0..rank).map(|axis| product.bounds(axis).end).collect();
+        shape.iter().try_fold(1_u64, |count, &extent| count.checked_mul(extent)).ok_or_else(impossible)?;
+        let mut rows = Vec::new();
+        for (first, last) in blocks() {
+            let extents: Dims =
+                first.iter().zip(last).take(rank - 1).map(|(first, last)| last - first + 1).collect();
+            for row in 0..extents.iter().product() {
+                if rows.len() == MAX_ROWS {
+                    return Err(Error::unsupported(format!(
+                        "an irregular virtual mapping has more than {MAX_ROWS} rows"
+                    )));
+                }
+                let within = unravel(row, &extents);
+                let start = ravel(
+                    first.iter().enumerate().map(|(axis, at)| at + within.get(axis).unwrap_or(&0)),
+                    &shape,
+                );
+                rows.push((start, start + last[rank - 1] - first[rank - 1]));
+            }
+        }
+        Ok(Self::Scattered(Line::of_ranges(rows)?, shape))
+    }
+
+    /// This pattern with `count` coordinates on its unlimited axis.
+    pub fn resized(mut self, axis: usize, count: u64) -> Self {
+        if let Self::Product(lines) = &mut self
+            && let Line::Regular { len, .. } = &mut lines[axis]
+        {
+            *len = count;
+        }
+        self
+    }
+
+    pub fn rank(&self) -> usize {
+        match self {
+            Self::Product(lines) => lines.len(),
+            Self::Scattered(_, shape) => shape.len(),
+        }
+    }
+
+    /// The line of each axis, or none if this is not a product.
+    pub fn lines(&self) -> &[Line] {
+        match self {
+            Self::Product(lines) => lines,
+            Self::Scattered(..) => &[],
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        match self {
+            Self::Product(lines) => lines.iter().fold(1, |count, line| count.saturating_mul(line.len())),
+            Self::Scattered(line, _) => line.len(),
+        }
+    }
+
+    pub fn bounds(&self, axis: usize) -> std::ops::Range<u64> {
+        match self {
+            Self::Product(lines) => lines[axis].bounds(),
+            Self::Scattered(_, shape) => 0..shape[axis],
+        }
+    }
+
+    /// The number of an element, counting only the leading axes that `element` has.
+    pub fn number(&self, element: &[u64]) -> Option<u64> {
+        match self {
+            Self::Product(lines) => (lines.iter().zip(element)).try_fold(0_u64, |number, (line, &at)| {
+                number.checked_mul(line.len())?.checked_add(line.number(at)?)
+            }),
+            Self::Scattered(line, shape) => {
+                let inside = element.iter().zip(shape).all(|(at, extent)| at < extent);
+                inside.then(|| line.number(ravel(element.iter().copied(), shape))).flatten()
+            }
+        }
+    }
+
+    /// The element with this number among the first `rank` axes.
+    pub fn element(&self, number: u64, rank: usize) -> Dims {
+        match self {
+            Self::Product(lines) => {
+                let lens: Dims = lines[..rank].iter().map(Line::len).collect();
+                unravel(number, &lens)
+                    .iter()
+                    .zip(lines)
+                    .map(|(&number, line)| line.coordinate(number))
+                    .collect()
+            }
+            Self::Scattered(line, shape) => unravel(line.coordinate(number), shape),
+        }
+    }
+}
+
+fn ravel(element: impl Iterator<Item = u64>, shape: &[u64]) -> u64 {
+    element.zip(shape).fold(0, |offset, (at, extent)| offset * extent + at)
+}
+
+pub(super) fn unravel(mut offset: u64, shape: &[u64]) -> Dims {
+    let mut element = Dims::from(shape);
+    for at in element.iter_mut().rev() {
+        (*at, offset) = (offset % *at, offset / *at);
+    }
+    element
+}

@@ -1,0 +1,19 @@
+//! What the whole process shares: threads, buffers, settings and the embedding program's hooks.
+
+pub mod buffer;
+pub mod host;
+mod lru;
+mod per_process;
+pub mod pool;
+pub mod settings;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use lru::Lru;
+pub(crate) use per_process::{Guarded, PerProcess, lock};
+
+/// A number that no other call in this process has returned.
+pub(crate) fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

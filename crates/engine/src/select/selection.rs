@@ -1,0 +1,162 @@
+//! A set of a dataset's elements, laid out in a buffer.
+
+use std::sync::Arc;
+
+use hyperslab_format::Dims;
+use smallvec::SmallVec;
+
+use super::{Axis, Numbers};
+use crate::{Error, ErrorKind, Result};
+
+/// Coordinates that pick one element on several axes at once.
+#[derive(Clone, Debug)]
+pub(crate) struct Points {
+    pub axes: SmallVec<[usize; 4]>,
+    /// For each point, a coordinate on each of `axes`.
+    pub coordinates: Arc<[u64]>,
+    pub len: usize,
+    pub places: Numbers,
+    pub stride: usize,
+}
+
+impl Points {
+    pub fn get(&self, index: usize) -> &[u64] {
+        &self.coordinates[index * self.axes.len()..][..self.axes.len()]
+    }
+
+    pub fn offset(&self, index: usize) -> usize {
+        self.places.get(index) as usize * self.stride
+    }
+}
+
+/// Every combination of one coordinate from each axis and, if there are points, one point.
+///
+/// Unless it is broadcast, each combination has its own element of the buffer. Threads rely on that
+/// to fill one buffer together.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// One for each of the dataset's axes. Those that the points index hold only coordinate 0.
+    pub(crate) axes: SmallVec<[Axis; 4]>,
+    pub(crate) points: Option<Points>,
+    /// The buffer's axes in order: a dataset axis, or `None` for the points.
+    order: SmallVec<[Option<u8>; 8]>,
+    /// What is added to every place.
+    pub(crate) base: usize,
+    /// The number of elements in the buffer.
+    pub(crate) buffer_len: usize,
+    pub(crate) broadcast: bool,
+}
+
+impl Selection {
+    /// The product of `axes`, in C order.
+    pub fn new(axes: impl IntoIterator<Item = Axis>) -> Result<Self> {
+        let axes: SmallVec<_> = axes.into_iter().collect();
+        let order = (0..axes.len() as u8).map(Some).collect();
+        Self { axes, points: None, order, base: 0, buffer_len: 0, broadcast: false }.laid_out()
+    }
+
+    pub fn all(shape: &[u64]) -> Result<Self> {
+        Self::new(shape.iter().map(|&extent| Axis::range(0..extent)))
+    }
+
+    /// The axes that are `None` are indexed together by `coordinates`, a row for each point. The buffer
+    /// has the other axes in order, and the points' axis inserted at `position`.
+    pub fn with_points(axes: Vec<Option<Axis>>, coordinates: &[u64], position: usize) -> Result<Self> {
+        let indexed: SmallVec<_> = (0..axes.len()).filter(|&axis| axes[axis].is_none()).collect();
+        let mut order: SmallVec<_> =
+            (0..axes.len() as u8).filter(|&axis| axes[axis as usize].is_some()).map(Some).collect();
+        if indexed.is_empty() || !coordinates.len().is_multiple_of(indexed.len()) || position > order.len() {
+            return Err(Error::invalid("the points do not fit the axes that they index"));
+        }
+        order.insert(position, None);
+        let len = coordinates.len() / indexed.len();
+        let points = Points {
+            axes: indexed,
+            coordinates: coordinates.into(),
+            len,
+            places: Numbers::COUNTING,
+            stride: 0,
+        };
+        let axes = axes.into_iter().map(|axis| axis.unwrap_or_else(|| Axis::range(0..1))).collect();
+        Self { axes, points: Some(points), order, base: 0, buffer_len: 0, broadcast: false }.laid_out()
+    }
+
+    /// Other coordinates for some of the places of this selection's buffer.
+    pub(crate) fn redirected(&self, axes: SmallVec<[Axis; 4]>, points: Option<Points>, shift: usize) -> Self {
+        Self { axes, points, base: self.base + shift, order: SmallVec::new(), ..*self }
+    }
+
+    fn laid_out(mut self) -> Result<Self> {
+        let shape = self.shape();
+        self.lay_out(&shape)?;
+        Ok(self)
+    }
+
+    /// Sets the strides for a C-ordered buffer of `shape`, whose extents of 1 repeat.
+    fn lay_out(&mut self, shape: &[u64]) -> Result<()> {
+        let mut size = usize::from(!shape.contains(&0));
+        for (axis, &extent) in self.order.iter().zip(shape).rev() {
+            let stride = if extent == 1 { 0 } else { size };
+            match (axis, &mut self.points) {
+                (Some(axis), _) => self.axes[usize::from(*axis)].stride = stride,
+                (None, Some(points)) => points.stride = stride,
+                (None, None) => {}
+            }
+            size = size
+                .checked_mul(extent as usize)
+                .filter(|&size| isize::try_from(size).is_ok())
+                .ok_or_else(|| {
+                    Error::new(
+                        ErrorKind::OutOfMemory,
+                        format!("a selection of shape {shape:?} has too many elements"),
+                    )
+                })?;
+        }
+        self.buffer_len = size;
+        Ok(())
+    }
+
+    /// The same elements, taken from a buffer of `shape`, where an extent of 1 repeats.
+    pub fn broadcast_from(mut self, shape: &[u64]) -> Result<Self> {
+        let own = self.shape();
+        if shape.len() != own.len()
+            || shape.iter().zip(&own).any(|(&given, &needed)| given != needed && given != 1)
+        {
+            return Err(Error::wrong_type(format!("cannot broadcast {shape:?} to {own:?}")));
+        }
+        self.broadcast = *own != *shape;
+        self.lay_out(shape)?;
+        Ok(self)
+    }
+
+    /// The shape of the buffer, before any broadcasting.
+    pub fn shape(&self) -> Dims {
+        let points = self.points.as_ref().map_or(1, |points| points.len);
+        self.order
+            .iter()
+            .map(|axis| axis.map_or(points, |axis| self.axes[usize::from(axis)].len) as u64)
+            .collect()
+    }
+
+    /// The number of elements selected.
+    pub fn count(&self) -> usize {
+        let points = self.points.as_ref().map_or(1, |points| points.len);
+        self.axes.iter().fold(points, |count, axis| count.saturating_mul(axis.len))
+    }
+
+    /// Fails unless every element lies within a dataset of `shape`.
+    pub(crate) fn check(&self, shape: &[u64]) -> Result<()> {
+        let outside = || {
+            Error::new(ErrorKind::OutOfRange, format!("the selection reaches outside the shape {shape:?}"))
+        };
+        if shape.len() != self.axes.len() {
+            return Err(outside());
+        }
+        let axes_fit =
+            self.axes.iter().zip(shape).all(|(axis, &extent)| axis.count_below(extent) == axis.len);
+        let points_fit = self.points.iter().all(|points| {
+            points.coordinates.iter().zip(points.axes.iter().cycle()).all(|(&at, &axis)| at < shape[axis])
+        });
+        if axes_fit && points_fit || self.count() == 0 { Ok(()) } else { Err(outside()) }
+    }
+}

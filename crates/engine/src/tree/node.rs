@@ -1,0 +1,146 @@
+//! A lasting name for an object.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hyperslab_format::{Address, ObjectKind};
+
+use super::{Object, Reader, Slot};
+use crate::file::Backing;
+use crate::{Dataset, Editor, Error, ErrorKind, File, Result, View};
+
+/// An object of an open file. It keeps the file open, and keeps the object if its last link is deleted.
+#[derive(Clone)]
+pub struct Node {
+    file: Arc<File>,
+    address: Address,
+    kind: ObjectKind,
+    /// The absolute path by which it was reached, unless that was a reference.
+    pub(super) path: Option<Vec<u8>>,
+    /// How many links had been moved or deleted by then.
+    pub(crate) renames: u64,
+    /// The view in which it was reached.
+    view: u64,
+    slot: Arc<Slot>,
+}
+
+impl Node {
+    pub(crate) fn new(
+        file: &Arc<File>,
+        view: &View,
+        address: Address,
+        path: Option<Vec<u8>>,
+        object: Option<Arc<Object>>,
+    ) -> Self {
+        let renames = view.writer().map_or(0, |writer| writer.renames());
+        // Only the root is ever named before it is loaded.
+        let kind = object.as_ref().map_or(ObjectKind::Group, |object| object.kind);
+        Self {
+            file: file.clone(),
+            address,
+            kind,
+            path,
+            renames,
+            view: view.id(),
+            slot: view.slot(address, object),
+        }
+    }
+
+    pub fn file(&self) -> &Arc<File> {
+        &self.file
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    pub fn kind(&self) -> ObjectKind {
+        self.kind
+    }
+
+    /// Like [`read`](Self::read), with all of the dataset's chunks in its index.
+    pub fn read_stored<T>(&self, mut work: impl FnMut(&Reader, &Dataset) -> Result<T>) -> Result<T> {
+        loop {
+            let done = self.read(|reader| {
+                let dataset = reader.dataset()?;
+                (!dataset.has_waiting_chunks(reader.view)).then(|| work(reader, &dataset)).transpose()
+            })?;
+            match done {
+                Some(result) => return Ok(result),
+                None => self
+                    .file
+                    .exclusively(|view| Editor::begin(self, view)?.store_changed_chunks())
+                    .map_err(|error| self.explain(error))?,
+            }
+        }
+    }
+
+    /// The path by which it was reached, which may have been moved since.
+    pub fn known_path(&self) -> Option<&[u8]> {
+        self.path.as_deref()
+    }
+
+    /// Names this object and its file in an error.
+    pub fn explain(&self, error: Error) -> Error {
+        error.at(&self.file.name(), self.path.as_deref())
+    }
+
+    /// Runs `work` on one state of the object. For a live reader, that can take several runs.
+    #[inline]
+    pub fn read<T>(&self, mut work: impl FnMut(&Reader) -> Result<T>) -> Result<T> {
+        self.file.read(|view| work(&self.reader(view)?)).map_err(|error| self.explain(error))
+    }
+
+    /// Like [`read`](Self::read), for a node that may be in the file that `other` is already reading.
+    pub fn read_beside<T>(&self, other: &Reader, mut work: impl FnMut(&Reader) -> Result<T>) -> Result<T> {
+        if self.shares_file_with(other.node) { work(&self.reader(other.view)?) } else { self.read(work) }
+    }
+
+    /// Whether both go through one view, so that what one changes the other sees.
+    pub fn shares_file_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.file.shared(), other.file.shared())
+    }
+
+    /// Runs `work` while no other thread uses the file.
+    pub fn edit<T>(&self, work: impl FnOnce(&Editor) -> Result<T>) -> Result<T> {
+        self.file.change(|view| work(&Editor::begin(self, view)?)).map_err(|error| self.explain(error))
+    }
+
+    #[inline]
+    pub(crate) fn reader<'a>(&'a self, view: &'a View) -> Result<Reader<'a>> {
+        let object = match self.slot.object.load_full() {
+            Some(object) if object.view == view.id() => object,
+            _ => self.load(view)?,
+        };
+        Ok(Reader { node: self, view, object })
+    }
+
+    fn load(&self, view: &View) -> Result<Arc<Object>> {
+        if self.slot.undone.load(Relaxed) {
+            return Err(Error::invalid("the object was created by changes that have been rolled back"));
+        }
+        let has_moved_on = self.view != view.id() && matches!(view.disk.backing, Backing::Live(..));
+        let object = if has_moved_on { self.find_again(view)? } else { view.object(self.address)? };
+        self.slot.object.store(Some(object.clone()));
+        Ok(object)
+    }
+
+    /// In a later commit the address may hold something else, so a live reader goes by the path.
+    fn find_again(&self, view: &View) -> Result<Arc<Object>> {
+        let gone = || {
+            Error::new(
+                ErrorKind::Changed,
+                "the writer has committed since this object was reached by reference",
+            )
+        };
+        let root = Self::new(&self.file, view, view.superblock.root, Some(b"/".to_vec()), None);
+        let found = root.reader(view)?.get(self.path.as_deref().ok_or_else(gone)?)?;
+        if !found.shares_file_with(self) {
+            return Err(Error::new(
+                ErrorKind::Changed,
+                "the writer has replaced the object by a link to another file",
+            ));
+        }
+        view.object(found.address)
+    }
+}

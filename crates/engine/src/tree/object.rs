@@ -1,0 +1,100 @@
+//! An object's header, and the parts of it that have been asked for so far.
+
+use std::sync::Arc;
+
+use hyperslab_format::message::{Attribute, Datatype, LinkTarget};
+use hyperslab_format::{Address, Attributes, Links, MessageKind, ObjectHeader, ObjectKind};
+use once_cell::race::OnceBox;
+
+use super::Listing;
+use crate::error::quoted;
+use crate::{Dataset, Error, ErrorKind, Result, View};
+
+/// One state of an object. A change makes a new one.
+pub struct Object {
+    pub(crate) view: u64,
+    pub header: ObjectHeader,
+    pub kind: ObjectKind,
+    links: OnceBox<Links>,
+    listing: OnceBox<Listing>,
+    attributes: OnceBox<Attributes>,
+    pub(super) dataset: OnceBox<Arc<Dataset>>,
+}
+
+impl Object {
+    pub(crate) fn new(view: &View, header: ObjectHeader) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            view: view.id(),
+            kind: header.kind()?,
+            header,
+            links: OnceBox::new(),
+            listing: OnceBox::new(),
+            attributes: OnceBox::new(),
+            dataset: OnceBox::new(),
+        }))
+    }
+
+    pub fn address(&self) -> Address {
+        self.header.address
+    }
+
+    pub fn links(&self, view: &View) -> Result<&Links> {
+        self.links.get_or_try_init(|| match self.kind {
+            ObjectKind::Group => Ok(Box::new(Links::open(view, &self.header)?)),
+            _ => Err(Error::wrong_type("it is not a group")),
+        })
+    }
+
+    pub fn listing(&self, view: &View) -> Result<&Listing> {
+        self.listing.get_or_try_init(|| {
+            let links = self.links(view)?;
+            Ok(Box::new(Listing::new(&links.list(view)?, links.tracks_order())))
+        })
+    }
+
+    pub fn link_count(&self, view: &View) -> Result<u64> {
+        match self.listing.get() {
+            Some(listing) => Ok(listing.by_name().len() as u64),
+            None => Ok(self.links(view)?.count(view)?),
+        }
+    }
+
+    /// Where the link `name` points. Only a group has any.
+    pub fn link(&self, view: &View, name: &[u8]) -> Result<Option<LinkTarget>> {
+        if self.kind != ObjectKind::Group {
+            return Ok(None);
+        }
+        // A browse has just listed the group, and need not search the file again for each name.
+        match self.listing.get().and_then(|listing| listing.address_of(name)) {
+            Some(address) => Ok(Some(LinkTarget::Hard(address))),
+            None => Ok(self.links(view)?.find(view, name)?.map(|link| link.target)),
+        }
+    }
+
+    pub fn attributes(&self, view: &View) -> Result<&Attributes> {
+        self.attributes.get_or_try_init(|| Ok(Box::new(Attributes::open(view, &self.header)?)))
+    }
+
+    pub fn attribute(&self, view: &View, name: &[u8]) -> Result<Attribute> {
+        self.attributes(view)?.find(view, name)?.ok_or_else(|| no_attribute(name))
+    }
+
+    /// A dataset's description, unless it is virtual and so depends on other objects.
+    pub(crate) fn plain_dataset(&self, view: &View) -> Result<Arc<Dataset>> {
+        self.dataset
+            .get()
+            .map_or_else(|| Dataset::parse(view, &self.header).map(Arc::new), |known| Ok(known.clone()))
+    }
+
+    /// The type of a dataset or a named type.
+    pub fn datatype(&self, view: &View) -> Result<Datatype> {
+        if self.kind == ObjectKind::Group {
+            return Err(Error::wrong_type("a group has no datatype"));
+        }
+        Ok(Datatype::parse(&self.header.required(view, MessageKind::DATATYPE)?)?)
+    }
+}
+
+pub(crate) fn no_attribute(name: &[u8]) -> Error {
+    Error::new(ErrorKind::NotFound, format!("it has no attribute {}", quoted(name)))
+}

@@ -1,0 +1,56 @@
+//! One state of an object, for as long as one operation takes.
+
+use std::sync::Arc;
+
+use hyperslab_format::message::Layout;
+use hyperslab_format::{Address, Collection, ObjectKind};
+
+use super::{Node, Object};
+use crate::read::Mappings;
+use crate::{Dataset, Error, Result, View};
+
+pub struct Reader<'a> {
+    pub node: &'a Node,
+    pub view: &'a View,
+    pub object: Arc<Object>,
+}
+
+impl Reader<'_> {
+    #[inline]
+    pub fn dataset(&self) -> Result<Arc<Dataset>> {
+        match self.object.dataset.get() {
+            Some(dataset) => Ok(dataset.clone()),
+            None => self.load_dataset(),
+        }
+    }
+
+    fn load_dataset(&self) -> Result<Arc<Dataset>> {
+        if self.object.kind != ObjectKind::Dataset {
+            return Err(Error::wrong_type("it is not a dataset"));
+        }
+        let mut dataset = Dataset::parse(self.view, &self.object.header)?;
+        let mut can_keep = true;
+        if let Layout::Virtual(id) = dataset.layout {
+            let mappings = Mappings::load(self, id, &mut dataset.space)?;
+            // Its sources may grow without any change to its own header.
+            can_keep = !(mappings.follows_sources() && self.view.writer().is_some());
+            dataset.mappings = Some(mappings);
+        }
+        let dataset = Arc::new(dataset);
+        Ok(if can_keep { self.object.dataset.get_or_init(|| Box::new(dataset)).clone() } else { dataset })
+    }
+
+    /// The object at `address` in the same file, without a path.
+    pub fn dereference(&self, address: Address) -> Result<Node> {
+        Ok(self.node_at(self.view.object(address)?, None))
+    }
+
+    pub(crate) fn node_at(&self, object: Arc<Object>, path: Option<Vec<u8>>) -> Node {
+        Node::new(self.node.file(), self.view, object.address(), path, Some(object))
+    }
+
+    /// The global heap collection that one of this object's elements points to.
+    pub fn collection(&self, address: Address) -> Result<Arc<Collection>> {
+        self.view.collection(self.node.file(), address)
+    }
+}

@@ -1,0 +1,77 @@
+//! Setting and deleting attributes.
+
+use hyperslab_format::message::{Attribute, Dataspace, Datatype};
+use hyperslab_format::{Attributes, NewAttribute};
+
+use super::delete::skip_damage;
+use super::{Editor, Elements, StoredType};
+use crate::error::quoted;
+use crate::tree::no_attribute;
+use crate::{Error, Result, View};
+
+impl Editor<'_> {
+    /// Creates or replaces an attribute. Without `elements` its value is zeros.
+    pub fn set_attribute(
+        &self,
+        name: &[u8],
+        stored: &StoredType,
+        space: &Dataspace,
+        elements: Option<Elements>,
+    ) -> Result<()> {
+        if name.is_empty() || name.contains(&0) {
+            return Err(Error::invalid(format!("{} cannot be an attribute's name", quoted(name))));
+        }
+        let size = space.count().saturating_mul(stored.datatype.size as u64) as usize;
+        let mut value = crate::runtime::buffer::zeroed(size)?;
+        if let Some(elements) = elements {
+            elements.check(space.count() as usize, stored.datatype.size)?;
+            elements.conversion.apply(elements.bytes, &mut value);
+        }
+        self.view.find_space(size as u64)?;
+        let datatype = stored.message(self.view)?;
+        let new = NewAttribute {
+            name,
+            datatype: &datatype,
+            shared_type: stored.named.is_some(),
+            dataspace: space,
+            value: &value,
+        };
+        self.indivisibly(|| {
+            let replaced =
+                self.view.update(self.address(), |header| Ok(Attributes::set(self.view, header, new)?))?;
+            stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
+            replaced.map_or(Ok(()), |replaced| self.release(&replaced))
+        })
+    }
+
+    pub fn delete_attribute(&self, name: &[u8]) -> Result<()> {
+        self.reader()?.object.attribute(self.view, name)?;
+        self.indivisibly(|| {
+            let removed = self
+                .view
+                .update(self.address(), |header| Ok(Attributes::remove(self.view, header, name)?))?;
+            self.release(&removed.ok_or_else(|| no_attribute(name))?)
+        })
+    }
+
+    /// Frees what an attribute that is gone held outside itself.
+    fn release(&self, attribute: &Attribute) -> Result<()> {
+        if let Some((datatype, mut value)) = skip_damage(self.view.heap_value_of(attribute))?.flatten() {
+            self.view.free_in_heap(&datatype, &mut value)?;
+        }
+        attribute.shared_owner(self.view.widths())?.map_or(Ok(()), |named| self.view.drop_link_to(named))
+    }
+}
+
+impl View {
+    /// An attribute's type and stored elements, if they point into the heap.
+    pub(super) fn heap_value_of(&self, attribute: &Attribute) -> Result<Option<(Datatype, Vec<u8>)>> {
+        let datatype = Datatype::parse(&attribute.datatype(self)?)?;
+        if !datatype.holds_pointers() {
+            return Ok(None);
+        }
+        let value =
+            attribute.value(attribute.dataspace(self)?.count().saturating_mul(datatype.size as u64))?;
+        Ok(Some((datatype, value.to_vec())))
+    }
+}

@@ -1,0 +1,135 @@
+//! Writing a chunked dataset: whole chunks go to the file, and the others wait for more.
+
+use std::sync::{Arc, Mutex};
+
+use hyperslab_format::Dims;
+
+use super::changed::{Changed, ChangedChunks};
+use super::chunk_store::Placed;
+use super::{Editor, Elements};
+use crate::runtime::buffer::{self, Scratch};
+use crate::runtime::{host, lock, settings};
+use crate::select::{Piece, Plan};
+use crate::{Dataset, Result, Selection, View};
+
+/// A block codec keeps all threads busy on one chunk of this size.
+const LARGE_CHUNK_BYTES: usize = 1 << 20;
+
+struct ChunkWrite<'a> {
+    view: &'a View,
+    dataset: &'a Dataset,
+    chunk: &'a [u64],
+    chunk_bytes: usize,
+    plan: Plan<'a>,
+    elements: Elements<'a>,
+}
+
+impl ChunkWrite<'_> {
+    /// Whether the piece replaces all of its chunk that lies within `shape`.
+    fn replaces(&self, position: &[u64], piece: &Piece, shape: &[u64]) -> bool {
+        !self.elements.conversion.keeps_target()
+            && piece.covers(&self.plan.origin_of(position), self.chunk, shape)
+    }
+
+    /// Sets `bytes` to what the piece leaves of its chunk.
+    fn background(&self, position: &Dims, piece: &Piece, bytes: &mut [u8]) -> Result<()> {
+        let Self { view, dataset, .. } = *self;
+        if self.replaces(position, piece, dataset.shape()) {
+            // What lies outside the shape must read as the fill value once the dataset grows.
+            return if dataset.is_edge(dataset.chunking()?, position) {
+                view.fill(dataset, bytes)
+            } else {
+                Ok(())
+            };
+        }
+        match view.changing()?.changed_chunk(dataset.address, position) {
+            Some(waiting) => bytes.copy_from_slice(&waiting),
+            None => view.load_chunk(dataset, position, bytes)?,
+        }
+        Ok(())
+    }
+
+    fn place(&self, position: Dims, piece: &Piece) -> Result<Placed> {
+        let nest = piece.nest(&self.plan.origin_of(&position), self.chunk);
+        let record = match self.elements.borrow(&nest.runs()).filter(|bytes| bytes.len() == self.chunk_bytes)
+        {
+            Some(bytes) => self.view.place_chunk(self.dataset, bytes)?,
+            None => {
+                let mut bytes = Scratch::new(self.chunk_bytes)?;
+                self.background(&position, piece, &mut bytes)?;
+                self.elements.put(&nest.runs(), &mut bytes);
+                self.view.place_chunk(self.dataset, &bytes)?
+            }
+        };
+        Ok(((self.dataset.address, position), record))
+    }
+
+    /// Changes a waiting chunk, which starts from `new` if it is not waiting yet. This cannot fail.
+    fn change(&self, changed: &ChangedChunks, number: usize, new: Option<Vec<u8>>) {
+        let (position, piece) = self.plan.get(number);
+        let origin = self.plan.origin_of(&position);
+        let key = (self.dataset.address, position);
+        let limits = self.chunk.iter().zip(&self.dataset.space.max_shape).zip(&origin);
+        let missing = limits.map(|((length, max), start)| *length.min(&(max - start)) as usize).product();
+        let new = new.map(|bytes| Changed { bytes: Arc::new(bytes), missing });
+        let Some(mut chunk) = changed.remove(&key).or(new) else { return };
+        let nest = piece.nest(&origin, self.chunk);
+        self.elements.put(&nest.runs(), Arc::<Vec<u8>>::make_mut(&mut chunk.bytes));
+        chunk.missing = chunk.missing.saturating_sub(nest.count());
+        changed.insert(key, chunk);
+    }
+}
+
+impl Editor<'_> {
+    pub(super) fn write_chunked(
+        &self,
+        dataset: Arc<Dataset>,
+        selection: &Selection,
+        elements: Elements,
+    ) -> Result<()> {
+        let (view, changed, dataset) = (self.view, &self.writer.changed, &*self.editable(dataset)?);
+        let chunking = dataset.chunking()?;
+        let (chunk, chunk_bytes) = (&chunking.shape[..], chunking.chunk_bytes() as usize);
+        let write =
+            ChunkWrite { view, dataset, chunk, chunk_bytes, plan: Plan::new(selection, chunk), elements };
+        let count = write.plan.len();
+        let is_waiting = |position| changed.get(&(dataset.address, position)).is_some();
+        if count == 1
+            && selection.count() * dataset.datatype.size < chunk_bytes
+            && is_waiting(write.plan.get(0).0)
+        {
+            write.change(changed, 0, None);
+            return host::uninterrupted(|| view.store(changed.due()));
+        }
+
+        // A filter that is not ours may refuse or be missing, which must show now and not at the commit.
+        let pipeline = dataset.pipeline(chunking);
+        let room = if pipeline.is_builtin() { (ChangedChunks::bound() / chunk_bytes).max(1) } else { 0 };
+        // A write of too few chunks for all threads lets them wait, to be compressed along with the next.
+        let is_parallel = count >= settings::threads()
+            || dataset.filters.is_empty()
+            || (pipeline.block_codec(0).is_some() && chunk_bytes >= LARGE_CHUNK_BYTES)
+            || room < 2 * settings::threads();
+        view.find_space(count.saturating_mul(chunk_bytes) as u64)?;
+        let waiting = Mutex::new(Vec::new());
+        let placed = view.place_all(count, |number| {
+            let (position, piece) = write.plan.get(number);
+            let is_final = write.replaces(&position, &piece, &dataset.space.max_shape);
+            // If not all can wait, the last ones do: the next write most likely goes on there.
+            if (is_final && is_parallel) || count - number > room {
+                return write.place(position, &piece).map(Some);
+            }
+            let mut new = None;
+            if !is_waiting(position.clone()) {
+                write.background(&position, &piece, new.insert(buffer::zeroed(chunk_bytes)?))?;
+            }
+            lock(&waiting).push((number, new));
+            Ok(None)
+        })?;
+        view.enter(placed)?;
+        std::mem::take(&mut *lock(&waiting))
+            .into_iter()
+            .for_each(|(number, new)| write.change(changed, number, new));
+        host::uninterrupted(|| view.store(changed.due()))
+    }
+}

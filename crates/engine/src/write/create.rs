@@ -1,0 +1,246 @@
+//! Making datasets and named types.
+
+use hyperslab_codecs::{ChunkContext, Number, NumberKind, block, id, stream};
+use hyperslab_format::message::{
+    ByteOrder, Chunking, Class, Dataspace, Datatype, ExternalFile, FillValue, Filter, IndexKind, Layout,
+};
+use hyperslab_format::{
+    Address, CONSTANT, Dims, HeaderOptions, MessageKind, NewMessage, ObjectHeader, ObjectKind, SHARED,
+    VirtualMapping, shared_pointer,
+};
+use smallvec::SmallVec;
+
+use super::{Editor, Elements};
+use crate::{Error, Reader, Result, Selection, View};
+
+/// The type of a new dataset or attribute.
+#[derive(Clone, Debug)]
+pub struct StoredType {
+    pub datatype: Datatype,
+    /// The named type of the same file that it is, if any.
+    pub(super) named: Option<Address>,
+}
+
+impl From<Datatype> for StoredType {
+    fn from(datatype: Datatype) -> Self {
+        Self { datatype, named: None }
+    }
+}
+
+impl StoredType {
+    /// The type of `source`, which is shared rather than copied if it is a named type in `editor`'s file.
+    pub fn of(source: &Reader, editor: &Editor) -> Result<Self> {
+        let is_shared =
+            source.object.kind == ObjectKind::Datatype && source.node.shares_file_with(editor.node);
+        Ok(Self {
+            datatype: source.object.datatype(source.view)?,
+            named: is_shared.then(|| source.object.address()),
+        })
+    }
+
+    /// The type that an attribute has now.
+    pub fn of_attribute(reader: &Reader, name: &[u8]) -> Result<Self> {
+        let attribute = reader.object.attribute(reader.view, name)?;
+        let datatype = Datatype::parse(&attribute.datatype(reader.view)?)?;
+        Ok(Self { datatype, named: attribute.shared_owner(reader.view.widths())? })
+    }
+
+    pub(super) fn message(&self, view: &View) -> Result<Vec<u8>> {
+        Ok(self
+            .named
+            .map_or_else(|| self.datatype.encode(), |named| Ok(shared_pointer(view.widths(), named)))?)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum NewLayout {
+    Contiguous,
+    External(Vec<ExternalFile>),
+    /// The filters have the user's options as parameters, or are `complete` as another dataset stores them.
+    Chunked {
+        shape: Dims,
+        filters: Vec<Filter>,
+        complete: bool,
+    },
+    Virtual(Vec<VirtualMapping>),
+}
+
+#[derive(Clone, Debug)]
+pub struct NewDataset {
+    pub stored: StoredType,
+    pub space: Dataspace,
+    pub layout: NewLayout,
+    pub fill: FillValue,
+    pub track_order: bool,
+}
+
+impl NewDataset {
+    fn check(&self) -> Result<()> {
+        let Dataspace { shape, max_shape, .. } = &self.space;
+        let fits = |(extent, max): (&u64, &u64)| extent <= max && i64::try_from(*extent).is_ok();
+        if shape.len() != max_shape.len()
+            || shape.len() > hyperslab_format::limits::RANK
+            || !shape.iter().zip(max_shape).all(fits)
+        {
+            return Err(Error::invalid(format!(
+                "the shape {shape:?} does not fit the maximum shape {max_shape:?}"
+            )));
+        }
+        match &self.layout {
+            NewLayout::Chunked { shape: chunk, .. }
+                if chunk.len() != shape.len() || chunk.is_empty() || chunk.contains(&0) =>
+            {
+                Err(Error::invalid(format!("chunks of shape {chunk:?} do not fit the shape {shape:?}")))
+            }
+            NewLayout::Contiguous if shape != max_shape => {
+                Err(Error::invalid("only a chunked dataset can grow"))
+            }
+            NewLayout::Contiguous | NewLayout::External(_) if i64::try_from(self.bytes()).is_err() => {
+                Err(Error::invalid(format!("no file can hold an array of shape {shape:?} without chunks")))
+            }
+            NewLayout::External(files)
+                if files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size)) < self.bytes() =>
+            {
+                Err(Error::invalid(format!("the external files hold less than {} bytes", self.bytes())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        self.space.count().saturating_mul(self.stored.datatype.size as u64)
+    }
+
+    /// The filters with the parameters that libhdf5 and the standard plugins would store.
+    fn complete(&self, chunk_shape: &[u64], filters: &[Filter]) -> Result<Vec<Filter>> {
+        let datatype = &self.stored.datatype;
+        let context = ChunkContext {
+            chunk_shape,
+            element_size: datatype.size,
+            base_size: if let Class::Array { base, .. } = &datatype.class {
+                base.size
+            } else {
+                datatype.size
+            },
+            number: number(datatype),
+            fill_value: self.fill.value.as_deref(),
+        };
+        let complete = |filter: &Filter| {
+            let params = match filter.id {
+                // libhdf5 refuses to write through a required filter on such a type.
+                id::FLETCHER32
+                    if datatype.holds_pointers()
+                        && !matches!(datatype.class, Class::Compound(_) | Class::Array { .. })
+                        && !filter.optional =>
+                {
+                    return Err(Error::invalid(
+                        "fletcher32 would not cover variable-length values, which lie outside the chunks",
+                    ));
+                }
+                id if stream::handles(id) => stream::complete_params(id, &filter.params, &context)?,
+                id if block::handles(id) => block::complete_params(id, &filter.params, &context)?,
+                _ => filter.params.clone(),
+            };
+            Ok(Filter { params, ..filter.clone() })
+        };
+        filters.iter().map(complete).collect()
+    }
+}
+
+fn number(datatype: &Datatype) -> Option<Number> {
+    let (kind, order, bit_offset, precision) = match &datatype.class {
+        Class::Integer(it) => (
+            if it.signed { NumberKind::Signed } else { NumberKind::Unsigned },
+            it.order,
+            it.offset,
+            it.precision,
+        ),
+        Class::Float(it) => (NumberKind::Float, it.order, it.offset, it.precision),
+        _ => return None,
+    };
+    Some(Number { kind, big_endian: order == ByteOrder::Big, bit_offset, precision })
+}
+
+impl Editor<'_> {
+    /// A named type with a link count of one, for [`place`](Self::place).
+    pub fn new_type(&self, datatype: &Datatype) -> Result<Address> {
+        // The flag that forbids sharing this message is what marks a named type's own.
+        let message =
+            NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | 0x04, body: &datatype.encode()? };
+        let header =
+            ObjectHeader::create(self.view, &[message], HeaderOptions { track_order: false, links: 1 })?;
+        Ok(self.view.adopt(header)?.address())
+    }
+
+    /// A dataset with a link count of one, for [`place`](Self::place). `elements` are all of its own.
+    pub fn new_dataset(&self, new: &NewDataset, elements: Option<Elements>) -> Result<Address> {
+        new.check()?;
+        let elements = elements.filter(|_| new.space.count() > 0);
+        elements.map_or(Ok(()), |elements| {
+            elements.check(new.space.count() as usize, new.stored.datatype.size)
+        })?;
+        let (datatype, widths) = (new.stored.message(self.view)?, self.view.widths());
+        let mut extra = None;
+        let mut unwritten = elements;
+        let layout = match &new.layout {
+            NewLayout::Contiguous => {
+                let whole = unwritten.take_if(|elements| !elements.conversion.keeps_target());
+                let address = whole.map(|elements| self.view.store_array(elements)).transpose()?;
+                Layout::Contiguous { address, size: Some(new.bytes()) }
+            }
+            NewLayout::External(files) => {
+                extra = Some((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(self.view, files)?));
+                Layout::Contiguous { address: None, size: Some(new.bytes()) }
+            }
+            NewLayout::Chunked { shape, filters, complete } => {
+                let filters = if *complete { filters.clone() } else { new.complete(shape, filters)? };
+                extra =
+                    (!filters.is_empty()).then(|| (MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
+                let (shape, element_size) = (shape.clone(), new.stored.datatype.size as u64);
+                Layout::Chunked(Chunking {
+                    shape,
+                    element_size,
+                    index: IndexKind::BTree1,
+                    address: None,
+                    unfiltered_edges: false,
+                })
+            }
+            NewLayout::Virtual(mappings) => Layout::Virtual(
+                (!mappings.is_empty()).then(|| VirtualMapping::write_all(self.view, mappings)).transpose()?,
+            ),
+        };
+        let (space, fill, layout) =
+            (new.space.encode(widths), new.fill.encode(&layout), layout.encode(widths)?);
+        let message = |kind, flags, body| NewMessage { kind, flags, body };
+        let mut messages = SmallVec::<[NewMessage; 5]>::from_iter([
+            message(MessageKind::DATASPACE, 0, &space[..]),
+            message(
+                MessageKind::DATATYPE,
+                CONSTANT | if new.stored.named.is_some() { SHARED } else { 0 },
+                &datatype,
+            ),
+            message(MessageKind::FILL_VALUE, CONSTANT, &fill),
+            message(MessageKind::LAYOUT, 0, &layout),
+        ]);
+        messages.extend(extra.iter().map(|(kind, body)| message(*kind, CONSTANT, body)));
+        let header = ObjectHeader::create(
+            self.view,
+            &messages,
+            HeaderOptions { track_order: new.track_order, links: 1 },
+        )?;
+        let address = self.view.adopt(header)?.address();
+        new.stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
+        if let Some(elements) = unwritten {
+            let node = self.reader()?.dereference(address)?;
+            let written =
+                self.beside(&node, |dataset| dataset.write(&Selection::all(&new.space.shape)?, elements));
+            drop(node);
+            if let Err(error) = written {
+                // After a failed disk this fails too, and the first error is the one to tell.
+                drop(self.view.drop_link_to(address));
+                return Err(error);
+            }
+        }
+        Ok(address)
+    }
+}

@@ -1,0 +1,122 @@
+//! Counting links, and deleting an object once it has neither a link nor a node.
+
+use hyperslab_format::message::{Datatype, LinkTarget};
+use hyperslab_format::{Address, ObjectKind, object_extents};
+
+use crate::{Error, ErrorKind, Object, Result, View};
+
+/// What deleting one object gives back.
+#[derive(Default)]
+struct Remains {
+    extents: Vec<(Address, u64)>,
+    /// The objects that it links to or shares a type with.
+    held: Vec<Address>,
+    /// The values of its variable-length attributes.
+    values: Vec<(Datatype, Vec<u8>)>,
+}
+
+impl View {
+    pub(super) fn add_link_to(&self, address: Address) -> Result<()> {
+        self.update(address, |header| {
+            let count = header
+                .link_count()
+                .checked_add(1)
+                .ok_or_else(|| Error::invalid("the object has too many links"))?;
+            Ok(header.set_link_count(self, count)?)
+        })?;
+        self.changing()?.lifetimes().orphans.retain(|&orphan| orphan != address);
+        Ok(())
+    }
+
+    /// Takes one link from an object, and deletes whatever that leaves unused.
+    pub(super) fn drop_link_to(&self, address: Address) -> Result<()> {
+        self.drop_links(vec![address])
+    }
+
+    fn drop_links(&self, mut pending: Vec<Address>) -> Result<()> {
+        let writer = self.changing()?;
+        writer.indivisibly(|| {
+            while let Some(address) = pending.pop() {
+                let Some(object) = skip_damage(self.object(address))? else { continue };
+                let left = object
+                    .header
+                    .link_count()
+                    .saturating_sub(1)
+                    .max(u32::from(address == self.superblock.root));
+                if left == 0 && self.objects.slot_in_use(address).is_none() {
+                    pending.extend(self.delete(&object)?);
+                    continue;
+                }
+                self.update(address, |header| Ok(header.set_link_count(self, left)?))?;
+                if left == 0 && object.header.link_count() > 0 {
+                    writer.lifetimes().orphans.push(address);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Looks at up to `most` of the objects that have no link, and deletes those whose last node has gone.
+    pub(super) fn delete_unused_orphans(&self, most: usize) -> Result<()> {
+        let writer = self.changing()?;
+        let mut lifetimes = writer.lifetimes();
+        let orphans = &mut lifetimes.orphans;
+        if orphans.is_empty() {
+            return Ok(());
+        }
+        let count = most.min(orphans.len());
+        let (unused, used): (Vec<_>, Vec<_>) =
+            orphans.drain(..count).partition(|&at| self.objects.slot_in_use(at).is_none());
+        orphans.extend(used);
+        drop(lifetimes);
+        unused.into_iter().try_for_each(|address| {
+            writer.indivisibly(|| self.drop_links(self.delete(&*self.object(address)?)?))
+        })
+    }
+
+    /// Frees an object, and returns the objects that have lost a link by that.
+    fn delete(&self, object: &Object) -> Result<Vec<Address>> {
+        let remains = skip_damage(self.remains(object))?.unwrap_or_default();
+        self.changing()?.changed.discard(object.address());
+        self.objects.remove(object.address());
+        for (datatype, mut value) in remains.values {
+            self.free_in_heap(&datatype, &mut value)?;
+        }
+        for (address, size) in remains.extents {
+            hyperslab_format::Sink::free(self, address, size)?;
+        }
+        Ok(remains.held)
+    }
+
+    fn remains(&self, object: &Object) -> Result<Remains> {
+        let mut remains = Remains::default();
+        object_extents(self, &object.header, &mut |address, size| {
+            remains.extents.push((address, size));
+            Ok(())
+        })?;
+        for message in &object.header.messages {
+            remains.held.extend(message.shared_owner(self.widths())?);
+        }
+        for attribute in object.attributes(self)?.list(self)? {
+            remains.held.extend(attribute.shared_owner(self.widths())?);
+            remains.values.extend(self.heap_value_of(&attribute)?);
+        }
+        if object.kind == ObjectKind::Group {
+            let links = object.links(self)?.list(self)?;
+            remains.held.extend(
+                links
+                    .iter()
+                    .filter_map(|link| if let LinkTarget::Hard(to) = link.target { Some(to) } else { None }),
+            );
+        }
+        Ok(remains)
+    }
+}
+
+/// A damaged object can lose its link like any other. Its space is then left alone, as its extent is not known.
+pub(super) fn skip_damage<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => Ok(None),
+        result => result.map(Some),
+    }
+}

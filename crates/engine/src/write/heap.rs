@@ -1,0 +1,103 @@
+//! Variable-length values in the global heap.
+//!
+//! Every element has an object of its own: libhdf5 frees an element's object when it overwrites the
+//! element, and would take it from any other that shared it.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use hyperslab_convert::{Conversion, Loss};
+use hyperslab_format::message::{Class, Datatype, ReferenceKind};
+use hyperslab_format::{Address, GlobalHeapWriter, HeapId, Sequence};
+
+use crate::runtime::lock;
+use crate::{Result, View};
+
+#[derive(Default)]
+pub(super) struct Heap {
+    writer: GlobalHeapWriter,
+    /// The collections made since the file was opened.
+    own: BTreeSet<Address>,
+}
+
+impl Heap {
+    pub fn has_collection_in(&self, range: Range<Address>) -> bool {
+        self.own.range(range).next().is_some()
+    }
+
+    /// Stops adding to the current collection, which a rollback may have undone.
+    pub fn restart(&mut self) {
+        self.writer = GlobalHeapWriter::default();
+    }
+}
+
+/// Visits the type and the bytes of each variable-length or reference part of some elements.
+pub(super) fn for_each_pointer(
+    datatype: &Datatype,
+    elements: &mut [u8],
+    visit: &mut dyn FnMut(&Datatype, &mut [u8]) -> Result<()>,
+) -> Result<()> {
+    if !datatype.holds_pointers() {
+        return Ok(());
+    }
+    for slot in Conversion::between(datatype, datatype, Loss::Allow)?.slots() {
+        for element in elements.chunks_exact_mut(datatype.size) {
+            slot.place
+                .try_each(0, 0, &mut |at, _| visit(&slot.from, &mut element[at..][..slot.from.size]))?;
+        }
+    }
+    Ok(())
+}
+
+impl View {
+    pub(super) fn store_in_heap(&self, bytes: &[u8]) -> Result<HeapId> {
+        let mut heap = lock(&self.changing()?.heap);
+        let id = heap.writer.insert(self, bytes)?;
+        heap.own.insert(id.collection);
+        self.forget_structure(id.collection);
+        Ok(id)
+    }
+
+    /// Gives each variable-length part of `elements` a new heap object with the same value.
+    pub(super) fn unshare(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
+        let widths = self.widths();
+        for_each_pointer(datatype, elements, &mut |part, bytes| {
+            let copy = |id: HeapId, item: Option<&Datatype>| {
+                let mut value = self.own_collection(id.collection)?.object(id.index)?.to_vec();
+                item.map_or(Ok(()), |item| self.unshare(item, &mut value))?;
+                self.store_in_heap(&value)
+            };
+            match &part.class {
+                Class::Reference(ReferenceKind::Region) => {
+                    if let Some(id) = HeapId::parse(bytes, widths)? {
+                        copy(id, None)?.encode(widths, bytes);
+                    }
+                }
+                Class::Reference(_) => {}
+                class => {
+                    let item = if let Class::Sequence(item) = class { Some(&**item) } else { None };
+                    let Sequence { count, id } = Sequence::parse(bytes, widths)?;
+                    Sequence { count, id: id.map(|id| copy(id, item)).transpose()? }.encode(widths, bytes);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Frees the heap objects of elements that are gone. Only our own are known to have no other user.
+    pub(super) fn free_in_heap(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
+        let writer = self.changing()?;
+        for_each_pointer(datatype, elements, &mut |part, bytes| {
+            if let Class::Text { .. } | Class::Sequence(_) = part.class
+                && let Some(id) = Sequence::parse(bytes, self.widths())?.id
+            {
+                let mut heap = lock(&writer.heap);
+                if heap.own.contains(&id.collection) {
+                    heap.writer.remove(self, id)?;
+                    self.forget_structure(id.collection);
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! The one write path. Every change goes through an [`Editor`] into the file's transaction.
+
+mod attributes;
+mod changed;
+mod chunk_store;
+mod chunked;
+mod commit;
+mod create;
+mod delete;
+mod editor;
+mod elements;
+mod flat;
+mod heap;
+mod links;
+mod resize;
+mod space;
+mod writer;
+
+pub(crate) use commit::{commit, create_root, finish, rollback};
+pub use create::{NewDataset, NewLayout, StoredType};
+pub use editor::Editor;
+pub use elements::Elements;
+pub(crate) use writer::Writer;

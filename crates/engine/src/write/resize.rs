@@ -1,0 +1,150 @@
+//! Changing a dataset's shape.
+
+use hyperslab_format::message::Dataspace;
+use hyperslab_format::{ChunkIndex, Dims, MessageKind};
+
+use super::{Editor, Elements};
+use crate::runtime::buffer::Scratch;
+use crate::select::Piece;
+use crate::{Axis, Dataset, Error, Result, Selection};
+
+impl Editor<'_> {
+    /// Gives a chunked dataset a new shape. What it loses reads as the fill value if it grows again.
+    pub fn resize(&self, shape: &[u64]) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
+        let max_shape = &dataset.space.max_shape;
+        dataset.chunking().map_err(|_| Error::wrong_type("only a chunked dataset can be resized"))?;
+        if shape.len() != max_shape.len()
+            || shape.iter().zip(max_shape).any(|(&new, &max)| new > max.min(i64::MAX as u64))
+        {
+            let max_shape: Vec<_> = max_shape
+                .iter()
+                .map(|&max| if max == u64::MAX { "None".into() } else { max.to_string() })
+                .collect();
+            return Err(Error::invalid(format!(
+                "the shape {shape:?} does not fit the maximum [{}]",
+                max_shape.join(", ")
+            )));
+        }
+        if shape == dataset.shape() {
+            return Ok(());
+        }
+        dataset.check_storage(self.view)?;
+        let dataset = self.editable(dataset)?;
+        let space = Dataspace { shape: shape.into(), ..dataset.space.clone() };
+        let set_shape = || {
+            let message = space.encode(self.view.widths());
+            self.view.update(self.address(), |header| {
+                Ok(header.replace(self.view, MessageKind::DATASPACE, &message)?)
+            })
+        };
+        if shape.iter().zip(dataset.shape()).all(|(new, old)| new >= old) {
+            return set_shape();
+        }
+        self.shrink(&dataset, shape, set_shape)
+    }
+
+    fn shrink(&self, dataset: &Dataset, shape: &[u64], set_shape: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (view, chunking) = (self.view, dataset.chunking()?);
+        let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
+        let origin = |position: &[u64]| -> Dims {
+            position.iter().zip(&chunking.shape).map(|(at, length)| at.saturating_mul(*length)).collect()
+        };
+        let (mut lost, mut cut) = (Vec::new(), Vec::new());
+        for position in self.chunks_past(dataset, &kept)? {
+            let is_lost = origin(&position).iter().zip(&kept).any(|(start, extent)| start >= extent);
+            if is_lost { lost.push(position) } else { cut.push(position) }
+        }
+        let placed = view.place_all(cut.len(), |number| {
+            let (position, size) = (&cut[number], chunking.chunk_bytes() as usize);
+            let (mut old, mut new) = (Scratch::new(size)?, Scratch::new(size)?);
+            match self.writer.changed_chunk(dataset.address, position) {
+                Some(waiting) => old.copy_from_slice(&waiting),
+                None => view.load_chunk(dataset, position, &mut old)?,
+            }
+            view.fill(dataset, &mut new)?;
+            let lengths = origin(position)
+                .into_iter()
+                .zip(&kept)
+                .zip(&chunking.shape)
+                .map(|((start, extent), length)| (extent - start).min(*length));
+            let part = Selection::new(lengths.map(|length| Axis::range(0..length)))?;
+            let element = dataset.datatype.size;
+            Piece::whole(&part).nest_in(&chunking.shape)?.runs().for_each(|run| {
+                for (at, count) in if run.stored_step == 1 {
+                    vec![(run.stored, run.count)]
+                } else {
+                    run.pairs().map(|(at, _)| (at, 1)).collect()
+                } {
+                    new[at * element..][..count * element]
+                        .copy_from_slice(&old[at * element..][..count * element]);
+                }
+            });
+            Ok(Some(((dataset.address, position.clone()), view.place_chunk(dataset, &new)?)))
+        })?;
+        self.indivisibly(|| {
+            view.change_index(dataset, |chunking| {
+                for position in lost {
+                    let removed = ChunkIndex::remove(view, chunking, &dataset.space, &position)?;
+                    removed.map_or(Ok(()), |old| view.release(old.address, old.size))?;
+                    self.writer.changed.remove(&(dataset.address, position));
+                }
+                Ok(())
+            })?;
+            view.enter(placed)?;
+            set_shape()
+        })
+    }
+
+    /// The chunks, stored or waiting, that have elements outside `kept`.
+    fn chunks_past(&self, dataset: &Dataset, kept: &[u64]) -> Result<Vec<Dims>> {
+        let chunking = dataset.chunking()?;
+        let grid = dataset.grid(chunking);
+        let is_past = |position: &[u64], axis: usize| {
+            kept[axis] < dataset.shape()[axis] && position[axis] >= kept[axis] / chunking.shape[axis]
+        };
+        // Dropping the last rows of a long table must not walk its whole index.
+        let first = kept[0] / chunking.shape[0];
+        if kept[1..] == dataset.shape()[1..]
+            && grid[1..].iter().all(|&count| count == 1)
+            && grid[0] - first <= 1024
+        {
+            let mut found = Vec::new();
+            for row in first..grid[0] {
+                let position: Dims = std::iter::once(row).chain(grid[1..].iter().map(|_| 0)).collect();
+                if self.writer.changed_chunk(dataset.address, &position).is_some()
+                    || dataset.locate(self.view, &position)?.is_some()
+                {
+                    found.push(position);
+                }
+            }
+            return Ok(found);
+        }
+        let mut positions = dataset.chunk_positions(self.view)?;
+        positions.retain(|position| {
+            dataset.is_in_grid(position) && (0..kept.len()).any(|axis| is_past(position, axis))
+        });
+        Ok(positions)
+    }
+
+    /// Grows `axis` by `count` and writes `elements` there.
+    pub fn append(&self, axis: usize, count: u64, elements: Elements) -> Result<()> {
+        let old = Dims::from(self.reader()?.dataset()?.shape());
+        let mut shape = old.clone();
+        let extent =
+            shape.get_mut(axis).ok_or_else(|| Error::invalid(format!("the dataset has no axis {axis}")))?;
+        *extent = extent.saturating_add(count);
+        let added = Selection::new(
+            (0..old.len()).map(|at| Axis::range(if at == axis { old[at] } else { 0 }..shape[at])),
+        )?;
+        self.resize(&shape)?;
+        self.write(&added, elements).or_else(|error| {
+            // If even this fails, the write's error is the one to tell, and nothing more is committed.
+            drop(self.indivisibly(|| {
+                self.writer.structure_writes.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+                self.resize(&old)
+            }));
+            Err(error)
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! What a file that is open for writing keeps between edits.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use foldhash::HashSet;
+use hyperslab_format::{Address, Sink};
+use hyperslab_storage::{NewFile, Storage, Transaction};
+
+use super::changed::ChangedChunks;
+use super::heap::Heap;
+use super::space::SpaceSearch;
+use crate::runtime::{Guarded, lock};
+use crate::{Error, ErrorKind, Options, Result, View};
+
+/// The objects that need care at a commit or a rollback.
+#[derive(Default)]
+pub(super) struct Lifetimes {
+    /// Made since the last commit.
+    pub created: HashSet<Address>,
+    /// Without a link, and kept only while a node names them.
+    pub orphans: Vec<Address>,
+    pub committed_orphans: Vec<Address>,
+}
+
+pub(crate) struct Writer {
+    pub(crate) transaction: Transaction,
+    /// The last commit.
+    pub(super) storage: Arc<dyn Storage>,
+    pub(super) options: Options,
+    /// The superblock as it was found, of which old versions keep most.
+    pub(super) first_superblock: Option<Vec<u8>>,
+    /// Whether this is a new file that has no commit yet.
+    pub(super) blank: AtomicBool,
+    pub(super) draft: Mutex<Option<NewFile>>,
+    /// Set if a change stopped halfway, which only a rollback mends.
+    pub(super) torn: AtomicBool,
+    pub(super) structure_writes: AtomicU64,
+    pub(super) edits: AtomicU64,
+    pub(super) renames: AtomicU64,
+    pub(super) changed: ChangedChunks,
+    pub(super) heap: Mutex<Heap>,
+    pub(super) search: SpaceSearch,
+    lifetimes: Guarded<Lifetimes>,
+}
+
+impl Writer {
+    pub fn for_existing(
+        transaction: Transaction,
+        storage: Arc<dyn Storage>,
+        superblock: Vec<u8>,
+        options: &Options,
+    ) -> Self {
+        Self {
+            first_superblock: Some(superblock),
+            blank: AtomicBool::new(false),
+            search: SpaceSearch::pending(),
+            ..Self::for_new(transaction, storage, None, options)
+        }
+    }
+
+    pub fn for_new(
+        transaction: Transaction,
+        storage: Arc<dyn Storage>,
+        draft: Option<NewFile>,
+        options: &Options,
+    ) -> Self {
+        Self {
+            transaction,
+            storage,
+            options: *options,
+            first_superblock: None,
+            blank: AtomicBool::new(true),
+            draft: Mutex::new(draft),
+            torn: AtomicBool::new(false),
+            structure_writes: AtomicU64::new(0),
+            edits: AtomicU64::new(0),
+            renames: AtomicU64::new(0),
+            changed: ChangedChunks::default(),
+            heap: Mutex::default(),
+            search: SpaceSearch::done(),
+            lifetimes: Guarded::new(),
+        }
+    }
+
+    /// A count that rises with every change.
+    pub fn edits(&self) -> u64 {
+        self.edits.load(Relaxed)
+    }
+
+    /// A count that rises whenever a path may have stopped leading where it did.
+    pub fn renames(&self) -> u64 {
+        self.renames.load(Relaxed)
+    }
+
+    /// Whether the file's name still belongs to the file that this one is going to replace.
+    pub fn is_unpublished(&self) -> bool {
+        lock(&self.draft).is_some()
+    }
+
+    pub(super) fn lifetimes(&self) -> MutexGuard<'_, Lifetimes> {
+        self.lifetimes.lock()
+    }
+
+    pub(super) fn check_whole(&self) -> Result<()> {
+        if self.torn.load(Relaxed) {
+            let message =
+                "an earlier change failed halfway; roll back or reopen the file, which keeps its last commit";
+            return Err(Error::io(std::io::ErrorKind::Other, message));
+        }
+        Ok(())
+    }
+
+    /// Runs steps that only make sense together. If they stop after one has written, nothing more is committed.
+    pub(super) fn indivisibly<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (writes, was_torn) = (self.structure_writes.load(Relaxed), self.torn.swap(true, Relaxed));
+        let result = crate::runtime::host::uninterrupted(steps);
+        if result.is_ok() || self.structure_writes.load(Relaxed) == writes {
+            self.torn.store(was_torn, Relaxed);
+        }
+        result
+    }
+}
+
+impl View {
+    pub(crate) fn changing(&self) -> Result<&Writer> {
+        self.writer().ok_or_else(|| Error::new(ErrorKind::ReadOnly, "the file is read-only"))
+    }
+
+    /// Reserves space for raw data or a structure.
+    pub(super) fn reserve(&self, size: u64) -> Result<Address> {
+        let writer = self.changing()?;
+        let offset = writer.transaction.allocate(size)?;
+        let address = Address(offset - self.base());
+        let (end, width) = (address.plus(size), self.widths().offset.min(self.widths().length));
+        // The margin is for what a commit adds.
+        if width < 8 && end.plus(self.base() + 64).0 >> (8 * width) != 0 {
+            writer.transaction.free(offset, size)?;
+            return Err(Error::io(
+                std::io::ErrorKind::FileTooLarge,
+                format!("its {width}-byte addresses are used up"),
+            ));
+        }
+        writer.search.count(size);
+        self.extend_to(end);
+        Ok(address)
+    }
+
+    pub(super) fn write_raw(&self, address: Address, bytes: &[u8]) -> Result<()> {
+        Ok(self.changing()?.transaction.write_at(address.plus(self.base()).0, bytes)?)
+    }
+
+    pub(super) fn release(&self, address: Address, size: u64) -> Result<()> {
+        if size > 0 {
+            self.changing()?.transaction.free(address.plus(self.base()).0, size)?;
+        }
+        Ok(())
+    }
+}
+
+impl Sink for View {
+    fn allocate(&self, size: u64) -> hyperslab_format::Result<Address> {
+        Ok(self.reserve(size)?)
+    }
+
+    fn write(&self, address: Address, bytes: &[u8]) -> hyperslab_format::Result<()> {
+        self.changing()?.structure_writes.fetch_add(1, Relaxed);
+        Ok(self.write_raw(address, bytes)?)
+    }
+
+    fn free(&self, address: Address, size: u64) -> hyperslab_format::Result<()> {
+        self.changing()?.structure_writes.fetch_add(1, Relaxed);
+        self.forget_structure(address);
+        Ok(self.release(address, size)?)
+    }
+}

@@ -1,0 +1,149 @@
+//! An open file.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hyperslab_engine::{File, Mode, NodeCache, Options, Origin};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict, PyString};
+
+use crate::errors::Raise;
+use crate::file_object::FileObject;
+use crate::node::Node;
+
+#[pyclass(frozen, module = "hyperslab._native")]
+pub struct Handle(pub Arc<File>);
+
+#[pymethods]
+impl Handle {
+    #[new]
+    #[pyo3(signature = (
+        source, mode, *, node_cache_slots=None, metadata_cache_bytes=None, strict=true, sync=false, live=false,
+        locking=true, follow_external=true, userblock_size=0, track_order=false
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "these are the keywords of `File`")]
+    fn new(
+        source: &Bound<'_, PyAny>,
+        mode: &str,
+        node_cache_slots: Option<isize>,
+        metadata_cache_bytes: Option<usize>,
+        strict: bool,
+        sync: bool,
+        live: bool,
+        locking: bool,
+        follow_external: bool,
+        userblock_size: u64,
+        track_order: bool,
+    ) -> PyResult<Self> {
+        let mode = match mode {
+            "r" => Mode::Read,
+            "r+" => Mode::Edit,
+            "w" => Mode::Replace,
+            "x" => Mode::CreateNew,
+            "a" => Mode::EditOrCreate,
+            other => return Err(PyValueError::new_err(format!("{other:?} is not a mode"))),
+        };
+        let defaults = Options::default();
+        let node_cache = match node_cache_slots {
+            None => defaults.node_cache,
+            Some(slots @ 0..) => NodeCache::AtMost(slots.unsigned_abs()),
+            Some(slots) => NodeCache::WarnPast(slots.unsigned_abs()),
+        };
+        let metadata_cache_bytes = metadata_cache_bytes.unwrap_or(defaults.metadata_cache_bytes);
+        let options = Options {
+            node_cache,
+            metadata_cache_bytes,
+            strict,
+            sync,
+            live,
+            locking,
+            follow_external,
+            userblock_size,
+            track_order,
+        };
+        let origin = match source.is_instance_of::<PyString>() {
+            true => Origin::Path(source.extract::<PathBuf>()?),
+            false => {
+                Origin::Hosted(Arc::new(FileObject::new(source.clone().unbind())), source.repr()?.to_string())
+            }
+        };
+        File::open(origin, mode, options).map(Self).raise()
+    }
+
+    #[getter]
+    fn filename(&self) -> &std::ffi::OsStr {
+        self.0.given_name()
+    }
+
+    #[getter]
+    fn path(&self) -> Option<&std::ffi::OsStr> {
+        self.0.path().map(|path| path.as_os_str())
+    }
+
+    #[getter]
+    fn is_open(&self) -> bool {
+        self.0.is_open()
+    }
+
+    #[getter]
+    fn writable(&self) -> bool {
+        self.0.is_writable()
+    }
+
+    #[getter]
+    fn userblock_size(&self) -> PyResult<u64> {
+        self.0.read(|view| Ok(view.base())).raise()
+    }
+
+    #[getter]
+    fn superblock_version(&self) -> PyResult<u8> {
+        self.0.read(|view| Ok(view.source().superblock().version)).raise()
+    }
+
+    #[getter]
+    fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let Options {
+            node_cache, metadata_cache_bytes, strict, sync, live, locking, follow_external, ..
+        } = *self.0.options();
+        let flags = [
+            ("strict", strict),
+            ("sync", sync),
+            ("live", live),
+            ("locking", locking),
+            ("follow_external", follow_external),
+        ];
+        let options = flags.into_py_dict(py)?;
+        let slots = match node_cache {
+            NodeCache::AtMost(slots) => slots as i128,
+            NodeCache::WarnPast(slots) => -(slots as i128),
+        };
+        options.set_item("node_cache_slots", slots)?;
+        options.set_item("metadata_cache_bytes", metadata_cache_bytes)?;
+        Ok(options)
+    }
+
+    fn root(&self) -> PyResult<Node> {
+        self.0.root().map(Node::from).raise()
+    }
+
+    fn io_stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.stats().counts().into_py_dict(py)
+    }
+
+    fn commit(&self) -> PyResult<()> {
+        self.0.commit().raise()
+    }
+
+    fn rollback(&self) -> PyResult<()> {
+        self.0.rollback().raise()
+    }
+
+    fn refresh(&self) -> PyResult<()> {
+        self.0.refresh().raise()
+    }
+
+    fn close(&self) -> PyResult<()> {
+        self.0.close().raise()
+    }
+}

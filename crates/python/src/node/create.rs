@@ -1,0 +1,145 @@
+//! Making groups, named types and datasets.
+
+use hyperslab_engine::runtime::buffer;
+use hyperslab_engine::{Editor, Error, NewDataset, NewLayout, Result, StoredType};
+use hyperslab_format::message::{Dataspace, Datatype, ExternalFile, FillTime, FillValue, Filter};
+use hyperslab_format::{Bytes, Dims, UNLIMITED, VirtualMapping};
+use numpy::{PyArrayDescr, PyUntypedArray};
+use pyo3::prelude::*;
+
+use super::Node;
+use super::transfer::with_buffer;
+use crate::elements::stored_type;
+use crate::errors::Lift;
+use crate::names::name;
+use crate::stored_selection::{SelectionTuple, from_tuple};
+
+type FilterTuple = (u16, bool, Vec<u32>, Vec<u8>);
+type MappingTuple = (Vec<u8>, Vec<u8>, SelectionTuple, SelectionTuple);
+
+#[derive(FromPyObject)]
+pub enum TypeArgument<'py> {
+    Dtype(Bound<'py, PyArrayDescr>),
+    /// A named type, or a dataset whose exact type is wanted.
+    Node(Bound<'py, Node>),
+}
+
+impl TypeArgument<'_> {
+    pub fn stored(&self, editor: &Editor) -> Result<StoredType> {
+        match self {
+            Self::Dtype(dtype) => stored_type(dtype, editor.view.widths()).map(StoredType::from).lift(),
+            Self::Node(node) => {
+                node.get().inner.read_beside(&editor.reader()?, |source| StoredType::of(source, editor))
+            }
+        }
+    }
+}
+
+pub fn dataspace(shape: Option<Dims>, max_shape: Option<Dims>) -> Dataspace {
+    let (null, shape) = (shape.is_none(), shape.unwrap_or_default());
+    Dataspace { null, max_shape: max_shape.unwrap_or_else(|| shape.clone()), shape }
+}
+
+fn stored_fill(
+    editor: &Editor,
+    datatype: &Datatype,
+    value: Option<&Bound<'_, PyUntypedArray>>,
+) -> Result<Option<Bytes>> {
+    with_buffer(editor, datatype, value, |given| {
+        let Some(given) = given else { return Ok(None) };
+        if given.bytes.len() != given.conversion.from_size() {
+            return Err(Error::invalid("the fill value is not one element"));
+        }
+        let mut bytes = buffer::zeroed(datatype.size)?;
+        given.conversion.apply(given.bytes, &mut bytes);
+        Ok(Some(bytes.into()))
+    })
+}
+
+fn mapping((file, dataset, source, target): MappingTuple) -> PyResult<VirtualMapping> {
+    Ok(VirtualMapping {
+        file: file.into(),
+        dataset: dataset.into(),
+        source: from_tuple(source)?,
+        target: from_tuple(target)?,
+    })
+}
+
+#[pymethods]
+impl Node {
+    #[pyo3(signature = (path, track_order))]
+    fn create_group(&self, path: Option<&Bound<'_, PyAny>>, track_order: bool) -> PyResult<Self> {
+        let path = path.map(name).transpose()?;
+        self.editing(|editor| editor.place(path.as_deref(), |editor| editor.new_group(track_order)))
+            .map(Self::from)
+    }
+
+    fn create_type(&self, path: &Bound<'_, PyAny>, dtype: &Bound<'_, PyArrayDescr>) -> PyResult<Self> {
+        let path = name(path)?;
+        let make = |editor: &Editor| editor.new_type(&stored_type(dtype, editor.view.widths()).lift()?);
+        self.editing(|editor| editor.place(Some(&path), make)).map(Self::from)
+    }
+
+    #[pyo3(signature = (
+        path, dtype, shape, data, *, maxshape=None, chunks=None, filters=Vec::new(), fill_value=None, fill_time=None,
+        track_order=false, external=Vec::new(), mappings=None
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "these are the keywords of `create_dataset`")]
+    fn create_dataset(
+        &self,
+        path: Option<&Bound<'_, PyAny>>,
+        dtype: TypeArgument<'_>,
+        shape: Option<Vec<u64>>,
+        data: Option<&Bound<'_, PyUntypedArray>>,
+        maxshape: Option<Vec<Option<u64>>>,
+        chunks: Option<Vec<u64>>,
+        filters: Vec<FilterTuple>,
+        fill_value: Option<&Bound<'_, PyUntypedArray>>,
+        fill_time: Option<&str>,
+        track_order: bool,
+        external: Vec<(Vec<u8>, u64, u64)>,
+        mappings: Option<Vec<MappingTuple>>,
+    ) -> PyResult<Self> {
+        let path = path.map(name).transpose()?;
+        let max_shape =
+            maxshape.map(|extents| extents.iter().map(|extent| extent.unwrap_or(UNLIMITED)).collect());
+        let space = dataspace(shape.map(Dims::from), max_shape);
+        let layout = match (mappings, chunks) {
+            (Some(mappings), _) => {
+                NewLayout::Virtual(mappings.into_iter().map(mapping).collect::<PyResult<_>>()?)
+            }
+            (_, Some(shape)) => {
+                let filters = filters.into_iter().map(|(id, optional, params, name)| Filter {
+                    id,
+                    optional,
+                    name,
+                    params,
+                });
+                NewLayout::Chunked { shape: shape.into(), filters: filters.collect(), complete: false }
+            }
+            _ if external.is_empty() => NewLayout::Contiguous,
+            _ => NewLayout::External(
+                external
+                    .into_iter()
+                    .map(|(name, offset, size)| ExternalFile { name, offset, size })
+                    .collect(),
+            ),
+        };
+        let time = match fill_time {
+            Some("alloc") => FillTime::OnAllocation,
+            Some("never") => FillTime::Never,
+            _ => FillTime::IfSet,
+        };
+        let make = |editor: &Editor| {
+            let stored = dtype.stored(editor)?;
+            let fill = FillValue { value: stored_fill(editor, &stored.datatype, fill_value)?, time };
+            let new = NewDataset { stored, space, layout, fill, track_order };
+            with_buffer(editor, &new.stored.datatype, data, |buffer| editor.new_dataset(&new, buffer))
+        };
+        let about = |error: Error| match &path {
+            Some(path) => error.during(format_args!("creating {:?}", String::from_utf8_lossy(path))),
+            None => error,
+        };
+        self.editing(|editor| editor.place(path.as_deref(), make).map_err(about)).map(Self::from)
+    }
+}

@@ -1,0 +1,125 @@
+//! A group, a dataset or a named type. Each module adds the methods for one topic.
+
+mod attributes;
+mod chunks;
+mod create;
+mod dataset;
+mod group;
+mod transfer;
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use hyperslab_engine::{Dataset, Editor, Error, Reader, Result};
+use hyperslab_format::{ObjectKind, Region};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::elements::{Elements, Reference, RegionReference};
+use crate::errors::{Lift, Raise};
+use crate::handle::Handle;
+use crate::names::name_object;
+use crate::stored_selection::{SelectionTuple, from_tuple, to_tuple};
+
+#[pyclass(frozen, module = "hyperslab._native")]
+pub struct Node {
+    pub inner: hyperslab_engine::Node,
+    /// The elements of the state of the dataset that was used last, which saves hashing a long record type.
+    elements: Mutex<Option<(Weak<Dataset>, Arc<Elements>)>>,
+}
+
+impl From<hyperslab_engine::Node> for Node {
+    fn from(inner: hyperslab_engine::Node) -> Self {
+        Self { inner, elements: Mutex::new(None) }
+    }
+}
+
+impl Node {
+    #[inline]
+    pub fn reading<T>(&self, work: impl FnMut(&Reader) -> Result<T>) -> PyResult<T> {
+        self.inner.read(work).raise()
+    }
+
+    pub fn editing<T>(&self, work: impl FnOnce(&Editor) -> Result<T>) -> PyResult<T> {
+        self.inner.edit(work).raise()
+    }
+
+    #[inline]
+    pub fn elements(&self, py: Python<'_>, dataset: &Arc<Dataset>) -> Result<Arc<Elements>> {
+        let last = || self.elements.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, elements)) =
+            last().as_ref().filter(|(known, _)| known.as_ptr() == Arc::as_ptr(dataset))
+        {
+            return Ok(elements.clone());
+        }
+        let elements = Elements::of(py, &dataset.datatype).lift()?;
+        let _replaced = last().replace((Arc::downgrade(dataset), elements.clone()));
+        Ok(elements)
+    }
+}
+
+#[pymethods]
+impl Node {
+    #[getter]
+    fn kind(&self) -> u8 {
+        match self.inner.kind() {
+            ObjectKind::Group => 0,
+            ObjectKind::Dataset => 1,
+            ObjectKind::Datatype => 2,
+        }
+    }
+
+    #[getter]
+    fn path<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        Ok(self.reading(|reader| reader.path())?.map(|path| name_object(py, &path)))
+    }
+
+    #[getter]
+    fn address(&self) -> u64 {
+        self.inner.address().0
+    }
+
+    #[getter]
+    fn identity(&self) -> (u128, u64) {
+        (self.inner.file().identity(), self.address())
+    }
+
+    #[getter]
+    fn handle(&self) -> Handle {
+        Handle(self.inner.file().clone())
+    }
+
+    #[getter]
+    fn tracks_order(&self) -> PyResult<bool> {
+        self.reading(|reader| match reader.object.kind {
+            ObjectKind::Group => Ok(reader.object.links(reader.view)?.tracks_order()),
+            _ => Ok(reader.object.header.tracks_attribute_order()),
+        })
+    }
+
+    fn reference(&self) -> PyResult<Reference> {
+        self.reading(|reader| Ok(Reference { address: Some(reader.object.address()) }))
+    }
+
+    fn region_reference<'py>(
+        &self,
+        py: Python<'py>,
+        selection: SelectionTuple,
+    ) -> PyResult<Bound<'py, RegionReference>> {
+        let dataset = self.reading(|reader| Ok(reader.dataset()?.address))?;
+        RegionReference::create(py, Some(Region { dataset, selection: from_tuple(selection)? }))
+    }
+
+    fn dereference(&self, reference: &Reference) -> PyResult<Self> {
+        self.reading(|reader| {
+            reader.dereference(reference.address.ok_or_else(|| Error::invalid("the reference is null"))?)
+        })
+        .map(Self::from)
+    }
+
+    #[staticmethod]
+    fn region(reference: &RegionReference) -> PyResult<SelectionTuple> {
+        let region =
+            reference.region.as_ref().ok_or_else(|| PyValueError::new_err("the reference is null"))?;
+        Ok(to_tuple(&region.selection))
+    }
+}

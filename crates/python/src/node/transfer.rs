@@ -1,0 +1,153 @@
+//! Moving elements between datasets and arrays.
+
+use hyperslab_convert::Conversion;
+use hyperslab_engine::{Editor, Elements as Buffer, Error, Result};
+use hyperslab_format::message::{Class, Datatype};
+use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use super::Node;
+use crate::elements::{Elements, ReadOptions};
+use crate::errors::{Lift, Pass};
+use crate::index::Index;
+
+type Array<'py> = Bound<'py, PyUntypedArray>;
+
+/// The axes that an element of this type adds to an array.
+fn element_rank(datatype: &Datatype) -> usize {
+    match &datatype.class {
+        Class::Array { base, shape } => shape.len() + element_rank(base),
+        _ => 0,
+    }
+}
+
+/// An array's shape in elements of this type, and the shape of each.
+fn split_shape<'a>(array: &'a Array<'_>, datatype: &Datatype) -> (&'a [usize], &'a [usize]) {
+    array.shape().split_at(array.ndim().saturating_sub(element_rank(datatype)))
+}
+
+fn write_with<T>(
+    editor: &Editor,
+    elements: &Elements,
+    data: &Array<'_>,
+    work: impl FnOnce(Buffer) -> Result<T>,
+) -> Result<T> {
+    if !data.is_c_contiguous() {
+        return Err(Error::invalid("the array is not C-contiguous"));
+    }
+    let strict = editor.node.file().options().strict;
+    elements.write(data, strict, editor, |conversion, bytes| work(Buffer { conversion, bytes }).pass()).lift()
+}
+
+/// Runs `work` with `data`, if there is any, ready to be stored as `datatype`.
+pub fn with_buffer<T>(
+    editor: &Editor,
+    datatype: &Datatype,
+    data: Option<&Array<'_>>,
+    work: impl FnOnce(Option<Buffer>) -> Result<T>,
+) -> Result<T> {
+    let Some(data) = data else { return work(None) };
+    write_with(editor, &*Elements::of(data.py(), datatype).lift()?, data, |buffer| work(Some(buffer)))
+}
+
+/// A copy of `data`, whose elements have the shape `fitted`, repeated to `shape`.
+fn repeated<'py>(
+    data: &Array<'py>,
+    fitted: &[u64],
+    shape: &[u64],
+    element: &[usize],
+) -> PyResult<Array<'py>> {
+    let py = data.py();
+    let with_element = |shape: &[u64]| {
+        PyTuple::new(py, [shape, &element.iter().map(|&extent| extent as u64).collect::<Vec<_>>()].concat())
+    };
+    let fitted = data.call_method1("reshape", (with_element(fitted)?,))?;
+    Ok(py
+        .import("numpy")?
+        .call_method1("broadcast_to", (fitted, with_element(shape)?))?
+        .call_method0("copy")?
+        .cast_into()?)
+}
+
+#[pymethods]
+impl Node {
+    #[pyo3(signature = (key, dtype=None))]
+    fn read<'py>(
+        &self,
+        key: &Bound<'py, PyAny>,
+        dtype: Option<&Bound<'py, PyArrayDescr>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = key.py();
+        self.reading(|reader| {
+            let dataset = reader.dataset()?;
+            let Some(index) =
+                (!dataset.space.null).then(|| Index::parse(key, dataset.shape())).transpose()?.flatten()
+            else {
+                return Ok(py.NotImplemented().into_bound(py));
+            };
+            // A damaged shape or type must not size the result.
+            dataset.check_storage(reader.view)?;
+            let options = ReadOptions { dtype, text_as_str: false, scalar: index.scalar };
+            let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
+                dataset.read_into(reader, &index.selection, conversion, buffer).pass()
+            };
+            self.elements(py, &dataset)?.read(py, &index.shape, options, reader, &mut fill).lift()
+        })
+    }
+
+    fn read_into(&self, key: &Bound<'_, PyAny>, out: &Array<'_>) -> PyResult<bool> {
+        self.reading(|reader| {
+            let dataset = reader.dataset()?;
+            let Some(index) =
+                (!dataset.space.null).then(|| Index::parse(key, dataset.shape())).transpose()?.flatten()
+            else {
+                return Ok(false);
+            };
+            let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
+                dataset.read_into(reader, &index.selection, conversion, buffer).pass()
+            };
+            self.elements(key.py(), &dataset)?.read_into(out, index.selection.count(), &mut fill).lift()
+        })
+    }
+
+    fn write(&self, key: &Bound<'_, PyAny>, data: &Array<'_>) -> PyResult<bool> {
+        self.editing(|editor| {
+            let dataset = editor.reader()?.dataset()?;
+            let Some(index) = Index::parse(key, dataset.shape())? else { return Ok(false) };
+            let (given, element) = split_shape(data, &dataset.datatype);
+            let (mut fitted, mut data) = (index.fit(given)?, data.clone());
+            // Each variable-length element needs a heap object of its own.
+            if fitted != index.shape && dataset.datatype.holds_pointers() {
+                data = repeated(&data, &fitted, &index.shape, element).lift()?;
+                fitted = index.shape.clone();
+            }
+            let selection = index.for_buffer(&fitted)?;
+            write_with(editor, &*self.elements(key.py(), &dataset)?, &data, |buffer| {
+                editor.write(&selection, buffer)
+            })
+            .map(|()| true)
+        })
+    }
+
+    fn append(&self, data: &Array<'_>, axis: usize) -> PyResult<()> {
+        self.editing(|editor| {
+            let dataset = editor.reader()?.dataset()?;
+            let (given, shape) = (split_shape(data, &dataset.datatype).0, dataset.shape());
+            let fits = given.len() == shape.len()
+                && (0..shape.len()).all(|at| at == axis || given[at] as u64 == shape[at]);
+            let Some(&count) = given.get(axis).filter(|_| fits) else {
+                return Err(Error::invalid(format!(
+                    "the shape {given:?} cannot be appended to {shape:?} along axis {axis}"
+                )));
+            };
+            write_with(editor, &*self.elements(data.py(), &dataset)?, data, |buffer| {
+                editor.append(axis, count as u64, buffer)
+            })
+        })
+    }
+
+    fn resize(&self, shape: Vec<u64>) -> PyResult<()> {
+        self.editing(|editor| editor.resize(&shape))
+    }
+}

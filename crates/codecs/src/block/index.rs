@@ -77,12 +77,22 @@ impl BlockIndex {
 
     /// Decodes a block from just its `stored_range`, into exactly its `decoded_len`.
     pub fn decode(&self, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
+        self.decode_as(false, block, stored, out)
+    }
+
+    /// The size of the elements whose bytes were shuffled in this block, if any were.
+    pub fn shuffled_size(&self, block: usize) -> Option<usize> {
+        if let Blocks::Blosc(blocks) = &self.blocks { blocks.shuffled_size(block) } else { None }
+    }
+
+    /// Like `decode`. With `planes`, a block that has a `shuffled_size` stays shuffled.
+    pub fn decode_as(&self, planes: bool, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
         if stored.len() != self.stored_range(block).len() || out.len() != self.decoded_len(block) {
             return Err(Error::damaged("block", format!("the buffers are not the sizes of block {block}")));
         }
         match &self.blocks {
             Blocks::Bitshuffle { layout, .. } => layout.decode_block(stored, out),
-            Blocks::Blosc(blocks) => blocks.decode(block, stored, out),
+            Blocks::Blosc(blocks) => blocks.decode(planes, block, stored, out),
         }
     }
 

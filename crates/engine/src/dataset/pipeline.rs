@@ -54,6 +54,12 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    /// The mask that leaves a chunk shuffled, if its first filter was a shuffle of whole elements.
+    pub fn without_shuffle(self, mask: u32) -> Option<u32> {
+        let (first, size) = (self.filters.first()?, u32::try_from(self.dataset?.0.size).ok()?);
+        (mask & 1 == 0 && first.id == id::SHUFFLE && first.params.first() == Some(&size)).then_some(mask | 1)
+    }
+
     /// Undoes the filters, which must give exactly the bytes of `out`.
     pub fn decode(self, mask: u32, stored: &[u8], out: &mut [u8]) -> Result<()> {
         let mut stages = self.applied(mask).rev().peekable();

@@ -155,10 +155,11 @@ impl Job<'_> {
         let ChunkRead { view, consumer, dataset, .. } = *self.read;
         let (index, number) = (&self.blocks.index, numbers[0]);
         let block_bytes = index.decoded_len(number);
-        let mut decode = |bytes: &mut [u8]| {
+        let mut decode_as = |planes, bytes: &mut [u8]| {
             view.disk.stats.blocks_decoded.add(1);
-            Ok(index.decode(number, fetched.first_of(numbers)?, bytes)?)
+            Ok(index.decode_as(planes, number, fetched.first_of(numbers)?, bytes)?)
         };
+        let mut decode = |bytes: &mut [u8]| decode_as(false, bytes);
         let all = runs.as_contiguous().filter(|run| run.count * dataset.datatype.size == block_bytes);
         if let Some(run) = all
             && consumer.in_place(run, &mut decode)?
@@ -177,8 +178,10 @@ impl Job<'_> {
             return consumer.take(&bytes, runs);
         }
         let mut scratch = Scratch::new(block_bytes)?;
-        decode(&mut scratch)?;
-        consumer.take(&scratch, runs)
+        let planes =
+            index.shuffled_size(number) == Some(dataset.datatype.size) && consumer.wants_planes(runs);
+        decode_as(planes, &mut scratch)?;
+        if planes { consumer.take_planes(&scratch, runs) } else { consumer.take(&scratch, runs) }
     }
 }
 

@@ -174,6 +174,12 @@ impl ChunkRead<'_> {
             return Ok(());
         }
         let mut scratch = Scratch::new(chunk_bytes)?;
+        if let Some(filter_mask) = dataset.pipeline(chunking).without_shuffle(record.filter_mask)
+            && consumer.wants_planes(&nest.runs())
+        {
+            decode_chunk(view, dataset, ChunkRecord { filter_mask, ..record }, &mut scratch)?;
+            return consumer.take_planes(&scratch, &nest.runs());
+        }
         decode(&mut scratch)?;
         consumer.take(&scratch, &nest.runs())
     }

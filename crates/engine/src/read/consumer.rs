@@ -1,6 +1,6 @@
 //! The far end of the read path.
 
-use crate::{Result, Run, Runs};
+use crate::{Error, Result, Run, Runs};
 
 /// Takes a dataset's stored elements while they are in the processor's cache.
 ///
@@ -17,6 +17,16 @@ pub trait Consumer: Sync {
     /// place, it returns false and the elements come through [`take`](Self::take).
     fn in_place(&self, _run: Run, _produce: &mut dyn FnMut(&mut [u8]) -> Result<()>) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether these elements may come through [`take_planes`](Self::take_planes), if they were shuffled.
+    fn wants_planes(&self, _runs: &Runs) -> bool {
+        false
+    }
+
+    /// Like [`take`](Self::take), from byte 0 of every stored element, then byte 1, and so on.
+    fn take_planes(&self, _planes: &[u8], _runs: &Runs) -> Result<()> {
+        Err(Error::invalid("this consumer takes no shuffled elements"))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The caller's elements on their way into a dataset.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::Layout;
 
@@ -55,9 +57,21 @@ impl<'a> Elements<'a> {
     }
 }
 
+type ToSource<'a> = dyn Fn(&Editor, &Selection, Elements) -> Result<()> + 'a;
+
 impl Editor<'_> {
     /// Writes `elements`, laid out as `selection` says. Of repeated elements the last one stays.
     pub fn write(&self, selection: &Selection, elements: Elements) -> Result<()> {
+        self.write_through(selection, elements, &|source, part, elements| source.write(part, elements))
+    }
+
+    /// Like [`write`](Self::write), but `to_source` writes to each source of a virtual dataset.
+    pub fn write_through(
+        &self,
+        selection: &Selection,
+        elements: Elements,
+        to_source: &ToSource,
+    ) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
         selection.check(dataset.shape())?;
         if dataset.space.null {
@@ -75,12 +89,21 @@ impl Editor<'_> {
         dataset.check_storage(self.view)?;
         match &dataset.layout {
             Layout::Chunked(_) => self.write_chunked(dataset, selection, elements),
-            Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements),
+            Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements, to_source),
             _ => host::detached(|| self.write_flat(&dataset, selection, elements)),
-        }
+        }?;
+        // Elements that only wait in memory are a step of an indivisible change too.
+        self.writer.structure_writes.fetch_add(1, Relaxed);
+        Ok(())
     }
 
-    fn write_virtual(&self, dataset: &Dataset, selection: &Selection, elements: Elements) -> Result<()> {
+    fn write_virtual(
+        &self,
+        dataset: &Dataset,
+        selection: &Selection,
+        elements: Elements,
+        to_source: &ToSource,
+    ) -> Result<()> {
         let Some(mappings) = dataset.mappings.as_ref().filter(|_| !elements.conversion.keeps_target()) else {
             return Err(Error::wrong_type("only whole elements can be written to a virtual dataset"));
         };
@@ -110,7 +133,9 @@ impl Editor<'_> {
         self.indivisibly(|| {
             crate::read::nested(|| {
                 parts.iter().try_for_each(|(source, part, conversion)| {
-                    self.beside(source, |source| source.write(part, Elements { conversion, bytes: &bytes }))
+                    self.beside(source, |source| {
+                        to_source(source, part, Elements { conversion, bytes: &bytes })
+                    })
                 })
             })
         })

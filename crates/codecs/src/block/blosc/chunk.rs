@@ -117,15 +117,29 @@ impl Chunk {
         start + range.start..start + range.end
     }
 
+    pub(super) fn shuffled_size(&self) -> Option<usize> {
+        if let Body::Compressed(body) = &self.body { body.pipeline.shuffled_size() } else { None }
+    }
+
     /// Decodes a block from its stored range. Both buffers have the block's sizes.
     pub(super) fn decode_block(&self, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
+        self.decode_block_as(false, block, stored, out)
+    }
+
+    pub(super) fn decode_block_as(
+        &self,
+        planes: bool,
+        block: usize,
+        stored: &[u8],
+        out: &mut [u8],
+    ) -> Result<()> {
         match &self.body {
             Body::Repeated(element) => repeat(element, self.decoded_range(block).start, out),
             Body::Copied { .. } => out.copy_from_slice(stored),
             Body::Compressed(body) => {
                 let stream_len =
                     if out.len() == self.block_bytes { out.len() / body.streams } else { out.len() };
-                body.pipeline.undo(out, &|filtered| {
+                body.pipeline.undo(planes, out, &|filtered| {
                     let mut streams = filtered.chunks_mut(stream_len);
                     streams.try_fold(stored, |rest, stream| body.decoder.decode(rest, stream)).map(drop)
                 })?;

@@ -160,9 +160,19 @@ impl Blocks {
         chunk.decoded_range(block).len()
     }
 
-    pub(in crate::block) fn decode(&self, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
+    pub(in crate::block) fn shuffled_size(&self, block: usize) -> Option<usize> {
+        self.locate(block).0.shuffled_size()
+    }
+
+    pub(in crate::block) fn decode(
+        &self,
+        planes: bool,
+        block: usize,
+        stored: &[u8],
+        out: &mut [u8],
+    ) -> Result<()> {
         let (chunk, block) = self.locate(block);
-        chunk.decode_block(block, stored, out)
+        chunk.decode_block_as(planes, block, stored, out)
     }
 
     pub(in crate::block) fn memory_bytes(&self) -> usize {

@@ -121,9 +121,24 @@ impl Pipeline {
         self.delta_word.is_none()
     }
 
-    /// Fills `out` with a block that `decompress` yields, undoing every filter but delta.
-    pub(super) fn undo(&self, out: &mut [u8], decompress: &dyn Fn(&mut [u8]) -> Result<()>) -> Result<()> {
-        undo_filters(&self.filters, out, decompress)
+    /// The size of the elements whose bytes the first filter shuffled, if it did.
+    pub(super) fn shuffled_size(&self) -> Option<usize> {
+        match self.filters.first()? {
+            Filter::Shuffle(Shuffle::Bytes { element_size }) => Some(*element_size),
+            _ => None,
+        }
+    }
+
+    /// Fills `out` with a block that `decompress` yields, undoing every filter but delta and, for
+    /// `as_planes`, a first byte shuffle.
+    pub(super) fn undo(
+        &self,
+        as_planes: bool,
+        out: &mut [u8],
+        decompress: &dyn Fn(&mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let kept = usize::from(as_planes && self.shuffled_size().is_some());
+        undo_filters(&self.filters[kept..], out, decompress)
     }
 
     /// Undoes delta, if it was used, in a chunk whose blocks are otherwise decoded.

@@ -35,6 +35,7 @@ from ._native import (
 from ._object import Datatype, HLObject
 from ._settings import configure
 from ._spaces import UNLIMITED
+from ._table import Table
 from ._virtual import VirtualLayout, VirtualSource
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "Reference",
     "RegionReference",
     "SoftLink",
+    "Table",
     "VirtualLayout",
     "VirtualSource",
     "__version__",

@@ -269,6 +269,10 @@ class Dataset(HLObject):
 
 def wrap_dataset(node: Node) -> Dataset:
     """Every dataset that is opened or created gets its class here."""
+    if node.is_table:
+        from ._table import Table
+
+        return Table._of(node)
     dataset: Dataset = _new(Dataset)
     dataset._node = node
     return dataset

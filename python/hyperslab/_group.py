@@ -16,6 +16,7 @@ from ._links import ExternalLink, HardLink, SoftLink, read_link
 from ._mapping import NameMapping
 from ._native import Node, Reference
 from ._object import GROUP, Datatype, HLObject
+from ._table import Table, create_table
 from ._values import NUMBER_KINDS, as_shape, storage_dtype
 from ._virtual import VirtualLayout
 from ._walk import walk
@@ -137,6 +138,24 @@ class Group(HLObject, NameMapping):
                 return wrap_dataset(self._node.create_dataset(name, own_dtype, data.shape, data))
         contents = resolve_contents(shape, dtype, data)
         return wrap_dataset(_creation.create_dataset(self._node, name, contents, **kwds))
+
+    def create_table(
+        self,
+        name: Name | None,
+        dtype: Any = None,
+        data: Any = None,
+        *,
+        title: str = "",
+        expectedrows: int | None = None,
+        **kwds: Any,
+    ) -> Table:
+        """Creates a table that can grow, from a dtype, from data, or from both.
+
+        `data` is records, a dict of columns, a DataFrame, another table or an Arrow stream, and may come in
+        place of `dtype`. `expectedrows` sizes the chunks. Other keywords are those of `create_dataset`;
+        compression by name shuffles unless `shuffle=False`.
+        """
+        return create_table(self._node, name, dtype, data, title, expectedrows, kwds)
 
     def require_dataset(
         self, name: Name, shape: Any, dtype: Any, exact: bool = False, **kwds: Any

@@ -4,7 +4,7 @@ A name is a `str`, encoded as UTF-8 with surrogate escapes, or `bytes`. Names co
 as `bytes` if they are not UTF-8, as in h5py. Every error names the file and the object.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
@@ -202,6 +202,10 @@ class Node:
     def chunks(self) -> _Shape | None: ...
     @property
     def layout(self) -> Literal["compact", "contiguous", "chunked", "virtual"]: ...
+    @property
+    def is_table(self) -> bool:
+        """Whether it is a one-dimensional dataset of records."""
+
     def filters(self) -> list[_Filter]: ...
     def fill_value(self) -> Any: ...
     def external_files(self) -> list[tuple[bytes, int, int]]: ...
@@ -298,3 +302,32 @@ class Node:
 
     def resize(self, shape: Sequence[int]) -> None: ...
     def write_chunk(self, start: Sequence[int], data: Any, filter_mask: int) -> None: ...
+
+# Tables. A path names a column; rows are a start, a stop and a positive step.
+def row_dtype(table: Node, paths: Sequence[str] | None) -> np.dtype[Any]:
+    """Of whole rows or of those columns, with PyTables' booleans as bool and its times as seconds."""
+
+def remove_rows(table: Node, rows: tuple[int, int, int]) -> None: ...
+
+@final
+class Search:
+    """A query, at some point in a table. It never changes."""
+
+    def __new__(
+        cls,
+        table: Node,
+        condition: str,
+        variables: Mapping[str, Any] | None,
+        rows: tuple[int, int, int],
+        paths: Sequence[str] | None,
+        limit: int | None,
+    ) -> Self: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def rows_left(self) -> int: ...
+    def count(self) -> int: ...
+    def numbers(self) -> NDArray[np.int64]: ...
+    def records(self) -> NDArray[Any]: ...
+    def step(self) -> tuple[NDArray[Any], Search]:
+        """The next matches, which are none only at the end, and the search for the rest."""

@@ -1,8 +1,9 @@
 //! Where a column's bytes are in a row, and what they mean.
 
-use hyperslab_format::message::{ByteOrder, Class, Datatype, Field, Float, Integer, Normalization, Padding};
+use hyperslab_convert::{ieee_float, is_boolean};
+use hyperslab_format::message::{ByteOrder, Class, Datatype, Field, Integer, Padding};
 
-use crate::{Domain, Error, Kind, Result};
+use crate::{Domain, Error, Kind, Result, Time};
 
 /// A column whose values have an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,13 +65,7 @@ impl Column {
         let refuse = |what| Err(Error::mistyped(format!("a column of {what} cannot be compared")));
         Ok(match &datatype.class {
             Class::Bitfield(bits) if size == 1 => number(bits.order, Kind::Bool, Coding::Plain),
-            Class::Enum { members, .. }
-                if size == 1
-                    && members.len() == 2
-                    && members
-                        .iter()
-                        .all(|m| matches!((&m.name[..], &m.value[..]), (b"FALSE", [0]) | (b"TRUE", [1]))) =>
-            {
+            Class::Enum { .. } if size == 1 && is_boolean(datatype) => {
                 number(ByteOrder::Little, Kind::Bool, Coding::Plain)
             }
             Class::Enum { base, .. } if base.size == size => return Self::new(offset, base),
@@ -78,7 +73,11 @@ impl Column {
                 let kind = if layout.signed { Kind::Signed } else { Kind::Unsigned };
                 number(layout.order, kind(size as u8), Coding::Plain)
             }
-            Class::Float(layout) if is_ieee(layout, size) => {
+            Class::Float(layout)
+                if size <= 8
+                    && layout.order != ByteOrder::Vax
+                    && ieee_float(size, layout.order).as_ref() == Some(datatype) =>
+            {
                 number(layout.order, Kind::Float(size as u8), Coding::Plain)
             }
             Class::Time(order) if size == 4 => number(*order, Kind::Signed(4), Coding::Plain),
@@ -125,18 +124,6 @@ pub(crate) fn paths(record: &Datatype) -> Vec<String> {
     all
 }
 
-/// The offsets and types of the real and imaginary parts, if the type is complex.
-pub(crate) fn complex_parts(datatype: &Datatype) -> Option<[(usize, &Datatype); 2]> {
-    match (&datatype.class, fields(datatype)) {
-        (Class::Complex(part), _) => Some([(0, part), (part.size, part)]),
-        (_, [r, i]) if r.name == b"r" && i.name == b"i" && r.datatype == i.datatype => {
-            matches!(r.datatype.class, Class::Float(_))
-                .then_some([(r.offset, &r.datatype), (i.offset, &i.datatype)])
-        }
-        _ => None,
-    }
-}
-
 fn fields(datatype: &Datatype) -> &[Field] {
     if let Class::Compound(fields) = &datatype.class { fields } else { &[] }
 }
@@ -145,38 +132,12 @@ fn is_whole(layout: &Integer, size: usize) -> bool {
     matches!(size, 1 | 2 | 4 | 8) && layout.offset == 0 && usize::from(layout.precision) == 8 * size
 }
 
-fn is_ieee(layout: &Float, size: usize) -> bool {
-    let (exponent, mantissa) = match size {
-        2 => (5, 10),
-        4 => (8, 23),
-        8 => (11, 52),
-        _ => return false,
-    };
-    let places = (layout.mantissa_position, layout.exponent_position, layout.sign_position);
-    (layout.exponent_size, layout.mantissa_size) == (exponent, mantissa)
-        && places == (0, mantissa, exponent + mantissa)
-        && layout.bias == (1 << (exponent - 1)) - 1
-        && layout.normalization == Normalization::Implied
-        && layout.order != ByteOrder::Vax
-}
-
 /// Reads a tag such as `NUMPY:<M8[ns]`, under which h5py stores NumPy's times.
 fn numpy_time(tag: &[u8]) -> Option<(ByteOrder, Clock)> {
-    const SECOND: u64 = 1_000_000_000;
     let [order, class @ (b'M' | b'm'), b'8', b'[', unit @ .., b']'] = tag.strip_prefix(b"NUMPY:")? else {
         return None;
     };
-    let tick_nanoseconds = match unit {
-        b"ns" => 1,
-        b"us" => 1_000,
-        b"ms" => 1_000_000,
-        b"s" => SECOND,
-        b"m" => 60 * SECOND,
-        b"h" => 3_600 * SECOND,
-        b"D" => 86_400 * SECOND,
-        b"W" => 604_800 * SECOND,
-        _ => return None,
-    };
+    let tick_nanoseconds = Time::unit_nanoseconds(unit)?;
     let order = if *order == b'>' { ByteOrder::Big } else { ByteOrder::Little };
     Some((order, Clock { tick_nanoseconds, is_duration: *class == b'm' }))
 }

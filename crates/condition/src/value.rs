@@ -17,8 +17,6 @@ pub enum Value {
     Time(Time),
     /// The right side of `in`.
     List(Vec<Value>),
-    /// Another name for the column with this path.
-    Column(String),
 }
 
 /// A `datetime64` or a `timedelta64`.
@@ -30,6 +28,22 @@ pub struct Time {
 }
 
 impl Time {
+    /// The length of one of NumPy's units, if that is a fixed number of nanoseconds.
+    pub fn unit_nanoseconds(unit: &[u8]) -> Option<u64> {
+        const SECOND: u64 = 1_000_000_000;
+        Some(match unit {
+            b"ns" => 1,
+            b"us" => 1_000,
+            b"ms" => 1_000_000,
+            b"s" => SECOND,
+            b"m" => 60 * SECOND,
+            b"h" => 3_600 * SECOND,
+            b"D" => 86_400 * SECOND,
+            b"W" => 604_800 * SECOND,
+            _ => return None,
+        })
+    }
+
     /// Reads `YYYY-MM-DD`, then optionally `Thh:mm`, `:ss` and `.fraction`.
     pub(crate) fn parse(text: &[u8]) -> Option<Self> {
         let text = std::str::from_utf8(text).ok()?;

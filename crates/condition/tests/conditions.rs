@@ -3,9 +3,8 @@
 #![cfg(test)]
 
 use hyperslab_condition::{Column, Condition, ErrorKind, Logic, NAN_KEY, Rows, Variables};
-use hyperslab_format::message::{
-    ByteOrder, Charset, Class, Datatype, Field, Float, Integer, Normalization, Padding,
-};
+use hyperslab_convert::{ieee_float, integer};
+use hyperslab_format::message::{ByteOrder, Charset, Class, Datatype, Field, Padding};
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -19,27 +18,11 @@ struct Row {
 const ROW_SIZE: usize = 24;
 
 fn row_type() -> Datatype {
-    let integer = |size: usize, signed, order| Datatype {
-        size,
-        class: Class::Integer(Integer { order, signed, offset: 0, precision: 8 * size as u16 }),
-    };
-    let double = Float {
-        order: ByteOrder::Little,
-        offset: 0,
-        precision: 64,
-        sign_position: 63,
-        exponent_position: 52,
-        exponent_size: 11,
-        mantissa_position: 0,
-        mantissa_size: 52,
-        bias: 1023,
-        normalization: Normalization::Implied,
-    };
     let text = Class::String { padding: Padding::Nuls, charset: Charset::Ascii };
     let fields = [
         ("small", 0, integer(1, true, ByteOrder::Little)),
         ("big", 1, integer(8, false, ByteOrder::Little)),
-        ("x", 9, Datatype { size: 8, class: Class::Float(double) }),
+        ("x", 9, ieee_float(8, ByteOrder::Little).unwrap()),
         ("count", 17, integer(4, true, ByteOrder::Big)),
         ("the name", 21, Datatype { size: 3, class: text }),
     ];
@@ -108,17 +91,14 @@ fn every_layout_and_instruction_set_finds_the_same_rows() {
     let records = records(&rows);
     let planes: Vec<u8> =
         (0..ROW_SIZE).flat_map(|byte| records[byte..].iter().step_by(ROW_SIZE)).copied().collect();
-    let among: Vec<u32> = (5..rows.len() as u32).step_by(7).collect();
     for (text, test) in CASES {
         let condition = compile(text).unwrap();
         let expected: Vec<u32> = (0..).zip(&rows).filter(|(_, row)| test(row)).map(|(at, _)| at).collect();
         for block in [Rows::records(&records, ROW_SIZE), Rows::planes(&planes, ROW_SIZE)] {
             for mut matcher in [condition.matcher(), condition.matcher().portable()] {
-                let (mut hits, mut some) = (Vec::new(), Vec::new());
+                let mut hits = Vec::new();
                 matcher.find(&block, &mut |_| {}, &mut hits);
                 assert!(hits == expected, "{text}");
-                matcher.find_among(&block, &among, &mut |_| {}, &mut some);
-                assert!(some.iter().eq(expected.iter().filter(|&row| row % 7 == 5)), "{text}");
             }
         }
     }

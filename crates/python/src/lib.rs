@@ -12,6 +12,7 @@ mod index;
 mod names;
 mod node;
 mod stored_selection;
+mod tables;
 
 use pyo3::prelude::*;
 
@@ -36,6 +37,8 @@ mod _native {
     use crate::index::PySelection;
     #[pymodule_export]
     use crate::node::Node;
+    #[pymodule_export]
+    use crate::tables::{PySearch, remove_rows, row_dtype};
 
     #[pymodule_export]
     const DEBUG_BUILD: bool = cfg!(debug_assertions);

@@ -10,6 +10,7 @@ from .. import __version__
 from .demo import demo
 from .ls import ls
 from .output import FILE_ERRORS, explain, printable
+from .query import query
 from .recover import recover
 from .stats import stats
 
@@ -34,7 +35,7 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, ls, recover, stats],
+    commands=[demo, ls, query, recover, stats],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="hyperslab")

@@ -9,10 +9,12 @@ import numpy as np
 
 from .. import File, SoftLink
 from .ls import ls
-from .output import byte_count, say
+from .output import byte_count, say, whole_file
+from .query import query
 from .stats import stats
 
 _FRAMES, _SIDE = 32, 256
+_EVENTS = 100_000
 
 
 def _write_scan(file: File) -> None:
@@ -32,6 +34,23 @@ def _write_scan(file: File) -> None:
     file["latest"] = SoftLink("/scan")
 
 
+def _write_events(file: File) -> None:
+    random = np.random.default_rng(1)
+    events = {
+        "time": random.exponential(1e-3, _EVENTS).cumsum().round(6),
+        "pixel": random.integers(0, _SIDE**2, _EVENTS, "u2"),
+        "energy": random.gamma(4, 3, _EVENTS).round(2),
+        "flagged": random.random(_EVENTS) < 0.1,
+    }
+    file.create_table("events", data=events, compression="blosc2:lz4")
+
+
+def _show_query(path: str) -> None:
+    condition = "energy > 52 and not flagged"
+    _heading(f'hyperslab query {os.path.basename(path)} events "{condition}"')
+    click.get_current_context().invoke(query, file=path, table="events", condition=condition)
+
+
 def _show_tree(path: str) -> None:
     _heading(f"hyperslab ls --attrs {os.path.basename(path)}")
     click.get_current_context().invoke(ls, file=path, attrs=True)
@@ -48,8 +67,8 @@ def _show_stats(path: str) -> None:
     click.get_current_context().invoke(stats, file=path)
 
 
-_WRITERS: list[Callable[[File], None]] = [_write_scan]
-_SECTIONS: list[Callable[[str], None]] = [_show_tree, _show_slice, _show_stats]
+_WRITERS: list[Callable[[File], None]] = [_write_scan, _write_events]
+_SECTIONS: list[Callable[[str], None]] = [_show_tree, _show_slice, _show_query, _show_stats]
 
 
 def _heading(text: str) -> None:
@@ -70,22 +89,14 @@ def demo(output: str | None, force: bool) -> None:
     if output is None:
         with tempfile.TemporaryDirectory() as directory:
             _tour(os.path.join(directory, "demo.h5"), replace=False)
-    elif os.path.lexists(output) and not force:
-        raise FileExistsError(f"{output} exists; pass --force to replace it")
     else:
         _tour(output, replace=force)
 
 
 def _tour(path: str, *, replace: bool) -> None:
-    # Built beside its place and then moved there, so that it appears whole or not at all.
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path) or ".", prefix=".hyperslab-") as directory:
-        draft = os.path.join(directory, "demo.h5")
-        with File(draft, "x") as file:
-            for write in _WRITERS:
-                write(file)
-        if not replace:
-            open(path, "xb").close()
-        os.replace(draft, path)
+    with whole_file(path, replace=replace) as draft, File(draft, "x") as file:
+        for write in _WRITERS:
+            write(file)
     say(f"Wrote {path} ({byte_count(os.path.getsize(path))})")
     for show in _SECTIONS:
         show(path)

@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -83,3 +85,16 @@ def progress(total: int, label: str, *, is_long: bool) -> Iterator[Callable[[int
         return
     with click.progressbar(length=total, label=label, file=sys.stderr) as bar:
         yield bar.update
+
+
+@contextmanager
+def whole_file(path: str, *, replace: bool) -> Iterator[str]:
+    """Gives a path to write beside `path`, and then moves it there: it appears whole or not at all."""
+    if not replace and os.path.lexists(path):
+        raise FileExistsError(f"{path} exists; pass --force to replace it")
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path) or ".", prefix=".hyperslab-") as directory:
+        draft = os.path.join(directory, "draft")
+        yield draft
+        if not replace:
+            open(path, "xb").close()
+        os.replace(draft, path)

@@ -137,7 +137,6 @@ impl Binder<'_> {
             Value::List(items) => {
                 Bound::List(items.iter().map(|item| self.value(item)).collect::<Result<_>>()?)
             }
-            Value::Column(path) => self.column_at(path)?,
         })
     }
 

@@ -30,18 +30,9 @@ impl<'a> Binder<'a> {
         self.load(place)
     }
 
-    pub(super) fn column_at(&mut self, path: &str) -> Result<Bound> {
-        self.load(field(self.row, path)?)
-    }
-
     fn place(&mut self, expr: &Expr) -> Result<Place<'a>> {
         let found = match &expr.form {
-            Form::Name(name) => match self.variables.get(name) {
-                Some(Value::Column(path)) => field(self.row, path),
-                Some(_) => Err(Error::mistyped("only a column has fields or elements")),
-                None => field(self.row, name),
-            },
-            Form::Quoted(path) => field(self.row, path),
+            Form::Name(path) | Form::Quoted(path) => field(self.row, path),
             Form::Field(name) => {
                 let (start, record) = self.place(&expr.operands[0])?;
                 field(record, name).map(|(offset, datatype)| (start + offset, datatype))
@@ -82,7 +73,7 @@ impl<'a> Binder<'a> {
     }
 
     fn load(&mut self, (offset, datatype): Place<'_>) -> Result<Bound> {
-        if let Some(parts) = column::complex_parts(datatype) {
+        if let Some(parts) = hyperslab_convert::complex_parts(datatype) {
             let [real, imaginary] = parts.map(|(within, part)| self.load((offset + within, part))?.real());
             return Ok(Bound::Complex([real?, imaginary?]));
         }

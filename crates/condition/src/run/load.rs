@@ -67,8 +67,16 @@ fn gather<const N: usize, T>(
         }
         (None, None) => {
             assert!(offset < size && N <= size - offset);
-            for (out, row) in out.iter_mut().zip(bytes.chunks_exact(size)) {
-                *out = decode(std::array::from_fn(|byte| row[offset..][..N][byte]));
+            let value = |row: &[u8]| decode(std::array::from_fn(|byte| row[offset..][..N][byte]));
+            // Four rows a turn, or the loop's own steps would cost more than the loads.
+            let (fours, rest) = out[..len].as_chunks_mut::<4>();
+            for (out, rows) in fours.iter_mut().zip(bytes.chunks_exact(4 * size)) {
+                let (first, second) = rows.split_at(2 * size);
+                let ((a, b), (c, d)) = (first.split_at(size), second.split_at(size));
+                *out = [value(a), value(b), value(c), value(d)];
+            }
+            for (out, row) in rest.iter_mut().zip(bytes[len / 4 * 4 * size..].chunks_exact(size)) {
+                *out = value(row);
             }
         }
         (None, Some(plane_len)) => simd.run(

@@ -1,5 +1,7 @@
 //! A bit for each row of a batch, and the kernel that sets them.
 
+use std::ops::{BitOrAssign, Shl};
+
 use super::BATCH;
 use super::dispatch::Simd;
 use super::lane::Lane;
@@ -46,17 +48,33 @@ impl Mask {
     /// Also sets the bits of the values that pass.
     #[inline(always)]
     fn add<T: Copy>(&mut self, values: &[T], passes: impl Fn(T) -> bool) {
-        let bits = |values: &[T]| {
-            values.iter().enumerate().fold(0, |bits, (at, &value)| bits | u64::from(passes(value)) << at)
-        };
         let (whole, rest) = values.as_chunks::<WORD>();
         for (word, values) in self.0.iter_mut().zip(whole) {
-            *word |= bits(values);
+            // Bits are gathered in words as wide as the values, which spares narrowing each comparison.
+            *word |= match size_of::<T>() {
+                4 => {
+                    u64::from(bits::<_, u32>(&values[..32], &passes))
+                        | u64::from(bits::<_, u32>(&values[32..], &passes)) << 32
+                }
+                _ => bits(values, &passes),
+            };
         }
         if !rest.is_empty() {
-            self.0[whole.len()] |= bits(rest);
+            self.0[whole.len()] |= bits::<_, u64>(rest, &passes);
         }
     }
+}
+
+#[inline(always)]
+fn bits<T: Copy, W>(values: &[T], passes: &impl Fn(T) -> bool) -> W
+where
+    W: From<bool> + BitOrAssign + Shl<usize, Output = W>,
+{
+    let mut bits = W::from(false);
+    for (at, &value) in values.iter().enumerate() {
+        bits |= W::from(passes(value)) << at;
+    }
+    bits
 }
 
 /// A set of keys, arranged for testing values.

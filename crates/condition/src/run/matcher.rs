@@ -157,28 +157,9 @@ impl<'a> Matcher<'a> {
     pub fn find(&mut self, rows: &Rows<'_>, texts: Texts<'_>, hits: &mut Vec<u32>) {
         for start in (0..rows.len()).step_by(BATCH) {
             let len = BATCH.min(rows.len() - start);
-            let passed = self.batch(rows.slice(start..start + len), texts, &Mask::first(len), len);
-            passed.for_each(|row| hits.push((start + row) as u32));
+            let (rows, registers) = (rows.slice(start..start + len), &mut self.registers);
+            let mut work = Work { simd: self.simd, rows, texts, registers, picked: &mut self.picked };
+            self.root.run(&mut work, &Mask::first(len), len).for_each(|row| hits.push((start + row) as u32));
         }
-    }
-
-    /// As `find`, among the rows at these strictly ascending positions.
-    pub fn find_among(&mut self, rows: &Rows<'_>, mut among: &[u32], texts: Texts<'_>, hits: &mut Vec<u32>) {
-        while let Some(&first) = among.first() {
-            let (these, rest) =
-                among.split_at(among.partition_point(|&row| ((row - first) as usize) < BATCH));
-            let mut open = Mask::default();
-            these.iter().for_each(|&row| open.set((row - first) as usize));
-            let span = first as usize..these[these.len() - 1] as usize + 1;
-            self.batch(rows.slice(span), texts, &open, these.len())
-                .for_each(|row| hits.push(first + row as u32));
-            among = rest;
-        }
-    }
-
-    fn batch(&mut self, rows: Rows<'_>, texts: Texts<'_>, open: &Mask, count: usize) -> Mask {
-        let mut work =
-            Work { simd: self.simd, rows, texts, registers: &mut self.registers, picked: &mut self.picked };
-        self.root.run(&mut work, open, count)
     }
 }

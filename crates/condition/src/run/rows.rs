@@ -34,6 +34,11 @@ impl<'a> Rows<'a> {
         self.row_size
     }
 
+    /// The bytes, if the rows are records.
+    pub fn as_records(&self) -> Option<&'a [u8]> {
+        self.plane_len.is_none().then(|| &self.bytes[..self.len * self.row_size])
+    }
+
     /// Panics unless the range is within the rows.
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
         assert!(rows.end <= self.len);

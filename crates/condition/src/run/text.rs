@@ -1,5 +1,6 @@
 //! Tests of strings, a row at a time.
 
+use hyperslab_convert::read_string;
 use hyperslab_format::message::Padding;
 
 use super::rows::{Batch, Rows};
@@ -15,13 +16,10 @@ impl TextColumn {
     pub fn read(&self, rows: &Rows<'_>, row: usize, texts: Texts<'_>, out: &mut Vec<u8>) {
         out.resize(self.size, 0);
         rows.copy(row, self.offset, out);
-        let before_trailing =
-            |text: &[u8], pad| text.iter().rposition(|&byte| byte != pad).map_or(0, |last| last + 1);
         match self.padding {
             None => texts(out),
-            Some(Padding::Terminated) => out.truncate(out.iter().take_while(|&&byte| byte != 0).count()),
-            Some(Padding::Nuls) => out.truncate(before_trailing(out, 0)),
-            Some(Padding::Spaces) => out.truncate(before_trailing(&out[..before_trailing(out, b' ')], 0)),
+            // Once it is in NumPy, a string has lost its trailing NULs, whatever its padding was.
+            Some(padding) => out.truncate(read_string(read_string(out, padding), Padding::Nuls).len()),
         }
     }
 

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use hyperslab_convert::{Conversion, Loss, NATIVE, integer};
 use hyperslab_format::Widths;
-use hyperslab_format::message::{Charset, Class, Datatype, EnumMember, Field, Padding, ReferenceKind};
+use hyperslab_format::message::{
+    ByteOrder, Charset, Class, Datatype, EnumMember, Field, Integer, Padding, ReferenceKind,
+};
 use numpy::PyArrayDescr;
 use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -61,6 +63,11 @@ fn describe(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Datatyp
     match metadata(dtype, "enum")? {
         _ if is_opaque && !dtype.has_object() && dtype.itemsize() > 0 => tagged_opaque(dtype),
         Some(values) if matches!(dtype.kind(), b'i' | b'u') => enumeration(plain_type(dtype)?, &values),
+        // PyTables' boolean.
+        _ if dtype.kind() == b'b' && metadata(dtype, "bitfield")?.is_some() => {
+            let bits = Integer { order: ByteOrder::Little, signed: false, offset: 0, precision: 8 };
+            Ok(Datatype { size: 1, class: Class::Bitfield(bits) })
+        }
         _ => plain_type(dtype),
     }
 }

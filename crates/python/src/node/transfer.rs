@@ -3,6 +3,7 @@
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Editor, Elements as Buffer, Error, Result};
 use hyperslab_format::message::{Class, Datatype};
+use hyperslab_tables::Change;
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -124,7 +125,7 @@ impl Node {
             }
             let selection = index.for_buffer(&fitted)?;
             write_with(editor, &*self.elements(key.py(), &dataset)?, &data, |buffer| {
-                editor.write(&selection, buffer)
+                Change::Write(&selection, buffer).apply(editor)
             })
             .map(|()| true)
         })
@@ -142,12 +143,12 @@ impl Node {
                 )));
             };
             write_with(editor, &*self.elements(data.py(), &dataset)?, data, |buffer| {
-                editor.append(axis, count as u64, buffer)
+                Change::Append { axis, count: count as u64, elements: buffer }.apply(editor)
             })
         })
     }
 
     fn resize(&self, shape: Vec<u64>) -> PyResult<()> {
-        self.editing(|editor| editor.resize(&shape))
+        self.editing(|editor| Change::Resize(&shape).apply(editor))
     }
 }

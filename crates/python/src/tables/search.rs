@@ -1,0 +1,129 @@
+//! A query, and its results as NumPy arrays.
+
+use std::sync::Arc;
+
+use hyperslab_condition::{Condition, Variables};
+use hyperslab_convert::{Conversion, NATIVE, integer};
+use hyperslab_engine::{Error, Reader, Result};
+use hyperslab_format::message::Datatype;
+use hyperslab_tables::{Candidates, Hits, Keep, Search};
+use numpy::PyArrayDescr;
+use pyo3::prelude::*;
+
+use super::{Columns, condition_error, row_range, variables};
+use crate::elements::{Elements, ReadOptions};
+use crate::errors::{Lift, Pass};
+use crate::node::Node;
+
+#[pyclass(frozen, name = "Search", module = "hyperslab._native")]
+pub struct PySearch {
+    query: Arc<Query>,
+    search: Search,
+}
+
+struct Query {
+    table: Py<Node>,
+    /// The type that the condition and the columns are bound to.
+    row: Datatype,
+    columns: Columns,
+}
+
+impl PySearch {
+    /// Gives `work` a copy of the search, and the table as it is now.
+    fn run<T>(&self, mut work: impl FnMut(&Reader, Search) -> Result<T>) -> PyResult<T> {
+        self.query.table.get().reading(|reader| {
+            if reader.dataset()?.datatype != self.query.row {
+                return Err(Error::new(
+                    hyperslab_engine::ErrorKind::Changed,
+                    "the writer has replaced the table",
+                ));
+            }
+            work(reader, self.search.clone())
+        })
+    }
+
+    fn keep_records(&self) -> Keep<'_> {
+        Keep::Records(&self.query.columns.projection)
+    }
+
+    fn to_records<'py>(&self, py: Python<'py>, reader: &Reader, hits: &Hits) -> Result<Bound<'py, PyAny>> {
+        let Columns { stored, natural, .. } = &self.query.columns;
+        let dtype = (!Arc::ptr_eq(stored, natural)).then(|| natural.dtype(py)).transpose().lift()?;
+        to_array(py, reader, stored, dtype.as_ref(), hits)
+    }
+}
+
+fn to_array<'py>(
+    py: Python<'py>,
+    reader: &Reader,
+    elements: &Elements,
+    dtype: Option<&Bound<'py, PyArrayDescr>>,
+    hits: &Hits,
+) -> Result<Bound<'py, PyAny>> {
+    let mut fill = |conversion: &Conversion, out: &mut [u8]| hits.convert_into(conversion, out).pass();
+    elements
+        .read(py, &[hits.count()], ReadOptions { dtype, ..ReadOptions::default() }, reader, &mut fill)
+        .lift()
+}
+
+#[pymethods]
+impl PySearch {
+    #[new]
+    #[pyo3(signature = (table, condition, variables, rows, paths, limit))]
+    fn new(
+        table: Bound<'_, Node>,
+        condition: &str,
+        variables: Option<&Bound<'_, PyAny>>,
+        rows: (u64, u64, u64),
+        paths: Option<Vec<String>>,
+        limit: Option<u64>,
+    ) -> PyResult<Self> {
+        let variables = match variables {
+            Some(mapping) => {
+                variables::collect(mapping, Condition::names(condition).map_err(condition_error)?)?
+            }
+            None => Variables::new(),
+        };
+        let (row, columns) = table.get().reading(|reader| {
+            let row = reader.dataset()?.datatype.clone();
+            Columns::new(table.py(), &row, paths.as_deref()).map(|columns| (row, columns))
+        })?;
+        let condition = Arc::new(Condition::new(condition, &row, &variables).map_err(condition_error)?);
+        let search = Search::new(condition, Candidates::every_row(), row_range(rows)?, limit);
+        Ok(Self { query: Arc::new(Query { table: table.unbind(), row, columns }), search })
+    }
+
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+        self.query.columns.natural.dtype(py)
+    }
+
+    #[getter]
+    fn rows_left(&self) -> u64 {
+        self.search.rows_left()
+    }
+
+    fn count(&self) -> PyResult<u64> {
+        self.run(|reader, mut search| Ok(search.finish(reader, Keep::Count)?.count()))
+    }
+
+    fn numbers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let elements = Elements::of(py, &integer(8, true, NATIVE))?;
+        self.run(|reader, mut search| {
+            to_array(py, reader, &elements, None, &search.finish(reader, Keep::Numbers)?)
+        })
+    }
+
+    fn records<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.run(|reader, mut search| {
+            self.to_records(py, reader, &search.finish(reader, self.keep_records())?)
+        })
+    }
+
+    fn step<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Self)> {
+        self.run(|reader, mut search| {
+            let records = self.to_records(py, reader, &search.step(reader, self.keep_records())?)?;
+            Ok((records, Self { query: self.query.clone(), search }))
+        })
+    }
+}

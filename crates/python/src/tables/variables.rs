@@ -1,0 +1,136 @@
+//! Python's values as the variables of a condition.
+
+use hyperslab_condition::{Kind, Number, Time, Value, Variables};
+use numpy::PyUntypedArray;
+use numpy::prelude::*;
+use pyo3::exceptions::{PyKeyError, PyTypeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{
+    PyBool, PyBytes, PyComplex, PyFloat, PyFrozenSet, PyInt, PyList, PyRange, PySet, PyString, PyTuple,
+};
+
+/// The most items in a list, each of which takes a few hundred bytes while a condition is compiled.
+const LONGEST_LIST: usize = 1 << 22;
+
+/// Those of `names` that `mapping` has. Its other entries may hold anything.
+pub fn collect(mapping: &Bound<'_, PyAny>, names: Vec<String>) -> PyResult<Variables> {
+    let mut variables = Variables::new();
+    for name in names {
+        if variables.contains_key(&name) {
+            continue;
+        }
+        let object = match mapping.get_item(&name) {
+            Err(error) if error.is_instance_of::<PyKeyError>(mapping.py()) => continue,
+            found => found?,
+        };
+        let Some(value) = value(&object)? else {
+            return Err(PyTypeError::new_err(format!(
+                "the variable '{name}' must be a number, a string, a time, or a flat list of up to {LONGEST_LIST} \
+                 of them, not this {}",
+                object.get_type().name()?
+            )));
+        };
+        variables.insert(name, value);
+    }
+    Ok(variables)
+}
+
+fn value(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+    if let Some(scalar) = scalar(object)? {
+        return Ok(Some(scalar));
+    }
+    let is_plain = object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PySet>()
+        || object.is_instance_of::<PyFrozenSet>()
+        || object.is_instance_of::<PyRange>();
+    let items = match is_plain {
+        true => object.clone(),
+        false if object.hasattr("__array__")? => object.call_method0("__array__")?,
+        false => return Ok(None),
+    };
+    if !items.len().is_ok_and(|len| len <= LONGEST_LIST) {
+        return Ok(None);
+    }
+    Ok(items.try_iter()?.map(|item| scalar(&item?)).collect::<PyResult<Option<_>>>()?.map(Value::List))
+}
+
+fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+    let py = object.py();
+    Ok(Some(if let Ok(truth) = object.cast::<PyBool>() {
+        Value::Typed(Kind::Bool, Number::Int(truth.is_true().into()))
+    } else if object.is_instance_of::<PyInt>() {
+        Value::Weak(integer(object)?)
+    } else if let Ok(float) = object.cast_exact::<PyFloat>() {
+        Value::Weak(Number::Float(float.value()))
+    } else if let Ok(complex) = object.cast::<PyComplex>() {
+        Value::Complex(complex.real(), complex.imag())
+    } else if let Ok(text) = object.cast::<PyString>() {
+        Value::Text(text.to_str()?.into())
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        Value::Text(bytes.as_bytes().into())
+    } else if object.hasattr(intern!(py, "ndim"))? || object.is_instance_of::<PyFloat>() {
+        return numpy_scalar(object);
+    } else if let Some(time) = object.getattr_opt(intern!(py, "asm8"))? {
+        // pandas' times, with their nanoseconds.
+        return numpy_scalar(&time);
+    } else {
+        let datetime = py.import("datetime")?;
+        let class = match object {
+            _ if object.is_instance(&datetime.getattr("date")?)? => "datetime64",
+            _ if object.is_instance(&datetime.getattr("timedelta")?)? => "timedelta64",
+            _ => return Ok(None),
+        };
+        return numpy_scalar(&py.import("numpy")?.call_method1(class, (object,))?);
+    }))
+}
+
+/// Beyond 128 bits, an integer compares with every column as a float does.
+fn integer(object: &Bound<'_, PyAny>) -> PyResult<Number> {
+    if let Ok(value) = object.extract() {
+        return Ok(Number::Int(value));
+    }
+    let infinity = if object.lt(0)? { f64::NEG_INFINITY } else { f64::INFINITY };
+    Ok(Number::Float(object.extract().unwrap_or(infinity)))
+}
+
+fn numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+    let py = object.py();
+    if object.getattr_opt(intern!(py, "ndim"))?.map_or(Ok(false), |rank| rank.ne(0))? {
+        return Ok(None);
+    }
+    let array = py.import(intern!(py, "numpy"))?.call_method1(intern!(py, "asarray"), (object,))?;
+    let dtype = array.cast::<PyUntypedArray>()?.dtype();
+    let (item, size) = (array.call_method0(intern!(py, "item"))?, dtype.itemsize());
+    Ok(Some(match dtype.kind() {
+        b'i' => Value::Typed(Kind::Signed(size as u8), integer(&item)?),
+        b'u' => Value::Typed(Kind::Unsigned(size as u8), integer(&item)?),
+        b'f' if size <= 8 => Value::Typed(Kind::Float(size as u8), Number::Float(item.extract()?)),
+        b'c' if size <= 16 => return scalar(&item),
+        b'b' | b'S' | b'U' => return scalar(&item),
+        kind @ (b'M' | b'm') => return Ok(time(&array, kind == b'm')?.map(Value::Time)),
+        _ => return Ok(None),
+    }))
+}
+
+/// `None` if its unit is below a nanosecond, or has no fixed length.
+fn time(array: &Bound<'_, PyAny>, is_duration: bool) -> PyResult<Option<Time>> {
+    let ticks: i64 = array.call_method1("astype", ("i8",))?.call_method0("item")?.extract()?;
+    if ticks == i64::MIN {
+        return Ok(Some(Time { nanoseconds: None, is_duration }));
+    }
+    let numpy = array.py().import("numpy")?;
+    let (unit, count): (String, i128) =
+        numpy.call_method1("datetime_data", (array.getattr("dtype")?,))?.extract()?;
+    match Time::unit_nanoseconds(unit.as_bytes()) {
+        Some(tick) => {
+            let nanoseconds = (i128::from(ticks) * count).saturating_mul(tick.into());
+            Ok(Some(Time { nanoseconds: Some(nanoseconds), is_duration }))
+        }
+        None if !is_duration && matches!(&unit[..], "Y" | "M") => {
+            time(&array.call_method1("astype", ("M8[D]",))?, false)
+        }
+        None => Ok(None),
+    }
+}

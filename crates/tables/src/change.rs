@@ -1,0 +1,90 @@
+//! The one way in which a dataset's elements change, so that what depends on a table's rows stays right.
+
+use hyperslab_convert::Conversion;
+use hyperslab_engine::runtime::buffer::Scratch;
+use hyperslab_engine::runtime::settings;
+use hyperslab_engine::{Axis, Editor, Elements, Result, Selection};
+
+use crate::{RowRange, is_table, pytables, row_count};
+
+/// How much a removal moves at a time, for each thread.
+const MOVE_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Change<'a> {
+    Write(&'a Selection, Elements<'a>),
+    Append {
+        axis: usize,
+        count: u64,
+        elements: Elements<'a>,
+    },
+    Resize(&'a [u64]),
+    WriteChunk {
+        start: &'a [u64],
+        stored: &'a [u8],
+        filter_mask: u32,
+    },
+    /// Of a table only. Later rows move up.
+    Remove(RowRange),
+}
+
+impl Change<'_> {
+    /// Makes the change to any dataset.
+    pub fn apply(self, editor: &Editor) -> Result<()> {
+        let before = editor.reader()?.dataset()?;
+        if !is_table(&before) {
+            return self.make(editor);
+        }
+        // First, as an index that is dirty without need does no harm.
+        pytables::mark_indexes_dirty(editor)?;
+        self.make(editor)?;
+        let rows = row_count(&*editor.reader()?.dataset()?)?;
+        if rows == row_count(&before)? { Ok(()) } else { pytables::record_row_count(editor, rows) }
+    }
+
+    fn make(self, editor: &Editor) -> Result<()> {
+        match self {
+            Self::Write(selection, elements) => {
+                editor.write_through(selection, elements, &|source, part, elements| {
+                    Change::Write(part, elements).apply(source)
+                })
+            }
+            Self::Append { axis, count, elements } => editor.append(axis, count, elements),
+            Self::Resize(shape) => editor.resize(shape),
+            Self::WriteChunk { start, stored, filter_mask } => editor.write_chunk(start, stored, filter_mask),
+            Self::Remove(rows) => remove(editor, rows),
+        }
+    }
+}
+
+fn remove(editor: &Editor, gone: RowRange) -> Result<()> {
+    let dataset = editor.reader()?.dataset()?;
+    let (length, size) = (row_count(&dataset)?, dataset.datatype.size);
+    let (gone, chunk_rows) = (gone.within(0..length), dataset.chunking()?.shape[0]);
+    let (kept, identity) = (length - gone.len(), Conversion::identity(size));
+    let window = ((MOVE_BYTES * settings::threads() / size) as u64).max(1).next_multiple_of(chunk_rows);
+    // The row that ends up at `place`, which is not before the first one removed.
+    let origin = |place: u64| match gone.step {
+        1 => place + gone.len(),
+        step => place + ((place - gone.start) / (step - 1) + 1).min(gone.len()),
+    };
+    editor.indivisibly(|| {
+        let mut start = if gone.is_empty() { kept } else { gone.start };
+        while start < kept {
+            let end = kept.min((start / window + 1) * window);
+            let (first, last) = (origin(start), origin(end - 1));
+            let from = match last - first == end - 1 - start {
+                true => Axis::range(first..last + 1),
+                false => Axis::listed(&(start..end).map(origin).collect::<Vec<_>>()),
+            };
+            let (reader, mut bytes) = (editor.reader()?, Scratch::new((end - start) as usize * size)?);
+            reader.dataset()?.read_into(&reader, &Selection::new([from])?, &identity, &mut bytes)?;
+            editor.write(
+                &Selection::new([Axis::range(start..end)])?,
+                Elements { conversion: &identity, bytes: &bytes },
+            )?;
+            start = end;
+        }
+        editor.resize(&[kept])
+    })
+}

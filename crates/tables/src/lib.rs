@@ -1,0 +1,21 @@
+//! Tables: one-dimensional datasets of records.
+//!
+//! A [`Search`] runs a condition over [`Candidates`] on the engine's chunk stream. Every change of a
+//! table's rows is a [`Change`], which keeps what depends on them right.
+
+mod candidates;
+mod change;
+mod hits;
+mod projection;
+mod pytables;
+mod scan;
+mod schema;
+mod search;
+mod texts;
+
+pub use candidates::{Candidates, RowRange};
+pub use change::Change;
+pub use hits::{Hits, Keep};
+pub use projection::Projection;
+pub use schema::{is_table, natural_type, opens_as_table, row_count};
+pub use search::Search;

@@ -1,0 +1,112 @@
+//! What PyTables keeps about a table's rows.
+//!
+//! Beside a table `t`, the group `_i_t` has a group for each indexed column, within groups for nested
+//! ones. PyTables scans, rather than trust such an index, if its attribute `DIRTY` is 1.
+
+use std::collections::HashSet;
+
+use hyperslab_convert::{Conversion, Loss, NATIVE, integer};
+use hyperslab_engine::runtime::host;
+use hyperslab_engine::{Editor, Elements, Node, Reader, Result, StoredType};
+use hyperslab_format::ObjectKind;
+use hyperslab_format::message::{Class, Datatype, LinkTarget};
+
+const INDEX_PREFIX: &[u8] = b"_i_";
+/// More than the engine follows, in case the links have changed since the table was reached.
+const MOST_SOFT_LINKS: usize = 64;
+
+pub(crate) fn mark_indexes_dirty(editor: &Editor) -> Result<()> {
+    let table = editor.reader()?;
+    for (group, name) in hard_links(&table)? {
+        let indexes = group.read_beside(&table, |group| {
+            match group.object.link(group.view, &[INDEX_PREFIX, &name].concat())? {
+                Some(LinkTarget::Hard(address)) => group.dereference(address).map(Some),
+                _ => Ok(None),
+            }
+        })?;
+        let Some(indexes) = indexes else { continue };
+        for index in groups_from(&table, indexes)? {
+            editor.beside(&index, |index| update_number(index, b"DIRTY", 1))?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn record_row_count(editor: &Editor, rows: u64) -> Result<()> {
+    update_number(editor, b"NROWS", rows)
+}
+
+/// Each group that has a hard link to the table, with the link's name.
+fn hard_links(table: &Reader) -> Result<Vec<(Node, Vec<u8>)>> {
+    let mut links = Vec::new();
+    match table.object.header.link_count() {
+        0 => {}
+        1 => links.extend(only_hard_link(table)?),
+        _ => {
+            for group in groups_from(table, table.get(b"/")?)? {
+                group.read_beside(table, |reader| {
+                    let named = reader.object.listing(reader.view)?.by_name();
+                    let ours = named.filter(|(_, address)| *address == Some(table.object.address()));
+                    links.extend(ours.map(|(name, _)| (group.clone(), name.to_vec())));
+                    Ok(())
+                })?;
+            }
+        }
+    }
+    Ok(links)
+}
+
+/// Follows the table's path, which may end in soft links.
+fn only_hard_link(table: &Reader) -> Result<Option<(Node, Vec<u8>)>> {
+    let Some(path) = table.path()? else { return Ok(None) };
+    let last_link =
+        |from: &Reader, path: &[u8]| from.parent_of(path).map(|(group, name)| (group, name.to_vec()));
+    let (mut group, mut name) = last_link(table, &path)?;
+    for _ in 0..MOST_SOFT_LINKS {
+        let next = group.read_beside(table, |group| match group.link(&name)? {
+            LinkTarget::Soft(path) => last_link(group, &path).map(Some),
+            _ => Ok(None),
+        })?;
+        let Some(next) = next else { break };
+        (group, name) = next;
+    }
+    Ok(Some((group, name)))
+}
+
+/// `first`, if it is a group, and every group below it.
+fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
+    let (mut pending, mut seen, mut groups) = (vec![first], HashSet::new(), Vec::new());
+    while let Some(node) = pending.pop() {
+        host::check_interrupt()?;
+        node.read_beside(reader, |group| {
+            if group.object.kind == ObjectKind::Group && seen.insert(node.address()) {
+                groups.push(node.clone());
+                for address in group.object.listing(group.view)?.by_name().filter_map(|(_, address)| address)
+                {
+                    pending.push(group.dereference(address)?);
+                }
+            }
+            Ok(())
+        })?;
+    }
+    Ok(groups)
+}
+
+/// Sets an attribute, in the type that it has, if it exists and is one integer.
+fn update_number(editor: &Editor, name: &[u8], value: u64) -> Result<()> {
+    let (object, view) = (editor.reader()?.object, editor.view);
+    let Some(attribute) = object.attributes(view)?.find(view, name)? else { return Ok(()) };
+    let (datatype, space) = (Datatype::parse(&attribute.datatype(view)?)?, attribute.dataspace(view)?);
+    if !matches!(datatype.class, Class::Integer(_)) || space.count() != 1 {
+        return Ok(());
+    }
+    let conversion = Conversion::between(&integer(8, false, NATIVE), &datatype, Loss::Allow)?;
+    let old = attribute.value(datatype.size as u64)?;
+    let (bytes, mut new) = (value.to_ne_bytes(), old.to_vec());
+    conversion.apply(&bytes, &mut new);
+    if new == *old {
+        return Ok(());
+    }
+    let elements = Elements { conversion: &conversion, bytes: &bytes };
+    editor.set_attribute(name, &StoredType::from(datatype), &space, Some(elements))
+}

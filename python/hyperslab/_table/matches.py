@@ -1,0 +1,58 @@
+"""The rows that a query finds, as they are found."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._aliases import Array, DType
+from .._native import Search
+from . import arrow, dataframes
+
+
+class Matches:
+    """An iterator over matching rows, in bounded memory. `Table.where` makes one.
+
+    Its other methods each run the query from the start.
+    """
+
+    __slots__ = ("_rows", "_search")
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._rows = itertools.chain.from_iterable(self.batches())
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._rows
+
+    def __next__(self) -> Any:
+        return next(self._rows)
+
+    @property
+    def dtype(self) -> DType:
+        return self._search.dtype
+
+    def batches(self) -> Iterator[Array]:
+        """The rows in arrays of records, none of them empty."""
+        return _batches(self._search)
+
+    def to_pandas(self) -> Any:
+        """The rows as a DataFrame. A nested column becomes one column for each of its fields."""
+        return dataframes.to_pandas(self._search.records())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Streams the rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
+        return arrow.reader(self.dtype, self.batches()).__arrow_c_stream__(requested_schema)
+
+    def _batches(self) -> Iterator[Array]:
+        """What another table copies from: the stored types, which Arrow would change."""
+        return itertools.chain([np.empty(0, self.dtype)], self.batches())
+
+
+def _batches(search: Search) -> Iterator[Array]:
+    while True:
+        records, search = search.step()
+        if not len(records):
+            return
+        yield records

@@ -1,0 +1,100 @@
+"""Turns what users hold their rows in into arrays of records."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._aliases import Array, DType
+from .._values import for_dtype, for_new_object, from_columns
+from . import arrow
+
+# Records, rows as sequences, or a mapping from names to columns.
+Batch = Any
+
+
+def batches(data: Any) -> Iterator[Batch]:
+    """At least one batch. Only a stream has more."""
+    if isinstance(data, np.ndarray):
+        yield data
+    elif hasattr(data, "iloc") and hasattr(data, "columns"):
+        yield _frame_columns(data)
+    elif hasattr(data, "_batches"):
+        yield from data._batches()
+    elif hasattr(data, "__arrow_c_stream__"):
+        yield from arrow.read_stream(data)
+    else:
+        yield data
+
+
+def _frame_columns(frame: Any) -> dict[str, Array]:
+    """An index becomes columns if it has a name."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index()
+    columns = {}
+    for name, series in frame.items():
+        if getattr(series.dtype, "tz", None) is not None:
+            series = series.dt.tz_convert(None)
+        if series.dtype.kind not in "fcMm" and series.hasnans:
+            raise ValueError(f"The column {name!r} has missing values, which only floats and times can hold")
+        values = series.to_numpy()
+        columns[str(name)] = values.astype(str) if values.dtype == object and not len(values) else values
+    if len(columns) < len(frame.columns):
+        raise ValueError("Two columns have the same name")
+    return columns
+
+
+def natural_dtype(batch: Batch) -> DType:
+    if isinstance(batch, Mapping):
+        fields = []
+        for name, column in batch.items():
+            if isinstance(column, Mapping):
+                fields.append((name, natural_dtype(column)))
+            else:
+                _, dtype, shape = for_new_object(column, None)
+                fields.append((name, np.dtype((dtype, shape[1:]))))
+        return np.dtype(fields)
+    if getattr(getattr(batch, "dtype", None), "names", None) is None:
+        raise TypeError("Give a dtype, or data with named columns: records, a dict, a DataFrame or Arrow")
+    result: DType = batch.dtype
+    return result
+
+
+def as_records(batch: Batch, dtype: DType) -> Array:
+    """A 1-D array with exactly the columns of `dtype`, which the engine can convert to it."""
+    if isinstance(batch, Mapping):
+        return _join(batch, dtype)
+    if isinstance(batch, list) and batch and isinstance(batch[0], list):
+        batch = list(map(tuple, batch))
+    records = for_dtype(batch, dtype)
+    if records.ndim > 1:
+        raise ValueError(f"Rows must be tuples or 1-D records, not an array of shape {records.shape}")
+    _check_fields(records.dtype, dtype)
+    return records.reshape(-1)
+
+
+def _check_fields(given: DType, dtype: DType) -> None:
+    if given != dtype:
+        _check_names(given.names or (), dtype)
+        for name in dtype.names or ():
+            if dtype[name].base.names:
+                _check_fields(given[name].base, dtype[name].base)
+
+
+def _check_names(given: Any, dtype: DType) -> None:
+    if set(given) != set(dtype.names or ()):
+        raise ValueError(f"The rows have the columns {tuple(given)}, and the table has {dtype.names}")
+
+
+def _join(columns: Mapping[str, Any], dtype: DType) -> Array:
+    _check_names(columns, dtype)
+    arrays = {
+        name: as_records(column, dtype[name]) if dtype[name].names else for_dtype(column, dtype[name])
+        for name, column in columns.items()
+    }
+    length = next(iter(arrays.values())).shape[:1]
+    for name, array in arrays.items():
+        if not length or array.shape != length + dtype[name].shape:
+            wanted = (length or ("rows",)) + dtype[name].shape
+            raise ValueError(f"The column {name!r} has the shape {array.shape}, not {wanted}")
+    return from_columns({name: arrays[name] for name in dtype.names or ()}, length)

@@ -1,0 +1,54 @@
+"""`hyperslab query`."""
+
+import json
+
+import hyperslab as hs
+import numpy as np
+import pyarrow.parquet
+import pytest
+from click.testing import CliRunner
+from hyperslab._cli import main
+
+
+@pytest.fixture
+def query(path):
+    with hs.File(path, "w") as file:
+        numbers = np.arange(100)
+        file.create_table("t", {"n": numbers, "pos": {"x": numbers / 3}, "word": ['a,"é'] * 100})
+        file["plain"] = numbers
+    return lambda *words, table="t": CliRunner().invoke(main, ["query", str(path), table, *map(str, words)])
+
+
+def test_it_shows_the_first_rows_and_their_number(query):
+    lines = query("n >= 30").output.splitlines()
+    assert [line.split() for line in lines[:2]] == [["n", "pos/x", "word"], ["30", "10", 'a,"é']]
+    assert lines[21:] == ["(the first 20 of 70 rows)"]
+    assert query("n >= 30", "-n", 25).output.splitlines()[26:] == ["(25 rows)"]
+    assert query("n >= 30", "--count").output == "70\n"
+
+
+def test_json_and_csv(query):
+    assert json.loads(query("n == 1", "--json").output) == [{"n": 1, "pos/x": 1 / 3, "word": 'a,"é'}]
+    assert json.loads(query("n < 0", "--json").output) == []
+    assert query("n == 1", "--csv", "-c", "word,pos/x").output == f'word,pos/x\n"a,""é",{1 / 3}\n'
+
+
+def test_output_files(query, tmp_path):
+    csv, parquet = tmp_path / "out.csv", tmp_path / "out.parquet"
+    assert query("n > 97", "-c", "n", "-o", csv).exit_code == query("n > 97", "-o", parquet).exit_code == 0
+    assert pyarrow.parquet.read_table(parquet)["n"].to_pylist() == [98, 99]
+    assert "--force" in query("n > 0", "-o", csv).output
+    assert query("m > 0", "-o", csv, "--force").exit_code == 1
+    assert csv.read_text() == "n\n98\n99\n"
+
+
+def test_errors(query):
+    result = query("wrod == 'a'")
+    assert result.exit_code == 1
+    assert result.output.endswith("the nearest is 'word'\n    wrod == 'a'\n    ^^^^\n")
+    assert "not a table" in query("n > 0", table="plain").output
+    assert "nearest is 'word'" in query("n > 0", "-c", "wrod").output
+
+
+def test_the_demo_has_a_query():
+    assert "energy  flagged" in CliRunner().invoke(main, ["demo"]).output

@@ -1,0 +1,85 @@
+"""pandas, Arrow, DuckDB and Polars, in and out."""
+
+import duckdb
+import hyperslab as hs
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+
+def test_a_dataframe_round_trip(file):
+    frame = pd.DataFrame(
+        {
+            "n": np.arange(3, dtype="u2"),
+            "x y": [0.5, np.nan, 2],
+            "flag": [True, False, True],
+            "word": ["a", "é", ""],
+            "when": pd.to_datetime(["2024-01-01", None, "1960-05-05"]),
+        }
+    )
+    table = file.create_table("t", frame)
+    table.append(frame.iloc[:0])
+    pd.testing.assert_frame_equal(table.to_pandas(), frame)
+    found = table.where("flag and when > t", {"t": pd.Timestamp("2000")}, columns=["word"]).to_pandas()
+    pd.testing.assert_frame_equal(found, frame[["word"]][:1])
+
+
+def test_what_a_dataframe_has_beyond_numpy(file):
+    frame = pd.DataFrame(
+        {"kind": pd.Categorical(["a", "b"]), "when": pd.date_range("2024", periods=2, tz="Etc/GMT-1")},
+        pd.Index([4, 5], name="id"),
+    )
+    first = file.create_table("t", frame).read()[0]
+    assert (first["id"], first["kind"], first["when"]) == (4, b"a", np.datetime64("2023-12-31T23"))
+    with pytest.raises(ValueError, match="missing"):
+        file.create_table("u", pd.DataFrame({"n": pd.array([1, None])}))
+
+
+def test_an_arrow_round_trip(file):
+    source = pa.table(
+        {
+            "n": pa.array([1, 2, 2**64 - 1], pa.uint64()),
+            "flag": [True, False, True],
+            "word": ["a", "é", ""],
+            "raw": [b"\xff", b"", b"x"],
+            "id": pa.array([b"a\0", b"\0b", b"cd"], pa.binary(2)),
+            "when": pa.array([0, None, 5], pa.timestamp("us")),
+            "day": pa.array([0, 1, 2], pa.date32()),
+            "pos": [{"x": 1.0, "tag": "p"}] * 3,
+            "pair": pa.array([[1, 2], [3, 4], [5, 6]], pa.list_(pa.int8(), 2)),
+            "ragged": pa.array([[1], [], [2, 3]], pa.large_list(pa.int32())),
+        }
+    )
+    for part in [source, source.slice(1), source.slice(0, 0), pa.concat_tables([source, source])]:
+        assert pa.table(file.create_table(None, part)).equals(part)
+
+
+def test_numpy_types_that_arrow_lacks(file):
+    rows = np.array([(1, b"a\0b", 1 + 2j, "2024-01-01T05")], ">i4, S4, c8, M8[h]")
+    table = file.create_table("t", rows)
+    hour = rows["f3"][0].item()
+    assert pa.table(table).to_pylist() == [{"f0": 1, "f1": b"a\0b", "f2": {"r": 1, "i": 2}, "f3": hour}]
+    assert table.to_pandas().iloc[0].tolist() == [1, b"a\0b", 1 + 2j, hour]
+
+
+def test_a_stream_that_fails_adds_nothing(file):
+    table = file.create_table("t", {"n": [1]})
+    source = pa.concat_tables([pa.table({"n": [2, 3]}), pa.table({"n": [4, None]})])
+    for action in [table.append, lambda data: file.create_table("u", data)]:
+        with pytest.raises(ValueError, match="missing"):
+            action(source)
+    assert (table.col("n").tolist(), list(file)) == ([1], ["t"])
+
+
+def test_duckdb_and_polars(path):
+    numbers = np.arange(300_000)
+    frame = pl.DataFrame({"n": numbers, "word": (numbers % 3).astype(str)})
+    with hs.File(path, "w") as file:
+        file.create_table("t", frame.with_columns(kind=pl.col("word").cast(pl.Categorical)))
+    with hs.File(path) as file, duckdb.connect() as database:
+        database.register("odd", file["t"].where("n % 2 == 1"))
+        total = database.sql("select sum(n) from odd where kind = '1'").fetchall()[0][0]
+        assert total == numbers[numbers % 6 == 1].sum()
+        assert pl.DataFrame(file["t"]).drop("kind").equals(frame)

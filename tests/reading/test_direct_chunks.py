@@ -30,7 +30,9 @@ def test_low_level_calls(datasets):
     assert ours.id.get_num_chunks() == theirs.id.get_num_chunks() == 7
     assert ours.id.get_storage_size() == theirs.id.get_storage_size()
     assert ours.id.get_offset() is None
-    assert ours.id.get_chunk_info_by_coord((0, 0)) == theirs.id.get_chunk_info_by_coord((0, 0))
+    # h5py leaves the mask of an unwritten chunk uninitialised.
+    unwritten = theirs.id.get_chunk_info_by_coord((0, 0))._replace(filter_mask=0)
+    assert ours.id.get_chunk_info_by_coord((0, 0)) == unwritten
     for number, chunk in enumerate(all_chunks(theirs)):
         assert ours.id.get_chunk_info(number) == ours.id.get_chunk_info_by_coord(chunk.chunk_offset) == chunk
         assert ours.id.read_direct_chunk(chunk.chunk_offset) == theirs.id.read_direct_chunk(

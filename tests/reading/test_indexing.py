@@ -56,7 +56,7 @@ def test_any_index(shape, dtype, data):
         np.zeros(CUBE.shape, bool),
         np.ix_([3, 1], [0, 4, 2], [5]),
         np.s_[np.int8(-1), np.uint64(2), np.array(3)],
-        np.s_[np.array([3, 1], ">u2")],
+        np.s_[np.array([1, 3], ">u2")],
         np.s_[range(1, 3)],
         np.s_[-99:99, 4:2],
         np.s_[: 10**30],
@@ -69,6 +69,11 @@ def test_particular_indexes(index, chunks):
     buffer = io.BytesIO()
     with written_by_h5py(buffer, CUBE, chunks=chunks) as dataset:
         assert_indexes_rightly(buffer, dataset, CUBE, index)
+
+
+def test_unsigned_indexes_keep_their_order_where_h5py_sorts_them():
+    with written_by_h5py(io.BytesIO(), CUBE) as dataset:
+        assert_same(dataset[np.array([3, 1], "u2")], CUBE[[3, 1]])
 
 
 @given(strategies.shapes, st.data())

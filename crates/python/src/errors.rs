@@ -96,6 +96,22 @@ pub fn passing(error: Error) -> PyErr {
     PyRuntimeError::new_err((Passing(Some(error).into()),))
 }
 
+/// Looks at the engine error that `error` hides, if it hides one.
+fn with_passing<T>(
+    py: Python<'_>,
+    error: &PyErr,
+    look: impl FnOnce(&mut Option<Error>) -> Option<T>,
+) -> Option<T> {
+    let first = error.value(py).getattr("args").ok()?.get_item(0).ok()?;
+    let mut hidden = first.cast::<Passing>().ok()?.get().0.lock().ok()?;
+    look(&mut hidden)
+}
+
+pub fn is_damage(py: Python<'_>, error: &PyErr) -> bool {
+    with_passing(py, error, |hidden| hidden.as_ref().map(|error| matches!(error.kind(), ErrorKind::Damaged)))
+        == Some(true)
+}
+
 pub trait Lift<T> {
     /// Takes an exception into the engine, which adds the file and the object to a plain refusal.
     fn lift(self) -> Result<T>;
@@ -110,13 +126,10 @@ impl<T> Lift<T> for PyResult<T> {
 
 #[cold]
 fn lift(py: Python<'_>, error: PyErr) -> Error {
-    let value = error.value(py);
-    let first = value.getattr("args").and_then(|arguments| arguments.get_item(0));
-    if let Some(passed) =
-        first.ok().and_then(|first| first.cast::<Passing>().ok()?.get().0.lock().ok()?.take())
-    {
+    if let Some(passed) = with_passing(py, &error, Option::take) {
         return passed;
     }
+    let value = error.value(py);
     if value.is_exact_instance_of::<PyTypeError>()
         || value.is_exact_instance_of::<PyValueError>()
         || value.is_exact_instance_of::<PyOverflowError>()

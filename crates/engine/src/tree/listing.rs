@@ -50,14 +50,14 @@ impl Listing {
             .map(|place| self.get(self.creation_order.as_ref().map_or(place, |order| order[place])).0)
     }
 
-    /// Where the hard link `name` points.
-    pub(super) fn address_of(&self, name: &[u8]) -> Option<Address> {
+    /// Whether there is a link `name`, and where it points if it is hard.
+    pub(super) fn find(&self, name: &[u8]) -> Option<Option<Address>> {
         let (mut low, mut high) = (0, self.entries.len());
         while low < high {
             let middle = low.midpoint(high);
             match self.get(middle).0.cmp(name) {
                 std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Equal => return self.entries[middle].address,
+                std::cmp::Ordering::Equal => return Some(self.entries[middle].address),
                 std::cmp::Ordering::Greater => high = middle,
             }
         }

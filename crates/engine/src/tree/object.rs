@@ -65,10 +65,21 @@ impl Object {
             return Ok(None);
         }
         // A browse has just listed the group, and need not search the file again for each name.
-        match self.listing.get().and_then(|listing| listing.address_of(name)) {
-            Some(address) => Ok(Some(LinkTarget::Hard(address))),
-            None => Ok(self.links(view)?.find(view, name)?.map(|link| link.target)),
+        let listed = self.listing.get().and_then(|listing| listing.find(name));
+        if let Some(Some(address)) = listed {
+            return Ok(Some(LinkTarget::Hard(address)));
         }
+        match self.links(view)?.find(view, name)? {
+            None if listed.is_some() => Err(unreachable_name(name)),
+            found => Ok(found.map(|link| link.target)),
+        }
+    }
+
+    /// Turns "not found" into damage for a name that the group has listed, but that no path can spell.
+    pub(super) fn explain_absence(&self, path: &[u8], error: Error) -> Error {
+        let is_odd = path.is_empty() || path.contains(&b'/');
+        let is_listed = || self.listing.get().is_some_and(|listing| listing.find(path).is_some());
+        if error.is_absence() && is_odd && is_listed() { unreachable_name(path) } else { error }
     }
 
     pub fn attributes(&self, view: &View) -> Result<&Attributes> {
@@ -93,6 +104,10 @@ impl Object {
         }
         Ok(Datatype::parse(&self.header.required(view, MessageKind::DATATYPE)?)?)
     }
+}
+
+fn unreachable_name(name: &[u8]) -> Error {
+    Error::damaged(format!("the group lists the name {}, which cannot be looked up", quoted(name)))
 }
 
 pub(crate) fn no_attribute(name: &[u8]) -> Error {

@@ -46,10 +46,11 @@ fn split_last(path: &[u8]) -> Option<(&[u8], &[u8])> {
 impl Reader<'_> {
     /// The object at `path`, which is absolute or starts here.
     pub fn get(&self, path: &[u8]) -> Result<Node> {
-        if path.is_empty() {
-            return Err(not_found("an empty name names nothing".into()));
-        }
-        self.follow(path, &Cell::new(MAX_LINKS))
+        let found = match path {
+            [] => Err(not_found("an empty name names nothing".into())),
+            _ => self.follow(path, &Cell::new(MAX_LINKS)),
+        };
+        found.map_err(|error| self.object.explain_absence(path, error))
     }
 
     fn path_of(&self, path: &[u8]) -> Option<Vec<u8>> {

@@ -30,6 +30,11 @@ pub fn dtype_of<'py>(py: Python<'py>, stored: &Datatype) -> PyResult<Dtype<'py>>
         }
         Class::Opaque { tag } => opaque(py, tag, size),
         Class::Compound(fields) => complex(py, stored)?.map_or_else(|| record(py, fields, stored), Ok),
+        // h5py names such a type by its size, though NumPy's parts are narrower and are rounded to.
+        Class::Complex(part) if size == 32 && dtype_of(py, part).is_err() => {
+            let is_big = matches!(&part.class, Class::Float(float) if float.order == hyperslab_format::message::ByteOrder::Big);
+            PyArrayDescr::new(py, if is_big { ">c32" } else { "<c32" })
+        }
         Class::Complex(_) => {
             complex(py, stored)?.map_or_else(|| unmatched(&format!("a complex of {size} bytes")), Ok)
         }

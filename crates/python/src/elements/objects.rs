@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use hyperslab_convert::{read_string, write_string};
 use hyperslab_format::message::{Class, Datatype, Padding, ReferenceKind};
-use hyperslab_format::{Address, Collection, Error, HeapId, Region, Sequence};
+use hyperslab_format::{Address, Collection, Error, HeapId, Region, Sequence, StoredSelection};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
 use super::target::Target;
 use super::{Heap, Reference, RegionReference, check_pointer_size};
+use crate::errors::is_damage;
 
 /// How many elements are given their objects between looks for Ctrl-C.
 const SIGNAL_INTERVAL: usize = 1 << 14;
@@ -89,7 +90,7 @@ impl<'a, 'py> Objects<'a, 'py> {
             (Class::Reference(ReferenceKind::Object), _) => {
                 check_pointer_size(datatype, heap)?;
                 let bytes = &part[..heap.widths().offset];
-                let is_null = bytes.iter().all(|&byte| byte == 0) || bytes.iter().all(|&byte| byte == 0xff);
+                let is_null = bytes.iter().all(|&byte| byte == 0);
                 let address = bytes.iter().rev().fold(0, |address, &byte| address << 8 | u64::from(byte));
                 Ok(Bound::new(py, Reference { address: (!is_null).then_some(Address(address)) })?.into_any())
             }
@@ -101,7 +102,15 @@ impl<'a, 'py> Objects<'a, 'py> {
                         .and_then(|bytes| Region::parse(bytes, heap.widths()))
                         .map_err(|error| heap.damaged(error))
                 });
-                Ok(RegionReference::create(py, region.transpose()?)?.into_any())
+                // As with any dangling reference, the damage shows when it is followed.
+                let region = region.transpose().or_else(|error| {
+                    if is_damage(py, &error) {
+                        Ok(Some(Region { dataset: Address(u64::MAX), selection: StoredSelection::None }))
+                    } else {
+                        Err(error)
+                    }
+                });
+                Ok(RegionReference::create(py, region?)?.into_any())
             }
             _ => Err(PyTypeError::new_err("the references of HDF5 1.12 cannot be read")),
         }

@@ -61,12 +61,15 @@ impl Target {
         Ok(Self { item: item.unbind(), sub_shape, sharing: Sharing::Shared, layout, conversion, sequences })
     }
 
-    /// As in h5py, numbers in a sequence have the plain native dtype.
+    /// As in h5py, numbers and objects in a sequence have the plain native dtype.
     fn sequence_items(py: Python<'_>, base: &Datatype) -> PyResult<Self> {
         let own = Self::own(py, base)?;
         let item = own.item.bind(py);
         if b"iufc".contains(&item.kind()) && !matches!(innermost(base).0.class, Class::Opaque { .. }) {
             return Self::new(&PyArrayDescr::new(py, item.typeobj())?, base);
+        }
+        if item.kind() == b'O' {
+            return Ok(Self { item: PyArrayDescr::object(py).unbind(), ..own });
         }
         Ok(own)
     }

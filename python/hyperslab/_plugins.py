@@ -5,6 +5,7 @@ inside h5py's `visititems`, it is never released. Then a helper process does the
 """
 
 import atexit
+import importlib
 import os
 import pickle
 import subprocess
@@ -25,7 +26,7 @@ _helper_lock = threading.Lock()
 def run(task: str, number: int, *arguments: Any) -> bytes | None:
     """Gives None if h5py or the filter is not installed."""
     try:
-        from h5py._objects import phil
+        phil = importlib.import_module("h5py")._objects.phil
     except ImportError:
         return None
     deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -43,7 +43,8 @@ def test_integers_with_padding_bits(size, signed, order, data):
     datatype = getattr(h5t, f"STD_{'I' if signed else 'U'}{size * 8}LE").copy()
     datatype.set_precision(precision)
     datatype.set_offset(data.draw(st.integers(0, size * 8 - precision)))
-    datatype.set_order(order)
+    # libhdf5 leaves the padding in a big-endian integer of one byte.
+    datatype.set_order(order if size > 1 else h5t.ORDER_LE)
     assert_bytes_read_alike(datatype, noise(size * 50).tobytes())
 
 

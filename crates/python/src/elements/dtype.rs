@@ -23,7 +23,10 @@ pub fn dtype_of<'py>(py: Python<'py>, stored: &Datatype) -> PyResult<Dtype<'py>>
             number(py, int.order, if int.signed { 'i' } else { 'u' }, size)
         }
         Class::Float(float) => number(py, float.order, 'f', promoted_size(py, float, size)?),
-        Class::Time(_) => unmatched("an HDF5 time"),
+        // h5py has no dtype for these. They read as in PyTables: whole seconds, or seconds with a fraction.
+        Class::Time(order) if size == 4 => number(py, *order, 'i', size),
+        Class::Time(order) if size == 8 => number(py, *order, 'f', size),
+        Class::Time(_) => unmatched(&format!("a time of {size} bytes")),
         Class::String { charset, .. } => {
             let encoding = if *charset == Charset::Utf8 { "utf-8" } else { "ascii" };
             with_metadata(&PyArrayDescr::new(py, format!("S{size}"))?, "h5py_encoding", encoding)
@@ -150,7 +153,14 @@ fn record<'py>(py: Python<'py>, fields: &[Field], stored: &Datatype) -> PyResult
         let offset = (offset + grown - shrunk).max(end);
         end = offset + dtype.itemsize();
         (grown, shrunk) = (grown + libhdf5_size(datatype), shrunk + datatype.size);
-        placed.push((index, PyBytes::new(py, name).call_method0("decode")?, dtype, offset));
+        let not_text =
+            |_| PyTypeError::new_err(format!("the field name \"{}\" is not UTF-8", name.escape_ascii()));
+        placed.push((
+            index,
+            pyo3::types::PyString::new(py, str::from_utf8(name).map_err(not_text)?).into_any(),
+            dtype,
+            offset,
+        ));
     }
     if !stored.holds_pointers() {
         placed.sort_by_key(|(index, ..)| *index);

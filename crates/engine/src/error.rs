@@ -83,6 +83,11 @@ impl Error {
         &self.0.kind
     }
 
+    /// The message without the file and the object.
+    pub fn cause(&self) -> &str {
+        &self.0.message
+    }
+
     pub fn into_kind(self) -> ErrorKind {
         self.0.kind
     }

@@ -4,6 +4,7 @@
 //! [`Reader`], which sees one state of the file throughout. [`Node::edit`] gives an [`Editor`], which
 //! has the file to itself. Elements move between a dataset and a buffer by a [`Selection`].
 
+mod copy;
 mod dataset;
 mod error;
 mod file;
@@ -13,6 +14,7 @@ mod select;
 mod tree;
 mod write;
 
+pub use copy::{CopyOptions, Lost, Recipe, Repack};
 pub use dataset::cache::set_capacity as set_cache_bytes;
 pub use dataset::{Dataset, StoredChunk, is_builtin_filter};
 pub use error::{Error, ErrorKind, HostError, Result};

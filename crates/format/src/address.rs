@@ -7,6 +7,12 @@ use std::fmt;
 pub struct Address(pub u64);
 
 impl Address {
+    /// The object that a stored object reference names, or `None` if it is null.
+    pub fn parse_reference(bytes: &[u8], widths: Widths) -> crate::Result<Option<Self>> {
+        let address = crate::cursor::Cursor::new("reference", bytes, widths).optional_address()?;
+        Ok(address.filter(|address| address.0 != 0))
+    }
+
     /// The position `bytes` further on. It saturates, so that an overflow fails as a read past the end.
     #[must_use]
     pub fn plus(self, bytes: u64) -> Self {

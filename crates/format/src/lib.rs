@@ -38,7 +38,7 @@ pub use error::{Error, Result};
 pub use extension::refusal_to_edit;
 pub use group::Links;
 pub use header::{
-    CONSTANT, HeaderOptions, Message, MessageKind, NewMessage, ObjectHeader, ObjectKind, SHARED,
+    CONSTANT, HeaderOptions, Message, MessageKind, NewMessage, ObjectHeader, ObjectKind, SHARED, UNSHARABLE,
     shared_pointer,
 };
 pub use heap::{Collection, GlobalHeapWriter, HeapId, Sequence};

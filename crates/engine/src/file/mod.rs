@@ -12,6 +12,7 @@ mod stats;
 mod view;
 
 pub(crate) use disk::{Backing, Disk};
+pub(crate) use gate::Gate;
 pub use handle::File;
 pub use open::{Origin, is_hdf5, recover};
 pub use options::{Mode, NodeCache, Options};

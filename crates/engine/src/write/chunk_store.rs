@@ -23,7 +23,7 @@ const SMALL_PART: usize = 64 << 10;
 pub(super) type Placed = (ChunkKey, ChunkRecord);
 
 impl View {
-    fn place_stored(&self, parts: &[Cow<[u8]>], filter_mask: u32) -> Result<ChunkRecord> {
+    pub(crate) fn place_stored(&self, parts: &[Cow<[u8]>], filter_mask: u32) -> Result<ChunkRecord> {
         let size: usize = parts.iter().map(|part| part.len()).sum();
         if size == 0 || u32::try_from(size).is_err() {
             return Err(Error::invalid(format!("a stored chunk cannot have {size} bytes")));
@@ -42,14 +42,14 @@ impl View {
     }
 
     /// Encodes a whole chunk into new space.
-    pub(super) fn place_chunk(&self, dataset: &Dataset, bytes: &[u8]) -> Result<ChunkRecord> {
+    pub(crate) fn place_chunk(&self, dataset: &Dataset, bytes: &[u8]) -> Result<ChunkRecord> {
         let (parts, mask) = dataset.pipeline(dataset.chunking()?).encode(bytes)?;
         self.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
         self.place_stored(&parts, mask)
     }
 
     /// Runs `place` for each number on all threads. If any fails, the space of all goes back.
-    pub(super) fn place_all(
+    pub(crate) fn place_all(
         &self,
         count: usize,
         place: impl Fn(usize) -> Result<Option<Placed>> + Sync,
@@ -89,7 +89,7 @@ impl View {
     }
 
     /// Makes placed chunks their datasets' own, in place of those stored or waiting.
-    pub(super) fn enter(&self, mut placed: Vec<Placed>) -> Result<()> {
+    pub(crate) fn enter(&self, mut placed: Vec<Placed>) -> Result<()> {
         let writer = self.changing()?;
         placed.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         writer.indivisibly(|| {

@@ -6,7 +6,7 @@ use hyperslab_format::message::{
 };
 use hyperslab_format::{
     Address, CONSTANT, Dims, HeaderOptions, MessageKind, NewMessage, ObjectHeader, ObjectKind, SHARED,
-    VirtualMapping, shared_pointer,
+    UNSHARABLE, VirtualMapping, shared_pointer,
 };
 use smallvec::SmallVec;
 
@@ -112,7 +112,7 @@ impl NewDataset {
     }
 
     /// The filters with the parameters that libhdf5 and the standard plugins would store.
-    fn complete(&self, chunk_shape: &[u64], filters: &[Filter]) -> Result<Vec<Filter>> {
+    pub(crate) fn complete(&self, chunk_shape: &[u64], filters: &[Filter]) -> Result<Vec<Filter>> {
         let datatype = &self.stored.datatype;
         let context = ChunkContext {
             chunk_shape,
@@ -164,9 +164,11 @@ fn number(datatype: &Datatype) -> Option<Number> {
 impl Editor<'_> {
     /// A named type with a link count of one, for [`place`](Self::place).
     pub fn new_type(&self, datatype: &Datatype) -> Result<Address> {
-        // The flag that forbids sharing this message is what marks a named type's own.
-        let message =
-            NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | 0x04, body: &datatype.encode()? };
+        let message = NewMessage {
+            kind: MessageKind::DATATYPE,
+            flags: CONSTANT | UNSHARABLE,
+            body: &datatype.encode()?,
+        };
         let header =
             ObjectHeader::create(self.view, &[message], HeaderOptions { track_order: false, links: 1 })?;
         Ok(self.view.adopt(header)?.address())

@@ -74,6 +74,12 @@ impl View {
         })
     }
 
+    /// Frees objects that link only to one another, and that nothing else links to.
+    pub(crate) fn delete_all(&self, objects: &[Address]) -> Result<()> {
+        let delete = |&address| self.delete(&*self.object(address)?).map(drop);
+        self.changing()?.indivisibly(|| objects.iter().try_for_each(delete))
+    }
+
     /// Frees an object, and returns the objects that have lost a link by that.
     fn delete(&self, object: &Object) -> Result<Vec<Address>> {
         let remains = skip_damage(self.remains(object))?.unwrap_or_default();

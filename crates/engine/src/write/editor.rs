@@ -62,7 +62,7 @@ impl<'a> Editor<'a> {
 
 impl View {
     /// Changes an object's header or what hangs on it, and shows everybody the result.
-    pub(super) fn update<T>(
+    pub(crate) fn update<T>(
         &self,
         address: Address,
         change: impl FnOnce(&mut ObjectHeader) -> Result<T>,
@@ -76,7 +76,7 @@ impl View {
     }
 
     /// Takes in an object whose header has just been written.
-    pub(super) fn adopt(&self, header: ObjectHeader) -> Result<Arc<Object>> {
+    pub(crate) fn adopt(&self, header: ObjectHeader) -> Result<Arc<Object>> {
         let object = Object::new(self, header)?;
         self.changing()?.lifetimes().created.insert(object.address());
         self.objects.publish(&object);

@@ -92,7 +92,11 @@ fn write(array: &dyn Array, nest: &Nest, elements: Elements) -> Result<()> {
 
 impl View {
     /// Runs `write` on `size` bytes of new space, which goes back if that fails.
-    fn with_new_space(&self, size: u64, write: impl FnOnce(Address) -> Result<()>) -> Result<Address> {
+    pub(crate) fn with_new_space(
+        &self,
+        size: u64,
+        write: impl FnOnce(Address) -> Result<()>,
+    ) -> Result<Address> {
         self.find_space(size)?;
         let address = self.reserve(size)?;
         write(address).map(|()| address).inspect_err(|_| drop(self.release(address, size)))

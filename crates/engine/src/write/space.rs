@@ -83,7 +83,7 @@ impl Source for Rationed {
 
 impl View {
     /// Offers the transaction any unused space, if that is worth looking for before `coming` more bytes.
-    pub(super) fn find_space(&self, coming: u64) -> Result<()> {
+    pub(crate) fn find_space(&self, coming: u64) -> Result<()> {
         let writer = self.changing()?;
         let wanted = writer.search.allocated.load(Relaxed).saturating_add(coming).min(u64::MAX / 8);
         // The walk would take a committed object that has no link for unused space.

@@ -147,7 +147,7 @@ impl View {
         Ok(address)
     }
 
-    pub(super) fn write_raw(&self, address: Address, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write_raw(&self, address: Address, bytes: &[u8]) -> Result<()> {
         Ok(self.changing()?.transaction.write_at(address.plus(self.base()).0, bytes)?)
     }
 

@@ -17,6 +17,7 @@ impl MessageKind {
     pub const GROUP_INFO: Self = Self(0x0a);
     pub const FILTERS: Self = Self(0x0b);
     pub const ATTRIBUTE: Self = Self(0x0c);
+    pub const COMMENT: Self = Self(0x0d);
     pub const SHARED_TABLE: Self = Self(0x0f);
     pub const CONTINUATION: Self = Self(0x10);
     pub const SYMBOL_TABLE: Self = Self(0x11);

@@ -12,5 +12,5 @@ mod tests;
 pub use create::{HeaderOptions, NewMessage};
 pub use kind::{MessageKind, ObjectKind};
 pub use read::{CONSTANT, Message, ObjectHeader};
-pub use shared::{SHARED, shared_pointer};
+pub use shared::{SHARED, UNSHARABLE, shared_pointer};
 pub(crate) use shared::{owner, resolve, resolve_heap_id};

@@ -23,6 +23,9 @@ const HEAP_ID: std::ops::Range<usize> = 2..10;
 /// The flag of a message that only points to its body.
 pub const SHARED: u8 = 0x02;
 
+/// The flag of a message that may not be shared, which marks a named type's own.
+pub const UNSHARABLE: u8 = 0x04;
+
 /// What stands for the named type at `owner` in a dataset or an attribute.
 pub fn shared_pointer(widths: Widths, owner: Address) -> Vec<u8> {
     Encoder::new(widths).u8(2).u8(IN_HEADER).address(owner).finish()

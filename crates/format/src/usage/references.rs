@@ -2,7 +2,6 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::cursor::Cursor;
 use crate::message::{Class, Datatype, ReferenceKind};
 use crate::source::WalkBudget;
 use crate::{Address, Bytes, Collection, Error, HeapId, Region, Result, Sequence, Source};
@@ -51,8 +50,7 @@ impl<'a> ReferenceFinder<'a> {
         for element in elements.chunks_exact(datatype.size) {
             match &datatype.class {
                 Class::Reference(ReferenceKind::Object) => {
-                    let address = Cursor::new(STRUCTURE, element, widths).optional_address()?;
-                    found.extend(address.filter(|address| address.0 != 0));
+                    found.extend(Address::parse_reference(element, widths)?)
                 }
                 Class::Reference(ReferenceKind::Region) => {
                     if let Some(region) = self.unseen(HeapId::parse(element, widths)?)? {

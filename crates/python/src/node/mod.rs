@@ -2,6 +2,7 @@
 
 mod attributes;
 mod chunks;
+mod copy;
 mod create;
 mod dataset;
 mod group;

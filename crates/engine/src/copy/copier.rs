@@ -1,0 +1,215 @@
+//! The state of one copy: which objects have a header in the target, and which still lack their contents.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use hyperslab_format::{
+    Address, CONSTANT, Collection, HeaderOptions, MessageKind, NewMessage, ObjectHeader, ObjectKind,
+    UNSHARABLE,
+};
+
+use super::pointers::type_message;
+use super::{CopyOptions, Lost, Repack};
+use crate::runtime::host;
+use crate::{Editor, Error, ErrorKind, Node, Reader, Result, View};
+
+/// An object to copy, and where.
+#[derive(Clone)]
+pub(super) struct Task {
+    /// The number of its file among those reached.
+    pub file: usize,
+    pub source: Address,
+    pub target: Address,
+    pub path: Vec<u8>,
+}
+
+/// How a copied object is used.
+#[derive(Default)]
+struct Copied {
+    target: Address,
+    /// Hard links, and uses as a type.
+    links: u32,
+}
+
+pub(super) struct Copier<'a> {
+    pub editor: Editor<'a>,
+    pub options: CopyOptions,
+    pub repack: &'a Repack<'a>,
+    top: &'a Reader<'a>,
+    /// A node of each file reached, the top object's first.
+    files: Vec<Node>,
+    copied: HashMap<(usize, Address), Copied>,
+    pending: VecDeque<Task>,
+    /// The object being copied.
+    pub task: Task,
+    /// The heap collection that was read last, with its file and address.
+    pub collection: Option<((usize, Address), Arc<Collection>)>,
+    pub created: Vec<Address>,
+    pub lost: Vec<Lost>,
+}
+
+impl<'a> Copier<'a> {
+    pub fn new(editor: Editor<'a>, top: &'a Reader<'a>, options: CopyOptions, repack: &'a Repack) -> Self {
+        let path = top.node.known_path().unwrap_or_default().to_vec();
+        Self {
+            editor,
+            options,
+            repack,
+            top,
+            files: vec![top.node.clone()],
+            copied: HashMap::default(),
+            pending: VecDeque::new(),
+            task: Task { file: 0, source: top.object.address(), target: Address::default(), path },
+            collection: None,
+            created: Vec::new(),
+            lost: Vec::new(),
+        }
+    }
+
+    pub fn copy_top(&mut self) -> Result<Address> {
+        self.link_to(self.top.view, 0, self.task.source, self.task.path.clone())
+    }
+
+    pub fn copy_top_into(&mut self, target: Address) {
+        self.copied.insert((0, self.task.source), Copied { target, links: 1 });
+        self.pending.push_back(Task { target, ..self.task.clone() });
+    }
+
+    pub fn is_at_top(&self) -> bool {
+        (self.task.file, self.task.source) == (0, self.top.object.address())
+    }
+
+    /// Copies all that is pending. Returns the copies that nothing links to, which have a link count of one.
+    pub fn finish(&mut self) -> Result<Vec<Address>> {
+        while let Some(task) = self.pending.pop_front() {
+            host::check_interrupt()?;
+            self.task = task.clone();
+            self.in_file(task.file, |copier, file| {
+                let node = file.dereference(task.source)?;
+                copier.copy_contents(&node.reader(file.view)?)
+            })
+            .map_err(|error| error.at(&self.files[task.file].file().name(), Some(&task.path)))?;
+        }
+        let view = self.editor.view;
+        let mut uncommon: Vec<_> = self.copied.values().filter(|copied| copied.links != 1).collect();
+        uncommon.sort_unstable_by_key(|copied| copied.target);
+        for copied in uncommon.iter().filter(|copied| copied.links > 1) {
+            view.update(copied.target, |header| Ok(header.set_link_count(view, copied.links)?))?;
+        }
+        Ok(uncommon.iter().filter(|copied| copied.links == 0).map(|copied| copied.target).collect())
+    }
+
+    /// Runs `work` with some object of a file that has been reached.
+    fn in_file<T>(
+        &mut self,
+        file: usize,
+        mut work: impl FnMut(&mut Self, &Reader) -> Result<T>,
+    ) -> Result<T> {
+        if file == 0 {
+            return work(self, self.top);
+        }
+        let (node, target) = (self.files[file].clone(), self.editor.reader()?);
+        node.read_beside(&target, |reader| work(self, reader))
+    }
+
+    fn copy_contents(&mut self, source: &Reader) -> Result<()> {
+        let view = self.editor.view;
+        if let Some(comment) = source.object.header.find(MessageKind::COMMENT) {
+            view.update(self.task.target, |header| {
+                Ok(header.replace(view, comment.kind, &comment.stored)?)
+            })?;
+        }
+        if !self.options.without_attrs {
+            self.or_lose("its attributes", |copier| copier.copy_attributes(source))?;
+        }
+        match source.object.kind {
+            ObjectKind::Group => self.or_lose("its members", |copier| copier.copy_links(source)),
+            ObjectKind::Dataset => self.or_lose("its elements", |copier| copier.copy_elements(source)),
+            ObjectKind::Datatype => Ok(None),
+        }
+        .map(drop)
+    }
+
+    /// The address of an object's copy, which is begun if need be.
+    pub fn copy_of(&mut self, view: &View, file: usize, source: Address, path: Vec<u8>) -> Result<Address> {
+        if let Some(copied) = self.copied.get(&(file, source)) {
+            return Ok(copied.target);
+        }
+        let object = view.object(source)?;
+        let track_order = object.header.tracks_attribute_order();
+        let (into, options) = (self.editor.view, HeaderOptions { track_order, links: 1 });
+        let header = match object.kind {
+            ObjectKind::Group => {
+                let track_order = track_order || object.links(view).is_ok_and(|links| links.tracks_order());
+                ObjectHeader::create_group(into, HeaderOptions { track_order, ..options })?
+            }
+            ObjectKind::Dataset => self.dataset_header(view, file, &object.header, options)?,
+            ObjectKind::Datatype => {
+                let body = &type_message(&object.header.required(view, MessageKind::DATATYPE)?, view, into)?;
+                let message = NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | UNSHARABLE, body };
+                ObjectHeader::create(into, &[message], options)?
+            }
+        };
+        let target = into.adopt(header)?.address();
+        self.created.push(target);
+        self.copied.insert((file, source), Copied { target, links: 0 });
+        self.pending.push_back(Task { file, source, target, path });
+        Ok(target)
+    }
+
+    /// Like [`copy_of`](Self::copy_of), and counts a link.
+    pub fn link_to(&mut self, view: &View, file: usize, source: Address, path: Vec<u8>) -> Result<Address> {
+        let target = self.copy_of(view, file, source, path)?;
+        self.copied.entry((file, source)).and_modify(|copied| copied.links = copied.links.saturating_add(1));
+        Ok(target)
+    }
+
+    /// Like [`link_to`](Self::link_to), for an object of any file.
+    pub fn link_to_node(&mut self, node: &Node, path: &[u8]) -> Result<Address> {
+        let is_same = |known: &Node| known.file().identity() == node.file().identity();
+        let file = self.files.iter().position(is_same).unwrap_or_else(|| {
+            self.files.push(node.clone());
+            self.files.len() - 1
+        });
+        self.in_file(file, |copier, reader| copier.link_to(reader.view, file, node.address(), path.to_vec()))
+    }
+
+    /// The pointer to the copy of a named type, which gains a user.
+    pub fn share_type(&mut self, view: &View, file: usize, named: Address) -> Result<Vec<u8>> {
+        if view.object(named)?.kind != ObjectKind::Datatype {
+            return Err(Error::damaged(format!("its type at {named} is not a named type")));
+        }
+        let target = self.link_to(view, file, named, unnamed(named))?;
+        Ok(hyperslab_format::shared_pointer(self.editor.view.widths(), target))
+    }
+
+    /// Runs `work`. If that cannot read its part of the current object, a salvage notes the loss.
+    pub fn or_lose<T>(
+        &mut self,
+        part: impl std::fmt::Display,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match work(self) {
+            Err(error) if self.repack.salvage && is_unreadable(&error) => {
+                let (path, part) = (self.task.path.clone(), part.to_string());
+                self.lost.push(Lost { path, part, cause: error.cause().to_owned() });
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+
+    pub fn report(&self, bytes: u64) -> Result<()> {
+        self.repack.progress.map_or(Ok(()), |progress| progress(bytes))
+    }
+}
+
+pub(super) fn is_unreadable(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported | ErrorKind::MissingFilter)
+}
+
+/// What messages call an object that was not reached by a link.
+pub(super) fn unnamed(address: Address) -> Vec<u8> {
+    format!("<the object at {address}>").into_bytes()
+}

@@ -1,0 +1,177 @@
+//! A dataset's new header, and the choice of how its elements travel.
+
+use hyperslab_format::message::{Chunking, ExternalFile, FillValue, Filter, IndexKind, Layout};
+use hyperslab_format::{
+    CONSTANT, HeaderOptions, MessageKind, NewMessage, ObjectHeader, SHARED, VirtualMapping,
+};
+
+use super::Recipe;
+use super::copier::Copier;
+use super::pointers::{refit, type_message};
+use crate::runtime::buffer;
+use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, View};
+
+pub(super) fn empty_chunks(shape: &[u64], element_size: usize) -> Layout {
+    Layout::Chunked(Chunking {
+        shape: shape.into(),
+        element_size: element_size as u64,
+        index: IndexKind::BTree1,
+        address: None,
+        unfiltered_edges: false,
+    })
+}
+
+impl<'a> Copier<'a> {
+    fn recipe(&self, dataset: &Dataset) -> Option<&'a Recipe> {
+        self.repack.recipes.get(&dataset.address)
+    }
+
+    /// The header, with no pointers yet in its fill value or its compact elements.
+    pub(super) fn dataset_header(
+        &mut self,
+        from: &View,
+        file: usize,
+        header: &ObjectHeader,
+        options: HeaderOptions,
+    ) -> Result<ObjectHeader> {
+        let (into, source) = (self.editor.view, Dataset::parse(from, header)?);
+        let datatype = refit(&source.datatype, from, into);
+        let value = source.fill.value.clone().filter(|_| !datatype.holds_pointers());
+        let new = NewDataset {
+            stored: datatype.into(),
+            space: source.space.clone(),
+            layout: NewLayout::Contiguous,
+            fill: FillValue { value, ..source.fill },
+            track_order: options.track_order,
+        };
+        let (layout, filters) = self.storage(from, &source, &new)?;
+        let named = header.find(MessageKind::DATATYPE).map(|message| message.shared_owner(from.widths()));
+        let (flags, datatype) = match named.transpose()?.flatten() {
+            Some(named) => (CONSTANT | SHARED, self.share_type(from, file, named)?),
+            None => (CONSTANT, type_message(&header.required(from, MessageKind::DATATYPE)?, from, into)?),
+        };
+        let mut bodies = vec![
+            (MessageKind::DATASPACE, 0, new.space.encode(into.widths())),
+            (MessageKind::DATATYPE, flags, datatype),
+            (MessageKind::FILL_VALUE, CONSTANT, new.fill.encode(&layout)),
+            (MessageKind::LAYOUT, 0, layout.encode(into.widths())?),
+        ];
+        if !filters.is_empty() {
+            bodies.push((MessageKind::FILTERS, CONSTANT, Filter::encode_pipeline(&filters)));
+        }
+        if !source.external.is_empty() {
+            bodies.push((
+                MessageKind::EXTERNAL_FILES,
+                CONSTANT,
+                ExternalFile::write_list(into, &source.external)?,
+            ));
+        }
+        let messages: Vec<_> = bodies
+            .iter()
+            .map(|(kind, flags, body)| NewMessage { kind: *kind, flags: *flags, body })
+            .collect();
+        Ok(ObjectHeader::create(into, &messages, options)?)
+    }
+
+    fn storage(&self, from: &View, source: &Dataset, new: &NewDataset) -> Result<(Layout, Vec<Filter>)> {
+        let (datatype, into) = (&new.stored.datatype, self.editor.view);
+        let bytes = source.space.count().saturating_mul(datatype.size as u64);
+        let old_chunks = source.chunking().ok().map(|chunking| &chunking.shape);
+        let (shape, filters) = match (self.recipe(source), &source.layout) {
+            (_, Layout::Virtual(id)) => {
+                let mappings = id.map(|id| VirtualMapping::read_all(from, id)).transpose()?;
+                let id = mappings.map(|mappings| VirtualMapping::write_all(into, &mappings)).transpose()?;
+                return Ok((Layout::Virtual(id), Vec::new()));
+            }
+            (Some(recipe), _) if source.external.is_empty() => {
+                if recipe.chunks.len() != source.shape().len()
+                    || recipe.chunks.is_empty()
+                    || recipe.chunks.contains(&0)
+                {
+                    let (chunks, shape) = (&recipe.chunks, source.shape());
+                    return Err(Error::invalid(format!(
+                        "chunks of shape {chunks:?} do not fit the shape {shape:?}"
+                    )));
+                }
+                (&recipe.chunks, recipe.filters.as_ref())
+            }
+            (_, Layout::Chunked(chunking)) => (&chunking.shape, None),
+            (_, Layout::Compact(stored)) => {
+                source.check_storage(from)?;
+                let stored = match datatype.holds_pointers() {
+                    true => buffer::zeroed(bytes as usize)?.into(),
+                    false => stored.slice(0..bytes as usize),
+                };
+                return Ok((Layout::Compact(stored), Vec::new()));
+            }
+            (_, Layout::Contiguous { .. }) => {
+                return Ok((Layout::Contiguous { address: None, size: Some(bytes) }, Vec::new()));
+            }
+        };
+        let filters = match filters {
+            None if old_chunks == Some(shape) && datatype.size == source.datatype.size => {
+                source.filters.clone()
+            }
+            _ => new.complete(shape, filters.unwrap_or(&source.filters))?,
+        };
+        Ok((empty_chunks(shape, datatype.size), filters))
+    }
+
+    pub(super) fn copy_elements(&mut self, source: &Reader) -> Result<()> {
+        let (into, dataset) = (self.editor.view, source.object.plain_dataset(source.view)?);
+        let mut target = into.object(self.task.target)?.plain_dataset(into)?;
+        let holds_pointers = dataset.datatype.holds_pointers();
+        if holds_pointers && let Some(value) = dataset.fill_bytes()? {
+            let value = self.translated(source, &dataset.datatype, &target.datatype, value)?;
+            let fill = FillValue { value: Some(value.into()), ..target.fill }.encode(&target.layout);
+            into.update(target.address, |header| {
+                Ok(header.replace(into, MessageKind::FILL_VALUE, &fill)?)
+            })?;
+            target = into.object(target.address)?.plain_dataset(into)?;
+        }
+        if !dataset.external.is_empty() && holds_pointers && !source.node.shares_file_with(self.editor.node) {
+            return Err(Error::unsupported(
+                "its external files hold pointers, which mean nothing in another file",
+            ));
+        }
+        if let Some(other) = self.recipe(&dataset).and_then(|recipe| recipe.elements.as_ref()) {
+            return other.read(|other| {
+                let given = other.dataset()?;
+                if given.datatype != dataset.datatype || given.shape() != dataset.shape() {
+                    return Err(Error::invalid("the elements to take have another type or shape"));
+                }
+                // Heap addresses in this file are not those of the source.
+                self.collection = None;
+                let result = self.transfer(other, &given, &target);
+                self.collection = None;
+                result
+            });
+        }
+        self.transfer(source, &dataset, &target)
+    }
+
+    fn transfer(&mut self, source: &Reader, dataset: &Dataset, target: &Dataset) -> Result<()> {
+        let is_elsewhere =
+            matches!(dataset.layout, Layout::Virtual(_) | Layout::Contiguous { address: None, .. });
+        if is_elsewhere || dataset.space.count() == 0 {
+            return Ok(());
+        }
+        dataset.check_storage(source.view)?;
+        let same_filter = |(a, b): (&Filter, &Filter)| (a.id, &a.params) == (b.id, &b.params);
+        match (&dataset.layout, &target.layout) {
+            _ if dataset.datatype.holds_pointers() => self.recode(source, dataset, target),
+            (_, Layout::Compact(bytes)) => self.report(bytes.len() as u64),
+            (Layout::Contiguous { address: Some(address), .. }, Layout::Contiguous { .. }) => {
+                self.copy_array(source.view, *address, dataset.decoded_bytes())
+            }
+            (Layout::Chunked(old), Layout::Chunked(new))
+                if old.shape == new.shape
+                    && dataset.filters.len() == target.filters.len()
+                    && dataset.filters.iter().zip(&target.filters).all(same_filter) =>
+            {
+                self.copy_chunks(source.view, dataset)
+            }
+            _ => self.recode(source, dataset, target),
+        }
+    }
+}

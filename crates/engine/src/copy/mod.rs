@@ -1,0 +1,141 @@
+//! Copying objects within a file and between files.
+//!
+//! An object is copied in two steps: a header, so that links and references have an address to point at,
+//! and later its attributes and contents. So cycles need no recursion.
+
+mod attributes;
+mod copier;
+mod dataset;
+mod group;
+mod pointers;
+mod raw;
+mod recode;
+mod tiles;
+
+use std::collections::HashMap;
+
+use hyperslab_format::message::{Filter, LinkTarget};
+use hyperslab_format::{Address, Dims, Links};
+
+use crate::file::Gate;
+use crate::runtime::{PerProcess, host};
+use crate::{Editor, Error, Node, Result};
+use copier::Copier;
+
+/// Held by a copy that may wait for a second writable file, so that two never wait for each other.
+static TURN: PerProcess<Gate> = PerProcess::new();
+
+/// libhdf5's choices for a copy.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CopyOptions {
+    /// Whether the groups below the source are left empty.
+    pub shallow: bool,
+    /// Whether these links, unless they dangle, become copies of what they lead to.
+    pub expand_soft: bool,
+    pub expand_external: bool,
+    /// Whether referenced objects are copied too. If not, references that leave their file become null.
+    pub expand_refs: bool,
+    pub without_attrs: bool,
+}
+
+/// How to store a dataset's copy.
+#[derive(Clone)]
+pub struct Recipe {
+    pub chunks: Dims,
+    /// With the user's options as parameters, or `None` to keep the filters.
+    pub filters: Option<Vec<Filter>>,
+    /// A dataset of the same shape and type to take the elements from.
+    pub elements: Option<Node>,
+}
+
+/// What only the copy of a whole file does.
+#[derive(Default)]
+pub struct Repack<'a> {
+    /// By the source dataset's address.
+    pub recipes: HashMap<Address, Recipe>,
+    /// Whether to go on without what cannot be read.
+    pub salvage: bool,
+    /// A group of a third file, for data on its way between very unlike chunk shapes.
+    pub staging: Option<Node>,
+    /// Told of the bytes of elements that are done.
+    pub progress: Option<&'a (dyn Fn(u64) -> Result<()> + Sync)>,
+}
+
+/// Something that a salvage left out.
+#[derive(Clone, Debug)]
+pub struct Lost {
+    pub path: Vec<u8>,
+    pub part: String,
+    pub cause: String,
+}
+
+impl Node {
+    /// Copies `source`, of any file, to `path` below this group.
+    pub fn copy(&self, source: &Self, path: &[u8], options: CopyOptions) -> Result<()> {
+        // The path may lead through an external link, and so to any file.
+        let is_writable = source.file().read(|view| Ok(view.writer().is_some()))?;
+        let _turn = (is_writable || options.expand_external).then(|| TURN.get().write()).transpose()?;
+        let make = |editor: &Editor| {
+            let (address, unlinked) = run(editor, source, options, &Repack::default(), |copier| {
+                let address = copier.copy_top()?;
+                Ok((address, copier.finish()?))
+            })?;
+            editor.link_at_root(&unlinked).map(|()| address)
+        };
+        self.edit(|editor| editor.place(Some(path), make)).map(drop)
+    }
+
+    /// Gives this empty group all that the group `source` of a read-only file has.
+    /// After a failure this file must be discarded.
+    pub fn repack(&self, source: &Self, repack: &Repack) -> Result<Vec<Lost>> {
+        if source.file().is_writable() || source.file().options().live {
+            return Err(Error::invalid("only a file that does not change can be repacked"));
+        }
+        let options = CopyOptions { expand_refs: true, ..CopyOptions::default() };
+        self.edit(|editor| {
+            run(editor, source, options, repack, |copier| {
+                copier.copy_top_into(self.address());
+                copier.finish()?;
+                Ok(std::mem::take(&mut copier.lost))
+            })
+        })
+    }
+}
+
+/// Runs `work` on one state of `source`. The objects of a run that fails, or that a live writer
+/// overtakes, are deleted.
+fn run<T: Send>(
+    editor: &Editor,
+    source: &Node,
+    options: CopyOptions,
+    repack: &Repack,
+    work: impl Fn(&mut Copier) -> Result<T> + Sync,
+) -> Result<T> {
+    host::detached(|| {
+        let mut created = Vec::new();
+        let result = source.read_beside(&editor.reader()?, |source| {
+            editor.view.delete_all(&std::mem::take(&mut created))?;
+            let mut copier = Copier::new(*editor, source, options, repack);
+            let result = work(&mut copier);
+            created = copier.created;
+            result
+        });
+        // After a failed disk this fails too, and the first error is the one to tell.
+        result.inspect_err(|_| drop(editor.view.delete_all(&created)))
+    })
+}
+
+impl Editor<'_> {
+    /// Links the objects that only references name, as libhdf5 does.
+    fn link_at_root(&self, objects: &[Address]) -> Result<()> {
+        objects.iter().try_for_each(|&address| {
+            self.view.update(self.view.superblock.root, |header| {
+                let mut name = format!("~obj_pointed_by_{}", address.0);
+                while !Links::insert(self.view, header, name.as_bytes(), &LinkTarget::Hard(address))? {
+                    name.push('_');
+                }
+                Ok(())
+            })
+        })
+    }
+}

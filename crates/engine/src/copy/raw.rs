@@ -1,0 +1,147 @@
+//! Copying stored bytes without decoding them.
+
+use std::sync::Mutex;
+
+use foldhash::HashSet;
+use hyperslab_format::message::Layout;
+use hyperslab_format::{Address, ChunkRecord, Dims, MessageKind};
+
+use super::copier::{Copier, is_unreadable};
+use super::tiles::Grid;
+use crate::read::decode_chunk;
+use crate::runtime::buffer::Scratch;
+use crate::runtime::{host, lock, pool};
+use crate::{Dataset, Error, ErrorKind, Result, View};
+
+const WINDOW_BYTES: u64 = 1 << 20;
+/// How much is copied between two reports, as bytes and as chunks.
+const BATCH_BYTES: u64 = 64 << 20;
+const BATCH_CHUNKS: usize = 4096;
+/// The most places at which a salvage asks a damaged index for a chunk.
+const MOST_PROBES: u64 = 1 << 22;
+
+/// A position in the grid, and what is stored there. A chunk that waits to be stored has no record.
+pub(super) type Chunk = (Dims, Option<ChunkRecord>);
+
+impl Copier<'_> {
+    pub(super) fn copy_array(&mut self, from: &View, start: Address, size: u64) -> Result<()> {
+        let into = self.editor.view;
+        let address = into.with_new_space(size, |address| {
+            (0..size).step_by(BATCH_BYTES as usize).try_for_each(|batch| {
+                let bytes = BATCH_BYTES.min(size - batch);
+                pool::for_each(bytes.div_ceil(WINDOW_BYTES) as usize, |number| {
+                    let offset = batch + number as u64 * WINDOW_BYTES;
+                    let mut window = Scratch::new(WINDOW_BYTES.min(size - offset) as usize)?;
+                    from.read_exact(start.plus(offset), &mut window)?;
+                    into.write_raw(address.plus(offset), &window)
+                })?;
+                self.report(bytes)
+            })
+        })?;
+        let layout = Layout::Contiguous { address: Some(address), size: Some(size) }.encode(into.widths())?;
+        into.update(self.task.target, |header| Ok(header.replace(into, MessageKind::LAYOUT, &layout)?))
+    }
+
+    /// Visits each chunk within the dataset's shape once. A salvage visits those that a damaged index still finds.
+    pub(super) fn visit_chunks(
+        &mut self,
+        from: &View,
+        dataset: &Dataset,
+        mut visit: impl FnMut(&mut Self, Chunk) -> Result<()>,
+    ) -> Result<()> {
+        let waiting =
+            from.writer().map(|writer| writer.changed_positions(dataset.address)).unwrap_or_default();
+        let mut seen: HashSet<Dims> = waiting.iter().cloned().collect();
+        waiting.into_iter().try_for_each(|position| visit(self, (position, None)))?;
+        let listed = self.or_lose("some of its chunks", |copier| {
+            dataset.for_each_chunk(from, |position, record| {
+                if !dataset.is_in_grid(position) || seen.contains(position) {
+                    return Ok(());
+                }
+                seen.extend(copier.repack.salvage.then(|| position.into()));
+                visit(copier, (position.into(), Some(record)))
+            })
+        })?;
+        let grid = Grid::covering(dataset.shape(), &dataset.chunking()?.shape);
+        if listed.is_none() && grid.len() <= MOST_PROBES {
+            for position in grid.positions().filter(|position| !seen.contains(position)) {
+                host::check_interrupt()?;
+                if let Ok(Some(record)) = dataset.locate(from, &position) {
+                    visit(self, (position, Some(record)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn copy_chunks(&mut self, from: &View, dataset: &Dataset) -> Result<()> {
+        let (mut batch, mut bytes) = (Vec::new(), 0_u64);
+        self.visit_chunks(from, dataset, |copier, chunk| {
+            bytes = bytes.saturating_add(chunk.1.map_or(0, |record| record.size));
+            batch.push(chunk);
+            if bytes < BATCH_BYTES && batch.len() < BATCH_CHUNKS {
+                return Ok(());
+            }
+            bytes = 0;
+            copier.copy_batch(from, dataset, &std::mem::take(&mut batch))
+        })?;
+        self.copy_batch(from, dataset, &batch)
+    }
+
+    fn copy_batch(&mut self, from: &View, dataset: &Dataset, batch: &[Chunk]) -> Result<()> {
+        let (into, target, salvage) = (self.editor.view, self.task.target, self.repack.salvage);
+        let chunking = dataset.chunking()?;
+        let failures = Mutex::new(Vec::new());
+        into.find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
+        let placed = into.place_all(batch.len(), |number| {
+            match copy_chunk(from, into, dataset, &batch[number], salvage) {
+                Err(error) if salvage && is_unreadable(&error) => {
+                    lock(&failures).push((number, error));
+                    Ok(None)
+                }
+                record => Ok(Some(((target, batch[number].0.clone()), record?))),
+            }
+        })?;
+        into.enter(placed)?;
+        let mut failures = std::mem::take(&mut *lock(&failures));
+        failures.sort_by_key(|(number, _)| *number);
+        for (number, error) in failures {
+            let start: Dims =
+                batch[number].0.iter().zip(&chunking.shape).map(|(at, length)| at * length).collect();
+            self.or_lose(format_args!("the chunk at {start:?}"), |_| Err::<(), _>(error))?;
+        }
+        self.report(chunking.chunk_bytes().saturating_mul(batch.len() as u64))
+    }
+}
+
+/// Puts a chunk into new space. With `check` it must decode, if its filters are at hand.
+fn copy_chunk(
+    from: &View,
+    into: &View,
+    dataset: &Dataset,
+    chunk: &Chunk,
+    check: bool,
+) -> Result<ChunkRecord> {
+    let chunking = dataset.chunking()?;
+    let (position, Some(mut record)) = (&chunk.0, chunk.1) else {
+        let waiting = from.changing()?.changed_chunk(dataset.address, &chunk.0);
+        return into
+            .place_chunk(dataset, &waiting.ok_or_else(|| Error::invalid("a changed chunk has gone"))?);
+    };
+    from.source().check_range("chunk", record.address, record.size)?;
+    if record.size == 0 {
+        return Err(Error::damaged("a chunk has no bytes"));
+    }
+    if chunking.unfiltered_edges && dataset.is_edge(chunking, position) {
+        record.filter_mask = ((1_u64 << dataset.filters.len().min(32)) - 1) as u32;
+    }
+    if check {
+        match decode_chunk(from, dataset, record, &mut Scratch::new(chunking.chunk_bytes() as usize)?) {
+            Err(error) if !matches!(error.kind(), ErrorKind::MissingFilter) => return Err(error),
+            _ => {}
+        }
+    }
+    let mut stored = Scratch::new(record.size as usize)?;
+    from.read_exact(record.address, &mut stored)?;
+    into.place_stored(&[stored[..].into()], record.filter_mask)
+}

@@ -3,10 +3,11 @@
 import io
 import os
 import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Self
 
-from . import _commits, _native, _opening
+from . import _commits, _native, _opening, _remote
 from ._group import Group
 from ._ids import FileID, ObjectID
 from ._native import Handle, Node
@@ -16,13 +17,14 @@ from ._natural import NaturalGroup
 class File(Group):
     """An HDF5 file, and its root group.
 
-    `name` is a path or a binary file object. `mode` is "r" (read), "r+" (edit), "w" (create or replace),
-    "x" or "w-" (create) or "a" (edit or create). Beyond h5py's keywords:
+    `name` is a path, a URL or a binary file object. `mode` is "r" (read), "r+" (edit), "w" (create or
+    replace), "x" or "w-" (create) or "a" (edit or create). Beyond h5py's keywords:
 
     - `strict=False` clips, cuts and fills in silence where h5py does.
     - `sync=True` makes commits survive a power failure as well as a kill.
     - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
     - `follow_external=False` never opens the other files that this one names.
+    - `storage_options` go to the fsspec file system of a URL, which can only be read.
     - `node_cache_slots` and `metadata_cache_bytes` bound what is remembered of the tree.
 
     The keywords that tune libhdf5, such as `libver` and `rdcc_nbytes`, are accepted and have no effect.
@@ -49,6 +51,7 @@ class File(Group):
         follow_external: bool = True,
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
+        storage_options: dict[str, Any] | None = None,
         **kwds: Any,
     ) -> None:
         if type(name) is not str:
@@ -64,7 +67,13 @@ class File(Group):
             source, mode = _opening.apply_driver(source, mode, driver, kwds)
         if swmr and mode != "r":
             warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
-        handle = Handle(
+        opener: Callable[..., Handle] = Handle
+        if _remote.is_remote(source):
+            name = source = _remote.connect(source, mode, swmr, storage_options)
+            opener = _remote.open_handle
+        elif storage_options:
+            raise ValueError("storage_options are only for URLs")
+        handle = opener(
             source,
             mode,
             node_cache_slots=node_cache_slots,

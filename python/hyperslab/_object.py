@@ -3,7 +3,7 @@
 import posixpath
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from . import _names
+from . import _names, _remote
 from ._aliases import DType, Shape
 from ._attributes import AttributeManager
 from ._ids import ObjectID
@@ -86,15 +86,15 @@ class HLObject:
 
     def __reduce__(self) -> tuple[Any, ...]:
         handle = self._node.handle
-        location: str | None = handle.path
         if not handle.is_open:
             raise TypeError("Cannot pickle an object of a closed file")
         if handle.writable:
             raise TypeError(
                 "Cannot pickle an object of a file that is open for writing; open it with mode 'r'"
             )
+        location = handle.path or _remote.source_of(handle)
         if location is None:
-            raise TypeError("Cannot pickle an object of a file that was not opened by its path")
+            raise TypeError("Cannot pickle an object of a file that was not opened by its path or URL")
         if self._node.path is None:
             raise TypeError("Cannot pickle an object that has no name")
         return _reopen, (type(self), location, handle.options, self._node.path)
@@ -104,8 +104,9 @@ class HLObject:
         return None if path is None else posixpath.basename(posixpath.normpath(_names.as_text(path)))
 
 
-def _reopen(cls: type[HLObject], location: str, options: dict[str, Any], path: str | bytes) -> HLObject:
-    node = Handle(location, "r", **options).root().get(path)
+def _reopen(cls: type[HLObject], location: Any, options: dict[str, Any], path: str | bytes) -> HLObject:
+    opener = Handle if isinstance(location, str) else _remote.open_handle
+    node = opener(location, "r", **options).root().get(path)
     if node.kind != cls._KIND:
         raise TypeError(f"{path!r} in {location} is no longer a {cls.__name__}")
     return cls._of(node)

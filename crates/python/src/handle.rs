@@ -11,6 +11,7 @@ use pyo3::types::{IntoPyDict, PyDict, PyString};
 use crate::errors::Raise;
 use crate::file_object::FileObject;
 use crate::node::Node;
+use crate::remote::{RangeSource, Remote};
 
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Handle(pub Arc<File>);
@@ -64,6 +65,9 @@ impl Handle {
         };
         let origin = match source.is_instance_of::<PyString>() {
             true => Origin::Path(source.extract::<PathBuf>()?),
+            false if source.is_instance_of::<RangeSource>() => {
+                Origin::Hosted(Arc::new(Remote(source.clone().unbind())), source.str()?.to_string())
+            }
             false => {
                 Origin::Hosted(Arc::new(FileObject::new(source.clone().unbind())), source.repr()?.to_string())
             }

@@ -11,6 +11,8 @@ mod host;
 mod index;
 mod names;
 mod node;
+mod remote;
+mod space;
 mod stored_selection;
 mod tables;
 
@@ -37,6 +39,8 @@ mod _native {
     use crate::index::PySelection;
     #[pymodule_export]
     use crate::node::Node;
+    #[pymodule_export]
+    use crate::remote::RangeSource;
     #[pymodule_export]
     use crate::tables::{PySearch, remove_rows, row_dtype};
 

@@ -1,6 +1,10 @@
 //! The one door to the disk.
 
 use std::io;
+use std::ops::Range;
+
+/// Keeps announced bytes at hand until it is dropped.
+pub type Announcement = Box<dyn Send>;
 
 /// An array of bytes that many threads may use at once.
 pub trait Storage: Send + Sync {
@@ -18,6 +22,16 @@ pub trait Storage: Send + Sync {
 
     /// Returns once everything written so far would survive a power loss.
     fn sync(&self) -> io::Result<()>;
+
+    /// Whether each read waits so long for its answer that reads should be [announced](Self::announce).
+    fn is_distant(&self) -> bool {
+        false
+    }
+
+    /// Says that these ranges are about to be read, roughly in this order. It changes no result.
+    fn announce(&self, _ranges: &[Range<u64>]) -> io::Result<Announcement> {
+        Ok(Box::new(()))
+    }
 }
 
 /// Fills `buffer` with bytes that the storage is known to hold.

@@ -27,7 +27,7 @@ mod superblock;
 mod tail;
 mod transaction;
 
-pub use backend::Storage;
+pub use backend::{Announcement, Storage};
 pub use file::{Access, FileIdentity, FileStorage};
 pub use memory::MemoryStorage;
 pub use new_file::{IfExists, NewFile};

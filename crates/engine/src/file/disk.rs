@@ -1,9 +1,10 @@
 //! Reading a file's bytes by HDF5 address, whatever holds them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use hyperslab_format::Address;
-use hyperslab_storage::{Snapshot, Storage};
+use hyperslab_storage::{Announcement, Snapshot, Storage};
 
 use super::IoStats;
 use crate::runtime::{host, pool};
@@ -31,6 +32,21 @@ pub(crate) struct Disk {
 }
 
 impl Disk {
+    /// Whether reads should be [announced](Self::announce).
+    #[inline]
+    pub fn is_distant(&self) -> bool {
+        self.hosted && matches!(&self.backing, Backing::Fixed(storage) if storage.is_distant())
+    }
+
+    /// Tells the storage that these ranges of addresses are about to be read.
+    pub fn announce(&self, mut ranges: Vec<Range<u64>>) -> Result<Announcement> {
+        let Backing::Fixed(storage) = &self.backing else { return Ok(Box::new(())) };
+        for range in &mut ranges {
+            *range = range.start.saturating_add(self.base)..range.end.saturating_add(self.base);
+        }
+        Ok(storage.announce(&ranges)?)
+    }
+
     /// Fills as much of `buffer` as the file has, and returns how much that is.
     pub fn read_some(&self, address: Address, buffer: &mut [u8]) -> Result<usize> {
         let offset = address.plus(self.base).0;

@@ -1,9 +1,11 @@
 //! Reading a chunked dataset: each chunk by the cheapest way that its state allows.
 
+use std::ops::Range;
+
 use hyperslab_format::message::Chunking;
 use hyperslab_format::{ChunkRecord, Dims};
 
-use super::{Consumer, blocks, flat, read_ahead};
+use super::{Consumer, blocks, distant, flat, read_ahead};
 use crate::dataset::cache::{self, Part, Value};
 use crate::runtime::buffer::{self, Scratch};
 use crate::runtime::{host, pool, settings};
@@ -18,6 +20,8 @@ const SMALL_READ_BYTES: usize = 1 << 20;
 const PARALLEL_BYTES: usize = 96 << 10;
 /// What finding and fetching one chunk costs, as bytes decoded.
 const CHUNK_COST_BYTES: usize = 2 << 10;
+/// From distant storage, a chunk of this size comes whole sooner than its blocks come one after another.
+const LARGEST_FETCHED_WHOLE: u64 = 4 << 20;
 
 /// One read of one dataset.
 pub(super) struct ChunkRead<'a> {
@@ -88,6 +92,13 @@ pub(super) fn read(
     } else {
         read_ahead::notice(reader, &read, &plan, &plan.get(0).0);
     }
+    if reader.view.disk.is_distant() {
+        let run = |batch: Range<usize>| {
+            pool::for_each(batch.len(), |number| read.take(&request(batch.start + number)))
+        };
+        let ranges_of = |number| Ok(read.range_to_announce(&request(number))?.into_iter().collect());
+        return host::detached(|| distant::in_batches(&reader.view.disk, done..count, &ranges_of, &run));
+    }
     let task = |number: usize| read.take(&request(done + number));
     host::detached(|| match (count - done).saturating_mul(chunk_bytes + CHUNK_COST_BYTES) < PARALLEL_BYTES {
         true => pool::for_each_here(count - done, task),
@@ -119,6 +130,25 @@ impl ChunkRead<'_> {
         }
     }
 
+    /// The addresses that a request will read, unless it reads only some parts of a large chunk.
+    fn range_to_announce(&self, request: &Request) -> Result<Option<Range<u64>>> {
+        let Self { view, dataset, chunking, .. } = *self;
+        let Some(record) = dataset.locate(view, &request.position)? else { return Ok(None) };
+        let (pipeline, span) = (dataset.pipeline(chunking), request.nest.span());
+        let (bytes, is_read_in_parts) = if pipeline.applied(record.filter_mask).next().is_none() {
+            let size = dataset.datatype.size as u64;
+            (span.start as u64 * size..span.end as u64 * size, true)
+        } else if cache::get(&view.cache_key(record.address, Part::Whole), span.start).is_some() {
+            return Ok(None);
+        } else {
+            let is_mostly_read =
+                2 * request.nest.count() * dataset.datatype.size > chunking.chunk_bytes() as usize;
+            (0..record.size, pipeline.block_codec(record.filter_mask).is_some() && !is_mostly_read)
+        };
+        let is_worthwhile = !is_read_in_parts || bytes.end - bytes.start <= LARGEST_FETCHED_WHOLE;
+        Ok(is_worthwhile.then(|| record.address.plus(bytes.start).0..record.address.plus(bytes.end).0))
+    }
+
     fn take_decoded(&self, bytes: &[u8], request: &Request) -> Result<()> {
         if bytes.len() as u64 != self.chunking.chunk_bytes() {
             return Err(Error::damaged("two datasets claim the same chunk"));
@@ -147,8 +177,7 @@ impl ChunkRead<'_> {
         let (nest, chunk_bytes) = (&request.nest, chunking.chunk_bytes() as usize);
         if dataset.pipeline(chunking).applied(record.filter_mask).next().is_none() {
             check_raw_size(record, chunk_bytes)?;
-            let fetch = |offset, bytes: &mut [u8]| view.disk.read_exact(record.address.plus(offset), bytes);
-            return flat::read(&fetch, dataset.datatype.size, nest, consumer);
+            return flat::read_at(&view.disk, record.address, dataset.datatype.size, nest, consumer);
         }
         let (key, offset) = (view.cache_key(record.address, Part::Whole), nest.span().start);
         if let Some(bytes) = cache::get_or_wait(&key, offset) {

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::Consumer;
+use hyperslab_format::Address;
+
+use super::{Consumer, distant};
+use crate::file::Disk;
 use crate::runtime::buffer::Scratch;
 use crate::runtime::pool;
 use crate::select::Nest;
@@ -16,40 +19,93 @@ const GAP_BYTES: usize = 4096;
 /// Fills a buffer from an offset in the array, in bytes.
 pub(super) type Fetch<'a> = dyn Fn(u64, &mut [u8]) -> Result<()> + Sync + 'a;
 
+/// A read, cut into windows of the stored array.
+struct Windows<'a> {
+    fetch: &'a Fetch<'a>,
+    size: usize,
+    nest: &'a Nest,
+    consumer: &'a dyn Consumer,
+    span: Range<usize>,
+    /// The elements in a window.
+    unit: usize,
+    /// Whether it is cheaper to fetch a window whole than in parts.
+    dense: bool,
+}
+
 pub(super) fn read(fetch: &Fetch, size: usize, nest: &Nest, consumer: &dyn Consumer) -> Result<()> {
-    let unit = (WINDOW_BYTES / size).max(1);
-    let span = nest.span();
-    let dense = nest.count().saturating_mul(GAP_BYTES / 16) >= span.len().saturating_mul(size);
-    let read_window = |window: Range<usize>| {
-        let runs = nest.within(window.clone());
-        let fetch = |offset: usize, bytes: &mut [u8]| fetch((window.start * size + offset) as u64, bytes);
+    let windows = Windows::new(fetch, size, nest, consumer);
+    if windows.span.len() <= windows.unit {
+        return windows.read_one(windows.span.clone());
+    }
+    windows.read(&nest.touched(windows.unit))
+}
+
+/// Like [`read`], for an array that lies at `address`.
+pub(super) fn read_at(
+    disk: &Disk,
+    address: Address,
+    size: usize,
+    nest: &Nest,
+    consumer: &dyn Consumer,
+) -> Result<()> {
+    let fetch = |offset, bytes: &mut [u8]| disk.read_exact(address.plus(offset), bytes);
+    if !disk.is_distant() || nest.span().len() <= WINDOW_BYTES / size {
+        return read(&fetch, size, nest, consumer);
+    }
+    let windows = Windows::new(&fetch, size, nest, consumer);
+    let numbers = nest.touched(windows.unit);
+    let ranges_of = |task: usize| {
+        let window = windows.get(numbers[task]);
+        let at = |offset: usize| address.plus((window.start * size + offset) as u64).0;
+        Ok(windows.stretches(&window).into_iter().map(|bytes| at(bytes.start)..at(bytes.end)).collect())
+    };
+    distant::in_batches(disk, 0..numbers.len(), &ranges_of, &|batch| windows.read(&numbers[batch]))
+}
+
+impl<'a> Windows<'a> {
+    fn new(fetch: &'a Fetch<'a>, size: usize, nest: &'a Nest, consumer: &'a dyn Consumer) -> Self {
+        let (span, unit) = (nest.span(), (WINDOW_BYTES / size).max(1));
+        let dense = nest.count().saturating_mul(GAP_BYTES / 16) >= span.len().saturating_mul(size);
+        Self { fetch, size, nest, consumer, span, unit, dense }
+    }
+
+    fn get(&self, number: usize) -> Range<usize> {
+        (number * self.unit).max(self.span.start)..((number + 1) * self.unit).min(self.span.end)
+    }
+
+    /// The bytes to fetch, counted from the window's start.
+    fn stretches(&self, window: &Range<usize>) -> Vec<Range<usize>> {
+        match self.dense {
+            true => std::iter::once(0..window.len() * self.size).collect(),
+            false => byte_ranges(&self.nest.within(window.clone()), self.size),
+        }
+    }
+
+    fn read(&self, numbers: &[usize]) -> Result<()> {
+        let read = |task: usize| self.read_one(self.get(numbers[task]));
+        // A handful of scattered elements is done before another thread would wake.
+        if self.nest.count() < 64 && self.nest.count() * self.size < WINDOW_BYTES {
+            return pool::for_each_here(numbers.len(), read);
+        }
+        pool::for_each(numbers.len(), read)
+    }
+
+    fn read_one(&self, window: Range<usize>) -> Result<()> {
+        let Self { size, consumer, .. } = *self;
+        let runs = self.nest.within(window.clone());
+        let fetch =
+            |offset: usize, bytes: &mut [u8]| (self.fetch)((window.start * size + offset) as u64, bytes);
         if let Some(run) = runs.as_contiguous()
             && consumer.in_place(run, &mut |bytes| fetch(run.stored * size, bytes))?
         {
             return Ok(());
         }
         let mut scratch = Scratch::new(window.len() * size)?;
-        if dense {
-            fetch(0, &mut scratch)?;
-        } else {
-            byte_ranges(&runs, size)
-                .into_iter()
-                .try_for_each(|stretch| fetch(stretch.start, &mut scratch[stretch]))?;
+        for stretch in self.stretches(&window) {
+            fetch(stretch.start, &mut scratch[stretch])?;
         }
         consumer.take(&scratch, &runs)
-    };
-    if span.len() <= unit {
-        return read_window(span);
     }
-    let windows = nest.touched(unit);
-    let read = |task: usize| {
-        read_window((windows[task] * unit).max(span.start)..((windows[task] + 1) * unit).min(span.end))
-    };
-    // A handful of scattered elements is done before another thread would wake.
-    if nest.count() < 64 && nest.count() * size < WINDOW_BYTES {
-        return pool::for_each_here(windows.len(), read);
-    }
-    pool::for_each(windows.len(), read)
 }
 
 /// The byte ranges that hold the elements, with small gaps closed.

@@ -3,6 +3,7 @@
 mod blocks;
 mod chunked;
 mod consumer;
+mod distant;
 mod external;
 mod flat;
 mod output;
@@ -54,11 +55,9 @@ impl Dataset {
             _ if !self.external.is_empty() => {
                 host::detached(|| external::read(reader, self, &whole()?, consumer))
             }
-            (Layout::Contiguous { address: Some(address), .. }, _) => host::detached(|| {
-                let fetch =
-                    |offset, bytes: &mut [u8]| reader.view.disk.read_exact(address.plus(offset), bytes);
-                flat::read(&fetch, size, &whole()?, consumer)
-            }),
+            (Layout::Contiguous { address: Some(address), .. }, _) => {
+                host::detached(|| flat::read_at(&reader.view.disk, *address, size, &whole()?, consumer))
+            }
             _ => host::detached(|| self.fill(selection, consumer)),
         }
     }

@@ -19,7 +19,7 @@ const SCAN_BYTES: u64 = 256 << 10;
 /// The stretches below the superblock's end that are certainly unused, in order.
 /// The superblock of `source` must have had [its extension applied](Superblock::apply_extension).
 pub fn unused_space(source: &dyn Source) -> Result<Vec<(Address, u64)>> {
-    match find_gaps(source) {
+    match survey_unused_space(source) {
         Ok(gaps) => Ok(gaps.into_iter().map(|gap| (Address(gap.start), gap.end - gap.start)).collect()),
         Err(error @ Error::Io(_)) => Err(error),
         Err(_) => Ok(Vec::new()),
@@ -30,7 +30,8 @@ fn doubt(what: &str) -> Error {
     Error::Unsupported(format!("reusing space in a file with {what}"))
 }
 
-fn find_gaps(source: &dyn Source) -> Result<Vec<Range<u64>>> {
+/// Like [`unused_space`], but a doubt is an error.
+pub fn survey_unused_space(source: &dyn Source) -> Result<Vec<Range<u64>>> {
     let superblock = source.superblock();
     if refusal_to_edit(source)?.is_some() || Superblock::apply_extension(source)? != *superblock {
         return Err(doubt("settings that are not followed"));

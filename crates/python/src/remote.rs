@@ -1,0 +1,92 @@
+//! A `hyperslab._remote.RemoteFile` as storage. Any number of threads may wait in it at once.
+
+use std::io;
+use std::ops::Range;
+
+use hyperslab_engine::runtime::host;
+use hyperslab_storage::{Announcement, Storage};
+use pyo3::exceptions::PyOSError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::host::call_python;
+
+/// The base class by which `Handle` knows a remote file.
+#[pyclass(frozen, subclass, module = "hyperslab._native")]
+pub struct RangeSource;
+
+#[pymethods]
+impl RangeSource {
+    #[new]
+    #[pyo3(signature = (*_arguments))]
+    fn new(_arguments: &Bound<'_, PyAny>) -> Self {
+        Self
+    }
+}
+
+pub struct Remote(pub Py<PyAny>);
+
+/// The function that gives up announced ranges.
+struct Release(Py<PyAny>);
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        // It only fails on an interrupt or at exit, and the ranges then go with the function.
+        drop(call_python(|py| self.0.call0(py).map(drop)));
+    }
+}
+
+impl Remote {
+    fn with<T: Send>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T> + Send) -> io::Result<T> {
+        host::detached(|| call_python(|py| work(self.0.bind(py))).map_err(io::Error::other))
+    }
+}
+
+fn read_only<T>() -> io::Result<T> {
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, "a remote file can only be read"))
+}
+
+impl Storage for Remote {
+    fn size(&self) -> io::Result<u64> {
+        self.with(|file| file.getattr(intern!(file.py(), "size"))?.extract())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        self.with(|file| {
+            let mut done = 0;
+            for piece in
+                file.call_method1(intern!(file.py(), "pieces"), (offset, buffer.len()))?.try_iter()?
+            {
+                let (bytes, start, stop): (Bound<'_, PyBytes>, usize, usize) = piece?.extract()?;
+                let misfit = || PyOSError::new_err("a piece of the remote file does not fit the read");
+                let part = bytes.as_bytes().get(start..stop).ok_or_else(misfit)?;
+                buffer.get_mut(done..done + part.len()).ok_or_else(misfit)?.copy_from_slice(part);
+                done += part.len();
+            }
+            Ok(done)
+        })
+    }
+
+    fn write_at(&self, _: u64, _: &[u8]) -> io::Result<()> {
+        read_only()
+    }
+
+    fn set_size(&self, _: u64) -> io::Result<()> {
+        read_only()
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        read_only()
+    }
+
+    fn is_distant(&self) -> bool {
+        true
+    }
+
+    fn announce(&self, ranges: &[Range<u64>]) -> io::Result<Announcement> {
+        let pairs: Vec<_> = ranges.iter().map(|range| (range.start, range.end)).collect();
+        let release = self.with(|file| Ok(file.call_method1("announce", (pairs,))?.unbind()))?;
+        Ok(Box::new(Release(release)))
+    }
+}

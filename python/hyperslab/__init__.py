@@ -1,5 +1,8 @@
 """Ordinary HDF5 files on every core, with h5py's API: `import hyperslab as hs`."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._attributes import AttributeManager
 from ._dataset import Dataset
 from ._dtypes import (
@@ -38,6 +41,10 @@ from ._spaces import UNLIMITED
 from ._table import Table
 from ._virtual import VirtualLayout, VirtualSource
 
+if _typing.TYPE_CHECKING:
+    from ._tuning.inspect import inspect
+    from ._tuning.tune import tune
+
 __all__ = [
     "UNLIMITED",
     "AttributeManager",
@@ -69,6 +76,7 @@ __all__ = [
     "check_vlen_dtype",
     "configure",
     "enum_dtype",
+    "inspect",
     "is_hdf5",
     "opaque_dtype",
     "recover",
@@ -77,5 +85,16 @@ __all__ = [
     "register_filter",
     "special_dtype",
     "string_dtype",
+    "tune",
     "vlen_dtype",
 ]
+
+# Each of these is imported from its module on first use.
+_LAZY = {"inspect": "._tuning.inspect", "tune": "._tuning.tune"}
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name in _LAZY:
+            return getattr(_importlib.import_module(_LAZY[name], __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

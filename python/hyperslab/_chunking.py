@@ -25,7 +25,7 @@ def choose_chunks(shape: Shape, maxshape: MaxShape | None, dtype: DType, expecte
     for length in reversed(expected):
         # Very long rows are cut, or reading one column would decode everything.
         rows = min(expected[-2], _FEWEST_ROWS) if not chunks and len(expected) > 1 else 1
-        chunk = _even_part(length, max(1, room // rows))
+        chunk = even_part(length, max(1, room // rows))
         chunks.append(chunk)
         room //= chunk
         if chunk < length and len(chunks) > 1:
@@ -45,7 +45,7 @@ def _expected_shape(shape: Shape, maxshape: MaxShape, expectedrows: int | None) 
     return expected
 
 
-def _even_part(length: int, most: int) -> int:
+def even_part(length: int, most: int) -> int:
     """Cuts `length` into equal parts, so that the last chunk is not mostly padding."""
     parts = -(-length // most)
     return -(-length // parts)

@@ -8,11 +8,13 @@ import click
 
 from .. import __version__
 from .demo import demo
+from .inspect import inspect
 from .ls import ls
 from .output import FILE_ERRORS, explain, printable
 from .query import query
 from .recover import recover
 from .stats import stats
+from .tune import tune
 
 
 class _Commands(click.Group):
@@ -23,7 +25,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except (click.exceptions.Exit, click.Abort):
             raise
-        except FILE_ERRORS as error:
+        except (*FILE_ERRORS, ImportError) as error:
             if isinstance(error, OSError) and error.errno == errno.EPIPE:
                 raise  # click ends quietly when the reader of the output has gone.
             raise click.ClickException(printable(explain(error))) from None
@@ -35,7 +37,7 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, ls, query, recover, stats],
+    commands=[demo, inspect, ls, query, recover, stats, tune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="hyperslab")

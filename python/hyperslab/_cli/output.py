@@ -13,6 +13,7 @@ import click
 import numpy as np
 
 from .. import _names
+from .._units import byte_count as byte_count
 
 # What a bad file, path or name can raise.
 FILE_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
@@ -67,14 +68,6 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for name, *numbers in cells:
         say("  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]))
-
-
-def byte_count(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:.3g} TB"
 
 
 @contextmanager

@@ -1,0 +1,102 @@
+"""`hyperslab tune`."""
+
+from typing import Any
+
+import click
+
+from .._tuning.search import GOALS
+from .._tuning.tune import BANDWIDTH
+from .._tuning.tune import tune as run_trials
+from .output import byte_count, json_option, say, say_json, say_table
+
+Row = dict[str, Any]
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@click.argument("path", required=False)
+@click.option(
+    "--access",
+    multiple=True,
+    metavar="PATTERN",
+    help='How it is read: whole (the default), frames, series or an index such as "0,0,:". May be repeated.',
+)
+@click.option(
+    "--goal",
+    type=click.Choice(GOALS),
+    default="read",
+    show_default=True,
+    help="What to make least: the time to read or to write, or the size.",
+)
+@click.option("--portable", is_flag=True, help="Keep to the filters that every libhdf5 has.")
+@click.option(
+    "--bandwidth",
+    type=click.FloatRange(0, min_open=True),
+    default=BANDWIDTH / 1e6,
+    show_default=True,
+    metavar="MB/S",
+    help="The speed of the storage.",
+)
+@click.option("--plot", type=click.Path(dir_okay=False), help="Draw the trade-offs in this image.")
+@json_option
+def tune(
+    file: str, path: str | None, access: tuple[str, ...], bandwidth: float, as_json: bool, **options: Any
+) -> None:
+    """Try chunk shapes and codecs on samples of the dataset at PATH, or of FILE's largest, and recommend one.
+
+    \b
+    Example:
+      hyperslab tune scan.h5 /entry/data --access frames --access ":,0,0"
+    """
+    report = run_trials(file, path, access=list(access), bandwidth=bandwidth * 1e6, **options)
+    if as_json:
+        say_json(report)
+        return
+    best, trials = report["recommended"], report["trials"]
+    sizes = f"{byte_count(report['bytes'])}, stored in {byte_count(report['stored_bytes'])}"
+    say(f"{report['path']}  {report['shape']}  {report['dtype']}  {sizes}")
+    say(f"The best trade-offs of {len(trials)} trials, estimated for storage of {bandwidth:g} MB/s:")
+    say()
+    shown = [row for row in trials if row == best or not any(_beats(other, row) for other in trials)]
+    rows = [_cells(row, "*" if row == best else " ") for row in sorted(shown, key=lambda row: -row["ratio"])]
+    if report["present"]:
+        rows.append(_cells(report["present"], "  now:"))
+    reads = [f"read {label}" for label in best["read_seconds"]]
+    say_table([["  codec", "chunks", "size", "ratio", "write", *reads], *rows])
+    say()
+    keywords = ", ".join(f"{key}={value!r}" for key, value in best["keywords"].items() if value is not None)
+    say(f"* Recommended for the goal {report['goal']}: {keywords}")
+    say(f"  Options for `hyperslab repack`: {_repack_options(best['keywords'])}")
+
+
+def _costs(row: Row) -> tuple[float, ...]:
+    return row["stored_bytes"], row["write_seconds"], sum(row["read_seconds"].values())
+
+
+def _beats(one: Row, other: Row) -> bool:
+    return one != other and all(a <= b for a, b in zip(_costs(one), _costs(other), strict=True))
+
+
+def _cells(row: Row, mark: str) -> list[str]:
+    times = [row["write_seconds"], *row["read_seconds"].values()]
+    return [
+        f"{mark} {row['codec']}",
+        str(row["keywords"]["chunks"]),
+        byte_count(row["stored_bytes"]),
+        f"{row['ratio']:.2f}",
+        *(f"{time * 1e3:.3g} ms" if time < 0.9995 else f"{time:.1f} s" for time in times),
+    ]
+
+
+def _repack_options(keywords: dict[str, Any]) -> str:
+    words = [
+        "--chunks",
+        ",".join(map(str, keywords["chunks"])),
+        "--compression",
+        keywords["compression"] or "none",
+    ]
+    if keywords["compression_opts"] is not None:
+        words += ["--level", str(keywords["compression_opts"])]
+    if keywords["shuffle"]:
+        words.append("--bitshuffle" if keywords["shuffle"] == "bit" else "--shuffle")
+    return " ".join(words)

@@ -1,0 +1,1 @@
+"""Tools that say why a file is slow, and fix it."""

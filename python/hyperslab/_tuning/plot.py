@@ -1,0 +1,34 @@
+"""Draws the trials of `tune`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._extras import require
+
+_figures = require("matplotlib.figure", "plot", "The plot")
+
+
+def draw(report: dict[str, Any], target: Any) -> None:
+    """Size against the time to read and to write, with a colour for each chunk shape."""
+    figure = _figures.Figure(figsize=(11, 5), layout="constrained")
+    figure.suptitle(f"{report['path']}  {report['shape']}  {report['dtype']}", parse_math=False)
+    panels = figure.subplots(1, 2, sharex=True)
+    measures: dict[str, Callable[[dict[str, Any]], float]] = {
+        f"Seconds to read ({' + '.join(report['recommended']['read_seconds'])})": lambda row: sum(
+            row["read_seconds"].values()
+        ),
+        "Seconds to write": lambda row: row["write_seconds"],
+    }
+    by_chunks: dict[Any, list[dict[str, Any]]] = {}
+    for row in report["trials"]:
+        by_chunks.setdefault(row["keywords"]["chunks"], []).append(row)
+    for panel, (title, seconds) in zip(panels, measures.items(), strict=True):
+        for chunks, rows in by_chunks.items():
+            panel.scatter([row["ratio"] for row in rows], list(map(seconds, rows)), s=18, label=str(chunks))
+        for name, marker in (("present", "s"), ("recommended", "o")):
+            if row := report[name]:
+                ring = {"s": 160, "marker": marker, "facecolors": "none", "edgecolors": "black"}
+                panel.scatter(row["ratio"], seconds(row), label=f"{name}: {row['codec']}", **ring)
+        panel.set(xlabel="Compression ratio", ylabel=title, yscale="log")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, labelspacing=1)
+    figure.savefig(target)

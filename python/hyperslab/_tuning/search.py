@@ -1,0 +1,103 @@
+"""Finds the best setting in few trials: a chunk shape, then a codec, then each again given the other."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from .._aliases import Array, Shape
+from .sample import Sample
+from .trial import Codec, Costs, Setting, Workload
+
+GOALS = ("read", "write", "size")
+
+# A family's first level is quick. The others are tried only if that does well.
+_LEVELS: dict[str, tuple[int | None, ...]] = {
+    "gzip": (1, 4, 9),
+    "lz4": (None,),
+    "zstd": (1, 3, 9),
+    "blosc2:lz4": (5,),
+    "blosc2:zstd": (1, 3, 5),
+    "bitshuffle:lz4": (None,),
+    "bitshuffle:zstd": (1, 3, 9),
+}
+_FINALISTS = 4
+_FINAL_SAMPLE_FACTOR = 3
+# Costs this close count as equal, and another cost decides.
+_TIE = 1.02
+# How much slower than they could be the named reads may become, for the sake of size or of writing.
+_READ_ALLOWANCE = 3
+
+
+def codecs(itemsize: int, portable: bool) -> list[Codec]:
+    """Every codec that may be recommended."""
+    found = [Codec()]
+    for family in ("gzip",) if portable else _LEVELS:
+        shuffles: list[bool | str] = [False]
+        if itemsize > 1 and not family.startswith("bitshuffle"):
+            shuffles.append(True)
+        if family.startswith("blosc2"):
+            shuffles.append("bit")
+        found += [Codec(family, level, shuffle) for shuffle in shuffles for level in _LEVELS[family]]
+    return found
+
+
+class Search:
+    def __init__(
+        self, sample: Sample, sample_bytes: int, workload: Workload, goal: str, deadline: float
+    ) -> None:
+        self._sample, self._sample_bytes, self._workload = sample, sample_bytes, workload
+        self._goal, self._deadline = goal, deadline
+        self._stacks: dict[Shape, Array] = {}
+        self.results: dict[Setting, Costs] = {}
+
+    def run(self, shapes: Sequence[Shape], choices: Sequence[Codec], keep_reads_quick: bool) -> Setting:
+        quick = [
+            c for c in choices if c.compression is None or c.compression_opts == _LEVELS[c.compression][0]
+        ]
+        probe = [codec for codec in quick if codec.compression in ("gzip", "zstd")][-1]
+        probes = [Setting(chunks, probe) for chunks in shapes]
+        self.results.update((setting, self.measure(setting)) for setting in probes)
+        if keep_reads_quick:
+            reads = {setting: sum(self.results[setting].read_seconds) for setting in probes}
+            probes = [
+                setting for setting in probes if reads[setting] <= _READ_ALLOWANCE * min(reads.values())
+            ]
+        shapes = [setting.chunks for setting in self._ranked(probes)]
+
+        leaders = self._try(Setting(shapes[0], codec) for codec in quick)[:3]
+        families = [(codec.compression, codec.shuffle) for _, codec in leaders]
+        levels = [codec for codec in choices if (codec.compression, codec.shuffle) in families]
+        leaders = self._try(Setting(shapes[0], codec) for codec in levels)[:2]
+        self._try(Setting(chunks, codec) for _, codec in leaders for chunks in shapes[:4])
+        return self._decide(self._ranked(s for s in self.results if s.chunks in shapes)[:_FINALISTS])
+
+    def measure(self, setting: Setting) -> Costs:
+        if setting.chunks not in self._stacks:
+            self._stacks[setting.chunks] = self._sample.stack(setting.chunks, self._sample_bytes)
+        return self._workload.costs(self._stacks[setting.chunks], setting)
+
+    def _cost(self, setting: Setting) -> float:
+        costs = self.results[setting]
+        return {"read": sum(costs.read_seconds), "write": costs.write_seconds, "size": costs.size}[self._goal]
+
+    def _ranked(self, settings: Iterable[Setting]) -> list[Setting]:
+        return sorted(settings, key=self._cost)
+
+    def _try(self, settings: Iterable[Setting]) -> list[Setting]:
+        """Measures those that there is time for, and ranks them."""
+        wanted = list(settings)
+        for setting in wanted:
+            if setting not in self.results and time.monotonic() < self._deadline:
+                self.results[setting] = self.measure(setting)
+        return self._ranked(setting for setting in wanted if setting in self.results)
+
+    def _decide(self, finalists: list[Setting]) -> Setting:
+        """The best of many small trials was partly lucky, so the leaders are measured again on more."""
+        self._stacks.clear()
+        self._sample_bytes *= _FINAL_SAMPLE_FACTOR
+        again = {s: self.measure(s) for s in finalists if time.monotonic() < self._deadline}
+        self.results.update(again)
+        finalists = self._ranked(again if len(again) > 1 else finalists)
+        tied = [setting for setting in finalists if self._cost(setting) <= _TIE * self._cost(finalists[0])]
+        if self._goal == "size":
+            return min(tied, key=lambda setting: sum(self.results[setting].read_seconds))
+        return min(tied, key=lambda setting: self.results[setting].size)

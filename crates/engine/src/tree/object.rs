@@ -17,6 +17,8 @@ pub struct Object {
     pub kind: ObjectKind,
     links: OnceBox<Links>,
     listing: OnceBox<Listing>,
+    /// The first few hard links that paths have passed through, as deep paths do again and again.
+    passages: [OnceBox<(Vec<u8>, Address)>; 4],
     attributes: OnceBox<Attributes>,
     pub(super) dataset: OnceBox<Arc<Dataset>>,
 }
@@ -29,6 +31,7 @@ impl Object {
             header,
             links: OnceBox::new(),
             listing: OnceBox::new(),
+            passages: Default::default(),
             attributes: OnceBox::new(),
             dataset: OnceBox::new(),
         }))
@@ -73,6 +76,22 @@ impl Object {
             None if listed.is_some() => Err(unreachable_name(name)),
             found => Ok(found.map(|link| link.target)),
         }
+    }
+
+    /// Like [`link`](Self::link), for a name in the middle of a path.
+    pub(super) fn passage(&self, view: &View, name: &[u8]) -> Result<Option<LinkTarget>> {
+        if let Some((_, address)) =
+            self.passages.iter().map_while(OnceBox::get).find(|(known, _)| known == name)
+        {
+            return Ok(Some(LinkTarget::Hard(*address)));
+        }
+        let target = self.link(view, name)?;
+        if let (Some(LinkTarget::Hard(address)), Some(free)) =
+            (&target, self.passages.iter().find(|it| it.get().is_none()))
+        {
+            free.get_or_init(|| Box::new((name.to_vec(), *address)));
+        }
+        Ok(target)
     }
 
     /// Turns "not found" into damage for a name that the group has listed, but that no path can spell.

@@ -67,9 +67,9 @@ impl Reader<'_> {
             if absolute { self.view.object(self.view.superblock.root)? } else { self.object.clone() };
         for name in components(path) {
             let (done, rest) = path.split_at(name.as_ptr().addr() - path.as_ptr().addr() + name.len());
-            let target = object
-                .link(self.view, name)?
-                .ok_or_else(|| not_found(format!("{} does not exist", quoted(done))))?;
+            let target =
+                if rest.is_empty() { object.link(self.view, name) } else { object.passage(self.view, name) };
+            let target = target?.ok_or_else(|| not_found(format!("{} does not exist", quoted(done))))?;
             if let LinkTarget::Hard(address) = target {
                 object = self.view.object(address).map_err(|error| error.during(quoted(done)))?;
                 continue;

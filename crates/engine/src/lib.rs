@@ -19,7 +19,7 @@ pub use dataset::cache::set_capacity as set_cache_bytes;
 pub use dataset::{Dataset, StoredChunk, is_builtin_filter};
 pub use error::{Error, ErrorKind, HostError, Result};
 pub use file::{File, IoStats, Mode, NodeCache, Options, Origin, View, close_all, is_hdf5, recover};
-pub use read::{Consumer, Number, Statistics};
+pub use read::{Consumer, Held, HeldBlocks, HeldBytes, Number, Statistics};
 pub use select::{Axis, Run, Runs, Selection};
 pub use tree::{Listing, Node, Object, Reader};
 pub use write::{Editor, Elements, NewDataset, NewLayout, StoredType};

@@ -121,6 +121,21 @@ impl Mappings {
         selection.count() == if self.ordered { counts.sum() } else { counts.max().unwrap_or(0) }
     }
 
+    /// The source of `selection` and the elements there, if it has only one. A read reports any failure.
+    pub(super) fn sole_source(&self, reader: &Reader, selection: &Selection) -> Option<(Node, Selection)> {
+        let mut touching = self.touching(selection);
+        let mapping = touching.next().filter(|_| touching.next().is_none())?;
+        let node = open_source(reader, Relation::VirtualSource, &mapping.file, &mapping.dataset).ok()?;
+        let described = nested(|| node.read_beside(reader, |source| source.dataset())).ok()?;
+        let mut whole = None;
+        let mut visit = |part: &Selection| {
+            whole = (part.count() == selection.count()).then(|| part.clone());
+            Ok(())
+        };
+        mapping.route(selection, &described, &mut visit).ok()?;
+        Some((node, whole?))
+    }
+
     pub fn read(
         &self,
         reader: &Reader,

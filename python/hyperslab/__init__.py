@@ -42,6 +42,7 @@ from ._table import Table
 from ._virtual import VirtualLayout, VirtualSource
 
 if _typing.TYPE_CHECKING:
+    from . import frames
     from ._tuning.inspect import inspect
     from ._tuning.tune import tune
 
@@ -76,6 +77,7 @@ __all__ = [
     "check_vlen_dtype",
     "configure",
     "enum_dtype",
+    "frames",
     "inspect",
     "is_hdf5",
     "opaque_dtype",
@@ -95,6 +97,8 @@ _LAZY = {"inspect": "._tuning.inspect", "tune": "._tuning.tune"}
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
+        if name == "frames":
+            return _importlib.import_module(".frames", __name__)
         if name in _LAZY:
             return getattr(_importlib.import_module(_LAZY[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

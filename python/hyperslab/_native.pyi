@@ -72,6 +72,39 @@ def set_filter_hooks(
     chunk shape. It returns a buffer, or None if it has no such filter.
     """
 
+# The frames' bytes, NumPy's code of their type and the pixels in each; or a dataset that `can_fuse`, how many
+# of its axes count frames, and the frames' first number, step and count.
+_Frames: TypeAlias = tuple[NDArray[np.uint8], str, int] | tuple[Node, int, int, int, int]
+
+def can_fuse(node: Node) -> bool:
+    """Whether the frame kernels can read this dataset themselves."""
+
+def reduce_frames(
+    frames: _Frames, per_frame: bool, invalid: bytes | None, states: Sequence[tuple[str, NDArray[np.uint8]]]
+) -> None:
+    """Sets each frame's states, or adds to each pixel's, of "count", "sum", "min", "max" or "moments".
+
+    `invalid` holds the least and the greatest value to leave out, in the frames' type.
+    """
+
+@final
+class Projection:
+    """A matrix of float32 or float64, from its compressed sparse columns."""
+
+    def __new__(
+        cls,
+        bins: int,
+        starts: NDArray[np.uint64],
+        rows: NDArray[np.uint32],
+        weights: NDArray[Any],
+        corrections: tuple[NDArray[Any], NDArray[Any] | None, float] | None,
+    ) -> Self:
+        """`corrections` are each pixel's normalisation and dark value, and the result for an empty bin."""
+
+    def apply(
+        self, frames: _Frames, invalid: bytes | None, out: NDArray[Any], sigma: NDArray[Any] | None = None
+    ) -> None: ...
+
 @final
 class Selection:
     """Elements that ints, slices and an ellipsis cannot name. Coordinates are in range and not negative.

@@ -5,6 +5,7 @@
 mod elements;
 mod errors;
 mod file_object;
+mod frames;
 mod handle;
 mod heap;
 mod host;
@@ -31,6 +32,8 @@ mod _native {
     use crate::errors::Raise;
     #[pymodule_export]
     use crate::errors::{DamagedFileError, FileChangedError, MissingFilterError, PerformanceWarning};
+    #[pymodule_export]
+    use crate::frames::{Projection, can_fuse, reduce_frames};
     #[pymodule_export]
     use crate::handle::Handle;
     #[pymodule_export]

@@ -9,6 +9,7 @@ import click
 from .. import __version__
 from .demo import demo
 from .inspect import inspect
+from .integrate import integrate
 from .ls import ls
 from .output import FILE_ERRORS, explain, printable
 from .query import query
@@ -37,7 +38,7 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, inspect, ls, query, recover, stats, tune],
+    commands=[demo, inspect, integrate, ls, query, recover, stats, tune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="hyperslab")

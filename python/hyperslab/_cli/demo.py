@@ -15,6 +15,7 @@ from .stats import stats
 
 _FRAMES, _SIDE = 32, 256
 _EVENTS = 100_000
+_RING = 9
 
 
 def _write_scan(file: File) -> None:
@@ -67,8 +68,23 @@ def _show_stats(path: str) -> None:
     click.get_current_context().invoke(stats, file=path)
 
 
+def _show_stack(path: str) -> None:
+    from .. import frames
+
+    _heading('hs.frames.project(file["scan/frames"], rings).mean(axis=0)')
+    radius = np.hypot(*(np.indices((_SIDE, _SIDE)) - _SIDE / 2))
+    rings = np.array([radius // _RING == number for number in range(_SIDE // 2 // _RING)])
+    with File(path) as file:
+        curve = frames.project(file["scan/frames"], rings / rings.sum((1, 2), keepdims=True)).mean(axis=0)
+        totals = frames.reduce(file["scan/frames"], "sum", axis="pixels")
+    for number, mean in enumerate(curve):
+        say(f"radius {number * _RING:3} {mean:5.1f} {'#' * round(mean / 2)}")
+    _heading('hs.frames.reduce(file["scan/frames"], "sum", axis="pixels")[:6]')
+    click.echo(totals[:6])
+
+
 _WRITERS: list[Callable[[File], None]] = [_write_scan, _write_events]
-_SECTIONS: list[Callable[[str], None]] = [_show_tree, _show_slice, _show_query, _show_stats]
+_SECTIONS: list[Callable[[str], None]] = [_show_tree, _show_slice, _show_query, _show_stack, _show_stats]
 
 
 def _heading(text: str) -> None:

@@ -1,0 +1,254 @@
+//! Each frame times a sparse matrix.
+//!
+//! Eight frames share each pass over the matrix, one to a vector lane. Short runs of products are summed in
+//! the matrix's type, and those sums in `f64`.
+
+mod kernel;
+mod matrix;
+mod plane;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use hyperslab_engine::runtime::buffer::Scratch;
+use hyperslab_engine::{Error, HeldBytes as Frame, Result};
+use kernel::{Pass, Product, Totals, ValidProduct, Variance, WholeNormalisation};
+use matrix::Band;
+pub use matrix::Columns;
+use plane::{Load, Plane, subtract_dark};
+
+use crate::simd::{Instructions, LANES, Real};
+use crate::window::{aligned, with_windows};
+use crate::{Invalid, PixelType, Stack, tasks};
+
+/// The bins that one task gathers from the bands.
+const GATHERED: usize = 4096;
+/// A bin with less than this share of its normalisation left has only rounding errors in it.
+const NOTHING_LEFT: f64 = 1e-12;
+
+/// What turns a product into a weighted mean: the sum of `weight * (value - dark)` over the sum of
+/// `weight * normalisation`, both over the valid pixels.
+pub struct Corrections<R> {
+    /// For each pixel; zero leaves it out.
+    pub normalisation: Vec<R>,
+    pub dark: Option<Vec<R>>,
+    /// The result for a bin without valid pixels.
+    pub empty: R,
+}
+
+/// A matrix that is ready to be applied to frames.
+pub struct Projection<R> {
+    bins: usize,
+    pixels: usize,
+    bands: Vec<Band<R>>,
+    corrections: Option<Corrections<R>>,
+    /// With corrections, each bin's normalisation when all pixels are valid.
+    whole: Vec<f64>,
+    instructions: Instructions,
+}
+
+/// What one band adds to its bins, by slot. Sums that are not wanted are empty.
+struct Sums {
+    signal: Vec<Totals>,
+    normalisation_change: Vec<Totals>,
+    variance: Vec<Totals>,
+}
+
+impl Sums {
+    fn new(slots: usize, normalised: bool, variance: bool) -> Self {
+        let zeros = |wanted: bool| vec![Totals::default(); if wanted { slots } else { 0 }];
+        Self { signal: zeros(true), normalisation_change: zeros(normalised), variance: zeros(variance) }
+    }
+
+    fn parts(&self) -> [&[Totals]; 3] {
+        [&self.signal, &self.normalisation_change, &self.variance]
+    }
+}
+
+impl<R: Real> Projection<R> {
+    pub fn new(matrix: &Columns<R>, corrections: Option<Corrections<R>>) -> Result<Self> {
+        let (bins, pixels, instructions) = (matrix.bins, matrix.pixels(), Instructions::Best);
+        let Some(Corrections { normalisation, dark, .. }) = &corrections else {
+            let bands = matrix.bands(|_| true)?;
+            return Ok(Self { bins, pixels, bands, corrections, whole: Vec::new(), instructions });
+        };
+        if normalisation.len() != pixels || dark.as_ref().is_some_and(|dark| dark.len() != pixels) {
+            return Err(Error::invalid(format!("the corrections are not for {pixels} pixels")));
+        }
+        let bands = matrix.bands(|pixel| {
+            let has_dark = dark.as_ref().is_none_or(|dark| dark[pixel].is_finite());
+            has_dark && normalisation[pixel].is_finite() && normalisation[pixel] != R::ZERO
+        })?;
+        let mut whole = vec![0.0; bins];
+        for band in &bands {
+            for (tile, pieces) in band.tiles() {
+                let step = WholeNormalisation {
+                    factors: &normalisation[tile],
+                    bins: &band.bins,
+                    totals: &mut whole,
+                };
+                R::dispatch(instructions, Pass(pieces, step));
+            }
+        }
+        Ok(Self { bins, pixels, bands, corrections, whole, instructions })
+    }
+
+    /// Writes each frame's bins to `out`, and their Poisson errors to `sigma`.
+    /// With corrections, values that are not finite are left out even without `invalid`.
+    pub fn apply(
+        &self,
+        stack: &Stack,
+        invalid: Option<Invalid>,
+        out: &mut [R],
+        mut sigma: Option<&mut [R]>,
+    ) -> Result<()> {
+        let (bins, size) = (self.bins, stack.count().saturating_mul(self.bins));
+        if stack.pixels != self.pixels
+            || out.len() != size
+            || sigma.as_ref().is_some_and(|sigma| sigma.len() != size)
+        {
+            let cause = format!("the frames or the results do not fit a matrix of {bins} x {}", self.pixels);
+            return Err(Error::invalid(cause));
+        }
+        let slots: usize = self.bands.iter().map(|band| band.bins.len()).sum();
+        stack.for_each_round(slots * 3 * size_of::<f64>(), |round, frames| {
+            let (batches, bands) = (frames.chunks(LANES).collect::<Vec<_>>(), self.bands.len());
+            let variance = sigma.is_some();
+            let sums = tasks::map(batches.len() * bands, |task| {
+                self.multiply(
+                    &self.bands[task % bands],
+                    batches[task / bands],
+                    stack.pixel,
+                    invalid,
+                    variance,
+                )
+            })?;
+            let rows = round.start * bins..round.end * bins;
+            let mut targets =
+                self.targets(&mut out[rows.clone()], sigma.as_deref_mut().map(|sigma| &mut sigma[rows]));
+            tasks::for_each(&mut targets, |_, target| {
+                self.gather(&sums[target.batch * bands..][..bands], target);
+                Ok(())
+            })
+        })
+    }
+
+    fn multiply(
+        &self,
+        band: &Band<R>,
+        frames: &[Frame],
+        pixel: PixelType,
+        invalid: Option<Invalid>,
+        variance: bool,
+    ) -> Result<Sums> {
+        let (instructions, corrections) = (self.instructions, self.corrections.as_ref());
+        let mut sums = Sums::new(band.bins.len(), corrections.is_some(), variance);
+        let mut scratch = Scratch::new(size_of::<Plane<R>>() + align_of::<Totals>())?;
+        let plane: &mut Plane<R> =
+            bytemuck::from_bytes_mut(&mut aligned(&mut scratch)[..size_of::<Plane<R>>()]);
+        with_windows(frames, pixel.size(), |windows| {
+            let mut had_invalid = false;
+            for (tile, pieces) in band.tiles() {
+                let mut lanes: [&[u8]; LANES] = [&[]; LANES];
+                for (lane, window) in lanes.iter_mut().zip(windows.iter_mut()) {
+                    *lane = window.tile(tile.clone())?;
+                }
+                let factors = corrections.map(|corrections| &corrections.normalisation[tile.clone()]);
+                let [slots, offsets, weights] = pieces.bytes();
+                let ahead = &[
+                    slots,
+                    offsets,
+                    weights,
+                    bytemuck::cast_slice(factors.filter(|_| had_invalid).unwrap_or_default()),
+                ];
+                R::dispatch(
+                    instructions,
+                    Load { instructions, pixel, invalid, frames: &lanes[..frames.len()], plane, ahead },
+                );
+                if variance {
+                    R::dispatch(instructions, Pass(pieces, Variance { plane, totals: &mut sums.variance }));
+                }
+                if let Some(dark) = corrections.and_then(|corrections| corrections.dark.as_ref()) {
+                    subtract_dark(instructions, &dark[tile.clone()], plane);
+                }
+                let (totals, changes) = (&mut sums.signal[..], &mut sums.normalisation_change[..]);
+                let normalisation = factors.map(|factors| (factors, changes));
+                had_invalid = false;
+                if normalisation.is_some() || invalid.is_some() {
+                    R::dispatch(
+                        instructions,
+                        Pass(
+                            pieces,
+                            ValidProduct { plane, totals, normalisation, had_invalid: &mut had_invalid },
+                        ),
+                    );
+                } else {
+                    R::dispatch(instructions, Pass(pieces, Product { plane, totals }));
+                }
+            }
+            Ok(sums)
+        })
+    }
+
+    /// Cuts a round's results into parts that tasks can fill independently.
+    fn targets<'a>(&self, out: &'a mut [R], sigma: Option<&'a mut [R]>) -> Vec<Target<'a, R>> {
+        let (mut targets, width) = (Vec::new(), self.bins.max(1));
+        let mut sigma = sigma
+            .into_iter()
+            .flat_map(|sigma| sigma.chunks_mut(width))
+            .flat_map(|row| row.chunks_mut(GATHERED));
+        for (batch, rows) in out.chunks_mut(LANES * width).enumerate() {
+            let first = targets.len();
+            let ranges = (0..width).step_by(GATHERED).map(|start| start..width.min(start + GATHERED));
+            targets.extend(ranges.map(|bins| Target { batch, bins, rows: Vec::new() }));
+            for row in rows.chunks_mut(width) {
+                for (target, part) in targets[first..].iter_mut().zip(row.chunks_mut(GATHERED)) {
+                    target.rows.push((part, sigma.next()));
+                }
+            }
+        }
+        targets
+    }
+
+    /// Adds the bands' sums in order, and finishes the results.
+    fn gather(&self, sums: &[Sums], target: &mut Target<R>) {
+        let Range { start, end } = target.bins;
+        let mut totals = vec![[Totals::default(); 3]; end - start];
+        for (band, sums) in self.bands.iter().zip(sums) {
+            let [first, last] =
+                [start, end].map(|edge| band.bins.partition_point(|&bin| (bin as usize) < edge));
+            for (which, part) in sums.parts().into_iter().enumerate() {
+                for (&bin, sum) in band.bins.iter().zip(part).take(last).skip(first) {
+                    let total = &mut totals[bin as usize - start][which].0;
+                    total.iter_mut().zip(sum.0).for_each(|(total, sum)| *total += sum);
+                }
+            }
+        }
+        for (lane, (out, sigma)) in target.rows.iter_mut().enumerate() {
+            for (at, totals) in totals.iter().enumerate() {
+                let [signal, change, variance] = totals.each_ref().map(|totals| totals.0[lane]);
+                let finish = |sum: f64| {
+                    let Some(corrections) = &self.corrections else { return R::from_pixel(sum) };
+                    let (whole, left) = (self.whole[start + at], self.whole[start + at] + change);
+                    if left.abs() > NOTHING_LEFT * whole.abs() {
+                        R::from_pixel(sum / left)
+                    } else {
+                        corrections.empty
+                    }
+                };
+                out[at] = finish(signal);
+                if let Some(sigma) = sigma {
+                    sigma[at] = finish(variance.sqrt());
+                }
+            }
+        }
+    }
+}
+
+/// Some bins of one batch of frames: for each frame, where its results and their errors go.
+struct Target<'a, R> {
+    batch: usize,
+    bins: Range<usize>,
+    rows: Vec<(&'a mut [R], Option<&'a mut [R]>)>,
+}

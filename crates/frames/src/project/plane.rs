@@ -1,0 +1,80 @@
+//! One tile of several frames, as floating-point numbers with the frames side by side.
+
+use std::array::from_fn;
+
+use crate::pixel::{Pixel, values, with_pixel};
+use crate::simd::{CACHE_LINE, Instructions, Kernel, LANES, Real, Vector, prefetch};
+use crate::{Invalid, PixelType, TILE};
+
+/// The pixels that are converted before they are transposed; few enough to stay in the first-level cache.
+const STRIP: usize = 256;
+
+pub(super) type Plane<R> = [[R; LANES]; TILE];
+
+/// Fills a plane from each frame's bytes. Invalid pixels become NaN.
+pub(super) struct Load<'a, R> {
+    pub instructions: Instructions,
+    pub pixel: PixelType,
+    pub invalid: Option<Invalid>,
+    /// At most `LANES` runs of the same length. The other lanes become zero.
+    pub frames: &'a [&'a [u8]],
+    pub plane: &'a mut Plane<R>,
+    /// What is needed next. The processor's own prefetcher gives up on memory that is read in bursts.
+    pub ahead: &'a [&'a [u8]],
+}
+
+#[repr(align(64))]
+struct Strips<R>([[R; STRIP]; LANES]);
+
+impl<R: Real> Kernel<R> for Load<'_, R> {
+    #[inline(always)]
+    fn run<V: Vector<R>>(self) {
+        let convert = with_pixel!(self.pixel, T => convert::<T, R> as fn(_, _, &_, &mut _));
+        let strip_bytes = STRIP * self.pixel.size();
+        let count = self.frames[0].len().div_ceil(strip_bytes);
+        let mut strips = Strips([[R::ZERO; STRIP]; LANES]);
+        let (mut later, mut ahead): (_, &[u8]) = (self.ahead.iter(), &[]);
+        for (index, part) in self.plane.as_chunks_mut::<STRIP>().0.iter_mut().take(count).enumerate() {
+            for (frame, strip) in self.frames.iter().zip(&mut strips.0) {
+                convert(self.instructions, self.invalid, &frame[index * strip_bytes..], strip);
+            }
+            for (at, columns) in part.as_chunks_mut().0.iter_mut().enumerate() {
+                match ahead.split_first_chunk::<{ 2 * CACHE_LINE }>() {
+                    Some((lines, rest)) => {
+                        prefetch(&lines[0]);
+                        prefetch(&lines[CACHE_LINE]);
+                        ahead = rest;
+                    }
+                    None => ahead = later.next().copied().unwrap_or_default(),
+                }
+                V::transpose(from_fn(|lane| &strips.0[lane].as_chunks().0[at]), columns);
+            }
+        }
+    }
+}
+
+fn convert<T: Pixel, R: Real>(
+    instructions: Instructions,
+    invalid: Option<Invalid>,
+    bytes: &[u8],
+    out: &mut [R; STRIP],
+) {
+    instructions.run(
+        #[inline(always)]
+        || {
+            let pairs = out.iter_mut().zip(values::<T>(bytes));
+            match invalid.map(Invalid::keeps) {
+                Some(keeps) => pairs
+                    .for_each(|(out, value)| *out = if keeps(value) { R::from_pixel(value) } else { R::NAN }),
+                None => pairs.for_each(|(out, value)| *out = R::from_pixel(value)),
+            }
+        },
+    );
+}
+
+pub(super) fn subtract_dark<R: Real>(instructions: Instructions, dark: &[R], plane: &mut Plane<R>) {
+    instructions.run(
+        #[inline(always)]
+        || plane.iter_mut().zip(dark).for_each(|(lanes, &dark)| *lanes = lanes.map(|value| value - dark)),
+    );
+}

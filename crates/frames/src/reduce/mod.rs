@@ -1,0 +1,198 @@
+//! Statistics of each pixel over the frames, or of each frame over its pixels.
+
+mod statistics;
+
+use std::marker::PhantomData;
+
+use hyperslab_engine::runtime::settings;
+use hyperslab_engine::{Error, HeldBytes as Frame, Result};
+use statistics::{Count, Extreme, Moments, Running, Sum};
+
+use crate::pixel::{Pixel, values, with_pixel};
+use crate::simd::Instructions;
+use crate::window::{tiles, with_windows};
+use crate::{Invalid, PixelType, Stack, TILE, tasks};
+
+/// The most pixels in one task: their states stay in cache while the frames of a round go by.
+const SPAN: usize = 16 * TILE;
+/// A frame's pixels take turns among this many states, which vectors update together.
+const WAYS: usize = 32;
+
+/// What is computed, and the state that holds it. Sums are exact for up to 2^31 integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    /// `i64`.
+    Count,
+    /// `f64` for floats, and `i64` for integers; for 64-bit ones, an `i64` for their upper halves and one for
+    /// their lower halves.
+    Sum,
+    /// The frames' own type.
+    Min,
+    Max,
+    /// Three `f64`: the count, the mean, and the sum of squared differences from it.
+    Moments,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Along {
+    /// A state for each pixel, which goes on from the value that it has.
+    Frames,
+    /// A state for each frame, which is overwritten.
+    Pixels,
+}
+
+/// Computes statistics in one pass. Each comes with the bytes of its states, aligned for their type.
+pub fn reduce(
+    stack: &Stack,
+    along: Along,
+    invalid: Option<Invalid>,
+    outputs: Vec<(Statistic, &mut [u8])>,
+) -> Result<()> {
+    let count = if along == Along::Frames { stack.pixels } else { stack.count() };
+    let mut outputs: Vec<_> =
+        outputs.into_iter().map(|(statistic, states)| (reducer(statistic, stack.pixel), states)).collect();
+    if !outputs.iter().all(|(reducer, states)| reducer.fits(states, count)) {
+        return Err(Error::invalid(format!("the results are not {count} aligned states")));
+    }
+    let pixel_size = stack.pixel.size();
+    stack.for_each_round(0, |round, frames| match along {
+        Along::Frames => {
+            let span = span(stack, frames);
+            tasks::for_each(cut(&mut outputs, 0, count, span), |index, outputs| {
+                let first = index * span;
+                frames.chunks(1).try_for_each(|frame| {
+                    with_windows(frame, pixel_size, |windows| {
+                        for tile in tiles(first..count.min(first + span)) {
+                            let bytes = windows[0].tile(tile.clone())?;
+                            for (reducer, states) in outputs.iter_mut() {
+                                reducer.update(
+                                    bytes,
+                                    invalid,
+                                    &mut states[(tile.start - first) * reducer.state_size()..],
+                                );
+                            }
+                        }
+                        Ok(())
+                    })
+                })
+            })
+        }
+        Along::Pixels => tasks::for_each(cut(&mut outputs, round.start, round.end, 1), |index, outputs| {
+            let mut ways: Vec<_> = outputs.iter().map(|(reducer, _)| reducer.start_ways()).collect();
+            with_windows(&frames[index..=index], pixel_size, |windows| {
+                tiles(0..stack.pixels).try_for_each(|tile| {
+                    let bytes = windows[0].tile(tile)?;
+                    ways.iter_mut().for_each(|ways| ways.fold(bytes, invalid));
+                    Ok(())
+                })
+            })?;
+            ways.iter().zip(outputs).for_each(|(ways, (_, state))| ways.finish(state));
+            Ok(())
+        }),
+    })
+}
+
+/// The pixels in a task: few enough for all threads to have some, but whole blocks where there are any.
+fn span(stack: &Stack, frames: &[Frame]) -> usize {
+    let block = frames.iter().find_map(|frame| match frame {
+        Frame::Blocks(held) => Some(held.block_bytes().div_ceil(stack.pixel.size())),
+        Frame::Decoded(_) => None,
+    });
+    (stack.pixels / (4 * settings::threads())).clamp(TILE, SPAN).next_multiple_of(block.unwrap_or(TILE))
+}
+
+type Output<'a> = (&'static dyn Reducer, &'a mut [u8]);
+
+/// The states from `first` to `end` of every output, in runs of `step`.
+fn cut<'a>(outputs: &'a mut [Output], first: usize, end: usize, step: usize) -> Vec<Vec<Output<'a>>> {
+    let mut parts: Vec<_> = (first..end).step_by(step).map(|_| Vec::new()).collect();
+    for (reducer, states) in outputs {
+        let size = reducer.state_size();
+        let runs = states[first * size..end * size].chunks_mut(step * size);
+        parts.iter_mut().zip(runs).for_each(|(part, run)| part.push((*reducer, run)));
+    }
+    parts
+}
+
+fn reducer(statistic: Statistic, pixel: PixelType) -> &'static dyn Reducer {
+    with_pixel!(pixel, T => match statistic {
+        Statistic::Count => &Typed::<T, Count>(PhantomData),
+        Statistic::Sum => &Typed::<T, Sum>(PhantomData),
+        Statistic::Min => &Typed::<T, Extreme<false>>(PhantomData),
+        Statistic::Max => &Typed::<T, Extreme<true>>(PhantomData),
+        Statistic::Moments => &Typed::<T, Moments>(PhantomData),
+    })
+}
+
+/// A statistic of one number type, on bytes.
+trait Reducer: Sync {
+    fn state_size(&self) -> usize;
+    fn fits(&self, states: &[u8], count: usize) -> bool;
+    /// Adds each value to its own state.
+    fn update(&self, bytes: &[u8], invalid: Option<Invalid>, states: &mut [u8]);
+    fn start_ways(&self) -> Box<dyn Ways>;
+}
+
+/// A statistic of all the values that it is given.
+trait Ways {
+    fn fold(&mut self, bytes: &[u8], invalid: Option<Invalid>);
+    fn finish(&self, state: &mut [u8]);
+}
+
+struct Typed<T, S>(PhantomData<fn() -> (T, S)>);
+
+impl<T: Pixel, S: Running<T> + 'static> Reducer for Typed<T, S> {
+    fn state_size(&self) -> usize {
+        size_of::<S::State>()
+    }
+
+    fn fits(&self, states: &[u8], count: usize) -> bool {
+        bytemuck::try_cast_slice::<_, S::State>(states)
+            .map_or(states.is_empty() && count == 0, |states| states.len() == count)
+    }
+
+    fn update(&self, bytes: &[u8], invalid: Option<Invalid>, states: &mut [u8]) {
+        let states = bytemuck::cast_slice_mut(states);
+        Instructions::Best.run(
+            #[inline(always)]
+            || add_each::<T, S>(states, bytes, invalid),
+        );
+    }
+
+    fn start_ways(&self) -> Box<dyn Ways> {
+        Box::new(TypedWays::<T, S>([S::EMPTY; WAYS]))
+    }
+}
+
+struct TypedWays<T, S: Running<T>>([S::State; WAYS]);
+
+impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
+    fn fold(&mut self, bytes: &[u8], invalid: Option<Invalid>) {
+        Instructions::Best.run(
+            #[inline(always)]
+            || {
+                let (mut states, runs) = (self.0, bytes.chunks_exact(WAYS * size_of::<T>()));
+                let rest = runs.remainder();
+                for run in runs {
+                    add_each::<T, S>(&mut states, run, invalid);
+                }
+                self.0 = states;
+                add_each::<T, S>(&mut self.0, rest, invalid);
+            },
+        );
+    }
+
+    fn finish(&self, state: &mut [u8]) {
+        state.copy_from_slice(bytemuck::bytes_of(&self.0.into_iter().fold(S::EMPTY, S::merge)));
+    }
+}
+
+#[inline(always)]
+fn add_each<T: Pixel, S: Running<T>>(states: &mut [S::State], bytes: &[u8], invalid: Option<Invalid>) {
+    let pairs = states.iter_mut().zip(values::<T>(bytes));
+    match invalid.map(Invalid::keeps) {
+        Some(keeps) => pairs
+            .for_each(|(state, value)| *state = if keeps(value) { S::add(*state, value) } else { *state }),
+        None => pairs.for_each(|(state, value)| *state = S::add(*state, value)),
+    }
+}

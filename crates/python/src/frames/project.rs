@@ -1,0 +1,82 @@
+//! Each frame times a sparse matrix.
+
+use hyperslab_engine::runtime::host;
+use hyperslab_frames::{Columns, Corrections, Invalid, Real};
+use numpy::{Element, PyReadonlyArray1, PyReadwriteArray2};
+use pyo3::prelude::*;
+
+use super::source::{Frames, invalid_range};
+use crate::errors::Raise;
+
+type Any<'py> = Bound<'py, PyAny>;
+
+#[pyclass(frozen, module = "hyperslab._native")]
+pub struct Projection(Precision);
+
+enum Precision {
+    Single(hyperslab_frames::Projection<f32>),
+    Double(hyperslab_frames::Projection<f64>),
+}
+
+#[pymethods]
+impl Projection {
+    #[new]
+    fn new<'py>(
+        bins: usize,
+        starts: PyReadonlyArray1<'py, u64>,
+        rows: PyReadonlyArray1<'py, u32>,
+        weights: Any<'py>,
+        corrections: Option<(Any<'py>, Option<Any<'py>>, f64)>,
+    ) -> PyResult<Self> {
+        let (starts, rows) = (starts.as_slice()?, rows.as_slice()?);
+        Ok(Self(if weights.extract::<PyReadonlyArray1<f32>>().is_ok() {
+            Precision::Single(build(bins, starts, rows, &weights, corrections)?)
+        } else {
+            Precision::Double(build(bins, starts, rows, &weights, corrections)?)
+        }))
+    }
+
+    #[pyo3(signature = (frames, invalid, out, sigma = None))]
+    fn apply(&self, frames: Frames, invalid: Option<&[u8]>, out: Any, sigma: Option<Any>) -> PyResult<()> {
+        match &self.0 {
+            Precision::Single(projection) => apply(projection, &frames, invalid_range(invalid), &out, sigma),
+            Precision::Double(projection) => apply(projection, &frames, invalid_range(invalid), &out, sigma),
+        }
+    }
+}
+
+fn build<R: Real + Element>(
+    bins: usize,
+    starts: &[u64],
+    rows: &[u32],
+    weights: &Any,
+    corrections: Option<(Any, Option<Any>, f64)>,
+) -> PyResult<hyperslab_frames::Projection<R>> {
+    let copy =
+        |image: Any| -> PyResult<_> { Ok(image.extract::<PyReadonlyArray1<R>>()?.as_slice()?.to_vec()) };
+    let corrections = match corrections {
+        Some((normalisation, dark, empty)) => Some(Corrections {
+            normalisation: copy(normalisation)?,
+            dark: dark.map(copy).transpose()?,
+            empty: R::from_pixel(empty),
+        }),
+        None => None,
+    };
+    let weights = weights.extract::<PyReadonlyArray1<R>>()?;
+    let matrix = Columns { bins, starts, rows, weights: weights.as_slice()? };
+    host::detached(|| hyperslab_frames::Projection::new(&matrix, corrections)).raise()
+}
+
+fn apply<R: Real + Element>(
+    projection: &hyperslab_frames::Projection<R>,
+    frames: &Frames,
+    invalid: Option<Invalid>,
+    out: &Any,
+    sigma: Option<Any>,
+) -> PyResult<()> {
+    let mut out = out.extract::<PyReadwriteArray2<R>>()?;
+    let mut sigma = sigma.map(|sigma| sigma.extract::<PyReadwriteArray2<R>>()).transpose()?;
+    let (out, mut sigma) =
+        (out.as_slice_mut()?, sigma.as_mut().map(|sigma| sigma.as_slice_mut()).transpose()?);
+    frames.with_stack(|stack| projection.apply(stack, invalid, out, sigma.as_deref_mut()))
+}

@@ -1,0 +1,32 @@
+//! Statistics over frames or of each frame.
+
+use hyperslab_frames::{Along, Statistic, reduce};
+use numpy::PyReadwriteArray1;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::source::{Frames, invalid_range};
+
+#[pyfunction]
+pub fn reduce_frames(
+    frames: Frames,
+    per_frame: bool,
+    invalid: Option<&[u8]>,
+    mut states: Vec<(String, PyReadwriteArray1<u8>)>,
+) -> PyResult<()> {
+    let along = if per_frame { Along::Pixels } else { Along::Frames };
+    let outputs = states.iter_mut().map(|(name, bytes)| Ok((statistic(name)?, bytes.as_slice_mut()?)));
+    let mut outputs = outputs.collect::<PyResult<Vec<_>>>()?;
+    frames.with_stack(|stack| reduce(stack, along, invalid_range(invalid), std::mem::take(&mut outputs)))
+}
+
+fn statistic(name: &str) -> PyResult<Statistic> {
+    Ok(match name {
+        "count" => Statistic::Count,
+        "sum" => Statistic::Sum,
+        "min" => Statistic::Min,
+        "max" => Statistic::Max,
+        "moments" => Statistic::Moments,
+        _ => return Err(PyValueError::new_err(format!("there is no statistic {name}"))),
+    })
+}

@@ -1,0 +1,149 @@
+"""`hyperslab integrate`."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from .. import File
+from .._extras import require
+from .output import json_option, say, say_json, whole_file
+
+if TYPE_CHECKING:
+    from ..frames import Stack
+
+_IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."
+
+
+def _frame_range(_context: click.Context, _parameter: click.Parameter, text: str) -> slice:
+    try:
+        return slice(*[int(number) if number else None for number in text.split(":")])
+    except (TypeError, ValueError):
+        raise click.BadParameter("expected START:STOP or START:STOP:STEP") from None
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@click.argument("dataset", required=False)
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False), help="The NeXus file to write."
+)
+@click.option("--poni", type=click.Path(), help="The geometry; by default that in FILE.")
+@click.option("-n", "--npt", default=1000, show_default=True, help="Radial bins.")
+@click.option("--npt-azim", type=int, help="Azimuthal bins, for a 2-D result.")
+@click.option("--unit", default="q_nm^-1", show_default=True, help="pyFAI's name of the radial unit.")
+@click.option("--radial-range", type=(float, float), metavar="MIN MAX", help="In the radial unit.")
+@click.option("--azimuth-range", type=(float, float), metavar="MIN MAX", help="In degrees.")
+@click.option("--mask", metavar="IMAGE", help=f"Not zero where pixels are left out. {_IMAGE}")
+@click.option("--dark", metavar="IMAGE", help="The dark current.")
+@click.option("--flat", metavar="IMAGE", help="The flat field.")
+@click.option("--polarization-factor", type=float, help="From -1 (vertical) to 1 (horizontal).")
+@click.option("--solid-angle/--no-solid-angle", default=True, help="Correct for it; the default.")
+@click.option("--dummy", type=float, help="The value of invalid pixels; by default the detector's.")
+@click.option("--delta-dummy", type=float, help="How far from --dummy such a value may be.")
+@click.option("--error-model", type=click.Choice(["poisson"]), help="Write errors too.")
+@click.option("--frames", "chosen", default=":", callback=_frame_range, metavar="START:STOP[:STEP]")
+@click.option("--skip-missing", is_flag=True, help="Go on without a master file's absent data files.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@click.option(
+    "--plot", type=click.Path(dir_okay=False), help="Draw the curves in this picture, such as a PNG."
+)
+@click.option("--force", is_flag=True, help="Replace output files that exist.")
+@json_option
+def integrate(
+    file: str,
+    dataset: str | None,
+    output: str,
+    poni: str | None,
+    solid_angle: bool,
+    chosen: slice,
+    skip_missing: bool,
+    scheduler: str | None,
+    plot: str | None,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Integrate each frame of DATASET, or of the NeXus or Eiger master FILE, over the azimuth.
+
+    \b
+    Example:
+      hyperslab integrate scan_master.h5 --poni ceria.poni -o curves.nxs --plot curves.png
+    """
+    from .. import frames
+    from ..frames import _picture, _results
+
+    settings = {name: value for name, value in options.items() if value is not None}
+    settings["correctSolidAngle"] = solid_angle
+    image_paths = {name: settings[name] for name in ("mask", "dark", "flat") if name in settings}
+    with _needing_extras(), ExitStack() as held:
+        picture_format = plot and _picture.format_of(plot)
+        source = held.enter_context(File(file))
+        missing: Any = "skip" if skip_missing else "raise"
+        whole = frames.Stack(source[dataset or "/"], frame_ndim=2, missing=missing)
+        stack = whole if chosen == slice(None) else whole[chosen]
+        if not len(stack):
+            raise ValueError(f"There are no frames to integrate; {file} has {len(whole)}")
+        inputs = [file, poni, *(path.partition("::")[0] for path in image_paths.values()), *_files_of(whole)]
+        _refuse_overlap([output, plot], inputs)
+        draft = held.enter_context(whole_file(output, replace=force))
+        picture = None if plot is None else held.enter_context(whole_file(plot, replace=force))
+        images = {name: _read_image(path) for name, path in image_paths.items()}
+        integrator = frames.Integrator(poni or source, frame_shape=stack.frame_shape, **settings | images)
+        client = None if scheduler is None else held.enter_context(_connect(scheduler))
+        record = {"file": os.path.abspath(file), "dataset": dataset, "missing": whole.missing, **settings}
+        record["frames"] = [stack._numbers.start, stack._numbers.stop, stack._numbers.step]
+        with File(draft, "w") as written:
+            started = time.perf_counter()
+            result = _results.write(written, integrator, stack, json.dumps(record), client)
+            seconds, shape = time.perf_counter() - started, result.intensity.shape
+            if picture is not None:
+                _picture.draw(result, os.path.basename(file), picture, picture_format)
+    if as_json:
+        report = {"output": output, "plot": plot, "frames": len(stack), "shape": shape, "unit": result.unit}
+        say_json(report | {"missing": whole.missing, "seconds": seconds})
+        return
+    for name in whole.missing:
+        say(f"Skipped {name}, which is missing")
+    say(f"Integrated {len(stack)} frames in {seconds:.2f} s: {len(stack) / seconds:.0f} frames/s")
+    say(f"Wrote {output}" + ("" if plot is None else f" and {plot}"))
+
+
+@contextmanager
+def _needing_extras() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise click.ClickException(str(error)) from None
+
+
+def _connect(address: str) -> Any:
+    return require("distributed", "dask", "--scheduler").Client(address)
+
+
+def _files_of(stack: "Stack") -> list[str]:
+    return [part.array.file.filename for part in stack._parts]
+
+
+def _refuse_overlap(outputs: list[str | None], inputs: list[str | None]) -> None:
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in taken:
+            raise ValueError(f"{path} is already an input or an output; write to another file")
+        taken.add(os.path.realpath(path))
+
+
+def _read_image(path: str) -> Any:
+    if "::" in path:
+        name, _, inside = path.partition("::")
+        with File(name) as file:
+            return file[inside][()]
+    if path.endswith(".npy"):
+        return np.load(path, allow_pickle=False)
+    with require("fabio", "integrate", "Reading this image").open(path) as image:
+        return image.data

@@ -1,0 +1,17 @@
+"""Reduces stacks of detector frames as they are decoded: in bounded memory, on all cores or on a cluster.
+
+Every function takes a `Stack`, or anything that `Stack` takes, and these keywords:
+
+- `out`: a dataset or an array that receives the results as they come. It may be in the source's file.
+- `progress`: True or False for a bar, or a function of the frames done and their total. By default a terminal
+  shows a bar after a second.
+- `client`: a Dask client, whose workers each open the file and work on ranges of frames.
+"""
+
+from ._integrate import Integration, Integrator, integrate
+from ._map import map
+from ._project import Projector, project
+from ._reduce import reduce
+from ._stack import Stack
+
+__all__ = ["Integration", "Integrator", "Projector", "Stack", "integrate", "map", "project", "reduce"]

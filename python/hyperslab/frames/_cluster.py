@@ -1,0 +1,50 @@
+"""Runs parts on the workers of a Dask cluster."""
+
+import pickle
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+from .. import Dataset
+from ._part import Part, Reader
+
+# How many parts wait or run for each of the cluster's threads.
+_AHEAD = 2
+
+
+def run(
+    client: Any, job: Callable[[Part, Reader], Any], parts: Iterator[Part]
+) -> Generator[tuple[Part, Any]]:
+    """Each part with its result, in order. Only a few results wait at any time."""
+    import cloudpickle
+
+    # The job is the result of a task, not scattered data, so that it outlives any workers. Jobs and parts
+    # travel as bytes, so that the scheduler neither imports hyperslab nor opens the file.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
+    pending: deque[tuple[Part, Any]] = deque()
+    try:
+        for part in parts:
+            if not isinstance(part.array, Dataset):
+                raise TypeError(f"Workers need a hyperslab dataset to open, not {type(part.array).__name__}")
+            pending.append((part, client.submit(_work_on_frames, shared, pickle.dumps(part), pure=False)))
+            while len(pending) > _AHEAD * max(1, sum(client.nthreads().values())):
+                yield _finish(pending)
+        while pending:
+            yield _finish(pending)
+    finally:
+        client.cancel([shared, *(future for _, future in pending)])
+
+
+def _finish(pending: deque[tuple[Part, Any]]) -> tuple[Part, Any]:
+    result = pending[0][1].result()
+    return pending.popleft()[0], result
+
+
+def _work_on_frames(job: Callable[[Part, Reader], Any], part: bytes) -> Any:
+    opened = pickle.loads(part)
+    # Otherwise a failure's traceback would keep the file open, and locked against writers.
+    with opened.array.file:
+        return job(opened, Reader())

@@ -1,0 +1,118 @@
+"""The user's function on each frame."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import configure
+from .._aliases import Array, DType
+from ._part import Part, Reader, boxes
+from ._run import Progress, reporter, run
+from ._stack import Stack, as_stack
+
+Function = Callable[[Array], Any]
+
+# Small frames are read, and small results written, several at a time.
+_BLOCK_BYTES = 4 << 20
+_MOST_UNWRITTEN = 1024
+# How many frames wait or run for each thread.
+_AHEAD = 2
+
+
+def map(
+    function: Function, source: Any, *, out: Any = None, progress: Progress = None, client: Any = None
+) -> Any:
+    """A list of `function(frame)` for each frame, computed in threads; or `out`, filled with them.
+
+    The function may change or keep its frame. An exception stops the run, with a note naming the frame.
+    """
+    with as_stack(source) as stack:
+        results: list[Any] = []
+        writer = None if out is None else _Writer(stack, out)
+        keep = results.append if writer is None else writer.add
+
+        def collect(_: range, batch: list[Any]) -> None:
+            for result in batch:
+                keep(result)
+
+        try:
+            if client is not None:
+                frame_bytes = int(np.prod(stack.frame_shape)) * stack.dtype.itemsize
+                run(stack, partial(_map_part, function, stack.dtype), collect, frame_bytes, progress, client)
+            else:
+                calls = _calls(function, stack.dtype, stack._chosen())
+                with closing(calls), reporter(progress, len(stack)) as report:
+                    for done, result in enumerate(calls, 1):
+                        keep(result)
+                        report(done)
+        finally:
+            if writer is not None:
+                writer.flush()
+        return results if out is None else out
+
+
+def _map_part(function: Function, dtype: DType, part: Part, _: Reader) -> list[Any]:
+    return list(_calls(function, dtype, [part]))
+
+
+def _calls(function: Function, dtype: DType, wholes: Iterable[Part]) -> Generator[Any]:
+    threads = configure()["threads"]
+    pending: deque[Future[Any]] = deque()
+    pool = ThreadPoolExecutor(threads, "hyperslab-map")
+    try:
+        for whole in wholes:
+            for part in whole.split(max(1, _BLOCK_BYTES // whole.frame_bytes)):
+                for number, frame in zip(part.names, part.read(dtype), strict=True):
+                    pending.append(pool.submit(_call, function, frame, number))
+                    if len(pending) >= _AHEAD * threads:
+                        yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _call(function: Function, frame: Array, number: int) -> Any:
+    try:
+        result = function(frame)
+    except StopIteration as error:
+        raise RuntimeError(f"The function raised StopIteration in frame {number}") from error
+    except Exception as error:
+        error.add_note(f"in frame {number}")
+        raise
+    # A view would keep alive all the frames that were read with this one.
+    return result.copy() if isinstance(result, np.ndarray) and result.base is not None else result
+
+
+class _Writer:
+    def __init__(self, stack: Stack, out: Any) -> None:
+        self._scan_shape, self._out = stack.scan_shape, out
+        shape = getattr(out, "shape", None)
+        if shape is None or shape[: len(self._scan_shape)] != self._scan_shape:
+            raise ValueError(f"out must have a shape that starts with {self._scan_shape}, not {shape}")
+        self._shape = shape[len(self._scan_shape) :]
+        self._unwritten: list[Array] = []
+        self._written = 0
+
+    def add(self, result: Any) -> None:
+        result = np.asarray(result)
+        if result.shape != self._shape:
+            number = self._written + len(self._unwritten)
+            raise ValueError(f"Result {number} has the shape {result.shape}, and out needs {self._shape}")
+        if self._unwritten and self._unwritten[0].dtype != result.dtype:
+            self.flush()
+        self._unwritten.append(result)
+        if len(self._unwritten) >= min(_MOST_UNWRITTEN, _BLOCK_BYTES / max(result.nbytes, 1)):
+            self.flush()
+
+    def flush(self) -> None:
+        results, self._unwritten = self._unwritten, []
+        places = range(self._written, self._written + len(results))
+        for key, rows, box in boxes(self._scan_shape, places):
+            self._out[key] = np.stack(results[rows]).reshape(box + self._shape)
+        self._written = places.stop

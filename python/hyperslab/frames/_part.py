@@ -1,0 +1,117 @@
+"""Some frames of one dataset: the unit of work."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import Dataset, _native
+from .._aliases import Array, DType, Shape
+
+# The most that is read at once so that chunks which span many frames are decoded only once.
+_DEEPEST_BYTES = 1 << 30
+# Smaller frames of a virtual dataset are faster to read many at a time.
+_SMALLEST_VIRTUAL_BYTES = 64 << 10
+
+
+@dataclass(frozen=True)
+class Part:
+    array: Any
+    scan_shape: Shape
+    frame_shape: Shape
+    # The frames' numbers within the array, and those that the user knows them by.
+    numbers: range
+    names: range
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def frame_bytes(self) -> int:
+        return math.prod(self.frame_shape) * pixel_dtype(self.array.dtype).itemsize
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether each frame may be a chunk, which the kernels can take as it is stored."""
+        if not (isinstance(self.array, Dataset) and _native.can_fuse(self.array._node)):
+            return False
+        if self.array.is_virtual:
+            return self.frame_bytes >= _SMALLEST_VIRTUAL_BYTES
+        return self.array.chunks == (1,) * len(self.scan_shape) + self.frame_shape
+
+    def split(self, length: int) -> Iterator["Part"]:
+        """Parts of about `length` frames that end where chunks do, if memory allows."""
+        depth, step = self._chunk_depth(), self.numbers.step
+        if depth <= length * step:
+            span = length * step // depth * depth
+        else:
+            span = min(depth, max(length, _DEEPEST_BYTES // self.frame_bytes) * step)
+        rest, names = self.numbers, self.names
+        while rest:
+            end = (rest.start // span + 1) * span if depth > 1 else rest.start + span
+            count = len(range(rest.start, end, step))
+            yield replace(self, numbers=rest[:count], names=names[:count])
+            rest, names = rest[count:], names[count:]
+
+    def _chunk_depth(self) -> int:
+        """After how many frames all chunks so far are finished with."""
+        chunks = self.array.chunks if isinstance(self.array, Dataset) else None
+        for axis, extent in enumerate(self.scan_shape if chunks else ()):
+            if chunks and chunks[axis] > 1:
+                return min(chunks[axis], extent) * math.prod(self.scan_shape[axis + 1 :])
+        return 1
+
+    def read(self, dtype: DType, buffer: "Array | None" = None) -> Array:
+        """The frames along one axis, in the bytes of `buffer` if there is one."""
+        shape = (len(self), *self.frame_shape)
+        frames = np.empty(shape, dtype) if buffer is None else np.ndarray(shape, dtype, buffer)
+        for key, rows, box in boxes(self.scan_shape, self.numbers):
+            target = frames[rows].reshape(box + self.frame_shape)
+            if isinstance(self.array, Dataset) and np.dtype(self.array.dtype).kind == dtype.kind:
+                self.array.read_direct(target, key)
+            else:
+                target[...] = self.array[key]
+        return frames
+
+
+class Reader:
+    """Gives parts in the form that the kernels take. Each is valid until the next."""
+
+    def __init__(self) -> None:
+        self._buffer: Array = np.empty(0, np.uint8)
+
+    def __call__(self, part: Part) -> Any:
+        if part.is_fused:
+            return part.array._node, len(part.scan_shape), part.numbers.start, part.numbers.step, len(part)
+        if self._buffer.size < len(part) * part.frame_bytes:
+            self._buffer = np.empty(len(part) * part.frame_bytes, np.uint8)
+        dtype = pixel_dtype(part.array.dtype)
+        frames = part.read(dtype, self._buffer)
+        return frames.reshape(-1).view(np.uint8), dtype.str[1:], math.prod(part.frame_shape)
+
+
+def pixel_dtype(dtype: Any) -> DType:
+    """The type in which the kernels see numbers of this type."""
+    kind, size = np.dtype(dtype).kind, np.dtype(dtype).itemsize
+    return np.dtype(f"f{4 if size <= 4 else 8}" if kind == "f" else f"{kind.replace('b', 'u')}{size}")
+
+
+def boxes(shape: Shape, numbers: range) -> Iterator[tuple[tuple[Any, ...], slice, Shape]]:
+    """Covers elements, numbered in C order, with boxes: each one's index, place among `numbers` and shape."""
+    done = 0
+    while done < len(numbers):
+        rest = numbers[done:]
+        corner = [int(at) for at in np.unravel_index(rest.start, shape)] if shape else []
+        axis = len(shape) - 1
+        while axis > 0 and rest.step == 1 and corner[axis] == 0 and len(rest) >= math.prod(shape[axis:]):
+            axis -= 1
+        key: tuple[Any, ...] = ()
+        box: Shape = ()
+        if shape:
+            along = range(corner[axis], shape[axis], rest.step)[: len(rest) // math.prod(shape[axis + 1 :])]
+            key = (*corner[:axis], slice(along.start, along[-1] + 1, along.step))
+            box = (len(along), *shape[axis + 1 :])
+        yield key, slice(done, done + math.prod(box)), box
+        done += math.prod(box)

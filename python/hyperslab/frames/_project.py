@@ -1,0 +1,134 @@
+"""Each frame times a sparse matrix."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._aliases import Array, Shape
+from ._invalid import Invalid, invalid_range
+from ._part import Part, Reader
+from ._run import Output, Progress, run, split
+from ._stack import Stack, as_stack
+
+_MOST_BINS = 2**32 - 1
+
+
+class Matrix:
+    """A matrix in compressed sparse column form, laid out for the kernels of each process that has it.
+
+    `corrections` turn products into weighted means: each pixel's normalisation and dark value, and the
+    result for an empty bin.
+    """
+
+    def __init__(
+        self,
+        bins: int,
+        starts: Array,
+        rows: Array,
+        weights: Array,
+        corrections: "tuple[Array, Array | None, float] | None" = None,
+    ) -> None:
+        self._bins, self._dtype = bins, weights.dtype
+        self._arguments = (bins, starts, rows, weights, corrections)
+        starts, rows = np.ascontiguousarray(starts, np.uint64), np.ascontiguousarray(rows, np.uint32)
+        self._projection = _native.Projection(bins, starts, rows, weights, corrections)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, self._arguments
+
+    def apply(
+        self,
+        stack: Stack,
+        shape: Shape,
+        invalid: Invalid,
+        outs: dict[str, Any],
+        progress: Progress,
+        client: Any,
+    ) -> list[Any]:
+        """Fills the first of `outs` with the products, and a second one with their errors."""
+        dtype = self._dtype
+        outputs = [Output(stack, shape, dtype, out, name) for name, out in outs.items()]
+
+        def collect(places: range, results: Array) -> None:
+            for output, result in zip(outputs, results, strict=True):
+                output.write(places, result.reshape(len(places), *shape))
+
+        job = partial(self._multiply, invalid_range(invalid, stack.dtype), len(outputs))
+        run(stack, job, collect, len(outputs) * self._bins * dtype.itemsize, progress, client)
+        return [output.target for output in outputs]
+
+    def _multiply(self, invalid: bytes | None, count: int, whole: Part, read: Reader) -> Array:
+        results, done = np.empty((count, len(whole), self._bins), self._dtype), 0
+        for part in split(whole, 0):
+            self._projection.apply(read(part), invalid, *results[:, done : done + len(part)])
+            done += len(part)
+        return results
+
+
+class Projector:
+    """A matrix, prepared once, to apply to the frames of any number of stacks.
+
+    `matrix` has a row for each result and a column for each pixel in C order. It is a SciPy sparse matrix or
+    an array; an array may also have the shape (results, *frame_shape). `dtype` is that of the products and
+    of the results: "float32" is faster, and good to about seven digits.
+    """
+
+    def __init__(self, matrix: Any, *, dtype: Any = np.float64) -> None:
+        dtype = np.dtype(dtype)
+        if dtype not in (np.float32, np.float64):
+            raise TypeError(f"dtype must be float32 or float64, not {dtype}")
+        is_sparse = hasattr(matrix, "tocsc")
+        matrix = matrix if is_sparse else np.asarray(matrix)
+        self._shape: Shape = tuple(matrix.shape)
+        if matrix.dtype.kind not in "biuf":
+            raise TypeError(f"The matrix must hold real numbers, not {matrix.dtype}")
+        if len(self._shape) < 2 or self._shape[0] > _MOST_BINS:
+            raise ValueError(f"Expected a matrix of shape (results, pixels), not {self._shape}")
+        if is_sparse:
+            columns = matrix.tocsc(copy=True)
+            starts, rows, weights = columns.indptr, columns.indices, columns.data
+        else:
+            flat = matrix.reshape(len(matrix), math.prod(self._shape[1:]))
+            pixels, rows = np.nonzero(flat.T)
+            starts, weights = np.searchsorted(pixels, np.arange(flat.shape[1] + 1)), flat[rows, pixels]
+        self._matrix = Matrix(self._shape[0], starts, rows, np.ascontiguousarray(weights, dtype))
+
+    def __call__(
+        self,
+        source: Any,
+        *,
+        invalid: Invalid = None,
+        out: Any = None,
+        progress: Progress = None,
+        client: Any = None,
+    ) -> Any:
+        """The products, of shape (frames, results).
+
+        `invalid` is a value, or a range (least, greatest), to take as zero, like any that is not finite.
+        """
+        with as_stack(source) as stack:
+            pixels = math.prod(stack.frame_shape)
+            if self._shape[1:] not in (stack.frame_shape, (pixels,)):
+                hint = "; pass its transpose" if self._shape[0] == pixels else ""
+                raise ValueError(
+                    f"A matrix of shape {self._shape} does not fit frames of shape {stack.frame_shape}, "
+                    f"which need a column for each of {pixels} pixels{hint}"
+                )
+            return self._matrix.apply(stack, self._shape[:1], invalid, {"out": out}, progress, client)[0]
+
+
+def project(
+    source: Any,
+    matrix: Any,
+    *,
+    dtype: Any = np.float64,
+    invalid: Invalid = None,
+    out: Any = None,
+    progress: Progress = None,
+    client: Any = None,
+) -> Any:
+    """`matrix @ frame.ravel()` for each frame, as an array of shape (frames, results). See `Projector`."""
+    return Projector(matrix, dtype=dtype)(source, invalid=invalid, out=out, progress=progress, client=client)

@@ -1,0 +1,127 @@
+"""Runs a job over a stack, part by part, here or on a cluster."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import configure
+from .._aliases import Array, Shape
+from . import _cluster
+from ._part import Part, Reader, boxes
+from ._stack import Stack
+
+Progress: TypeAlias = bool | Callable[[int, int], object] | None
+Job: TypeAlias = Callable[[Part, Reader], Any]
+
+# The kernels take eight frames at a time.
+_BATCH = 8
+# Decoded bytes for each thread in one part. Frames that stay compressed take no more memory in a longer part.
+_FUSED_BYTES = 1 << 30
+_DECODED_BYTES = 8 << 20
+_RESULT_BYTES = 8 << 20
+_MOST_FRAMES = 1 << 15
+# A cluster's parts do not depend on its size, so that its results do not either.
+_CLUSTER_BYTES = 4 << 30
+_CLUSTER_PARTS = 32
+_BAR_DELAY_SECONDS = 1.0
+_BAR_INTERVAL_SECONDS = 0.1
+_BAR_WIDTH = 30
+
+
+def split(part: Part, result_bytes: int) -> Iterator[Part]:
+    """Parts that keep all threads busy in bounded memory. `result_bytes` is for each frame."""
+    threads = configure()["threads"]
+    frames = threads * (_FUSED_BYTES if part.is_fused else _DECODED_BYTES) // part.frame_bytes
+    frames = max(min(frames, _RESULT_BYTES // max(result_bytes, 1), _MOST_FRAMES), 2 * threads)
+    return part.split(math.ceil(frames / _BATCH) * _BATCH)
+
+
+def run(
+    stack: Stack,
+    job: Job,
+    collect: Callable[[range, Any], None],
+    result_bytes: int,
+    progress: Progress,
+    client: Any,
+) -> None:
+    """Passes each part's places in the stack and its result to `collect`, in order.
+
+    A cluster's parts are long, so a job must `split` its part before it reads.
+    """
+    if client is None:
+        reader = Reader()
+        parts = (part for whole in stack._chosen() for part in split(whole, result_bytes))
+        results = ((part, job(part, reader)) for part in parts)
+    else:
+        results = _cluster.run(client, job, _cluster_parts(stack, result_bytes))
+    done = 0
+    with closing(results), reporter(progress, len(stack)) as report:
+        for part, result in results:
+            collect(range(done, done + len(part)), result)
+            done += len(part)
+            report(done)
+
+
+def _cluster_parts(stack: Stack, result_bytes: int) -> Iterator[Part]:
+    for whole in stack._chosen():
+        most = min(_CLUSTER_BYTES // whole.frame_bytes, 8 * _RESULT_BYTES // max(result_bytes, 1))
+        yield from whole.split(_BATCH * max(1, min(most, len(stack) // _CLUSTER_PARTS) // _BATCH))
+
+
+class Output:
+    """Where the results for each frame go."""
+
+    def __init__(self, stack: Stack, shape: Shape, dtype: Any, out: Any, name: str = "out") -> None:
+        self._scan_shape = stack.scan_shape
+        self.target = np.empty(stack.scan_shape + shape, dtype) if out is None else out
+        check_out(self.target, stack.scan_shape + shape, dtype, name)
+
+    def write(self, places: range, results: Array) -> None:
+        for key, rows, box in boxes(self._scan_shape, places):
+            self.target[key] = results[rows].reshape(box + results.shape[1:])
+
+
+def check_out(out: Any, shape: Shape, dtype: Any, name: str = "out") -> None:
+    if not hasattr(out, "shape"):
+        raise TypeError(f"{name} must be a dataset or an array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"{name} has the shape {out.shape}, and the results have the shape {shape}")
+    # A dataset checks the values that it is given, but an array would cut them in silence.
+    rule: Any = "safe" if out.dtype.kind in "iub" else "same_kind"
+    if isinstance(out, np.ndarray) and not np.can_cast(dtype, out.dtype, rule):
+        raise TypeError(
+            f"{name} has the type {out.dtype}, which cannot hold results of type {np.dtype(dtype)}"
+        )
+
+
+@contextmanager
+def reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object]]:
+    """Gives a function that takes the number of frames done."""
+    if callable(progress):
+        yield lambda done: progress(done, total)
+        return
+    if not (progress or (progress is None and sys.stderr is not None and sys.stderr.isatty())):
+        yield lambda done: None
+        return
+    started, shown = time.monotonic(), False
+    due = started + (0 if progress else _BAR_DELAY_SECONDS)
+
+    def show(done: int) -> None:
+        nonlocal due, shown
+        now = time.monotonic()
+        if now >= due or (shown and done == total):
+            due, shown = now + _BAR_INTERVAL_SECONDS, True
+            bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
+            rate = done / max(now - started, 1e-9)
+            print(f"\r[{bar}] {done}/{total} frames, {rate:.0f}/s ", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if shown:
+            print(file=sys.stderr)

@@ -1,0 +1,97 @@
+"""`hyperslab integrate`."""
+
+import json
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hyperslab._cli import main
+from support.frames import SHAPE, assert_like_pyfai, counts, geometry, write, write_master
+
+
+@pytest.fixture(autouse=True)
+def _in_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def integrate(arguments):
+    return CliRunner().invoke(main, ["integrate", *arguments.split()], catch_exceptions=False)
+
+
+def read_nexus(path):
+    """Follows the attributes, as a viewer does."""
+    with h5py.File(path) as file:
+        entry = file[file.attrs["default"]]
+        data = entry[entry.attrs["default"]]
+        assert (entry.attrs["NX_class"], data.attrs["NX_class"]) == ("NXentry", "NXdata")
+        signal, axes = data.attrs["signal"], list(data.attrs["axes"])
+        assert data.attrs[f"{axes[-1]}_indices"] == data[signal].ndim - 1 == len(axes) - 1
+        return SimpleNamespace(
+            intensity=data[signal][:],
+            sigma=np.array(data.get(f"{signal}_errors")),
+            radial=data[axes[-1]][:],
+            azimuthal=None if axes[-2] == "." else data[axes[-2]][:],
+            units=data[axes[-1]].attrs["units"],
+            distance=entry["process/geometry/dist"][()],
+        )
+
+
+def test_master_file_to_curves_and_a_picture(tmp_path):
+    frames = counts()
+    write_master(tmp_path, frames)
+    ran = integrate("scan_master.h5 -o out.nxs -n 50 --error-model poisson --plot out.png --json")
+    assert json.loads(ran.stdout)["shape"] == [11, 50]
+    result = read_nexus("out.nxs")
+    assert_like_pyfai(result, geometry(), frames, 50, error_model="poisson")
+    assert (result.units, result.distance) == ("1/nm", 0.012)
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_options(tmp_path):
+    frames, tilted, mask = counts(), geometry(rot1=0.1), np.eye(*SHAPE)
+    tilted.save("a.poni")
+    np.save("mask.npy", mask)
+    write("in.h5", frames)
+    write("flat.h5", frames[0] + 1, chunks=None)
+    ran = integrate(
+        "in.h5 x -o out.nxs --poni a.poni -n 20 --npt-azim 8 --unit 2th_deg --radial-range 1 12 "
+        "--frames 2::4 --mask mask.npy --flat flat.h5::/x --no-solid-angle --plot out.svg"
+    )
+    assert "Integrated 3 frames" in ran.output
+    options = {"unit": "2th_deg", "radial_range": (1, 12), "correctSolidAngle": False}
+    assert_like_pyfai(
+        read_nexus("out.nxs"), tilted, frames[2::4], 20, 8, mask=mask, flat=frames[0] + 1, **options
+    )
+
+
+def test_missing_data_file(tmp_path):
+    write_master(tmp_path, counts())
+    (tmp_path / "scan_data_000003.h5").unlink()
+    ran = integrate("scan_master.h5 -o out.nxs")
+    assert ran.exit_code == 1
+    assert "scan_data_000003.h5" in ran.stderr
+    assert "Skipped scan_data_000003.h5" in integrate("scan_master.h5 -o out.nxs --skip-missing").output
+    assert len(read_nexus("out.nxs").intensity) == 8
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-o old.nxs", "--force"),
+        ("-o scan_data_000001.h5 --force", "already an input"),
+        ("-o old.nxs --force --unit furlong", "furlong"),
+        ("-o new.nxs --plot curves.doc", "picture format"),
+        ("-o new.nxs --frames 20:", "no frames"),
+        ("-o new.nxs --poni absent.poni", "absent.poni"),
+    ],
+)
+def test_a_failure_is_one_line_and_changes_no_file(tmp_path, arguments, message):
+    write_master(tmp_path, counts())
+    (tmp_path / "old.nxs").write_text("old")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    ran = integrate(f"scan_master.h5 {arguments}")
+    assert (ran.exit_code, ran.stderr.count("\n")) == (1, 1)
+    assert message in ran.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -1,0 +1,41 @@
+"""What the whole process sees: imports, memory and Ctrl-C."""
+
+import signal
+import sys
+
+import h5py
+import hdf5plugin
+import hyperslab as hs
+import numpy as np
+import pytest
+from support.processes import PATIENCE_SECONDS, run, started
+
+
+def use_without_extras():
+    assert "hyperslab.frames" not in sys.modules
+    sys.modules.update(dict.fromkeys(["scipy", "pyFAI", "dask", "distributed", "matplotlib"]))
+    assert hs.frames.project(np.ones((1, 2, 2)), np.ones((1, 4))) == 4
+    with pytest.raises(ImportError, match=r"\[integrate\]"):
+        hs.frames.Integrator("a.poni")
+
+
+def test_extras_are_needed_only_for_integration():
+    run(use_without_extras)
+
+
+def reduce_for_hours(path):
+    with hs.File(path) as file:
+        try:
+            hs.frames.reduce(file["x"], "max", progress=lambda done, total: print("running"))
+        except KeyboardInterrupt:
+            print(hs.frames.reduce(hs.frames.Stack(file["x"])[:2], "max").max())
+
+
+def test_ctrl_c(path):
+    with h5py.File(path, "w") as file:
+        options = {"chunks": (1, 32, 32), "fillvalue": 7, **hdf5plugin.Bitshuffle()}
+        file.create_dataset("x", (10**12, 32, 32), "u1", **options)
+    with started(reduce_for_hours, path) as child:
+        assert child.stdout.readline() == "running\n"
+        child.send_signal(signal.SIGINT)
+        assert child.communicate(timeout=PATIENCE_SECONDS)[0].split()[-1] == "7"

@@ -1,0 +1,71 @@
+"""Stacks, master files and pyFAI's answers, for the tests of `hs.frames`."""
+
+from unittest import mock
+
+import h5py
+import hdf5plugin
+import numpy as np
+
+SHAPE = (61, 83)
+PIXEL = 75e-6
+
+
+def counts(count=11, shape=SHAPE, dtype="u4", seed=0):
+    return np.random.default_rng(seed).poisson(20, (count, *shape)).astype(dtype)
+
+
+def write(path, frames, **options):
+    """By default as an Eiger does: one bitshuffled chunk a frame."""
+    options = options or {"chunks": (1,) * (frames.ndim - 2) + frames.shape[-2:], **hdf5plugin.Bitshuffle()}
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=frames, **options)
+    return path
+
+
+def write_master(folder, frames, per_file=4, mask=None):
+    path = folder / "scan_master.h5"
+    with h5py.File(path, "w") as file:
+        for number, start in enumerate(range(0, len(frames), per_file), 1):
+            name = f"scan_data_{number:06}.h5"
+            write(folder / name, frames[start : start + per_file])
+            file[f"entry/data/data_{number:06}"] = h5py.ExternalLink(name, "/x")
+        fields = {
+            "detector/beam_center_x": (40.5, "pixel"),
+            "detector/beam_center_y": (20.25, "pixels"),
+            "detector/detector_distance": (12.0, "mm"),
+            "detector/x_pixel_size": (PIXEL, "m"),
+            "detector/y_pixel_size": (PIXEL, "m"),
+            "beam/incident_wavelength": (0.9, "angstrom"),
+        }
+        for name, (value, units) in fields.items():
+            file.create_dataset(f"entry/instrument/{name}", data=value).attrs["units"] = np.bytes_(units)
+        specific = file.create_group("entry/instrument/detector/detectorSpecific")
+        specific["y_pixels_in_detector"], specific["x_pixels_in_detector"] = frames.shape[1:]
+        if mask is not None:
+            specific["pixel_mask"] = mask
+    return path
+
+
+def geometry(shape=SHAPE, **changes):
+    """The geometry of `write_master`, for pyFAI."""
+    from pyFAI.detectors import Eiger
+    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
+
+    settings = {"dist": 0.012, "poni1": 20.25 * PIXEL, "poni2": 40.5 * PIXEL, "wavelength": 0.9e-10} | changes
+    return AzimuthalIntegrator(detector=Eiger(max_shape=shape), **settings)
+
+
+def assert_like_pyfai(result, integrator, frames, npt, npt_azim=None, **options):
+    method = ("full", "csr", "cython")
+    for place in np.ndindex(frames.shape[:-2]):
+        if npt_azim is None:
+            expected = integrator.integrate1d(frames[place], npt, method=method, **options)
+        else:
+            # pyFAI splits its first pixel in memory that it does not clear.
+            with mock.patch("numpy.empty", np.zeros):
+                expected = integrator.integrate2d(frames[place], npt, npt_azim, method=method, **options)
+            np.testing.assert_allclose(result.azimuthal, expected.azimuthal, rtol=1e-9)
+        np.testing.assert_allclose(result.radial, expected.radial, rtol=1e-9)
+        np.testing.assert_allclose(result.intensity[place], expected.intensity, rtol=1e-5)
+        if "error_model" in options:
+            np.testing.assert_allclose(result.sigma[place], expected.sigma, rtol=1e-5)

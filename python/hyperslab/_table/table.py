@@ -207,7 +207,7 @@ class Table(Dataset):
         roots = _transfer.fields_dtype(dtype, list(dict.fromkeys(route[0] for route in routes)))
         records = np.asarray(_transfer.read(self._node, (key,), roots))
         if roots.names != wanted.names:
-            parts = (reduce(operator.getitem, route, records) for route in routes)
+            parts = (reduce(lambda part, name: part[name], route, records) for route in routes)
             records = from_columns(dict(zip(paths, parts, strict=True)), records.shape)
         return records if field is None else records[field]
 

@@ -13,7 +13,7 @@ def test_every_way_to_give_rows(file):
     table = file.create_table("t", SMALL)
     table.append((0, "a"))
     table.append([(1, b"b"), (2, "c")])
-    table.append([[3, "d"]])
+    table.append(row for row in [[3, "d"]])
     table.append({"name": ["e"], "n": [4]})
     table.append(np.array([("f", 5)], [("name", "S9"), ("n", ">i8")]))
     table.append(table[0])

@@ -2,10 +2,11 @@
 
 import datetime
 
+import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
-from support.tables import Conditions, random_rows
+from support.tables import COMPARISONS, Conditions, random_rows
 
 
 def check(table, text, mask, variables=None):
@@ -91,6 +92,28 @@ def test_strings(file, dtype):
         "a != 'anteaters'": lambda a, b: True,
     }.items():
         check(table, text, [test(*row) for row in rows])
+
+
+@pytest.mark.parametrize("padding", ["STR_NULLPAD", "STR_NULLTERM", "STR_SPACEPAD"])
+@pytest.mark.parametrize("size", [1, 5, 8, 9, 12])
+def test_fixed_strings_of_any_length_and_padding_compare_as_h5py_reads_them(path, size, padding):
+    random = np.random.default_rng(size)
+    stored = random.choice(np.array([0, 32, 97, 255], "u1"), (3000, size), p=[0.05, 0.05, 0.85, 0.05])
+    stored[0] = 255
+    text, record = h5py.h5t.C_S1.copy(), h5py.h5t.create(h5py.h5t.COMPOUND, size)
+    text.set_size(size)
+    text.set_strpad(getattr(h5py.h5t, padding))
+    record.insert(b"s", 0, text)
+    with h5py.File(path, "w") as file:
+        dataset = h5py.h5d.create(file.id, b"t", record, h5py.h5s.create_simple((len(stored),)))
+        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, stored, record)
+        words = file["t"]["s"]
+    with hs.File(path) as file:
+        for word in words[:12]:
+            for bound in [word, word[:8], word[:-1], word + b"\0", word + b"a"]:
+                for symbol, test in COMPARISONS.items():
+                    check(file["t"], f"s {symbol} x", test(words, bound), {"x": bound})
+        check(file["t"], "s in x", np.isin(words, words[:99]), {"x": words[:99]})
 
 
 def test_nested_array_and_oddly_named_columns(file):

@@ -22,6 +22,7 @@ def test_a_dataframe_round_trip(file):
     table = file.create_table("t", frame)
     table.append(frame.iloc[:0])
     pd.testing.assert_frame_equal(table.to_pandas(), frame)
+    pd.testing.assert_frame_equal(file.create_table("u", frame.to_records(index=False)).to_pandas(), frame)
     found = table.where("flag and when > t", {"t": pd.Timestamp("2000")}, columns=["word"]).to_pandas()
     pd.testing.assert_frame_equal(found, frame[["word"]][:1])
 

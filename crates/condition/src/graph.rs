@@ -20,6 +20,8 @@ pub(crate) struct Node {
 pub(crate) enum Op {
     Constant(Number),
     Load(NumberColumn),
+    /// The first eight bytes of a fixed-length string, as a `uint64` that sorts as they do.
+    Prefix(TextColumn),
     /// From a kind that promotes to the node's.
     Cast,
     Unary(Unary),

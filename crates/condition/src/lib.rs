@@ -47,7 +47,7 @@ impl Condition {
         let tree = syntax::parse(text).map_err(|error| error.within(text))?;
         let (graph, root) = bind::bind(&tree, row, variables).map_err(|error| error.within(text))?;
         let term = logic::Term::new(&graph, root);
-        Ok(Self { logic: term.logic(&graph), plan: run::Plan::new(&graph, &term) })
+        Ok(Self { logic: term.logic(&graph), plan: run::Plan::new(&graph, &term)? })
     }
 
     /// The names in `text` that may stand for variables.

@@ -170,6 +170,8 @@ fn long_conditions_work_and_deep_ones_are_refused() {
     assert!(compile(&format!("{} > 0", ["x"; 5000].join("+"))).is_ok());
     assert!(compile(&["(x > count)"; 4000].join("|")).is_ok());
     assert!(compile(&format!("x{} > 0", "+x-x".repeat(190))).is_ok());
+    let squared = format!("{} in ({})", ["x"; 9000].join("+"), ["x"; 9000].join(","));
+    assert!(compile(&squared).err().unwrap().to_string().contains("steps"));
     for text in
         ["(".repeat(9999), "-".repeat(9999), "x+x-".repeat(9999), "x**".repeat(9999), " ".repeat(99_999)]
     {

@@ -41,10 +41,22 @@ impl Projection {
         }
         let mut start = 0;
         for part in &self.parts {
-            for (&row, record) in picked.iter().zip(out.chunks_exact_mut(self.datatype.size)) {
-                rows.copy(row as usize, part.start, &mut record[start..start + part.len()]);
+            let (out, size) = (&mut out[start..], self.datatype.size);
+            // A constant length turns each copy into a move or two.
+            match part.len() {
+                4 => copy_part(rows, picked, part.start, 4, out, size),
+                8 => copy_part(rows, picked, part.start, 8, out, size),
+                16 => copy_part(rows, picked, part.start, 16, out, size),
+                len => copy_part(rows, picked, part.start, len, out, size),
             }
             start += part.len();
         }
+    }
+}
+
+#[inline(always)]
+fn copy_part(rows: &Rows<'_>, picked: &[u32], offset: usize, len: usize, out: &mut [u8], stride: usize) {
+    for (&row, record) in picked.iter().zip(out.chunks_mut(stride)) {
+        rows.copy(row as usize, offset, &mut record[..len]);
     }
 }

@@ -61,6 +61,14 @@ impl<'a> Scan<'a> {
         self.test(&Rows::records(&records, size), None, &|at| part.row(at))
     }
 
+    fn add(&self, piece: Piece) {
+        let mut found = lock(&self.found);
+        match (self.keep, found.first_mut()) {
+            (Keep::Count, Some(total)) => total.count += piece.count,
+            _ => found.push(piece),
+        }
+    }
+
     fn with_hits<T>(&self, rows: &Rows<'_>, then: impl FnOnce(&[u32]) -> Result<T>) -> Result<T> {
         let idle = lock(&self.idle).pop();
         let (mut matcher, mut hits) = idle.unwrap_or_else(|| (self.condition.matcher(), Vec::new()));
@@ -95,11 +103,7 @@ impl<'a> Scan<'a> {
                 }
                 (Keep::Records(projection), _) => projection.gather(rows, hits, &mut bytes),
             }
-            lock(&self.found).push(Piece {
-                first_row: number(first as usize),
-                count: hits.len() as u64,
-                bytes,
-            });
+            self.add(Piece { first_row: number(first as usize), count: hits.len() as u64, bytes });
             Ok(())
         })
     }
@@ -156,7 +160,7 @@ impl Consumer for PartScan<'_, '_> {
     }
 
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
-        let Scan { dataset, keep, found, .. } = self.scan;
+        let Scan { dataset, keep, .. } = self.scan;
         let (zeros, (first, count)) = (zeroed(dataset.datatype.size)?, places(runs));
         let row = Rows::records(value.unwrap_or(&zeros), zeros.len());
         if count == 0 || self.scan.with_hits(&row, |hits| Ok(hits.is_empty()))? {
@@ -172,7 +176,7 @@ impl Consumer for PartScan<'_, '_> {
                 bytes.chunks_exact_mut(keep.size()).for_each(|record| projection.gather(&row, &[0], record));
             }
         }
-        lock(found).push(Piece { first_row: self.part.row(first), count: count as u64, bytes });
+        self.scan.add(Piece { first_row: self.part.row(first), count: count as u64, bytes });
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ def batches(data: Any) -> Iterator[Batch]:
     elif hasattr(data, "__arrow_c_stream__"):
         yield from arrow.read_stream(data)
     else:
-        yield data
+        yield list(data) if isinstance(data, Iterator) else data
 
 
 def _frame_columns(frame: Any) -> dict[str, Array]:
@@ -44,19 +44,26 @@ def _frame_columns(frame: Any) -> dict[str, Array]:
     return columns
 
 
+def _has_fields(value: Any) -> bool:
+    return getattr(getattr(value, "dtype", None), "names", None) is not None
+
+
 def natural_dtype(batch: Batch) -> DType:
     if isinstance(batch, Mapping):
         fields = []
         for name, column in batch.items():
-            if isinstance(column, Mapping):
-                fields.append((name, natural_dtype(column)))
+            if isinstance(column, Mapping) or _has_fields(column):
+                fields.append((name, np.dtype((natural_dtype(column), getattr(column, "shape", ())[1:]))))
             else:
                 _, dtype, shape = for_new_object(column, None)
                 fields.append((name, np.dtype((dtype, shape[1:]))))
         return np.dtype(fields)
-    if getattr(getattr(batch, "dtype", None), "names", None) is None:
+    if not _has_fields(batch):
         raise TypeError("Give a dtype, or data with named columns: records, a dict, a DataFrame or Arrow")
     result: DType = batch.dtype
+    if result.hasobject:
+        # Plain objects, as from `DataFrame.to_records`, have no type until their values are seen.
+        return natural_dtype({name: batch.reshape(-1)[name] for name in result.names or ()})
     return result
 
 

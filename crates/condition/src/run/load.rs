@@ -49,7 +49,7 @@ impl NumberColumn {
 }
 
 #[inline(always)]
-fn gather<const N: usize, T>(
+pub(super) fn gather<const N: usize, T>(
     simd: Simd,
     batch: &Batch<'_>,
     offset: usize,

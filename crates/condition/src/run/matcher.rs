@@ -4,54 +4,16 @@ use super::BATCH;
 use super::dispatch::Simd;
 use super::lane::{Register, with_lane};
 use super::mask::{Mask, Membership};
+use super::plan::{Plan, Shape};
 use super::program::Program;
 use super::rows::{Batch, Rows};
 use super::text::Texts;
-use crate::graph::{Graph, Op};
-use crate::key::signed_key;
-use crate::logic::Term;
-use crate::{Intervals, Kind};
+use crate::Kind;
 
 /// How many batches pass between two sortings of a group's terms.
 const SORT_EVERY: u32 = 16;
 /// The cost of listing a row and fetching its bytes alone, in the units of [`Program::cost`].
 const PICK_COST: f32 = 30.0;
-
-/// A condition's tests, compiled.
-pub(crate) struct Plan {
-    cost: f32,
-    registers: usize,
-    shape: Shape,
-}
-
-enum Shape {
-    Group { all: bool, terms: Vec<Plan> },
-    Test(Program, Membership),
-}
-
-impl Plan {
-    pub fn new(graph: &Graph, term: &Term) -> Self {
-        let (program, test) = match term {
-            Term::Group { all, terms } => {
-                let mut terms: Vec<_> = terms.iter().map(|term| Self::new(graph, term)).collect();
-                terms.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-                let cost = terms.iter().map(|term| term.cost).sum();
-                let registers = terms.iter().map(|term| term.registers).max().unwrap_or(0);
-                return Self { cost, registers, shape: Shape::Group { all: *all, terms } };
-            }
-            Term::Numbers(id, set) => (Program::new(graph, *id), Membership::new(set)),
-            Term::Texts(column, set) => {
-                let is_true = Membership::new(&Intervals::between(signed_key(1), None));
-                (Program::single(Op::TextWithin(*column, set.clone())), is_true)
-            }
-        };
-        Self {
-            cost: program.cost() + test.cost(),
-            registers: program.registers,
-            shape: Shape::Test(program, test),
-        }
-    }
-}
 
 /// A term, and how it has done on this thread.
 struct Trial<'a> {

@@ -6,13 +6,15 @@ mod lane;
 mod load;
 mod mask;
 mod matcher;
+mod plan;
+mod prefix;
 mod program;
 mod rows;
 mod step;
 mod text;
 
 pub use matcher::Matcher;
-pub(crate) use matcher::Plan;
+pub(crate) use plan::Plan;
 pub(crate) use program::evaluate_constant;
 pub use rows::Rows;
 pub use text::Texts;

@@ -55,10 +55,17 @@ impl Program {
         program
     }
 
-    /// A boolean operation without operands.
-    pub fn single(op: Op) -> Self {
-        let step = Step { op, kind: Kind::Bool, operands: Vec::new(), result: 0 };
-        Self { steps: vec![step], registers: 1, result: (0, Kind::Bool) }
+    /// An operation without operands.
+    pub fn single(op: Op, kind: Kind) -> Self {
+        Self {
+            steps: vec![Step { op, kind, operands: Vec::new(), result: 0 }],
+            registers: 1,
+            result: (0, kind),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.steps.len()
     }
 
     /// About the time for a row, in tenths of a nanosecond.

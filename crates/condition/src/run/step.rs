@@ -21,6 +21,7 @@ impl Step {
     pub fn cost(&self) -> f32 {
         match &self.op {
             Op::Load(column) => 2.0 + column.size as f32 / 2.0,
+            Op::Prefix(_) => 8.0,
             Op::Math(_) | Op::Binary(Binary::Power) => 100.0,
             Op::Binary(Binary::FloorDivide | Binary::Modulo | Binary::Remainder) => 40.0,
             Op::Within(_) => 15.0,
@@ -36,6 +37,7 @@ impl Step {
         match &self.op {
             Op::Constant(value) => with_lane!(self.kind, T => out.get_mut(len).fill(T::from_number(*value))),
             Op::Load(column) => column.load(simd, batch, out),
+            Op::Prefix(column) => column.load_prefix(simd, batch, out.get_mut(len)),
             Op::Cast => with_lane!(input_kind(0), A => with_lane!(self.kind, T => {
                 simd.map(input(0).get::<A>(len), out.get_mut(len), |a| T::from_number(a.number()));
             })),

@@ -25,7 +25,7 @@ impl TextColumn {
 
     /// In the units of [`super::program::Program::cost`].
     pub(super) fn cost(&self) -> f32 {
-        if self.padding.is_some() { 40.0 } else { 400.0 }
+        if self.padding.is_some() { 300.0 } else { 600.0 }
     }
 }
 

@@ -68,8 +68,9 @@ impl MetadataCache {
         })
     }
 
-    pub fn is_verified(&self, address: Address, size: u64) -> bool {
-        self.state.lock().verified.get(&address) == Some(&size)
+    /// The size with which the structure at `address` passed its check, if it has.
+    pub fn verified_size(&self, address: Address) -> Option<u64> {
+        self.state.lock().verified.get(&address).copied()
     }
 
     pub fn mark_verified(&self, address: Address, size: u64) {

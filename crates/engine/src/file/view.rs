@@ -167,7 +167,12 @@ impl Source for View {
         size: u64,
         check: &dyn Fn() -> hyperslab_format::Result<()>,
     ) -> hyperslab_format::Result<()> {
-        if !self.metadata.is_verified(address, size) {
+        // Under a writer a structure changes its size only by our own hand, and needs no second check.
+        if !self
+            .metadata
+            .verified_size(address)
+            .is_some_and(|passed| passed == size || self.writer().is_some())
+        {
             check()?;
             self.metadata.mark_verified(address, size);
         }

@@ -7,6 +7,8 @@ mod axis;
 mod plan;
 mod runs;
 mod selection;
+#[cfg(test)]
+mod tests;
 
 pub use axis::Axis;
 pub(crate) use axis::Numbers;

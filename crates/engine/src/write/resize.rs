@@ -138,13 +138,12 @@ impl Editor<'_> {
             (0..old.len()).map(|at| Axis::range(if at == axis { old[at] } else { 0 }..shape[at])),
         )?;
         self.resize(&shape)?;
-        self.write(&added, elements).or_else(|error| {
+        self.write(&added, elements).inspect_err(|_| {
             // If even this fails, the write's error is the one to tell, and nothing more is committed.
             drop(self.indivisibly(|| {
                 self.writer.structure_writes.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
                 self.resize(&old)
             }));
-            Err(error)
         })
     }
 }

@@ -20,7 +20,7 @@ from benchmarks.data import GZIP, signal, write_array
 from benchmarks.report import Row, mebibytes, seconds
 
 ALLOWANCE = 1.15
-READS = 16
+MOST_READS, READING_SECONDS = 16, 0.01
 # A sweep's best is partly luck, so its leaders and the recommendation are measured again, in turns.
 LEADERS, ROUNDS = 4, 3
 SECONDS_ALLOWED = 10
@@ -72,7 +72,7 @@ def measure(path, array, setting, access):
 
     random, reads = np.random.default_rng(0), []
     extents = list(map(len, access.ranges))
-    for _ in range(1 if access.label == "whole" else READS):
+    while len(reads) < MOST_READS and sum(reads) < READING_SECONDS:
         starts = random.integers(0, np.subtract(array.shape, extents) + 1)
         key = tuple(map(slice, starts, starts + extents))
         with hs.File(path) as file:

@@ -36,6 +36,7 @@ from ._native import (
     __version__,
 )
 from ._object import Datatype, HLObject
+from ._pandas import read_hdf
 from ._settings import configure
 from ._spaces import UNLIMITED
 from ._table import Table
@@ -81,6 +82,7 @@ __all__ = [
     "inspect",
     "is_hdf5",
     "opaque_dtype",
+    "read_hdf",
     "recover",
     "ref_dtype",
     "regionref_dtype",

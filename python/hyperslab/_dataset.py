@@ -260,6 +260,20 @@ class Dataset(HLObject):
         """Stores an encoded chunk. Each bit of `filter_mask` marks a filter that was not applied."""
         self.id.write_direct_chunk(tuple(map(operator.index, start)), data, filter_mask)
 
+    def to_dask(self, chunks: Any = None) -> Any:
+        """A Dask array. By default each block is whole chunks, up to Dask's `array.chunk-size`."""
+        from . import _dask
+
+        return _dask.to_array(self, chunks)
+
+    def __dask_tokenize__(self) -> tuple[Any, ...]:
+        from . import _dask
+
+        return _dask.token(self)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self.dtype.names or ())
+
     def _required_chunks(self) -> Shape:
         chunks = self._node.chunks
         if chunks is None:

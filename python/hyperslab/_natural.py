@@ -31,6 +31,9 @@ class NaturalGroup:
     def _ipython_key_completions_(self) -> list[str]:
         return dir(self)
 
+    def _repr_html_(self) -> str:
+        return self.__group._repr_html_()
+
     def __contains__(self, name: Name) -> bool:
         return name in self.__group
 

@@ -99,6 +99,11 @@ class HLObject:
             raise TypeError("Cannot pickle an object that has no name")
         return _reopen, (type(self), location, handle.options, self._node.path)
 
+    def _repr_html_(self) -> str:
+        from ._html import render
+
+        return render(self)
+
     def _base_name(self) -> str | None:
         path = self._node.path
         return None if path is None else posixpath.basename(posixpath.normpath(_names.as_text(path)))

@@ -132,6 +132,19 @@ class Table(Dataset):
         """The rows as a DataFrame. For those that match a condition, use `where(...).to_pandas()`."""
         return dataframes.to_pandas(self.read(start, stop, step, columns=columns))
 
+    def to_dask_dataframe(
+        self,
+        condition: str | None = None,
+        condvars: Variables = None,
+        *,
+        columns: Columns = None,
+        partition_rows: int | None = None,
+    ) -> Any:
+        """The rows that satisfy `condition`, indexed by row number. Each task searches `partition_rows`."""
+        from .. import _dask
+
+        return _dask.to_dataframe(self, condition, condvars, columns, partition_rows)
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Streams all rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
         return self.where("True").__arrow_c_stream__(requested_schema)

@@ -1,0 +1,91 @@
+"""pandas' fixed format: an array for each axis, and one for each block of columns of one type.
+
+A series has `index` and `values`. A frame has `axis0` (columns), `axis1` (rows), and `block<n>_items` and
+`block<n>_values`. A MultiIndex is `<axis>_level<n>` and `<axis>_label<n>`. An array of objects is one
+pickle. An empty array is a dummy element with its true `shape` and `value_type` in attributes.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _native
+from .._aliases import Array
+from .._dataset import Dataset
+from .._group import Group
+from .objects import loads
+from .values import TEXT, Encoding, assemble, attribute, categorical, is_time, periods, time_index, typed
+
+_ALL = slice(None)
+
+
+def read_series(group: Group, rows: slice) -> Any:
+    values = _column(group["values"], _array(group["values"], rows))
+    return pd.Series(values, _axis(group, "index", rows), name=attribute(group, "name"), copy=False)
+
+
+def read_frame(group: Group, rows: slice) -> Any:
+    labels, index = _axis(group, "axis0", _ALL), _axis(group, "axis1", rows)
+    columns = {}
+    for number in range(attribute(group, "nblocks")):
+        block = group[f"block{number}_values"]
+        positions = labels.get_indexer(_axis(group, f"block{number}_items", _ALL))
+        if attribute(block, "transposed") or (attribute(block, "value_type") and block.ndim == 1):
+            values = _array(block, rows).T
+        else:
+            values = np.atleast_2d(_array(block, _ALL))[:, rows]
+        for position, column in zip(positions, np.atleast_2d(values), strict=True):
+            columns[position] = _column(block, column)
+    return assemble([columns[position] for position in range(len(labels))], labels, index)
+
+
+def _array(dataset: Dataset, rows: slice) -> Array:
+    shape = attribute(dataset, "shape")
+    if shape is not None and math.prod(shape) == 0:
+        kind = attribute(dataset, "value_type")
+        return np.empty(shape, np.int64 if is_time(kind) or kind.startswith("period") else kind)
+    if dataset.dtype == object:
+        return np.asarray(loads(dataset[0].tobytes()))[rows]
+    values: Array = dataset[rows]
+    # Only the stored type tells PyTables' booleans from bytes.
+    return values.astype(_native.row_dtype(dataset._node, None), copy=False)
+
+
+def _column(dataset: Dataset, values: Array) -> Any:
+    kind = attribute(dataset, "value_type") or ""
+    if values.dtype != object:
+        return typed(values, kind, attribute(dataset, "tz"))
+    if kind in ("str", "string"):
+        return pd.array(values, dtype=kind)
+    return values
+
+
+def _axis(group: Group, name: str, rows: slice) -> Any:
+    if attribute(group, f"{name}_variety") != "multi":
+        return _index(group, name, rows)
+    numbers = range(attribute(group, f"{name}_nlevels"))
+    levels = [_index(group, f"{name}_level{number}", _ALL) for number in numbers]
+    codes = [_array(group[f"{name}_label{number}"], rows) for number in numbers]
+    return pd.MultiIndex(levels, codes, names=[level.name for level in levels])
+
+
+def _index(group: Group, name: str, rows: slice) -> Any:
+    dataset = group[name]
+    values, kind, freq = _array(dataset, rows), attribute(dataset, "kind"), attribute(dataset, "freq")
+    if kind == "category":
+        categories = _axis(group, f"{name}_categories", _ALL)
+        index = pd.Index(categorical(values, categories, attribute(dataset, "ordered")))
+    elif kind == "string":
+        index = pd.Index(Encoding(group).decode(values, attribute(dataset, "nan_rep", "nan") or None), TEXT)
+    elif kind == "object":
+        index = pd.Index(values, object, tupleize_cols=False)
+    elif attribute(dataset, "index_class") == "period":
+        index = periods(values, freq)
+    elif is_time(kind):
+        index = time_index(values, kind, attribute(dataset, "tz"), freq)
+    else:
+        index = pd.Index(typed(values, kind))
+    index.name = attribute(dataset, "name")
+    return index

@@ -1,0 +1,106 @@
+"""What both of pandas' formats share: attributes, and the encodings of times, text and categories."""
+
+import contextlib
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._aliases import Array
+from .._dtypes import Empty, check_string_dtype
+from .._object import HLObject
+from .objects import loads, zone
+from .pickles import MalformedPickleError
+
+# "str" from pandas 3 on, and object before.
+TEXT = pd.Series([""]).dtype
+
+
+def attribute(item: HLObject, name: str, default: Any = None) -> Any:
+    """As PyTables has it: a byte string that ends in a full stop is a pickle, if it parses as one."""
+    value = item.attrs.get(name)
+    if value is None:
+        return default
+    if isinstance(value, Empty):
+        return ""
+    if not isinstance(value, bytes):
+        return value
+    text = check_string_dtype(item.attrs.get_id(name).dtype)
+    if value.endswith(b".") and text and text.encoding == "ascii":
+        try:
+            return loads(bytes(value))
+        except MalformedPickleError:
+            if b"\n" in value:
+                raise
+    return value.decode("utf-8", "surrogateescape")
+
+
+class Encoding:
+    """How a stored object's text is encoded."""
+
+    def __init__(self, group: HLObject) -> None:
+        self._name = attribute(group, "encoding") or "UTF-8"
+        self._errors = attribute(group, "errors") or "strict"
+
+    def encode(self, text: str) -> bytes:
+        return text.encode(self._name, self._errors)
+
+    def decode(self, values: Array, missing: str | None) -> Array:
+        name, errors = self._name, self._errors
+        texts = np.array([each.decode(name, errors) for each in values.ravel().tolist()], object)
+        if missing is not None:
+            texts[texts == missing] = np.nan
+        return texts.reshape(values.shape)
+
+
+def is_time(kind: str) -> bool:
+    return kind.startswith(("datetime64", "timedelta64"))
+
+
+def time_dtype(kind: str) -> np.dtype[Any]:
+    """Before pandas 2 the unit was always nanoseconds, and went unsaid."""
+    unit = kind.partition("[")[2].rstrip("]").partition(",")[0] or "ns"
+    return np.dtype(f"{'M' if kind.startswith('date') else 'm'}8[{unit}]")
+
+
+def typed(values: Array, kind: str, tz: Any = None) -> Any:
+    """One column, from the numbers that stand for times, periods and dates."""
+    if is_time(kind):
+        times = values.astype(np.int64, copy=False).view(time_dtype(kind))
+        return times if tz is None else pd.DatetimeIndex(times).tz_localize("UTC").tz_convert(zone(tz)).array
+    if kind.startswith("period"):
+        return pd.arrays.PeriodArray(
+            values.astype(np.int64), dtype=pd.PeriodDtype.construct_from_string(kind)
+        )
+    if kind == "date":
+        return np.array([datetime.date.fromordinal(day) for day in values.tolist()], object)
+    return values.astype(bool if kind == "bool" else values.dtype.newbyteorder("="), copy=False)
+
+
+def periods(ordinals: Array, freq: Any) -> Any:
+    return pd.PeriodIndex(pd.arrays.PeriodArray(ordinals.astype(np.int64), dtype=pd.PeriodDtype(freq)))
+
+
+def categorical(codes: Array, categories: Any, ordered: Any) -> Any:
+    categories = pd.Index([], dtype=float) if categories is None else pd.Index(categories).rename(None)
+    present = ~categories.isna()
+    if not present.all():  # A category that was spelled like the mark for missing text.
+        codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[codes]
+    return pd.Categorical.from_codes(codes, categories[present], bool(ordered))
+
+
+def assemble(columns: list[Any], labels: Any, index: Any) -> Any:
+    """By position, since labels may repeat."""
+    frame = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(index)), copy=False)
+    frame.columns, frame.index = labels, index
+    return frame
+
+
+def time_index(values: Array, kind: str, tz: Any, freq: Any) -> Any:
+    """The frequency is dropped where the times in UTC do not keep to it, as in pandas."""
+    index = pd.Index(typed(values, kind))
+    if freq is not None:
+        with contextlib.suppress(ValueError):
+            index = type(index)(index, freq=freq)
+    return index if tz is None else index.tz_localize("UTC").tz_convert(zone(tz))

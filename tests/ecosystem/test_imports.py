@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+import hyperslab as hs
+import pytest
+
+
+def test_import_loads_only_numpy_and_the_standard_library():
+    code = "import sys; before = set(sys.modules); import hyperslab; print(*set(sys.modules) - before)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    packages = {name.partition(".")[0] for name in modules.split()}
+    assert packages - sys.stdlib_module_names == {"hyperslab", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "use"),
+    [
+        ("pandas", "pandas", hs.read_hdf),
+        ("dask.array", "dask", lambda file: file["t"].to_dask()),
+        ("dask.dataframe", "dask", lambda file: file["t"].to_dask_dataframe()),
+    ],
+)
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, module, extra, use):
+    monkeypatch.setitem(sys.modules, module, None)
+    with hs.File.in_memory() as file:
+        file.create_table("t", {"a": [1]})
+        with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
+            use(file)

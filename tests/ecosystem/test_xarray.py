@@ -1,0 +1,202 @@
+import importlib.metadata
+import io
+import pickle
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import h5netcdf
+import h5py
+import hyperslab as hs
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hyperslab._xarray import HyperslabBackend as Engine
+from hypothesis import settings
+from support import corpus
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::xarray.SerializationWarning")
+NETCDF_FILES = [path for path in corpus.FILES if path.suffix in (".nc", ".nc4")]
+RANDOM = np.random.default_rng(0)
+WEATHER = xr.Dataset(
+    {
+        "t": (("time", "y", "x"), RANDOM.normal(size=(6, 5, 4)).round(2), {"units": "°C", "range": [1, 2]}),
+        "station": ("x", np.array(["a", "é", "", "long"], object)),
+        "code": ("x", np.array([b"ab", b"c", b"", b"d"])),
+        "flag": ("y", [True, False, True, True, False]),
+        "title": ((), "one"),
+    },
+    {"time": pd.date_range("2020", periods=6), "x": [1.5, 2, 3, 4], "height": 2},
+    {"history": "", "names": ["a", "bc"], "nothing": np.array([], "i4")},
+)
+
+
+@pytest.fixture
+def weather(path):
+    packed = {"zlib": True, "chunksizes": (2, 5, 2), "dtype": "i2", "scale_factor": 0.01, "_FillValue": -999}
+    tree = xr.DataTree.from_dict(
+        {"/": WEATHER, "a/b": xr.Dataset({"u": (("x", "z"), np.ones((4, 2)))}), "c": None}
+    )
+    tree.to_netcdf(path, engine="h5netcdf", encoding={"/": {"t": packed}}, unlimited_dims={"/": ["time"]})
+    return path
+
+
+def described(dataset):
+    """What `assert_identical` leaves out: order, types and encodings."""
+    return [
+        (
+            name,
+            item.dtype,
+            item.encoding,
+            np.dtype(item.encoding.get("dtype")).metadata,
+            [(key, type(value)) for key, value in item.attrs.items()],
+        )
+        for name, item in dataset.variables.items()
+    ], dataset.encoding
+
+
+def is_ragged(dtype):
+    return dtype.hasobject and (dtype.names or h5py.check_vlen_dtype(dtype) not in (None, str, bytes))
+
+
+def assert_same(ours, theirs):
+    ragged = [name for name, item in theirs.variables.items() if is_ragged(item.dtype)]
+    np.testing.assert_equal(described(ours), described(theirs))
+    for name in ragged:
+        assert repr(ours[name].values.tolist()) == repr(theirs[name].values.tolist())
+    ours, theirs = ours.drop_vars(ragged), theirs.drop_vars(ragged)
+    for dataset in (ours, theirs):  # xarray cannot compare sequences of sequences.
+        for key, value in dataset.attrs.items():
+            if isinstance(value, np.ndarray | np.void) and value.dtype.hasobject:
+                dataset.attrs[key] = repr(value)
+    xr.testing.assert_identical(ours, theirs)
+
+
+def assert_same_groups(path, **options):
+    theirs = xr.open_groups(path, engine="h5netcdf", **options)
+    ours = xr.open_groups(path, engine=Engine, **options)
+    assert list(ours) == list(theirs)
+    for name in theirs:
+        assert_same(ours[name], theirs[name])
+    for dataset in (*ours.values(), *theirs.values()):
+        dataset.close()
+
+
+@corpus.needs_corpus
+@pytest.mark.parametrize("original", NETCDF_FILES, ids=lambda path: path.name)
+def test_public_files_equal_h5netcdf(original):
+    with h5py.File(original) as file:
+        if len(file) > 1000 and settings().derandomize:
+            pytest.skip("h5netcdf is slow on so many variables: use --hypothesis-profile=thorough")
+    for options in ({}, {"decode_times": False}, {"decode_cf": False}):
+        try:
+            for dataset in xr.open_groups(original, engine="h5netcdf", **options).values():
+                dataset.load().close()
+        except Exception as error:
+            reason = repr(error)[:100]
+        else:
+            return assert_same_groups(original, **options)
+    pytest.skip(f"h5netcdf cannot read it: {reason}")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"decode_cf": False}, {"group": "a"}, {"drop_variables": ["t"]}, {"chunks": {}}]
+)
+def test_groups_and_trees_equal_h5netcdf(weather, options):
+    assert_same_groups(weather, **options)
+    with (
+        xr.open_datatree(weather, engine=Engine, **options) as ours,
+        xr.open_datatree(weather, engine="h5netcdf", **options) as theirs,
+    ):
+        xr.testing.assert_identical(ours, theirs)
+
+
+@pytest.mark.parametrize("phony_dims", ["access", "sort"])
+def test_plain_hdf5_gets_phony_dimensions(path, phony_dims):
+    with h5py.File(path, "w") as file:
+        file["a"], file["b"], file["g/c"], file["h/d"] = (
+            np.eye(3),
+            np.ones((2, 3)),
+            np.ones((3, 4)),
+            np.ones(5),
+        )
+        file["s"] = np.arange(2)
+        file["s"].make_scale()
+    assert_same_groups(path, phony_dims=phony_dims)
+    options = {"group": "/h", "phony_dims": phony_dims}
+    with (
+        xr.open_dataset(path, engine=Engine, **options) as ours,
+        xr.open_dataset(path, engine="h5netcdf", **options) as theirs,
+    ):
+        assert_same(ours, theirs)
+
+
+def test_links_that_dangle_or_lead_back_are_left_out(path):
+    with h5py.File(path, "w") as file:
+        file["g/x"], file["g/up"], file["g/gone"] = [1], file, h5py.SoftLink("/nowhere")
+    with xr.open_datatree(path, engine=Engine) as tree:
+        assert tree.groups == ("/", "/g") and list(tree["g"]) == ["x"]
+
+
+@pytest.mark.parametrize("stored_rows", [6, 4, 0])
+def test_indexing_also_past_the_end_of_a_short_variable(path, stored_rows):
+    expected = np.arange(30).reshape(6, 5)
+    with h5netcdf.File(path, "w") as file:
+        file.dimensions = {"time": None, "x": 5}
+        file.resize_dimension("time", 6)
+        file.create_variable("v", ("time", "x"), data=expected, fillvalue=-1)
+    with h5py.File(path, "r+") as file:
+        file["v"].resize(stored_rows, 0)
+    expected[stored_rows:] = -1
+    expected = xr.DataArray(expected, dims=("time", "x"))
+    points = xr.DataArray([4, 0, 4], dims="p")
+    keys = [1, -1, slice(None), slice(None, None, -2), slice(2, 2), [4, 0, 0], [], points]
+    with xr.open_dataset(path, engine=Engine, decode_cf=False, cache=False) as dataset:
+        for first in keys:
+            for second in keys:
+                xr.testing.assert_equal(dataset["v"][first, second], expected[first, second])
+
+
+def test_values_are_read_on_demand(weather):
+    with hs.File(weather) as file:
+        start = file["t"].chunk_info((5, 0, 0)).byte_offset
+    with open(weather, "r+b") as raw:
+        raw.seek(start)
+        raw.write(b"damage")
+    with xr.open_dataset(weather, engine=Engine) as dataset:
+        xr.testing.assert_allclose(dataset["t"][:4], WEATHER["t"][:4])
+        with pytest.raises(hs.DamagedFileError):
+            dataset.load()
+
+
+def test_closing_frees_the_file_and_later_reads_reopen_it(weather):
+    with xr.open_datatree(weather, engine=Engine) as tree:
+        copy = pickle.dumps(tree.to_dataset())
+    with h5py.File(weather, "r+"):
+        pass
+    xr.testing.assert_allclose(tree["t"], WEATHER["t"])
+    xr.testing.assert_allclose(pickle.loads(copy)["t"], WEATHER["t"])
+
+
+def test_threads_read_while_xarray_evicts_their_files(weather):
+    with xr.set_options(file_cache_maxsize=1), ThreadPoolExecutor(4) as pool:
+        variables = [xr.open_dataset(weather, engine=Engine, cache=False)["t"] for _ in range(3)]
+        for values in pool.map(np.asarray, variables * 50):
+            np.testing.assert_allclose(values, WEATHER["t"])
+
+
+def test_sources_and_errors(weather):
+    for source in (weather.read_bytes(), io.BytesIO(weather.read_bytes())):
+        xr.testing.assert_allclose(xr.load_dataset(source, engine=Engine), WEATHER)
+    assert Engine().guess_can_open(weather) and not Engine().guess_can_open(__file__)
+    with pytest.raises(OSError, match="no group 'nope'"):
+        xr.open_dataset(weather, engine=Engine, group="a/nope")
+    with pytest.raises(TypeError, match="nope"):
+        xr.open_dataset(weather, engine=Engine, file_options={"nope": 1})
+
+
+def test_the_entry_point_names_the_backend():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    target = project["entry-points"]["xarray.backends"]["hyperslab"]
+    assert importlib.metadata.EntryPoint("hyperslab", target, "xarray.backends").load() is Engine

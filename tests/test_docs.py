@@ -1,0 +1,61 @@
+"""The Python examples of each page run, in order, in an empty folder.
+
+An example that needs the reader's own files or servers is fenced as `python fragment`, and only parsed.
+"""
+
+import ast
+import importlib.metadata
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import hyperslab as hs
+import pytest
+
+ROOT = Path(__file__).parents[1]
+_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_FRAGMENT = re.compile(r"^```python fragment\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_OTHER_HOST = re.compile(r"""://(?!127\.0\.0\.1\b)|Client\(["']""")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def pages_with(pattern):
+    pages = [page for page in PAGES if pattern.search(page.read_text("utf-8"))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def script(text):
+    """Every block on its own lines, so that a traceback gives the line in the page."""
+    code = ""
+    for block in _BLOCK.finditer(text):
+        code += "\n" * (text.count("\n", 0, block.start(1)) - code.count("\n")) + block[1]
+    return code
+
+
+def test_scripts_keep_line_numbers():
+    assert script("a\n```python\nx\n```\n```sh\ny\n```\n```python\nz\n```\n") == "\n\nx\n\n\n\n\n\nz\n"
+
+
+@pages_with(_FRAGMENT)
+def test_fragments_parse(page):
+    for code in _FRAGMENT.findall(page.read_text("utf-8")):
+        ast.parse(code)
+
+
+@pages_with(_BLOCK)
+def test_examples_run(page, tmp_path):
+    code = script(page.read_text("utf-8"))
+    assert not _OTHER_HOST.search(code), "fence an example that names another host as `python fragment`"
+    if 'engine="hyperslab"' in code and not any(importlib.metadata.distributions(name="hyperslab")):
+        pytest.skip("xarray finds its engines only in installed packages")
+    source, folder = tmp_path / f"{page.stem}-page.py", tmp_path / "empty"
+    source.write_text(code, "utf-8")
+    folder.mkdir()
+    paths = [Path(hs.__file__).parents[1], *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, paths))}
+    result = subprocess.run(
+        [sys.executable, source], cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert result.returncode == 0, result.stderr

@@ -347,7 +347,7 @@ class Node:
 
 # Tables. A path names a column; rows are a start, a stop and a positive step.
 def row_dtype(table: Node, paths: Sequence[str] | None) -> np.dtype[Any]:
-    """Of whole rows or of those columns, with PyTables' booleans as bool and its times as seconds."""
+    """Of whole rows or of those columns, with PyTables' booleans as bool."""
 
 def remove_rows(table: Node, rows: tuple[int, int, int]) -> None: ...
 

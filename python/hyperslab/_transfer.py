@@ -80,16 +80,9 @@ def write(node: Node, key: Any, value: Any, planner: Planner = plan_index) -> No
         data = _for_fields(value, dtype, names) if names else for_elements(value, dtype)
     else:
         data = for_elements(value, dtype)
-    write_array(node, key, data, dtype.shape, planner)
-
-
-def write_array(
-    node: Node, key: Any, data: Array, element: Shape = (), planner: Planner = plan_index
-) -> None:
-    """`data` is ready for the engine, and ends in the axes of one `element`."""
     try:
         if not node.write(key, data):
-            _write_plan(node, plan_key(node, key, planner), data, element)
+            _write_plan(node, plan_key(node, key, planner), data)
     finally:
         _changes.note()
 
@@ -117,7 +110,8 @@ def _for_fields(value: Any, dtype: DType, names: list[str]) -> Array:
     return for_dtype(value, chosen)
 
 
-def _write_plan(node: Node, plan: Plan, data: Array, element: Shape) -> None:
+def _write_plan(node: Node, plan: Plan, data: Array) -> None:
+    element = node.dtype.shape
     given = data.shape[: data.ndim - len(element)]
     native = plan.native_shape
     # h5py takes a value for each point in any shape.

@@ -61,7 +61,6 @@ def test_its_times(path):
         expected = file.root.t.read()
     with hs.File(path, "a") as file:
         table = file["t"]
-        assert "shape (3,)" in repr(table)
         assert table.read().tolist() == table.read_where("a != 0").tolist() == expected.tolist()
         assert table.get_where_list("b == x or b < -1", {"x": expected["b"][2]}).tolist() == [1, 2]
         table.append([(7, 0.25)])
@@ -113,6 +112,17 @@ def test_any_change_marks_its_indexes_dirty(path, change, name):
         CHANGES[change](file[name])
         assert file["group/_i_t/n"].attrs["DIRTY"] == file["group/_i_t/pos/x"].attrs["DIRTY"] == 1
     check_indexes(path)
+
+
+def test_a_write_through_a_virtual_dataset_marks_its_indexes_dirty(path):
+    with tables.open_file(path, "w") as file:
+        file.create_table("/", "t", np.zeros(10, [("n", "i8")])).cols.n.create_index()
+    with hs.File(path, "a") as file:
+        layout = hs.VirtualLayout((10,), file["t"].dtype)
+        layout[:] = hs.VirtualSource(file["t"])
+        file.create_virtual_dataset("view", layout)[3] = (7,)
+    with tables.open_file(path) as file:
+        assert file.root.t.get_where_list("n == 7").tolist() == [3]
 
 
 def test_a_new_table_does_not_inherit_the_index_of_a_deleted_one(path):

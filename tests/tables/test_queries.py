@@ -139,6 +139,18 @@ def test_an_iterator_notices_that_the_table_shrank_or_its_file_closed(file):
         next(unfinished)
 
 
+@pytest.mark.parametrize("compression", ["gzip", "blosc2"])
+def test_a_damaged_chunk_is_an_error_and_not_fewer_rows(path, compression):
+    with hs.File(path, "w") as file:
+        rows = {"n": np.arange(200_000)}
+        table = file.create_table("t", rows, chunks=(20_000,), compression=compression, fletcher32=True)
+        table.write_chunk((100_000,), table.read_chunk((100_000,))[:-9])
+    with hs.File(path) as file:
+        assert file["t"].count_where("n >= 0", stop=100_000) == 100_000
+        with pytest.raises(hs.DamagedFileError, match="100000"):
+            file["t"].count_where("n >= 0")
+
+
 def test_queries_from_many_threads(file):
     numbers = np.arange(300_000)
     table = file.create_table("t", {"n": numbers}, compression="blosc2")

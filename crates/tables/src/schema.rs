@@ -1,6 +1,6 @@
 //! What makes a dataset a table, and the types that its columns have in memory.
 
-use hyperslab_convert::{boolean, complex_parts, ieee_float, integer};
+use hyperslab_convert::{boolean, complex_parts};
 use hyperslab_engine::{Dataset, Error, Reader, Result};
 use hyperslab_format::MessageKind;
 use hyperslab_format::message::{Class, Datatype, Field};
@@ -24,12 +24,10 @@ pub fn row_count(dataset: &Dataset) -> Result<u64> {
     if is_table(dataset) { Ok(dataset.shape()[0]) } else { Err(Error::wrong_type("it is not a table")) }
 }
 
-/// The same layout, with PyTables' booleans as booleans and its times as numbers of seconds.
+/// The same layout, with PyTables' booleans as booleans.
 pub fn natural_type(stored: &Datatype) -> Datatype {
     let class = match (&stored.class, stored.size) {
         (Class::Bitfield(_), 1) => return boolean(),
-        (Class::Time(order), 4) => return integer(4, true, *order),
-        (Class::Time(order), 8) => return ieee_float(8, *order).unwrap_or_else(|| stored.clone()),
         (Class::Array { base, shape }, _) => {
             Class::Array { base: Box::new(natural_type(base)), shape: shape.clone() }
         }

@@ -12,9 +12,10 @@ import numpy as np
 
 from .. import File, Table, _names
 from .._aliases import Array, DType
+from .._extras import require
 from .._native import Search
 from .._table import arrow
-from .._table.columns import chosen, leaves, require
+from .._table.columns import chosen, leaves
 from .output import plain, printable, progress, say, say_json, say_table, whole_file
 
 _SHOWN_ROWS = 20
@@ -138,10 +139,7 @@ def _write_csv(out: TextIO, dtype: DType, batches: Iterator[Array]) -> None:
 
 
 def _write_parquet(path: str, dtype: DType, batches: Iterator[Array]) -> None:
-    try:
-        parquet = require("pyarrow.parquet", "Parquet")
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
+    parquet = require("pyarrow.parquet", "tables", "Parquet")
     reader = arrow.reader(dtype, batches)
     with parquet.ParquetWriter(path, reader.schema) as writer:
         for batch in reader:

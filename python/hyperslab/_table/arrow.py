@@ -7,14 +7,14 @@ import numpy as np
 
 from .._aliases import Array, DType
 from .._dtypes import check_string_dtype, sequence_base, string_dtype, vlen_dtype
+from .._extras import require
 from .._values import from_columns
-from .columns import require
 
 _ARROW_UNITS = ("s", "ms", "us", "ns")
 
 
 def _pyarrow() -> Any:
-    return require("pyarrow", "Arrow data")
+    return require("pyarrow", "tables", "Arrow data")
 
 
 def reader(dtype: DType, batches: Iterable[Array]) -> Any:

@@ -1,17 +1,8 @@
 """Columns by name, where "/" leads into a nested record."""
 
-import importlib
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from .._aliases import Array, DType
-
-
-def require(package: str, purpose: str) -> Any:
-    try:
-        return importlib.import_module(package)
-    except ImportError:
-        raise ImportError(f"{purpose} needs a package: pip install {package.partition('.')[0]}") from None
 
 
 def chosen(field: str | None, columns: Sequence[str] | None) -> list[str] | None:

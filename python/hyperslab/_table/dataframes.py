@@ -6,11 +6,12 @@ import numpy as np
 
 from .._aliases import Array
 from .._dtypes import check_string_dtype
-from .columns import leaves, require
+from .._extras import require
+from .columns import leaves
 
 
 def to_pandas(records: Array) -> Any:
-    pandas = require("pandas", "A DataFrame")
+    pandas = require("pandas", "tables", "A DataFrame")
     return pandas.DataFrame({path: _series(values) for path, values in leaves(records)}, copy=False)
 
 

@@ -22,19 +22,12 @@ Columns = Sequence[str] | None
 class Table(Dataset):
     """A one-dimensional dataset of records, with PyTables' queries.
 
-    `[]` and `dtype` are h5py's. The methods below give PyTables' booleans as `bool` and its times as
-    seconds. `start`, `stop` and `step` are those of a slice. `field` picks one column as a plain array, and
+    `[]` and `dtype` are h5py's, with PyTables' booleans as `uint8`; the methods below give them as `bool`.
+    `start`, `stop` and `step` are those of a slice. `field` picks one column as a plain array, and
     `columns` picks several as records; "a/b" is the field `b` of the nested column `a`.
     """
 
     __slots__ = ()
-
-    def __repr__(self) -> str:
-        if not self:
-            return super().__repr__()
-        name = self._base_name()
-        label = "(anonymous)" if name is None else f'"{name}"'
-        return f'<HDF5 dataset {label}: shape {self.shape}, type "{self._row_dtype().str}">'
 
     @property
     def nrows(self) -> int:
@@ -255,7 +248,7 @@ class Table(Dataset):
         count = _transfer.plan_key(self._node, (key,)).size
         if count != len(records):
             raise ValueError(f"{len(records)} new values were given for {count} rows of the table")
-        _transfer.write_array(self._node, (key,), records)
+        _transfer.write(self._node, (key,), records)
         return count
 
 

@@ -40,7 +40,7 @@ fn row_range((start, stop, step): (u64, u64, u64)) -> PyResult<RowRange> {
 struct Columns {
     projection: Projection,
     stored: Arc<Elements>,
-    /// The same object, unless there are booleans or times of PyTables.
+    /// The same object, unless there are booleans of PyTables.
     natural: Arc<Elements>,
 }
 

@@ -1,5 +1,6 @@
 """`hyperslab tune`."""
 
+import shlex
 from typing import Any
 
 import click
@@ -66,7 +67,8 @@ def tune(
     say()
     keywords = ", ".join(f"{key}={value!r}" for key, value in best["keywords"].items() if value is not None)
     say(f"* Recommended for the goal {report['goal']}: {keywords}")
-    say(f"  Options for `hyperslab repack`: {_repack_options(best['keywords'])}")
+    only = shlex.quote(str(report["path"]))
+    say(f"  Options for `hyperslab repack`: --only {only} {_repack_options(best['keywords'])}")
 
 
 def _costs(row: Row) -> tuple[float, ...]:
@@ -97,6 +99,5 @@ def _repack_options(keywords: dict[str, Any]) -> str:
     ]
     if keywords["compression_opts"] is not None:
         words += ["--level", str(keywords["compression_opts"])]
-    if keywords["shuffle"]:
-        words.append("--bitshuffle" if keywords["shuffle"] == "bit" else "--shuffle")
+    words.append({False: "--no-shuffle", True: "--shuffle", "bit": "--bitshuffle"}[keywords["shuffle"]])
     return " ".join(words)

@@ -1,11 +1,10 @@
 """Finds the best setting in few trials: a chunk shape, then a codec, then each again given the other."""
 
-import time
 from collections.abc import Iterable, Sequence
 
 from .._aliases import Array, Shape
 from .sample import Sample
-from .trial import Codec, Costs, Setting, Workload
+from .trial import Codec, Costs, Setting, Workload, clock
 
 GOALS = ("read", "write", "size")
 
@@ -86,7 +85,7 @@ class Search:
         """Measures those that there is time for, and ranks them."""
         wanted = list(settings)
         for setting in wanted:
-            if setting not in self.results and time.monotonic() < self._deadline:
+            if setting not in self.results and clock() < self._deadline:
                 self.results[setting] = self.measure(setting)
         return self._ranked(setting for setting in wanted if setting in self.results)
 
@@ -94,7 +93,7 @@ class Search:
         """The best of many small trials was partly lucky, so the leaders are measured again on more."""
         self._stacks.clear()
         self._sample_bytes *= _FINAL_SAMPLE_FACTOR
-        again = {s: self.measure(s) for s in finalists if time.monotonic() < self._deadline}
+        again = {s: self.measure(s) for s in finalists if clock() < self._deadline}
         self.results.update(again)
         finalists = self._ranked(again if len(again) > 1 else finalists)
         tied = [setting for setting in finalists if self._cost(setting) <= _TIE * self._cost(finalists[0])]

@@ -21,7 +21,7 @@ _INDEX_BYTES_A_CHUNK = 48
 _READ_REPEATS = 3
 
 # Other programs do not disturb CPU time, but Windows counts it too coarsely.
-_clock = time.perf_counter if sys.platform == "win32" else time.process_time
+clock = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
 class Codec(NamedTuple):
@@ -64,10 +64,10 @@ def store(stack: Array, setting: Setting) -> tuple[io.BytesIO, int, float]:
     """A file that holds the stack as "x", its stored size, and the time that took."""
     image = io.BytesIO()
     with File(image, "w") as file:
-        started = _clock()
+        started = clock()
         dataset = file.create_dataset("x", data=stack, **setting.keywords())
         size = dataset._node.storage_size()
-        return image, size, _clock() - started
+        return image, size, clock() - started
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,9 @@ class Workload:
             with File(image) as file:
                 dataset = file["x"]
                 dataset._node.chunk_count()
-                before, started = file.io_stats(), _clock()
+                before, started = file.io_stats(), clock()
                 dataset[key]
-                seconds, after = min(seconds, _clock() - started), file.io_stats()
+                seconds, after = min(seconds, clock() - started), file.io_stats()
         touched = access.chunks_touched(self.shape, chunks)
         size, requests = (
             (after[name] - before[name]) * touched / sampled for name in ("bytes_read", "reads")

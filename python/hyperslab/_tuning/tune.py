@@ -1,7 +1,6 @@
 """`tune`: which chunks and which codec suit a dataset."""
 
 import math
-import time
 from typing import Any
 
 from .. import _compression, _native
@@ -10,7 +9,7 @@ from .access import candidate_chunks, parse_access
 from .sample import Sample, can_sample, written_bytes
 from .search import GOALS, Search, codecs
 from .sources import datasets_in, opened
-from .trial import Codec, Costs, Setting, Workload
+from .trial import Codec, Costs, Setting, Workload, clock
 
 BANDWIDTH = 500e6
 
@@ -18,8 +17,8 @@ _SAMPLE_BYTES = 96 << 20
 _TRIAL_BYTES = 4 << 20
 # A trial takes about this share of a small dataset, so that tuning costs no more than a few copies.
 _TRIAL_SHARE = 16
-# No trial starts after this, but for the first of each chunk shape.
-_SECONDS = 6
+# No trial starts after this much CPU time, but for the first of each chunk shape.
+_SECONDS = 8
 _SMALLEST_TUNED_BYTES = 64 << 10
 _LARGEST_TRIED_CHUNK = 32 << 20
 
@@ -72,7 +71,7 @@ def recommend(dataset: Dataset, **options: Any) -> dict[str, Any]:
 def _tune(
     dataset: Dataset, patterns: list[Any], goal: str, portable: bool, bandwidth: float
 ) -> dict[str, Any]:
-    deadline = time.monotonic() + _SECONDS
+    deadline = clock() + _SECONDS
     shape, itemsize = dataset.shape, dataset.dtype.itemsize
     accesses = list(dict.fromkeys(parse_access(pattern, shape) for pattern in patterns or ["whole"]))
     size = written_bytes(dataset) or dataset.nbytes

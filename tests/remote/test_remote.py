@@ -14,6 +14,8 @@ import hdf5plugin
 import hyperslab as hs
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from hyperslab._cli import main
 from hyperslab._remote import fetch, protocols
 from hyperslab._remote import file as remote_file
 from support import processes
@@ -299,3 +301,11 @@ def test_what_a_url_cannot_do(server, path, monkeypatch):
     with pytest.raises(ImportError, match=r'pip install ".\[s3\]"'):
         open_served(server, "s3")
     assert not server.sent
+
+
+@pytest.mark.parametrize("command", ["ls", "stats", "inspect"])
+def test_commands_take_a_url(server, command):
+    url, _ = address(server.server_port, "http", "file.h5")
+    result = CliRunner().invoke(main, [command, url, "gzip"])
+    assert result.exit_code == 0, result.output
+    assert "gzip" in result.output

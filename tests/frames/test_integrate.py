@@ -1,5 +1,6 @@
 """Curves against pyFAI's own, with full pixel splitting."""
 
+import pickle
 import shutil
 from unittest import mock
 
@@ -82,6 +83,11 @@ def test_a_flipped_detector_without_a_shape(tmp_path):
     expected.save(str(tmp_path / "flipped.poni"))
     expected.detector.shape = SHAPE
     assert_like_pyfai(hs.frames.Integrator(tmp_path / "flipped.poni", 50)(frames), expected, frames, 50)
+
+
+def test_an_integrator_can_be_pickled():
+    integrator, frames = pickle.loads(pickle.dumps(hs.frames.Integrator(geometry(), 30))), counts(1)
+    assert_like_pyfai(integrator(frames), geometry(), frames, 30)
 
 
 def test_absorption():

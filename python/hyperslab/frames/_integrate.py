@@ -2,7 +2,7 @@
 
 import math
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ class Integrator:
             for name, image in given.items()
             if image is not None
         }
-        self._binning = _geometry.Binning(
+        self._binning: _geometry.Binning = _geometry.Binning(
             npt=counts[0],
             npt_azim=None if npt_azim is None else counts[1],
             unit=_geometry.radial_unit(unit),
@@ -102,6 +102,8 @@ class Integrator:
             bins = _geometry.build(self._pyfai, shape, self._binning)
             # pyFAI's integrator keeps several arrays of the frames' size.
             self._bins, self._shape, self._pyfai = bins, shape, None
+            # Its units cannot be pickled, and the images are in the matrix now.
+            self._binning = replace(self._binning, unit=str(self._binning.unit), images={})
         return self._bins
 
     @property

@@ -12,6 +12,7 @@ mod read;
 pub mod runtime;
 mod select;
 mod tree;
+pub mod watch;
 mod write;
 
 pub use copy::{CopyOptions, Lost, Recipe, Repack};

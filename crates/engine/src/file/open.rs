@@ -159,7 +159,10 @@ impl Opening<'_> {
                 end.plus(base).0
             )));
         }
-        Ok(self.view(Backing::Fixed(storage), base, superblock, end))
+        let is_sealed = storage::is_sealed(&*storage, base, end.plus(base).0)?;
+        let view = self.view(Backing::Fixed(storage), base, superblock, end);
+        view.vouched.start(is_sealed);
+        Ok(view)
     }
 
     fn transaction_options(&self) -> storage::Options {
@@ -192,7 +195,9 @@ impl Opening<'_> {
             self.options,
         );
         let end = superblock.end;
-        Ok(self.view(Backing::Changing(Box::new(writer)), base, superblock, end))
+        let view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
+        view.vouched.start(committed.is_vouched_for());
+        Ok(view)
     }
 
     fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<View> {
@@ -229,6 +234,10 @@ pub(super) fn live_view(
         })?;
         let superblock =
             superblock_bytes(&**snapshot.storage(), base).and_then(|bytes| Ok(Superblock::parse(&bytes)?));
+        let is_sealed = superblock.as_ref().is_ok_and(|superblock| {
+            !superblock.open_for_writing()
+                && storage::is_sealed(&**snapshot.storage(), base, superblock.end.plus(base).0).unwrap_or(false)
+        });
         if !snapshot.is_current()? {
             host::check_interrupt()?;
             continue;
@@ -241,9 +250,9 @@ pub(super) fn live_view(
             superblock.end
         };
         let opening = Opening { options, hosted, stats: stats.clone() };
-        return opening
-            .view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end)
-            .with_cache_image();
+        let view = opening.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
+        view.vouched.start(is_sealed);
+        return view.with_cache_image();
     }
 }
 

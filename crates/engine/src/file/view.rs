@@ -15,6 +15,7 @@ use crate::Result;
 use crate::dataset::{Pipeline, cache};
 use crate::runtime::{buffer, unique_id};
 use crate::tree::ObjectCache;
+use crate::watch::Vouched;
 use crate::write::Writer;
 
 /// A reader's view never changes, and a live reader moves on to a new one. A writer's follows its edits.
@@ -29,6 +30,7 @@ pub struct View {
     metadata: MetadataCache,
     pub(crate) objects: ObjectCache,
     pub(super) related: Related,
+    pub(crate) vouched: Vouched,
     has_cached_chunks: AtomicBool,
 }
 
@@ -43,6 +45,7 @@ impl View {
             metadata: MetadataCache::new(options.metadata_cache_bytes),
             objects: ObjectCache::new(options.node_cache),
             related: Related::default(),
+            vouched: Vouched::default(),
             has_cached_chunks: AtomicBool::new(false),
         }
     }
@@ -58,6 +61,11 @@ impl View {
     #[inline]
     pub(crate) fn id(&self) -> u64 {
         self.id.load(Relaxed)
+    }
+
+    /// Differs whenever what the view shows may, except within one edit.
+    pub fn generation(&self) -> (u64, u64) {
+        (self.id(), self.writer().map_or(0, Writer::edits))
     }
 
     pub fn source(&self) -> &dyn Source {

@@ -1,7 +1,9 @@
 //! An object's header, and the parts of it that have been asked for so far.
 
+use std::any::Any;
 use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
 use hyperslab_format::message::{Attribute, Datatype, LinkTarget};
 use hyperslab_format::{Address, Attributes, Links, MessageKind, ObjectHeader, ObjectKind};
 use once_cell::race::OnceBox;
@@ -21,7 +23,11 @@ pub struct Object {
     passages: [OnceBox<(Vec<u8>, Address)>; 4],
     attributes: OnceBox<Attributes>,
     pub(super) dataset: OnceBox<Arc<Dataset>>,
+    pub(super) memo: ArcSwapOption<Memo>,
 }
+
+/// What a higher layer has worked out about an object, and in which [`View::generation`].
+pub(super) type Memo = ((u64, u64), Arc<dyn Any + Send + Sync>);
 
 impl Object {
     pub(crate) fn new(view: &View, header: ObjectHeader) -> Result<Arc<Self>> {
@@ -34,6 +40,7 @@ impl Object {
             passages: Default::default(),
             attributes: OnceBox::new(),
             dataset: OnceBox::new(),
+            memo: ArcSwapOption::empty(),
         }))
     }
 

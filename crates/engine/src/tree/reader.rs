@@ -40,6 +40,18 @@ impl Reader<'_> {
         Ok(if can_keep { self.object.dataset.get_or_init(|| Box::new(dataset)).clone() } else { dataset })
     }
 
+    /// What `make` gives, kept with the object until the file changes. Not for use within an edit.
+    pub fn memo<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let generation = self.view.generation();
+        let kept = self.object.memo.load_full().filter(|memo| memo.0 == generation);
+        if let Some(value) = kept.and_then(|memo| memo.1.clone().downcast().ok()) {
+            return Ok(value);
+        }
+        let value = Arc::new(make()?);
+        self.object.memo.store(Some(Arc::new((generation, value.clone()))));
+        Ok(value)
+    }
+
     /// The object at `address` in the same file, without a path.
     pub fn dereference(&self, address: Address) -> Result<Node> {
         Ok(self.node_at(self.view.object(address)?, None))

@@ -197,6 +197,7 @@ impl Editor<'_> {
                 stored.len()
             )));
         }
+        self.note_rows(&dataset, || (start[0]..start[0].saturating_add(chunking.shape[0])).into())?;
         self.editable(dataset)?;
         self.view.find_space(stored.len() as u64)?;
         let record = host::detached(|| self.view.place_stored(&[stored.into()], filter_mask))?;

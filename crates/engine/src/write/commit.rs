@@ -23,10 +23,11 @@ pub(crate) fn commit(view: &View) -> Result<()> {
     if !writer.transaction.is_dirty() {
         return Ok(());
     }
-    writer.transaction.commit(|end| {
+    writer.transaction.commit_and_seal(view.should_seal(), |end| {
         let superblock = Superblock { end: Address(end - view.base()), ..view.superblock.clone() };
         superblock.encode(writer.first_superblock.as_deref(), view.base())
     })?;
+    view.vouched.commit();
     writer.blank.store(false, Relaxed);
     let mut lifetimes = writer.lifetimes();
     lifetimes.created = Default::default();
@@ -39,6 +40,7 @@ pub(crate) fn commit(view: &View) -> Result<()> {
 pub(crate) fn rollback(view: &View) -> Result<()> {
     let writer = view.changing()?;
     writer.transaction.rollback()?;
+    view.vouched.rollback();
     writer.changed.clear();
     lock(&writer.heap).restart();
     view.forget_everything();

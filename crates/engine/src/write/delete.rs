@@ -82,7 +82,8 @@ impl View {
 
     /// Frees an object, and returns the objects that have lost a link by that.
     fn delete(&self, object: &Object) -> Result<Vec<Address>> {
-        let remains = skip_damage(self.remains(object))?.unwrap_or_default();
+        let mut remains = skip_damage(self.remains(object))?.unwrap_or_default();
+        remains.held.extend(skip_damage(self.unwatch(object.address()))?.unwrap_or_default());
         self.changing()?.changed.discard(object.address());
         self.objects.remove(object.address());
         for (datatype, mut value) in remains.values {

@@ -78,6 +78,7 @@ impl View {
     /// Takes in an object whose header has just been written.
     pub(crate) fn adopt(&self, header: ObjectHeader) -> Result<Arc<Object>> {
         let object = Object::new(self, header)?;
+        self.notice_object(object.address());
         self.changing()?.lifetimes().created.insert(object.address());
         self.objects.publish(&object);
         Ok(object)

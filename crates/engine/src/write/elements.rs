@@ -87,6 +87,7 @@ impl Editor<'_> {
             ));
         }
         dataset.check_storage(self.view)?;
+        self.note_rows(&dataset, || selection.rows())?;
         match &dataset.layout {
             Layout::Chunked(_) => self.write_chunked(dataset, selection, elements),
             Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements, to_source),

@@ -67,6 +67,7 @@ impl Editor<'_> {
 
     /// Adds a link below this group, through a new group for each name but the last.
     fn insert(&self, names: &[&[u8]], target: &LinkTarget) -> Result<()> {
+        self.view.notice_link(self.address(), names[0]);
         let mut target = target.clone();
         for name in names[1..].iter().rev() {
             let group = self.new_group(false)?;

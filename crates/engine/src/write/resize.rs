@@ -30,6 +30,7 @@ impl Editor<'_> {
             return Ok(());
         }
         dataset.check_storage(self.view)?;
+        self.note_rows(&dataset, || (shape[0].min(dataset.shape()[0])..u64::MAX).into())?;
         let dataset = self.editable(dataset)?;
         let space = Dataspace { shape: shape.into(), ..dataset.space.clone() };
         let set_shape = || {

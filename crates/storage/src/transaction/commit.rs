@@ -35,6 +35,11 @@ impl Transaction {
     /// the transaction. After an error the file holds the last commit or this one, and may need
     /// [`recover`](crate::recover).
     pub fn commit(&self, superblock: impl FnOnce(u64) -> Vec<u8>) -> io::Result<()> {
+        self.commit_and_seal(false, superblock)
+    }
+
+    /// Like [`commit`](Self::commit). If `seal`, the file then [`is_sealed`](crate::is_sealed).
+    pub fn commit_and_seal(&self, seal: bool, superblock: impl FnOnce(u64) -> Vec<u8>) -> io::Result<()> {
         self.check_writable()?;
         let _alone = self.in_flight.write();
         let state = &mut *self.state_to_write()?;
@@ -50,10 +55,10 @@ impl Transaction {
                 "a commit needs a superblock that fits its place",
             ));
         }
-        self.latch(self.write_commit(state, superblock, record_offset))
+        self.latch(self.write_commit(state, superblock, record_offset, seal))
     }
 
-    fn write_commit(&self, state: &mut State, superblock: Vec<u8>, record_offset: u64) -> io::Result<()> {
+    fn write_commit(&self, state: &mut State, superblock: Vec<u8>, record_offset: u64, seal: bool) -> io::Result<()> {
         let (storage, offset) = (self.disk.storage(), self.superblock_offset);
         let new_size = record_offset + RECORD_SIZE;
         let record = state.last_commit.record.next();
@@ -94,7 +99,7 @@ impl Transaction {
         state.last_commit =
             LastCommit { record, record_offset: Some(record_offset), superblock, predecessor: None };
         state.dirty = false;
-        self.disk.cut(new_size)
+        self.disk.cut(new_size, seal)
     }
 
     fn write_journal(&self, state: &mut State, old_size: u64, new_size: u64) -> io::Result<Journal> {

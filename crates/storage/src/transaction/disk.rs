@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use parking_lot::Mutex;
 
 use crate::backend::read_exact;
+use crate::seal::SEAL;
 use crate::{Storage, tail};
 
 /// The most that small writes are merged into.
@@ -23,12 +24,14 @@ pub(super) struct Disk {
 struct TailClaim {
     offset: u64,
     marked: bool,
+    /// Whether the last commit has the seal, whose place the marker takes.
+    sealed: bool,
 }
 
 impl Disk {
     /// Storage of `size` bytes, of which those from `tail` on may be written over.
-    pub(super) fn new(storage: Arc<dyn Storage>, size: u64, tail: u64) -> Self {
-        Self { storage, size: size.into(), tail: Mutex::new(TailClaim { offset: tail, marked: false }) }
+    pub(super) fn new(storage: Arc<dyn Storage>, size: u64, tail: u64, sealed: bool) -> Self {
+        Self { storage, size: size.into(), tail: Mutex::new(TailClaim { offset: tail, marked: false, sealed }) }
     }
 
     pub(super) fn storage(&self) -> &dyn Storage {
@@ -81,15 +84,16 @@ impl Disk {
     }
 
     /// Cuts the file to `size`, where the next transaction's tail starts.
-    pub(super) fn cut(&self, size: u64) -> io::Result<()> {
-        *self.tail.lock() = TailClaim { offset: size, marked: false };
+    pub(super) fn cut(&self, size: u64, sealed: bool) -> io::Result<()> {
+        *self.tail.lock() = TailClaim { offset: size, marked: false, sealed };
         self.size.store(size, SeqCst);
-        self.storage.set_size(size)
+        self.storage.set_size(size)?;
+        if sealed { self.write_through(size, &SEAL) } else { Ok(()) }
     }
 
     /// Cuts off what this transaction added.
     pub(super) fn cut_tail(&self) -> io::Result<()> {
-        let TailClaim { offset, marked } = *self.tail.lock();
-        if marked { self.cut(offset) } else { Ok(()) }
+        let TailClaim { offset, marked, sealed } = *self.tail.lock();
+        if marked { self.cut(offset, sealed) } else { Ok(()) }
     }
 }

@@ -12,7 +12,7 @@ use crate::record::{RECORD_SIZE, Record};
 use crate::recover::finish_commit;
 use crate::superblock::{Head, VERSION_OFFSET};
 use crate::tail::{self, Tail};
-use crate::{Storage, find_superblock};
+use crate::{Storage, find_superblock, is_sealed};
 
 impl Transaction {
     /// Starts changing a file that has been through [`recover`](crate::recover). The caller holds the
@@ -48,7 +48,8 @@ impl Transaction {
             superblock: Vec::new(),
             predecessor: None,
         };
-        Self::new(Disk::new(storage, size, tail), superblock_offset, end, tail, last_commit, options)
+        let sealed = is_sealed(&*storage, superblock_offset, end_of_used_space)?;
+        Self::new(Disk::new(storage, size, tail, sealed), superblock_offset, end, tail, last_commit, options)
     }
 
     /// Starts a new file in `storage`, whose contents, if it has any, stay until the first commit.
@@ -83,7 +84,7 @@ impl Transaction {
         };
         let end = superblock_offset.saturating_add(superblock_size);
         let new =
-            Self::new(Disk::new(storage, size, size), superblock_offset, end, size, last_commit, options)?;
+            Self::new(Disk::new(storage, size, size, false), superblock_offset, end, size, last_commit, options)?;
         new.start_blank(&mut new.state.lock())?;
         Ok(new)
     }

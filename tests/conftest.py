@@ -24,6 +24,12 @@ def path(tmp_path):
     return tmp_path / "file.h5"
 
 
+@pytest.fixture
+def file(path):
+    with hs.File(path, "w") as opened:
+        yield opened
+
+
 @pytest.fixture(params=["earliest", "latest"])
 def libver(request):
     """The oldest and the newest structures that h5py writes."""

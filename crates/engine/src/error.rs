@@ -75,7 +75,7 @@ impl Error {
         Self::new(ErrorKind::Unsupported, message)
     }
 
-    pub(crate) fn io(kind: io::ErrorKind, message: impl Into<String>) -> Self {
+    pub fn io(kind: io::ErrorKind, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Io(kind.into()), message)
     }
 

@@ -45,7 +45,7 @@ mod _native {
     #[pymodule_export]
     use crate::remote::RangeSource;
     #[pymodule_export]
-    use crate::tables::{PySearch, remove_rows, row_dtype};
+    use crate::tables::{PyOrder, PySearch, PySortedRecords, remove_rows, row_dtype};
 
     #[pymodule_export]
     const DEBUG_BUILD: bool = cfg!(debug_assertions);

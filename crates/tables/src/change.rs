@@ -5,7 +5,7 @@ use hyperslab_engine::runtime::buffer::Scratch;
 use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{Axis, Editor, Elements, Result, Selection};
 
-use crate::{RowRange, is_table, pytables, row_count};
+use crate::{RowRange, index, is_table, pytables, row_count};
 
 /// How much a removal moves at a time, for each thread.
 const MOVE_BYTES: usize = 4 << 20;
@@ -39,7 +39,11 @@ impl Change<'_> {
         pytables::mark_indexes_dirty(editor)?;
         self.make(editor)?;
         let rows = row_count(&*editor.reader()?.dataset()?)?;
-        if rows == row_count(&before)? { Ok(()) } else { pytables::record_row_count(editor, rows) }
+        if rows != row_count(&before)? {
+            pytables::record_row_count(editor, rows)?;
+        }
+        // New rows without values are about to be written, and are not worth indexing before that.
+        if matches!(self, Self::Resize(_)) { Ok(()) } else { index::after_change(editor) }
     }
 
     fn make(self, editor: &Editor) -> Result<()> {

@@ -6,6 +6,7 @@
 mod candidates;
 mod change;
 mod hits;
+pub mod index;
 mod projection;
 mod pytables;
 mod scan;

@@ -7,8 +7,9 @@ use hyperslab_engine::runtime::{host, settings};
 use hyperslab_engine::{Reader, Result};
 use hyperslab_format::message::Layout;
 
+use crate::index::{self, Plan};
 use crate::scan::Scan;
-use crate::{Candidates, Hits, Keep, RowRange, row_count};
+use crate::{Hits, Keep, RowRange, row_count};
 
 /// Waves start small, so that the first matches come quickly, and double up to a bound for each thread.
 const FIRST_WAVE_BYTES: u64 = 256 << 10;
@@ -18,7 +19,8 @@ const LARGEST_WAVE_BYTES: u64 = 8 << 20;
 #[derive(Clone)]
 pub struct Search {
     condition: Arc<Condition>,
-    candidates: Candidates,
+    /// The plan, and the generation of the file for which it holds.
+    planned: Option<((u64, u64), Arc<Plan>)>,
     /// The rows not yet looked at.
     range: RowRange,
     /// How many more matches are wanted.
@@ -27,15 +29,16 @@ pub struct Search {
 }
 
 impl Search {
-    /// Finds the first `limit` rows that are in `range`, are candidates, and pass the condition, which is
+    /// Finds the first `limit` rows that are in `range` and pass the condition, which is
     /// bound to the table's stored type.
-    pub fn new(
-        condition: Arc<Condition>,
-        candidates: Candidates,
-        range: RowRange,
-        limit: Option<u64>,
-    ) -> Self {
-        Self { condition, candidates, range, limit: limit.unwrap_or(u64::MAX), wave_bytes: FIRST_WAVE_BYTES }
+    pub fn new(condition: Arc<Condition>, range: RowRange, limit: Option<u64>) -> Self {
+        Self {
+            condition,
+            planned: None,
+            range,
+            limit: limit.unwrap_or(u64::MAX),
+            wave_bytes: FIRST_WAVE_BYTES,
+        }
     }
 
     pub fn is_done(&self) -> bool {
@@ -45,6 +48,20 @@ impl Search {
     /// How many rows of the range are still to be looked at.
     pub fn rows_left(&self) -> u64 {
         self.range.len()
+    }
+
+    /// Which of the remaining rows have to be tested. A change to the file between two steps may add some.
+    pub fn plan(&mut self, reader: &Reader) -> Result<Arc<Plan>> {
+        let generation = reader.view.generation();
+        if let Some((_, plan)) = self.planned.as_ref().filter(|(planned, _)| *planned == generation) {
+            return Ok(plan.clone());
+        }
+        let plan = Arc::new(index::plan(reader, self.condition.logic(), self.range, self.limit)?);
+        Ok(self.planned.insert((generation, plan)).1.clone())
+    }
+
+    pub fn usable_indexes(&self, reader: &Reader) -> Result<Vec<String>> {
+        index::usable_indexes(reader, self.condition.logic())
     }
 
     /// All the remaining matches.
@@ -69,12 +86,12 @@ impl Search {
         let is_one_wave =
             to_end && self.limit >= self.range.len() && !matches!(dataset.layout, Layout::Virtual(_));
 
-        let (condition, limit) = (self.condition.clone(), self.limit);
+        let (plan, condition, limit) = (self.plan(reader)?, self.condition.clone(), self.limit);
         let (scan, mut hits) = (Scan::new(reader, &dataset, &condition, keep), Hits::default());
         while !self.is_done() && (to_end || hits.count() == 0) {
             host::check_interrupt()?;
             let budget = if is_one_wave { u64::MAX } else { self.wave_bytes.div_ceil(row_size) };
-            let (parts, next) = self.candidates.first(self.range, budget, chunk_rows);
+            let (parts, next) = plan.candidates.first(self.range, budget, chunk_rows);
             hits.extend(scan.run(&parts)?, limit);
             self.range = self.range.within(next..u64::MAX);
             self.limit = limit - hits.count();

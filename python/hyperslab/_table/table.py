@@ -3,23 +3,26 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _changes, _native, _transfer
-from .._aliases import Array, DType
-from .._dataset import Dataset
+from .._aliases import Array, DType, Name
 from .._values import for_dtype, from_columns
-from . import dataframes, sources
+from . import dataframes, sorting, sources
 from .columns import chosen, steps
+from .indexes import Indexes, explain
 from .matches import Matches
+
+if TYPE_CHECKING:
+    from .._group import Group
 
 Variables = Mapping[str, Any] | None
 Columns = Sequence[str] | None
 
 
-class Table(Dataset):
+class Table(Indexes):
     """A one-dimensional dataset of records, with PyTables' queries.
 
     `[]` and `dtype` are h5py's, with PyTables' booleans as `uint8`; the methods below give them as `bool`.
@@ -113,6 +116,85 @@ class Table(Dataset):
         """An iterator over the matching rows, which also gives batches, a DataFrame or an Arrow stream."""
         rows = slice(start, stop, step)
         return Matches(self._search(condition, condvars, rows, chosen(None, columns), limit))
+
+    def will_query_use_indexing(self, condition: str, condvars: Variables = None) -> frozenset[str]:
+        """The columns whose indexes can narrow the query. `explain` tells whether a scan is quicker."""
+        return frozenset(self._search(condition, condvars, slice(None), None, None).usable_indexes())
+
+    def explain(
+        self,
+        condition: str,
+        condvars: Variables = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        limit: int | None = None,
+    ) -> str:
+        """How the query would run, in words that are for people and may change."""
+        return explain(self._search(condition, condvars, slice(start, stop, step), None, limit))
+
+    def read_sorted(
+        self,
+        sortby: str,
+        checkCSI: bool = False,
+        field: str | None = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        columns: Columns = None,
+    ) -> Array:
+        """A slice of the rows in the order of a column: NaN last, and equal values by row.
+
+        A sorted index saves the sort. The order is always complete, whatever `checkCSI` is.
+        """
+        rows = sorting.order(self, sortby, slice(start, stop, step)).take(len(self))
+        return self._read(rows, field, columns)
+
+    def itersorted(
+        self,
+        sortby: str,
+        checkCSI: bool = False,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        columns: Columns = None,
+    ) -> Iterator[Any]:
+        """Like `read_sorted`, a row at a time and in bounded memory. The order is fixed by this call."""
+        size = self._row_dtype(chosen(None, columns)).itemsize
+        order = sorting.order(self, sortby, slice(start, stop, step))
+        return sorting.iterate(order, lambda rows: self._read(rows, None, columns), size)
+
+    def copy(
+        self,
+        newparent: "Group",
+        newname: Name,
+        *,
+        sortby: str | None = None,
+        propindexes: bool = False,
+        **kwds: Any,
+    ) -> "Table":
+        """Copies the rows and attributes to a group of any file, in the order of `sortby` if it is given.
+
+        The table may be larger than memory. `propindexes` gives the copy the same indexes. Other keywords
+        are those of `create_table`, and default to this table's chunks and filters.
+        """
+        dtype = self._row_dtype()
+        copy = newparent.create_table(newname, dtype, **sorting.storage_keywords(self, kwds))
+        try:
+            sorting.copy_attributes(self, copy, keep_title="title" not in kwds)
+            if sortby is None:
+                copy._append(self._batches())
+            else:
+                copy._append(sorting.batches(_native.SortedRecords(self._node, sortby), dtype.itemsize))
+            for column, kind in self._node.indexes() if propindexes else ():
+                copy._node.create_index(column, kind or "sorted")
+        except BaseException:
+            del newparent[newname]
+            raise
+        return copy
 
     def to_pandas(
         self,

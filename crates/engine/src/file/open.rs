@@ -236,7 +236,8 @@ pub(super) fn live_view(
             superblock_bytes(&**snapshot.storage(), base).and_then(|bytes| Ok(Superblock::parse(&bytes)?));
         let is_sealed = superblock.as_ref().is_ok_and(|superblock| {
             !superblock.open_for_writing()
-                && storage::is_sealed(&**snapshot.storage(), base, superblock.end.plus(base).0).unwrap_or(false)
+                && storage::is_sealed(&**snapshot.storage(), base, superblock.end.plus(base).0)
+                    .unwrap_or(false)
         });
         if !snapshot.is_current()? {
             host::check_interrupt()?;

@@ -113,6 +113,6 @@ pub(crate) fn run_filter(call: &FilterCall) -> Result<Option<Vec<u8>>> {
     HOST.get().map_or(Ok(None), |host| reattached(|| host.run_filter(call)))
 }
 
-pub(crate) fn warn(message: &str, kind: Warning) -> Result<()> {
+pub fn warn(message: &str, kind: Warning) -> Result<()> {
     HOST.get().map_or(Ok(()), |host| reattached(|| host.warn(message, kind)))
 }

@@ -105,11 +105,17 @@ impl View {
 
     /// What is noted in a table's group, unless that is in a form which we do not know.
     pub fn changed_rows(&self, entry: Address) -> Result<Option<RowSet>> {
-        let Some(attribute) = self.object(entry)?.attributes(self)?.find(self, CHANGED)? else { return Ok(None) };
-        let Ok(bytes) = attribute.value(attribute.dataspace(self)?.count().saturating_mul(8)) else { return Ok(None) };
+        let Some(attribute) = self.object(entry)?.attributes(self)?.find(self, CHANGED)? else {
+            return Ok(None);
+        };
+        let Ok(bytes) = attribute.value(attribute.dataspace(self)?.count().saturating_mul(8)) else {
+            return Ok(None);
+        };
         let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         Ok(match &words[..] {
-            [VERSION, edges @ ..] => Some(edges.as_chunks().0.iter().map(|&[start, end]| start..end).collect()),
+            [VERSION, edges @ ..] => {
+                Some(edges.as_chunks().0.iter().map(|&[start, end]| start..end).collect())
+            }
             _ => None,
         })
     }
@@ -189,7 +195,9 @@ impl Selection {
         let (axis, one) = (&self.axes[0], |row| row..row + 1);
         match (&self.points, &axis.coordinates) {
             (Some(points), _) => (0..self.count()).map(|at| one(points.get(at)[0])).collect(),
-            (None, numbers) if axis.len > 16 * MOST_RANGES || matches!(numbers, Numbers::Stepped { step: 1, .. }) => {
+            (None, numbers)
+                if axis.len > 16 * MOST_RANGES || matches!(numbers, Numbers::Stepped { step: 1, .. }) =>
+            {
                 (numbers.get(0)..numbers.get(axis.len - 1) + 1).into()
             }
             (None, numbers) => (0..axis.len).map(|at| one(numbers.get(at))).collect(),

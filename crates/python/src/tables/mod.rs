@@ -1,21 +1,24 @@
 //! Tables: their rows' dtype, their queries, and the removal of rows.
 
+mod index;
 mod search;
 mod variables;
 
 use std::sync::Arc;
 
 use hyperslab_condition::ErrorKind;
-use hyperslab_engine::{Error, Result};
+use hyperslab_convert::Conversion;
+use hyperslab_engine::{Error, Reader, Result};
 use hyperslab_format::message::Datatype;
 use hyperslab_tables::{Change, Projection, RowRange, natural_type, opens_as_table};
 use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyNameError, PySyntaxError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
+pub use index::{PyOrder, PySortedRecords};
 pub use search::PySearch;
 
-use crate::elements::Elements;
+use crate::elements::{Elements, ReadOptions};
 use crate::errors::Lift;
 use crate::node::Node;
 
@@ -58,6 +61,20 @@ impl Columns {
             natural: Elements::of(py, &natural_type(&projection.datatype)).lift()?,
             projection,
         })
+    }
+
+    /// `count` records, which `fill` converts from their stored type.
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        reader: &Reader,
+        count: u64,
+        fill: &mut dyn FnMut(&Conversion, &mut [u8]) -> PyResult<()>,
+    ) -> Result<Bound<'py, PyAny>> {
+        let dtype =
+            (!Arc::ptr_eq(&self.stored, &self.natural)).then(|| self.natural.dtype(py)).transpose().lift()?;
+        let options = ReadOptions { dtype: dtype.as_ref(), ..ReadOptions::default() };
+        self.stored.read(py, &[count], options, reader, fill).lift()
     }
 }
 

@@ -6,10 +6,11 @@ use hyperslab_condition::{Condition, Variables};
 use hyperslab_convert::{Conversion, NATIVE, integer};
 use hyperslab_engine::{Error, Reader, Result};
 use hyperslab_format::message::Datatype;
-use hyperslab_tables::{Candidates, Hits, Keep, Search};
+use hyperslab_tables::{Hits, Keep, Search};
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
+use super::index::kind_name;
 use super::{Columns, condition_error, row_range, variables};
 use crate::elements::{Elements, ReadOptions};
 use crate::errors::{Lift, Pass};
@@ -20,6 +21,9 @@ pub struct PySearch {
     query: Arc<Query>,
     search: Search,
 }
+
+/// The rows to test, those of them that are not indexed, and unless it is a scan what each lookup gave.
+type Explanation = (u64, u64, Option<Vec<(String, &'static str, u64)>>);
 
 struct Query {
     table: Py<Node>,
@@ -47,23 +51,9 @@ impl PySearch {
     }
 
     fn to_records<'py>(&self, py: Python<'py>, reader: &Reader, hits: &Hits) -> Result<Bound<'py, PyAny>> {
-        let Columns { stored, natural, .. } = &self.query.columns;
-        let dtype = (!Arc::ptr_eq(stored, natural)).then(|| natural.dtype(py)).transpose().lift()?;
-        to_array(py, reader, stored, dtype.as_ref(), hits)
+        let mut fill = |conversion: &Conversion, out: &mut [u8]| hits.convert_into(conversion, out).pass();
+        self.query.columns.read(py, reader, hits.count(), &mut fill)
     }
-}
-
-fn to_array<'py>(
-    py: Python<'py>,
-    reader: &Reader,
-    elements: &Elements,
-    dtype: Option<&Bound<'py, PyArrayDescr>>,
-    hits: &Hits,
-) -> Result<Bound<'py, PyAny>> {
-    let mut fill = |conversion: &Conversion, out: &mut [u8]| hits.convert_into(conversion, out).pass();
-    elements
-        .read(py, &[hits.count()], ReadOptions { dtype, ..ReadOptions::default() }, reader, &mut fill)
-        .lift()
 }
 
 #[pymethods]
@@ -89,7 +79,7 @@ impl PySearch {
             Columns::new(table.py(), &row, paths.as_deref()).map(|columns| (row, columns))
         })?;
         let condition = Arc::new(Condition::new(condition, &row, &variables).map_err(condition_error)?);
-        let search = Search::new(condition, Candidates::every_row(), row_range(rows)?, limit);
+        let search = Search::new(condition, row_range(rows)?, limit);
         Ok(Self { query: Arc::new(Query { table: table.unbind(), row, columns }), search })
     }
 
@@ -103,6 +93,20 @@ impl PySearch {
         self.search.rows_left()
     }
 
+    fn plan(&self) -> PyResult<Explanation> {
+        let plan = self.run(|reader, mut search| search.plan(reader))?;
+        let uses = plan.uses.iter().map(|used| (used.column.clone(), kind_name(used.kind), used.rows));
+        Ok((
+            plan.tested.unwrap_or(self.search.rows_left()),
+            plan.changed,
+            plan.tested.map(|_| uses.collect()),
+        ))
+    }
+
+    fn usable_indexes(&self) -> PyResult<Vec<String>> {
+        self.run(|reader, search| search.usable_indexes(reader))
+    }
+
     fn count(&self) -> PyResult<u64> {
         self.run(|reader, mut search| Ok(search.finish(reader, Keep::Count)?.count()))
     }
@@ -110,7 +114,10 @@ impl PySearch {
     fn numbers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let elements = Elements::of(py, &integer(8, true, NATIVE))?;
         self.run(|reader, mut search| {
-            to_array(py, reader, &elements, None, &search.finish(reader, Keep::Numbers)?)
+            let hits = search.finish(reader, Keep::Numbers)?;
+            let mut fill =
+                |conversion: &Conversion, out: &mut [u8]| hits.convert_into(conversion, out).pass();
+            elements.read(py, &[hits.count()], ReadOptions::default(), reader, &mut fill).lift()
         })
     }
 

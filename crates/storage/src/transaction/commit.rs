@@ -58,7 +58,13 @@ impl Transaction {
         self.latch(self.write_commit(state, superblock, record_offset, seal))
     }
 
-    fn write_commit(&self, state: &mut State, superblock: Vec<u8>, record_offset: u64, seal: bool) -> io::Result<()> {
+    fn write_commit(
+        &self,
+        state: &mut State,
+        superblock: Vec<u8>,
+        record_offset: u64,
+        seal: bool,
+    ) -> io::Result<()> {
         let (storage, offset) = (self.disk.storage(), self.superblock_offset);
         let new_size = record_offset + RECORD_SIZE;
         let record = state.last_commit.record.next();

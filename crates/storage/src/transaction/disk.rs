@@ -31,7 +31,11 @@ struct TailClaim {
 impl Disk {
     /// Storage of `size` bytes, of which those from `tail` on may be written over.
     pub(super) fn new(storage: Arc<dyn Storage>, size: u64, tail: u64, sealed: bool) -> Self {
-        Self { storage, size: size.into(), tail: Mutex::new(TailClaim { offset: tail, marked: false, sealed }) }
+        Self {
+            storage,
+            size: size.into(),
+            tail: Mutex::new(TailClaim { offset: tail, marked: false, sealed }),
+        }
     }
 
     pub(super) fn storage(&self) -> &dyn Storage {

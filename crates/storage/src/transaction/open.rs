@@ -83,8 +83,14 @@ impl Transaction {
             predecessor: Some(predecessor),
         };
         let end = superblock_offset.saturating_add(superblock_size);
-        let new =
-            Self::new(Disk::new(storage, size, size, false), superblock_offset, end, size, last_commit, options)?;
+        let new = Self::new(
+            Disk::new(storage, size, size, false),
+            superblock_offset,
+            end,
+            size,
+            last_commit,
+            options,
+        )?;
         new.start_blank(&mut new.state.lock())?;
         Ok(new)
     }

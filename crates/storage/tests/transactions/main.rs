@@ -8,6 +8,7 @@ mod damage;
 mod fork;
 mod model;
 mod new_files;
+mod seal;
 mod space;
 mod threads;
 mod toy;

@@ -1,0 +1,129 @@
+//! Indexes, and reading in the order of a column.
+
+use hyperslab_convert::Conversion;
+use hyperslab_engine::{Error, ErrorKind, Reader, Result};
+use hyperslab_format::message::Datatype;
+use hyperslab_tables::index::{self, IndexKind, Order, Positions, SortedRecords};
+use numpy::PyArray1;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::Columns;
+use crate::node::Node;
+
+const KINDS: [(&str, IndexKind); 2] = [("sorted", IndexKind::Sorted), ("minmax", IndexKind::MinMax)];
+
+pub(super) fn kind_name(kind: IndexKind) -> &'static str {
+    KINDS[kind as usize].0
+}
+
+#[pymethods]
+impl Node {
+    fn create_index(&self, column: &str, kind: &str) -> PyResult<()> {
+        let unknown =
+            || PyValueError::new_err(format!("An index's kind is 'sorted' or 'minmax', not '{kind}'"));
+        let (_, kind) = KINDS.into_iter().find(|(name, _)| *name == kind).ok_or_else(unknown)?;
+        self.editing(|table| index::create_index(table, column, kind))
+    }
+
+    fn remove_index(&self, column: &str) -> PyResult<()> {
+        self.editing(|table| index::remove_index(table, column))
+    }
+
+    fn reindex(&self) -> PyResult<()> {
+        self.editing(index::reindex)
+    }
+
+    fn update_indexes(&self) -> PyResult<()> {
+        self.editing(index::update_indexes)
+    }
+
+    fn seal_indexes(&self) -> PyResult<()> {
+        self.editing(index::seal_indexes)
+    }
+
+    fn indexes(&self) -> PyResult<Vec<(String, Option<&'static str>)>> {
+        let indexes = self.reading(index::list_indexes)?;
+        Ok(indexes.into_iter().map(|index| (index.column, index.kind.map(kind_name))).collect())
+    }
+
+    fn verify_indexes(&self) -> PyResult<Vec<String>> {
+        self.reading(index::verify_indexes)
+    }
+}
+
+/// Runs a step on a copy of `state`, which a live reader may have to try again.
+fn advance<S: Clone, T>(
+    table: &Node,
+    state: &mut S,
+    step: impl Fn(&mut S, &Reader) -> Result<T>,
+) -> PyResult<T> {
+    let (result, next) = table.reading(|reader| {
+        let mut next = state.clone();
+        step(&mut next, reader).map(|result| (result, next))
+    })?;
+    *state = next;
+    Ok(result)
+}
+
+#[pyclass(name = "Order", module = "hyperslab._native")]
+pub struct PyOrder {
+    table: Py<Node>,
+    order: Order,
+}
+
+#[pymethods]
+impl PyOrder {
+    #[new]
+    fn new(
+        table: Py<Node>,
+        column: &str,
+        skip: u64,
+        step: std::num::NonZeroU64,
+        count: u64,
+        from_end: bool,
+    ) -> PyResult<Self> {
+        let wanted = Positions { skip, step: step.get(), count, from_end };
+        let order = table.get().reading(|reader| Order::new(reader, column, wanted))?;
+        Ok(Self { table, order })
+    }
+
+    fn take<'py>(&mut self, py: Python<'py>, most: u64) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        let rows = advance(self.table.get(), &mut self.order, |order, table| order.take(table, most))?;
+        Ok(PyArray1::from_vec(py, rows.into_iter().map(|row| row.min(i64::MAX as u64) as i64).collect()))
+    }
+}
+
+#[pyclass(name = "SortedRecords", module = "hyperslab._native")]
+pub struct PySortedRecords {
+    table: Py<Node>,
+    row: Datatype,
+    columns: Columns,
+    records: SortedRecords,
+}
+
+#[pymethods]
+impl PySortedRecords {
+    #[new]
+    fn new(py: Python<'_>, table: Py<Node>, column: &str) -> PyResult<Self> {
+        let (columns, row, records) = table.get().reading(|reader| {
+            let row = reader.dataset()?.datatype.clone();
+            Ok((Columns::new(py, &row, None)?, row, SortedRecords::new(reader, column)?))
+        })?;
+        Ok(Self { table, row, columns, records })
+    }
+
+    fn take<'py>(&mut self, py: Python<'py>, most: u64) -> PyResult<Bound<'py, PyAny>> {
+        advance(self.table.get(), &mut self.records, |records, table| {
+            if table.dataset()?.datatype != self.row {
+                return Err(Error::new(ErrorKind::Changed, "the writer has replaced the table"));
+            }
+            let stored = records.take(table, most)?;
+            let mut fill = |conversion: &Conversion, out: &mut [u8]| {
+                conversion.apply(&stored, out);
+                Ok(())
+            };
+            self.columns.read(py, table, (stored.len() / self.row.size) as u64, &mut fill)
+        })
+    }
+}

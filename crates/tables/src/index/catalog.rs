@@ -1,0 +1,76 @@
+//! A table's indexes as readers see them, kept until the file changes.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use hyperslab_engine::watch::RowSet;
+use hyperslab_engine::{Reader, Result};
+
+use super::layout::{Key, Kind};
+use super::stored::{self, AnyIndex, Index};
+use super::{or_fault, registry};
+
+pub(super) struct Listed {
+    pub column: String,
+    /// Or why it cannot be used.
+    pub index: std::result::Result<Box<dyn AnyIndex>, String>,
+    changed: OnceLock<RowSet>,
+}
+
+impl Listed {
+    pub fn of_column<K: Key>(&self, column: K::Column) -> Option<&Index<K>> {
+        let index: &dyn Any = &**self.index.as_ref().ok()?;
+        index.downcast_ref::<Index<K>>().filter(|index| index.column == column)
+    }
+
+    /// Whether [`changed`](Self::changed) has yet to read the whole column.
+    pub fn needs_check(&self) -> bool {
+        self.changed.get().is_none()
+    }
+
+    /// The rows that the index may be wrong about.
+    pub fn changed(&self, table: &Reader) -> Result<&RowSet> {
+        if let Some(changed) = self.changed.get() {
+            return Ok(changed);
+        }
+        let changed =
+            self.index.as_ref().map_or_else(|_| Ok((0..u64::MAX).into()), |index| index.check(table))?;
+        Ok(self.changed.get_or_init(|| changed))
+    }
+}
+
+/// Not for use within an edit.
+pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
+    table.memo(|| {
+        // A live libhdf5 writer changes rows without any sign.
+        let may_have =
+            table.dataset()?.can_be_watched() && !table.view.source().superblock().open_for_writing();
+        let entry = if may_have { registry::find_entry(table)? } else { None };
+        let Some(entry) = entry else { return Ok(Vec::new()) };
+        let noted = if table.view.is_vouched_for() {
+            or_fault(table.view.changed_rows(entry))?.ok().flatten()
+        } else {
+            None
+        };
+        let list = |(column, group): (String, _)| {
+            let index =
+                or_fault(stored::open(table, &column, group, None))?.map_err(|fault| fault.to_string());
+            Ok(Listed { column, index, changed: noted.clone().map_or_else(OnceLock::new, OnceLock::from) })
+        };
+        or_fault(registry::columns(table, entry))?.unwrap_or_default().into_iter().map(list).collect()
+    })
+}
+
+pub struct IndexInfo {
+    pub column: String,
+    /// `None` if the index cannot be read.
+    pub kind: Option<Kind>,
+}
+
+pub fn list_indexes(table: &Reader) -> Result<Vec<IndexInfo>> {
+    let info = |listed: &Listed| IndexInfo {
+        column: listed.column.clone(),
+        kind: listed.index.as_ref().ok().map(|index| index.kind()),
+    };
+    Ok(catalog(table)?.iter().map(info).collect())
+}

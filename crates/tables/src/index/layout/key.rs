@@ -1,0 +1,109 @@
+//! The two kinds of key: the integers that stand for numbers, and strings.
+//!
+//! ```text
+//!            alone     in a page                                    in a block's checksum
+//! integer    word      packed                                       word
+//! string     string    packed: how much each shares with the last;  string
+//!                      then the rest of each, as a string
+//! ```
+
+use hyperslab_condition::{NAN_KEY, NumberColumn, Rows, TextColumn};
+use hyperslab_engine::{Reader, Result};
+
+use super::bytes::{Cursor, checksum, malformed, put_string, put_word};
+use super::packing::{pack, unpack};
+use crate::texts::TextReader;
+
+/// A key and its row. No two are equal, so their order is total.
+pub type Entry<K> = (K, u64);
+
+pub trait Key: Ord + Clone + Default + Send + Sync + 'static {
+    type Column: Copy + PartialEq + Send + Sync;
+    /// Names the kind in a summary.
+    const TAG: u8;
+    /// The key that is left out of a block's bounds.
+    const MISSING: Option<Self>;
+
+    fn load(column: Self::Column, table: &Reader, rows: &Rows<'_>) -> Result<Vec<Self>>;
+    fn put(&self, out: &mut Vec<u8>);
+    fn take(cursor: &mut Cursor<'_>) -> Result<Self>;
+    fn pack(entries: &[Entry<Self>], out: &mut Vec<u8>);
+    fn unpack(cursor: &mut Cursor<'_>, count: usize) -> Result<Vec<Self>>;
+
+    fn checksum(keys: &[Self]) -> u64 {
+        let mut bytes = Vec::with_capacity(size_of_val(keys));
+        keys.iter().for_each(|key| key.put(&mut bytes));
+        checksum(&bytes)
+    }
+}
+
+impl Key for u64 {
+    type Column = NumberColumn;
+    const TAG: u8 = 0;
+    const MISSING: Option<Self> = Some(NAN_KEY);
+
+    fn load(column: NumberColumn, _: &Reader, rows: &Rows<'_>) -> Result<Vec<Self>> {
+        let mut keys = Vec::with_capacity(rows.len());
+        column.keys(rows, &mut keys);
+        Ok(keys)
+    }
+
+    #[inline]
+    fn put(&self, out: &mut Vec<u8>) {
+        put_word(*self, out);
+    }
+
+    fn take(cursor: &mut Cursor<'_>) -> Result<Self> {
+        cursor.word()
+    }
+
+    fn pack(entries: &[Entry<Self>], out: &mut Vec<u8>) {
+        pack(entries, |entry| entry.0, out);
+    }
+
+    fn unpack(cursor: &mut Cursor<'_>, count: usize) -> Result<Vec<Self>> {
+        unpack(cursor, count)
+    }
+}
+
+impl Key for Vec<u8> {
+    type Column = TextColumn;
+    const TAG: u8 = 1;
+    const MISSING: Option<Self> = None;
+
+    fn load(column: TextColumn, table: &Reader, rows: &Rows<'_>) -> Result<Vec<Self>> {
+        let (mut texts, mut text) = (TextReader::new(table), Vec::new());
+        let read = |row| {
+            column.read(rows, row, &mut |bytes| texts.resolve(bytes), &mut text);
+            text.clone()
+        };
+        let keys = (0..rows.len()).map(read).collect();
+        texts.finish().map(|()| keys)
+    }
+
+    fn put(&self, out: &mut Vec<u8>) {
+        put_string(self, out);
+    }
+
+    fn take(cursor: &mut Cursor<'_>) -> Result<Self> {
+        cursor.string().map(<[u8]>::to_vec)
+    }
+
+    fn pack(entries: &[Entry<Self>], out: &mut Vec<u8>) {
+        let common =
+            |pair: &[Entry<Self>]| pair[0].0.iter().zip(&pair[1].0).take_while(|(a, b)| a == b).count();
+        let shared: Vec<usize> = std::iter::once(0).chain(entries.windows(2).map(common)).collect();
+        pack(&shared, |&size| size as u64, out);
+        entries.iter().zip(shared).for_each(|((key, _), shared)| put_string(&key[shared..], out));
+    }
+
+    fn unpack(cursor: &mut Cursor<'_>, count: usize) -> Result<Vec<Self>> {
+        let mut keys: Vec<Self> = Vec::with_capacity(count);
+        for shared in unpack(cursor, count)? {
+            let start =
+                keys.last().map_or(&[][..], |last| last).get(..shared as usize).ok_or_else(malformed)?;
+            keys.push([start, cursor.string()?].concat());
+        }
+        Ok(keys)
+    }
+}

@@ -1,0 +1,47 @@
+//! Indexes of a table's columns. `docs/indexes.md` has the layout, and argues that no row is missed.
+//!
+//! An index describes its column as it once was, and the engine notes the rows changed since. Together
+//! they give a superset of a query's rows, each of which is then tested like any other.
+
+mod catalog;
+mod column;
+mod layout;
+mod order;
+mod plan;
+mod registry;
+mod sort;
+mod sorted_records;
+mod stored;
+mod upkeep;
+mod verify;
+
+pub use catalog::{IndexInfo, list_indexes};
+pub use layout::Kind as IndexKind;
+pub use order::{Order, Positions};
+pub(crate) use plan::plan;
+pub use plan::{Plan, Use, usable_indexes};
+pub use registry::seal_indexes;
+pub use sorted_records::SortedRecords;
+pub(crate) use upkeep::after_change;
+pub use upkeep::{create_index, reindex, remove_index, update_indexes};
+pub use verify::verify_indexes;
+
+use hyperslab_engine::runtime::host::{self, Warning};
+use hyperslab_engine::{Error, ErrorKind, Result};
+
+/// Separates the faults of an index, which a table can do without, from those that must stop the caller.
+fn or_fault<T>(result: Result<T>) -> Result<std::result::Result<T, Error>> {
+    use ErrorKind::{Damaged, MissingFilter, NotFound, Unsupported, WrongType};
+    match result {
+        Err(error)
+            if !matches!(error.kind(), Damaged | MissingFilter | NotFound | Unsupported | WrongType) =>
+        {
+            Err(error)
+        }
+        result => Ok(result),
+    }
+}
+
+fn warn(column: &str, consequence: &str, cause: &dyn std::fmt::Display) -> Result<()> {
+    host::warn(&format!("the index of {column:?} {consequence}: {cause}"), Warning::Performance)
+}

@@ -1,0 +1,205 @@
+//! Choosing the rows that a query has to test.
+//!
+//! Reading only some rows never costs much more than a scan, since the engine joins small gaps and decodes
+//! each block once. So an index can lose only by the time spent in it, and that has a budget.
+
+mod costs;
+mod lookup;
+
+use hyperslab_condition::{Intervals, Logic};
+use hyperslab_engine::watch::RowSet;
+use hyperslab_engine::{Reader, Result};
+
+use super::catalog::{Listed, catalog};
+use super::layout::{BLOCK_ROWS, Key, Kind};
+use super::{or_fault, warn};
+use crate::{Candidates, RowRange, row_count};
+use costs::Costs;
+use lookup::{Lookup, Probe};
+
+pub struct Plan {
+    pub candidates: Candidates,
+    /// How many rows of the range are candidates, or `None` for a scan.
+    pub tested: Option<u64>,
+    pub uses: Vec<Use>,
+    /// How many rows are tested only because they may have changed since they were indexed.
+    pub changed: u64,
+}
+
+/// What one index gave for one test.
+pub struct Use {
+    pub column: String,
+    /// A sorted index has bounds too, and may serve as a minmax one.
+    pub kind: Kind,
+    pub rows: u64,
+}
+
+/// The part of a condition that indexes can answer.
+enum Tree<'a> {
+    All(Vec<Self>),
+    Any(Vec<Self>),
+    Test(&'a Listed, Box<dyn Lookup + 'a>),
+}
+
+impl<'a> Tree<'a> {
+    /// `None` stands for every row.
+    fn new(logic: &'a Logic, indexes: &'a [Listed]) -> Option<Self> {
+        match logic {
+            Logic::All(terms) => {
+                let terms: Vec<_> = terms.iter().filter_map(|term| Self::new(term, indexes)).collect();
+                (!terms.is_empty()).then_some(Self::All(terms))
+            }
+            Logic::Any(terms) => {
+                terms.iter().map(|term| Self::new(term, indexes)).collect::<Option<_>>().map(Self::Any)
+            }
+            Logic::Numbers(column, set) => Self::test(*column, set, indexes),
+            Logic::Texts(column, set) => Self::test(*column, set, indexes),
+            Logic::Unknown => None,
+        }
+    }
+
+    fn test<K: Key>(column: K::Column, set: &'a Intervals<K>, indexes: &'a [Listed]) -> Option<Self> {
+        indexes
+            .iter()
+            .find_map(|listed| Some(Self::Test(listed, Box::new(Probe::new(listed.of_column(column)?, set)))))
+    }
+
+    fn indexes(&self) -> Vec<&'a Listed> {
+        match self {
+            Self::All(terms) | Self::Any(terms) => terms.iter().flat_map(Self::indexes).collect(),
+            Self::Test(listed, _) => vec![listed],
+        }
+    }
+
+    /// What it takes to find its rows in sorted indexes.
+    fn cost(&self, table: &Reader) -> Result<f64> {
+        let costs = |terms: &[Self]| terms.iter().map(|term| term.cost(table)).collect::<Result<Vec<_>>>();
+        Ok(match self {
+            Self::All(terms) => costs(terms)?.into_iter().fold(f64::INFINITY, f64::min),
+            Self::Any(terms) => costs(terms)?.into_iter().sum(),
+            Self::Test(_, lookup) => lookup.size(table)?.map_or(f64::INFINITY, |size| size.cost()),
+        })
+    }
+}
+
+struct Planner<'a> {
+    table: &'a Reader<'a>,
+    costs: Costs,
+    /// What may still be spent in indexes.
+    budget: f64,
+    uses: Vec<Use>,
+}
+
+impl Planner<'_> {
+    /// A superset of the unchanged rows that match, found at a cost of no more than it is `worth`.
+    fn rows(&mut self, tree: &Tree, worth: f64) -> Result<RowSet> {
+        match tree {
+            Tree::Any(terms) => {
+                let sets = terms.iter().map(|term| self.rows(term, worth)).collect::<Result<Vec<_>>>()?;
+                Ok(sets.iter().flat_map(RowSet::ranges).cloned().collect())
+            }
+            Tree::All(terms) => {
+                let mut terms = terms
+                    .iter()
+                    .map(|term| Ok((term.cost(self.table)?, term)))
+                    .collect::<Result<Vec<_>>>()?;
+                terms.sort_by(|a, b| a.0.total_cmp(&b.0));
+                terms.into_iter().try_fold(RowSet::from(0..u64::MAX), |rows, (_, term)| {
+                    Ok(rows.intersection(&self.rows(term, worth.min(self.costs.fetch(&rows) / 2.0))?))
+                })
+            }
+            Tree::Test(listed, lookup) => {
+                let Some((kind, rows)) = self.test(&**lookup, worth.min(self.budget))? else {
+                    return Ok((0..u64::MAX).into());
+                };
+                self.uses.push(Use { column: listed.column.clone(), kind, rows: rows.count() });
+                Ok(rows)
+            }
+        }
+    }
+
+    fn test(&mut self, lookup: &dyn Lookup, worth: f64) -> Result<Option<(Kind, RowSet)>> {
+        let size = lookup.size(self.table)?.filter(|size| size.cost() <= worth);
+        let bounds_cost = costs::of_bounds(lookup.blocks());
+        let mut bounded = None;
+        if bounds_cost <= worth && size.is_none_or(|size| size.entries > BLOCK_ROWS) {
+            self.budget -= bounds_cost;
+            bounded = Some((Kind::MinMax, lookup.by_bounds()));
+        }
+        // Where the matches lie together, testing their blocks is quicker than listing them.
+        match size
+            .filter(|size| bounded.as_ref().is_none_or(|(_, rows)| self.costs.fetch(rows) > size.cost()))
+        {
+            Some(size) => {
+                self.budget -= size.cost();
+                Ok(Some((Kind::Sorted, lookup.by_entries(self.table)?)))
+            }
+            None => Ok(bounded),
+        }
+    }
+}
+
+impl Plan {
+    fn scan() -> Self {
+        Self { candidates: Candidates::every_row(), tested: None, uses: Vec::new(), changed: 0 }
+    }
+}
+
+/// The plan for the first `limit` matches in `range`. It holds until the file changes.
+pub(crate) fn plan(table: &Reader, logic: &Logic, range: RowRange, limit: u64) -> Result<Plan> {
+    let indexes = catalog(table)?;
+    for listed in indexes.iter() {
+        listed
+            .index
+            .as_ref()
+            .err()
+            .map_or(Ok(()), |fault| warn(&listed.column, "is not used until reindex()", fault))?;
+    }
+    let Some(tree) = Tree::new(logic, &indexes) else { return Ok(Plan::scan()) };
+    or_fault(plan_with(table, &tree, range, limit))?.or_else(|fault| {
+        let columns = columns(&tree).join(" or ");
+        warn(&columns, "is not used until reindex()", &fault).map(|()| Plan::scan())
+    })
+}
+
+fn plan_with(table: &Reader, tree: &Tree, range: RowRange, limit: u64) -> Result<Plan> {
+    let (dataset, indexes) = (table.dataset()?, tree.indexes());
+    let (length, costs) = (row_count(&dataset)?, Costs::new(&dataset));
+    let span = RowSet::from(range.start..range.stop.min(length));
+    // The check reads all of a column, which a query of a small part must not pay for.
+    if indexes.iter().any(|listed| listed.needs_check()) && span.count() < length / 2 {
+        return Ok(Plan::scan());
+    }
+    let budget = costs.budget(&span, limit);
+    let mut planner = Planner { table, costs, budget, uses: Vec::new() };
+    let found = planner.rows(tree, budget)?.intersection(&span);
+    if found.count() > span.count() - span.count() / 8 {
+        return Ok(Plan::scan());
+    }
+    let mut rows = found.clone();
+    for listed in
+        indexes.into_iter().filter(|listed| planner.uses.iter().any(|used| used.column == listed.column))
+    {
+        rows = rows.union(&listed.changed(table)?.intersection(&span));
+    }
+    let changed = rows.count() - found.count();
+    let candidates = costs.candidates(rows, budget);
+    let tested = match &candidates {
+        Candidates::Rows(rows) => rows.iter().filter(|&&row| range.contains(row)).count() as u64,
+        Candidates::Ranges(ranges) => ranges.iter().map(|rows| range.within(rows.clone()).len()).sum(),
+    };
+    Ok(Plan { candidates, tested: Some(tested), uses: planner.uses, changed })
+}
+
+fn columns(tree: &Tree) -> Vec<String> {
+    let mut columns: Vec<_> = tree.indexes().into_iter().map(|listed| listed.column.clone()).collect();
+    columns.sort_unstable();
+    columns.dedup();
+    columns
+}
+
+/// The columns whose indexes can narrow a condition, whether or not that pays.
+pub fn usable_indexes(table: &Reader, logic: &Logic) -> Result<Vec<String>> {
+    let indexes = catalog(table)?;
+    Ok(Tree::new(logic, &indexes).map_or_else(Vec::new, |tree| columns(&tree)))
+}

@@ -1,0 +1,210 @@
+//! Making indexes, and keeping them close behind their tables.
+//!
+//! No answer depends on this: until an index takes a changed row in, queries test that row anyway.
+
+use hyperslab_convert::Conversion;
+use hyperslab_engine::runtime::settings;
+use hyperslab_engine::watch::RowSet;
+use hyperslab_engine::{Editor, Elements, Error, ErrorKind, Node, Reader, Result};
+use hyperslab_format::Address;
+
+use super::layout::{BLOCK_ROWS, Block, Extent, Key, Kind, Pages, Run, Summary, encode_directory};
+use super::registry::{self, seal_indexes};
+use super::sort::{Merge, Sort, in_lanes};
+use super::stored::{self, Index, SUMMARY, new_bytes, run_name};
+use super::{column, or_fault, warn};
+use crate::row_count;
+
+/// Changed rows wait until they are this many, and this share of the table.
+const WAITING_ROWS: u64 = 1 << 15;
+const WAITING_SHARE: u64 = 1024;
+/// Or until they are this many separate ranges.
+const WAITING_RANGES: usize = 256;
+/// A run is sorted again along with all later ones once those have this many times its rows.
+const GROWTH: u64 = 3;
+
+pub fn create_index(table: &Editor, column: &str, kind: Kind) -> Result<()> {
+    let (reader, dataset) = (table.reader()?, table.reader()?.dataset()?);
+    let rows = row_count(&dataset)?;
+    column::find(&dataset, column)?;
+    if !dataset.can_be_watched() {
+        return Err(Error::wrong_type(
+            "a table that is virtual, in external files or behind a filter that may be lossy cannot be \
+             indexed, as its rows can change unnoticed; index a copy",
+        ));
+    }
+    update_indexes(table)?;
+    seal_indexes(table)?;
+    if indexed_columns(table)?.iter().any(|(path, _)| path == column) {
+        return Err(Error::invalid(format!("the column {column:?} has an index already")));
+    }
+    let group = table.place(None, |editor| editor.new_group(false))?;
+    stored::open(&reader, column, group.address(), Some(kind))?.update(table, &RowSet::default())?;
+    table.indivisibly(|| {
+        registry::add(table, column, &group)?;
+        table.vouch();
+        note_current(table, rows)
+    })
+}
+
+pub fn remove_index(table: &Editor, column: &str) -> Result<()> {
+    let has_index = || Ok::<_, Error>(indexed_columns(table)?.iter().any(|(path, _)| path == column));
+    if !has_index()? {
+        return Err(Error::new(ErrorKind::NotFound, format!("the column {column:?} has no index")));
+    }
+    seal_indexes(table)?;
+    if has_index()? { table.indivisibly(|| registry::remove(table, column)) } else { Ok(()) }
+}
+
+/// Builds all of a table's indexes anew. One whose kind cannot be read becomes sorted.
+pub fn reindex(table: &Editor) -> Result<()> {
+    let (reader, columns) = (table.reader()?, indexed_columns(table)?);
+    for (column, group) in &columns {
+        let kind =
+            or_fault(stored::open(&reader, column, *group, None))?.map_or(Kind::Sorted, |index| index.kind());
+        stored::open(&reader, column, *group, Some(kind))?.update(table, &RowSet::default())?;
+    }
+    if columns.is_empty() {
+        return Ok(());
+    }
+    seal_indexes(table)?;
+    note_current(table, row_count(&*reader.dataset()?)?)
+}
+
+/// Takes every changed row into the table's indexes, and has the file sealed.
+pub fn update_indexes(table: &Editor) -> Result<()> {
+    update_if(table, |_, _| true)
+}
+
+/// Follows a change, which has been made whatever happens here.
+pub(crate) fn after_change(table: &Editor) -> Result<()> {
+    let is_due = |changed: &RowSet, rows: u64| {
+        changed.ranges().len() > WAITING_RANGES || changed.count() >= WAITING_ROWS.max(rows / WAITING_SHARE)
+    };
+    update_if(table, is_due)
+}
+
+fn update_if(table: &Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Result<()> {
+    let reader = table.reader()?;
+    if registry::find_entry(&reader)?.is_none() {
+        return Ok(());
+    }
+    seal_indexes(table)?;
+    let Some(entry) = table.view.entry_of(table.node.address())? else { return Ok(()) };
+    let changed = table.view.changed_rows(entry)?.unwrap_or_else(|| (0..u64::MAX).into());
+    let rows = row_count(&*reader.dataset()?)?;
+    if !is_due(&changed.below(rows), rows) {
+        return Ok(());
+    }
+    for (column, group) in registry::columns(&reader, entry)? {
+        if let Err(fault) = or_fault(
+            stored::open(&reader, &column, group, None).and_then(|index| index.update(table, &changed)),
+        )? {
+            table.indivisibly(|| registry::remove(table, &column))?;
+            warn(&column, "has been removed", &fault)?;
+        }
+    }
+    note_current(table, rows)
+}
+
+fn indexed_columns(table: &Editor) -> Result<Vec<(String, Address)>> {
+    let reader = table.reader()?;
+    registry::find_entry(&reader)?.map_or(Ok(Vec::new()), |entry| registry::columns(&reader, entry))
+}
+
+/// Future rows count as changed, so an append has nothing to note.
+fn note_current(table: &Editor, rows: u64) -> Result<()> {
+    let Some(entry) = table.view.entry_of(table.node.address())? else { return Ok(()) };
+    table.beside(&table.reader()?.dereference(entry)?, |entry| {
+        entry.set_changed_rows(&(rows..u64::MAX).into())
+    })
+}
+
+/// Until its last step this only adds objects without a name, so it may stop anywhere.
+pub(super) fn update<K: Key>(index: &Index<K>, table: &Editor, changed: &RowSet) -> Result<()> {
+    let (reader, old) = (table.reader()?, &index.summary);
+    let (rows, changed) = (row_count(&*reader.dataset()?)?, index.with_tail(&reader, changed)?);
+    let mut fresh = changed.below(rows);
+    if rows < old.rows {
+        // The last block has lost rows, and needs a new checksum.
+        fresh = fresh.union(&(rows.saturating_sub(1)..rows).into());
+    } else if fresh.is_empty() && old.rows > 0 {
+        return Ok(());
+    }
+    let mut runs = old.runs[..runs_to_keep(index, &changed, fresh.count())].to_vec();
+    let fresh = old.runs[runs.len()..].iter().fold(fresh, |fresh, run| fresh.union(&run.rows)).below(rows);
+
+    let (keys, describe) = (index.keys(&reader), |first, keys: &[K]| (first / BLOCK_ROWS, Block::of(keys)));
+    let kept: Vec<_> = runs.iter().map(|run| run_name(run.name)).collect();
+    let mut links = Vec::new();
+    let described = if old.kind == Kind::MinMax || fresh.is_empty() {
+        keys.map_blocks(&fresh, describe)?
+    } else {
+        let see_block = |seen: &mut Vec<_>, first, keys: &[K]| seen.push(describe(first, keys));
+        let (sources, described) = Sort::new(&keys, &fresh)?.run(see_block, |_, _| Ok(()))?;
+        let (node, directory) = write_run(table, &reader, &Merge::new(sources), fresh.count())?;
+        let name = runs.last().map_or(0, |last| last.name.wrapping_add(1));
+        links.push((run_name(name), node));
+        runs.push(Run { name, directory, rows: fresh });
+        described.into_iter().flatten().collect()
+    };
+    let mut blocks = old.blocks.clone();
+    blocks.resize(rows.div_ceil(BLOCK_ROWS) as usize, Block::default());
+    described.into_iter().for_each(|(number, block)| blocks[number as usize] = block);
+    links.push((
+        SUMMARY.to_vec(),
+        new_bytes(table, &Summary { kind: old.kind, rows, blocks, runs }.encode(), None)?,
+    ));
+
+    let members = registry::members(&reader, index.group)?;
+    table.beside(&reader.dereference(index.group)?, |group| {
+        group.indivisibly(|| {
+            members
+                .iter()
+                .filter(|(name, _)| !kept.contains(name))
+                .try_for_each(|(name, _)| group.unlink(name))?;
+            links.iter().try_for_each(|(name, node)| group.link_hard(name, node))
+        })
+    })
+}
+
+/// How many of the oldest runs stay: those that are neither half stale nor small beside all later ones.
+fn runs_to_keep<K: Key>(index: &Index<K>, changed: &RowSet, fresh: u64) -> usize {
+    let (runs, stale) = (&index.summary.runs, index.stale_rows(changed));
+    let (mut keep, mut later) = (runs.len(), fresh);
+    for (number, run) in runs.iter().enumerate().rev() {
+        let count = run.rows.count();
+        if stale[number].count() >= count.div_ceil(2) || later / GROWTH >= count {
+            keep = number;
+        }
+        later = later.saturating_add(count);
+    }
+    keep
+}
+
+fn write_run<K: Key>(
+    table: &Editor,
+    reader: &Reader,
+    merge: &Merge<K>,
+    entries: u64,
+) -> Result<(Node, Extent)> {
+    // The last chunk is stored whole, so it must be small beside the run.
+    let node = new_bytes(table, &[], Some((entries / 16).next_power_of_two().clamp(1 << 9, 1 << 20)))?;
+    let append = |bytes: &[u8]| {
+        table.beside(&node, |run| {
+            run.append(0, bytes.len() as u64, Elements { conversion: &Conversion::identity(1), bytes })
+        })
+    };
+    let (mut directory, mut size, wave) = (Vec::new(), 0, (4 * settings::threads()).min(32));
+    for first in (0..merge.segments()).step_by(wave) {
+        let encode = |number| Ok(Pages::encode(&merge.segment(reader, first + number)?));
+        for pages in in_lanes(wave.min(merge.segments() - first), merge.task_bytes(), encode)? {
+            append(&pages.bytes)?;
+            directory.extend(pages.directory.into_iter().map(|page| page.moved_by(size)));
+            size += pages.bytes.len() as u64;
+        }
+    }
+    let directory = encode_directory(&directory);
+    append(&directory)?;
+    Ok((node, Extent::of(&directory, size)))
+}

@@ -44,8 +44,11 @@ from ._virtual import VirtualLayout, VirtualSource
 
 if _typing.TYPE_CHECKING:
     from . import frames
+    from ._tuning.diff import diff
     from ._tuning.inspect import inspect
+    from ._tuning.repack import repack
     from ._tuning.tune import tune
+    from ._tuning.verify import verify
 
 __all__ = [
     "UNLIMITED",
@@ -77,6 +80,7 @@ __all__ = [
     "check_string_dtype",
     "check_vlen_dtype",
     "configure",
+    "diff",
     "enum_dtype",
     "frames",
     "inspect",
@@ -87,14 +91,16 @@ __all__ = [
     "ref_dtype",
     "regionref_dtype",
     "register_filter",
+    "repack",
     "special_dtype",
     "string_dtype",
     "tune",
+    "verify",
     "vlen_dtype",
 ]
 
 # Each of these is imported from its module on first use.
-_LAZY = {"inspect": "._tuning.inspect", "tune": "._tuning.tune"}
+_LAZY = {name: f"._tuning.{name}" for name in ("diff", "inspect", "repack", "tune", "verify")}
 
 if not _typing.TYPE_CHECKING:
 

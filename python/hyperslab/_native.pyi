@@ -333,6 +333,27 @@ class Node:
     ) -> None:
         """Copies `source`, of any file, to `path` below this group."""
 
+    def repack(
+        self,
+        source: Node,
+        *,
+        recipes: Sequence[tuple[int, _Shape, Sequence[_Filter] | None, Node | None]],
+        without: Sequence[int],
+        salvage: bool,
+        staging: Node,
+        progress: Callable[[int], object] | None,
+    ) -> list[tuple[str, str, str]]:
+        """Fills this empty root from another file's, and returns each loss: its path, part and cause.
+
+        A recipe has a dataset's address, its new chunks and filters (None keeps them), and any dataset to
+        take its elements from. Links to the addresses in `without` are left out.
+        """
+
+    def verify(
+        self, progress: Callable[[int], object] | None
+    ) -> tuple[int, int, int, list[tuple[str, str, str]], list[tuple[str, str, str]]]:
+        """Reads all below this root: the objects, chunks and bytes checked, damage, warnings."""
+
     def set_attribute(
         self, name: _Name, dtype: np.dtype[Any] | Node | None, shape: _Shape | None, data: NDArray[Any] | None
     ) -> None:

@@ -7,6 +7,11 @@ use std::fmt;
 pub struct Address(pub u64);
 
 impl Address {
+    /// Writes an object reference over `bytes`.
+    pub fn encode_reference(self, bytes: &mut [u8]) {
+        bytes.iter_mut().zip(self.0.to_le_bytes()).for_each(|(byte, digit)| *byte = digit);
+    }
+
     /// The object that a stored object reference names, or `None` if it is null.
     pub fn parse_reference(bytes: &[u8], widths: Widths) -> crate::Result<Option<Self>> {
         let address = crate::cursor::Cursor::new("reference", bytes, widths).optional_address()?;

@@ -16,6 +16,7 @@ mod remote;
 mod space;
 mod stored_selection;
 mod tables;
+mod tuning;
 
 use pyo3::prelude::*;
 

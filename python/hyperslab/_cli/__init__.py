@@ -8,14 +8,17 @@ import click
 
 from .. import __version__
 from .demo import demo
+from .diff import diff
 from .inspect import inspect
 from .integrate import integrate
 from .ls import ls
 from .output import FILE_ERRORS, explain, printable
 from .query import query
 from .recover import recover
+from .repack import repack
 from .stats import stats
 from .tune import tune
+from .verify import verify
 
 
 class _Commands(click.Group):
@@ -38,7 +41,7 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, inspect, integrate, ls, query, recover, stats, tune],
+    commands=[demo, diff, inspect, integrate, ls, query, recover, repack, stats, tune, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="hyperslab")

@@ -2,11 +2,9 @@
 
 import json
 import math
-import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
@@ -14,9 +12,11 @@ import numpy as np
 
 from .. import _names
 from .._units import byte_count as byte_count
+from .._whole_file import whole_file as whole_file
 
 # What a bad file, path or name can raise.
 FILE_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
+_LONG_BYTES = 64 << 20
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -81,13 +81,20 @@ def progress(total: int, label: str, *, is_long: bool) -> Iterator[Callable[[int
 
 
 @contextmanager
-def whole_file(path: str, *, replace: bool) -> Iterator[str]:
-    """Gives a path to write beside `path`, and then moves it there: it appears whole or not at all."""
-    if not replace and os.path.lexists(path):
-        raise FileExistsError(f"{path} exists; pass --force to replace it")
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path) or ".", prefix=".hyperslab-") as directory:
-        draft = os.path.join(directory, "draft")
-        yield draft
-        if not replace:
-            open(path, "xb").close()
-        os.replace(draft, path)
+def progress_of_bytes(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    """Gives a function of the bytes done and their total, if there is a terminal to show them on."""
+    with ExitStack() as stack:
+        advance, shown = None, 0
+
+        def show(done: int, total: int) -> None:
+            nonlocal advance, shown
+            advance = advance or stack.enter_context(progress(total, label, is_long=total > _LONG_BYTES))
+            advance(done - shown)
+            shown = done
+
+        yield show if sys.stderr.isatty() else None
+
+
+def say_findings(label: str, findings: Sequence[dict[str, str]]) -> None:
+    for finding in findings:
+        say(f"{label} {finding['path']}, {finding['part']}: {finding['cause']}")

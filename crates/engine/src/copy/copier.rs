@@ -190,14 +190,17 @@ impl<'a> Copier<'a> {
         part: impl std::fmt::Display,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        match work(self) {
-            Err(error) if self.repack.salvage && is_unreadable(&error) => {
-                let (path, part) = (self.task.path.clone(), part.to_string());
-                self.lost.push(Lost { path, part, cause: error.cause().to_owned() });
-                Ok(None)
-            }
-            result => result.map(Some),
+        work(self).map(Some).or_else(|error| self.lose(part, error).map(|()| None))
+    }
+
+    /// Notes a loss, or fails with its cause if this is no salvage or the source is not to blame.
+    pub fn lose(&mut self, part: impl std::fmt::Display, error: Error) -> Result<()> {
+        if !(self.repack.salvage && is_unreadable(&error)) {
+            return Err(error);
         }
+        let (path, part) = (self.task.path.clone(), part.to_string());
+        self.lost.push(Lost { path, part, cause: error.cause().to_owned() });
+        Ok(())
     }
 
     pub fn report(&self, bytes: u64) -> Result<()> {

@@ -1,17 +1,24 @@
 //! A dataset's new header, and the choice of how its elements travel.
 
+use hyperslab_codecs::id;
 use hyperslab_format::message::{Chunking, ExternalFile, FillValue, Filter, IndexKind, Layout};
 use hyperslab_format::{
     CONSTANT, HeaderOptions, MessageKind, NewMessage, ObjectHeader, SHARED, VirtualMapping,
 };
 
 use super::Recipe;
-use super::copier::Copier;
+use super::copier::{Copier, is_unreadable};
 use super::pointers::{refit, type_message};
 use crate::runtime::buffer;
 use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, View};
 
-pub(super) fn empty_chunks(shape: &[u64], element_size: usize) -> Layout {
+/// A stored filter as a user would ask for it. Only bitshuffle moves its options when it is completed.
+fn as_options(filter: &Filter) -> Filter {
+    let added = if filter.id == id::BITSHUFFLE { 3 } else { 0 };
+    Filter { params: filter.params.get(added..).unwrap_or_default().to_vec(), ..filter.clone() }
+}
+
+fn empty_chunks(shape: &[u64], element_size: usize) -> Layout {
     Layout::Chunked(Chunking {
         shape: shape.into(),
         element_size: element_size as u64,
@@ -112,23 +119,29 @@ impl<'a> Copier<'a> {
             None if old_chunks == Some(shape) && datatype.size == source.datatype.size => {
                 source.filters.clone()
             }
-            _ => new.complete(shape, filters.unwrap_or(&source.filters))?,
+            None => new.complete(shape, &source.filters.iter().map(as_options).collect::<Vec<_>>())?,
+            Some(filters) => new.complete(shape, filters)?,
         };
         Ok((empty_chunks(shape, datatype.size), filters))
     }
 
+    fn copy_fill(&mut self, source: &Reader, dataset: &Dataset) -> Result<()> {
+        let (into, Some(value)) = (self.editor.view, dataset.fill_bytes()?) else { return Ok(()) };
+        let target = into.object(self.task.target)?.plain_dataset(into)?;
+        let value = self
+            .translated(source, &dataset.datatype, &target.datatype, value)
+            .map_err(|error| error.during("the fill value"))?;
+        let fill = FillValue { value: Some(value.into()), ..target.fill }.encode(&target.layout);
+        into.update(target.address, |header| Ok(header.replace(into, MessageKind::FILL_VALUE, &fill)?))
+    }
+
     pub(super) fn copy_elements(&mut self, source: &Reader) -> Result<()> {
         let (into, dataset) = (self.editor.view, source.object.plain_dataset(source.view)?);
-        let mut target = into.object(self.task.target)?.plain_dataset(into)?;
         let holds_pointers = dataset.datatype.holds_pointers();
-        if holds_pointers && let Some(value) = dataset.fill_bytes()? {
-            let value = self.translated(source, &dataset.datatype, &target.datatype, value)?;
-            let fill = FillValue { value: Some(value.into()), ..target.fill }.encode(&target.layout);
-            into.update(target.address, |header| {
-                Ok(header.replace(into, MessageKind::FILL_VALUE, &fill)?)
-            })?;
-            target = into.object(target.address)?.plain_dataset(into)?;
+        if holds_pointers {
+            self.or_lose("its fill value", |copier| copier.copy_fill(source, &dataset))?;
         }
+        let target = into.object(self.task.target)?.plain_dataset(into)?;
         if !dataset.external.is_empty() && holds_pointers && !source.node.shares_file_with(self.editor.node) {
             return Err(Error::unsupported(
                 "its external files hold pointers, which mean nothing in another file",
@@ -162,7 +175,12 @@ impl<'a> Copier<'a> {
             _ if dataset.datatype.holds_pointers() => self.recode(source, dataset, target),
             (_, Layout::Compact(bytes)) => self.report(bytes.len() as u64),
             (Layout::Contiguous { address: Some(address), .. }, Layout::Contiguous { .. }) => {
-                self.copy_array(source.view, *address, dataset.decoded_bytes())
+                match self.copy_array(source.view, *address, dataset.decoded_bytes()) {
+                    Err(error) if self.repack.salvage && is_unreadable(&error) => {
+                        self.recode(source, dataset, target)
+                    }
+                    result => result,
+                }
             }
             (Layout::Chunked(old), Layout::Chunked(new))
                 if old.shape == new.shape

@@ -20,9 +20,11 @@ impl Copier<'_> {
         let mut links = source.object.links(source.view)?.list(source.view)?;
         if let Some(pair) = links.windows(2).find(|pair| pair[0].name == pair[1].name) {
             let twice = Error::damaged(format!("two links are called {}", quoted(&pair[0].name)));
-            self.or_lose("a member", |_| Err::<(), _>(twice))?;
+            self.lose("a member", twice)?;
             links.dedup_by(|a, b| a.name == b.name);
         }
+        links
+            .retain(|link| !matches!(link.target, LinkTarget::Hard(to) if self.repack.without.contains(&to)));
         links.sort_by_key(|link| link.creation_order);
         let view = self.editor.view;
         for batch in links.chunks(BATCH) {

@@ -10,16 +10,19 @@ mod group;
 mod pointers;
 mod raw;
 mod recode;
+mod revised;
 mod tiles;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_format::message::{Filter, LinkTarget};
 use hyperslab_format::{Address, Dims, Links};
 
 use crate::file::Gate;
 use crate::runtime::{PerProcess, host};
-use crate::{Editor, Error, Node, Result};
+use crate::{Editor, Error, ErrorKind, Node, Result};
 use copier::Copier;
 
 /// Held by a copy that may wait for a second writable file, so that two never wait for each other.
@@ -53,6 +56,8 @@ pub struct Recipe {
 pub struct Repack<'a> {
     /// By the source dataset's address.
     pub recipes: HashMap<Address, Recipe>,
+    /// The objects whose links are left out.
+    pub without: HashSet<Address>,
     /// Whether to go on without what cannot be read.
     pub salvage: bool,
     /// A group of a third file, for data on its way between very unlike chunk shapes.
@@ -88,12 +93,16 @@ impl Node {
     /// Gives this empty group all that the group `source` of a read-only file has.
     /// After a failure this file must be discarded.
     pub fn repack(&self, source: &Self, repack: &Repack) -> Result<Vec<Lost>> {
-        if source.file().is_writable() || source.file().options().live {
-            return Err(Error::invalid("only a file that does not change can be repacked"));
+        if source.file().is_writable() {
+            return Err(Error::invalid("only a read-only file can be repacked"));
         }
         let options = CopyOptions { expand_refs: true, ..CopyOptions::default() };
+        let has_run = AtomicBool::new(false);
         self.edit(|editor| {
             run(editor, source, options, repack, |copier| {
+                if has_run.swap(true, Relaxed) {
+                    return Err(Error::new(ErrorKind::Changed, "the file changed while it was repacked"));
+                }
                 copier.copy_top_into(self.address());
                 copier.finish()?;
                 Ok(std::mem::take(&mut copier.lost))

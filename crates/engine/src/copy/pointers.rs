@@ -1,7 +1,7 @@
 //! Elements that point elsewhere in their file: variable-length values and references.
 
 use hyperslab_format::message::{Class, Datatype, ReferenceKind};
-use hyperslab_format::{Address, Bytes, HeapId, Region, Sequence};
+use hyperslab_format::{Address, Bytes, HeapId, Region, Sequence, Source};
 
 use super::copier::{Copier, is_unreadable, unnamed};
 use crate::runtime::{buffer, host};
@@ -109,20 +109,19 @@ impl Copier<'_> {
                 if let Some(old) = Address::parse_reference(element, old)?
                     && let Some(address) = self.referenced(source, old)?
                 {
-                    out.iter_mut().zip(address.0.to_le_bytes()).for_each(|(byte, digit)| *byte = digit);
+                    address.encode_reference(out);
                 }
             }
             (Class::Reference(ReferenceKind::Region), _) => {
-                let Some(id) = HeapId::parse(element, old)? else { return Ok(()) };
+                // Some writers leave rubbish in a reference that they never set.
+                let id = HeapId::parse(element, old)?.filter(|id| id.collection < source.view.end());
+                let Some(id) = id else { return Ok(()) };
                 let region = Region::parse(self.heap_object(source, id)?, old)?;
                 if let Some(dataset) = self.referenced(source, region.dataset)? {
                     self.editor.store_in_heap(&Region { dataset, ..region }.encode(new))?.encode(new, out);
                 }
             }
-            (Class::Reference(_), _) if element.iter().all(|&byte| byte == 0) => {}
-            (Class::Reference(_), _) => {
-                return Err(Error::unsupported("HDF5 1.12's references cannot be copied"));
-            }
+            (Class::Reference(_), _) => self.translate_revised(source, element, out)?,
             _ => {
                 let Sequence { count, id: Some(id) } = Sequence::parse(element, old)? else { return Ok(()) };
                 let value = match (&from.class, &to.class) {
@@ -140,7 +139,7 @@ impl Copier<'_> {
     }
 
     /// What a reference to `address` becomes. One that dangles becomes null.
-    fn referenced(&mut self, source: &Reader, address: Address) -> Result<Option<Address>> {
+    pub(super) fn referenced(&mut self, source: &Reader, address: Address) -> Result<Option<Address>> {
         if !self.options.expand_refs {
             return Ok(source.node.shares_file_with(self.editor.node).then_some(address));
         }
@@ -150,7 +149,7 @@ impl Copier<'_> {
         }
     }
 
-    fn heap_object(&mut self, source: &Reader, id: HeapId) -> Result<&[u8]> {
+    pub(super) fn heap_object(&mut self, source: &Reader, id: HeapId) -> Result<&[u8]> {
         let key = (self.task.file, id.collection);
         let last = match self.collection.take() {
             Some(last) if last.0 == key => last,

@@ -108,7 +108,7 @@ impl Copier<'_> {
         for (number, error) in failures {
             let start: Dims =
                 batch[number].0.iter().zip(&chunking.shape).map(|(at, length)| at * length).collect();
-            self.or_lose(format_args!("the chunk at {start:?}"), |_| Err::<(), _>(error))?;
+            self.lose(format_args!("the chunk at {start:?}"), error)?;
         }
         self.report(chunking.chunk_bytes().saturating_mul(batch.len() as u64))
     }

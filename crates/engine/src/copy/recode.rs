@@ -11,7 +11,7 @@ use super::copier::{Copier, is_unreadable};
 use super::tiles::{Block, Grid, grown, rereads, volume};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, settings};
-use crate::{Axis, Dataset, Editor, Elements, NewDataset, NewLayout, Node, Reader, Result, Selection};
+use crate::{Axis, Dataset, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection};
 
 /// A tile of this many bytes for each thread keeps all of them busy.
 const THREAD_BYTES: u64 = 16 << 20;
@@ -47,7 +47,9 @@ impl Copier<'_> {
         let (editor, node) = (self.editor, self.editor.reader()?.dereference(target.address)?);
         editor.beside(&node, |target| {
             let flow = Flow { source, dataset, target, is_last: true };
-            let staging = self.repack.staging.as_ref().filter(|_| !dataset.datatype.holds_pointers());
+            let staging = self.repack.staging.as_ref().filter(|staging| {
+                !dataset.datatype.holds_pointers() && !staging.shares_file_with(source.node)
+            });
             if let Some(positions) = self.sparse_tiles(source, dataset, &tile)? {
                 self.pour(&flow, &tile, positions.into_iter())?;
             } else if let Some(staging) = staging.filter(|_| rereads(shape, &from, &tile) > MOST_REREADS) {
@@ -126,13 +128,21 @@ impl Copier<'_> {
 
     /// Copies what it can of a block, by the source's own units.
     fn salvage_block(&mut self, flow: &Flow, pieces: &Grid, buffer: &mut [u8]) -> Result<()> {
+        let mut losses: Vec<(Block, Error)> = Vec::new();
         for piece in pieces.positions().map(|position| pieces.block_at(&position)) {
             host::check_interrupt()?;
-            self.or_lose(format_args!("the elements {piece:?}"), |copier| {
-                copier.pour_block(flow, &piece, buffer)
-            })?;
+            match (self.pour_block(flow, &piece, buffer), losses.last_mut()) {
+                (Ok(()), _) => {}
+                (Err(error), _) if !is_unreadable(&error) => return Err(error),
+                (Err(_), Some((last, _))) if last[0].end == piece[0].start && last[1..] == piece[1..] => {
+                    last[0].end = piece[0].end;
+                }
+                (Err(error), _) => losses.push((piece, error)),
+            }
         }
-        Ok(())
+        losses
+            .into_iter()
+            .try_for_each(|(block, error)| self.lose(format_args!("the elements {block:?}"), error))
     }
 
     fn pour_block(&mut self, flow: &Flow, block: &Block, buffer: &mut [u8]) -> Result<()> {

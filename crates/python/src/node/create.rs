@@ -14,7 +14,7 @@ use crate::errors::Lift;
 use crate::names::name;
 use crate::stored_selection::{SelectionTuple, from_tuple};
 
-type FilterTuple = (u16, bool, Vec<u32>, Vec<u8>);
+pub type FilterTuple = (u16, bool, Vec<u32>, Vec<u8>);
 type MappingTuple = (Vec<u8>, Vec<u8>, SelectionTuple, SelectionTuple);
 
 #[derive(FromPyObject)]
@@ -54,6 +54,10 @@ fn stored_fill(
         given.conversion.apply(given.bytes, &mut bytes);
         Ok(Some(bytes.into()))
     })
+}
+
+pub fn pipeline(filters: Vec<FilterTuple>) -> Vec<Filter> {
+    filters.into_iter().map(|(id, optional, params, name)| Filter { id, optional, name, params }).collect()
 }
 
 fn mapping((file, dataset, source, target): MappingTuple) -> PyResult<VirtualMapping> {
@@ -109,13 +113,7 @@ impl Node {
                 NewLayout::Virtual(mappings.into_iter().map(mapping).collect::<PyResult<_>>()?)
             }
             (_, Some(shape)) => {
-                let filters = filters.into_iter().map(|(id, optional, params, name)| Filter {
-                    id,
-                    optional,
-                    name,
-                    params,
-                });
-                NewLayout::Chunked { shape: shape.into(), filters: filters.collect(), complete: false }
+                NewLayout::Chunked { shape: shape.into(), filters: pipeline(filters), complete: false }
             }
             _ if external.is_empty() => NewLayout::Contiguous,
             _ => NewLayout::External(

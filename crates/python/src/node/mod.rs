@@ -15,6 +15,7 @@ use hyperslab_format::{ObjectKind, Region};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+pub use self::create::{FilterTuple, pipeline};
 use crate::elements::{Elements, Reference, RegionReference};
 use crate::errors::{Lift, Raise};
 use crate::handle::Handle;

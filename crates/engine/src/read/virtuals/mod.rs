@@ -76,6 +76,18 @@ fn open_source(reader: &Reader, relation: Relation, file: &[u8], dataset: &[u8])
     })
 }
 
+impl Dataset {
+    /// Fails unless each of a virtual dataset's sources is a dataset that opens.
+    pub fn check_sources(&self, reader: &Reader) -> Result<()> {
+        let all = self.mappings.as_ref().map_or(&[][..], |mappings| &mappings.all);
+        all.chunk_by(|a, b| (&a.file, &a.dataset) == (&b.file, &b.dataset)).try_for_each(|same| {
+            host::check_interrupt()?;
+            let source = open_source(reader, Relation::VirtualSource, &same[0].file, &same[0].dataset)?;
+            source.read_beside(reader, |source| nested(|| source.dataset()).map(drop))
+        })
+    }
+}
+
 impl Mappings {
     /// Reads the mappings, and gives `space` the extent of any sources that can grow.
     pub fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {

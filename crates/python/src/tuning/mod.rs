@@ -1,0 +1,78 @@
+//! Repacking and verifying a whole file.
+
+use std::sync::{Mutex, PoisonError};
+
+use hyperslab_engine::runtime::host;
+use hyperslab_engine::{Recipe, Repack, Result};
+use hyperslab_format::Address;
+use hyperslab_tuning::Finding;
+use pyo3::prelude::*;
+
+use crate::errors::Raise;
+use crate::host::call_python;
+use crate::node::{FilterTuple, Node, pipeline};
+
+/// Python hears of progress once this many bytes are done, as each call waits for its lock.
+const REPORT_BYTES: u64 = 4 << 20;
+
+type RecipeTuple<'py> = (u64, Vec<u64>, Option<Vec<FilterTuple>>, Option<PyRef<'py, Node>>);
+/// The path, the part and the cause.
+type FindingTuple = (String, String, String);
+
+fn reporter(callback: Option<Py<PyAny>>) -> impl Fn(u64) -> Result<()> + Sync {
+    let unreported = Mutex::new(0_u64);
+    move |bytes| {
+        let mut unreported = unreported.lock().unwrap_or_else(PoisonError::into_inner);
+        *unreported = unreported.saturating_add(bytes);
+        let Some(callback) = callback.as_ref().filter(|_| *unreported >= REPORT_BYTES) else { return Ok(()) };
+        call_python(|py| callback.call1(py, (std::mem::take(&mut *unreported),)).map(drop))
+    }
+}
+
+fn recipe((address, chunks, filters, elements): RecipeTuple) -> (Address, Recipe) {
+    let filters = filters.map(pipeline);
+    (
+        Address(address),
+        Recipe { chunks: chunks.into(), filters, elements: elements.map(|node| node.inner.clone()) },
+    )
+}
+
+#[pymethods]
+impl Node {
+    #[pyo3(signature = (source, *, recipes, without, salvage, staging, progress))]
+    fn repack(
+        &self,
+        source: &Self,
+        recipes: Vec<RecipeTuple>,
+        without: Vec<u64>,
+        salvage: bool,
+        staging: &Self,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<FindingTuple>> {
+        let repack = Repack {
+            recipes: recipes.into_iter().map(recipe).collect(),
+            without: without.into_iter().map(Address).collect(),
+            salvage,
+            staging: Some(staging.inner.clone()),
+            progress: Some(&reporter(progress)),
+        };
+        let lost = self.inner.repack(&source.inner, &repack).raise()?;
+        Ok(lost
+            .into_iter()
+            .map(|it| (String::from_utf8_lossy(&it.path).into_owned(), it.part, it.cause))
+            .collect())
+    }
+
+    #[pyo3(signature = (progress))]
+    #[expect(clippy::type_complexity, reason = "the stub names the parts")]
+    fn verify(
+        &self,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<(u64, u64, u64, Vec<FindingTuple>, Vec<FindingTuple>)> {
+        let progress = reporter(progress);
+        let report = self.reading(|root| host::detached(|| hyperslab_tuning::verify(root, &progress)))?;
+        let tuples =
+            |findings: Vec<Finding>| findings.into_iter().map(|it| (it.path, it.part, it.cause)).collect();
+        Ok((report.objects, report.chunks, report.bytes, tuples(report.damage), tuples(report.warnings)))
+    }
+}

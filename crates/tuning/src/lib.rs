@@ -1,0 +1,5 @@
+//! Looking after whole files.
+
+mod verify;
+
+pub use verify::{Finding, Report, verify};

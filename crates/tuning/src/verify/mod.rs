@@ -1,0 +1,192 @@
+//! Reading every structure and element of a file, and naming what fails.
+
+mod elements;
+mod pointers;
+mod structures;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use hyperslab_engine::runtime::host;
+use hyperslab_engine::{Error, ErrorKind, Reader, Result};
+use hyperslab_format::{Address, ObjectKind, Source, object_extents};
+
+/// Something wrong with one part of an object.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub path: String,
+    pub part: String,
+    pub cause: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    pub objects: u64,
+    pub chunks: u64,
+    /// Of elements, decoded.
+    pub bytes: u64,
+    pub damage: Vec<Finding>,
+    /// What is allowed but suspect, or could not be checked.
+    pub warnings: Vec<Finding>,
+}
+
+/// Told of the bytes of elements that are done.
+pub type Progress<'a> = &'a (dyn Fn(u64) -> Result<()> + Sync);
+
+/// An object that has been reached.
+struct Reached {
+    path: String,
+    /// The hard links and the uses as a type: as found, and as its header counts them.
+    links: u32,
+    counted: Option<u32>,
+}
+
+struct Verifier<'a> {
+    root: &'a Reader<'a>,
+    progress: Progress<'a>,
+    reached: HashMap<Address, Reached>,
+    pending: VecDeque<Address>,
+    /// Named by references. They wait for the others, as a link may yet give them a path.
+    unlinked: Vec<Address>,
+    /// The object being checked.
+    path: String,
+    /// The space in use, and by which object.
+    extents: Vec<(Range<u64>, Address)>,
+    report: Report,
+}
+
+/// Checks all that links and references lead to from `root`.
+pub fn verify(root: &Reader, progress: Progress) -> Result<Report> {
+    let mut verifier = Verifier {
+        root,
+        progress,
+        reached: HashMap::default(),
+        pending: VecDeque::new(),
+        unlinked: Vec::new(),
+        path: String::new(),
+        extents: Vec::new(),
+        report: Report::default(),
+    };
+    verifier.reach(root.object.address(), 1, || "/".into());
+    while let Some(address) = verifier.next_object() {
+        host::check_interrupt()?;
+        verifier.path.clone_from(&verifier.reached[&address].path);
+        verifier.check("its header", |verifier| verifier.object(address))?;
+    }
+    verifier.link_counts();
+    verifier.overlaps();
+    Ok(verifier.report)
+}
+
+impl Verifier<'_> {
+    fn next_object(&mut self) -> Option<Address> {
+        while self.pending.is_empty() {
+            let address = self.unlinked.pop()?;
+            self.reach_unnamed(address, 0);
+        }
+        self.pending.pop_front()
+    }
+
+    fn reach(&mut self, address: Address, links: u32, path: impl FnOnce() -> String) {
+        let reached = self.reached.entry(address).or_insert_with(|| {
+            self.pending.push_back(address);
+            Reached { path: path(), links: 0, counted: None }
+        });
+        reached.links = reached.links.saturating_add(links);
+    }
+
+    fn reach_unnamed(&mut self, address: Address, links: u32) {
+        self.reach(address, links, || format!("<the object at {address}>"));
+    }
+
+    /// Runs `work`, and notes its failure as a finding about `part`, unless that is not the file's fault.
+    fn check(
+        &mut self,
+        part: impl std::fmt::Display,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        work(self).or_else(|error| self.note(part, error))
+    }
+
+    fn note(&mut self, part: impl std::fmt::Display, error: Error) -> Result<()> {
+        let list = match error.kind() {
+            ErrorKind::Unsupported | ErrorKind::MissingFilter | ErrorKind::NotFound => {
+                &mut self.report.warnings
+            }
+            ErrorKind::Host(_) | ErrorKind::Changed | ErrorKind::OutOfMemory => return Err(error),
+            _ => &mut self.report.damage,
+        };
+        list.push(Finding {
+            path: self.path.clone(),
+            part: part.to_string(),
+            cause: error.cause().to_owned(),
+        });
+        Ok(())
+    }
+
+    fn object(&mut self, address: Address) -> Result<()> {
+        let node = self.root.dereference(address)?;
+        node.read_beside(self.root, |reader| {
+            let (header, findings) = (&reader.object.header, self.report.damage.len());
+            self.report.objects += 1;
+            self.reached.entry(address).and_modify(|reached| reached.counted = Some(header.link_count()));
+            for message in &header.messages {
+                message
+                    .shared_owner(reader.view.widths())?
+                    .into_iter()
+                    .for_each(|owner| self.reach_unnamed(owner, 1));
+            }
+            self.check("its attributes", |verifier| verifier.attributes(reader))?;
+            match reader.object.kind {
+                ObjectKind::Group => self.check("its members", |verifier| verifier.links(reader)),
+                ObjectKind::Dataset => self.check("its elements", |verifier| verifier.elements(reader)),
+                ObjectKind::Datatype => {
+                    self.check("its type", |_| reader.object.datatype(reader.view).map(drop))
+                }
+            }?;
+            let walked = object_extents(reader.view, header, &mut |start, size| {
+                match self.extents.last_mut() {
+                    Some((last, owner)) if (last.end, *owner) == (start.0, address) => {
+                        last.end = start.plus(size).0
+                    }
+                    _ => self.extents.push((start.0..start.plus(size).0, address)),
+                }
+                Ok(())
+            });
+            // Damage that has been named already stops this walk too.
+            match walked {
+                Err(error) if self.report.damage.len() == findings => self.note("its storage", error.into()),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    /// An object with more links than it counts is freed while some are left.
+    fn link_counts(&mut self) {
+        let mut wrong: Vec<_> =
+            self.reached.values().filter(|it| it.counted.is_some_and(|n| n < it.links)).collect();
+        wrong.sort_by_key(|reached| &reached.path);
+        self.report.warnings.extend(wrong.iter().map(|reached| Finding {
+            path: reached.path.clone(),
+            part: "its header".into(),
+            cause: format!("it counts fewer than its {} links, so deleting one may delete it", reached.links),
+        }));
+    }
+
+    fn overlaps(&mut self) {
+        self.extents.sort_unstable_by_key(|(range, owner)| (range.start, *owner));
+        let mut furthest = (self.root.view.superblock().size as u64, None);
+        for (range, owner) in &self.extents {
+            if range.start < furthest.0 {
+                let other = furthest.1.map_or("the superblock", |other| &self.reached[other].path);
+                self.report.damage.push(Finding {
+                    path: self.reached[owner].path.clone(),
+                    part: "its storage".into(),
+                    cause: format!("the bytes at {} also belong to {other}", Address(range.start)),
+                });
+            }
+            furthest = furthest.max((range.end, Some(owner)));
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Following variable-length values and references.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use hyperslab_engine::{Consumer, Error, ErrorKind, Reader, Result, Runs};
+use hyperslab_format::message::{Class, Datatype, ReferenceKind};
+use hyperslab_format::{Address, HeapId, Region, Sequence, Source};
+
+use super::Verifier;
+
+/// Takes one object's elements, and keeps the objects that they name.
+pub(super) struct Pointers<'a> {
+    reader: &'a Reader<'a>,
+    datatype: &'a Datatype,
+    referenced: Mutex<BTreeSet<Address>>,
+}
+
+impl<'a> Pointers<'a> {
+    pub fn new(reader: &'a Reader<'a>, datatype: &'a Datatype) -> Self {
+        Self { reader, datatype, referenced: Mutex::default() }
+    }
+
+    pub fn follow(&self, datatype: &Datatype, elements: &[u8]) -> Result<()> {
+        if !datatype.holds_pointers() {
+            return Ok(());
+        }
+        elements.chunks_exact(datatype.size).try_for_each(|element| self.follow_one(datatype, element))
+    }
+
+    fn follow_one(&self, datatype: &Datatype, element: &[u8]) -> Result<()> {
+        let widths = self.reader.view.widths();
+        let keep = |address| self.referenced.lock().unwrap_or_else(PoisonError::into_inner).extend(address);
+        match &datatype.class {
+            Class::Compound(fields) => fields.iter().try_for_each(|field| {
+                self.follow(&field.datatype, &element[field.offset..][..field.datatype.size])
+            }),
+            Class::Array { base, .. } => self.follow(base, element),
+            Class::Reference(ReferenceKind::Object) => {
+                Ok(Address::parse_reference(element, widths).map(keep)?)
+            }
+            Class::Reference(ReferenceKind::Region) => {
+                let Some(id) = HeapId::parse(element, widths)? else { return Ok(()) };
+                if id.collection >= self.reader.view.end() {
+                    // Rubbish in a reference that was never set counts as dangling.
+                    keep(Some(id.collection));
+                    return Ok(());
+                }
+                keep(Some(
+                    Region::parse(self.reader.collection(id.collection)?.object(id.index)?, widths)?.dataset,
+                ));
+                Ok(())
+            }
+            Class::Reference(_) => Err(Error::unsupported("HDF5 1.12's references are not followed")),
+            class => {
+                let Sequence { count: count @ 1.., id: Some(id) } = Sequence::parse(element, widths)? else {
+                    return Ok(());
+                };
+                let item = if let Class::Sequence(item) = class { Some(item) } else { None };
+                let size = (count as usize).saturating_mul(item.map_or(1, |item| item.size));
+                let collection = self.reader.collection(id.collection)?;
+                let short =
+                    || Error::damaged(format!("a variable-length value lacks some of its {size} bytes"));
+                let items = collection.object(id.index)?.get(..size).ok_or_else(short)?;
+                item.map_or(Ok(()), |item| self.follow(item, items))
+            }
+        }
+    }
+}
+
+impl Consumer for Pointers<'_> {
+    fn take(&self, stored: &[u8], runs: &Runs) -> Result<()> {
+        let mut result = Ok(());
+        if self.datatype.holds_pointers() {
+            // Whole rows are read, so no run has gaps.
+            runs.for_each(|run| {
+                if result.is_ok() {
+                    result = self.follow(self.datatype, &stored[run.stored_bytes(self.datatype.size)]);
+                }
+            });
+        }
+        result
+    }
+
+    fn fill(&self, _: Option<&[u8]>, _: &Runs) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Verifier<'_> {
+    /// Goes on to the objects that references name. Deleting an object leaves those dangling, which is no damage.
+    pub(super) fn referenced(&mut self, pointers: Pointers) -> Result<()> {
+        let mut dangling = 0;
+        for address in pointers.referenced.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            match self.root.dereference(address) {
+                Ok(_) => self.unlinked.push(address),
+                Err(error) if matches!(error.kind(), ErrorKind::Damaged) => dangling += 1,
+                Err(error) => return Err(error),
+            }
+        }
+        match dangling {
+            0 => Ok(()),
+            _ => Err(Error::new(ErrorKind::NotFound, format!("references to {dangling} objects dangle"))),
+        }
+    }
+}

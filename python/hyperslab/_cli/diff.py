@@ -1,0 +1,49 @@
+"""`hyperslab diff`."""
+
+from typing import Any
+
+import click
+
+from .output import json_option, progress_of_bytes, say, say_json
+
+
+@click.command()
+@click.argument("first", type=click.Path())
+@click.argument("second", type=click.Path())
+@click.argument("path", required=False)
+@click.option("--rtol", type=float, default=0, help="The tolerance, as a share of the value in SECOND.")
+@click.option("--atol", type=float, default=0, help="The absolute tolerance, which adds to that.")
+@json_option
+def diff(first: str, second: str, path: str | None, rtol: float, atol: float, as_json: bool) -> None:
+    """Compare the contents of two files, or of PATH in both. How they are stored does not count.
+
+    The status is 0 only if they are equal.
+
+    \b
+    Example:
+      hyperslab diff scan.h5 small.h5 --atol 1e-6
+    """
+    from .._tuning.diff import diff
+
+    with progress_of_bytes("Comparing") as progress:
+        differences = diff(first, second, path, rtol=rtol, atol=atol, progress=progress)
+    if as_json:
+        say_json({"first": first, "second": second, "differences": differences})
+    else:
+        for line in list(map(_describe, differences)) or ["No differences"]:
+            say(line)
+    if differences:
+        raise SystemExit(1)
+
+
+def _describe(found: dict[str, Any]) -> str:
+    place = found["path"] + ("" if found["attribute"] is None else f", attribute {found['attribute']!r}")
+    both = f"{found['first']} vs {found['second']}"
+    match found["kind"]:
+        case "unreadable":
+            return f"{place}: cannot be compared: {found['cause']}"
+        case "values" if found["index"]:
+            return f"{place}: values differ: {found['count']:,}, the first at {list(found['index'])}: {both}"
+        case "type" | "shape":
+            return f"{place}: {found['kind']} {both}"
+    return f"{place}: {both}"

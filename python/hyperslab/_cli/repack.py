@@ -1,0 +1,71 @@
+"""`hyperslab repack`."""
+
+from typing import Any
+
+import click
+
+from .output import byte_count, json_option, progress_of_bytes, say, say_findings, say_json
+
+
+def _chunks(context: click.Context, option: click.Parameter, text: str | None) -> list[int | None] | None:
+    try:
+        return (
+            None if text is None else [None if part.strip() == ":" else int(part) for part in text.split(",")]
+        )
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a shape such as 100,8,: ") from None
+
+
+@click.command()
+@click.argument("source", type=click.Path())
+@click.argument("target", type=click.Path())
+@click.option("--compression", metavar="NAME", help="gzip, zstd, blosc2:zstd, bitshuffle:lz4, ... or none.")
+@click.option("--level", type=int, help="The level of compression.")
+@click.option("--shuffle/--no-shuffle", default=None, help="Shuffle bytes before compressing, or do not.")
+@click.option("--bitshuffle", is_flag=True, help="Shuffle bits before compressing.")
+@click.option(
+    "--chunks", metavar="SHAPE", callback=_chunks, help="For datasets of this rank; : is a whole axis."
+)
+@click.option("--sortby", metavar="COLUMN", help="Order each table that has this column.")
+@click.option("--auto", is_flag=True, help="Apply the choice of `hyperslab tune` to each dataset.")
+@click.option("--access", multiple=True, metavar="PATTERN", help="With --auto: as for `hyperslab tune`.")
+@click.option("--goal", metavar="GOAL", help="With --auto: read, write or size.")
+@click.option("--portable", is_flag=True, help="With --auto: keep to the filters that every libhdf5 has.")
+@click.option("--only", multiple=True, metavar="PATH", help="Change only what is here. May be repeated.")
+@click.option("--salvage", is_flag=True, help="Copy what still reads, and list what was lost.")
+@click.option("-f", "--force", is_flag=True, help="Overwrite TARGET.")
+@json_option
+def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool, **options: Any) -> None:
+    """Copy SOURCE to TARGET without its dead space, and store its datasets in another way if asked.
+
+    SOURCE is never changed. A salvage that loses something keeps TARGET, and ends with status 1.
+
+    \b
+    Example:
+      hyperslab repack scan.h5 small.h5 --compression gzip --shuffle
+    """
+    from .._tuning.repack import repack
+
+    tuning = {
+        "access": list(options.pop("access")),
+        "goal": options.pop("goal"),
+        "portable": options.pop("portable"),
+    }
+    tuning = {key: value for key, value in tuning.items() if value}
+    if tuning and not auto:
+        raise click.ClickException(f"--{next(iter(tuning))} needs --auto")
+    if bitshuffle and options["shuffle"] is not None:
+        raise click.ClickException("--bitshuffle excludes --shuffle and --no-shuffle")
+    options |= {"shuffle": "bit" if bitshuffle else options["shuffle"], "only": options["only"] or None}
+    with progress_of_bytes("Repacking") as progress:
+        report = repack(source, target, auto=tuning if auto else False, progress=progress, **options)
+    if as_json:
+        say_json(report)
+    else:
+        if report["fault"]:
+            say(f"{source}: {report['fault']}")
+        say_findings("LOST", report["lost"])
+        sizes = f"{byte_count(report['source_bytes'])} to {byte_count(report['target_bytes'])}"
+        say(f"Wrote {target}: {sizes}; datasets stored anew: {len(report['changed'])}")
+    if report["lost"]:
+        raise click.ClickException(f"{target} lacks the parts that could not be read: {len(report['lost'])}")

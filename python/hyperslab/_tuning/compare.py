@@ -85,8 +85,8 @@ class Comparer:
         """Counts what differs in pairs of blocks, each with its first element, and shows the first."""
         count, first = 0, None
         for origin, a, b in pairs:
-            mask = self.unequal(a, b)
-            mask = mask.any(axis=tuple(range(rank, mask.ndim)))
+            items = self.unequal(a, b)
+            mask = items.any(axis=tuple(range(rank, items.ndim)))
             if found := int(np.count_nonzero(mask)):
                 count += found
                 place = np.unravel_index(np.argmax(mask), mask.shape)

@@ -52,7 +52,8 @@ impl Verifier<'_> {
                         Err(error)
                     }
                     Err(error) => {
-                        Ok(failures.lock().unwrap_or_else(PoisonError::into_inner).push((number, error)))
+                        failures.lock().unwrap_or_else(PoisonError::into_inner).push((number, error));
+                        Ok(())
                     }
                     Ok(()) => Ok(()),
                 }

@@ -52,8 +52,9 @@ class HLObject:
         path = self._node.path
         if path is None:
             raise ValueError("Parent of an anonymous object is undefined")
-        group: Group = self.file[posixpath.dirname(_names.as_text(path))]
-        return group
+        from ._group import Group
+
+        return Group._of(self._node.get(posixpath.dirname(_names.as_text(path))))
 
     @property
     def id(self) -> ObjectID:

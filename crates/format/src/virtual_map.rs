@@ -8,7 +8,7 @@
 
 use crate::cursor::Cursor;
 use crate::encoder::{Encoder, check_c_string};
-use crate::{Bytes, GlobalHeapWriter, HeapId, Result, Sink, Source, StoredSelection, checksum};
+use crate::{Bytes, HeapId, Result, Source, StoredSelection, Widths, checksum};
 
 const STRUCTURE: &str = "virtual mapping";
 const EARLIER_FILE: u8 = 0x01;
@@ -55,9 +55,9 @@ impl VirtualMapping {
         Ok(mappings)
     }
 
-    /// Stores the mappings in a collection of their own.
-    pub fn write_all(sink: &dyn Sink, mappings: &[Self]) -> Result<HeapId> {
-        let mut encoder = Encoder::new(sink.superblock().widths);
+    /// The heap object that holds these mappings.
+    pub fn encode_all(widths: Widths, mappings: &[Self]) -> Result<Vec<u8>> {
+        let mut encoder = Encoder::new(widths);
         encoder.u8(0).length(mappings.len() as u64);
         for mapping in mappings {
             for name in [&mapping.file, &mapping.dataset] {
@@ -67,6 +67,6 @@ impl VirtualMapping {
             mapping.source.put(&mut encoder);
             mapping.target.put(&mut encoder);
         }
-        GlobalHeapWriter::default().insert(sink, &encoder.checksum().finish())
+        Ok(encoder.checksum().finish())
     }
 }

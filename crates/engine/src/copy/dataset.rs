@@ -87,7 +87,7 @@ impl<'a> Copier<'a> {
         let (shape, filters) = match (self.recipe(source), &source.layout) {
             (_, Layout::Virtual(id)) => {
                 let mappings = id.map(|id| VirtualMapping::read_all(from, id)).transpose()?;
-                let id = mappings.map(|mappings| VirtualMapping::write_all(into, &mappings)).transpose()?;
+                let id = mappings.map(|mappings| into.store_mappings(&mappings)).transpose()?;
                 return Ok((Layout::Virtual(id), Vec::new()));
             }
             (Some(recipe), _) if source.external.is_empty() => {

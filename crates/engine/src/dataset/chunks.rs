@@ -30,7 +30,7 @@ impl Dataset {
                 record.filter_mask = u32::MAX;
             }
         }
-        Ok(found)
+        if found.is_none() { self.locate_borrowed(view, position) } else { Ok(found) }
     }
 
     /// Whether the chunk at a position in the grid reaches past the dataset's extent.
@@ -81,7 +81,9 @@ impl Dataset {
 
     pub fn chunk_containing(&self, view: &View, element: &[u64]) -> Result<Option<StoredChunk>> {
         let position = self.position_of(element)?;
-        self.index(view)?.find(view, &position)?.map(|record| self.stored(&position, record)).transpose()
+        let own = self.index(view)?.find(view, &position)?;
+        let found = if own.is_none() { self.locate_borrowed(view, &position)? } else { own };
+        found.map(|record| self.stored(&position, record)).transpose()
     }
 
     /// The chunk whose first element is `start`, checked to lie within the file.
@@ -98,17 +100,34 @@ impl Dataset {
         view: &View,
         mut visit: impl FnMut(&[u64], ChunkRecord) -> Result<()>,
     ) -> Result<()> {
-        Ok(self.index(view)?.for_each(view, &mut |position, record| {
+        let mut loans = self.loans(view)?.map(|(_, loans)| loans).unwrap_or_default();
+        self.index(view)?.for_each(view, &mut |position, record| {
             host::check_interrupt()?;
+            loans.remove(position);
             Ok(visit(position, record)?)
-        })?)
+        })?;
+        loans
+            .keys()
+            .try_for_each(|at| self.locate_borrowed(view, at)?.map_or(Ok(()), |record| visit(at, record)))
+    }
+
+    /// The position of every chunk that is stored, waiting to be or borrowed, in order.
+    pub(crate) fn chunk_positions(&self, view: &View) -> Result<Vec<Dims>> {
+        let mut positions = self.own_chunk_positions(view)?;
+        if let Some((_, loans)) = self.loans(view)? {
+            positions.extend(loans.into_keys());
+            positions.sort_unstable();
+            positions.dedup();
+        }
+        Ok(positions)
     }
 
     /// The position of every chunk that is stored or waiting to be, in order.
-    pub(crate) fn chunk_positions(&self, view: &View) -> Result<Vec<Dims>> {
+    pub fn own_chunk_positions(&self, view: &View) -> Result<Vec<Dims>> {
         let mut positions =
             view.writer().map(|writer| writer.changed_positions(self.address)).unwrap_or_default();
-        self.for_each_chunk(view, |position, _| {
+        self.index(view)?.for_each(view, &mut |position, _| {
+            host::check_interrupt()?;
             positions.push(position.into());
             Ok(())
         })?;

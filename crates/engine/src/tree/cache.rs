@@ -15,8 +15,9 @@ use crate::{NodeCache, Result, View};
 /// The latest state of an object. In a writable file, all nodes on one object share one slot.
 pub(crate) struct Slot {
     pub object: ArcSwapOption<Object>,
-    /// Set when a rollback has undone the object's creation.
+    /// Set when a rollback has undone the object's creation, or it has expired.
     pub undone: AtomicBool,
+    pub frozen: AtomicBool,
 }
 
 #[derive(Default)]
@@ -96,7 +97,13 @@ impl View {
     }
 
     pub(super) fn slot(&self, address: Address, object: Option<Arc<Object>>) -> Arc<Slot> {
-        let new = || Arc::new(Slot { object: ArcSwapOption::new(object), undone: AtomicBool::new(false) });
+        let new = || {
+            Arc::new(Slot {
+                object: ArcSwapOption::new(object),
+                undone: AtomicBool::new(false),
+                frozen: AtomicBool::new(false),
+            })
+        };
         if self.writer().is_none() {
             return new();
         }

@@ -22,6 +22,7 @@ pub struct Node {
     /// The view in which it was reached.
     view: u64,
     slot: Arc<Slot>,
+    pub(super) read_only: bool,
 }
 
 impl Node {
@@ -43,6 +44,7 @@ impl Node {
             renames,
             view: view.id(),
             slot: view.slot(address, object),
+            read_only: false,
         }
     }
 
@@ -75,6 +77,26 @@ impl Node {
         }
     }
 
+    /// A node that refuses changes, as do all that are reached from it.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// Makes every node that names this object now [read-only](Self::read_only).
+    pub fn freeze(&self) {
+        self.slot.frozen.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.read_only || self.slot.frozen.load(Relaxed)
+    }
+
+    /// Whether another node names this object, in a file that is open for writing.
+    pub fn has_twin(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
+    }
+
     /// The path by which it was reached, which may have been moved since.
     pub fn known_path(&self) -> Option<&[u8]> {
         self.path.as_deref()
@@ -103,6 +125,9 @@ impl Node {
 
     /// Runs `work` while no other thread uses the file.
     pub fn edit<T>(&self, work: impl FnOnce(&Editor) -> Result<T>) -> Result<T> {
+        if self.is_read_only() {
+            return Err(self.explain(Error::new(ErrorKind::ReadOnly, "a committed version is read-only")));
+        }
         self.file.change(|view| work(&Editor::begin(self, view)?)).map_err(|error| self.explain(error))
     }
 
@@ -117,7 +142,9 @@ impl Node {
 
     fn load(&self, view: &View) -> Result<Arc<Object>> {
         if self.slot.undone.load(Relaxed) {
-            return Err(Error::invalid("the object was created by changes that have been rolled back"));
+            return Err(Error::invalid(
+                "the object has been rolled back, or its version deleted or rewritten",
+            ));
         }
         let has_moved_on = self.view != view.id() && matches!(view.disk.backing, Backing::Live(..));
         let object = if has_moved_on { self.find_again(view)? } else { view.object(self.address)? };

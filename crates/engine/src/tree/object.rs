@@ -117,7 +117,7 @@ impl Object {
     }
 
     /// A dataset's description, unless it is virtual and so depends on other objects.
-    pub(crate) fn plain_dataset(&self, view: &View) -> Result<Arc<Dataset>> {
+    pub fn plain_dataset(&self, view: &View) -> Result<Arc<Dataset>> {
         self.dataset
             .get()
             .map_or_else(|| Dataset::parse(view, &self.header).map(Arc::new), |known| Ok(known.clone()))

@@ -58,7 +58,9 @@ impl Reader<'_> {
     }
 
     pub(crate) fn node_at(&self, object: Arc<Object>, path: Option<Vec<u8>>) -> Node {
-        Node::new(self.node.file(), self.view, object.address(), path, Some(object))
+        let mut node = Node::new(self.node.file(), self.view, object.address(), path, Some(object));
+        node.read_only = self.node.is_read_only();
+        node
     }
 
     /// The global heap collection that one of this object's elements points to.

@@ -1,5 +1,6 @@
 //! Setting and deleting attributes.
 
+use hyperslab_convert::Conversion;
 use hyperslab_format::message::{Attribute, Dataspace, Datatype};
 use hyperslab_format::{Attributes, NewAttribute};
 
@@ -7,7 +8,7 @@ use super::delete::skip_damage;
 use super::{Editor, Elements, StoredType};
 use crate::error::quoted;
 use crate::tree::no_attribute;
-use crate::{Error, Result, View};
+use crate::{Error, Object, Result, View};
 
 impl Editor<'_> {
     /// Creates or replaces an attribute. Without `elements` its value is zeros.
@@ -42,6 +43,22 @@ impl Editor<'_> {
             stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
             replaced.map_or(Ok(()), |replaced| self.release(&replaced))
         })
+    }
+
+    /// Gives this object the attributes of `source`, an object of the same file, except those in `skipped`.
+    pub fn inherit_attributes(&self, source: &Object, skipped: &[&[u8]]) -> Result<()> {
+        for attribute in source.attributes(self.view)?.list(self.view)? {
+            if skipped.contains(&attribute.name()) {
+                continue;
+            }
+            let datatype = Datatype::parse(&attribute.datatype(self.view)?)?;
+            let space = attribute.dataspace(self.view)?;
+            let mut bytes = attribute.value(space.count().saturating_mul(datatype.size as u64))?.to_vec();
+            self.unshare(&datatype, &mut bytes)?;
+            let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes: &bytes };
+            self.set_attribute(attribute.name(), &datatype.into(), &space, Some(elements))?;
+        }
+        Ok(())
     }
 
     pub fn delete_attribute(&self, name: &[u8]) -> Result<()> {

@@ -153,6 +153,9 @@ impl View {
             Some(Value::Decoded(cached)) if cached.len() == bytes.len() => bytes.copy_from_slice(&cached),
             _ => decode_chunk(self, dataset, record, bytes)?,
         }
+        if dataset.borrows_edge(self, position)? {
+            self.fill_outside(dataset, position, dataset.shape(), bytes)?;
+        }
         Ok(())
     }
 }
@@ -205,7 +208,7 @@ impl Editor<'_> {
     }
 
     /// Stores this dataset's waiting chunks, so that its index tells all.
-    pub(crate) fn store_changed_chunks(&self) -> Result<()> {
+    pub fn store_changed_chunks(&self) -> Result<()> {
         self.view.store_changed(|address| address == self.address())
     }
 }

@@ -42,6 +42,7 @@ pub(crate) fn rollback(view: &View) -> Result<()> {
     writer.transaction.rollback()?;
     view.vouched.rollback();
     writer.changed.clear();
+    writer.borrowers.clear();
     lock(&writer.heap).restart();
     view.forget_everything();
     let mut lifetimes = writer.lifetimes();

@@ -207,9 +207,7 @@ impl Editor<'_> {
                     unfiltered_edges: false,
                 })
             }
-            NewLayout::Virtual(mappings) => Layout::Virtual(
-                (!mappings.is_empty()).then(|| VirtualMapping::write_all(self.view, mappings)).transpose()?,
-            ),
+            NewLayout::Virtual(mappings) => self.view.virtual_layout(mappings)?,
         };
         let (space, fill, layout) =
             (new.space.encode(widths), new.fill.encode(&layout), layout.encode(widths)?);

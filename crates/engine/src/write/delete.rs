@@ -1,7 +1,7 @@
 //! Counting links, and deleting an object once it has neither a link nor a node.
 
-use hyperslab_format::message::{Datatype, LinkTarget};
-use hyperslab_format::{Address, ObjectKind, object_extents};
+use hyperslab_format::message::{Datatype, Layout, LinkTarget};
+use hyperslab_format::{Address, HeapId, MessageKind, ObjectKind, object_extents};
 
 use crate::{Error, ErrorKind, Object, Result, View};
 
@@ -13,6 +13,7 @@ struct Remains {
     held: Vec<Address>,
     /// The values of its variable-length attributes.
     values: Vec<(Datatype, Vec<u8>)>,
+    mappings: Option<HeapId>,
 }
 
 impl View {
@@ -85,7 +86,9 @@ impl View {
         let mut remains = skip_damage(self.remains(object))?.unwrap_or_default();
         remains.held.extend(skip_damage(self.unwatch(object.address()))?.unwrap_or_default());
         self.changing()?.changed.discard(object.address());
+        self.changing()?.borrowers.close_account(object.address());
         self.objects.remove(object.address());
+        remains.mappings.map_or(Ok(()), |id| self.free_heap_object(id))?;
         for (datatype, mut value) in remains.values {
             self.free_in_heap(&datatype, &mut value)?;
         }
@@ -107,6 +110,11 @@ impl View {
         for attribute in object.attributes(self)?.list(self)? {
             remains.held.extend(attribute.shared_owner(self.widths())?);
             remains.values.extend(self.heap_value_of(&attribute)?);
+        }
+        if let Some(layout) = object.header.body(self, MessageKind::LAYOUT)?
+            && let Layout::Virtual(Some(id)) = Layout::parse(&layout, self.widths())?
+        {
+            remains.mappings = id.read(self).map(|_| Some(id))?;
         }
         if object.kind == ObjectKind::Group {
             let links = object.links(self)?.list(self)?;

@@ -55,6 +55,11 @@ impl<'a> Editor<'a> {
         self.indivisibly(|| self.view.store_in_heap(bytes))
     }
 
+    /// Makes every node on this object fail from now on, so that none keeps it past its last link.
+    pub fn expire(&self) {
+        self.view.objects.remove(self.address());
+    }
+
     pub(super) fn address(&self) -> Address {
         self.node.address()
     }

@@ -127,6 +127,10 @@ impl Editor<'_> {
         let reader = self.reader()?;
         let mut parts = Vec::new();
         for (source, part) in mappings.parts(&reader, selection)? {
+            // Other versions share these chunks, by whatever link this one was reached.
+            if source.known_path().is_some_and(|path| path.starts_with(b"/_version_data/")) {
+                return Err(Error::new(crate::ErrorKind::ReadOnly, "a committed version is read-only"));
+            }
             let conversion =
                 conversion_for(&source, &*source.read_beside(&reader, |source| source.dataset())?)?;
             parts.push((source, part, conversion));

@@ -84,6 +84,13 @@ impl View {
         })
     }
 
+    /// Frees a heap object that certainly has no other user.
+    pub(super) fn free_heap_object(&self, id: HeapId) -> Result<()> {
+        lock(&self.changing()?.heap).writer.remove(self, id)?;
+        self.forget_structure(id.collection);
+        Ok(())
+    }
+
     /// Frees the heap objects of elements that are gone. Only our own are known to have no other user.
     pub(super) fn free_in_heap(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
         let writer = self.changing()?;
@@ -91,10 +98,9 @@ impl View {
             if let Class::Text { .. } | Class::Sequence(_) = part.class
                 && let Some(id) = Sequence::parse(bytes, self.widths())?.id
             {
-                let mut heap = lock(&writer.heap);
-                if heap.own.contains(&id.collection) {
-                    heap.writer.remove(self, id)?;
-                    self.forget_structure(id.collection);
+                let is_own = lock(&writer.heap).own.contains(&id.collection);
+                if is_own {
+                    self.free_heap_object(id)?;
                 }
             }
             Ok(())

@@ -12,12 +12,15 @@ mod elements;
 mod flat;
 mod heap;
 mod links;
+mod loans;
 mod resize;
 mod space;
+mod surgery;
 mod writer;
 
 pub(crate) use commit::{commit, create_root, finish, rollback};
 pub use create::{NewDataset, NewLayout, StoredType};
 pub use editor::Editor;
 pub use elements::Elements;
+pub use loans::Loans;
 pub(crate) use writer::Writer;

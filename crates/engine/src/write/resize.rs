@@ -1,12 +1,36 @@
 //! Changing a dataset's shape.
 
 use hyperslab_format::message::Dataspace;
-use hyperslab_format::{ChunkIndex, Dims, MessageKind};
+use hyperslab_format::{Dims, MessageKind};
 
 use super::{Editor, Elements};
 use crate::runtime::buffer::Scratch;
-use crate::select::Piece;
-use crate::{Axis, Dataset, Error, Result, Selection};
+use crate::{Axis, Dataset, Error, Result, Selection, View};
+
+impl View {
+    /// Sets what lies outside `shape` to the fill value, in the bytes of the chunk at `position`.
+    pub(super) fn fill_outside(
+        &self,
+        dataset: &Dataset,
+        position: &[u64],
+        shape: &[u64],
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let chunk = &dataset.chunking()?.shape;
+        // Each part is a row along one axis, of which the head is inside the shape on that axis.
+        let mut part = bytes.len();
+        for ((at, length), extent) in position.iter().zip(chunk).zip(shape) {
+            let (inside, step) = (extent.saturating_sub(at.saturating_mul(*length)), part / *length as usize);
+            if inside < *length {
+                for row in bytes.chunks_exact_mut(part) {
+                    self.fill(dataset, &mut row[inside as usize * step..])?;
+                }
+            }
+            part = step;
+        }
+        Ok(())
+    }
+}
 
 impl Editor<'_> {
     /// Gives a chunked dataset a new shape. What it loses reads as the fill value if it grows again.
@@ -31,7 +55,8 @@ impl Editor<'_> {
         }
         dataset.check_storage(self.view)?;
         self.note_rows(&dataset, || (shape[0].min(dataset.shape()[0])..u64::MAX).into())?;
-        let dataset = self.editable(dataset)?;
+        self.settle_loans(&dataset, shape)?;
+        let dataset = self.editable(self.reader()?.dataset()?)?;
         let space = Dataspace { shape: shape.into(), ..dataset.space.clone() };
         let set_shape = || {
             let message = space.encode(self.view.widths());
@@ -57,41 +82,16 @@ impl Editor<'_> {
             if is_lost { lost.push(position) } else { cut.push(position) }
         }
         let placed = view.place_all(cut.len(), |number| {
-            let (position, size) = (&cut[number], chunking.chunk_bytes() as usize);
-            let (mut old, mut new) = (Scratch::new(size)?, Scratch::new(size)?);
+            let (position, mut bytes) = (&cut[number], Scratch::new(chunking.chunk_bytes() as usize)?);
             match self.writer.changed_chunk(dataset.address, position) {
-                Some(waiting) => old.copy_from_slice(&waiting),
-                None => view.load_chunk(dataset, position, &mut old)?,
+                Some(waiting) => bytes.copy_from_slice(&waiting),
+                None => view.load_chunk(dataset, position, &mut bytes)?,
             }
-            view.fill(dataset, &mut new)?;
-            let lengths = origin(position)
-                .into_iter()
-                .zip(&kept)
-                .zip(&chunking.shape)
-                .map(|((start, extent), length)| (extent - start).min(*length));
-            let part = Selection::new(lengths.map(|length| Axis::range(0..length)))?;
-            let element = dataset.datatype.size;
-            Piece::whole(&part).nest_in(&chunking.shape)?.runs().for_each(|run| {
-                for (at, count) in if run.stored_step == 1 {
-                    vec![(run.stored, run.count)]
-                } else {
-                    run.pairs().map(|(at, _)| (at, 1)).collect()
-                } {
-                    new[at * element..][..count * element]
-                        .copy_from_slice(&old[at * element..][..count * element]);
-                }
-            });
-            Ok(Some(((dataset.address, position.clone()), view.place_chunk(dataset, &new)?)))
+            view.fill_outside(dataset, position, &kept, &mut bytes)?;
+            Ok(Some(((dataset.address, position.clone()), view.place_chunk(dataset, &bytes)?)))
         })?;
         self.indivisibly(|| {
-            view.change_index(dataset, |chunking| {
-                for position in lost {
-                    let removed = ChunkIndex::remove(view, chunking, &dataset.space, &position)?;
-                    removed.map_or(Ok(()), |old| view.release(old.address, old.size))?;
-                    self.writer.changed.remove(&(dataset.address, position));
-                }
-                Ok(())
-            })?;
+            self.discard_chunks(lost)?;
             view.enter(placed)?;
             set_shape()
         })

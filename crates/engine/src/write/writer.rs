@@ -10,6 +10,7 @@ use hyperslab_storage::{NewFile, Storage, Transaction};
 
 use super::changed::ChangedChunks;
 use super::heap::Heap;
+use super::loans::Borrowers;
 use super::space::SpaceSearch;
 use crate::runtime::{Guarded, lock};
 use crate::{Error, ErrorKind, Options, Result, View};
@@ -40,6 +41,7 @@ pub(crate) struct Writer {
     pub(super) edits: AtomicU64,
     pub(super) renames: AtomicU64,
     pub(super) changed: ChangedChunks,
+    pub(super) borrowers: Borrowers,
     pub(super) heap: Mutex<Heap>,
     pub(super) search: SpaceSearch,
     lifetimes: Guarded<Lifetimes>,
@@ -78,6 +80,7 @@ impl Writer {
             edits: AtomicU64::new(0),
             renames: AtomicU64::new(0),
             changed: ChangedChunks::default(),
+            borrowers: Borrowers::default(),
             heap: Mutex::default(),
             search: SpaceSearch::done(),
             lifetimes: Guarded::new(),

@@ -112,7 +112,7 @@ impl ChunkIndex {
     }
 
     /// Visits the index's own structures, without the chunks.
-    pub(crate) fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+    pub fn for_each_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
         match &self.0 {
             Kind::Empty | Kind::Numbered(_, Array::Run { .. }) => Ok(()),
             Kind::Tree1(index) => index.tree.for_each_extent(source, visit),

@@ -121,7 +121,8 @@ fn selections_round_trip_at_every_width() {
         assert_eq!(Region::parse(&region.encode(widths), widths).unwrap(), region);
         let (file, dataset) = (b"a.h5"[..].into(), b"/x"[..].into());
         let mappings = [VirtualMapping { file, dataset, source: StoredSelection::All, target: selection }];
-        let id = VirtualMapping::write_all(&sink, &mappings).unwrap();
+        let bytes = VirtualMapping::encode_all(widths, &mappings).unwrap();
+        let id = crate::GlobalHeapWriter::default().insert(&sink, &bytes).unwrap();
         assert_eq!(VirtualMapping::read_all(&sink, id).unwrap(), mappings);
     }
 }

@@ -13,13 +13,15 @@ use hyperslab_format::{Bytes, HeapId, StoredSelection, VirtualMapping};
 use super::Consumer;
 use crate::error::quoted;
 use crate::file::Relation;
-use crate::runtime::host;
+use crate::runtime::{host, pool};
 use crate::{Dataset, Error, Node, Reader, Result, Selection};
 use adapter::Adapter;
 use pattern::Pattern;
 
 /// How deep virtual datasets may map one another.
 const MAX_DEPTH: u32 = 16;
+/// Reading less than this from one source is not worth a second thread.
+const PARALLEL_BYTES: usize = 512 << 10;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
@@ -38,7 +40,7 @@ struct Mapping {
 pub(crate) struct Mappings {
     all: Vec<Mapping>,
     follows_sources: bool,
-    /// Whether the mappings follow one another along the first axis, so that they can be searched.
+    /// Whether the mappings are boxes apart from one another in C order, so that they can be searched.
     ordered: bool,
 }
 
@@ -93,8 +95,12 @@ impl Mappings {
     pub fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {
         let stored = id.map(|id| VirtualMapping::read_all(reader.view, id)).transpose()?.unwrap_or_default();
         let (all, follows_sources) = nested(|| growth::resolve(reader, stored, space))?;
-        let ordered = !space.shape.is_empty()
-            && all.is_sorted_by(|a, b| a.target.bounds(0).end <= b.target.bounds(0).start);
+        let precedes = |a: &Mapping, b: &Mapping| {
+            let mut bounds =
+                (0..space.shape.len()).map(|axis| (a.target.bounds(axis), b.target.bounds(axis)));
+            bounds.find(|(a, b)| a != b).is_some_and(|(a, b)| a.end <= b.start)
+        };
+        let ordered = !space.shape.is_empty() && all.is_sorted_by(precedes);
         Ok(Self { all, follows_sources, ordered })
     }
 
@@ -160,8 +166,9 @@ impl Mappings {
             dataset.fill(selection, consumer)?;
         }
         let mut sources = Sources { reader, relation: Relation::VirtualSource, last: None };
-        for mapping in self.touching(selection) {
-            let node = match sources.open(mapping, selection) {
+        let touching: Vec<&Mapping> = self.touching(selection).collect();
+        for neighbours in touching.chunk_by(|a, b| a.has_source_of(b)) {
+            let node = match sources.open(neighbours, selection) {
                 Err(error) if error.is_absence() && !strict => continue,
                 Ok(None) => continue,
                 Ok(Some(node)) => node,
@@ -172,7 +179,16 @@ impl Mappings {
                     let described = source.dataset()?;
                     let adapter = Adapter::new(source, &described, reader, dataset, consumer)?;
                     let consumer = adapter.as_ref().map_or(consumer, |adapter| adapter as &dyn Consumer);
-                    mapping.route(selection, &described, &mut |part| described.read(source, part, consumer))
+                    let read = |number: usize| {
+                        let mut read_part = |part: &Selection| described.read(source, part, consumer);
+                        neighbours[number].route(selection, &described, &mut read_part)
+                    };
+                    let bytes = selection.count() / touching.len() * neighbours.len() * dataset.datatype.size;
+                    // Only this thread knows how deep it is in virtual datasets.
+                    match self.ordered && described.mappings.is_none() && bytes >= PARALLEL_BYTES {
+                        true => pool::for_each(neighbours.len(), read),
+                        false => pool::for_each_here(neighbours.len(), read),
+                    }
                 })
             })?;
         }
@@ -184,7 +200,7 @@ impl Mappings {
         let mut sources = Sources { reader, relation: Relation::VirtualTarget, last: None };
         let mut parts = Vec::new();
         for mapping in self.touching(selection) {
-            let Some(node) = sources.open(mapping, selection)? else { continue };
+            let Some(node) = sources.open(&[mapping], selection)? else { continue };
             let described = nested(|| node.read_beside(reader, |source| source.dataset()))?;
             mapping.route(selection, &described, &mut |part| {
                 parts.push((node.clone(), part.clone()));
@@ -201,6 +217,10 @@ impl Mappings {
 }
 
 impl Mapping {
+    fn has_source_of(&self, other: &Self) -> bool {
+        self.file == other.file && self.dataset == other.dataset
+    }
+
     fn route(
         &self,
         selection: &Selection,
@@ -232,22 +252,21 @@ struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    /// The source, or `None` if it is missing and `selection` only passes between its elements.
-    fn open(&mut self, mapping: &'a Mapping, selection: &Selection) -> Result<Option<&Node>> {
+    /// The source that `mappings` share, or `None` if it is missing and `selection` only passes between its elements.
+    fn open(&mut self, mappings: &[&'a Mapping], selection: &Selection) -> Result<Option<&Node>> {
         host::check_interrupt()?;
-        if self
-            .last
-            .as_ref()
-            .is_none_or(|(last, _)| last.file != mapping.file || last.dataset != mapping.dataset)
-        {
+        let mapping = mappings[0];
+        if self.last.as_ref().is_none_or(|(last, _)| !last.has_source_of(mapping)) {
             match open_source(self.reader, self.relation, &mapping.file, &mapping.dataset) {
                 Ok(node) => self.last = Some((mapping, node)),
                 Err(error) => {
                     let mut needed = false;
-                    route::route(selection, &mapping.target, &mapping.target, &mut |part| {
-                        needed |= part.count() > 0;
-                        Ok(())
-                    })?;
+                    for Mapping { target, .. } in mappings {
+                        route::route(selection, target, target, &mut |part| {
+                            needed |= part.count() > 0;
+                            Ok(())
+                        })?;
+                    }
                     return if needed { Err(error) } else { Ok(None) };
                 }
             }

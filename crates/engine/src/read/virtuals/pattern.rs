@@ -44,14 +44,19 @@ impl Line {
         if stride < block { Err(impossible()) } else { Ok(Self::Regular { start, stride, block, len }) }
     }
 
+    fn of_range(first: u64, last: u64) -> Result<Self> {
+        if last < first || last >= i64::MAX as u64 {
+            return Err(impossible());
+        }
+        Ok(Self::Regular { start: first, stride: UNLIMITED, block: UNLIMITED, len: last - first + 1 })
+    }
+
     /// The union of ranges given by their first and last coordinates.
     fn of_ranges(mut ranges: Vec<(u64, u64)>) -> Result<Self> {
         ranges.sort_unstable();
         let (mut stretches, mut len, mut end) = (Vec::new(), 0_u64, 0);
         for (first, last) in ranges {
-            if last < first || last >= i64::MAX as u64 {
-                return Err(impossible());
-            }
+            Self::of_range(first, last)?;
             if first > end || stretches.is_empty() {
                 stretches.push((first, len));
                 end = first;
@@ -96,6 +101,9 @@ impl Line {
 
     /// From the first coordinate to just past the last.
     pub fn bounds(&self) -> std::ops::Range<u64> {
+        if let (Some(start), len @ 1..) = (self.unbroken_start(), self.len()) {
+            return start..start.saturating_add(len);
+        }
         self.len()
             .checked_sub(1)
             .map_or(0..0, |last| self.coordinate(0)..self.coordinate(last).saturating_add(1))
@@ -139,6 +147,10 @@ impl Pattern {
             StoredSelection::None => Self::Scattered(Line::whole(0), shape.into()),
             StoredSelection::Regular(slabs) => {
                 Self::Product(slabs.iter().map(Line::of_slab).collect::<Result<_>>()?)
+            }
+            StoredSelection::Blocks { rank, corners } if corners.len() == 2 * rank => {
+                let line = |axis| Line::of_range(corners[axis], corners[rank + axis]);
+                Self::Product((0..*rank).map(line).collect::<Result<_>>()?)
             }
             StoredSelection::Blocks { rank, corners } => Self::of_blocks(*rank, corners)?,
             StoredSelection::Points { .. } => {

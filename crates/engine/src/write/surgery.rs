@@ -1,0 +1,89 @@
+//! Changes to a dataset's storage that leave its elements to the caller: what a store of chunks is built on.
+
+use hyperslab_format::message::{Dataspace, Datatype, Layout};
+use hyperslab_format::{ChunkIndex, Dims, HeapId, MessageKind, VirtualMapping};
+
+use super::Editor;
+use crate::{Error, Node, Result, View};
+
+impl View {
+    pub(crate) fn store_mappings(&self, mappings: &[VirtualMapping]) -> Result<HeapId> {
+        self.store_in_heap(&VirtualMapping::encode_all(self.widths(), mappings)?)
+    }
+
+    pub(super) fn virtual_layout(&self, mappings: &[VirtualMapping]) -> Result<Layout> {
+        Ok(Layout::Virtual((!mappings.is_empty()).then(|| self.store_mappings(mappings)).transpose()?))
+    }
+}
+
+impl Editor<'_> {
+    /// Takes chunks of its own from `source`, which has the same type, chunk shape and filters, without
+    /// encoding any again. Each move is from a position in its grid to one in this dataset's.
+    pub fn take_chunks(&self, source: &Node, moves: &[(Dims, Dims)]) -> Result<()> {
+        let (view, changed) = (self.view, &self.writer.changed);
+        let target = self.editable(self.reader()?.dataset()?)?;
+        let source = self.beside(source, |source| source.editable(source.reader()?.dataset()?))?;
+        let waiting: Vec<_> =
+            moves.iter().map(|(from, _)| changed.get(&(source.address, from.clone()))).collect();
+        view.find_space(waiting.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum())?;
+        let mut placed = view.place_all(moves.len(), |number| {
+            let record = waiting[number].as_ref().map(|chunk| view.place_chunk(&target, &chunk.bytes));
+            Ok(record.transpose()?.map(|record| ((target.address, moves[number].1.clone()), record)))
+        })?;
+        self.indivisibly(|| {
+            for ((from, to), _) in moves.iter().zip(&waiting).filter(|(_, waiting)| waiting.is_none()) {
+                let record = ChunkIndex::remove(view, source.chunking()?, &source.space, from)?;
+                let record =
+                    record.ok_or_else(|| Error::invalid(format!("there is no chunk at {from:?}")))?;
+                placed.push(((target.address, to.clone()), record));
+            }
+            view.enter(placed)
+        })
+    }
+
+    /// Frees the chunks at these positions in the grid, which then read as the fill value.
+    pub fn discard_chunks(&self, positions: impl IntoIterator<Item = Dims>) -> Result<()> {
+        let (view, dataset) = (self.view, self.editable(self.reader()?.dataset()?)?);
+        view.change_index(&dataset, |chunking| {
+            for position in positions {
+                let removed = ChunkIndex::remove(view, chunking, &dataset.space, &position)?;
+                removed.map_or(Ok(()), |old| view.release(old.address, old.size))?;
+                self.writer.changed.remove(&(dataset.address, position));
+            }
+            Ok(())
+        })
+    }
+
+    /// Frees a chunked dataset's storage and makes it a virtual dataset that cannot grow.
+    pub fn make_virtual(&self, mappings: &[VirtualMapping]) -> Result<()> {
+        let (view, dataset) = (self.view, self.reader()?.dataset()?);
+        let (index, mut extents) = (dataset.index(view)?, Vec::new());
+        let mut note = |address, size| {
+            extents.push((address, size));
+            Ok(())
+        };
+        index.for_each(view, &mut |_, chunk| note(chunk.address, chunk.size))?;
+        index.for_each_extent(view, &mut note)?;
+        let space = Dataspace { max_shape: dataset.space.shape.clone(), ..dataset.space.clone() };
+        view.update(self.address(), |header| {
+            self.writer.changed.discard(dataset.address);
+            self.writer.borrowers.close_account(dataset.address);
+            for (address, size) in extents {
+                hyperslab_format::Sink::free(view, address, size)?;
+            }
+            header.remove(view, MessageKind::FILTERS)?;
+            header.replace(view, MessageKind::DATASPACE, &space.encode(view.widths()))?;
+            Ok(header.replace(
+                view,
+                MessageKind::LAYOUT,
+                &view.virtual_layout(mappings)?.encode(view.widths())?,
+            )?)
+        })
+    }
+
+    /// Gives each variable-length part of stored `elements` a heap object of its own, so that they can be
+    /// stored a second time.
+    pub fn unshare(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
+        self.indivisibly(|| self.view.unshare(datatype, elements))
+    }
+}

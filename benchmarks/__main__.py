@@ -16,7 +16,17 @@ from benchmarks import workloads
 from benchmarks.harness import CORES, Bench
 from benchmarks.report import HEADER
 
-PEERS = ["h5py", "hdf5plugin", "tables", "bitshuffle", "blosc2", "b2h5py", "h5netcdf"]
+PEERS = [
+    "h5py",
+    "hdf5plugin",
+    "tables",
+    "bitshuffle",
+    "blosc2",
+    "b2h5py",
+    "h5netcdf",
+    "versioned-hdf5",
+    "icechunk",
+]
 
 
 def parse_arguments():

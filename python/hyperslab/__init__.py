@@ -40,6 +40,7 @@ from ._pandas import read_hdf
 from ._settings import configure
 from ._spaces import UNLIMITED
 from ._table import Table
+from ._versions import VersionedHDF5File, delete_versions, modify_metadata
 from ._virtual import VirtualLayout, VirtualSource
 
 if _typing.TYPE_CHECKING:
@@ -70,6 +71,7 @@ __all__ = [
     "RegionReference",
     "SoftLink",
     "Table",
+    "VersionedHDF5File",
     "VirtualLayout",
     "VirtualSource",
     "__version__",
@@ -80,11 +82,13 @@ __all__ = [
     "check_string_dtype",
     "check_vlen_dtype",
     "configure",
+    "delete_versions",
     "diff",
     "enum_dtype",
     "frames",
     "inspect",
     "is_hdf5",
+    "modify_metadata",
     "opaque_dtype",
     "read_hdf",
     "recover",

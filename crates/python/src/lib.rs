@@ -17,6 +17,7 @@ mod space;
 mod stored_selection;
 mod tables;
 mod tuning;
+mod versions;
 
 use pyo3::prelude::*;
 
@@ -47,6 +48,8 @@ mod _native {
     use crate::remote::RangeSource;
     #[pymodule_export]
     use crate::tables::{PyOrder, PySearch, PySortedRecords, remove_rows, row_dtype};
+    #[pymodule_export]
+    use crate::versions::{History, Stage};
 
     #[pymodule_export]
     const DEBUG_BUILD: bool = cfg!(debug_assertions);

@@ -19,6 +19,7 @@ from .repack import repack
 from .stats import stats
 from .tune import tune
 from .verify import verify
+from .versions import versions
 
 
 class _Commands(click.Group):
@@ -41,7 +42,7 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 @click.group(
     cls=_Commands,
-    commands=[demo, diff, inspect, integrate, ls, query, recover, repack, stats, tune, verify],
+    commands=[demo, diff, inspect, integrate, ls, query, recover, repack, stats, tune, verify, versions],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="hyperslab")

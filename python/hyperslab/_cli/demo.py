@@ -7,11 +7,12 @@ from collections.abc import Callable
 import click
 import numpy as np
 
-from .. import File, SoftLink
+from .. import File, SoftLink, VersionedHDF5File
 from .ls import ls
 from .output import byte_count, say, whole_file
 from .query import query
 from .stats import stats
+from .versions import versions
 
 _FRAMES, _SIDE = 32, 256
 _EVENTS = 100_000
@@ -83,8 +84,31 @@ def _show_stack(path: str) -> None:
     click.echo(totals[:6])
 
 
-_WRITERS: list[Callable[[File], None]] = [_write_scan, _write_events]
-_SECTIONS: list[Callable[[str], None]] = [_show_tree, _show_slice, _show_query, _show_stack, _show_stats]
+def _write_history(file: File) -> None:
+    history = VersionedHDF5File(file)
+    with history.stage_version("factory") as version:
+        version.create_dataset("gain", data=np.linspace(0.9, 1.1, _SIDE), chunks=(64,))
+    with history.stage_version("recalibrated") as version:
+        version["gain"][3] = 0
+
+
+def _show_history(path: str) -> None:
+    context, name = click.get_current_context(), os.path.basename(path)
+    _heading(f"hyperslab versions {name}")
+    context.invoke(versions, file=path)
+    _heading(f"hyperslab versions {name} --diff factory recalibrated")
+    context.invoke(versions, file=path, diff=("factory", "recalibrated"))
+
+
+_WRITERS: list[Callable[[File], None]] = [_write_scan, _write_events, _write_history]
+_SECTIONS: list[Callable[[str], None]] = [
+    _show_tree,
+    _show_slice,
+    _show_query,
+    _show_stack,
+    _show_history,
+    _show_stats,
+]
 
 
 def _heading(text: str) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .. import _names
 from .._dataset import Dataset
 from .._native import Search
 
@@ -22,6 +23,8 @@ class Indexes(Dataset):
         A "sorted" index finds few rows quickly, wherever they are. A "minmax" one is tiny, and helps if
         similar values lie together.
         """
+        if _names.as_text(self._node.path or "").startswith("/_version_data/"):
+            raise ValueError("A table in a version cannot be indexed; queries scan it")
         self._node.create_index(column, kind)
 
     def remove_index(self, column: str) -> None:

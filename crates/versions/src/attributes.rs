@@ -1,0 +1,100 @@
+//! The layout's attributes, with the types that h5py gives them.
+
+use hyperslab_convert::{Conversion, Loss, boolean, integer};
+use hyperslab_engine::{Editor, Elements, Error, Reader, Result};
+use hyperslab_format::message::{ByteOrder, Charset, Class, Dataspace, Datatype, Padding};
+use hyperslab_format::{Bytes, Dims, Sequence};
+
+use crate::layout::quoted;
+
+pub fn int64() -> Datatype {
+    integer(8, true, ByteOrder::Little)
+}
+
+fn read(reader: &Reader, name: &[u8]) -> Result<Option<(Datatype, Bytes)>> {
+    let Some(attribute) = reader.object.attributes(reader.view)?.find(reader.view, name)? else {
+        return Ok(None);
+    };
+    let datatype = Datatype::parse(&attribute.datatype(reader.view)?)?;
+    let bytes =
+        attribute.value(attribute.dataspace(reader.view)?.count().saturating_mul(datatype.size as u64))?;
+    Ok(Some((datatype, bytes)))
+}
+
+fn malformed(name: &[u8]) -> Error {
+    Error::damaged(format!("the attribute {} of the history is missing or malformed", quoted(name)))
+}
+
+/// Calls `visit` with the bytes of a stored variable-length string.
+pub fn with_text<T>(reader: &Reader, element: &[u8], visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    let Sequence { count, id } = Sequence::parse(element, reader.view.widths())?;
+    let Some(id) = id.filter(|_| count > 0) else { return Ok(visit(&[])) };
+    let collection = reader.collection(id.collection)?;
+    let bytes = collection.object(id.index)?.get(..count as usize);
+    Ok(visit(bytes.ok_or_else(|| Error::damaged("a string is longer than its heap object"))?))
+}
+
+/// A string attribute, and the padding that its type declares.
+pub fn padded_text(reader: &Reader, name: &[u8]) -> Result<(Vec<u8>, Padding)> {
+    match read(reader, name)? {
+        Some((Datatype { class: Class::Text { padding, .. }, .. }, bytes)) => {
+            Ok((with_text(reader, &bytes, <[u8]>::to_vec)?, padding))
+        }
+        _ => Err(malformed(name)),
+    }
+}
+
+pub fn text(reader: &Reader, name: &[u8]) -> Result<Vec<u8>> {
+    Ok(padded_text(reader, name)?.0)
+}
+
+/// The elements of an integer attribute, or none if it is missing.
+pub fn integers(reader: &Reader, name: &[u8]) -> Result<Vec<i64>> {
+    let Some((datatype, bytes)) = read(reader, name)? else { return Ok(Vec::new()) };
+    if !matches!(datatype.class, Class::Integer(_)) {
+        return Err(malformed(name));
+    }
+    let mut wide = vec![0; bytes.len() / datatype.size * 8];
+    Conversion::between(&datatype, &int64(), Loss::Allow)?.apply(&bytes, &mut wide);
+    Ok(wide.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect())
+}
+
+pub fn count(reader: &Reader, name: &[u8]) -> Result<u64> {
+    integers(reader, name)?.first().and_then(|&count| count.try_into().ok()).ok_or_else(|| malformed(name))
+}
+
+pub fn is_false(reader: &Reader, name: &[u8]) -> Result<bool> {
+    Ok(read(reader, name)?.is_some_and(|(_, bytes)| bytes.iter().all(|&byte| byte == 0)))
+}
+
+fn set(editor: &Editor, name: &[u8], datatype: Datatype, shape: &[u64], bytes: &[u8]) -> Result<()> {
+    let space = Dataspace { null: false, shape: shape.into(), max_shape: Dims::from(shape) };
+    let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
+    editor.set_attribute(name, &datatype.into(), &space, Some(elements))
+}
+
+pub fn set_padded_text(editor: &Editor, name: &[u8], value: &[u8], padding: Padding) -> Result<()> {
+    let widths = editor.view.widths();
+    let count = value.len().try_into().map_err(|_| Error::invalid("the name is too long"))?;
+    let mut bytes = vec![0; 8 + widths.offset];
+    Sequence { count, id: Some(editor.store_in_heap(value)?) }.encode(widths, &mut bytes);
+    let datatype = Datatype { size: bytes.len(), class: Class::Text { padding, charset: Charset::Utf8 } };
+    set(editor, name, datatype, &[], &bytes)
+}
+
+pub fn set_text(editor: &Editor, name: &[u8], value: &[u8]) -> Result<()> {
+    set_padded_text(editor, name, value, Padding::Terminated)
+}
+
+pub fn set_integer(editor: &Editor, name: &[u8], value: i64) -> Result<()> {
+    set(editor, name, int64(), &[], &value.to_le_bytes())
+}
+
+pub fn set_integers(editor: &Editor, name: &[u8], values: impl IntoIterator<Item = i64>) -> Result<()> {
+    let bytes: Vec<u8> = values.into_iter().flat_map(i64::to_le_bytes).collect();
+    set(editor, name, int64(), &[bytes.len() as u64 / 8], &bytes)
+}
+
+pub fn set_true(editor: &Editor, name: &[u8]) -> Result<()> {
+    set(editor, name, boolean(), &[], &[1])
+}

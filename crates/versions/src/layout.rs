@@ -1,0 +1,135 @@
+//! The names of the layout, and walks through it.
+
+use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
+use hyperslab_format::ObjectKind;
+use hyperslab_format::message::Class;
+
+pub const DATA: &[u8] = b"/_version_data";
+pub const VERSIONS: &[u8] = b"/_version_data/versions";
+pub const LOG: &[u8] = b"/_version_data/__log__";
+pub const STAGED: &[u8] = b"/_version_data/__staged__";
+/// The empty version from which every other descends.
+pub const FIRST: &[u8] = b"__first_version__";
+pub const DATA_VERSION: i64 = 4;
+/// What cannot be at the top of a version, because its store would be one of the objects above.
+const RESERVED: [&[u8]; 4] = [b"versions", b"__log__", b"__staged__", b"__tmp__"];
+
+pub const CURRENT: &[u8] = b"current_version";
+pub const PREVIOUS: &[u8] = b"prev_version";
+pub const TIMESTAMP: &[u8] = b"timestamp";
+pub const COMMITTED: &[u8] = b"committed";
+pub const CHUNKS: &[u8] = b"chunks";
+pub const RAW_DATA: &[u8] = b"raw_data";
+pub const HASH_TABLE: &[u8] = b"hash_table";
+
+pub fn join(parent: &[u8], name: &[u8]) -> Vec<u8> {
+    if parent.is_empty() { name.to_vec() } else { [parent, name].join(&b'/') }
+}
+
+pub fn quoted(name: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(name))
+}
+
+pub fn is_version_name(name: &[u8]) -> bool {
+    !matches!(name, b"" | b".") && !name.contains(&b'/') && !name.contains(&0)
+}
+
+pub fn find(reader: &Reader, path: &[u8]) -> Result<Option<Node>> {
+    match reader.get(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound) => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+pub fn find_version(reader: &Reader, name: &[u8]) -> Result<Option<Node>> {
+    if is_version_name(name) { find(reader, &join(VERSIONS, name)) } else { Ok(None) }
+}
+
+/// Like [`find_version`], for an argument that must name one.
+pub fn given_version(reader: &Reader, name: &[u8]) -> Result<Node> {
+    find_version(reader, name)?.ok_or_else(|| Error::invalid(format!("there is no version {}", quoted(name))))
+}
+
+/// Every version but the first, by name.
+pub fn version_names(reader: &Reader) -> Result<Vec<Vec<u8>>> {
+    reader.get(VERSIONS)?.read_beside(reader, |versions| {
+        let names = versions.object.listing(versions.view)?.names();
+        Ok(names.filter(|&name| name != FIRST).map(<[u8]>::to_vec).collect())
+    })
+}
+
+pub fn new_group(editor: &Editor, path: &[u8]) -> Result<Node> {
+    editor.place(Some(path), |editor| editor.new_group(false))
+}
+
+pub fn link_count(reader: &Reader, group: &Node) -> Result<u64> {
+    group.read_beside(reader, |group| group.object.link_count(group.view))
+}
+
+/// Whether `node` has just one link.
+pub fn is_unshared(reader: &Reader, node: &Node) -> Result<bool> {
+    node.read_beside(reader, |node| Ok(node.object.header.link_count() == 1))
+}
+
+/// Unlinks a dataset whose chunks are about to go. Whoever holds it gets errors rather than other values.
+pub fn retire(editor: &Editor, group: &Node, path: &[u8], dataset: &Node) -> Result<()> {
+    if is_unshared(&editor.reader()?, dataset)? {
+        editor.beside(dataset, |dataset| {
+            dataset.expire();
+            Ok(())
+        })?;
+    }
+    editor.beside(group, |group| group.unlink(path))
+}
+
+/// The groups and datasets below `top` with their relative paths, each group before its members.
+pub fn members(reader: &Reader, top: &Node) -> Result<Vec<(Vec<u8>, Node)>> {
+    let (mut found, mut pending) = (Vec::new(), vec![(Vec::new(), top.clone())]);
+    let mut groups = foldhash::HashSet::from_iter([top.address()]);
+    while let Some((prefix, group)) = pending.pop() {
+        group.read_beside(reader, |group| {
+            for (name, address) in group.object.listing(group.view)?.by_name() {
+                let path = join(&prefix, name);
+                let refuse =
+                    |what| Error::wrong_type(format!("a version cannot hold {}, {what}", quoted(&path)));
+                let node =
+                    address.map_or_else(|| Err(refuse("a soft or external link")), |_| group.get(name))?;
+                match node.kind() {
+                    ObjectKind::Datatype => return Err(refuse("a named type")),
+                    ObjectKind::Group if !groups.insert(node.address()) => {
+                        return Err(refuse("a second link to a group"));
+                    }
+                    ObjectKind::Group => pending.push((path.clone(), node.clone())),
+                    ObjectKind::Dataset => {}
+                }
+                found.push((path, node));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(found)
+}
+
+pub fn check_path(path: &[u8]) -> Result<()> {
+    if RESERVED.contains(&path) {
+        return Err(Error::invalid(format!("the name {} is reserved at the top of a version", quoted(path))));
+    }
+    Ok(())
+}
+
+/// Fails unless the layout can hold such a dataset.
+pub fn check_dataset(dataset: &Dataset) -> Result<()> {
+    let is_text = matches!(dataset.datatype.class, Class::Text { .. });
+    if dataset.shape().is_empty() {
+        return Err(Error::wrong_type("a version cannot hold a scalar or empty dataset; use an attribute"));
+    }
+    if dataset.datatype.holds_pointers() && !is_text {
+        return Err(Error::wrong_type(
+            "a version cannot hold references, sequences, or variable-length strings within another type",
+        ));
+    }
+    if is_text && dataset.fill_bytes()?.is_some_and(|fill| fill.iter().take(4).any(|&count| count != 0)) {
+        return Err(Error::invalid("variable-length strings in a version cannot have a fill value"));
+    }
+    Ok(())
+}

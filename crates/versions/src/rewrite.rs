@@ -1,0 +1,52 @@
+//! Giving every version of a dataset another type, fill value, chunk shape or compression.
+
+use foldhash::HashMap;
+use hyperslab_engine::{Dataset, Editor, Loans, Node, Result};
+use hyperslab_format::Dims;
+
+use crate::absorb::{Intake, Source};
+use crate::commit::replace_dataset;
+use crate::delete::{dataset_in, remove_store};
+use crate::grid::Grid;
+use crate::layout::{self, HASH_TABLE, RAW_DATA, STAGED, join};
+use crate::store::Store;
+
+/// Stores every version of the dataset at `path` again, the way that `model` is stored.
+pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
+    layout::check_dataset(model)?;
+    let reader = editor.reader()?;
+    let (old, new) = (Store::of_committed(&reader, path)?, Store::create(editor, STAGED.into(), model)?);
+    let mut intake = Intake::new(editor, &new, None)?;
+    // What has become of each old dataset, and of each old slot if the chunks keep their shape.
+    let (mut replaced, mut moved) = (HashMap::<_, Node>::default(), HashMap::<u64, Option<u64>>::default());
+    for name in layout::version_names(&reader)? {
+        let version = layout::given_version(&reader, &name)?;
+        let Some(node) = dataset_in(editor, &version, path)? else { continue };
+        if let Some(replacement) = replaced.get(&node.address()) {
+            layout::retire(editor, &version, path, &node)?;
+            editor.beside(&version, |version| version.link_hard(path, replacement))?;
+            continue;
+        }
+        let grid = Grid::new(&*editor.view.object(node.address())?.plain_dataset(editor.view)?, &new.chunk)?;
+        let (source, mut slots) = (Source { node: &node, grid: &grid, gives_up_chunks: false }, Loans::new());
+        if old.chunk == new.chunk {
+            let old_slots = grid.slots(editor.view)?;
+            let unseen = old_slots.iter().filter(|(_, slot)| !moved.contains_key(slot));
+            let unseen: Vec<Dims> = unseen.map(|(position, _)| position.clone()).collect();
+            intake.absorb(editor, &source, unseen.into_iter(), &mut slots)?;
+            for (position, old_slot) in old_slots {
+                let slot = *moved.entry(old_slot).or_insert_with(|| slots.get(&position).copied());
+                slots.extend(slot.map(|slot| (position, slot)));
+            }
+        } else {
+            intake.absorb(editor, &source, grid.positions(), &mut slots)?;
+        }
+        replaced.insert(node.address(), replace_dataset(editor, &version, path, &node, &new, &grid, &slots)?);
+    }
+    let home = old.home.clone();
+    remove_store(editor, old)?;
+    for name in [RAW_DATA, HASH_TABLE] {
+        editor.link_hard(&join(&home, name), &editor.reader()?.get(&join(STAGED, name))?)?;
+    }
+    editor.unlink(STAGED)
+}

@@ -1,0 +1,70 @@
+//! One-dimensional datasets of records, as bytes.
+
+use std::ops::Range;
+
+use hyperslab_convert::Conversion;
+use hyperslab_engine::runtime::buffer;
+use hyperslab_engine::{Axis, Editor, Elements, NewDataset, NewLayout, Node, Reader, Result, Selection};
+use hyperslab_format::message::{Class, Dataspace, Datatype, Field, FillValue};
+use hyperslab_format::{Dims, UNLIMITED};
+
+/// Adding a row writes its chunk again, so chunks are small and not compressed.
+const ROWS_PER_CHUNK: u64 = 64;
+
+/// A packed compound type.
+pub fn record(fields: impl IntoIterator<Item = (&'static str, Datatype)>) -> Datatype {
+    let (mut size, mut packed) = (0, Vec::new());
+    for (name, datatype) in fields {
+        let offset = size;
+        size += datatype.size;
+        packed.push(Field { name: name.into(), offset, datatype });
+    }
+    Datatype { size, class: Class::Compound(packed) }
+}
+
+/// Makes the dataset at `path`, in place of any that is there.
+pub fn replace(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
+    if crate::layout::find(&editor.reader()?, path)?.is_some() {
+        editor.unlink(path)?;
+    }
+    let one = |number| Dims::from_elem(number, 1);
+    let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
+    let new = NewDataset {
+        space: Dataspace {
+            null: false,
+            shape: one((bytes.len() / datatype.size) as u64),
+            max_shape: one(UNLIMITED),
+        },
+        stored: datatype.into(),
+        layout: NewLayout::Chunked { shape: one(ROWS_PER_CHUNK), filters: Vec::new(), complete: true },
+        fill: FillValue::default(),
+        track_order: false,
+    };
+    editor.place(Some(path), |editor| editor.new_dataset(&new, Some(elements)))
+}
+
+/// The stored bytes of the selected elements.
+pub fn read_selection(reader: &Reader, selection: &Selection) -> Result<Vec<u8>> {
+    let dataset = reader.dataset()?;
+    let mut bytes = buffer::zeroed(selection.count().saturating_mul(dataset.datatype.size))?;
+    dataset.read_into(reader, selection, &Conversion::identity(dataset.datatype.size), &mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn write_selection(editor: &Editor, selection: &Selection, bytes: &[u8]) -> Result<()> {
+    let size = editor.reader()?.dataset()?.datatype.size;
+    editor.write(selection, Elements { conversion: &Conversion::identity(size), bytes })
+}
+
+pub fn read(reader: &Reader, rows: Range<u64>) -> Result<Vec<u8>> {
+    read_selection(reader, &Selection::new([Axis::range(rows)])?)
+}
+
+pub fn write(editor: &Editor, rows: &[u64], bytes: &[u8]) -> Result<()> {
+    write_selection(editor, &Selection::new([Axis::listed(rows)])?, bytes)
+}
+
+/// The little-endian number at `offset` in a row.
+pub fn number_at(row: &[u8], offset: usize) -> u64 {
+    row.get(offset..).and_then(<[u8]>::first_chunk).copied().map_or(0, u64::from_le_bytes)
+}

@@ -1,0 +1,164 @@
+//! The chunks of all versions of one dataset.
+
+use std::sync::Arc;
+
+use hyperslab_engine::{Dataset, Editor, Error, Loans, NewDataset, NewLayout, Node, Reader, Result};
+use hyperslab_format::message::{Dataspace, FillValue};
+use hyperslab_format::{Dims, UNLIMITED};
+
+use crate::attributes;
+use crate::grid::Grid;
+use crate::hashes::{self, Hashes, Row};
+use crate::layout::{CHUNKS, DATA, HASH_TABLE, RAW_DATA, find, join, quoted};
+
+/// The size in bytes of a chunk, for a dataset that arrives without chunks.
+const DEFAULT_CHUNK_BYTES: u64 = 128 << 10;
+
+pub struct Store {
+    /// The group that holds it.
+    pub home: Vec<u8>,
+    pub raw: Node,
+    pub chunk: Dims,
+    /// `raw` when it was opened: all but its length still holds.
+    pub like: Arc<Dataset>,
+}
+
+/// The stored bytes of an element that was never written. Every empty string is as good as another.
+pub fn fill_element(dataset: &Dataset) -> Result<Vec<u8>> {
+    let value = dataset.fill_bytes()?.filter(|_| !dataset.datatype.holds_pointers());
+    Ok(value.map_or_else(|| vec![0; dataset.datatype.size], <[u8]>::to_vec))
+}
+
+fn new_like(dataset: &Dataset, shape: Dims, max_shape: Dims, layout: NewLayout) -> NewDataset {
+    NewDataset {
+        stored: dataset.datatype.clone().into(),
+        space: Dataspace { null: false, shape, max_shape },
+        layout,
+        fill: if dataset.datatype.holds_pointers() {
+            FillValue::default()
+        } else {
+            FillValue { value: dataset.fill.value.clone(), ..FillValue::default() }
+        },
+        track_order: false,
+    }
+}
+
+fn chunked_like(dataset: &Dataset, chunk: &[u64]) -> NewLayout {
+    NewLayout::Chunked { shape: chunk.into(), filters: dataset.filters.clone(), complete: true }
+}
+
+/// Keeps the last axes whole for as long as they fit.
+fn default_chunk(dataset: &Dataset) -> Dims {
+    let mut room = (DEFAULT_CHUNK_BYTES / dataset.datatype.size as u64).max(1);
+    let mut chunk = Dims::from(dataset.shape());
+    for length in chunk.iter_mut().rev() {
+        *length = (*length).clamp(1, room);
+        room /= *length;
+    }
+    chunk
+}
+
+impl Store {
+    /// The store of the dataset at `path` within a version.
+    pub fn find(reader: &Reader, path: &[u8]) -> Result<Option<Self>> {
+        let home = join(DATA, path);
+        find(reader, &join(&home, RAW_DATA))?.map(|raw| Self::open(reader, home, raw)).transpose()
+    }
+
+    pub fn of_committed(reader: &Reader, path: &[u8]) -> Result<Self> {
+        Self::find(reader, path)?
+            .ok_or_else(|| Error::damaged(format!("the chunks of {} are missing", quoted(path))))
+    }
+
+    fn open(reader: &Reader, home: Vec<u8>, raw: Node) -> Result<Self> {
+        let like = raw.read_beside(reader, |raw| raw.dataset())?;
+        like.check_storage(reader.view)?;
+        Ok(Self { home, raw, chunk: like.chunking()?.shape.clone(), like })
+    }
+
+    /// An empty store for datasets like `model`.
+    pub fn create(editor: &Editor, home: Vec<u8>, model: &Dataset) -> Result<Self> {
+        let chunk = model.chunking().map_or_else(|_| default_chunk(model), |chunking| chunking.shape.clone());
+        let with_rows = |rows| std::iter::once(rows).chain(chunk.iter().skip(1).copied()).collect();
+        let new = new_like(model, with_rows(0), with_rows(UNLIMITED), chunked_like(model, &chunk));
+        let raw = editor.place(Some(&join(&home, RAW_DATA)), |editor| editor.new_dataset(&new, None))?;
+        editor.beside(&raw, |raw| {
+            attributes::set_integers(raw, CHUNKS, chunk.iter().map(|&length| length as i64))
+        })?;
+        if find(&editor.reader()?, &join(&home, HASH_TABLE))?.is_some() {
+            return Err(Error::invalid(format!("another version has an object in {}", quoted(&home))));
+        }
+        hashes::write_table(editor, &join(&home, HASH_TABLE), &[])?;
+        Self::open(&editor.reader()?, home, raw)
+    }
+
+    pub fn table_path(&self) -> Vec<u8> {
+        join(&self.home, HASH_TABLE)
+    }
+
+    /// A row for each slot, and whether the table is stored just so.
+    pub fn rows(&self, reader: &Reader) -> Result<(Vec<Row>, bool)> {
+        let raw_rows = self.raw.read_beside(reader, |raw| Ok(raw.dataset()?.shape()[0]))?;
+        reader
+            .get(&self.table_path())?
+            .read_beside(reader, |table| hashes::read_table(table, self.chunk[0], raw_rows))
+    }
+
+    /// The table and its hints: `known` if those still apply.
+    pub fn hashes(&self, editor: &Editor, known: Option<Hashes>) -> Result<(Node, Hashes)> {
+        let reader = editor.reader()?;
+        let mut table = reader.get(&self.table_path())?;
+        if let Some(known) = known
+            && table.read_beside(&reader, |table| known.describes(table))?
+        {
+            return Ok((table, known));
+        }
+        let (rows, is_tidy) = self.rows(&reader)?;
+        if !is_tidy {
+            drop(table);
+            table = hashes::write_table(editor, &self.table_path(), &rows)?;
+        }
+        let hashes = Hashes::new(table.address(), &rows);
+        Ok((table, hashes))
+    }
+
+    pub fn set_slots(&self, editor: &Editor, count: u64) -> Result<()> {
+        let mut shape = self.chunk.clone();
+        shape[0] = shape[0].saturating_mul(count);
+        editor.beside(&self.raw, |raw| raw.resize(&shape))
+    }
+
+    /// A slot's position in the grid of `raw`.
+    pub fn position(&self, slot: u64) -> Dims {
+        std::iter::once(slot).chain(self.chunk.iter().skip(1).map(|_| 0)).collect()
+    }
+
+    /// Whether the stored chunks of `dataset` can become this store's as they are.
+    pub fn can_take_chunks_of(&self, dataset: &Dataset) -> bool {
+        dataset.chunking().is_ok_and(|chunking| chunking.shape == self.chunk)
+            && dataset.datatype == self.like.datatype
+            && dataset.filters == self.like.filters
+    }
+
+    /// A dataset without chunks yet that can grow on every axis, with the type and fill value of `model`.
+    pub fn new_stand_in(&self, model: &Dataset) -> NewDataset {
+        let unlimited = Dims::from_elem(UNLIMITED, self.chunk.len());
+        new_like(model, model.shape().into(), unlimited, chunked_like(&self.like, &self.chunk))
+    }
+
+    /// A version's dataset at `path` that shows `slots`, once this store is at home for that path.
+    pub fn new_virtual(&self, path: &[u8], grid: &Grid, slots: &Loans) -> NewDataset {
+        let layout = NewLayout::Virtual(grid.mappings(&raw_path(path), slots));
+        new_like(&self.like, grid.shape.clone(), grid.shape.clone(), layout)
+    }
+
+    /// Sets the attributes by which a version's dataset at `path` names its store.
+    pub fn sign(&self, dataset: &Editor, path: &[u8]) -> Result<()> {
+        attributes::set_integers(dataset, CHUNKS, self.chunk.iter().map(|&length| length as i64))?;
+        attributes::set_text(dataset, RAW_DATA, &raw_path(path))
+    }
+}
+
+pub fn raw_path(path: &[u8]) -> Vec<u8> {
+    join(&join(DATA, path), RAW_DATA)
+}

@@ -1,0 +1,174 @@
+"""`hyperslab versions`."""
+
+import os
+from typing import Any
+
+import click
+import numpy as np
+
+from .. import Dataset, File, Group, VersionedHDF5File, delete_versions
+from .._versions.comparison import chunk_differences
+from .._versions.file import FIRST_VERSION
+from .._versions.staging import copy_attributes
+from .._versions.stores import find_store, storage_keywords
+from .output import json_option, progress, say, say_json, say_table, whole_file
+
+_OF_VERSIONS = ("prev_version", "timestamp", "committed")
+_OF_DATASETS = ("chunks", "raw_data")
+_LONG_BYTES = 256 << 20
+
+
+def _log(history: VersionedHDF5File) -> list[dict[str, Any]]:
+    current, rows = history.current_version, []
+    for name, version in history.f["_version_data/versions"].items():
+        if name != FIRST_VERSION:
+            previous = version.attrs["prev_version"]
+            rows.append(
+                {
+                    "name": name,
+                    "timestamp": version.attrs["timestamp"],
+                    "previous": None if previous == FIRST_VERSION else previous,
+                    "current": name == current,
+                }
+            )
+    return sorted(rows, key=lambda row: row["timestamp"])
+
+
+def _members(version: Group) -> dict[str, Any]:
+    members: dict[str, Any] = {".": version}
+    version.visititems(members.__setitem__)
+    return members
+
+
+def _own_attributes(path: str, member: Any) -> tuple[str, ...]:
+    return _OF_VERSIONS if path == "." else _OF_DATASETS if isinstance(member, Dataset) else ()
+
+
+def _attributes(path: str, member: Any) -> dict[str, Any]:
+    arrays = {key: np.asarray(value) for key, value in member.attrs.items()}
+    return {
+        key: (array.dtype, array.shape, repr(array.tolist()))
+        for key, array in arrays.items()
+        if key not in _own_attributes(path, member)
+    }
+
+
+def _changes(path: str, old: Any, new: Any) -> list[str]:
+    if old is None or new is None:
+        return ["added" if old is None else "removed"]
+    if isinstance(old, Dataset) != isinstance(new, Dataset):
+        return ["replaced"]
+    changes = []
+    if isinstance(old, Dataset):
+        if old.shape != new.shape:
+            changes.append(f"shape {old.shape} to {new.shape}")
+        if count := len({tuple(part.start for part in region) for region, *_ in chunk_differences(old, new)}):
+            changes.append(f"{count} chunk{'s' * (count > 1)}")
+    if _attributes(path, old) != _attributes(path, new):
+        changes.append("attributes")
+    return changes
+
+
+def _compare(old: Group, new: Group) -> dict[str, list[str]]:
+    olds, news = _members(old), _members(new)
+    found = {path: _changes(path, olds.get(path), news.get(path)) for path in sorted(olds | news)}
+    return {path: changes for path, changes in found.items() if changes}
+
+
+def _export(version: Group, target: File) -> None:
+    members = _members(version)
+    total = sum(member.nbytes for member in members.values() if isinstance(member, Dataset))
+    with progress(total, "Exporting", is_long=total > _LONG_BYTES) as advance:
+        for path, member in members.items():
+            copy: Dataset | Group
+            if not isinstance(member, Dataset):
+                copy = target.require_group(path)
+            elif (store := find_store(version, path)) is None:
+                raise OSError(f"The chunks of {path!r} are missing")
+            else:
+                copy = target.create_dataset(
+                    path, member.shape, member.dtype, maxshape=True, **storage_keywords(store)
+                )
+                for region, *_ in chunk_differences(None, member):
+                    copy[region] = values = member[region]
+                    advance(values.nbytes)
+            copy_attributes(member, copy, _own_attributes(path, member))
+
+
+def _prune(file: str, delete: tuple[str, ...], keep_last: int | None) -> list[str]:
+    with File(file) as opened:
+        log = _log(VersionedHDF5File(opened))
+    old = [] if keep_last is None else [row["name"] for row in log[:-keep_last] if not row["current"]]
+    names = list(dict.fromkeys([*delete, *old]))
+    if names:
+        with File(file, "r+") as opened:
+            delete_versions(opened, names)
+    return names
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@click.option("--diff", nargs=2, metavar="OLD NEW", help="Compare two versions.")
+@click.option(
+    "--export",
+    type=(str, click.Path(dir_okay=False)),
+    metavar="VERSION OUTPUT",
+    help="Write one as a plain file.",
+)
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@click.option("--delete", multiple=True, metavar="VERSION", help="Delete this version. May be repeated.")
+@click.option(
+    "--keep-last",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Delete all but the newest N and the current one.",
+)
+@json_option
+def versions(
+    file: str,
+    diff: tuple[str, str] | None = None,
+    export: tuple[str, str] | None = None,
+    force: bool = False,
+    delete: tuple[str, ...] = (),
+    keep_last: int | None = None,
+    as_json: bool = False,
+) -> None:
+    """List the versions in FILE, or compare, export or delete some.
+
+    \b
+    Example:
+      hyperslab versions prices.h5 --diff monday tuesday
+    """
+    if sum(map(bool, (diff, export, delete or keep_last))) > 1:
+        raise click.UsageError("Compare, export or delete, one at a time")
+    report: Any
+    if delete or keep_last:
+        report = {"deleted": _prune(file, delete, keep_last)}
+        lines = [f"Deleted {name}" for name in report["deleted"]] or ["Nothing to delete"]
+    else:
+        with File(file) as opened:
+            history = VersionedHDF5File(opened)
+            if diff:
+                report = _compare(history[diff[0]], history[diff[1]])
+                lines = [f"{path}: {', '.join(changes)}" for path, changes in report.items()] or [
+                    "No differences"
+                ]
+            elif export:
+                name, output = export
+                if os.path.exists(output) and os.path.samefile(file, output):
+                    raise ValueError("The export would replace the history itself")
+                with whole_file(output, replace=force) as draft, File(draft, "x") as target:
+                    _export(history[name], target)
+                report, lines = {"version": name, "output": output}, [f"Wrote {name} to {output}"]
+            else:
+                report, lines = _log(history), []
+    if as_json:
+        say_json(report)
+    elif lines:
+        for line in lines:
+            say(line)
+    else:
+        rows = [
+            [row["name"] + " *" * row["current"], row["timestamp"], row["previous"] or "-"] for row in report
+        ]
+        say_table([["version", "time", "previous"], *rows])

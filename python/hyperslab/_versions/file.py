@@ -1,0 +1,161 @@
+"""Staging versions and finding them again."""
+
+import datetime
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import _changes
+from .._file import File
+from .._group import Group
+from .._native import History
+from .comparison import Region, chunk_differences
+from .staging import StagedGroup
+
+FIRST_VERSION = "__first_version__"
+Time = datetime.datetime | np.datetime64
+
+
+def _time_text(time: Time | None) -> str:
+    if time is None:
+        time = datetime.datetime.now(datetime.UTC)
+    elif isinstance(time, np.datetime64):
+        plain = time.astype("datetime64[us]").item()
+        if not isinstance(plain, datetime.datetime):
+            raise ValueError(f"{time} is not a time in the years 1 to 9999")
+        time = plain
+    elif not isinstance(time, datetime.datetime):
+        raise TypeError(f"A timestamp is a datetime or a numpy.datetime64, not {type(time).__name__}")
+    elif time.utcoffset() != datetime.timedelta(0):
+        raise ValueError("A timestamp must be in UTC")
+    return time.isoformat(" ", "microseconds")[:26] + "+0000"
+
+
+class VersionedHDF5File:
+    """The versions in an open `File`. A writable file that has none gets an empty history.
+
+    Index it by a version's name, by a time, or by position: 0 is the current version and -1 the one before.
+    """
+
+    __slots__ = ("_history", "f")
+
+    def __init__(self, f: File) -> None:
+        if not isinstance(f, File):
+            raise TypeError(f"VersionedHDF5File needs a hyperslab.File, not {type(f)}")
+        history = History.open(f._node)
+        if history is None:
+            if f.mode == "r":
+                raise ValueError(f"{f.filename} has no versions")
+            history = History.create(f._node, _time_text(None))
+        self.f = f
+        self._history: History | None = history
+
+    @property
+    def _open(self) -> History:
+        if self._history is None:
+            raise ValueError("The VersionedHDF5File is closed")
+        return self._history
+
+    @property
+    def closed(self) -> bool:
+        return self._history is None or not self.f
+
+    def close(self) -> None:
+        """Ends the use of this object. The file stays open."""
+        self._history = None
+
+    @property
+    def versions(self) -> list[str]:
+        """The names of all versions, in alphabetical order."""
+        return self._open.names()
+
+    @property
+    def current_version(self) -> str:
+        """The name of the version from which positions count and the next version starts."""
+        return self._open.current()
+
+    @current_version.setter
+    def current_version(self, name: str) -> None:
+        self._open.set_current(name)
+
+    def get_version_by_name(self, version: str) -> Group:
+        return Group._of(self._open.by_name(version or FIRST_VERSION))
+
+    def get_version_by_timestamp(self, timestamp: Time, exact: bool = False) -> Group:
+        """The latest version up to that time, or with `exact` the one at that time."""
+        if timestamp is None:
+            raise TypeError("A timestamp is a datetime or a numpy.datetime64, not None")
+        return Group._of(self._open.by_time(_time_text(timestamp), bool(exact)))
+
+    def __getitem__(self, item: str | int | np.integer[Any] | Time | None) -> Group:
+        if isinstance(item, str):
+            return self.get_version_by_name(item)
+        if item is None or isinstance(item, int | np.integer):
+            position = int(item or 0)
+            if not -(2**63) < position <= 0:
+                raise IndexError(f"A position is 0 for the current version or negative, not {position}")
+            return Group._of(self._open.by_position(-position))
+        if isinstance(item, Time):
+            return self.get_version_by_timestamp(item)
+        raise KeyError(f"{item!r} is not a name, a position or a time")
+
+    def __delitem__(self, name: str) -> None:
+        if name not in self:
+            raise KeyError(f"There is no version {name!r}")
+        with self._changing() as history:
+            history.delete([name])
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._open.contains(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.versions)
+
+    def __repr__(self) -> str:
+        if self.closed:
+            return "<Closed VersionedHDF5File>"
+        return f'<VersionedHDF5File object "{self.f.filename}" (mode {self.f.mode})>'
+
+    @contextmanager
+    def _changing(self) -> Iterator[History]:
+        history = self._open
+        try:
+            with self.f.transaction():
+                yield history
+        finally:
+            _changes.note()
+
+    @contextmanager
+    def stage_version(
+        self,
+        version_name: str | None,
+        prev_version: str | None = None,
+        make_current: bool = True,
+        timestamp: Time | None = None,
+    ) -> Iterator[Group]:
+        """A `with` block that gives a copy of a version to change, and commits it as a new one.
+
+        It starts from `prev_version`: by default the current version, and from nothing if that is "".
+        The block is a `File.transaction()`, so an exception undoes all that was done to the file in it.
+        """
+        time = None if timestamp is None else _time_text(timestamp)
+        name = str(uuid.uuid4()) if version_name is None else version_name
+        with self._changing() as history:
+            previous = history.current() if prev_version is None else prev_version or FIRST_VERSION
+            stage, node = history.stage(name, previous)
+            yield StagedGroup._at(node, "")
+            history.commit(stage, time or _time_text(None), bool(make_current))
+
+    def get_diff(self, name: str, version1: str, version2: str) -> dict[Region, tuple[Any, Any]]:
+        """The chunks of a dataset that differ: for each tuple of slices, its values in the two versions.
+
+        A side is None where that version stores no chunk of that extent.
+        """
+        old, new = self[version1][name], self[version2][name]
+        return {
+            region: (old[region] if in_old else None, new[region] if in_new else None)
+            for region, in_old, in_new in chunk_differences(old, new)
+        }

@@ -1,0 +1,62 @@
+"""Changes to the history itself."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._file import File
+from .._values import storage_dtype
+from .file import VersionedHDF5File
+from .staging import chosen_chunks
+from .stores import FILTER_KEYWORDS, find_store, storage_keywords
+
+
+def _versioned(f: VersionedHDF5File | File) -> VersionedHDF5File:
+    return f if isinstance(f, VersionedHDF5File) else VersionedHDF5File(f)
+
+
+def delete_versions(f: VersionedHDF5File | File, versions_to_delete: str | Iterable[str]) -> None:
+    """Deletes versions, in one commit, and frees the chunks that no other version uses."""
+    names = [versions_to_delete] if isinstance(versions_to_delete, str) else list(versions_to_delete)
+    with _versioned(f)._changing() as history:
+        history.delete(names)
+
+
+def modify_metadata(
+    f: VersionedHDF5File | File,
+    dataset_name: str,
+    *,
+    chunks: Any = None,
+    dtype: Any = None,
+    fillvalue: Any = None,
+    **filters: Any,
+) -> None:
+    """Stores every version of a dataset again, in one commit. What is not given stays as it is.
+
+    `filters` are `compression`, `compression_opts`, `shuffle`, `fletcher32` and `scaleoffset`. Elements that
+    have the old fill value get the new one.
+    """
+    if unknown := filters.keys() - FILTER_KEYWORDS:
+        raise TypeError(f"modify_metadata() got an unexpected keyword argument {min(unknown)!r}")
+    versioned = _versioned(f)
+    path = "/".join(part for part in dataset_name.split("/") if part not in ("", "."))
+    store = find_store(versioned.f, path)
+    if store is None:
+        raise KeyError(f"No version has a dataset {dataset_name!r}")
+    keywords = storage_keywords(store)
+    if filters.get("compression", keywords["compression"]) != keywords["compression"]:
+        del keywords["compression_opts"]
+    dtype = store.dtype if dtype is None else storage_dtype(dtype)
+    if chunks is not None:
+        keywords["chunks"] = chosen_chunks(store.shape, dtype) if chunks is True else chunks
+    if fillvalue is not None:
+        keywords["fillvalue"] = fillvalue
+    elif not any(np.asarray(keywords["fillvalue"] if not store.dtype.hasobject else 0).tobytes()):
+        keywords["fillvalue"] = None
+    with versioned._changing() as history:
+        model = versioned.f.create_dataset(
+            None, (0,) * store.ndim, dtype, maxshape=True, **(keywords | filters)
+        )
+        history.rewrite(path, model._node)
+        del model  # Or the commit would keep it.

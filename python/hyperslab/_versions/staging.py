@@ -1,0 +1,127 @@
+"""The groups of a staged version. Its datasets are ordinary ones."""
+
+import math
+import posixpath
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _creation, _names
+from .._aliases import DType, Name, Shape
+from .._chunking import choose_chunks
+from .._dataset import Dataset, wrap_dataset
+from .._group import Group
+from .._links import ExternalLink, HardLink, SoftLink
+from .._native import History, Node
+from .._object import HLObject
+from .stores import FILTER_KEYWORDS, find_store, storage_keywords
+
+# A change to one element stores its whole chunk again.
+_LARGEST_CHOSEN_CHUNK = 128 << 10
+
+
+def chosen_chunks(shape: Shape, dtype: DType) -> Shape:
+    chunks = list(
+        choose_chunks(shape, (None, *shape[1:]) if all(shape) else (None,) * len(shape), dtype, None)
+    )
+    while math.prod(chunks) > 1 and math.prod(chunks) * dtype.itemsize > _LARGEST_CHOSEN_CHUNK:
+        longest = chunks.index(max(chunks))
+        chunks[longest] = -(-chunks[longest] // 2)
+    return tuple(chunks)
+
+
+class StagedGroup(Group):
+    """A group whose datasets are chunked like their other versions, and unlimited on every axis."""
+
+    __slots__ = ("_within",)
+    _within: str
+
+    @classmethod
+    def _at(cls, node: Node, within: str) -> Self:
+        group = cls._of(node)
+        group._within = within
+        return group
+
+    def _path_of(self, name: Name | None) -> str:
+        """The path from the top of the version."""
+        text = "/" if name is None else _names.as_text(name)
+        if text.startswith("/"):
+            raise ValueError(f"A name in a version must be a relative path, not {name!r}")
+        return posixpath.join(self._within, text)
+
+    def __getitem__(self, name: Any) -> Any:
+        found = super().__getitem__(name)
+        if type(found) is Group and isinstance(name, str | bytes) and name[:1] not in ("/", b"/"):
+            return self._at(found._node, self._path_of(name))
+        return found
+
+    def create_group(self, name: Name | None, track_order: bool | None = None, **kwds: Any) -> Group:
+        path = self._path_of(name)
+        return self._at(super().create_group(name, track_order, **kwds)._node, path)
+
+    def create_dataset(
+        self, name: Name | None, shape: Any = None, dtype: Any = None, data: Any = None, **kwds: Any
+    ) -> Dataset:
+        """As in any group, but `maxshape` has no effect and other versions of it decide the defaults."""
+        path = self._path_of(name)
+        contents = _creation.resolve_contents(shape, dtype, data)
+        if not contents.shape:
+            raise TypeError("A version cannot hold a scalar or empty dataset; use an attribute")
+        given = {key: value for key, value in kwds.items() if value is not None}
+        if given.get("chunks") is True:
+            del given["chunks"]
+        store = find_store(self, path)
+        defaults: dict[str, Any]
+        if store is None:
+            defaults = {"chunks": chosen_chunks(contents.shape, contents.dtype)}
+        elif store.dtype != contents.dtype or store.ndim != len(contents.shape):
+            raise _unlike_other_versions(path, f"dtype {store.dtype} and {store.ndim} axes")
+        else:
+            defaults = storage_keywords(store)
+            if FILTER_KEYWORDS & given.keys():
+                defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
+        node = _creation.create_dataset(self._node, name, contents, **(defaults | given | {"maxshape": True}))
+        dataset = wrap_dataset(node)
+        try:
+            History.check_dataset(node)
+            if store is not None and _storage(dataset) != _storage(store):
+                raise _unlike_other_versions(path, str(storage_keywords(store)))
+        except BaseException:
+            del self[name or ""]
+            raise
+        return dataset
+
+    def __setitem__(self, name: Name, value: Any) -> None:
+        """Stores a copy of the data, in place of any dataset of that name, whose attributes it keeps."""
+        if isinstance(value, SoftLink | ExternalLink | HardLink | np.dtype) or (
+            isinstance(value, HLObject) and not isinstance(value, Dataset)
+        ):
+            raise TypeError(f"Only data can be assigned in a version, not a {type(value).__name__}")
+        self._path_of(name)
+        old = self.get(name)
+        if not isinstance(old, Dataset):
+            self.create_dataset(name, data=value)
+            return
+        fill = None if old.dtype.hasobject else old.fillvalue
+        del self[name]
+        try:
+            new = self.create_dataset(name, data=value, fillvalue=fill)
+        except BaseException:
+            self._node.link_hard(name, old._node)
+            raise
+        copy_attributes(old, new)
+
+
+def copy_attributes(source: HLObject, target: HLObject, skipped: tuple[str, ...] = ()) -> None:
+    for key, value in source.attrs.items():
+        if key not in skipped:
+            target.attrs.create(key, value, dtype=source.attrs.get_id(key).dtype)
+
+
+def _storage(dataset: Dataset) -> tuple[Any, ...]:
+    fill = None if dataset.dtype.hasobject else np.asarray(dataset.fillvalue).tobytes()
+    return dataset.chunks, dataset.filter_ids, dataset.compression_opts, fill
+
+
+def _unlike_other_versions(path: str, theirs: str) -> ValueError:
+    return ValueError(f"The other versions of {path!r} have {theirs}; use modify_metadata to change them all")

@@ -1,0 +1,229 @@
+"""The API, checked through plain h5py where the file matters."""
+
+import datetime
+import io
+import json
+
+import h5py
+import hyperslab as hs
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hyperslab._cli import main
+from numpy.testing import assert_array_equal
+from support.disk import Disk, replay
+
+
+@pytest.fixture
+def history(path):
+    with hs.File(path, "w") as file:
+        history = hs.VersionedHDF5File(file)
+        with history.stage_version("a") as version:
+            version.create_dataset("x", data=np.arange(10), chunks=(4,), fillvalue=-1).attrs["unit"] = "m"
+        yield history
+
+
+def slots(history, name="x"):
+    return history.f[f"_version_data/{name}/raw_data"].id.get_num_chunks()
+
+
+def day(number):
+    return datetime.datetime(2100, 1, number, tzinfo=datetime.UTC)
+
+
+def test_only_new_chunks_are_stored_and_deletion_frees_them(history):
+    with history.stage_version("b") as version:
+        version["x"][:8] = 7
+    with history.stage_version("c") as version:
+        version["x"][:4] = np.arange(4)
+    assert slots(history) == 4
+    held = history["a"]["x"]
+    del history["a"]
+    assert slots(history) == 3
+    with history.stage_version("d") as version:
+        version["x"][0] = 99
+    assert history.f["_version_data/x/raw_data"].shape == (16,)
+    assert history["d"]["x"][:].tolist() == [99, 1, 2, 3, 7, 7, 7, 7, 8, 9]
+    assert history["d"]["x"].attrs["unit"] == "m"
+    with pytest.raises(ValueError, match="deleted"):
+        held[:]
+
+
+def test_look_up_by_position_and_time(history):
+    for name, previous, when in [("b", "a", 2), ("c", "b", 6), ("side", "b", 4), ("d", "c", 8)]:
+        with history.stage_version(name, previous, timestamp=day(when)):
+            pass
+    assert [history[-n] for n in range(4)] == [history[name] for name in "dcba"]
+    assert history[day(5)] == history[np.datetime64("2100-01-04")] == history["side"]
+    history.current_version = "side"
+    assert (history[None], history[-1]) == (history["side"], history["b"])
+    with pytest.raises(IndexError):
+        history[-3]
+    with pytest.raises(KeyError):
+        history.get_version_by_timestamp(day(5), exact=True)
+
+
+def test_look_ups_do_not_visit_the_history(history, path):
+    for number in range(200):
+        with history.stage_version(f"v{number}", timestamp=day(1) + datetime.timedelta(hours=number)):
+            pass
+    history.f.close()
+    with hs.File(path) as file:
+        again = hs.VersionedHDF5File(file)
+        assert again[-151] == again[day(3)] == again["v48"]
+        assert file.io_stats()["nodes_loaded"] < 10
+
+
+def test_an_exception_discards_the_version(history):
+    with pytest.raises(ZeroDivisionError), history.stage_version("b") as version:
+        version["x"][0] = 5
+        raise ZeroDivisionError
+    assert (history.versions, history.current_version, slots(history)) == (["a"], "a", 3)
+
+
+def test_committed_versions_are_read_only(history):
+    with history.stage_version("b") as staged:
+        held = staged["x"]
+        held[0] = 5
+    history.f["alias"] = history["a"]["x"]
+    for dataset in (history["a"]["x"], history["a"]["x"].parent["x"], held, staged["x"]):
+        with pytest.raises(ValueError, match="read-only"):
+            dataset[1] = 0
+        with pytest.raises(ValueError, match="read-only"):
+            dataset.attrs["unit"] = "s"
+    with pytest.raises(ValueError, match="read-only"):
+        history.f["alias"][1] = 0
+    assert held[:2].tolist() == [5, 1]
+
+
+def test_shrinking_then_growing_shows_the_fill_value(history):
+    for name, length in [("b", 6), ("c", 10)]:
+        with history.stage_version(name) as version:
+            version["x"].resize((length,))
+    assert history["c"]["x"][:].tolist() == [0, 1, 2, 3, 4, 5, -1, -1, -1, -1]
+
+
+def test_strings_that_join_alike_stay_apart(history):
+    for name, words in [("b", ["ab", "c"]), ("c", ["a", "bc"])]:
+        with history.stage_version(name) as version:
+            version["s"] = np.array(words, hs.string_dtype())
+    assert [history[name]["s"].asstr()[:].tolist() for name in "bc"] == [["ab", "c"], ["a", "bc"]]
+
+
+def test_a_dataset_of_fill_values_outlives_its_first_version(history):
+    with history.stage_version("b") as version:
+        version.create_dataset("empty", (5, 3), "f4", fillvalue=2)
+    with history.stage_version("c"):
+        pass
+    hs.delete_versions(history, ["a", "b"])
+    with history.stage_version("d"):
+        pass
+    assert_array_equal(history["d"]["empty"][:], np.full((5, 3), 2))
+
+
+def test_staged_datasets_move_copy_and_reduce(history):
+    with history.stage_version("b") as version:
+        assert hs.frames.reduce(version["x"], "sum", axis=0) == 45
+        version.copy("x", "copy")
+        version.move("x", "deep/moved")
+        table = version.create_table("t", data=np.array([(1,), (5,)], [("n", "i4")]))
+        with pytest.raises(ValueError, match="cannot be indexed"):
+            table.create_index("n")
+    assert history["b"]["copy"][:].tolist() == history["b"]["deep/moved"][:].tolist() == list(range(10))
+    assert history["b"]["t"].read_where("n > 2")["n"].tolist() == [5]
+    assert hs.frames.reduce(history["a"]["x"], "sum", axis=0) == 45
+
+
+def test_staging_more_than_the_cache_holds(history, configure):
+    configure(cache_bytes=1 << 14)
+    values = np.random.default_rng(0).random((300, 300))
+    with history.stage_version("b") as version:
+        version.create_dataset("big", data=values, chunks=(16, 16), compression="gzip")
+    with history.stage_version("c") as version:
+        version["big"][::7, ::5] = 0
+    assert_array_equal(history["b"]["big"][:], values)
+    values[::7, ::5] = 0
+    assert_array_equal(history["c"]["big"][:], values)
+
+
+def test_refusals(history):
+    with history.stage_version("b") as version:
+        with pytest.raises(ValueError, match="modify_metadata"):
+            version["x"] = np.zeros(3)
+        with pytest.raises(TypeError, match="scalar"):
+            version["y"] = 1
+    assert history["b"]["x"][:].tolist() == list(range(10))
+    with pytest.raises(ValueError, match="already"), history.stage_version("a"):
+        pass
+    with pytest.raises(ValueError, match="reserved"), history.stage_version("c") as version:
+        version["versions"] = [1]
+    with pytest.raises(ValueError, match="being staged"), history.stage_version("c"):
+        del history["a"]
+    history.f["_version_data/versions"].attrs["data_version"] = 3
+    with pytest.raises(ValueError, match="corrupt"):
+        hs.VersionedHDF5File(history.f)
+
+
+@pytest.mark.parametrize("chunks", [None, (3,)])
+def test_diff_and_modify_metadata(history, path, chunks):
+    with history.stage_version("b") as version:
+        version["x"][5] = -1
+    [(region, (old, new))] = history.get_diff("x", "a", "b").items()
+    assert (region, old.tolist(), new.tolist()) == ((slice(4, 8, 1),), [4, 5, 6, 7], [4, -1, 6, 7])
+    hs.modify_metadata(history, "x", chunks=chunks, dtype="f4", fillvalue=0.5, compression="gzip")
+    history.f.close()
+    with h5py.File(path) as file:
+        assert file["_version_data/x/raw_data"].compression == "gzip"
+        assert file["_version_data/versions/a/x"][:].tolist() == list(range(10))
+        assert file["_version_data/versions/b/x"][4:7].tolist() == [4, 0.5, 6]
+
+
+def commit_another(history):
+    with history.stage_version("c") as version:
+        version["x"][0] = 3
+
+
+def contents(image):
+    disk = Disk(image)
+    hs.File(disk, "r+").close()
+    with h5py.File(io.BytesIO(disk.image)) as file:
+        versions = file["_version_data/versions"]
+        values = {name: group["x"][:].tolist() for name, group in versions.items() if "x" in group}
+        return values, versions.attrs["current_version"], list(file["_version_data"])
+
+
+@pytest.mark.parametrize("change", [commit_another, lambda history: hs.delete_versions(history, "b")])
+def test_a_kill_at_any_write_leaves_the_change_whole_or_absent(history, path, change):
+    with history.stage_version("b") as version:
+        version["x"][1] = 50
+    history.f.close()
+    image = path.read_bytes()
+    disk = Disk(image)
+    with hs.File(disk, "r+") as file:
+        change(hs.VersionedHDF5File(file))
+    before, after = contents(image), contents(bytes(disk.image))
+    assert before != after
+    for write in disk.changes:
+        for part in [*write.torn(), write]:
+            assert contents(replay(image, [part])) in (before, after)
+        image = replay(image, [write])
+
+
+def test_the_command(history, path, tmp_path):
+    with history.stage_version("b") as version:
+        version["x"][0] = 5
+        version["names/s"] = ["one"]
+    history.f.close()
+
+    def run(*arguments):
+        result = CliRunner().invoke(main, ["versions", str(path), "--json", *arguments])
+        assert result.exit_code == 0, result.output
+        return json.loads(result.output)
+
+    assert [(row["name"], row["previous"]) for row in run()] == [("a", None), ("b", "a")]
+    assert run("--diff", "a", "b") == {"names": ["added"], "names/s": ["added"], "x": ["1 chunk"]}
+    run("--export", "b", str(tmp_path / "plain.h5"))
+    with h5py.File(tmp_path / "plain.h5") as file:
+        assert (file["x"][:2].tolist(), dict(file["x"].attrs)) == ([5, 1], {"unit": "m"})
+        assert file["names/s"][0] == b"one"
+    assert run("--keep-last", "1") == {"deleted": ["a"]}

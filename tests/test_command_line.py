@@ -50,6 +50,31 @@ def test_ls(path):
         assert {"outer", "packed", "soft", "words"} <= set(re.findall(r"\w+", listing))
 
 
+def test_ls_shows_the_attributes_beside_an_unreadable_one(path):
+    with h5py.File(path, "w") as file:
+        wide = h5py.h5t.IEEE_F64LE.copy()
+        wide.set_ebias(1 << 20)
+        h5py.h5a.create(file.id, b"odd", wide, h5py.h5s.create(h5py.h5s.SCALAR))
+        file.attrs.update(before=1, plain=2)
+    done = hyperslab("ls", path, "--attrs", "--json")
+    [root] = json.loads(done.stdout)["objects"]
+    assert (done.returncode, root["attrs"]) == (1, {"before": 1, "plain": 2})
+    assert "odd" in root["error"]
+
+
+def test_stats_of_array_types_and_of_what_was_never_written(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("arrays", (3,), "(2,2)>i2")[...] = np.arange(12).reshape(3, 2, 2)
+        file.create_dataset("sparse", (1 << 40,), "u1", chunks=(16,))[:2] = 8
+        layout = h5py.VirtualLayout((1 << 50, 2), "u1")
+        layout[1 << 49] = h5py.VirtualSource(file["sparse"])[1:3]
+        file.create_virtual_dataset("virtual", layout, fillvalue=1)
+    arrays, sparse, virtual = json.loads(output_of("stats", path, "--json"))["datasets"]
+    assert arrays == {"path": "/arrays", "count": 3, "bytes": 24, "min": 0, "max": 11, "mean": 5.5}
+    assert sparse == {"path": "/sparse", "count": 1 << 40, "bytes": 16, "min": 0, "max": 8, "mean": 2**-36}
+    assert (virtual["count"], virtual["min"], virtual["max"]) == (1 << 51, 0, 8)
+
+
 def test_stats(path):
     with h5py.File(path, "w") as file:
         file.create_dataset(

@@ -78,6 +78,16 @@ def test_damaged_chunk_spares_the_others(path, name):
         assert np.array_equal(file["x"][0], array[0])
 
 
+def test_shape_beyond_the_stored_bytes(path):
+    with h5py.File(path, "w") as file:
+        file["x"] = counts((123, 45))
+    shapes = (np.array(shape, "<u8").tobytes() for shape in ((123, 45), (1 << 40, 1 << 40)))
+    with hs.File(io.BytesIO(path.read_bytes().replace(*shapes))) as file:
+        for read in (lambda: file["x"][()], file["x"]._node.statistics):
+            with pytest.raises(hs.DamagedFileError):
+                read()
+
+
 def read_everything(image):
     """Damage may go unseen where the format has no checksum, or turn a type into one that NumPy lacks."""
     tolerated = (OSError, TypeError)

@@ -48,6 +48,15 @@ def test_chunk_indexes(path, index, version, shape, chunks, maxshape, compressio
         assert_same(file["full"][corner], array[corner])
 
 
+@pytest.mark.parametrize("library", [h5py, hs])
+def test_fill_value_that_is_never_used(path, library):
+    with library.File(path, "w") as file:
+        options = {"fillvalue": 9, "fill_time": "never"}
+        file.create_dataset("contiguous", (6,), "i4", **options)
+        file.create_dataset("chunked", (6,), "i4", chunks=(2,), **options)[:2] = 1
+    assert_readers_agree(path)
+
+
 @pytest.mark.parametrize("maxshape", [None, (15, 20)])
 def test_implicit_index(path, maxshape):
     early = creation_list(alloc_time=h5d.ALLOC_TIME_EARLY)

@@ -109,6 +109,43 @@ def test_missing_source_is_an_error_that_names_it(mosaic, tmp_path):
     assert_readers_agree(mosaic, strict=False)
 
 
+@pytest.mark.parametrize(("shape", "place"), [((4, 3), np.s_[:]), ((4, 2, 3), np.s_[:, 1])], ids=str)
+def test_source_that_has_grown_since_it_was_mapped(path, tmp_path, shape, place):
+    write_source(tmp_path / "source.h5", ramp((9, 3)))
+    write_virtual(path, shape, [(place, h5py.VirtualSource("source.h5", "x", (4, 3)))])
+    assert_same(read_with(hs, path)[place], ramp((4, 3)))
+
+
+def test_source_with_other_rows_is_not_sheared(path, tmp_path):
+    write_source(tmp_path / "source.h5", ramp((4, 6)))
+    write_virtual(path, (4, 3), [(np.s_[:], h5py.VirtualSource("source.h5", "x", (4, 3)))])
+    with pytest.raises(OSError, match=r"source\.h5"):
+        read_with(hs, path)
+
+
+@pytest.mark.parametrize("chunks", [None, (3, 2)])
+@pytest.mark.parametrize("sliced", [False, True])
+def test_source_that_stopped_early(path, tmp_path, chunks, sliced):
+    write_source(tmp_path / "source.h5", ramp((4, 3)), chunks=chunks)
+    planned = h5py.VirtualSource("source.h5", "x", (6, 3))
+    write_virtual(path, (6, 3), [(np.s_[:], planned[0:6] if sliced else planned)])
+    expected = np.full((6, 3), -1, "i4")
+    expected[:4] = ramp((4, 3))
+    with hs.File(path) as file:
+        assert_same(file["x"][:4], expected[:4])
+        with pytest.raises(OSError, match=r"source\.h5.*strict=False"):
+            file["x"][3:5]
+    with hs.File(path, strict=False) as file:
+        for index in (..., 5, np.s_[::-1], [5, 0, 4, 3], ([5, 1, 3], [0, 2, 1]), ([4, 5], [0, 2])):
+            assert_same(file["x"][index], expected[index])
+
+
+def test_overlapping_mappings_leave_the_fill_value_elsewhere(path, tmp_path):
+    source = write_source(tmp_path / "source.h5", ramp(3) + 1)
+    write_virtual(path, (5,), [(np.s_[:3], source), (np.s_[1:4], source)])
+    assert read_with(hs, path).tolist() == [1, 1, 2, 3, -1]
+
+
 def test_sources_are_not_followed_on_request(mosaic):
     with hs.File(mosaic, follow_external=False) as file, pytest.raises(OSError, match="follow_external"):
         file["x"][:]

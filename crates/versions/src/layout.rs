@@ -128,7 +128,7 @@ pub fn check_dataset(dataset: &Dataset) -> Result<()> {
             "a version cannot hold references, sequences, or variable-length strings within another type",
         ));
     }
-    if is_text && dataset.fill_bytes()?.is_some_and(|fill| fill.iter().take(4).any(|&count| count != 0)) {
+    if is_text && dataset.declared_fill()?.is_some_and(|fill| fill.iter().take(4).any(|&count| count != 0)) {
         return Err(Error::invalid("variable-length strings in a version cannot have a fill value"));
     }
     Ok(())

@@ -25,7 +25,7 @@ pub struct Store {
 
 /// The stored bytes of an element that was never written. Every empty string is as good as another.
 pub fn fill_element(dataset: &Dataset) -> Result<Vec<u8>> {
-    let value = dataset.fill_bytes()?.filter(|_| !dataset.datatype.holds_pointers());
+    let value = dataset.declared_fill()?.filter(|_| !dataset.datatype.holds_pointers());
     Ok(value.map_or_else(|| vec![0; dataset.datatype.size], <[u8]>::to_vec))
 }
 

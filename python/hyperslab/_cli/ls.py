@@ -68,11 +68,22 @@ def _record(entry: Entry, with_attributes: bool) -> dict[str, Any]:
     try:
         record |= _properties(entry.item)
         if with_attributes:
-            record["attrs"] = plain(dict(entry.item.attrs))
+            record |= _attributes(entry.item.attrs)
     except FILE_ERRORS as error:
         record.setdefault("kind", "unreadable")
         record["error"] = explain(error)
     return record
+
+
+def _attributes(attrs: Any) -> dict[str, Any]:
+    """One that cannot be read does not hide the others."""
+    values, problems = {}, []
+    for name in attrs:
+        try:
+            values[name] = attrs[name]
+        except FILE_ERRORS as error:
+            problems.append(explain(error))
+    return {"attrs": plain(values)} | ({"error": "; ".join(problems)} if problems else {})
 
 
 def _properties(item: Any) -> dict[str, Any]:

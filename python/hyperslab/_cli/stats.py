@@ -27,7 +27,8 @@ _LONG_WORK_BYTES = 256 << 20
 def stats(file: str, paths: tuple[str, ...], as_json: bool) -> None:
     """Decode every dataset in FILE, or under each PATH, and print its count, minimum, maximum and mean.
 
-    NaN is left out of the last three. Soft and external links are followed only as part of a PATH.
+    NaN is left out of the last three, and what was never written is left out of the bytes decoded.
+    Soft and external links are followed only as part of a PATH.
 
     \b
     Example:

@@ -126,7 +126,7 @@ impl<'a> Copier<'a> {
     }
 
     fn copy_fill(&mut self, source: &Reader, dataset: &Dataset) -> Result<()> {
-        let (into, Some(value)) = (self.editor.view, dataset.fill_bytes()?) else { return Ok(()) };
+        let (into, Some(value)) = (self.editor.view, dataset.declared_fill()?) else { return Ok(()) };
         let target = into.object(self.task.target)?.plain_dataset(into)?;
         let value = self
             .translated(source, &dataset.datatype, &target.datatype, value)

@@ -2,7 +2,9 @@
 
 use std::sync::atomic::AtomicU64;
 
-use hyperslab_format::message::{Chunking, Dataspace, Datatype, ExternalFile, FillValue, Filter, Layout};
+use hyperslab_format::message::{
+    Chunking, Dataspace, Datatype, ExternalFile, FillTime, FillValue, Filter, Layout,
+};
 use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind, ObjectHeader, Source, limits};
 use once_cell::race::OnceBox;
 
@@ -60,6 +62,13 @@ impl Dataset {
 
     /// The stored bytes of an unwritten element, or `None` if they are zeros.
     pub fn fill_bytes(&self) -> Result<Option<&[u8]>> {
+        // Told never to fill, libhdf5 leaves h5py's zeros in place, except in a virtual dataset.
+        let is_used = self.fill.time != FillTime::Never || matches!(self.layout, Layout::Virtual(_));
+        Ok(self.declared_fill()?.filter(|_| is_used))
+    }
+
+    /// The stored bytes of the fill value, whether or not it is ever used.
+    pub fn declared_fill(&self) -> Result<Option<&[u8]>> {
         match self.fill.value.as_deref() {
             Some(value) if value.len() != self.datatype.size => Err(Error::damaged(format!(
                 "its fill value has {} bytes and its elements have {}",

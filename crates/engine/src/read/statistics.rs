@@ -1,22 +1,22 @@
 //! The consumer that keeps only the minimum, the maximum and the sum.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use hyperslab_convert::{Conversion, Loss, ieee_float, integer};
-use hyperslab_format::Dims;
 use hyperslab_format::message::{ByteOrder, Class, Datatype, Integer, Layout};
 
-use super::Consumer;
+use super::{Consumer, Mappings};
 use crate::runtime::buffer::{self, Scratch};
-use crate::runtime::{lock, pool};
-use crate::select::{Nest, Plan};
+use crate::runtime::{host, lock, pool};
+use crate::select::Nest;
 use crate::{Axis, Dataset, Error, Reader, Result, Runs, Selection};
 
 /// How many elements are converted and summed at a time.
 const BATCH: usize = 2048;
 const LANES: usize = 16;
 /// How much of a virtual dataset is put together at a time.
-const VIRTUAL_BYTES: u64 = 32 << 20;
+const VIRTUAL_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Number {
@@ -28,6 +28,8 @@ pub enum Number {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
     pub elements: u64,
+    /// How many of them took no decoding, because they were never written.
+    pub unwritten: u64,
     numbers: u64,
     /// The minimum and the maximum.
     pub range: Option<(Number, Number)>,
@@ -44,6 +46,7 @@ impl Statistics {
 
     fn merge(&mut self, other: &Self, times: u64) {
         self.elements = self.elements.saturating_add(other.elements.saturating_mul(times));
+        self.unwritten = self.unwritten.saturating_add(other.unwritten.saturating_mul(times));
         let (Some((low, high)), 1..) = (other.range, times) else { return };
         self.numbers = self.numbers.saturating_add(other.numbers.saturating_mul(times));
         let (own_low, own_high) = self.range.unwrap_or((low, high));
@@ -68,13 +71,7 @@ macro_rules! summarize_integers {
                 .fold(start, |(low, high, sum), x| (x.min(low), x.max(high), sum + <$sum>::from(x)));
             let (count, range) =
                 (values.len() as u64, (Number::Integer(low.into()), Number::Integer(high.into())));
-            Statistics {
-                elements: count,
-                numbers: count,
-                range: Some(range),
-                sum: sum as f64,
-                correction: 0.0,
-            }
+            Statistics { numbers: count, range: Some(range), sum: sum as f64, ..Statistics::default() }
         }
     };
 }
@@ -103,13 +100,7 @@ macro_rules! summarize_floats {
             let ends = [low.into_iter().reduce(<$type>::min), high.into_iter().reduce(<$type>::max)];
             let [low, high] =
                 ends.map(|end| end.filter(|_| numbers > 0).map(|end| Number::Float(end.into())));
-            Statistics {
-                elements: values.len() as u64,
-                numbers,
-                range: low.zip(high),
-                sum: sum.iter().sum(),
-                correction: 0.0,
-            }
+            Statistics { numbers, range: low.zip(high), sum: sum.iter().sum(), ..Statistics::default() }
         }
     };
 }
@@ -150,15 +141,14 @@ struct Summary {
 
 impl Summary {
     fn of(&self, stored: &[u8]) -> Statistics {
-        let Some((conversion, summarize)) = &self.kernel else {
-            return Statistics { elements: (stored.len() / self.size) as u64, ..Statistics::default() };
-        };
-        let mut total = Statistics::default();
-        for batch in stored.chunks(BATCH * self.size) {
+        let mut total = Statistics { elements: (stored.len() / self.size) as u64, ..Statistics::default() };
+        let Some((conversion, summarize)) = &self.kernel else { return total };
+        let size = conversion.from_size();
+        for batch in stored.chunks(BATCH * size) {
             if conversion.is_identity() {
                 total.merge(&summarize(batch), 1);
             } else {
-                let converted = &mut [0; BATCH * 8][..batch.len() / self.size * conversion.to_size()];
+                let converted = &mut [0; BATCH * 8][..batch.len() / size * conversion.to_size()];
                 conversion.apply(batch, converted);
                 total.merge(&summarize(converted), 1);
             }
@@ -168,7 +158,7 @@ impl Summary {
 
     fn repeat(&self, value: Option<&[u8]>, times: u64) -> Result<()> {
         let one = self.of(value.unwrap_or(&buffer::zeroed(self.size)?));
-        lock(&self.total).merge(&one, times);
+        lock(&self.total).merge(&Statistics { unwritten: 1, ..one }, times);
         Ok(())
     }
 }
@@ -196,15 +186,22 @@ impl Consumer for Summary {
 impl Dataset {
     /// Decodes every element in bounded memory. Chunks that were never written cost nothing.
     pub fn statistics(&self, reader: &Reader) -> Result<Statistics> {
-        let kernel = kernel(&self.datatype).map(|(wide, summarize)| {
-            Conversion::between(&self.datatype, &wide, Loss::Allow).map(|conversion| (conversion, summarize))
+        let mut item = &self.datatype;
+        while let Class::Array { base, .. } = &item.class {
+            item = base;
+        }
+        let kernel = kernel(item).map(|(wide, summarize)| {
+            Conversion::between(item, &wide, Loss::Allow).map(|conversion| (conversion, summarize))
         });
         let summary =
             Summary { size: self.datatype.size, kernel: kernel.transpose()?, total: Mutex::default() };
-        match &self.layout {
-            _ if self.space.count() == 0 => {}
-            Layout::Chunked(chunking) => self.summarize_chunks(reader, &chunking.shape, &summary)?,
-            Layout::Virtual(_) => self.summarize_virtual(reader, &summary)?,
+        if self.space.count() == 0 {
+            return Ok(Statistics::default());
+        }
+        self.check_storage(reader.view)?;
+        match (&self.layout, &self.mappings) {
+            (Layout::Chunked(chunking), _) => self.summarize_chunks(reader, &chunking.shape, &summary)?,
+            (_, Some(mappings)) => self.summarize_virtual(reader, mappings, &summary)?,
             _ => self.read(reader, &Selection::all(self.shape())?, &summary)?,
         }
         Ok(*lock(&summary.total))
@@ -218,7 +215,6 @@ impl Dataset {
     }
 
     fn summarize_chunks(&self, reader: &Reader, chunk: &[u64], summary: &Summary) -> Result<()> {
-        self.check_storage(reader.view)?;
         let grid = self.grid(self.chunking()?);
         let cells = grid.iter().fold(1_u64, |cells, &count| cells.saturating_mul(count));
         let mut stored = 0;
@@ -244,22 +240,28 @@ impl Dataset {
     }
 
     /// A virtual dataset's elements can arrive twice, so each slab is completed in a buffer first.
-    fn summarize_virtual(&self, reader: &Reader, summary: &Summary) -> Result<()> {
-        let mut room = VIRTUAL_BYTES / summary.size as u64;
-        let mut slab = Dims::from(self.shape());
-        for extent in slab.iter_mut().rev() {
-            *extent = room.clamp(1, *extent);
-            room /= *extent;
+    /// Halving finds the slabs, and passes over what is not mapped however large it is.
+    fn summarize_virtual(&self, reader: &Reader, mappings: &Mappings, summary: &Summary) -> Result<()> {
+        let mut pending: Vec<Vec<Range<u64>>> = vec![self.shape().iter().map(|&extent| 0..extent).collect()];
+        while let Some(mut slab) = pending.pop() {
+            host::check_interrupt()?;
+            let selection = Selection::new(slab.iter().cloned().map(Axis::range))?;
+            let long_axis = slab.iter().position(|range| range.end - range.start > 1);
+            if !mappings.touch(&selection) {
+                summary.repeat(self.fill_bytes()?, selection.count() as u64)?;
+            } else if let Some(axis) = long_axis.filter(|_| selection.count() > VIRTUAL_BYTES / summary.size)
+            {
+                let (middle, mut later) = (slab[axis].start.midpoint(slab[axis].end), slab.clone());
+                (slab[axis].end, later[axis].start) = (middle, middle);
+                pending.extend([later, slab]);
+            } else {
+                let mut bytes = Scratch::new(selection.count() * summary.size)?;
+                self.read_into(reader, &selection, &Conversion::identity(summary.size), &mut bytes)?;
+                pool::for_each_part(&mut bytes, 64 * BATCH * summary.size, |_, part| {
+                    summary.take(part, &Nest::contiguous(0, part.len() / summary.size).runs())
+                })?;
+            }
         }
-        let all = Selection::all(self.shape())?;
-        let plan = Plan::new(&all, &slab);
-        pool::for_each_here(plan.len(), |number| {
-            let selection = self.cell(&plan.get(number).0, &slab)?;
-            let mut bytes = Scratch::new(selection.count() * summary.size)?;
-            self.read_into(reader, &selection, &Conversion::identity(summary.size), &mut bytes)?;
-            pool::for_each_part(&mut bytes, 64 * BATCH * summary.size, |_, part| {
-                summary.take(part, &Nest::contiguous(0, part.len() / summary.size).runs())
-            })
-        })
+        Ok(())
     }
 }

@@ -103,6 +103,16 @@ impl Axis {
         }
     }
 
+    /// Drops the coordinates from `bound` on. The rest keep their places.
+    pub(crate) fn cut_at(&mut self, bound: u64) {
+        self.len = self.count_below(bound);
+        for numbers in [&mut self.coordinates, &mut self.places] {
+            if let Numbers::Listed(list) = numbers {
+                *list = list[..self.len].into();
+            }
+        }
+    }
+
     /// The offset in the buffer, in elements, that the coordinate numbered `index` contributes.
     #[inline]
     pub(crate) fn offset(&self, index: usize) -> usize {

@@ -86,6 +86,25 @@ impl Selection {
         Self { axes, points, base: self.base + shift, order: SmallVec::new(), ..*self }
     }
 
+    /// The elements that lie within `shape`, at the same places.
+    pub(crate) fn clipped(&self, shape: &[u64]) -> Self {
+        let mut axes = self.axes.clone();
+        axes.iter_mut().zip(shape).for_each(|(axis, &extent)| axis.cut_at(extent));
+        let points = self.points.as_ref().map(|points| {
+            let is_inside = |&index: &usize| {
+                points.get(index).iter().zip(&points.axes).all(|(&at, &axis)| at < shape[axis])
+            };
+            let kept: Vec<usize> = (0..points.len).filter(is_inside).collect();
+            Points {
+                coordinates: kept.iter().flat_map(|&index| points.get(index)).copied().collect(),
+                len: kept.len(),
+                places: Numbers::Listed(kept.iter().map(|&index| points.places.get(index)).collect()),
+                ..points.clone()
+            }
+        });
+        self.redirected(axes, points, 0)
+    }
+
     fn laid_out(mut self) -> Result<Self> {
         let shape = self.shape();
         self.lay_out(&shape)?;

@@ -81,7 +81,7 @@ impl Node {
     fn fill_value<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.reading(|reader| {
             let dataset = reader.dataset()?;
-            let value = dataset.fill_bytes()?;
+            let value = dataset.declared_fill()?;
             let mut fill = |conversion: &Conversion, target: &mut [u8]| {
                 conversion.apply(value.unwrap_or(&buffer::zeroed(dataset.datatype.size).pass()?), target);
                 Ok(())
@@ -130,8 +130,9 @@ impl Node {
     }
 
     fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let (found, bytes) =
-            self.describe(|reader, dataset| Ok((dataset.statistics(reader)?, dataset.decoded_bytes())))?;
+        let (found, size) =
+            self.describe(|reader, dataset| Ok((dataset.statistics(reader)?, dataset.datatype.size)))?;
+        let bytes = (found.elements - found.unwritten).saturating_mul(size as u64);
         let number = |number| match number {
             Number::Integer(integer) => integer.into_bound_py_any(py),
             Number::Float(float) => float.into_bound_py_any(py),

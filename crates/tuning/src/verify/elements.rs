@@ -17,7 +17,7 @@ impl Verifier<'_> {
         let dataset = reader.dataset()?;
         let pointers = Pointers::new(reader, &dataset.datatype);
         self.check("its fill value", |_| {
-            pointers.follow(&dataset.datatype, dataset.fill_bytes()?.unwrap_or_default())
+            pointers.follow(&dataset.datatype, dataset.declared_fill()?.unwrap_or_default())
         })?;
         dataset.check_storage(reader.view)?;
         match &dataset.layout {

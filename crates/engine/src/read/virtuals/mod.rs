@@ -125,6 +125,11 @@ impl Mappings {
         candidates.iter().filter(|mapping| route::overlap(selection, &mapping.target).is_some())
     }
 
+    /// Whether any selected element may be mapped.
+    pub(super) fn touch(&self, selection: &Selection) -> bool {
+        self.touching(selection).next().is_some()
+    }
+
     /// Whether every selected element is certainly mapped.
     fn cover(&self, selection: &Selection) -> bool {
         let mapped = |mapping: &Mapping| {
@@ -150,7 +155,7 @@ impl Mappings {
             whole = (part.count() == selection.count()).then(|| part.clone());
             Ok(())
         };
-        mapping.route(selection, &described, &mut visit).ok()?;
+        mapping.route(selection, &described, true, &mut visit).ok()?;
         Some((node, whole?))
     }
 
@@ -181,7 +186,7 @@ impl Mappings {
                     let consumer = adapter.as_ref().map_or(consumer, |adapter| adapter as &dyn Consumer);
                     let read = |number: usize| {
                         let mut read_part = |part: &Selection| described.read(source, part, consumer);
-                        neighbours[number].route(selection, &described, &mut read_part)
+                        neighbours[number].route(selection, &described, strict, &mut read_part)
                     };
                     let bytes = selection.count() / touching.len() * neighbours.len() * dataset.datatype.size;
                     // Only this thread knows how deep it is in virtual datasets.
@@ -202,7 +207,7 @@ impl Mappings {
         for mapping in self.touching(selection) {
             let Some(node) = sources.open(&[mapping], selection)? else { continue };
             let described = nested(|| node.read_beside(reader, |source| source.dataset()))?;
-            mapping.route(selection, &described, &mut |part| {
+            mapping.route(selection, &described, true, &mut |part| {
                 parts.push((node.clone(), part.clone()));
                 Ok(())
             })?;
@@ -221,25 +226,36 @@ impl Mapping {
         self.file == other.file && self.dataset == other.dataset
     }
 
+    /// Elements that lie past the source's end are an error if `strict`, and otherwise left out.
     fn route(
         &self,
         selection: &Selection,
         source: &Dataset,
+        strict: bool,
         visit: &mut dyn FnMut(&Selection) -> Result<()>,
     ) -> Result<()> {
         let mut pattern = Pattern::new(&self.source, source.shape())?;
         if let Some((axis, len)) = self.source_len {
             pattern = pattern.resized(axis, len);
+        } else if self.source == StoredSelection::All && pattern.count() != self.target.count() {
+            // The source has more or fewer rows than when it was mapped. Any other change would shear it.
+            if let Some(rows) = pattern.rows_to_match(&self.target) {
+                pattern = pattern.resized(0, rows);
+            }
         }
         route::route(selection, &self.target, &pattern, &mut |part| {
-            part.check(source.shape()).map_err(|_| {
-                let name = format!("{} in {}", quoted(&self.dataset), quoted(&self.file));
-                Error::damaged(format!(
-                    "the virtual source {name} has the shape {:?}, less than is mapped",
-                    source.shape()
-                ))
-            })?;
-            visit(part)
+            if part.check(source.shape()).is_ok() {
+                return visit(part);
+            }
+            if !strict {
+                return visit(&part.clipped(source.shape()));
+            }
+            let name = format!("{} in {}", quoted(&self.dataset), quoted(&self.file));
+            Err(Error::damaged(format!(
+                "the virtual source {name} has the shape {:?}, less than is mapped; \
+                 strict=False reads the rest as the fill value",
+                source.shape()
+            )))
         })
     }
 }

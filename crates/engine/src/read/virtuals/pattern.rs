@@ -215,6 +215,17 @@ impl Pattern {
         self
     }
 
+    /// The length of the first axis at which a whole source has the shape of `target`, apart from axes of 1.
+    pub fn rows_to_match(&self, target: &Self) -> Option<u64> {
+        let row = self.lines().get(1..)?.iter().map(Line::len).filter(|&len| len != 1);
+        let mut lens = target.lines().iter().map(Line::len).filter(|&len| len != 1).rev();
+        if target.lines().is_empty() || !row.rev().all(|len| lens.next() == Some(len)) {
+            return None;
+        }
+        let rows = lens.next().unwrap_or(1);
+        lens.next().is_none().then_some(rows)
+    }
+
     pub fn rank(&self) -> usize {
         match self {
             Self::Product(lines) => lines.len(),

@@ -8,7 +8,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from . import _changes, _native
 from ._native import Handle
@@ -20,7 +20,6 @@ class _State:
         self.turn = threading.RLock()
         # Held during a commit, so that no transaction begins in the middle of one.
         self.guard = threading.RLock()
-        self.owner: Handle | None = None
         self.depth = 0
         self.spoiled = False
         self.closing: list[Handle] = []
@@ -79,8 +78,9 @@ def transaction(handle: Handle) -> Iterator[None]:
     with state.turn:
         with state.guard:
             if not state.depth:
-                flush(handle)
-                state.owner, state.spoiled = handle, False
+                if handle.writable:
+                    handle.begin()
+                state.spoiled = False
             state.depth += 1
         succeeded = False
         try:
@@ -95,26 +95,22 @@ def transaction(handle: Handle) -> Iterator[None]:
 def _leave(state: _State, handle: Handle, succeeded: bool) -> None:
     with state.guard, ExitStack() as afterwards:
         if state.depth == 1:
-            state.owner = None
             while state.closing:
                 afterwards.callback(close, state.closing.pop())
-        try:
-            if not succeeded and handle.is_open and handle.writable:
-                rollback(handle)
-        finally:
-            state.depth -= 1
+        state.depth -= 1
         if succeeded:
             flush(handle)
+        elif handle.is_open and handle.writable:
+            state.spoiled = state.depth > 0
+            # After a failed write nothing more commits, and the exception that says so is on its way.
+            with suppress(OSError):
+                rollback(handle)
+                # There is nothing left to commit: this only ends the transaction.
+                flush(handle)
 
 
-@atexit.register
-def _close_at_exit() -> None:
-    # A daemon thread or a suspended generator may be in the middle of a transaction.
-    with ExitStack() as afterwards:
-        afterwards.callback(_native.close_all)
-        for state in list(_states.values()):
-            if state.owner is not None:
-                afterwards.callback(state.owner.rollback)
+# This undoes a transaction that a daemon thread or a suspended generator is in the middle of.
+atexit.register(_native.close_all)
 
 
 def _forget_after_fork() -> None:

@@ -197,8 +197,14 @@ class File(Group):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        try:
+            self.close()
+        except OSError as error:
+            # A full disk fails a write and then the commit. Callers look at the first error's `errno`.
+            if not isinstance(exception, OSError):
+                raise
+            exception.add_note(f"Closing the file failed too: {error}")
 
     def __repr__(self) -> str:
         if not self:

@@ -1,7 +1,7 @@
 """Every write of a commit, and of a recovery, is killed, torn, failed and lost in turn."""
 
-import contextlib
 import errno
+import functools
 import io
 import itertools
 import random
@@ -44,6 +44,8 @@ def replace(file):
     file["successor"] = noise(3000, seed=1)
 
 
+# Many interruptions leave the same bytes, and most recover to the same.
+@functools.lru_cache(maxsize=1024)
 def state(library, image):
     return snapshot_of(library, io.BytesIO(image), storage=False)
 
@@ -112,6 +114,7 @@ class Commit:
         return images
 
 
+@functools.cache
 def make_commit(origin, edit):
     buffer = io.BytesIO()
     options = {"libver": "latest", "userblock_size": 512} if origin == "latest" else {}
@@ -146,7 +149,7 @@ def test_failed_at_each_write(commit):
         try:
             commit.run(disk)
         except OSError as error:
-            assert code in (error.errno, getattr(error.__context__, "errno", None))
+            assert error.errno == code
             assert len(disk.changes) == number, "nothing is written after a failure"
             commit.outcome(bytes(disk.image))
         else:
@@ -210,6 +213,15 @@ def test_after_a_failure_the_handle_refuses_writes():
     for write in (lambda: file.create_group("more"), file.flush):
         with pytest.raises(OSError):
             write()
-    with contextlib.suppress(OSError):
+    with pytest.raises(OSError, match=r"not committed.*space"):
         file.close()
+    assert commit.outcome(bytes(disk.image)) == "old"
+
+
+def test_a_full_disk_in_a_transaction_keeps_its_errno():
+    commit = make_commit("earliest", overwrite)
+    disk = Disk(commit.image, fail_at=0, errno=errno.ENOSPC)
+    with pytest.raises(OSError) as caught, hs.File(disk, "r+") as file, file.transaction():
+        file["large"] = noise(1 << 20)
+    assert caught.value.errno == errno.ENOSPC
     assert commit.outcome(bytes(disk.image)) == "old"

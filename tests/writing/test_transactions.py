@@ -3,7 +3,9 @@
 import gc
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import h5py
 import hyperslab as hs
@@ -103,6 +105,67 @@ def test_mode_w_keeps_the_old_file_until_the_first_commit(path, before):
     with started(die_while_replacing, path) as child:
         assert child.stdout.read() == "written\n"
     assert_same_snapshot(snapshot_of(h5py, path), before)
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_undoing_all_of_a_replacement_keeps_the_old_file(path, before, in_place):
+    if in_place:
+        os.link(path, path.with_name("other name"))
+    image, names = path.read_bytes(), set(path.parent.iterdir())
+    with pytest.raises(ZeroDivisionError), hs.File(path, "w") as file, file.transaction():
+        file["x"] = ramp(100_000)
+        file["never"] = 1 // 0
+    with hs.File(path, "w") as file:
+        file["x"] = 1
+        file.rollback()
+    assert (path.read_bytes(), set(path.parent.iterdir())) == (image, names)
+
+    with hs.File(path, "w") as file:
+        file.rollback()
+        file["x"] = 5
+    assert read_with(h5py, path) == 5
+    hs.File(path, "w").close()
+    with h5py.File(path) as file:
+        assert not list(file)
+
+
+def test_changes_after_a_failed_transaction_are_committed(path):
+    file = hs.File(path, "w")
+    with pytest.raises(ZeroDivisionError), file.transaction():
+        file["never"] = 1 // 0
+    file["x"] = 5
+    del file
+    gc.collect()
+    assert read_with(h5py, path) == 5
+
+
+def exit_during_a_transaction(path):
+    def write():
+        with suppress(ValueError), file.transaction():
+            while True:
+                file["log"].append([1.0])
+                writing.set()
+
+    file, writing = hs.File(path, "r+"), threading.Event()
+    threading.Thread(target=write, daemon=True).start()
+    writing.wait()
+
+
+def test_an_exit_undoes_the_transaction_of_a_busy_daemon_thread(path, before):
+    run(exit_during_a_transaction, path)
+    assert_same_snapshot(snapshot_of(h5py, path), before)
+
+
+def test_a_new_file_that_cannot_take_its_name_refuses_more(path, before):
+    file = hs.File(path, "w")
+    path.unlink()
+    path.mkdir()
+    file["x"] = 1
+    with pytest.raises(OSError, match="kept as"):
+        file.flush()
+    with pytest.raises(OSError, match="kept as"):
+        file["y"] = 2
+    file.close()
 
 
 def fork_and_exit_normally(path):

@@ -139,6 +139,10 @@ impl Handle {
         self.0.commit().raise()
     }
 
+    fn begin(&self) -> PyResult<()> {
+        self.0.begin().raise()
+    }
+
     fn rollback(&self) -> PyResult<()> {
         self.0.rollback().raise()
     }

@@ -1,14 +1,15 @@
 //! One file's lock: many readers, or one thread that changes or closes it.
 //!
 //! Unlike a plain read-write lock it lets a reader enter again (a virtual dataset may read its own
-//! file), refuses rather than deadlocks when a callback re-enters, and waits without the host's lock.
+//! file), refuses rather than deadlocks when a callback re-enters or when threads that each use one file
+//! want the other's, and waits without the host's lock.
 
 use std::cell::RefCell;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use smallvec::SmallVec;
 
-use crate::runtime::{host, lock};
+use crate::runtime::{Guarded, host, lock};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -25,9 +26,48 @@ pub(crate) struct Gate {
     changed: Condvar,
 }
 
+/// A gate's address, and whether it is used as the writer.
+type Use = (usize, bool);
+type Uses = SmallVec<[Use; 4]>;
+
 thread_local! {
-    /// The gates that this thread has passed, by address, and whether as the writer.
-    static PASSED: RefCell<SmallVec<[(usize, bool); 4]>> = const { RefCell::new(SmallVec::new_const()) };
+    /// The gates that this thread has passed.
+    static PASSED: RefCell<Uses> = const { RefCell::new(SmallVec::new_const()) };
+}
+
+/// A thread that waits at one gate while it is inside others. Only such threads can form a cycle.
+#[derive(Clone, PartialEq)]
+struct Waiter {
+    inside: Uses,
+    wants: Use,
+}
+
+static WAITERS: Guarded<Vec<Waiter>> = Guarded::new();
+
+impl Waiter {
+    fn waits_for(&self, other: &Self) -> bool {
+        other.inside.iter().any(|&(gate, writing)| gate == self.wants.0 && (writing || self.wants.1))
+    }
+
+    /// Joins the waiters, unless one that it would wait for waits for it.
+    fn enlist(&self) -> Result<()> {
+        let mut waiters = WAITERS.lock();
+        let (mut ahead, mut rest) = (vec![self], waiters.iter().collect::<Vec<_>>());
+        while let Some(waiter) = ahead.pop() {
+            if waiter.waits_for(self) {
+                let message = "another thread is using the same files in the opposite order; try again";
+                return Err(Error::io(std::io::ErrorKind::Deadlock, message));
+            }
+            ahead.extend(rest.extract_if(.., |other| waiter.waits_for(other)));
+        }
+        waiters.push(self.clone());
+        Ok(())
+    }
+
+    fn leave(&self) {
+        let mut waiters = WAITERS.lock();
+        waiters.iter().position(|waiter| waiter == self).map(|place| waiters.swap_remove(place));
+    }
 }
 
 /// Proof of having passed a gate. It stays on the thread that got it.
@@ -47,10 +87,12 @@ impl Gate {
         Pass { gate: self, writing, _thread: std::marker::PhantomData }
     }
 
-    fn wait(&self, enter: impl Fn(&mut State) -> bool + Sync) {
+    fn wait(&self, writing: bool, enter: impl Fn(&mut State) -> bool + Sync) -> Result<()> {
         if enter(&mut lock(&self.state)) {
-            return;
+            return Ok(());
         }
+        let waiter = Waiter { inside: PASSED.with_borrow(Uses::clone), wants: (self.id(), writing) };
+        waiter.enlist()?;
         host::detached(|| {
             let mut state = lock(&self.state);
             state.waiting += 1;
@@ -58,6 +100,8 @@ impl Gate {
                 self.changed.wait_while(state, |state| !enter(state)).unwrap_or_else(PoisonError::into_inner);
             state.waiting -= 1;
         });
+        waiter.leave();
+        Ok(())
     }
 
     fn admit_reader(state: &mut State, nested: bool) -> bool {
@@ -73,7 +117,7 @@ impl Gate {
         if own {
             return Err(Error::invalid("the file cannot be used from inside a change to it"));
         }
-        self.wait(|state| Self::admit_reader(state, nested));
+        self.wait(false, |state| Self::admit_reader(state, nested))?;
         Ok(self.pass(false))
     }
 
@@ -87,13 +131,17 @@ impl Gate {
             return Err(Error::invalid("the file cannot be changed or closed from inside another use of it"));
         }
         lock(&self.state).waiting_writers += 1;
-        self.wait(|state| {
+        let entered = self.wait(true, |state| {
             let open = !state.writing && state.readers == 0;
             state.writing |= open;
             state.waiting_writers -= usize::from(open);
             open
         });
-        Ok(self.pass(true))
+        if entered.is_err() {
+            lock(&self.state).waiting_writers -= 1;
+            self.changed.notify_all();
+        }
+        entered.map(|()| self.pass(true))
     }
 }
 
@@ -110,6 +158,33 @@ impl Drop for Pass<'_> {
         }
         if state.waiting > 0 {
             self.gate.changed.notify_all();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn one_of_a_ring_of_threads_is_refused_and_the_rest_go_on() {
+        for size in [2, 3] {
+            let gates: Vec<Gate> = (0..size).map(|_| Gate::default()).collect();
+            let all_inside = Barrier::new(size);
+            let cross = |number: usize| {
+                let _own = gates[number].write().unwrap();
+                all_inside.wait();
+                let next = &gates[(number + 1) % size];
+                if number == 0 { next.read().is_ok() } else { next.write().is_ok() }
+            };
+            let crossed = std::thread::scope(|scope| {
+                let threads: Vec<_> = (0..size).map(|number| scope.spawn(move || cross(number))).collect();
+                threads.into_iter().map(|thread| usize::from(thread.join().unwrap())).sum::<usize>()
+            });
+            assert_eq!(crossed, size - 1);
+            assert!(gates.iter().all(|gate| gate.try_read().is_some()));
         }
     }
 }

@@ -213,6 +213,12 @@ impl File {
         result.map_err(|error| error.at(&self.name(), None))
     }
 
+    /// Commits, and starts a transaction: until the next commit, closing the file undoes the changes.
+    pub fn begin(&self) -> Result<()> {
+        self.change(|view| host::detached(|| crate::write::begin(view)))
+            .map_err(|error| error.at(&self.name(), None))
+    }
+
     /// Undoes every change since the last commit.
     pub fn rollback(&self) -> Result<()> {
         self.change(|view| host::detached(|| crate::write::rollback(view)))

@@ -44,13 +44,16 @@ impl File {
             Origin::Hosted(storage, name) => (opening.open_hosted(storage, mode), name.into()),
         });
         let shared = shared.map_err(|error| error.at(&name.to_string_lossy(), None))?;
-        Ok(Arc::new(Self {
-            shared,
-            name,
-            options,
-            writable: mode != Mode::Read,
-            open: AtomicBool::new(true),
-        }))
+        let file = Self { shared, name, options, writable: mode != Mode::Read, open: AtomicBool::new(true) };
+        if options.sync && file.writable {
+            // The handle that opened the file first may not have asked for this.
+            let start = |writer: &Writer| writer.transaction.start_syncing();
+            host::detached(|| {
+                file.shared.view.load().as_deref().and_then(View::writer).map_or(Ok(()), start)
+            })
+            .map_err(|error| Error::from(error).at(&file.name(), None))?;
+        }
+        Ok(Arc::new(file))
     }
 }
 

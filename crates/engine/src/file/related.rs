@@ -1,5 +1,6 @@
 //! Finding and keeping the other files that a file names, as libhdf5 looks for them.
 
+use std::io::ErrorKind as IoKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -9,7 +10,7 @@ use hyperslab_format::{Address, Collection};
 use super::{File, Mode, Origin, View};
 use crate::error::quoted;
 use crate::runtime::{Guarded, Lru};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// How many virtual sources stay open between reads.
 const OPEN_SOURCES: usize = 64;
@@ -49,8 +50,14 @@ impl Related {
         }
         let mode =
             if relation != Relation::VirtualSource && parent.is_writable() { Mode::Edit } else { Mode::Read };
-        let file = parent
-            .search(relation, name, |path| File::open(Origin::Path(path.into()), mode, *parent.options()))?;
+        let file = parent.search(relation, name, |path| {
+            let open = |mode| File::open(Origin::Path(path.into()), mode, *parent.options());
+            // Following a link must not turn an empty file into HDF5.
+            if mode == Mode::Read || path.metadata().is_ok_and(|found| found.len() == 0) {
+                return open(Mode::Read);
+            }
+            open(mode).or_else(|error| if is_only_readable(&error) { open(Mode::Read) } else { Err(error) })
+        })?;
         if relation == Relation::Link {
             self.linked.lock().insert(key, Arc::downgrade(&file));
         } else if !parent.is_writable() {
@@ -62,6 +69,14 @@ impl Related {
             drop(evicted);
         }
         Ok(file)
+    }
+}
+
+/// Whether a file that could not be opened for writing will stay so, yet may be read.
+fn is_only_readable(error: &Error) -> bool {
+    match error.kind() {
+        ErrorKind::Io(cause) => matches!(cause.kind(), IoKind::PermissionDenied | IoKind::ReadOnlyFilesystem),
+        kind => matches!(kind, ErrorKind::Unsupported),
     }
 }
 
@@ -116,7 +131,7 @@ impl File {
     ) -> Result<T> {
         if !self.options().follow_external {
             let message = format!("it names the file {}, and follow_external is off", quoted(name));
-            return Err(Error::io(std::io::ErrorKind::PermissionDenied, message));
+            return Err(Error::io(IoKind::PermissionDenied, message));
         }
         for path in self.candidates(relation, &path_of(name)) {
             match open(&path) {
@@ -124,7 +139,7 @@ impl File {
                 result => return result,
             }
         }
-        Err(Error::io(std::io::ErrorKind::NotFound, format!("the file {} is missing", quoted(name))))
+        Err(Error::io(IoKind::NotFound, format!("the file {} is missing", quoted(name))))
     }
 
     fn candidates(&self, relation: Relation, name: &Path) -> impl Iterator<Item = PathBuf> {

@@ -121,7 +121,14 @@ impl Editor<'_> {
             }
             let mut new = None;
             if !is_waiting(position.clone()) {
-                write.background(&position, &piece, new.insert(buffer::zeroed(chunk_bytes)?))?;
+                let bytes = new.insert(buffer::zeroed(chunk_bytes)?);
+                write.background(&position, &piece, bytes)?;
+                // Another writer's parameters may be ones that we refuse, and a chunk that can never be stored
+                // would fail every commit.
+                if !self.writer.is_proven(&dataset.filters) {
+                    pipeline.encode(bytes)?;
+                    self.writer.note_proven(&dataset.filters);
+                }
             }
             lock(&waiting).push((number, new));
             Ok(None)

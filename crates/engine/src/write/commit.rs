@@ -5,17 +5,35 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::{Address, HeaderOptions, ObjectHeader, Superblock};
 
 use crate::runtime::{host, lock};
-use crate::{Result, View};
+use crate::{Error, Result, View};
 
 /// Makes a blank file's root group, which always lands at the same address.
 pub(crate) fn create_root(view: &View) -> Result<Address> {
-    let options = HeaderOptions { track_order: view.changing()?.options.track_order, links: 1 };
-    Ok(ObjectHeader::create_group(view, options)?.address)
+    let writer = view.changing()?;
+    let options = HeaderOptions { track_order: writer.options.track_order, links: 1 };
+    let root = ObjectHeader::create_group(view, options)?.address;
+    writer.blank_writes.store(writer.structure_writes.load(Relaxed), Relaxed);
+    Ok(root)
+}
+
+/// Commits, and makes what follows last only if it is committed in turn.
+pub(crate) fn begin(view: &View) -> Result<()> {
+    let writer = view.changing()?;
+    // An empty file must not replace the old one before the transaction that fills it has succeeded.
+    if !writer.is_untouched() {
+        commit(view)?;
+    }
+    writer.provisional.store(true, Relaxed);
+    Ok(())
 }
 
 pub(crate) fn commit(view: &View) -> Result<()> {
     let writer = view.changing()?;
+    writer.provisional.store(false, Relaxed);
     writer.check_whole()?;
+    if writer.is_untouched() && writer.rolled_back.load(Relaxed) {
+        return Ok(());
+    }
     host::uninterrupted(|| {
         view.delete_unused_orphans(usize::MAX)?;
         view.store_changed(|_| true)
@@ -34,7 +52,9 @@ pub(crate) fn commit(view: &View) -> Result<()> {
     lifetimes.committed_orphans = lifetimes.orphans.clone();
     drop(lifetimes);
     let draft = lock(&writer.draft).take();
-    Ok(draft.map_or(Ok(()), |draft| draft.publish(writer.options.sync))?)
+    // Later commits to a file without its name would seem to succeed, and never be found.
+    let published = draft.map_or(Ok(()), |draft| draft.publish(writer.transaction.syncs()));
+    Ok(writer.transaction.latch(published)?)
 }
 
 pub(crate) fn rollback(view: &View) -> Result<()> {
@@ -52,6 +72,7 @@ pub(crate) fn rollback(view: &View) -> Result<()> {
     writer.edits.fetch_add(1, Relaxed);
     writer.renames.fetch_add(1, Relaxed);
     writer.torn.store(false, Relaxed);
+    writer.rolled_back.store(true, Relaxed);
     if writer.blank.load(Relaxed) {
         writer.indivisibly(|| create_root(view))?;
     }
@@ -61,12 +82,19 @@ pub(crate) fn rollback(view: &View) -> Result<()> {
 /// The last commit of a file that is being closed.
 pub(crate) fn finish(view: &View) -> Result<()> {
     let writer = view.changing()?;
-    // A forked child has nothing of its own to commit, and a failed write has been reported.
-    if writer.transaction.check_writable().is_err() {
-        return Ok(());
+    if let Err(error) = writer.transaction.check_writable() {
+        // The failure may have met another thread, or a read. A forked child has nothing of its own to lose.
+        let lost = Error::from(error).during("the last changes were not committed");
+        return if writer.transaction.is_dirty() { Err(lost) } else { Ok(()) };
+    }
+    if writer.provisional.load(Relaxed) {
+        rollback(view)?;
     }
     writer.check_whole()?;
-    let orphans = writer.lifetimes().orphans.clone();
-    orphans.into_iter().for_each(|address| view.objects.remove(address));
+    // Deleting a group can leave its members without a link.
+    while !writer.lifetimes().orphans.is_empty() {
+        writer.lifetimes().orphans.iter().for_each(|&address| view.objects.remove(address));
+        view.delete_unused_orphans(usize::MAX)?;
+    }
     commit(view)
 }

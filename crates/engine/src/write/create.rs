@@ -196,6 +196,9 @@ impl Editor<'_> {
             }
             NewLayout::Chunked { shape, filters, complete } => {
                 let filters = if *complete { filters.clone() } else { new.complete(shape, filters)? };
+                if !*complete {
+                    self.writer.note_proven(&filters);
+                }
                 extra =
                     (!filters.is_empty()).then(|| (MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
                 let (shape, element_size) = (shape.clone(), new.stored.datatype.size as u64);
@@ -209,6 +212,7 @@ impl Editor<'_> {
             }
             NewLayout::Virtual(mappings) => self.view.virtual_layout(mappings)?,
         };
+        let array = if let Layout::Contiguous { address, .. } = layout { address } else { None };
         let (space, fill, layout) =
             (new.space.encode(widths), new.fill.encode(&layout), layout.encode(widths)?);
         let message = |kind, flags, body| NewMessage { kind, flags, body };
@@ -227,7 +231,8 @@ impl Editor<'_> {
             self.view,
             &messages,
             HeaderOptions { track_order: new.track_order, links: 1 },
-        )?;
+        )
+        .inspect_err(|_| drop(array.map(|address| self.view.release(address, new.bytes()))))?;
         let address = self.view.adopt(header)?.address();
         new.stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
         if let Some(elements) = unwritten {

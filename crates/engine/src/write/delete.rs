@@ -1,9 +1,12 @@
 //! Counting links, and deleting an object once it has neither a link nor a node.
 
 use hyperslab_format::message::{Datatype, Layout, LinkTarget};
-use hyperslab_format::{Address, HeapId, MessageKind, ObjectKind, object_extents};
+use hyperslab_format::{Address, HeapId, MessageKind, ObjectKind, Sink, object_extents};
 
 use crate::{Error, ErrorKind, Object, Result, View};
+
+/// How the header of a deleted object starts.
+const ERASED: [u8; 4] = [0; 4];
 
 /// What deleting one object gives back.
 #[derive(Default)]
@@ -39,11 +42,10 @@ impl View {
         writer.indivisibly(|| {
             while let Some(address) = pending.pop() {
                 let Some(object) = skip_damage(self.object(address))? else { continue };
-                let left = object
-                    .header
-                    .link_count()
-                    .saturating_sub(1)
-                    .max(u32::from(address == self.superblock.root));
+                // Some writers do not count a named type's users. Only a walk can tell that it has none.
+                let is_kept = address == self.superblock.root
+                    || (object.kind == ObjectKind::Datatype && writer.first_superblock.is_some());
+                let left = object.header.link_count().saturating_sub(1).max(u32::from(is_kept));
                 if left == 0 && self.objects.slot_in_use(address).is_none() {
                     pending.extend(self.delete(&object)?);
                     continue;
@@ -92,8 +94,16 @@ impl View {
         for (datatype, mut value) in remains.values {
             self.free_in_heap(&datatype, &mut value)?;
         }
-        for (address, size) in remains.extents {
-            hyperslab_format::Sink::free(self, address, size)?;
+        for (mut address, mut size) in remains.extents {
+            if address == object.address() {
+                // Else a reference would still open the object, and read and write space that others now use.
+                // Freeing these bytes apart keeps the write from being dropped with a whole page.
+                Sink::write(self, address, &ERASED)?;
+                let erased = ERASED.len() as u64;
+                Sink::free(self, address, erased)?;
+                (address, size) = (address.plus(erased), size.saturating_sub(erased));
+            }
+            Sink::free(self, address, size)?;
         }
         Ok(remains.held)
     }

@@ -91,6 +91,7 @@ impl Editor<'_> {
         if matches!(target, LinkTarget::Hard(_)) {
             return Err(Error::invalid("a hard link needs a node"));
         }
+        target.check()?;
         let Vacancy { group, names } = self.reader()?.vacancy(path)?;
         self.beside(&group, |editor| editor.indivisibly(|| editor.insert(&names, target)))
     }

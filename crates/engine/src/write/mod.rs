@@ -18,7 +18,7 @@ mod space;
 mod surgery;
 mod writer;
 
-pub(crate) use commit::{commit, create_root, finish, rollback};
+pub(crate) use commit::{begin, commit, create_root, finish, rollback};
 pub use create::{NewDataset, NewLayout, StoredType};
 pub use editor::Editor;
 pub use elements::Elements;

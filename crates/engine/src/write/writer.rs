@@ -1,10 +1,12 @@
 //! What a file that is open for writing keeps between edits.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::HashSet;
+use hyperslab_format::message::Filter;
 use hyperslab_format::{Address, Sink};
 use hyperslab_storage::{NewFile, Storage, Transaction};
 
@@ -14,6 +16,8 @@ use super::loans::Borrowers;
 use super::space::SpaceSearch;
 use crate::runtime::{Guarded, lock};
 use crate::{Error, ErrorKind, Options, Result, View};
+
+const PROVEN_PIPELINES: usize = 64;
 
 /// The objects that need care at a commit or a rollback.
 #[derive(Default)]
@@ -34,6 +38,12 @@ pub(crate) struct Writer {
     pub(super) first_superblock: Option<Vec<u8>>,
     /// Whether this is a new file that has no commit yet.
     pub(super) blank: AtomicBool,
+    /// What `structure_writes` was when a blank file last held nothing but its root group.
+    pub(super) blank_writes: AtomicU64,
+    /// Whether there has been a rollback, after which an untouched blank file replaces nothing.
+    pub(super) rolled_back: AtomicBool,
+    /// Set from the start of a transaction until a commit. Closing then undoes the changes.
+    pub(super) provisional: AtomicBool,
     pub(super) draft: Mutex<Option<NewFile>>,
     /// Set if a change stopped halfway, which only a rollback mends.
     pub(super) torn: AtomicBool,
@@ -42,6 +52,8 @@ pub(crate) struct Writer {
     pub(super) renames: AtomicU64,
     pub(super) changed: ChangedChunks,
     pub(super) borrowers: Borrowers,
+    /// The latest pipelines that are known to encode.
+    pub(super) proven: Mutex<VecDeque<Vec<Filter>>>,
     pub(super) heap: Mutex<Heap>,
     pub(super) search: SpaceSearch,
     lifetimes: Guarded<Lifetimes>,
@@ -74,6 +86,9 @@ impl Writer {
             options: *options,
             first_superblock: None,
             blank: AtomicBool::new(true),
+            blank_writes: AtomicU64::new(0),
+            rolled_back: AtomicBool::new(false),
+            provisional: AtomicBool::new(false),
             draft: Mutex::new(draft),
             torn: AtomicBool::new(false),
             structure_writes: AtomicU64::new(0),
@@ -81,6 +96,7 @@ impl Writer {
             renames: AtomicU64::new(0),
             changed: ChangedChunks::default(),
             borrowers: Borrowers::default(),
+            proven: Mutex::default(),
             heap: Mutex::default(),
             search: SpaceSearch::done(),
             lifetimes: Guarded::new(),
@@ -100,6 +116,23 @@ impl Writer {
     /// Whether the file's name still belongs to the file that this one is going to replace.
     pub fn is_unpublished(&self) -> bool {
         lock(&self.draft).is_some()
+    }
+
+    /// Whether this is a new file with no commit and nothing in it.
+    pub(super) fn is_untouched(&self) -> bool {
+        self.blank.load(Relaxed) && self.structure_writes.load(Relaxed) == self.blank_writes.load(Relaxed)
+    }
+
+    pub(super) fn is_proven(&self, filters: &[Filter]) -> bool {
+        filters.is_empty() || lock(&self.proven).iter().any(|known| known == filters)
+    }
+
+    pub(super) fn note_proven(&self, filters: &[Filter]) {
+        if !self.is_proven(filters) {
+            let mut proven = lock(&self.proven);
+            proven.truncate(PROVEN_PIPELINES - 1);
+            proven.push_front(filters.to_vec());
+        }
     }
 
     pub(super) fn lifetimes(&self) -> MutexGuard<'_, Lifetimes> {

@@ -46,6 +46,11 @@ pub enum LinkTarget {
 
 impl LinkTarget {
     /// The kind and the value, checked for what the format cannot hold.
+    /// Fails if no link can hold this target.
+    pub fn check(&self) -> Result<()> {
+        self.encode().map(drop)
+    }
+
     fn encode(&self) -> Result<(u8, Vec<u8>)> {
         let is_text = |text: &[u8]| !text.is_empty() && !text.contains(&0);
         let (kind, data) = match self {

@@ -155,7 +155,14 @@ impl Walk<'_> {
             self.has_heap |= datatype.holds_pointers();
             if holds_references(&datatype) {
                 let size = attribute.dataspace(source)?.count().saturating_mul(datatype.size as u64);
-                self.references.search(&datatype, &attribute.value(size)?, &mut self.pending)?;
+                let mut targets = Vec::new();
+                self.references.search(&datatype, &attribute.value(size)?, &mut targets)?;
+                for target in targets {
+                    // A dimension scale goes on naming a dataset that was deleted, whose header is zeroed.
+                    if *source.read(STRUCTURE, target, 4)? != [0; 4] {
+                        self.pending.push(target);
+                    }
+                }
             }
         }
         Ok(())

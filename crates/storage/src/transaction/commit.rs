@@ -83,7 +83,7 @@ impl Transaction {
         state.write(&self.disk, offset, &superblock)?;
 
         let journal = self.write_journal(state, size, new_size)?;
-        if self.sync {
+        if self.syncs() {
             storage.sync()?;
         }
         let gate = match state.last_commit.predecessor {
@@ -98,7 +98,7 @@ impl Transaction {
             }
             Some(Predecessor::NotHdf5) => Gate::signature(offset),
         };
-        journal.apply(storage, gate, self.sync)?;
+        journal.apply(storage, gate, self.syncs())?;
 
         state.buffer.commit();
         state.space.commit(new_size);

@@ -12,6 +12,7 @@ mod spill;
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -59,7 +60,7 @@ pub struct Transaction {
     failure: OnceLock<String>,
     owner: Process,
     superblock_offset: u64,
-    sync: bool,
+    sync: AtomicBool,
 }
 
 struct State {
@@ -111,10 +112,21 @@ impl Transaction {
     }
 
     /// Remembers a failure. What is on disk is then unknown, so nothing more may be built on it.
-    fn latch<T>(&self, result: io::Result<T>) -> io::Result<T> {
+    pub fn latch<T>(&self, result: io::Result<T>) -> io::Result<T> {
         result.inspect_err(|error| {
             self.failure.get_or_init(|| error.to_string());
         })
+    }
+
+    /// Whether commits survive a power loss.
+    pub fn syncs(&self) -> bool {
+        self.sync.load(Relaxed)
+    }
+
+    /// Makes the last commit, and all later ones, survive a power loss.
+    pub fn start_syncing(&self) -> io::Result<()> {
+        let _state = self.state_to_write()?;
+        if self.sync.swap(true, Relaxed) { Ok(()) } else { self.latch(self.disk.storage().sync()) }
     }
 
     fn state_to_read(&self) -> io::Result<MutexGuard<'_, State>> {

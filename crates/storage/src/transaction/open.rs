@@ -116,7 +116,7 @@ impl Transaction {
             failure: OnceLock::new(),
             owner: Process::current(),
             superblock_offset,
-            sync: options.sync,
+            sync: options.sync.into(),
         })
     }
 

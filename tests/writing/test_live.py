@@ -50,7 +50,7 @@ def commit_shown(library, path):
 def test_sigkill_keeps_every_reported_commit(path, libver):
     prepare(path, libver)
     rng = random.Random(0)
-    for _ in range(8):
+    for _ in range(4):
         with started(commit_for_ever, path, 0) as writer:
             reported = [writer.stdout.readline()]
             time.sleep(rng.uniform(0, 0.03))

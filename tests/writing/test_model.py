@@ -188,5 +188,5 @@ class Edits(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("origin", ["hyperslab", "earliest", "latest"])
 def test_random_edits(origin):
-    effort = settings(max_examples=settings().max_examples // 4, stateful_step_count=30)
+    effort = settings(max_examples=settings().max_examples // 2, stateful_step_count=30)
     run_state_machine_as_test(lambda: Edits(origin), settings=effort)

@@ -143,7 +143,8 @@ impl From<io::Error> for Error {
                 return Self::damaged(error.to_string());
             }
             let text = error.to_string();
-            let message = text.split(" (os error").next().unwrap_or_default().to_owned();
+            let (cause, rest) = text.split_once(" (os error").unwrap_or((&text, ""));
+            let message = format!("{cause}{}", rest.split_once(')').map_or("", |(_, advice)| advice));
             Self::new(ErrorKind::Io(error), message)
         })
     }

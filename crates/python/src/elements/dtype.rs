@@ -41,9 +41,10 @@ pub fn dtype_of<'py>(py: Python<'py>, stored: &Datatype) -> PyResult<Dtype<'py>>
         Class::Complex(_) => {
             complex(py, stored)?.map_or_else(|| unmatched(&format!("a complex of {size} bytes")), Ok)
         }
-        Class::Reference(ReferenceKind::Object) => object(py, "ref", py.get_type::<Reference>()),
+        Class::Reference(ReferenceKind::Object | ReferenceKind::Revised(_)) => {
+            object(py, "ref", py.get_type::<Reference>())
+        }
         Class::Reference(ReferenceKind::Region) => object(py, "ref", py.get_type::<RegionReference>()),
-        Class::Reference(ReferenceKind::Revised(_)) => unmatched("the references of HDF5 1.12"),
         Class::Enum { .. } if is_boolean(stored) => Ok(numpy::dtype::<bool>(py)),
         Class::Enum { base, members } => {
             with_metadata(&dtype_of(py, base)?, "enum", enum_values(py, base, members)?)

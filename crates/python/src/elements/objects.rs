@@ -112,7 +112,21 @@ impl<'a, 'py> Objects<'a, 'py> {
                 });
                 Ok(RegionReference::create(py, region?)?.into_any())
             }
-            _ => Err(PyTypeError::new_err("the references of HDF5 1.12 cannot be read")),
+            // HDF5 1.12's: kind(1) flags(1) size(1) address. Dimension scales may be attached with these.
+            _ => {
+                let address = match part {
+                    [0, ..] => None,
+                    [2, 0, _, token @ ..] => {
+                        Address::parse_reference(token, heap.widths()).map_err(|error| heap.damaged(error))?
+                    }
+                    _ => {
+                        return Err(PyTypeError::new_err(
+                            "of HDF5 1.12's references, only those to objects of the same file can be read",
+                        ));
+                    }
+                };
+                Ok(Bound::new(py, Reference { address })?.into_any())
+            }
         }
     }
 

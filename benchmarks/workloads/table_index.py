@@ -87,7 +87,9 @@ def querying(bench, count, plain, codec):
             }
             workload = f"Indexed query, about {hits:,} of {count:,} rows, {codec}"
             yield from bench.reads(workload, readers, {"PyTables": 20}, per=QUERIES)
-    yield from sweep(bench, count, paths[0], plain, codec)
+    with bench.scratch() as folder:
+        # How a file came into the page cache changes its speed, so both come the same way.
+        yield from sweep(bench, count, shutil.copy(paths[0], folder), shutil.copy(plain, folder), codec)
 
 
 def between(path, low, high):

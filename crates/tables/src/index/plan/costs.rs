@@ -50,6 +50,7 @@ pub struct Costs {
     seek: f64,
     /// Ranges this close are read as one.
     gap: u64,
+    is_filtered: bool,
 }
 
 impl Costs {
@@ -65,11 +66,24 @@ impl Costs {
             Ok(chunking) if !table.filters.is_empty() => (chunking.shape[0], chunking.chunk_bytes()),
             _ => (GAP_BYTES / size, 0),
         };
-        Self { row: size as f64 * byte / threads, seek: (SEEK + decoded as f64 * byte) / threads, gap }
+        Self {
+            row: size as f64 * byte / threads,
+            seek: (SEEK + decoded as f64 * byte) / threads,
+            gap,
+            is_filtered: decoded > 0,
+        }
     }
 
     pub fn fetch(&self, rows: &RowSet) -> f64 {
         rows.count() as f64 * self.row + rows.ranges().len() as f64 * self.seek
+    }
+
+    /// Whether it is better to test all of `span` than `rows` of it.
+    pub fn prefers_scan(&self, rows: &RowSet, span: &RowSet) -> bool {
+        let scan = span.count() as f64 * self.row;
+        // With filters, decoding outweighs the many small reads that scattered rows take.
+        let is_scattered = !self.is_filtered && scan > LEAST_BUDGET && self.fetch(rows) > scan;
+        is_scattered || rows.count() > span.count() - span.count() / 8
     }
 
     pub fn budget(&self, span: &RowSet, limit: u64) -> f64 {

@@ -1,7 +1,7 @@
 //! Choosing the rows that a query has to test.
 //!
-//! Reading only some rows never costs much more than a scan, since the engine joins small gaps and decodes
-//! each block once. So an index can lose only by the time spent in it, and that has a budget.
+//! Rows that would take longer to fetch than a scan are dropped for one. So an index can lose only by the
+//! time spent in it, and that has a budget.
 
 mod costs;
 mod lookup;
@@ -173,7 +173,7 @@ fn plan_with(table: &Reader, tree: &Tree, range: RowRange, limit: u64) -> Result
     let budget = costs.budget(&span, limit);
     let mut planner = Planner { table, costs, budget, uses: Vec::new() };
     let found = planner.rows(tree, budget)?.intersection(&span);
-    if found.count() > span.count() - span.count() / 8 {
+    if costs.prefers_scan(&found, &span) {
         return Ok(Plan::scan());
     }
     let mut rows = found.clone();

@@ -88,17 +88,28 @@ def test_shape_beyond_the_stored_bytes(path):
                 read()
 
 
+@contextlib.contextmanager
+def tolerating_damage():
+    """Damage can also turn a type into one that NumPy lacks. For a float, h5py's error is a ValueError."""
+    try:
+        yield
+    except (OSError, TypeError):
+        pass
+    except ValueError as error:
+        if "Insufficient precision" not in str(error):
+            raise
+
+
 def read_everything(image):
-    """Damage may go unseen where the format has no checksum, or turn a type into one that NumPy lacks."""
-    tolerated = (OSError, TypeError)
+    """Damage may go unseen where the format has no checksum."""
     with contextlib.suppress(OSError), hs.File(io.BytesIO(image), follow_external=False) as file:
         nodes = [file]
         with contextlib.suppress(OSError):
             file.visititems(lambda name, node: nodes.append(node))
         for node in nodes:
-            with contextlib.suppress(*tolerated):
+            with tolerating_damage():
                 list(node.attrs.values())
-            with contextlib.suppress(*tolerated):
+            with tolerating_damage():
                 if isinstance(node, hs.Dataset) and node.dtype.itemsize < 1 << 16:
                     node[(slice(40),) * min(node.ndim, 2) + (slice(1),) * (node.ndim - 2)]
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 PATIENCE_SECONDS = 120
 _LAUNCHER = """
-import json, runpy, sys
+import json, runpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start with it ignored.
 folder, script, function, arguments = sys.argv[1:]
 sys.path.insert(0, folder)
 runpy.run_path(script)[function](*json.loads(arguments))

@@ -82,13 +82,13 @@ impl Node {
         let py = key.py();
         self.reading(|reader| {
             let dataset = reader.dataset()?;
+            // A damaged shape or type must not size the result.
+            dataset.check_storage(reader.view)?;
             let Some(index) =
                 (!dataset.space.null).then(|| Index::parse(key, dataset.shape())).transpose()?.flatten()
             else {
                 return Ok(py.NotImplemented().into_bound(py));
             };
-            // A damaged shape or type must not size the result.
-            dataset.check_storage(reader.view)?;
             let options = ReadOptions { dtype, text_as_str: false, scalar: index.scalar };
             let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
                 dataset.read_into(reader, &index.selection, conversion, buffer).pass()

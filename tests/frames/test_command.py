@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import h5py
+import hyperslab as hs
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -95,3 +96,32 @@ def test_a_failure_is_one_line_and_changes_no_file(tmp_path, arguments, message)
     assert (ran.exit_code, ran.stderr.count("\n")) == (1, 1)
     assert message in ran.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_master_files_invalid_pixels_hold_with_any_geometry(tmp_path):
+    from pyFAI.detectors import Detector
+
+    frames, mask = counts(), np.eye(*SHAPE, dtype="u4")
+    frames[:, mask != 0] = 10**6
+    frames[3, 5, 20] = 2**32 - 1
+    write_master(tmp_path, frames, mask=mask)
+    nameless = geometry()
+    nameless.detector = Detector(nameless.pixel1, nameless.pixel2)
+    nameless.save("a.poni")
+    assert integrate("scan_master.h5 -o out.nxs -n 50 --poni a.poni").exit_code == 0
+    assert_like_pyfai(read_nexus("out.nxs"), geometry(), frames, 50, mask=mask)
+    assert_like_pyfai(hs.frames.integrate("scan_master.h5", "a.poni", 50), geometry(), frames, 50, mask=mask)
+
+
+def test_a_virtual_source_is_never_the_output(tmp_path):
+    frames = counts()
+    geometry().save("a.poni")
+    write("raw.h5", frames)
+    before = (tmp_path / "raw.h5").read_bytes()
+    layout = h5py.VirtualLayout(frames.shape, frames.dtype)
+    layout[:] = h5py.VirtualSource("raw.h5", "x", frames.shape)
+    with h5py.File("virtual.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+    assert "already an input" in integrate("virtual.h5 x --poni a.poni -o raw.h5 --force").output
+    assert (tmp_path / "raw.h5").read_bytes() == before
+    assert "START:STOP" in integrate("virtual.h5 x --poni a.poni -o out.nxs --frames 5").output

@@ -68,3 +68,10 @@ def test_results_that_do_not_fit_out():
         hs.frames.map(np.sum, NUMBERED, out=np.zeros(3))
     with pytest.raises(ValueError, match=r"shape \(\), and out needs \(2,\)"):
         hs.frames.map(np.sum, NUMBERED, out=np.zeros((200, 2)))
+
+
+def test_results_are_not_wrapped_and_masks_are_not_dropped():
+    with pytest.raises(OverflowError, match="uint8"):
+        hs.frames.map(np.sum, NUMBERED, out=np.zeros(200, "u1"))
+    with pytest.raises(TypeError, match="masked array"):
+        hs.frames.map(np.sum, np.ma.masked_equal(NUMBERED, 3))

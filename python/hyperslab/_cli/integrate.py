@@ -22,7 +22,8 @@ _IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."
 
 def _frame_range(_context: click.Context, _parameter: click.Parameter, text: str) -> slice:
     try:
-        return slice(*[int(number) if number else None for number in text.split(":")])
+        start, stop, *step = (int(number) if number else None for number in text.split(":"))
+        return slice(start, stop, *step)
     except (TypeError, ValueError):
         raise click.BadParameter("expected START:STOP or START:STOP:STEP") from None
 
@@ -76,7 +77,7 @@ def integrate(
       hyperslab integrate scan_master.h5 --poni ceria.poni -o curves.nxs --plot curves.png
     """
     from .. import frames
-    from ..frames import _picture, _results
+    from ..frames import _integrate, _picture, _results
 
     settings = {name: value for name, value in options.items() if value is not None}
     settings["correctSolidAngle"] = solid_angle
@@ -94,7 +95,7 @@ def integrate(
         draft = held.enter_context(whole_file(output, replace=force))
         picture = None if plot is None else held.enter_context(whole_file(plot, replace=force))
         images = {name: _read_image(path) for name, path in image_paths.items()}
-        integrator = frames.Integrator(poni or source, frame_shape=stack.frame_shape, **settings | images)
+        integrator = _integrate.integrator_for(stack, poni, **settings | images)
         client = None if scheduler is None else held.enter_context(_connect(scheduler))
         record = {"file": os.path.abspath(file), "dataset": dataset, "missing": whole.missing, **settings}
         record["frames"] = [stack._numbers.start, stack._numbers.stop, stack._numbers.step]
@@ -127,7 +128,16 @@ def _connect(address: str) -> Any:
 
 
 def _files_of(stack: "Stack") -> list[str]:
-    return [part.array.file.filename for part in stack._parts]
+    """The files that hold the frames, and those that their datasets name, wherever they may be found."""
+    files = []
+    for dataset in (part.array for part in stack._parts):
+        names = [source.file_name for source in dataset.virtual_sources()] if dataset.is_virtual else []
+        names += [name for name, _, _ in dataset.external or ()]
+        folder = os.path.dirname(dataset.file.filename)
+        files.append(dataset.file.filename)
+        for name in set(names):
+            files += [name, os.path.join(folder, name), os.path.join(folder, os.path.basename(name))]
+    return files
 
 
 def _refuse_overlap(outputs: list[str | None], inputs: list[str | None]) -> None:

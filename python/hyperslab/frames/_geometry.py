@@ -83,6 +83,13 @@ class Dummy:
         return value - delta, value + delta
 
 
+def dummy_for(stack: Stack, own: Dummy) -> Dummy:
+    """A geometry that names no detector leaves it to the frames' master file to say what is invalid."""
+    if own.value is None and _nexus.is_from_dectris(stack._origin):
+        return Dummy(*_DECTRIS_DUMMY, wraps=True)
+    return own
+
+
 @dataclass(frozen=True)
 class Binning:
     """pyFAI's keywords."""

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._aliases import Array, Shape
-from . import _geometry
+from . import _geometry, _nexus
 from ._run import Progress
-from ._stack import as_stack
+from ._stack import Stack, as_stack
 
 _MOST_BINS = 2**31 - 1
 
@@ -132,7 +132,7 @@ class Integrator:
         with as_stack(source, frame_ndim=2) as stack:
             bins = self._bins_for(stack.frame_shape)
             outs = {"out": out} | ({"sigma_out": sigma_out} if self._has_errors else {})
-            invalid = self._binning.dummy.invalid(stack.dtype)
+            invalid = _geometry.dummy_for(stack, self._binning.dummy).invalid(stack.dtype)
             intensity, *errors = bins.matrix.apply(stack, self.result_shape, invalid, outs, progress, client)
         azimuthal = None if bins.azimuthal is None else bins.azimuthal.copy()
         sigma = errors[0] if errors else None
@@ -144,6 +144,19 @@ def _check_range(name: str, ends: Any, *, must_ascend: bool) -> None:
         len(ends) != 2 or not np.isfinite(ends).all() or (must_ascend and ends[0] >= ends[1])
     ):
         raise ValueError(f"{name} must be a finite start and end, not {ends!r}")
+
+
+def integrator_for(stack: Stack, geometry: Any, **options: Any) -> Integrator:
+    """An integrator for these frames. Their master file's pixel mask holds with any geometry."""
+    options.setdefault("frame_shape", stack.frame_shape)
+    if geometry is None:
+        return Integrator(stack, **options)
+    rejected = _nexus.pixel_mask(stack._origin) if options.get("mask") is None else None
+    if rejected is not None and rejected.shape == stack.frame_shape:
+        geometry = _geometry.load(geometry, with_mask=True)
+        own = geometry.detector.mask
+        options["mask"] = rejected if own is None or own.shape != rejected.shape else rejected | (own != 0)
+    return Integrator(geometry, **options)
 
 
 def integrate(
@@ -160,6 +173,5 @@ def integrate(
 ) -> Integration:
     """Integrates each frame, with `Integrator`'s options. The default geometry is the source file's."""
     with as_stack(source, frame_ndim=2) as stack:
-        options.setdefault("frame_shape", stack.frame_shape)
-        integrator = Integrator(stack if geometry is None else geometry, npt, npt_azim, **options)
+        integrator = integrator_for(stack, geometry, npt=npt, npt_azim=npt_azim, **options)
         return integrator(stack, out=out, sigma_out=sigma_out, progress=progress, client=client)

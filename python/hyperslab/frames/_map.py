@@ -89,6 +89,14 @@ def _call(function: Function, frame: Array, number: int) -> Any:
     return result.copy() if isinstance(result, np.ndarray) and result.base is not None else result
 
 
+def _check_fits(values: Array, out: Any) -> None:
+    """A dataset refuses integers that it cannot hold, but an array would wrap them."""
+    if isinstance(out, np.ndarray) and out.dtype.kind in "iu" and values.dtype.kind in "iuf" and values.size:
+        limits, low, high = np.iinfo(out.dtype), values.min().item(), values.max().item()
+        if not limits.min <= low <= high <= limits.max:
+            raise OverflowError(f"Results from {low} to {high} do not fit out, of type {out.dtype}")
+
+
 class _Writer:
     def __init__(self, stack: Stack, out: Any) -> None:
         self._scan_shape, self._out = stack.scan_shape, out
@@ -114,5 +122,7 @@ class _Writer:
         results, self._unwritten = self._unwritten, []
         places = range(self._written, self._written + len(results))
         for key, rows, box in boxes(self._scan_shape, places):
-            self._out[key] = np.stack(results[rows]).reshape(box + self._shape)
+            values = np.stack(results[rows]).reshape(box + self._shape)
+            _check_fits(values, self._out)
+            self._out[key] = values
         self._written = places.stop

@@ -83,13 +83,35 @@ class Detector:
     is_dectris: bool
 
 
-def read_detector(start: Group, *, with_mask: bool) -> Detector:
+def _find_detector(start: Group) -> tuple[Group, Group | None]:
+    """The entry, and its detector if it describes one."""
     entry = _child(start, "entry", "NXentry") or start
     if _child(entry, "instrument", "NXinstrument") is None:
         entry = _child(start.file, "entry", "NXentry") or start
     instrument = _child(entry, "instrument", "NXinstrument")
-    detector = instrument and _child(instrument, "detector", "NXdetector")
-    if instrument is None or detector is None:
+    return entry, None if instrument is None else _child(instrument, "detector", "NXdetector")
+
+
+def _is_dectris(detector: Group) -> bool:
+    description = _first(detector, "description")
+    return "detectorSpecific" in detector or bool(description and _DECTRIS.search(_text(description[()])))
+
+
+def is_from_dectris(origin: object) -> bool:
+    """Whether frames come from the master file of a detector that marks invalid pixels as Dectris does."""
+    detector = _find_detector(origin)[1] if isinstance(origin, Group) else None
+    return detector is not None and _is_dectris(detector)
+
+
+def pixel_mask(origin: object) -> "Array | None":
+    """The pixels that a master file rejects, if frames come from one."""
+    detector = _find_detector(origin)[1] if isinstance(origin, Group) else None
+    return None if detector is None else _mask(detector)
+
+
+def read_detector(start: Group, *, with_mask: bool) -> Detector:
+    entry, detector = _find_detector(start)
+    if detector is None:
         raise ValueError(f"{_place(start)} describes no detector; {_USE_PONI}")
     _check_facing_beam(detector)
     distance = _length(_field(detector, "distance", "detector_distance"), "m")
@@ -101,7 +123,6 @@ def read_detector(start: Group, *, with_mask: bool) -> Detector:
     beams = ("instrument/beam/incident_wavelength", "sample/beam/incident_wavelength")
     wavelength = _first(entry, *beams, "instrument/monochromator/wavelength")
     extents = [_first(detector, f"detectorSpecific/{axis}_pixels_in_detector") for axis in "yx"]
-    description = _first(detector, "description")
     return Detector(
         distance=distance,
         pixel_size=(y_size, x_size),
@@ -109,8 +130,7 @@ def read_detector(start: Group, *, with_mask: bool) -> Detector:
         wavelength=None if wavelength is None else _length(wavelength, "angstrom"),
         shape=None if None in extents else tuple(int(_number(extent)) for extent in extents if extent),
         mask=_mask(detector) if with_mask else None,
-        is_dectris="detectorSpecific" in detector
-        or bool(description and _DECTRIS.search(_text(description[()]))),
+        is_dectris=_is_dectris(detector),
     )
 
 

@@ -145,6 +145,10 @@ class Stack:
 def _check_numbers(array: Any) -> None:
     if not (hasattr(array, "shape") and hasattr(array, "dtype") and hasattr(array, "__getitem__")):
         raise TypeError(f"Expected a dataset, an array or a master file, not {type(array).__name__}")
+    if isinstance(array, np.ndarray) and hasattr(array, "mask"):
+        raise TypeError(
+            "A masked array's mask would be ignored; fill it with a value that marks invalid pixels"
+        )
     if np.dtype(array.dtype).kind not in "biuf":
         raise TypeError(f"Frames must hold integers or floats, not {array.dtype}")
     if not array.shape:

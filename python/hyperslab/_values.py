@@ -142,6 +142,8 @@ def _fixed_strings(value: Any, dtype: DType) -> Array:
     info = check_string_dtype(dtype)
     encoding = info.encoding if info else "ascii"
     items = np.asarray(value, object)
+    if any(item is None for item in items.flat):
+        raise TypeError("Cannot store None as a string")
     encoded = [item.encode(encoding) if isinstance(item, str) else item for item in items.flat]
     array = np.array(encoded, "S").reshape(items.shape)
     return array.view(string_dtype(encoding, array.itemsize))
@@ -200,9 +202,11 @@ def _records(value: Any, dtype: DType) -> Array:
 
 
 def _loosened(dtype: DType) -> DType:
-    """The same structure, with Python objects wherever NumPy might lose something."""
+    """The same structure, with wider types or Python objects wherever NumPy might lose something."""
     if dtype.names is not None:
         return np.dtype([(name, _loosened(dtype[name].base), dtype[name].shape) for name in dtype.names])
+    if dtype.kind == "f" and dtype.itemsize < 8:
+        return np.dtype(np.float64)
     return np.dtype(object) if dtype.kind in "iuSMm" else dtype
 
 

@@ -52,3 +52,11 @@ def test_errors(query):
 
 def test_the_demo_has_a_query():
     assert "energy  flagged" in CliRunner().invoke(main, ["demo"]).output
+
+
+def test_csv_keeps_text_in_one_cell_and_never_as_a_formula(path):
+    with hs.File(path, "w") as file:
+        file.create_table("t", {"n": [-1, -2, -3], "=h": ["a\rb", "=1+1", "@SUM(1)"]})
+    out = path.with_suffix(".csv")
+    assert CliRunner().invoke(main, ["query", str(path), "t", "n < 0", "-o", str(out)]).exit_code == 0
+    assert out.read_bytes() == b"n,'=h\n-1,\"a\rb\"\n-2,'=1+1\n-3,'@SUM(1)\n"

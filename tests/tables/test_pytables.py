@@ -141,3 +141,20 @@ def test_queries_and_refused_changes_leave_its_indexes_clean(path):
             file["group/t"][0, "name"] = b"too long"
     with tables.open_file(path) as file:
         assert file.root.group.t.will_query_use_indexing("n < 4")
+
+
+@pytest.mark.parametrize("leave", ["move", "delete"])
+def test_a_table_changed_under_another_name_does_not_get_its_old_index(path, leave):
+    with tables.open_file(path, "w") as file:
+        file.create_table("/", "t", np.zeros(10, [("n", "i8")])).cols.n.create_index()
+    with hs.File(path, "a") as file:
+        if leave == "move":
+            file.move("t", "u")
+        else:
+            file.copy("t", "u")
+            del file["t"]
+        file["u"][3] = (7,)
+        file.move("u", "t")
+        assert file["_i_t/n"].attrs["DIRTY"] == 1
+    with tables.open_file(path) as file:
+        assert file.root.t.get_where_list("n == 7").tolist() == [3]

@@ -18,5 +18,6 @@ pub use candidates::{Candidates, RowRange};
 pub use change::Change;
 pub use hits::{Hits, Keep};
 pub use projection::Projection;
+pub use pytables::reassign_name;
 pub use schema::{is_table, natural_type, opens_as_table, row_count};
 pub use search::Search;

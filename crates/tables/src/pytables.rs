@@ -16,20 +16,32 @@ const INDEX_PREFIX: &[u8] = b"_i_";
 const MOST_SOFT_LINKS: usize = 64;
 
 pub(crate) fn mark_indexes_dirty(editor: &Editor) -> Result<()> {
-    let table = editor.reader()?;
-    for (group, name) in hard_links(&table)? {
-        let indexes = group.read_beside(&table, |group| {
-            match group.object.link(group.view, &[INDEX_PREFIX, &name].concat())? {
-                Some(LinkTarget::Hard(address)) => group.dereference(address).map(Some),
-                _ => Ok(None),
-            }
-        })?;
-        let Some(indexes) = indexes else { continue };
-        for index in groups_from(&table, indexes)? {
-            editor.beside(&index, |index| update_number(index, b"DIRTY", 1))?;
+    hard_links(&editor.reader()?)?.iter().try_for_each(|(group, name)| mark_dirty(editor, group, name))
+}
+
+/// Runs `change`, which takes the name `path` from its object or gives it to another. PyTables finds an
+/// index by its table's name, and would trust it for whatever has that name next.
+pub fn reassign_name(editor: &Editor, path: &[u8], change: impl FnOnce() -> Result<()>) -> Result<()> {
+    let place = editor.reader()?.parent_of(path).ok();
+    editor.indivisibly(|| {
+        change()?;
+        place.map_or(Ok(()), |(group, name)| mark_dirty(editor, &group, name))
+    })
+}
+
+/// Marks the indexes of the table that `group` calls `name`.
+fn mark_dirty(editor: &Editor, group: &Node, name: &[u8]) -> Result<()> {
+    let reader = editor.reader()?;
+    let indexes = group.read_beside(&reader, |group| {
+        match group.object.link(group.view, &[INDEX_PREFIX, name].concat())? {
+            Some(LinkTarget::Hard(address)) => group.dereference(address).map(Some),
+            _ => Ok(None),
         }
-    }
-    Ok(())
+    })?;
+    let Some(indexes) = indexes else { return Ok(()) };
+    groups_from(&reader, indexes)?
+        .iter()
+        .try_for_each(|index| editor.beside(index, |index| update_number(index, b"DIRTY", 1)))
 }
 
 pub(crate) fn record_row_count(editor: &Editor, rows: u64) -> Result<()> {

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import click
@@ -132,10 +133,17 @@ def _print_json(batches: Iterator[Array]) -> None:
 
 
 def _write_csv(out: TextIO, dtype: DType, batches: Iterator[Array]) -> None:
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(_header(dtype))
+    # The writer quotes only the line breaks that its own terminator has.
+    lines = SimpleNamespace(write=lambda line: out.write(line.removesuffix("\r\n") + "\n"))
+    writer = csv.writer(lines, lineterminator="\r\n")
+    writer.writerow(map(_inert, _header(dtype)))
     for records in batches:
-        writer.writerows(_rows(records))
+        writer.writerows(map(_inert, row) for row in _rows(records))
+
+
+def _inert(cell: Any) -> Any:
+    """Keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def _write_parquet(path: str, dtype: DType, batches: Iterator[Array]) -> None:

@@ -69,6 +69,10 @@ def natural_dtype(batch: Batch) -> DType:
 
 def as_records(batch: Batch, dtype: DType) -> Array:
     """A 1-D array with exactly the columns of `dtype`, which the engine can convert to it."""
+    for part in batch.values() if isinstance(batch, Mapping) else [batch]:
+        mask = getattr(part, "mask", None) if isinstance(part, np.ndarray) else None
+        if mask is not None and any(mask.tobytes()):
+            raise ValueError("Masked values cannot be stored; fill them first")
     if isinstance(batch, Mapping):
         return _join(batch, dtype)
     if isinstance(batch, list) and batch and isinstance(batch[0], list):

@@ -2,6 +2,7 @@
 
 use hyperslab_engine::ErrorKind;
 use hyperslab_format::message::LinkTarget;
+use hyperslab_tables::reassign_name;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
@@ -74,12 +75,16 @@ impl Node {
 
     fn unlink(&self, path: &Bound<'_, PyAny>) -> PyResult<()> {
         let path = name(path)?;
-        self.editing(|editor| editor.unlink(&path))
+        self.editing(|editor| reassign_name(editor, &path, || editor.unlink(&path)))
     }
 
     #[pyo3(name = "move")]
     fn rename(&self, source: &Bound<'_, PyAny>, destination: &Bound<'_, PyAny>) -> PyResult<()> {
         let (source, destination) = (name(source)?, name(destination)?);
-        self.editing(|editor| editor.rename(&source, &destination))
+        self.editing(|editor| {
+            reassign_name(editor, &source, || {
+                reassign_name(editor, &destination, || editor.rename(&source, &destination))
+            })
+        })
     }
 }

@@ -38,10 +38,6 @@ impl Node {
         self.editing(index::update_indexes)
     }
 
-    fn seal_indexes(&self) -> PyResult<()> {
-        self.editing(index::seal_indexes)
-    }
-
     fn indexes(&self) -> PyResult<Vec<(String, Option<&'static str>)>> {
         let indexes = self.reading(index::list_indexes)?;
         Ok(indexes.into_iter().map(|index| (index.column, index.kind.map(kind_name))).collect())

@@ -20,7 +20,6 @@ pub use layout::Kind as IndexKind;
 pub use order::{Order, Positions};
 pub(crate) use plan::plan;
 pub use plan::{Plan, Use, usable_indexes};
-pub use registry::seal_indexes;
 pub use sorted_records::SortedRecords;
 pub(crate) use upkeep::after_change;
 pub use upkeep::{create_index, reindex, remove_index, update_indexes};

@@ -26,6 +26,37 @@ _Mapping: TypeAlias = tuple[bytes, bytes, _Stored, _Stored]
 # Hard: the address. Soft: the path. External: the file and the path. User-defined: None.
 _Link: TypeAlias = int | tuple[_Name] | tuple[bytes, _Name] | None
 
+__all__ = [
+    "DEBUG_BUILD",
+    "DamagedFileError",
+    "FileChangedError",
+    "Handle",
+    "History",
+    "MissingFilterError",
+    "Node",
+    "Order",
+    "PerformanceWarning",
+    "Projection",
+    "RangeSource",
+    "Reference",
+    "RegionReference",
+    "Search",
+    "Selection",
+    "SortedRecords",
+    "Stage",
+    "__version__",
+    "can_fuse",
+    "close_all",
+    "configure",
+    "is_builtin_filter",
+    "is_hdf5",
+    "recover",
+    "reduce_frames",
+    "remove_rows",
+    "row_dtype",
+    "set_filter_hooks",
+]
+
 __version__: str
 DEBUG_BUILD: bool
 
@@ -121,7 +152,6 @@ class Selection:
         points_at: int = 0,
     ) -> Self: ...
 
-@disjoint_base
 class RangeSource:
     """The base of `_remote.RemoteFile`, which `Handle` reads through its `size`, `pieces` and `announce`."""
 

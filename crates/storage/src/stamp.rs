@@ -35,7 +35,11 @@ impl<const N: usize> Stamp<N> {
 
     pub(crate) fn decode(&self, bytes: &[u8]) -> Option<[u64; N]> {
         let fields = bytes.as_chunks().0.first_chunk::<N>()?.map(u64::from_le_bytes);
-        (self.encode(fields) == bytes).then_some(fields)
+        let expected = self.encode(fields);
+        // A fuzzer cannot forge checksums, and would get no further.
+        let is_whole =
+            if cfg!(fuzzing) { bytes.ends_with(&expected[8 * N + 8..]) } else { expected == bytes };
+        is_whole.then_some(fields)
     }
 
     /// The version of the stamp that `bytes` end in, if it is later than ours.

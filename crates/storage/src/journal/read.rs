@@ -31,7 +31,8 @@ impl Journal {
         let trailer = Trailer::decode(&bytes).ok_or_else(|| damaged("is missing"))?;
         require(trailer.superblock_offset == superblock_offset, "belongs to another file")?;
         let journal = Self::read_index(storage, &trailer, size.saturating_sub(bytes.len() as u64))?;
-        require(journal.checksum(storage, &journal.index())? == trailer.checksum, "fails its checksum")?;
+        let checksum = journal.checksum(storage, &journal.index())?;
+        require(cfg!(fuzzing) || checksum == trailer.checksum, "fails its checksum")?;
 
         let version_offset = superblock_offset + VERSION_OFFSET as u64;
         journal.check_witnesses(storage, version_offset)?;

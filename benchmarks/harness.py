@@ -3,7 +3,6 @@
 import gc
 import hashlib
 import multiprocessing
-import os
 import re
 import tempfile
 import time
@@ -14,9 +13,9 @@ from pathlib import Path
 import hdf5plugin  # noqa: F401 (gives h5py its filters)
 import numpy as np
 
+from benchmarks.limits import CORES as CORES
 from benchmarks.report import against_peers, mebibytes
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 CAN_MEASURE_MEMORY = Path("/proc/self/clear_refs").exists()
 _MOST_REPEATS = 5
 _SECONDS_EACH = 1.0
@@ -69,17 +68,20 @@ class Bench:
                     times[name].append(time.perf_counter() - start)
         return {name: min(taken) for name, taken in times.items()}
 
-    def reads(self, workload, readers, targets, *, per=1, summarise=digest):
+    def reads(self, workload, readers, targets, *, per=1, summarise=digest, limit=None):
         """Each reader opens its file and yields what it reads. An untimed pass checks that all agree."""
         summaries = {name: summarise(read()) for name, read in readers.items()}
         for name, summary in summaries.items():
             if summary != summaries["hyperslab"]:
                 raise AssertionError(f"{workload}: hyperslab and {name} read different values")
         times = self.best_times({name: lambda read=read: drain(read()) for name, read in readers.items()})
-        yield from against_peers(workload, times, targets, per=per)
+        yield from against_peers(workload, times, targets, per=per, limit=limit)
 
-    def writes(self, workload, writers, targets, check, *, per=1):
-        """Each writer makes a file that `check(path)` accepts. Our size is compared with the first peer's."""
+    def writes(self, workload, writers, targets, check, *, per=1, limit=lambda path: None):
+        """Each writer makes a file that `check(path)` accepts. Our size is compared with the first peer's.
+
+        `limit(path)` is given our file.
+        """
         with self.scratch() as folder:
             paths = {name: Path(folder, f"{number}.h5") for number, name in enumerate(writers)}
             actions = {name: lambda name=name: writers[name](paths[name]) for name in writers}
@@ -88,7 +90,8 @@ class Bench:
                 if not check(path):
                     raise AssertionError(f"{workload}: {name} wrote wrong values")
             sizes = {name: path.stat().st_size for name, path in paths.items()}
-        yield from against_peers(workload, times, targets, per=per)
+            least = limit(paths["hyperslab"])
+        yield from against_peers(workload, times, targets, per=per, limit=least)
         size_target = {next(iter(targets)): 1 / _SIZE_ALLOWANCE}
         yield from against_peers(f"{workload}: file size", sizes, size_target, show=mebibytes)
 

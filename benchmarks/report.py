@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
-HEADER = "| Workload | hyperslab | Against | | Ratio | Target | Result |\n|---|--:|---|--:|--:|--:|---|"
+from benchmarks.limits import Limit
+
+HEADER = (
+    "| Workload | hyperslab | Against | | Ratio | Target | Result | Limit | Reached |\n"
+    "|---|--:|---|--:|--:|--:|---|---|--:|"
+)
 
 
 def seconds(value):
@@ -24,6 +29,7 @@ class Row:
     theirs: float
     target: float | None
     show: object = seconds
+    limit: Limit | None = None
 
     @property
     def met(self):
@@ -41,12 +47,19 @@ class Row:
             ratio,
             target,
             result,
+            f"{seconds(self.limit.seconds)}: {self.limit.name}" if self.limit else "",
+            f"{self.limit.seconds / self.ours:.0%}" if self.limit else "",
         ]
         return f"| {' | '.join(cells)} |"
 
 
-def against_peers(workload, costs, targets, *, per=1, show=seconds):
-    """A row for each peer in `targets`. Of entries "peer" and "peer: setting" in `costs`, the best counts."""
+def against_peers(workload, costs, targets, *, per=1, show=seconds, limit=None):
+    """A row for each peer in `targets`. Of entries "peer" and "peer: setting" in `costs`, the best counts.
+
+    The first row shows `limit`, which like the costs is for all `per` items.
+    """
+    limit = limit and 1 / per * limit
     for peer, target in targets.items():
         best = min((name for name in costs if name.partition(":")[0] == peer), key=costs.get)
-        yield Row(workload, costs["hyperslab"] / per, best, costs[best] / per, target, show)
+        yield Row(workload, costs["hyperslab"] / per, best, costs[best] / per, target, show, limit)
+        limit = None

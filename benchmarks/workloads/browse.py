@@ -7,6 +7,7 @@ import hyperslab as hs
 import numpy as np
 import tables
 
+from benchmarks import limits
 from benchmarks.harness import CAN_MEASURE_MEMORY, peak_memory
 from benchmarks.report import against_peers, mebibytes
 
@@ -67,21 +68,32 @@ def browse(name, path, leaves, with_attributes):
             yield leaf.name, leaf.shape, len(attributes), attributes.get("number")
 
 
+def page_reads(path, leaves, with_attributes):
+    """The system calls for as many pages as hold these leaves' metadata."""
+    with hs.File(path, "r") as file:
+        for leaf in map(file.__getitem__, leaves):
+            list(leaf.attrs.items() if with_attributes else leaf.shape)
+        return limits.system_calls(path, file.io_stats()["bytes_read"] // 4096 + 1)
+
+
 def run(bench):
     everyone = [*LIBRARIES, "PyTables"]
     for levels, groups, arrays in bench.size(TREES, [(3, 10, 10)]):
         tree, leaves = f"{levels}x{groups}x{arrays}", leaf_paths(levels, groups, arrays)
         path = bench.data(f"tree-{tree}", partial(build, leaves))
         readers = {name: partial(open_and_close, name, path) for name in LIBRARIES}
-        yield from bench.reads(f"{tree}: open and close", readers, {"h5py": 4}, per=OPENINGS)
+        limit = OPENINGS * limits.system_calls(path, 1)
+        yield from bench.reads(f"{tree}: open and close", readers, {"h5py": 4}, per=OPENINGS, limit=limit)
         readers = {name: partial(open_one_leaf, name, path, leaves[len(leaves) // 2]) for name in LIBRARIES}
-        yield from bench.reads(f"{tree}: open one leaf", readers, {"h5py": 6}, per=OPENINGS)
+        limit = OPENINGS * page_reads(path, [leaves[len(leaves) // 2]], False)
+        yield from bench.reads(f"{tree}: open one leaf", readers, {"h5py": 6}, per=OPENINGS, limit=limit)
         for extent, chosen in (("all", None), ("a tenth", leaves[::10])):
             for with_attributes in (False, True):
                 label = f"{tree}: browse {extent}{' with attributes' * with_attributes}, a leaf"
                 readers = {name: partial(browse, name, path, chosen, with_attributes) for name in everyone}
                 targets = {"h5py": 20, "PyTables": 20}
-                yield from bench.reads(label, readers, targets, per=len(chosen or leaves), summarise=sorted)
+                count, limit = len(chosen or leaves), page_reads(path, chosen or leaves, with_attributes)
+                yield from bench.reads(label, readers, targets, per=count, summarise=sorted, limit=limit)
         if CAN_MEASURE_MEMORY:
             peaks = {name: peak_memory(browse, name, path, None, True) for name in everyone}
             label = f"{tree}: browse all with attributes, memory"

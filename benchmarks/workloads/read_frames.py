@@ -7,6 +7,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.data import EIGER_4M, detector_frames, index_readers, thread_pool
 from benchmarks.harness import CORES
 
@@ -50,7 +51,8 @@ def run(bench):
     count = bench.size(max(40, 2 * CORES), 4)
     path = bench.data(f"eiger-{count}", partial(build, count))
     targets = {"h5py": 3.5, THREADS: 1.3}
+    limit = limits.read(path) + limits.decode(path) + limits.new_pages(count * 4 * np.prod(EIGER_4M))
     readers = index_readers(path, range(count)) | {THREADS: partial(frames_by_threads, path)}
-    yield from bench.reads("Eiger 4M, `ds[i]`, a frame", readers, targets, per=count)
+    yield from bench.reads("Eiger 4M, `ds[i]`, a frame", readers, targets, per=count, limit=limit)
     readers = index_readers(path, [np.s_[:]]) | {THREADS: partial(stack_by_threads, path)}
-    yield from bench.reads("Eiger 4M, `ds[:]`, a frame", readers, targets, per=count)
+    yield from bench.reads("Eiger 4M, `ds[:]`, a frame", readers, targets, per=count, limit=limit)

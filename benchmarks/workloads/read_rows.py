@@ -6,6 +6,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.data import index_readers, signal, write_array
 from benchmarks.report import Row
 
@@ -30,6 +31,7 @@ def run(bench):
         label = f"{len(rows):,} rows from {depth * np.prod(shape[1:]) * 4 / 1e6:.0f} MB gzip chunks"
         readers = index_readers(path, rows)
         del readers["h5py"]  # It takes minutes when a chunk does not fit its cache.
-        yield from bench.reads(label, readers, {"h5py": target})
+        limit = limits.read(path) + limits.decode(path) + limits.numpy_copies(np.ones(shape, ">f4"), rows)
+        yield from bench.reads(label, readers, {"h5py": target}, limit=limit)
         decoded, stored = chunks_decoded(path, rows)
         yield Row(f"{label}: chunks decoded", decoded, "chunks stored", stored, 1, str)

@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.data import index_readers, signal, write_array
 
 
@@ -14,4 +15,6 @@ def run(bench):
     corners = np.random.default_rng(0).integers(0, 240, (bench.size(50_000, 5000), 2)).tolist()
     indexes = [np.s_[row, column : column + 10] for row, column in corners]
     readers = index_readers(path, indexes)
-    yield from bench.reads("Ten values from a cached chunk", readers, {"h5py": 5}, per=len(indexes))
+    limit = limits.numpy_copies(signal((256, 256)), indexes)
+    label = "Ten values from a cached chunk"
+    yield from bench.reads(label, readers, {"h5py": 5}, per=len(indexes), limit=limit)

@@ -5,6 +5,7 @@ from functools import partial
 import h5py
 import hyperslab as hs
 
+from benchmarks import limits
 from benchmarks.data import holds, signal
 
 
@@ -32,4 +33,6 @@ def run(bench):
     pieces = signal((bench.size(5000, 500), 10), "f8")
     writers = {"hyperslab": partial(append, pieces), "h5py": partial(resize_and_assign, pieces)}
     label = f"{len(pieces):,} appends of 10 values, gzip"
-    yield from bench.writes(label, writers, {"h5py": 10}, partial(holds, array=pieces.ravel()))
+    yield from bench.writes(
+        label, writers, {"h5py": 10}, partial(holds, array=pieces.ravel()), limit=limits.encode_and_write
+    )

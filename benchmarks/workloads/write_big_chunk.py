@@ -7,6 +7,7 @@ import h5py
 import hdf5plugin
 import hyperslab as hs
 
+from benchmarks import limits
 from benchmarks.data import holds, signal
 from benchmarks.harness import CORES
 
@@ -35,4 +36,6 @@ def run(bench):
     array = signal((bench.size(250, 8), 1000, 1000))
     writers = {"hyperslab": partial(assign, array), PEER: partial(write_directly, array)}
     label = f"Write one Blosc2 chunk of {array.nbytes / 1e6:,.0f} MB"
-    yield from bench.writes(label, writers, {PEER: 1}, partial(holds, array=array))
+    yield from bench.writes(
+        label, writers, {PEER: 1}, partial(holds, array=array), limit=limits.encode_and_write
+    )

@@ -7,6 +7,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.report import Row
 
 VALUES = np.arange(10)
@@ -29,7 +30,13 @@ def run(bench):
     few, many = bench.size((3000, 300_000), (300, 10_000))
     writers = {"hyperslab": partial(create, hs, few), "h5py": partial(create, h5py, few)}
     label = f"Create {few:,} small datasets"
-    yield from bench.writes(label, writers, {"h5py": 15}, partial(is_complete, few))
+    yield from bench.writes(
+        label,
+        writers,
+        {"h5py": 15},
+        partial(is_complete, few),
+        limit=lambda path: limits.write(path.parent, path.stat().st_size),
+    )
 
     with bench.scratch() as folder:
         paths = {count: Path(folder, f"{count}.h5") for count in (few, many)}

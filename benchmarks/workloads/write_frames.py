@@ -8,6 +8,7 @@ import hdf5plugin
 import hyperslab as hs
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.data import EIGER_4M, detector_frames, thread_pool
 
 THREADS = "threads over direct chunks"
@@ -50,4 +51,6 @@ def run(bench):
         THREADS: partial(write_by_threads, frames),
     }
     targets = {"h5py": 5, THREADS: 1.5}
-    yield from bench.writes("Eiger 4M, `ds[i] = frame`", writers, targets, check, per=len(frames))
+    yield from bench.writes(
+        "Eiger 4M, `ds[i] = frame`", writers, targets, check, per=len(frames), limit=limits.encode_and_write
+    )

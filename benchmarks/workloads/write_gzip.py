@@ -5,6 +5,7 @@ from functools import partial
 import h5py
 import hyperslab as hs
 
+from benchmarks import limits
 from benchmarks.data import GZIP, holds, signal, write_array
 
 
@@ -16,5 +17,9 @@ def run(bench):
         for library in (hs, h5py)
     }
     yield from bench.writes(
-        f"Write {size} MiB, gzip and shuffle", writers, {"h5py": 3}, partial(holds, array=array)
+        f"Write {size} MiB, gzip and shuffle",
+        writers,
+        {"h5py": 3},
+        partial(holds, array=array),
+        limit=limits.encode_and_write,
     )

@@ -36,6 +36,7 @@ def parse_arguments():
     parser.add_argument(
         "--quick", action="store_true", help="small data and one repeat; ratios are only a hint"
     )
+    parser.add_argument("--only", default="", metavar="PATTERN", help="of the cliffs, run those that match")
     cache = Path(tempfile.gettempdir()) / "hyperslab-benchmarks"
     parser.add_argument(
         "--data", type=Path, default=cache, help="folder for generated data (default: %(default)s)"
@@ -52,7 +53,7 @@ def main():
     if _native.DEBUG_BUILD:
         sys.exit("This is a debug build of hyperslab; run scripts/setup benchmarks for a release build.")
     os.environ.setdefault("BLOSC_NTHREADS", str(CORES))  # The Blosc plugins use one thread otherwise.
-    bench = Bench(arguments.data, arguments.quick)
+    bench = Bench(arguments.data, arguments.quick, arguments.only)
     print(f"{CORES} cores, {platform.machine()}; " + ", ".join(f"{name} {version(name)}" for name in PEERS))
     print("A ratio is the other cost over hyperslab's, so more is better.")
     print(f"\n{HEADER}", flush=True)

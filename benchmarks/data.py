@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import CORES
 
 EIGER_4M = (2167, 2070)
+LIBRARIES = {"hyperslab": hs, "h5py": h5py}
 GZIP = {"compression": "gzip", "shuffle": True}
 
 
@@ -71,3 +72,12 @@ def write_crowd(path, count):
         for number in range(count):
             dataset = h5py.h5d.create(file.id, b"leaf%d" % number, h5py.h5t.STD_I32LE, space)
             dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, values)
+
+
+def words(count):
+    return np.array([f"word {number} " * (number % 4) for number in range(count)], h5py.string_dtype())
+
+
+def wide_records(count):
+    dtype = np.dtype([(f"c{number}", "f4") for number in range(300)])
+    return signal((count, 300)).view(dtype).ravel()

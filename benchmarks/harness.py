@@ -35,10 +35,14 @@ def drain(results):
 
 
 class Bench:
-    def __init__(self, folder, quick):
+    def __init__(self, folder, quick, only=""):
+        self.only = only
         self.quick = quick
         self.folder = folder / ("quick" if quick else "full")
         self.folder.mkdir(parents=True, exist_ok=True)
+
+    def wants(self, label):
+        return re.search(self.only, label) is not None
 
     def size(self, full, quick):
         return quick if self.quick else full

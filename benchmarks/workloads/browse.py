@@ -2,17 +2,16 @@
 
 from functools import partial
 
-import h5py
 import hyperslab as hs
 import numpy as np
 import tables
 
 from benchmarks import limits
+from benchmarks.data import LIBRARIES
 from benchmarks.harness import CAN_MEASURE_MEMORY, peak_memory
 from benchmarks.report import against_peers, mebibytes
 
 TREES = [(3, 1, 1000), (3, 10, 100), (30, 10, 10)]
-LIBRARIES = {"hyperslab": hs, "h5py": h5py}
 OPENINGS = 200
 
 

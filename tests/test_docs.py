@@ -13,6 +13,7 @@ from pathlib import Path
 
 import hyperslab as hs
 import pytest
+from support import reference
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -32,6 +33,10 @@ def script(text):
     for block in _BLOCK.finditer(text):
         code += "\n" * (text.count("\n", 0, block.start(1)) - code.count("\n")) + block[1]
     return code
+
+
+def test_the_api_reference_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "run scripts/update_api.py"
 
 
 def test_scripts_keep_line_numbers():

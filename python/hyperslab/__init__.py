@@ -7,12 +7,14 @@ from ._attributes import AttributeManager
 from ._dataset import Dataset
 from ._dtypes import (
     Empty,
+    check_complex_dtype,
     check_dtype,
     check_enum_dtype,
     check_opaque_dtype,
     check_ref_dtype,
     check_string_dtype,
     check_vlen_dtype,
+    complex_compat_dtype,
     enum_dtype,
     opaque_dtype,
     ref_dtype,
@@ -37,7 +39,7 @@ from ._native import (
 )
 from ._object import Datatype, HLObject
 from ._pandas import read_hdf
-from ._settings import configure
+from ._settings import configure, get_config
 from ._spaces import UNLIMITED
 from ._table import Table
 from ._versions import VersionedHDF5File, delete_versions, modify_metadata
@@ -75,17 +77,20 @@ __all__ = [
     "VirtualLayout",
     "VirtualSource",
     "__version__",
+    "check_complex_dtype",
     "check_dtype",
     "check_enum_dtype",
     "check_opaque_dtype",
     "check_ref_dtype",
     "check_string_dtype",
     "check_vlen_dtype",
+    "complex_compat_dtype",
     "configure",
     "delete_versions",
     "diff",
     "enum_dtype",
     "frames",
+    "get_config",
     "inspect",
     "is_hdf5",
     "modify_metadata",
@@ -114,3 +119,6 @@ if not _typing.TYPE_CHECKING:
         if name in _LAZY:
             return getattr(_importlib.import_module(_LAZY[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -42,8 +42,8 @@ class AttributeManager(NameMapping):
         return self._node.attribute_count()
 
     def get_id(self, name: Name) -> AttrID:
-        """The attribute's `name`, `shape` and `dtype`."""
-        return AttrID(_names.encode(name), *self._node.attribute_info(name))
+        """The attribute's name, shape and type."""
+        return AttrID._of(self._node, _names.encode(name))
 
     def create(self, name: Name, data: Any, shape: Any = None, dtype: Any = None) -> None:
         """Creates or replaces an attribute, optionally with another shape or type than the data's."""

@@ -142,6 +142,11 @@ def find(pipeline: list[Filter], filter_id: int) -> tuple[int, ...] | None:
     return next((params for number, _, params, _ in pipeline if number == filter_id), None)
 
 
+def name_of(entry: Filter) -> bytes:
+    """Files may leave out the names of well-known filters."""
+    return entry[3] or NAMES.get(entry[0], "").encode()
+
+
 def h5py_compression(pipeline: list[Filter]) -> tuple[str | None, Any]:
     """What h5py gives as `compression` and `compression_opts`."""
     if (params := find(pipeline, DEFLATE)) is not None:

@@ -13,6 +13,7 @@ from ._chunking import choose_chunks
 from ._compression import build_pipeline
 from ._dtypes import Empty
 from ._native import Node
+from ._settings import tracks_order
 from ._spaces import UNLIMITED
 from ._values import as_shape, for_dtype, for_new_object, storage_dtype
 
@@ -55,7 +56,7 @@ def resolve_contents(shape: Any, dtype: Any, data: Any) -> Contents:
 
 def refuse_unsupported(keyword: str, value: Any) -> None:
     """For h5py's keywords whose effect hyperslab cannot have, unless they ask for nothing."""
-    if value is not None and value is not False:
+    if value not in (None, False, ""):
         raise ValueError(f"hyperslab does not support {keyword}={value!r}")
 
 
@@ -126,7 +127,7 @@ def create_dataset(
         filters=pipeline,
         fill_value=resolve_fill_value(fillvalue, dtype),
         fill_time=fill_time,
-        track_order=bool(track_order),
+        track_order=tracks_order(track_order),
         external=files,
     )
 

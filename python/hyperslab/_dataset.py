@@ -1,6 +1,5 @@
 """Datasets."""
 
-import math
 import operator
 import os
 from collections.abc import Iterator, Sequence
@@ -12,20 +11,25 @@ from . import _changes, _compression, _iteration, _names, _scales, _transfer, _v
 from ._aliases import Array, DType, MaxShape, Name, Shape
 from ._creation import exceeds
 from ._dtypes import check_string_dtype
-from ._ids import DatasetID, StoreInfo
+from ._ids import DatasetID, ObjectID, StoreInfo
 from ._native import Node
 from ._object import DATASET, HLObject
+from ._shaped import Shaped
 from ._values import as_shape
 from ._virtual import VDSmap, sources_of
 
 _new = object.__new__
 
 
-class Dataset(HLObject):
+class Dataset(HLObject, Shaped):
     """An array in a file. Index it like a NumPy array to read and to write."""
 
     __slots__ = ()
     _KIND = DATASET
+
+    def __init__(self, bind: ObjectID, *, readonly: bool = False) -> None:
+        # In h5py, `readonly` only allows caching.
+        super().__init__(bind)
 
     def __getitem__(self, key: Any) -> Any:
         result = self._node.read(key)
@@ -35,7 +39,7 @@ class Dataset(HLObject):
         _transfer.write(self._node, key, value)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        _views.require_array(self._node, copy)
+        self._require_array(copy)
         return np.asarray(self[...] if dtype is None else _views.read_as(self._node, ..., np.dtype(dtype)))
 
     def __iter__(self) -> Iterator[Any]:
@@ -43,9 +47,6 @@ class Dataset(HLObject):
         if not shape:
             raise TypeError("Can't iterate over a scalar dataset")
         return _iteration.rows(self._node, shape)
-
-    def __len__(self) -> int:
-        return _views.length(self._node)
 
     def __repr__(self) -> str:
         if not self:
@@ -56,14 +57,16 @@ class Dataset(HLObject):
 
     def len(self) -> int:
         """The length of the first axis."""
-        return _views.length(self._node)
+        return self.__len__()  # The built-in fails past 2**63.
 
     @property
     def id(self) -> DatasetID:
+        """The low-level identifier, for direct access to chunks."""
         return DatasetID(self._node)
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements, as h5py gives it."""
         return self._node.dtype
 
     @property
@@ -81,21 +84,13 @@ class Dataset(HLObject):
         return self._node.maxshape
 
     @property
-    def ndim(self) -> int:
-        return len(self._node.shape or ())
-
-    @property
-    def size(self) -> int | None:
-        shape = self._node.shape
-        return None if shape is None else math.prod(shape)
-
-    @property
     def nbytes(self) -> int:
         """The size of the values in memory."""
         return (self.size or 0) * self._node.dtype.itemsize
 
     @property
     def chunks(self) -> Shape | None:
+        """The shape of a chunk, or None."""
         return self._node.chunks
 
     @property
@@ -110,29 +105,32 @@ class Dataset(HLObject):
 
     @property
     def compression_opts(self) -> Any:
+        """The level of gzip or the options of szip; otherwise None."""
         return _compression.h5py_compression(self._node.filters())[1]
 
     @property
     def filter_ids(self) -> tuple[int, ...]:
+        """The identifier of each filter, in the order of writing."""
         return tuple(entry[0] for entry in self._node.filters())
 
     @property
     def filter_names(self) -> tuple[str, ...]:
-        pipeline = self._node.filters()
-        return tuple(
-            _names.as_text(name or _compression.NAMES.get(number, "")) for number, *_, name in pipeline
-        )
+        """The name of each filter."""
+        return tuple(_names.as_text(_compression.name_of(entry)) for entry in self._node.filters())
 
     @property
     def shuffle(self) -> bool:
+        """Whether HDF5's byte shuffle is among the filters."""
         return _compression.SHUFFLE in self.filter_ids
 
     @property
     def fletcher32(self) -> bool:
+        """Whether chunks have a checksum."""
         return _compression.FLETCHER32 in self.filter_ids
 
     @property
     def scaleoffset(self) -> int | None:
+        """The bits or digits that the scale-offset filter keeps, or None."""
         params = _compression.find(self._node.filters(), _compression.SCALE_OFFSET) or ()
         return params[1] if len(params) > 1 else None
 
@@ -145,9 +143,11 @@ class Dataset(HLObject):
 
     @property
     def is_virtual(self) -> bool:
+        """Whether its elements are those of other datasets."""
         return self._node.layout == "virtual"
 
     def virtual_sources(self) -> list[VDSmap]:
+        """The mappings of a virtual dataset."""
         if not self.is_virtual:
             raise RuntimeError("Not a virtual dataset")
         return sources_of(self._node)
@@ -159,6 +159,7 @@ class Dataset(HLObject):
 
     @property
     def is_scale(self) -> bool:
+        """Whether it is a dimension scale."""
         return _scales.is_scale(self._node)
 
     def make_scale(self, name: Name = "") -> None:

@@ -2,7 +2,7 @@
 
 import codecs
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,10 @@ from ._aliases import DType
 from ._native import Reference, RegionReference
 
 ref_dtype: DType = np.dtype("O", metadata={"ref": Reference})
+"""The type of references to objects."""
+
 regionref_dtype: DType = np.dtype("O", metadata={"ref": RegionReference})
+"""The type of references to regions of datasets."""
 
 
 class Empty:
@@ -75,6 +78,16 @@ def opaque_dtype(np_dtype: Any) -> DType:
     return np.dtype(dtype, metadata={"h5py_opaque": True})
 
 
+def complex_compat_dtype(complex_dtype: Any, names: Sequence[str] = ("r", "i")) -> DType:
+    """The record of two floats as which a complex dtype is stored."""
+    dtype: DType = np.dtype(complex_dtype)
+    if dtype.kind != "c":
+        raise TypeError(f"{dtype} is not a complex dtype")
+    real, imaginary = names
+    part = np.empty(0, dtype).real.dtype
+    return np.dtype([(real, part), (imaginary, part)])
+
+
 def _note(dtype: Any, key: str) -> Any:
     metadata = getattr(dtype, "metadata", None)
     return metadata.get(key) if metadata else None
@@ -106,6 +119,18 @@ def check_enum_dtype(dt: DType) -> dict[str, int] | None:
 def check_opaque_dtype(dt: DType) -> bool:
     """Whether the dtype is stored as tagged bytes."""
     return bool(_note(dt, "h5py_opaque"))
+
+
+def check_complex_dtype(dt: DType, names: Sequence[str] | None = ("r", "i")) -> "DType | None":
+    """The complex dtype that this is or stands for, or None. With `names=None`, any two fields count."""
+    if dt.kind == "c":
+        return dt
+    if len(dt.names or ()) != 2 or (names is not None and dt.names != tuple(names)):
+        return None
+    part = dt[0]
+    if part.kind != "f" or part.itemsize < 4 or dt[1] != part or dt.itemsize != 2 * part.itemsize:
+        return None
+    return np.dtype(f"{part.byteorder}c{dt.itemsize}")
 
 
 def check_ref_dtype(dt: DType) -> type[Reference] | None:

@@ -3,15 +3,31 @@
 import io
 import os
 import warnings
+import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from . import _commits, _native, _opening, _remote
 from ._group import Group
 from ._ids import FileID, ObjectID
 from ._native import Handle, Node
 from ._natural import NaturalGroup
+from ._settings import tracks_order
+
+
+class _Details(NamedTuple):
+    """What a file reports that the engine does not know."""
+
+    driver: str | None = None
+    filename: str | None = None
+    meta_block_size: int | None = None
+    is_swmr_writer: bool = False
+
+
+_USUAL = _Details()
+# The files that have other details, by identity, so that `dataset.file` reports them too.
+_unusual: "weakref.WeakValueDictionary[tuple[int, int], File]" = weakref.WeakValueDictionary()
 
 
 class File(Group):
@@ -30,7 +46,7 @@ class File(Group):
     The keywords that tune libhdf5, such as `libver` and `rdcc_nbytes`, are accepted and have no effect.
     """
 
-    __slots__ = ("_driver", "_handle", "_label", "_source", "_swmr_writer")
+    __slots__ = ("_handle", "_own_details", "_source")
 
     def __init__(
         self,
@@ -84,22 +100,35 @@ class File(Group):
             locking=_opening.resolve_locking(locking),
             follow_external=bool(follow_external),
             userblock_size=0 if userblock_size is None else _opening.resolve_userblock(userblock_size, mode),
-            track_order=bool(track_order),
+            track_order=tracks_order(track_order),
         )
-        self._bind(handle, source, driver, None if source is name else name)
+        self._bind(handle, source)
+        if driver is not None or kwds:
+            filename = None if source is name else name
+            self._note(driver=driver, filename=filename, meta_block_size=kwds.get("meta_block_size"))
         if userblock_size is not None and (existing := handle.userblock_size) != int(userblock_size):
             self.close()
             raise ValueError(f"Requested user block size ({userblock_size}) is not the file's ({existing})")
 
-    def _bind(
-        self, handle: Handle, source: Any = None, driver: str | None = None, label: str | None = None
-    ) -> None:
+    def _bind(self, handle: Handle, source: Any = None) -> None:
         self._handle = handle
         self._node = handle.root()
         self._source = source
-        self._driver = driver
-        self._label = label
-        self._swmr_writer = False
+        self._own_details = _USUAL
+
+    @property
+    def _opener(self) -> "File":
+        """The object that knows the details."""
+        known = _unusual.get(self._node.identity) if self._source is None else None
+        return known or self
+
+    @property
+    def _details(self) -> _Details:
+        return self._opener._own_details
+
+    def _note(self, **details: Any) -> None:
+        opener = _unusual[self._node.identity] = self._opener
+        opener._own_details = opener._own_details._replace(**details)
 
     @classmethod
     def _of(cls, node: Node) -> Self:
@@ -113,15 +142,17 @@ class File(Group):
         kwargs.pop("block_size", None)
         buffer = io.BytesIO(b"" if file_image is None else file_image)
         file = cls(buffer, "r+" if buffer.getvalue() else "w", driver=None, locking=None, **kwargs)
-        file._driver = "core"
+        file._note(driver="core")
         return file
 
     @property
     def id(self) -> FileID:
-        return FileID(self._node, self._source)
+        """The low-level identifier."""
+        return FileID(self._node, self._opener._source)
 
     @property
     def file(self) -> Self:
+        """The file itself."""
         return self
 
     @property
@@ -131,7 +162,8 @@ class File(Group):
 
     @property
     def filename(self) -> str:
-        return self._label or self._handle.filename
+        """The name by which it was opened."""
+        return self._details.filename or self._handle.filename
 
     @property
     def mode(self) -> str:
@@ -140,9 +172,8 @@ class File(Group):
 
     @property
     def driver(self) -> str:
-        return self._driver or (
-            "sec2" if self._source is None or isinstance(self._source, str) else "fileobj"
-        )
+        """The driver that was asked for; otherwise "sec2" for a path and "fileobj" for the rest."""
+        return self._details.driver or ("fileobj" if self._handle.path is None else "sec2")
 
     @property
     def libver(self) -> tuple[str, str]:
@@ -151,12 +182,19 @@ class File(Group):
 
     @property
     def userblock_size(self) -> int:
+        """The bytes before the HDF5 data, which are yours to fill."""
         return self._handle.userblock_size
+
+    @property
+    def meta_block_size(self) -> int:
+        """That keyword, or libhdf5's default. It has no effect."""
+        size = self._details.meta_block_size
+        return 2048 if size is None else size
 
     @property
     def swmr_mode(self) -> bool:
         """Readers can follow any writer, so setting this only commits."""
-        return self._swmr_writer or bool(self._handle.options.get("live"))
+        return self._details.is_swmr_writer or bool(self._handle.options.get("live"))
 
     @swmr_mode.setter
     def swmr_mode(self, value: bool) -> None:
@@ -165,7 +203,7 @@ class File(Group):
         if not self._handle.writable:
             raise RuntimeError("The file is read-only; open it with swmr=True to follow a writer")
         self.flush()
-        self._swmr_writer = True
+        self._note(is_swmr_writer=True)
 
     def io_stats(self) -> dict[str, int]:
         """Counts of the work done so far: reads, bytes, chunks decoded and encoded, cache hits."""
@@ -173,7 +211,7 @@ class File(Group):
 
     def flush(self) -> None:
         """Commits every change so far. Inside a transaction, that waits for the transaction's end."""
-        _commits.flush(self._handle)
+        self._handle.flush()
 
     def rollback(self) -> None:
         """Undoes every change since the last commit."""
@@ -184,7 +222,7 @@ class File(Group):
 
         Earlier changes are committed first. A nested block is part of the outer one, and fails with it.
         """
-        return _commits.transaction(self._handle)
+        return _commits.Transaction(self._handle)
 
     def refresh(self) -> None:
         """Catches up with the latest commit of the process that writes the file."""
@@ -193,6 +231,8 @@ class File(Group):
     def close(self) -> None:
         """Commits and closes. Inside a transaction, that waits for the transaction's end."""
         _commits.close(self._handle)
+        # A temporary file lasts for as long as its object is held.
+        self._source = None
 
     def __enter__(self) -> Self:
         return self

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _creation
+from . import _creation, _opening
 from ._aliases import Name
 from ._compression import compression_keywords
 from ._creation import refuse_unsupported, resolve_contents
@@ -16,6 +16,7 @@ from ._links import ExternalLink, HardLink, SoftLink, read_link
 from ._mapping import NameMapping
 from ._native import Node, Reference
 from ._object import GROUP, Datatype, HLObject
+from ._settings import config, tracks_order
 from ._table import Table, create_table
 from ._values import NUMBER_KINDS, as_shape, storage_dtype
 from ._virtual import VirtualLayout
@@ -96,9 +97,7 @@ class Group(HLObject, NameMapping):
     ) -> Any:
         """The object, or its link with `getlink`, or the class of either with `getclass`."""
         if not (elink_mode is None and elink_locking is None and elink_swmr is None):
-            raise ValueError(
-                "hyperslab opens an external link's file like its parent; open it yourself instead"
-            )
+            _opening.check_link_options(self._node.handle, elink_mode, elink_locking, elink_swmr)
         try:
             found = read_link(self._node, name) if getlink else self[name]
         except KeyError:
@@ -112,7 +111,7 @@ class Group(HLObject, NameMapping):
     ) -> "Group":
         """With `track_order`, its links and attributes are listed in the order of their creation."""
         refuse_unsupported("track_times", track_times)
-        return Group._of(self._node.create_group(name, bool(track_order)))
+        return Group._of(self._node.create_group(name, tracks_order(track_order)))
 
     def require_group(self, name: Name) -> "Group":
         """Opens the group, or creates it."""
@@ -128,13 +127,12 @@ class Group(HLObject, NameMapping):
     ) -> Dataset:
         """Creates a dataset from `data`, or an unwritten one from `shape` and `dtype`.
 
-        Keywords: `chunks`, `maxshape`, `expectedrows`, `compression`, `compression_opts`, `shuffle`,
-        `fletcher32`, `scaleoffset`, `fillvalue`, `fill_time`, `track_order`, `external` and
-        `allow_unknown_filter`.
+        The keywords are h5py's. `compression` also takes names such as "zstd" and "blosc2:lz4", and
+        `expectedrows` sizes the automatic chunks of a dataset that will grow.
         """
         if type(data) is np.ndarray and shape is None and dtype is None and not kwds:
             own_dtype = data.dtype
-            if own_dtype.kind in NUMBER_KINDS and data.flags.c_contiguous:
+            if own_dtype.kind in NUMBER_KINDS and data.flags.c_contiguous and not config.track_order:
                 return wrap_dataset(self._node.create_dataset(name, own_dtype, data.shape, data))
         contents = resolve_contents(shape, dtype, data)
         return wrap_dataset(_creation.create_dataset(self._node, name, contents, **kwds))
@@ -166,6 +164,10 @@ class Group(HLObject, NameMapping):
         dataset = self[name]
         if not isinstance(dataset, Dataset):
             raise TypeError(f"Incompatible object ({type(dataset).__name__}) already exists")
+        if dataset.external:
+            refuse_unsupported("efile_prefix", kwds.get("efile_prefix"))
+        if dataset.is_virtual:
+            refuse_unsupported("virtual_prefix", kwds.get("virtual_prefix"))
         if (None if shape is None else as_shape(shape)) != dataset.shape:
             if "maxshape" not in kwds:
                 raise TypeError(f"Shapes do not match (existing {dataset.shape} vs new {shape})")

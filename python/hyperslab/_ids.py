@@ -1,11 +1,14 @@
 """The part of h5py's low-level identifiers that everyday code reaches through `.id`."""
 
+import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from . import _changes, _commits
 from ._aliases import DType, Shape
+from ._descriptions import CreationProperties, TypeID
 from ._native import Node
+from ._spaces import Dataspace
 
 
 class StoreInfo(NamedTuple):
@@ -17,15 +20,40 @@ class StoreInfo(NamedTuple):
     size: int
 
 
-class AttrID(NamedTuple):
-    """What an attribute holds, known without reading it."""
-
+class _AttributeInfo(NamedTuple):
     name: bytes
     shape: Shape | None
     dtype: DType
 
 
+class AttrID(_AttributeInfo):
+    """What an attribute holds, known without reading it."""
+
+    _type_facts: dict[str, Any]
+    _element_bytes: int
+
+    @classmethod
+    def _of(cls, node: Node, name: bytes) -> Self:
+        identifier = cls(name, *node.attribute_info(name))
+        identifier._type_facts, identifier._element_bytes = node.type_facts(name)
+        return identifier
+
+    def get_space(self) -> Dataspace:
+        """Its shape, in libhdf5's terms."""
+        return Dataspace(self.shape, self.shape)
+
+    def get_type(self) -> TypeID:
+        """Its stored type."""
+        return TypeID(self._type_facts)
+
+    def get_storage_size(self) -> int:
+        """The bytes that the values take in the file, not counting those of variable length."""
+        return self.get_space().get_simple_extent_npoints() * self._element_bytes
+
+
 class ObjectID:
+    """Identifies an object. Its class takes it: `Group(group.id)`."""
+
     __slots__ = ("_node",)
 
     def __init__(self, node: Node) -> None:
@@ -47,34 +75,64 @@ class ObjectID:
 
 
 class FileID(ObjectID):
+    """Identifies a file."""
+
     __slots__ = ("_source",)
 
     def __init__(self, node: Node, source: Any) -> None:
         super().__init__(node)
         self._source = source
 
+    @property
+    def name(self) -> bytes:
+        """The name by which the file was opened."""
+        return os.fsencode(self._node.handle.filename)
+
+    def get_filesize(self) -> int:
+        """The bytes of the file on disk, or else of its HDF5 data. Flush first if it has changed."""
+        handle = self._node.handle
+        size = handle.size()
+        return os.path.getsize(handle.path) if handle.path and os.path.exists(handle.path) else size
+
     def get_file_image(self) -> bytes:
         """Flushes a file that lives in memory, and gives its bytes."""
         if not hasattr(self._source, "getvalue"):
             raise ValueError("Only a file in memory has an image; flush this one and read it from disk")
-        _commits.flush(self._node.handle)
+        self._node.handle.flush()
         return bytes(self._source.getvalue())
 
 
 class DatasetID(ObjectID):
+    """Identifies a dataset."""
+
     __slots__ = ()
 
     @property
     def shape(self) -> Shape | None:
+        """The dataset's shape."""
         return self._node.shape
 
     @property
     def rank(self) -> int:
+        """The number of axes."""
         return len(self._node.shape or ())
 
     @property
     def dtype(self) -> DType:
+        """The dataset's dtype."""
         return self._node.dtype
+
+    def get_space(self) -> Dataspace:
+        """Its shape, in libhdf5's terms."""
+        return Dataspace(self._node.shape, self._node.maxshape)
+
+    def get_type(self) -> TypeID:
+        """Its stored type."""
+        return TypeID(self._node.type_facts()[0])
+
+    def get_create_plist(self) -> CreationProperties:
+        """Its layout and filters."""
+        return CreationProperties(self._node)
 
     def get_storage_size(self) -> int:
         """The bytes that the values take in the file."""
@@ -85,10 +143,12 @@ class DatasetID(ObjectID):
         return self._node.data_offset()
 
     def refresh(self) -> None:
+        """As `Dataset.refresh`."""
         _commits.refresh(self._node.handle)
 
     def flush(self) -> None:
-        _commits.flush(self._node.handle)
+        """As `Dataset.flush`."""
+        self._node.handle.flush()
 
     def _chunked(self) -> Node:
         if self._node.chunks is None:

@@ -23,6 +23,7 @@ class SoftLink:
 
     @property
     def path(self) -> Name:
+        """The target's path."""
         return self._path
 
     def __repr__(self) -> str:
@@ -40,10 +41,12 @@ class ExternalLink:
 
     @property
     def filename(self) -> str:
+        """The other file."""
         return self._filename
 
     @property
     def path(self) -> Name:
+        """The target's path in that file."""
         return self._path
 
     def __repr__(self) -> str:

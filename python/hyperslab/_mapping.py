@@ -56,15 +56,19 @@ class NameMapping(MutableMapping[Any, Any]):
     __slots__ = ()
 
     def keys(self) -> KeysViewHDF5:
+        """The names."""
         return KeysViewHDF5(self)
 
     def values(self) -> ValuesViewHDF5:
+        """The values."""
         return ValuesViewHDF5(self)
 
     def items(self) -> ItemsViewHDF5:
+        """The names with their values."""
         return ItemsViewHDF5(self)
 
     def clear(self) -> None:
+        """Deletes every name."""
         # The inherited method lists the names again for each one, and stops at a link that dangles.
         for name in self:
             del self[name]

@@ -5,6 +5,7 @@ as `bytes` if they are not UTF-8, as in h5py. Every error names the file and the
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Literal, Self, TypeAlias, final
 
 import numpy as np
@@ -44,6 +45,7 @@ __all__ = [
     "Selection",
     "SortedRecords",
     "Stage",
+    "Transaction",
     "__version__",
     "can_fuse",
     "close_all",
@@ -55,6 +57,7 @@ __all__ = [
     "remove_rows",
     "row_dtype",
     "set_filter_hooks",
+    "stop_callbacks",
 ]
 
 __version__: str
@@ -201,11 +204,29 @@ class Handle:
     def space(self) -> tuple[int, int | None]:
         """Of a file that is only read: where its HDF5 data ends, and its unused bytes if they are certain."""
 
-    def begin(self) -> None: ...
-    def commit(self) -> None: ...
+    def size(self) -> int:
+        """Where its HDF5 data ends."""
+
+    def flush(self) -> None:
+        """Commits, unless a transaction is open on the file."""
+
     def rollback(self) -> None: ...
     def refresh(self) -> None: ...
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Commits and closes: at the end of a transaction, if one is open on the file."""
+
+@disjoint_base
+class Transaction:
+    """A `with` block that Ctrl-C cannot leave open. `inner` runs inside it, and gives its value."""
+
+    def __new__(cls, handle: Handle, inner: AbstractContextManager[Any] | None = None) -> Self: ...
+    def __enter__(self) -> Any: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def _ended(self) -> None:
+        """Called after each block, for subclasses."""
+
+def stop_callbacks() -> None:
+    """Waits for other threads to leave filters and file objects, and lets none in again. For the exit."""
 
 def close_all() -> None:
     """Commits and closes every file that this process has open for writing. For interpreter exit."""
@@ -288,6 +309,11 @@ class Node:
 
     def filters(self) -> list[_Filter]: ...
     def fill_value(self) -> Any: ...
+    @property
+    def fill_time(self) -> Literal["alloc", "never", "ifset"]: ...
+    def type_facts(self, attribute: _Name | None = None) -> tuple[dict[str, Any], int]:
+        """What `TypeID` tells of its type or of an attribute's, and the stored size of an element."""
+
     def external_files(self) -> list[tuple[bytes, int, int]]: ...
     def virtual_mappings(self) -> list[_Mapping]: ...
     def storage_size(self) -> int: ...

@@ -43,12 +43,14 @@ class HLObject:
 
     @property
     def file(self) -> "File":
+        """The file that holds it."""
         from ._file import File
 
         return File._of(self._node.handle.root())
 
     @property
     def parent(self) -> "Group":
+        """The group through which it was reached."""
         path = self._node.path
         if path is None:
             raise ValueError("Parent of an anonymous object is undefined")
@@ -58,10 +60,12 @@ class HLObject:
 
     @property
     def id(self) -> ObjectID:
+        """The low-level identifier."""
         return ObjectID(self._node)
 
     @property
     def attrs(self) -> AttributeManager:
+        """Its attributes."""
         return AttributeManager(self)
 
     @property
@@ -119,6 +123,8 @@ def _reopen(cls: type[HLObject], location: Any, options: dict[str, Any], path: s
 
 
 class Regions:
+    """Makes region references when it is indexed, and describes them."""
+
     __slots__ = ("_node",)
 
     def __init__(self, node: Node) -> None:
@@ -147,6 +153,7 @@ class Datatype(HLObject):
 
     @property
     def dtype(self) -> DType:
+        """NumPy's equivalent of the type."""
         return self._node.dtype
 
     def __repr__(self) -> str:

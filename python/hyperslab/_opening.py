@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from ._creation import refuse_unsupported
+from ._native import Handle
 
 MODES = {"r": "r", "r+": "r+", "w": "w", "w-": "x", "x": "x", "a": "a"}
 
@@ -35,6 +36,17 @@ def resolve_locking(locking: Any) -> bool:
     if locking not in _LOCKING:
         raise ValueError(f"Unsupported locking value: {locking}")
     return _LOCKING_IN_ENVIRONMENT.get(os.environ.get("HDF5_USE_FILE_LOCKING", ""), _LOCKING[locking])
+
+
+def check_link_options(parent: Handle, mode: str | None, locking: Any, swmr: bool | None) -> None:
+    """Accepts what is done anyway."""
+    options = parent.options
+    if (
+        mode not in (None, "r+" if parent.writable else "r")
+        or (locking is not None and resolve_locking(locking) != options["locking"])
+        or swmr not in (None, options["live"])
+    ):
+        raise ValueError("hyperslab opens an external link's file like its parent; open it yourself instead")
 
 
 def resolve_userblock(size: Any, mode: str) -> int:

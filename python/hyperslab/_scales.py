@@ -97,6 +97,7 @@ class DimensionProxy:
 
     @property
     def label(self) -> Any:
+        """The name of the axis, or an empty string."""
         return _names.decode(self._labels()[self._axis])
 
     @label.setter
@@ -142,6 +143,7 @@ class DimensionProxy:
             scale.set_terminated_string("CLASS", _SCALE_CLASS)
 
     def detach_scale(self, dset: Any) -> None:
+        """Takes a scale off this axis."""
         scale = self._scale_node(dset)
         scales, uses = self._all_references(), self._other_uses(scale)
         kept = [reference for reference in scales[self._axis] if not _points_at(reference, scale)]
@@ -152,12 +154,15 @@ class DimensionProxy:
         _store_uses(scale, uses)
 
     def keys(self) -> list[Any]:
+        """The names of the scales."""
         return [_names.decode(_text(scale, "NAME")) for scale in self._scales()]
 
     def values(self) -> list[Any]:
+        """The scales."""
         return [self._wrap(scale) for scale in self._scales()]
 
     def items(self) -> list[tuple[Any, Any]]:
+        """The name and the dataset of each scale."""
         return list(zip(self.keys(), self.values(), strict=True))
 
     def __getitem__(self, item: int | Name) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._aliases import Array, Shape, Stored
+from ._aliases import Array, MaxShape, Shape, Stored
 from ._index import Plan, block_positions
 
 UNLIMITED = 2**64 - 1
@@ -77,6 +77,7 @@ class Space:
         return tuple(corners.min(axis=0).tolist()), tuple(corners.max(axis=0).tolist())
 
     def is_regular_hyperslab(self) -> bool:
+        """Whether a start, a stride, a count and a block describe it."""
         return self._kind == "regular"
 
     def get_regular_hyperslab(self) -> tuple[Shape, ...]:
@@ -88,6 +89,34 @@ class Space:
 
     def __repr__(self) -> str:
         return f"<HDF5 selection: {self.get_regular_hyperslab() if self._kind == 'regular' else self._kind}>"
+
+
+class Dataspace(Space):
+    """The shape of a dataset or an attribute, all of it selected."""
+
+    __slots__ = ("_maxshape",)
+
+    def __init__(self, shape: Shape | None, maxshape: MaxShape | None) -> None:
+        super().__init__(("none" if shape is None else "all", len(shape or ()), []), shape)
+        self._maxshape = maxshape
+
+    def get_simple_extent_dims(self, maxdims: bool = False) -> Shape | None:
+        """The shape, or how far it can grow."""
+        if not maxdims or self._maxshape is None:
+            return self.shape
+        return tuple(UNLIMITED if limit is None else limit for limit in self._maxshape)
+
+    def get_simple_extent_ndims(self) -> int:
+        """The number of axes."""
+        return self._rank
+
+    def get_simple_extent_npoints(self) -> int:
+        """The number of elements."""
+        return self.get_select_npoints()
+
+    def get_simple_extent_type(self) -> int:
+        """libhdf5's number: 0 for a scalar, 1 for an array, 2 for an empty one."""
+        return 2 if self.shape is None else min(self._rank, 1)
 
 
 def plan_stored(stored: Stored, shape: Shape) -> Plan:

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from ._aliases import Array, DType, Shape
-from ._dtypes import check_string_dtype, ref_dtype, regionref_dtype, sequence_base, string_dtype
+from ._dtypes import (
+    check_complex_dtype,
+    check_string_dtype,
+    ref_dtype,
+    regionref_dtype,
+    sequence_base,
+    string_dtype,
+)
 from ._native import Reference, RegionReference
 
 NUMBER_KINDS = "biufc"
@@ -104,6 +111,8 @@ def _convert(value: Any, dtype: DType) -> Any:
         return _objects(value, dtype) if base is None else _sequences(value, dtype, base)
     given = value.dtype if isinstance(value, np.ndarray) else None
     if dtype.names is not None:
+        if given is not None and given.kind == "c":
+            return _complex_parts(value, dtype)
         return value if given is not None and given.kind == "V" else _records(value, dtype)
     if kind in "Mm":
         return _times(value, dtype)
@@ -199,6 +208,13 @@ def _records(value: Any, dtype: DType) -> Array:
         else:
             columns[name] = for_dtype(column, field)
     return from_columns(columns, loose.shape)
+
+
+def _complex_parts(value: Array, dtype: DType) -> Array:
+    """NumPy would put the real part in every field."""
+    if check_complex_dtype(dtype, None) is None:
+        raise TypeError(f"Cannot store complex numbers as records of {dtype}")
+    return from_columns(dict(zip(dtype.names or (), (value.real, value.imag), strict=True)), value.shape)
 
 
 def _loosened(dtype: DType) -> DType:

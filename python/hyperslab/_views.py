@@ -1,31 +1,16 @@
 """Other ways to index a dataset: as another type, as text, by field, and axis by axis."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _transfer
-from ._aliases import Array, DType, Shape
-from ._dtypes import Empty, check_string_dtype
+from ._aliases import Array, DType
+from ._dtypes import Empty, check_enum_dtype, check_string_dtype
 from ._index import plan_outer_index
 from ._native import Node
-
-
-def length(node: Node) -> int:
-    shape = node.shape
-    if not shape:
-        raise TypeError("Attempt to take len() of scalar dataset")
-    return shape[0]
-
-
-def require_array(node: Node, copy: bool | None) -> None:
-    """Checks that `np.asarray` can have the dataset's values."""
-    if copy is False:
-        raise ValueError("Reading a dataset always makes a copy, so copy=False cannot be honoured")
-    if node.shape is None:
-        raise TypeError("Empty datasets have no numpy representation")
+from ._shaped import Shaped
 
 
 def read_as(node: Node, key: Any, dtype: DType) -> Any:
@@ -38,43 +23,35 @@ def read_as(node: Node, key: Any, dtype: DType) -> Any:
         value = AsStrView(node, "utf-8", "strict")[key]
     elif dtype.kind in "OU" and not dtype.metadata:
         value = _transfer.read(node, key)
+    elif dtype.kind == "b" and (check_enum_dtype(stored.base) or {}).keys() - {"FALSE", "TRUE"}:
+        # libhdf5 converts enums by name, and has no answer for these.
+        value = _transfer.read(node, key)
+        return value if isinstance(value, Empty) else value.astype(bool)
     else:
         return _transfer.read(node, key, np.dtype((dtype, stored.shape)) if not dtype.shape else dtype)
     return value.astype(dtype) if isinstance(value, np.ndarray) else value
 
 
-class View:
+class View(Shaped):
+    """Index it like the dataset to read as `dtype`."""
+
     __slots__ = ("_node", "dtype")
 
     def __init__(self, node: Node, dtype: DType) -> None:
         self._node = node
         self.dtype = dtype
 
-    @property
-    def shape(self) -> Shape | None:
-        return self._node.shape
-
-    @property
-    def ndim(self) -> int:
-        return len(self._node.shape or ())
-
-    @property
-    def size(self) -> int | None:
-        shape = self._node.shape
-        return None if shape is None else math.prod(shape)
-
-    def __len__(self) -> int:
-        return length(self._node)
-
     def __getitem__(self, key: Any) -> Any:
         return read_as(self._node, key, self.dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        require_array(self._node, copy)
+        self._require_array(copy)
         return np.asarray(self[...], dtype)
 
 
 class AsStrView(View):
+    """Index it like the dataset to read `str`."""
+
     __slots__ = ("encoding", "errors")
 
     def __init__(self, node: Node, encoding: str, errors: str) -> None:
@@ -92,6 +69,8 @@ class AsStrView(View):
 
 
 class FieldsView(View):
+    """Index it like the dataset to read some fields."""
+
     __slots__ = ("_only", "_records")
 
     def __init__(self, node: Node, names: str | Sequence[str]) -> None:
@@ -105,6 +84,8 @@ class FieldsView(View):
 
 
 class OuterView(View):
+    """Index it to read and to write, with each list picking along its own axis."""
+
     __slots__ = ()
 
     def __getitem__(self, key: Any) -> Any:

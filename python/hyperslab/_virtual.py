@@ -97,6 +97,7 @@ class VirtualSource:
 
     @property
     def shape(self) -> Shape:
+        """The shape of the part that is selected."""
         return self._part.shape
 
     def __getitem__(self, key: Any) -> Self:

@@ -65,6 +65,10 @@ def _results():
             "HLObject.id": file["/"].id,
             "File.id": file.id,
             "Dataset.id": text.id,
+            "get_config()": hs.get_config(),
+            "Dataset.id.get_space()": text.id.get_space(),
+            "Dataset.id.get_type()": text.id.get_type(),
+            "Dataset.id.get_create_plist()": text.id.get_create_plist(),
             "AttributeManager.get_id()": text.attrs.get_id("a"),
         }
 

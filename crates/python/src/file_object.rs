@@ -1,37 +1,70 @@
 //! A Python file object as storage.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
 
-use hyperslab_engine::runtime::host;
 use hyperslab_storage::Storage;
-use pyo3::exceptions::PyOSError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 
 use crate::host::{bytes_of, call_python};
+use crate::turn::Turn;
 
 /// The most bytes passed in one call, which bounds the copy that each call needs.
 const STEP: usize = 16 << 20;
 
 pub struct FileObject {
     object: Py<PyAny>,
-    /// Keeps a seek and what follows it together. It is only ever waited for without Python's lock.
-    turn: Mutex<()>,
+    /// Keeps a seek and what follows it together.
+    turn: Turn,
+    /// The module `os`, for a plain file. Forked processes share its position, so reads go by its descriptor.
+    os: Option<Py<PyModule>>,
 }
 
 impl FileObject {
-    pub fn new(object: Py<PyAny>) -> Self {
-        Self { object, turn: Mutex::new(()) }
+    pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let os = is_plain(object)?.then(|| object.py().import("os")).transpose()?;
+        if os.is_some() {
+            object.call_method0("flush")?;
+        }
+        Ok(Self { object: object.clone().unbind(), turn: Turn::default(), os: os.map(Bound::unbind) })
     }
 
-    fn with<T: Send>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T> + Send) -> io::Result<T> {
-        host::detached(|| {
-            let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-            call_python(|py| work(self.object.bind(py))).map_err(io::Error::other)
-        })
+    fn with<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
+        let in_turn = |py: Python<'_>| {
+            if self.turn.is_mine(py) {
+                return Err(PyValueError::new_err("the file cannot be used from inside its file object"));
+            }
+            self.turn.take(py, || Ok(true))?;
+            let result = work(self.object.bind(py));
+            self.turn.give_back(py);
+            result
+        };
+        call_python(in_turn).map_err(io::Error::other)
     }
+
+    fn with_descriptor<T>(
+        &self,
+        os: &Py<PyModule>,
+        work: impl FnOnce(&Bound<'_, PyModule>, i32) -> PyResult<T>,
+    ) -> io::Result<T> {
+        // Asking each time notices a file that has been closed.
+        call_python(|py| work(os.bind(py), self.object.call_method0(py, intern!(py, "fileno"))?.extract(py)?))
+            .map_err(io::Error::other)
+    }
+}
+
+/// Whether it is what `open` gives for an ordinary file that can be read.
+fn is_plain(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let py = object.py();
+    let (io, class) = (py.import(intern!(py, "io"))?, object.get_type());
+    let is_buffered = class.is(io.getattr("BufferedReader")?) || class.is(io.getattr("BufferedRandom")?);
+    let raw = if is_buffered { object.getattr("raw")? } else { object.clone() };
+    Ok(cfg!(unix)
+        && raw.get_type().is(io.getattr("FileIO")?)
+        && raw.call_method0("readable")?.is_truthy()?
+        && py.import("os.path")?.call_method1("isfile", (raw.call_method0("fileno")?,))?.is_truthy()?)
 }
 
 fn seek(file: &Bound<'_, PyAny>, offset: u64) -> PyResult<()> {
@@ -44,22 +77,36 @@ fn size(file: &Bound<'_, PyAny>) -> PyResult<u64> {
 }
 
 /// One read, which may be short.
-fn read(file: &Bound<'_, PyAny>, buffer: &mut [u8]) -> PyResult<usize> {
-    let (py, wanted) = (file.py(), buffer.len().min(STEP));
-    let bytes = match file.getattr_opt(intern!(py, "read"))? {
-        Some(read) => bytes_of(&read.call1((wanted,))?)?,
-        None => {
-            let array = PyByteArray::new_with(py, wanted, |_| Ok(()))?;
-            let count: usize = file.call_method1(intern!(py, "readinto"), (&array,))?.extract()?;
-            array.resize(count.min(wanted))?;
-            bytes_of(&array)?
+fn read<'py>(file: &Bound<'py, PyAny>, wanted: usize) -> PyResult<Bound<'py, PyAny>> {
+    let py = file.py();
+    if let Some(read) = file.getattr_opt(intern!(py, "read"))? {
+        return read.call1((wanted,));
+    }
+    let array = PyByteArray::new_with(py, wanted, |_| Ok(()))?;
+    let count: usize = file.call_method1(intern!(py, "readinto"), (&array,))?.extract()?;
+    array.resize(count.min(wanted))?;
+    Ok(array.into_any())
+}
+
+/// Fills `buffer` until `read`, which is told the bytes done and those wanted, gives none.
+fn fill<'py>(
+    buffer: &mut [u8],
+    read: impl Fn(usize, usize) -> PyResult<Bound<'py, PyAny>>,
+) -> PyResult<usize> {
+    let mut done = 0;
+    while done < buffer.len() {
+        let bytes = bytes_of(&read(done, (buffer.len() - done).min(STEP))?)?;
+        let bytes = bytes.as_bytes();
+        if bytes.is_empty() {
+            break;
         }
-    };
-    let target = buffer.get_mut(..bytes.as_bytes().len());
-    target
-        .ok_or_else(|| PyOSError::new_err("the file object read more than was asked"))?
-        .copy_from_slice(bytes.as_bytes());
-    Ok(bytes.as_bytes().len())
+        let target = buffer.get_mut(done..done + bytes.len());
+        target
+            .ok_or_else(|| PyOSError::new_err("the file object read more than was asked"))?
+            .copy_from_slice(bytes);
+        done += bytes.len();
+    }
+    Ok(done)
 }
 
 fn write(file: &Bound<'_, PyAny>, offset: u64, mut bytes: &[u8]) -> PyResult<()> {
@@ -78,23 +125,21 @@ fn write(file: &Bound<'_, PyAny>, offset: u64, mut bytes: &[u8]) -> PyResult<()>
 
 impl Storage for FileObject {
     fn size(&self) -> io::Result<u64> {
-        self.with(size)
+        let Some(os) = &self.os else { return self.with(size) };
+        self.with_descriptor(os, |os, file| os.call_method1("fstat", (file,))?.getattr("st_size")?.extract())
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        if i64::try_from(offset).is_err() {
+        if i64::try_from(offset.saturating_add(buffer.len() as u64)).is_err() {
             return Ok(0);
         }
-        self.with(|file| {
-            seek(file, offset)?;
-            let mut done = 0;
-            while done < buffer.len() {
-                match read(file, &mut buffer[done..])? {
-                    0 => break,
-                    count => done += count,
-                }
-            }
-            Ok(done)
+        let Some(os) = &self.os else {
+            return self
+                .with(|file| seek(file, offset).and_then(|()| fill(buffer, |_, wanted| read(file, wanted))));
+        };
+        self.with_descriptor(os, |os, file| {
+            let pread = os.getattr(intern!(os.py(), "pread"))?;
+            fill(buffer, |done, wanted| pread.call1((file, wanted, offset + done as u64)))
         })
     }
 

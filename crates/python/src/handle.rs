@@ -68,9 +68,7 @@ impl Handle {
             false if source.is_instance_of::<RangeSource>() => {
                 Origin::Hosted(Arc::new(Remote(source.clone().unbind())), source.str()?.to_string())
             }
-            false => {
-                Origin::Hosted(Arc::new(FileObject::new(source.clone().unbind())), source.repr()?.to_string())
-            }
+            false => Origin::Hosted(Arc::new(FileObject::new(source)?), source.repr()?.to_string()),
         };
         File::open(origin, mode, options).map(Self).raise()
     }
@@ -135,23 +133,7 @@ impl Handle {
         self.0.stats().counts().into_py_dict(py)
     }
 
-    fn commit(&self) -> PyResult<()> {
-        self.0.commit().raise()
-    }
-
-    fn begin(&self) -> PyResult<()> {
-        self.0.begin().raise()
-    }
-
-    fn rollback(&self) -> PyResult<()> {
-        self.0.rollback().raise()
-    }
-
     fn refresh(&self) -> PyResult<()> {
         self.0.refresh().raise()
-    }
-
-    fn close(&self) -> PyResult<()> {
-        self.0.close().raise()
     }
 }

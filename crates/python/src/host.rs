@@ -11,6 +11,7 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::elements::Elements;
 use crate::errors::PerformanceWarning;
+use crate::exit::before_exit;
 
 /// The functions that decode and encode.
 static FILTER_HOOKS: PyOnceLock<[Py<PyAny>; 2]> = PyOnceLock::new();
@@ -31,7 +32,7 @@ pub fn call_python<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T>
     let run = |py: Python<'_>| {
         // A file can be closed by a destructor while an exception is on its way up.
         let pending = PyErr::take(py);
-        let result = work(py).map_err(Error::host);
+        let result = before_exit(py, || work(py)).map_err(Error::host);
         pending.into_iter().for_each(|pending| pending.restore(py));
         result
     };

@@ -4,6 +4,7 @@
 
 mod elements;
 mod errors;
+mod exit;
 mod file_object;
 mod frames;
 mod handle;
@@ -16,7 +17,9 @@ mod remote;
 mod space;
 mod stored_selection;
 mod tables;
+mod transaction;
 mod tuning;
+mod turn;
 mod versions;
 
 use pyo3::prelude::*;
@@ -35,6 +38,8 @@ mod _native {
     #[pymodule_export]
     use crate::errors::{DamagedFileError, FileChangedError, MissingFilterError, PerformanceWarning};
     #[pymodule_export]
+    use crate::exit::stop_callbacks;
+    #[pymodule_export]
     use crate::frames::{Projection, can_fuse, reduce_frames};
     #[pymodule_export]
     use crate::handle::Handle;
@@ -48,6 +53,8 @@ mod _native {
     use crate::remote::RangeSource;
     #[pymodule_export]
     use crate::tables::{PyOrder, PySearch, PySortedRecords, remove_rows, row_dtype};
+    #[pymodule_export]
+    use crate::transaction::Transaction;
     #[pymodule_export]
     use crate::versions::{History, Stage};
 

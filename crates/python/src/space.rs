@@ -8,6 +8,10 @@ use crate::handle::Handle;
 
 #[pymethods]
 impl Handle {
+    fn size(&self) -> PyResult<u64> {
+        self.0.read(|view| Ok(view.source().end().plus(view.base()).0)).raise()
+    }
+
     fn space(&self) -> PyResult<(u64, Option<u64>)> {
         let survey = |view: &hyperslab_engine::View| {
             let unused = match survey_unused_space(view.source()) {

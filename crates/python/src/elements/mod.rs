@@ -23,7 +23,7 @@ use pyo3::prelude::*;
 
 pub use read::ReadOptions;
 pub use reference::{Reference, RegionReference};
-pub use stored::stored_type;
+pub use stored::{libhdf5_size, stored_type};
 
 use target::Target;
 

@@ -3,7 +3,7 @@
 use hyperslab_convert::Conversion;
 use hyperslab_engine::runtime::buffer;
 use hyperslab_engine::{Dataset, Number, Reader, Result};
-use hyperslab_format::message::{Dataspace, Layout};
+use hyperslab_format::message::{Dataspace, FillTime, Layout};
 use hyperslab_format::{Bytes, ObjectKind, UNLIMITED, VirtualMapping};
 use numpy::PyArrayDescr;
 use pyo3::IntoPyObjectExt;
@@ -89,6 +89,17 @@ impl Node {
             self.elements(py, &dataset)?
                 .read(py, &[], ReadOptions { scalar: true, ..Default::default() }, reader, &mut fill)
                 .lift()
+        })
+    }
+
+    #[getter]
+    fn fill_time(&self) -> PyResult<&'static str> {
+        self.describe(|_, dataset| {
+            Ok(match dataset.fill.time {
+                FillTime::OnAllocation => "alloc",
+                FillTime::Never => "never",
+                FillTime::IfSet => "ifset",
+            })
         })
     }
 

@@ -7,6 +7,7 @@ mod create;
 mod dataset;
 mod group;
 mod transfer;
+mod types;
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 

@@ -1,0 +1,191 @@
+//! Decides when a file commits, so that nothing commits part of a transaction.
+//!
+//! Handles on one file share their changes, so a transaction belongs to the file, whichever handle began it.
+//! This is not written in Python, where Ctrl-C could strike between any two steps and leave one open for good.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use hyperslab_engine::File;
+use hyperslab_storage::Process;
+use pyo3::exceptions::{PyOSError, PyRuntimeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::errors::Raise;
+use crate::handle::Handle;
+use crate::turn::Turn;
+
+/// A forked child has no part in its parent's transactions.
+type FileKey = (Process, u128);
+
+/// The files that are in a transaction or a commit. The locks here are only taken under Python's.
+static BUSY: Mutex<Vec<(FileKey, Weak<Commits>)>> = Mutex::new(Vec::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+struct Commits {
+    /// Held throughout a transaction, and during a commit so that none begins in the middle of it.
+    turn: Turn,
+    nesting: Mutex<Nesting>,
+}
+
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    /// An inner block cannot be undone alone: the outer block's changes went too, and it must not carry on.
+    is_spoiled: bool,
+    /// The handles to close at the end.
+    closing: Vec<Arc<File>>,
+}
+
+impl Commits {
+    fn of(file: &File) -> Arc<Self> {
+        let (key, mut busy) = ((Process::current(), file.identity()), lock(&BUSY));
+        busy.retain(|(_, commits)| commits.strong_count() > 0);
+        let known = busy.iter().find(|(known, _)| *known == key).and_then(|(_, commits)| commits.upgrade());
+        known.unwrap_or_else(|| {
+            let commits = Arc::<Self>::default();
+            busy.push((key, Arc::downgrade(&commits)));
+            commits
+        })
+    }
+
+    fn is_in_transaction(&self) -> bool {
+        lock(&self.nesting).depth > 0
+    }
+
+    /// Runs `commit` unless a transaction is open, and tells whether it did.
+    fn between_transactions(&self, py: Python<'_>, commit: impl FnOnce() -> PyResult<()>) -> PyResult<bool> {
+        if self.is_in_transaction() || !self.turn.take(py, || Ok(!self.is_in_transaction()))? {
+            return Ok(false);
+        }
+        let result = commit();
+        self.turn.give_back(py);
+        result.map(|()| true)
+    }
+
+    fn enter(&self, py: Python<'_>, file: &File) -> PyResult<()> {
+        self.turn.take(py, || py.check_signals().map(|()| true))?;
+        let is_outermost = !self.is_in_transaction();
+        let begun = if is_outermost && file.is_writable() { file.begin() } else { file.read(|_| Ok(())) };
+        begun.raise().inspect_err(|_| self.turn.give_back(py))?;
+        let mut nesting = lock(&self.nesting);
+        nesting.depth += 1;
+        nesting.is_spoiled &= !is_outermost;
+        Ok(())
+    }
+
+    fn leave(&self, py: Python<'_>, file: &File, has_succeeded: bool) -> PyResult<()> {
+        let mut nesting = lock(&self.nesting);
+        nesting.depth -= 1;
+        let (is_outermost, is_kept) = (nesting.depth == 0, has_succeeded && !nesting.is_spoiled);
+        nesting.is_spoiled |= !is_kept && file.is_writable();
+        let closing = if is_outermost { std::mem::take(&mut nesting.closing) } else { Vec::new() };
+        drop(nesting);
+
+        let commit = || if is_outermost { file.commit() } else { Ok(()) };
+        let mut result = match is_kept {
+            true => commit().raise(),
+            false if !(file.is_open() && file.is_writable()) => Ok(()),
+            // The commit only ends the transaction. After a failed write, the error that says so is on its way.
+            false => (file.rollback().and_then(|()| commit()).raise())
+                .or_else(|error| if error.is_instance_of::<PyOSError>(py) { Ok(()) } else { Err(error) }),
+        };
+        if has_succeeded && !is_kept {
+            let message = "The transaction was rolled back, because one nested in it was";
+            result = result.and(Err(PyRuntimeError::new_err(message)));
+        }
+        for file in closing {
+            result = result.and(file.close().raise());
+        }
+        self.turn.give_back(py);
+        result
+    }
+}
+
+#[pymethods]
+impl Handle {
+    fn flush(&self, py: Python<'_>) -> PyResult<()> {
+        let commit = || self.0.commit().raise();
+        match self.0.is_writable() {
+            true => Commits::of(&self.0).between_transactions(py, commit).map(drop),
+            false => commit(),
+        }
+    }
+
+    fn rollback(&self) -> PyResult<()> {
+        let commits = Commits::of(&self.0);
+        let mut nesting = lock(&commits.nesting);
+        nesting.is_spoiled |= nesting.depth > 1;
+        drop(nesting);
+        self.0.rollback().raise()
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        let close = || self.0.close().raise();
+        if !self.0.is_writable() {
+            return close();
+        }
+        let commits = Commits::of(&self.0);
+        if !commits.between_transactions(py, close)? {
+            lock(&commits.nesting).closing.push(self.0.clone());
+        }
+        Ok(())
+    }
+}
+
+#[pyclass(frozen, subclass, module = "hyperslab._native")]
+pub struct Transaction {
+    file: Arc<File>,
+    inner: Option<Py<PyAny>>,
+    entered: Mutex<Vec<Arc<Commits>>>,
+}
+
+impl Transaction {
+    fn leave(&self, py: Python<'_>, has_succeeded: bool) -> PyResult<()> {
+        let commits = lock(&self.entered).pop();
+        commits.map_or(Ok(()), |commits| commits.leave(py, &self.file, has_succeeded))
+    }
+}
+
+#[pymethods]
+impl Transaction {
+    #[new]
+    #[pyo3(signature = (handle, inner=None))]
+    fn new(handle: &Handle, inner: Option<Py<PyAny>>) -> Self {
+        Self { file: handle.0.clone(), inner, entered: Mutex::default() }
+    }
+
+    fn __enter__(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let commits = Commits::of(&self.file);
+        commits.enter(py, &self.file)?;
+        lock(&self.entered).push(commits);
+        let Some(inner) = &self.inner else { return Ok(py.None()) };
+        inner
+            .call_method0(py, intern!(py, "__enter__"))
+            .or_else(|error| self.leave(py, false).and(Err(error)))
+    }
+
+    #[pyo3(signature = (*exception))]
+    fn __exit__(this: &Bound<'_, Self>, exception: &Bound<'_, PyTuple>) -> PyResult<()> {
+        let py = this.py();
+        let inner =
+            this.get().inner.as_ref().map(|it| it.call_method1(py, intern!(py, "__exit__"), exception));
+        let inner = inner.transpose().map(drop);
+        let left = this.get().leave(py, inner.is_ok() && exception.iter().all(|it| it.is_none()));
+        inner.and(left).and(this.call_method0(intern!(py, "_ended")).map(drop))
+    }
+
+    fn _ended(&self) {}
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        // A block that was entered by hand and then abandoned.
+        while !lock(&self.entered).is_empty() && Python::try_attach(|py| self.leave(py, false)).is_some() {}
+    }
+}

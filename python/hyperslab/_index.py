@@ -172,7 +172,13 @@ def _listed(array: Array, lengths: Shape) -> list[Array]:
             raise TypeError(
                 f"Boolean index of shape {array.shape} is incompatible with {lengths[: array.ndim]}"
             )
-        return [positions.astype(np.uint64) for positions in array.nonzero()]
+        # This is several times as fast as `nonzero` on more than one axis.
+        found = np.flatnonzero(array).astype(np.uint64)
+        lists = []
+        for length in reversed(array.shape[1:]):
+            found, positions = np.divmod(found, np.uint64(max(length, 1)))
+            lists.append(positions)
+        return [found, *reversed(lists)]
     if array.size:
         lowest = int(array.min())
         _single(lowest, lengths[0])

@@ -326,7 +326,7 @@ class Node:
         """
 
     def read_into(self, key: Any, out: NDArray[Any]) -> bool:
-        """Like `read`, into a writable C-contiguous array of that many elements and no objects.
+        """Like `read`, into a writable C-contiguous array of that shape and no objects.
 
         Returns False, having done nothing, for any other key or array.
         """

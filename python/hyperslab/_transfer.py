@@ -151,7 +151,10 @@ def _numpy_index(plan: Plan) -> tuple[Any, ...]:
 def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
     if not (isinstance(out, np.ndarray) and out.flags.c_contiguous and out.flags.writeable):
         raise TypeError("Array must be C-contiguous and writable")
-    source = plan_key(node, () if source_key is None else source_key)
+    source_key = () if source_key is None else source_key
+    if out_key is None and node.read_into(source_key, out):
+        return
+    source = plan_key(node, source_key)
     element = node.dtype.shape
     if not ends_with(out.shape, element):
         raise TypeError(f"The last axes of the array, {out.shape}, must match the array type, {element}")
@@ -161,8 +164,12 @@ def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
         return
     index = _numpy_index(target)
     part = out[index]
-    is_view = index[-1] is Ellipsis
-    if is_view and lengths == target.shape and node.read_into(_selection(source), part):
+    is_plain_view = index[-1] is Ellipsis and part.flags.c_contiguous and not element
+    if (
+        is_plain_view
+        and lengths == target.shape
+        and node.read_into(_selection(source), part.reshape(source.native_shape))
+    ):
         return
     dtype = None if out.dtype == node.dtype.base else np.dtype((out.dtype, element))
     values = _read_plan(node, source, dtype).reshape(lengths + element)

@@ -4,7 +4,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
-from support.data import counts, ramp, sample_image, written_by_h5py
+from support.data import counts, ramp, read_with, sample_image, written_by_h5py
 from support.snapshot import assert_readers_agree
 from support.values import assert_same
 
@@ -113,3 +113,35 @@ def test_many_listed_rows_cost_about_one_scan(path, options):
     assert stats["chunks_decoded"] <= 40
     assert stats["reads"] < 500
     assert 0 < stats["bytes_read"] < 2 * path.stat().st_size
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}])
+@pytest.mark.parametrize("library", [h5py, hs])
+def test_small_neighbouring_chunks_share_reads(path, library, options):
+    data = np.arange(300_000, dtype="i4").reshape(-1, 100)
+    with library.File(path, "w") as file:
+        dataset = file.create_dataset("x", data.shape, "i4", chunks=(3, 30), fillvalue=-1, **options)
+        dataset[:1000], dataset[1200:] = data[:1000], data[1200:]
+        dataset[501:504] = data[501:504] = 7
+    data[1000:1200] = -1
+    assert_same(read_with(h5py, path), data)
+    with hs.File(path) as file:
+        assert_same(file["x"][:], data)
+        assert file.io_stats()["reads"] < file["x"].id.get_num_chunks() / 5
+        assert_same(file["x"][::-1, 1:], data[::-1, 1:])
+
+
+def test_an_unfiltered_chunk_is_cached_only_once_that_pays(path):
+    data = np.arange(40_000, dtype="f8").reshape(200, 200)
+    with hs.File(path, "w") as file:
+        dataset = file.create_dataset("x", data=data, chunks=(100, 100))
+        file.flush()
+        assert work(file, "bytes_read", lambda: dataset[5, 5]) < 10_000
+        for sign in (1, -1, 2):
+            dataset[:] = sign * data
+            file.flush()
+            for row in range(200):
+                assert_same(dataset[row], sign * data[row])
+    with hs.File(path) as file:
+        dataset = file["x"]
+        assert work(file, "reads", lambda: [dataset[row] for row in range(200)]) < 100

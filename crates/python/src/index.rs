@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hyperslab_engine::{Axis, Error, ErrorKind, Result, Selection};
+use hyperslab_engine::{Axis, Dataset, Error, ErrorKind, Result, Selection};
 use hyperslab_format::Dims;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
 use pyo3::prelude::*;
@@ -98,6 +98,12 @@ impl<'a> Index<'a> {
             .collect::<Option<SmallVec<[_; 4]>>>()
             .map(|items| Self::basic(&items, shape))
             .transpose()
+    }
+
+    /// Like [`parse`](Self::parse), and `None` too for a dataset without elements.
+    #[inline]
+    pub fn for_reading(key: &'a Bound<'_, PyAny>, dataset: &Dataset) -> Result<Option<Self>> {
+        if dataset.space.null { Ok(None) } else { Self::parse(key, dataset.shape()) }
     }
 
     fn basic(items: &[Item], shape: &[u64]) -> Result<Self> {

@@ -15,6 +15,7 @@ use crate::runtime::{Lru, PerProcess, lock, settings};
 /// What an entry costs besides its bytes.
 const OVERHEAD: usize = 192;
 const REMEMBERED_EVICTIONS: usize = 1024;
+const REMEMBERED_RENTS: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
@@ -64,6 +65,8 @@ struct State {
     probation: Lru<Key, Entry>,
     protected: Lru<Key, Entry>,
     evicted: Lru<Key, ()>,
+    /// What the reads of chunks that are not cached have cost.
+    rents: Lru<Key, usize>,
     decoding: HashSet<Key>,
     waiting: usize,
 }
@@ -122,6 +125,21 @@ impl State {
 #[inline]
 pub(crate) fn get(key: &Key, offset: usize) -> Option<Value> {
     state().get(key, offset)
+}
+
+/// Whether an entry is there, or the reads that went without it have now cost the `price` of making it.
+pub(crate) fn holds_or_earns(key: Key, cost: usize, price: usize) -> bool {
+    let mut state = state();
+    if state.holds(&key) {
+        return true;
+    }
+    let rents = &mut state.rents;
+    let paid = rents.remove(&key).unwrap_or(0) + cost;
+    if paid < price {
+        rents.insert(key, paid, 1);
+        rents.trim(REMEMBERED_RENTS);
+    }
+    paid >= price
 }
 
 /// Adds an entry. It is admitted even if it alone passes the bound, as it is the one in use.

@@ -1,7 +1,7 @@
 //! Locating stored chunks.
 
 use hyperslab_format::message::{Chunking, Layout};
-use hyperslab_format::{ChunkIndex, ChunkRecord, Dims};
+use hyperslab_format::{ChunkIndex, ChunkRecord, Dims, Finger};
 
 use super::Dataset;
 use crate::runtime::host;
@@ -22,8 +22,18 @@ impl Dataset {
 
     /// The chunk at a position in the grid, with a mask that tells the filters really skipped.
     pub(crate) fn locate(&self, view: &View, position: &[u64]) -> Result<Option<ChunkRecord>> {
+        self.locate_near(view, position, &mut Finger::default())
+    }
+
+    /// Like [`locate`](Self::locate), for one of a series.
+    pub(crate) fn locate_near(
+        &self,
+        view: &View,
+        position: &[u64],
+        finger: &mut Finger,
+    ) -> Result<Option<ChunkRecord>> {
         let chunking = self.chunking()?;
-        let mut found = self.index(view)?.find(view, position)?;
+        let mut found = self.index(view)?.find_near(view, position, finger)?;
         if let Some(record) = &mut found {
             view.source().check_range("chunk", record.address, record.size)?;
             if chunking.unfiltered_edges && self.is_edge(chunking, position) {

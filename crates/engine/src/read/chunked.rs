@@ -3,14 +3,16 @@
 use std::ops::Range;
 
 use hyperslab_format::message::Chunking;
-use hyperslab_format::{ChunkRecord, Dims};
+use hyperslab_format::{ChunkRecord, Dims, Finger};
 
+use super::neighbours::Neighbours;
 use super::{Consumer, blocks, distant, flat, read_ahead};
 use crate::dataset::cache::{self, Part, Value};
+use crate::file::Backing;
 use crate::runtime::buffer::{self, Scratch};
 use crate::runtime::{host, pool, settings};
 use crate::select::{Nest, Piece, Plan};
-use crate::{Dataset, Error, Reader, Result, Selection, View};
+use crate::{Dataset, Error, ErrorKind, Reader, Result, Selection, View};
 
 /// Copying this much out of cached chunks takes less than waking another thread.
 const SMALL_COPY_BYTES: usize = 128 << 10;
@@ -19,7 +21,13 @@ const SMALL_READ_BYTES: usize = 1 << 20;
 /// Decoding less than this is not worth a second thread.
 const PARALLEL_BYTES: usize = 96 << 10;
 /// What finding and fetching one chunk costs, as bytes decoded.
-const CHUNK_COST_BYTES: usize = 2 << 10;
+const CHUNK_COST_BYTES: usize = 512;
+/// How much a thread decodes at a time, if the chunks are smaller.
+const TASK_BYTES: usize = 512 << 10;
+/// How many unfiltered bytes are read in the time that one is decoded.
+const RAW_SPEED: usize = 8;
+/// A larger unfiltered chunk is never cached.
+const LARGEST_RAW_KEPT: usize = 4 << 20;
 /// From distant storage, a chunk of this size comes whole sooner than its blocks come one after another.
 const LARGEST_FETCHED_WHOLE: u64 = 4 << 20;
 
@@ -74,14 +82,14 @@ pub(super) fn read(
         Request::new(&plan, number, &chunking.shape, may_keep)
     };
 
-    let mut done = 0;
+    let (mut done, mut finger) = (0, Finger::default());
     if selection.count().saturating_mul(dataset.datatype.size) <= SMALL_COPY_BYTES {
         while done < count {
             let request = request(done);
             if done == 0 {
                 read_ahead::notice(reader, &read, &plan, &request.position);
             }
-            if !read.take_cached(&request)? {
+            if !read.take_cached(&request, &mut finger)? {
                 break;
             }
             done += 1;
@@ -92,18 +100,32 @@ pub(super) fn read(
     } else {
         read_ahead::notice(reader, &read, &plan, &plan.get(0).0);
     }
-    if reader.view.disk.is_distant() {
-        let run = |batch: Range<usize>| {
-            pool::for_each(batch.len(), |number| read.take(&request(batch.start + number)))
-        };
-        let ranges_of = |number| Ok(read.range_to_announce(&request(number))?.into_iter().collect());
-        return host::detached(|| distant::in_batches(&reader.view.disk, done..count, &ranges_of, &run));
-    }
-    let task = |number: usize| read.take(&request(done + number));
-    host::detached(|| match (count - done).saturating_mul(chunk_bytes + CHUNK_COST_BYTES) < PARALLEL_BYTES {
-        true => pool::for_each_here(count - done, task),
-        false => pool::for_each(count - done, task),
+    let chunk_cost = CHUNK_COST_BYTES + chunk_bytes / if dataset.filters.is_empty() { RAW_SPEED } else { 1 };
+    let take_on_all_threads = |numbers: Range<usize>| {
+        pool::for_each_range(numbers.len(), TASK_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |part| {
+            read.take(part.map(|number| request(numbers.start + number)), &mut Finger::default())
+        })
+    };
+    host::detached(|| {
+        if reader.view.disk.is_distant() {
+            let ranges_of = |number| Ok(read.range_to_announce(&request(number))?.into_iter().collect());
+            distant::in_batches(&reader.view.disk, done..count, &ranges_of, &take_on_all_threads)
+        } else if (count - done).saturating_mul(chunk_cost) < PARALLEL_BYTES {
+            read.take((done..count).map(request), &mut finger)
+        } else {
+            take_on_all_threads(done..count)
+        }
     })
+}
+
+impl Request<'_> {
+    /// Names the chunk in a report of damage.
+    pub fn explain(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Damaged => error.during(format_args!("the chunk that starts at {:?}", self.origin)),
+            _ => error,
+        }
+    }
 }
 
 impl ChunkRead<'_> {
@@ -116,14 +138,13 @@ impl ChunkRead<'_> {
     }
 
     /// Serves a request if that takes no I/O and no decoding.
-    fn take_cached(&self, request: &Request) -> Result<bool> {
+    fn take_cached(&self, request: &Request, finger: &mut Finger) -> Result<bool> {
         if self.take_unwritten_change(request)? {
             return Ok(true);
         }
-        if self.dataset.filters.is_empty() {
+        let Some(record) = self.dataset.locate_near(self.view, &request.position, finger)? else {
             return Ok(false);
-        }
-        let Some(record) = self.dataset.locate(self.view, &request.position)? else { return Ok(false) };
+        };
         match cache::get(&self.view.cache_key(record.address, Part::Whole), request.nest.span().start) {
             Some(Value::Decoded(bytes)) => self.take_decoded(&bytes, request).map(|()| true),
             _ => Ok(false),
@@ -135,7 +156,7 @@ impl ChunkRead<'_> {
         let Self { view, dataset, chunking, .. } = *self;
         let Some(record) = dataset.locate(view, &request.position)? else { return Ok(None) };
         let (pipeline, span) = (dataset.pipeline(chunking), request.nest.span());
-        let (bytes, is_read_in_parts) = if pipeline.applied(record.filter_mask).next().is_none() {
+        let (bytes, is_read_in_parts) = if self.is_raw(record) {
             let size = dataset.datatype.size as u64;
             (span.start as u64 * size..span.end as u64 * size, true)
         } else if cache::get(&view.cache_key(record.address, Part::Whole), span.start).is_some() {
@@ -157,25 +178,52 @@ impl ChunkRead<'_> {
         self.consumer.take(bytes, &request.nest.runs())
     }
 
-    pub fn take(&self, request: &Request) -> Result<()> {
-        if self.take_unwritten_change(request)? {
-            return Ok(());
+    fn take<'r>(&self, requests: impl Iterator<Item = Request<'r>>, finger: &mut Finger) -> Result<()> {
+        let mut neighbours = Neighbours::new(self);
+        for request in requests {
+            if self.take_unwritten_change(&request)? {
+                continue;
+            }
+            let Some(record) = self.dataset.locate_near(self.view, &request.position, finger)? else {
+                self.consumer.fill(self.dataset.fill_bytes()?, &request.nest.runs())?;
+                continue;
+            };
+            let used_up = request.piece.covers(&request.origin, &self.chunking.shape, self.dataset.shape());
+            let keep = request.may_keep
+                && (!used_up || (self.touched_bytes <= SMALL_READ_BYTES && !self.is_raw(record)));
+            if used_up && !keep && neighbours.is_small(record) {
+                neighbours.add(record, request)?;
+            } else {
+                self.take_stored(record, &request, used_up, keep).map_err(|error| request.explain(error))?;
+            }
         }
-        match self.dataset.locate(self.view, &request.position)? {
-            None => self.consumer.fill(self.dataset.fill_bytes()?, &request.nest.runs()),
-            Some(record) => self.take_stored(record, request).map_err(|error| match error.kind() {
-                crate::ErrorKind::Damaged => {
-                    error.during(format_args!("the chunk that starts at {:?}", request.origin))
-                }
-                _ => error,
-            }),
-        }
+        neighbours.take_all()
     }
 
-    fn take_stored(&self, record: ChunkRecord, request: &Request) -> Result<()> {
+    pub fn is_raw(&self, record: ChunkRecord) -> bool {
+        self.dataset.pipeline(self.chunking).applied(record.filter_mask).next().is_none()
+    }
+
+    /// Whether to serve a part of an unfiltered chunk from the cache: once reading its parts has cost as
+    /// much as reading it whole would, which is never more than twice the best in hindsight.
+    fn caches_raw(&self, record: ChunkRecord, nest: &Nest) -> bool {
+        let (disk, chunk_bytes) = (&self.view.disk, self.chunking.chunk_bytes() as usize);
+        // libhdf5 adds to such chunks in place, under a live reader's eyes.
+        if chunk_bytes > LARGEST_RAW_KEPT || matches!(disk.backing, Backing::Live(..)) || disk.is_distant() {
+            return false;
+        }
+        let key = self.view.cache_key(record.address, Part::Whole);
+        cache::holds_or_earns(
+            key,
+            flat::cost(nest, self.dataset.datatype.size),
+            chunk_bytes + 2 * flat::GAP_BYTES,
+        )
+    }
+
+    fn take_stored(&self, record: ChunkRecord, request: &Request, used_up: bool, keep: bool) -> Result<()> {
         let Self { view, dataset, chunking, consumer, .. } = *self;
         let (nest, chunk_bytes) = (&request.nest, chunking.chunk_bytes() as usize);
-        if dataset.pipeline(chunking).applied(record.filter_mask).next().is_none() {
+        if self.is_raw(record) && !(keep && self.caches_raw(record, nest)) {
             check_raw_size(record, chunk_bytes)?;
             return flat::read_at(&view.disk, record.address, dataset.datatype.size, nest, consumer);
         }
@@ -183,8 +231,6 @@ impl ChunkRead<'_> {
         if let Some(bytes) = cache::get_or_wait(&key, offset) {
             return self.take_decoded(&bytes, request);
         }
-        let used_up = request.piece.covers(&request.origin, &chunking.shape, dataset.shape());
-        let keep = request.may_keep && (!used_up || self.touched_bytes <= SMALL_READ_BYTES);
         if !(keep && used_up) && blocks::read(self, record, request, used_up)? {
             return Ok(());
         }
@@ -214,7 +260,7 @@ impl ChunkRead<'_> {
     }
 }
 
-fn check_raw_size(record: ChunkRecord, chunk_bytes: usize) -> Result<()> {
+pub(super) fn check_raw_size(record: ChunkRecord, chunk_bytes: usize) -> Result<()> {
     if record.size < chunk_bytes as u64 {
         return Err(Error::damaged(format!("it has {} of its {chunk_bytes} bytes", record.size)));
     }

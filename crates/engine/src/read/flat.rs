@@ -14,7 +14,7 @@ use crate::{Result, Runs};
 /// How much one thread reads at a time, if it has to pass through its cache.
 const WINDOW_BYTES: usize = 256 << 10;
 /// Reading a gap of this size costs about as much as another system call.
-const GAP_BYTES: usize = 4096;
+pub(super) const GAP_BYTES: usize = 4096;
 
 /// Fills a buffer from an offset in the array, in bytes.
 pub(super) type Fetch<'a> = dyn Fn(u64, &mut [u8]) -> Result<()> + Sync + 'a;
@@ -38,6 +38,12 @@ pub(super) fn read(fetch: &Fetch, size: usize, nest: &Nest, consumer: &dyn Consu
         return windows.read_one(windows.span.clone());
     }
     windows.read(&nest.touched(windows.unit))
+}
+
+/// What a read costs, as the bytes that could be read into new memory in that time.
+pub(super) fn cost(nest: &Nest, size: usize) -> usize {
+    // Reading into memory that is in use already is about four times as fast.
+    GAP_BYTES + (nest.span().len() * size / 4).min((nest.count() - 1).saturating_mul(GAP_BYTES))
 }
 
 /// Like [`read`], for an array that lies at `address`.

@@ -3,12 +3,16 @@
 //! The calling thread always works too, and takes on only workers that are idle. So nested loops and
 //! many callers share one budget, and a small read never queues behind a large one.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::{Guarded, host, lock, settings};
 use crate::{Error, Result};
+
+/// With fewer, a thread would idle for long while the last range is finished.
+const RANGES_A_THREAD: usize = 8;
 
 struct Pool {
     threads: rayon::ThreadPool,
@@ -101,6 +105,16 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
         });
     });
     lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// Like [`for_each`], for small tasks: each call gets up to `most` numbers, if that leaves work for all threads.
+pub(crate) fn for_each_range(
+    count: usize,
+    most: usize,
+    task: impl Fn(Range<usize>) -> Result<()> + Sync,
+) -> Result<()> {
+    let size = most.min(count / (RANGES_A_THREAD * settings::threads())).max(1);
+    for_each(count.div_ceil(size), |number| task(number * size..count.min((number + 1) * size)))
 }
 
 /// Starts `job` on up to `most` idle workers and returns at once. It is for work that may be skipped.

@@ -4,6 +4,7 @@
 //! [`Runs`]: pairs of positions in that chunk and in the buffer.
 
 mod axis;
+mod nest;
 mod plan;
 mod runs;
 mod selection;
@@ -12,8 +13,8 @@ mod tests;
 
 pub use axis::Axis;
 pub(crate) use axis::Numbers;
+pub(crate) use nest::Nest;
 pub(crate) use plan::{Piece, Plan};
-pub(crate) use runs::Nest;
 pub use runs::{Run, Runs};
 pub(crate) use selection::Points;
 pub use selection::Selection;

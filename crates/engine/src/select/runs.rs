@@ -1,12 +1,8 @@
-//! A piece as offsets: in the C-ordered chunk or block that holds it, and in the caller's buffer.
+//! Walking a nest: the elements of some stored bytes, as evenly spaced runs.
 
 use std::ops::{ControlFlow, Range};
 
-use hyperslab_format::Dims;
-use smallvec::SmallVec;
-
-use super::{Numbers, Piece, Selection};
-use crate::{Error, Result};
+use super::nest::{Level, Nest, reach};
 
 /// Evenly spaced elements. Offsets and steps count elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +44,7 @@ impl Run {
     }
 
     #[inline]
-    fn pair(&self, index: usize) -> (usize, usize) {
+    pub(super) fn pair(&self, index: usize) -> (usize, usize) {
         (
             self.stored + index * self.stored_step,
             self.place.wrapping_add_signed(index as isize * self.place_step),
@@ -56,206 +52,11 @@ impl Run {
     }
 }
 
-/// One loop of a nest. Its stored offsets never fall.
-#[derive(Clone, Debug)]
-enum Level {
-    Stepped(Run),
-    Listed(Vec<(usize, usize)>),
-}
-
-impl Level {
-    fn len(&self) -> usize {
-        match self {
-            Self::Stepped(run) => run.count,
-            Self::Listed(pairs) => pairs.len(),
-        }
-    }
-
-    #[inline]
-    fn pair(&self, index: usize) -> (usize, usize) {
-        match self {
-            Self::Stepped(run) => run.pair(index),
-            Self::Listed(pairs) => pairs[index],
-        }
-    }
-
-    fn count_below(&self, bound: usize) -> usize {
-        match self {
-            Self::Stepped(run) => bound.saturating_sub(run.stored).div_ceil(run.stored_step).min(run.count),
-            Self::Listed(pairs) => pairs.partition_point(|&(stored, _)| stored < bound),
-        }
-    }
-}
-
-/// The loops that visit a piece.
-#[derive(Clone, Debug)]
-pub(crate) struct Nest {
-    stored: usize,
-    place: usize,
-    levels: SmallVec<[Level; 3]>,
-}
-
-impl Selection {
-    /// The places of all elements, for when no stored bytes are involved. The stored offsets mean nothing.
-    pub(crate) fn places(&self) -> Nest {
-        let mut nest = Nest { stored: 0, place: self.base, levels: SmallVec::new() };
-        let points = self.points.iter().map(|points| (points.len, &points.places, points.stride));
-        let mut stored_step = self.count();
-        for (count, places, stride) in
-            points.chain(self.axes.iter().map(|axis| (axis.len, &axis.places, axis.stride)))
-        {
-            let place = |index| places.get(index) as usize * stride;
-            stored_step /= count;
-            match places {
-                _ if count == 1 => nest.place += place(0),
-                Numbers::Stepped { step, .. } => {
-                    nest.push(Run {
-                        stored: 0,
-                        stored_step,
-                        place: place(0),
-                        place_step: *step as isize * stride as isize,
-                        count,
-                    });
-                }
-                Numbers::Listed(_) => {
-                    nest.levels.push(Level::Listed((0..count).map(|index| (0, place(index))).collect()))
-                }
-            }
-        }
-        nest
-    }
-}
-
-impl Piece<'_> {
-    /// This piece within a whole dataset that is stored as one array.
-    pub fn nest_in(&self, shape: &[u64]) -> Result<Nest> {
-        if shape.iter().try_fold(1_i64, |count, &extent| count.checked_mul(extent as i64)).is_none() {
-            return Err(Error::damaged(format!("no file can hold an array of shape {shape:?}")));
-        }
-        Ok(self.nest(&Dims::from_elem(0, shape.len()), shape))
-    }
-
-    /// This piece within the array of `shape` whose first element is at `origin`.
-    pub fn nest(&self, origin: &[u64], shape: &[u64]) -> Nest {
-        let selection = self.selection;
-        let mut nest = Nest { stored: 0, place: selection.base, levels: SmallVec::new() };
-        let mut strides = SmallVec::<[usize; 4]>::from_elem(1, shape.len());
-        for axis in (1..shape.len()).rev() {
-            strides[axis - 1] = strides[axis] * shape[axis] as usize;
-        }
-        let stored = |axis: usize, coordinate: u64| (coordinate - origin[axis]) as usize * strides[axis];
-
-        if let Some(points) = &selection.points {
-            let pair = |number| {
-                let parts = points.get(number).iter().zip(&points.axes).map(|(&at, &axis)| stored(axis, at));
-                (parts.sum(), points.offset(number))
-            };
-            let mut pairs: Vec<(usize, usize)> = self.point_numbers(points).into_iter().map(pair).collect();
-            // Stable, so that the last of repeated points is written last.
-            pairs.sort_by_key(|&(stored, _)| stored);
-            nest.levels.push(Level::Listed(pairs));
-        }
-        for (at, (axis, indexes)) in selection.axes.iter().zip(&self.indexes).enumerate() {
-            let pair = |index| (stored(at, axis.coordinates.get(index)), axis.offset(index));
-            if selection.points.as_ref().is_some_and(|points| points.axes.contains(&at)) {
-                continue;
-            }
-            if indexes.len() == 1 {
-                let (stored, place) = pair(indexes.start);
-                (nest.stored, nest.place) = (nest.stored + stored, nest.place + place);
-            } else if let (Numbers::Stepped { step, .. }, Numbers::Stepped { step: place_step, .. }) =
-                (&axis.coordinates, &axis.places)
-            {
-                let (stored, place) = pair(indexes.start);
-                let (stored_step, place_step) =
-                    (*step as usize * strides[at], *place_step as isize * axis.stride as isize);
-                nest.push(Run { stored, stored_step, place, place_step, count: indexes.len() });
-            } else {
-                nest.levels.push(Level::Listed(indexes.clone().map(pair).collect()));
-            }
-        }
-        nest
-    }
-}
-
-impl Nest {
-    /// `count` elements in a row, on both sides.
-    pub fn contiguous(place: usize, count: usize) -> Self {
-        Self {
-            stored: 0,
-            place,
-            levels: [Level::Stepped(Run::contiguous(0, 0, count))].into_iter().collect(),
-        }
-    }
-
-    /// Adds an inner loop, joined with the one outside it if together they are evenly spaced.
-    fn push(&mut self, inner: Run) {
-        match self.levels.last_mut() {
-            Some(Level::Stepped(outer))
-                if outer.stored_step == inner.stored_step * inner.count
-                    && outer.place_step == inner.place_step * inner.count as isize =>
-            {
-                let (stored, place) = (outer.stored + inner.stored, outer.place + inner.place);
-                *outer = Run { stored, place, count: outer.count * inner.count, ..inner };
-            }
-            _ => self.levels.push(Level::Stepped(inner)),
-        }
-    }
-
-    pub fn count(&self) -> usize {
-        self.levels.iter().map(Level::len).product()
-    }
-
-    /// From the lowest stored offset to just past the highest.
-    pub fn span(&self) -> Range<usize> {
-        let (low, high) = reach(&self.levels);
-        self.stored + low..self.stored + high + 1
-    }
-
-    pub fn runs(&self) -> Runs<'_> {
-        Runs { nest: self, window: None }
-    }
-
-    /// The elements whose stored offsets lie in `window`, counted from its start.
-    pub fn within(&self, window: Range<usize>) -> Runs<'_> {
-        Runs { nest: self, window: Some(window) }
-    }
-
-    /// The numbers of the stretches of `unit` stored elements that hold any of these, in order.
-    pub fn touched(&self, unit: usize) -> Vec<usize> {
-        let span = self.span();
-        let candidates = span.start / unit..span.end.div_ceil(unit);
-        if self.runs().as_contiguous().is_some() {
-            return candidates.collect();
-        }
-        if candidates.len() <= self.count() {
-            let is_touched = |number: &usize| {
-                self.within(number * unit..(number + 1) * unit)
-                    .walk(&mut |_| ControlFlow::Break(()))
-                    .is_break()
-            };
-            return candidates.filter(is_touched).collect();
-        }
-        let mut numbers = Vec::new();
-        self.runs().for_each(|run| numbers.extend(run.pairs().map(|(stored, _)| stored / unit)));
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers
-    }
-}
-
-/// The lowest and the highest stored offset that these loops add up to.
-fn reach(levels: &[Level]) -> (usize, usize) {
-    levels
-        .iter()
-        .fold((0, 0), |(low, high), level| (low + level.pair(0).0, high + level.pair(level.len() - 1).0))
-}
-
 /// Elements of some stored bytes, each with its place in the caller's buffer.
 #[derive(Clone, Debug)]
 pub struct Runs<'a> {
-    nest: &'a Nest,
-    window: Option<Range<usize>>,
+    pub(super) nest: &'a Nest,
+    pub(super) window: Option<Range<usize>>,
 }
 
 impl Runs<'_> {
@@ -288,7 +89,7 @@ impl Runs<'_> {
         });
     }
 
-    fn walk(&self, visit: &mut impl FnMut(Run) -> ControlFlow<()>) -> ControlFlow<()> {
+    pub(super) fn walk(&self, visit: &mut impl FnMut(Run) -> ControlFlow<()>) -> ControlFlow<()> {
         let Nest { stored, place, levels } = self.nest;
         match &self.window {
             Some(window) => walk_within(levels, *stored, *place, window, visit),

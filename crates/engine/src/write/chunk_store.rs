@@ -1,72 +1,22 @@
-//! Putting chunks into the file: encoded in parallel into new space, then entered in the index.
+//! A dataset's stored chunks: those that have been placed are entered in its index.
 //!
 //! Until the index names them the new chunks are only unused space, so a failure before that changes nothing.
 
-use std::borrow::Cow;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hyperslab_format::message::{Chunking, IndexKind, Layout};
-use hyperslab_format::{Address, ChunkIndex, ChunkRecord, Dims, MessageKind};
+use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind};
 
 use super::Editor;
 use super::changed::ChunkKey;
+use super::placing::Placed;
 use crate::dataset::cache::{self, Part, Value};
 use crate::read::decode_chunk;
 use crate::runtime::buffer::Scratch;
-use crate::runtime::{host, lock, pool};
+use crate::runtime::host;
 use crate::{Dataset, Error, Result, View};
 
-/// Parts of a stored chunk smaller than this are joined, to save system calls.
-const SMALL_PART: usize = 64 << 10;
-
-/// A chunk that is in the file but not yet in its dataset's index.
-pub(super) type Placed = (ChunkKey, ChunkRecord);
-
 impl View {
-    pub(crate) fn place_stored(&self, parts: &[Cow<[u8]>], filter_mask: u32) -> Result<ChunkRecord> {
-        let size: usize = parts.iter().map(|part| part.len()).sum();
-        if size == 0 || u32::try_from(size).is_err() {
-            return Err(Error::invalid(format!("a stored chunk cannot have {size} bytes")));
-        }
-        let address = self.reserve(size as u64)?;
-        self.forget_chunk(address);
-        let mut at = address;
-        for run in
-            parts.chunk_by(|a, b| a.len().min(b.len()) < SMALL_PART && a.len().max(b.len()) < 16 * SMALL_PART)
-        {
-            let joined = if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(run.concat()) };
-            self.write_raw(at, &joined)?;
-            at = at.plus(joined.len() as u64);
-        }
-        Ok(ChunkRecord { address, size: size as u64, filter_mask })
-    }
-
-    /// Encodes a whole chunk into new space.
-    pub(crate) fn place_chunk(&self, dataset: &Dataset, bytes: &[u8]) -> Result<ChunkRecord> {
-        let (parts, mask) = dataset.pipeline(dataset.chunking()?).encode(bytes)?;
-        self.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
-        self.place_stored(&parts, mask)
-    }
-
-    /// Runs `place` for each number on all threads. If any fails, the space of all goes back.
-    pub(crate) fn place_all(
-        &self,
-        count: usize,
-        place: impl Fn(usize) -> Result<Option<Placed>> + Sync,
-    ) -> Result<Vec<Placed>> {
-        let placed = Mutex::new(Vec::new());
-        let result = host::detached(|| {
-            pool::for_each(count, |number| place(number).map(|one| lock(&placed).extend(one)))
-        });
-        let placed = std::mem::take(&mut *lock(&placed));
-        result.inspect_err(|_| self.abandon(&placed)).map(|()| placed)
-    }
-
-    pub(super) fn abandon(&self, placed: &[Placed]) {
-        // This only fails after the disk has, when nothing more will be committed anyway.
-        placed.iter().for_each(|(_, record)| drop(self.release(record.address, record.size)));
-    }
-
     /// Changes a dataset's index through `change`, and its layout message if the index moves.
     pub(super) fn change_index(
         &self,
@@ -127,22 +77,22 @@ impl View {
             }
         }
         self.find_space(chunks.iter().map(|(_, _, chunk)| chunk.bytes.len() as u64).sum())?;
-        let placed = self.place_all(chunks.len(), |number| {
+        let largest = chunks.iter().map(|(_, _, chunk)| chunk.bytes.len()).max().unwrap_or(0);
+        let mut placed = self.place_batches(chunks.len(), largest, |number, batch| {
             let (dataset, key, chunk) = &chunks[number];
-            let record = self.place_chunk(dataset, &chunk.bytes)?;
+            batch.encode((*key).clone(), dataset, &chunk.bytes)
+        })?;
+        placed.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        for ((dataset, _, chunk), (_, record)) in chunks.iter().zip(&placed) {
             // An unfinished chunk is likely to be changed again after this commit, and need not be decoded for that.
             if chunk.missing > 0
                 && dataset.pipeline(dataset.chunking()?).is_lossless()
                 && !dataset.filters.is_empty()
             {
-                cache::insert(
-                    self.cache_key(record.address, Part::Whole),
-                    Value::Decoded(chunk.bytes.clone()),
-                    None,
-                );
+                let key = self.cache_key(record.address, Part::Whole);
+                cache::insert(key, Value::Decoded(chunk.bytes.clone()), None);
             }
-            Ok(Some(((*key).clone(), record)))
-        })?;
+        }
         self.enter(placed)
     }
 
@@ -173,10 +123,11 @@ impl Editor<'_> {
             edges = dataset.chunk_positions(view)?;
             edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(chunking, position));
         }
-        let placed = view.place_all(edges.len(), |number| {
-            let mut bytes = Scratch::new(chunking.chunk_bytes() as usize)?;
+        let chunk_bytes = chunking.chunk_bytes() as usize;
+        let placed = view.place_batches(edges.len(), chunk_bytes, |number, batch| {
+            let mut bytes = Scratch::new(chunk_bytes)?;
             view.load_chunk(&dataset, &edges[number], &mut bytes)?;
-            Ok(Some(((dataset.address, edges[number].clone()), view.place_chunk(&dataset, &bytes)?)))
+            batch.encode((dataset.address, edges[number].clone()), &dataset, &bytes)
         })?;
         self.indivisibly(|| {
             view.change_index(&dataset, |chunking| {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use hyperslab_format::Dims;
 
 use super::changed::{Changed, ChangedChunks};
-use super::chunk_store::Placed;
+use super::placing::Batch;
 use super::{Editor, Elements};
 use crate::runtime::buffer::{self, Scratch};
 use crate::runtime::{host, lock, settings};
@@ -14,6 +14,8 @@ use crate::{Dataset, Result, Selection, View};
 
 /// A block codec keeps all threads busy on one chunk of this size.
 const LARGE_CHUNK_BYTES: usize = 1 << 20;
+/// Copying this much into waiting chunks takes less than waking another thread.
+const SMALL_WRITE_BYTES: usize = 128 << 10;
 
 struct ChunkWrite<'a> {
     view: &'a View,
@@ -49,19 +51,17 @@ impl ChunkWrite<'_> {
         Ok(())
     }
 
-    fn place(&self, position: Dims, piece: &Piece) -> Result<Placed> {
+    fn place(&self, position: Dims, piece: &Piece, batch: &mut Batch) -> Result<()> {
         let nest = piece.nest(&self.plan.origin_of(&position), self.chunk);
-        let record = match self.elements.borrow(&nest.runs()).filter(|bytes| bytes.len() == self.chunk_bytes)
+        if let Some(bytes) =
+            self.elements.borrow(&nest.runs()).filter(|bytes| bytes.len() == self.chunk_bytes)
         {
-            Some(bytes) => self.view.place_chunk(self.dataset, bytes)?,
-            None => {
-                let mut bytes = Scratch::new(self.chunk_bytes)?;
-                self.background(&position, piece, &mut bytes)?;
-                self.elements.put(&nest.runs(), &mut bytes);
-                self.view.place_chunk(self.dataset, &bytes)?
-            }
-        };
-        Ok(((self.dataset.address, position), record))
+            return batch.encode((self.dataset.address, position), self.dataset, bytes);
+        }
+        let mut bytes = Scratch::new(self.chunk_bytes)?;
+        self.background(&position, piece, &mut bytes)?;
+        self.elements.put(&nest.runs(), &mut bytes);
+        batch.encode((self.dataset.address, position), self.dataset, &bytes)
     }
 
     /// Changes a waiting chunk, which starts from `new` if it is not waiting yet. This cannot fail.
@@ -94,11 +94,10 @@ impl Editor<'_> {
             ChunkWrite { view, dataset, chunk, chunk_bytes, plan: Plan::new(selection, chunk), elements };
         let count = write.plan.len();
         let is_waiting = |position| changed.get(&(dataset.address, position)).is_some();
-        if count == 1
-            && selection.count() * dataset.datatype.size < chunk_bytes
-            && is_waiting(write.plan.get(0).0)
+        if selection.count() * dataset.datatype.size < chunk_bytes.max(SMALL_WRITE_BYTES)
+            && (0..count).all(|number| is_waiting(write.plan.get(number).0))
         {
-            write.change(changed, 0, None);
+            (0..count).for_each(|number| write.change(changed, number, None));
             return host::uninterrupted(|| view.store(changed.due()));
         }
 
@@ -112,12 +111,12 @@ impl Editor<'_> {
             || room < 2 * settings::threads();
         view.find_space(count.saturating_mul(chunk_bytes) as u64)?;
         let waiting = Mutex::new(Vec::new());
-        let placed = view.place_all(count, |number| {
+        let placed = view.place_batches(count, chunk_bytes, |number, batch| {
             let (position, piece) = write.plan.get(number);
             let is_final = write.replaces(&position, &piece, &dataset.space.max_shape);
             // If not all can wait, the last ones do: the next write most likely goes on there.
             if (is_final && is_parallel) || count - number > room {
-                return write.place(position, &piece).map(Some);
+                return write.place(position, &piece, batch);
             }
             let mut new = None;
             if !is_waiting(position.clone()) {
@@ -131,7 +130,7 @@ impl Editor<'_> {
                 }
             }
             lock(&waiting).push((number, new));
-            Ok(None)
+            Ok(())
         })?;
         view.enter(placed)?;
         std::mem::take(&mut *lock(&waiting))

@@ -13,6 +13,7 @@ mod flat;
 mod heap;
 mod links;
 mod loans;
+mod placing;
 mod resize;
 mod space;
 mod surgery;

@@ -81,14 +81,15 @@ impl Editor<'_> {
             let is_lost = origin(&position).iter().zip(&kept).any(|(start, extent)| start >= extent);
             if is_lost { lost.push(position) } else { cut.push(position) }
         }
-        let placed = view.place_all(cut.len(), |number| {
-            let (position, mut bytes) = (&cut[number], Scratch::new(chunking.chunk_bytes() as usize)?);
+        let chunk_bytes = chunking.chunk_bytes() as usize;
+        let placed = view.place_batches(cut.len(), chunk_bytes, |number, batch| {
+            let (position, mut bytes) = (&cut[number], Scratch::new(chunk_bytes)?);
             match self.writer.changed_chunk(dataset.address, position) {
                 Some(waiting) => bytes.copy_from_slice(&waiting),
                 None => view.load_chunk(dataset, position, &mut bytes)?,
             }
             view.fill_outside(dataset, position, &kept, &mut bytes)?;
-            Ok(Some(((dataset.address, position.clone()), view.place_chunk(dataset, &bytes)?)))
+            batch.encode((dataset.address, position.clone()), dataset, &bytes)
         })?;
         self.indivisibly(|| {
             self.discard_chunks(lost)?;

@@ -26,9 +26,10 @@ impl Editor<'_> {
         let waiting: Vec<_> =
             moves.iter().map(|(from, _)| changed.get(&(source.address, from.clone()))).collect();
         view.find_space(waiting.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum())?;
-        let mut placed = view.place_all(moves.len(), |number| {
-            let record = waiting[number].as_ref().map(|chunk| view.place_chunk(&target, &chunk.bytes));
-            Ok(record.transpose()?.map(|record| ((target.address, moves[number].1.clone()), record)))
+        let chunk_bytes = target.chunking()?.chunk_bytes() as usize;
+        let mut placed = view.place_batches(moves.len(), chunk_bytes, |number, batch| {
+            let key = (target.address, moves[number].1.clone());
+            waiting[number].as_ref().map_or(Ok(()), |chunk| batch.encode(key, &target, &chunk.bytes))
         })?;
         self.indivisibly(|| {
             for ((from, to), _) in moves.iter().zip(&waiting).filter(|(_, waiting)| waiting.is_none()) {

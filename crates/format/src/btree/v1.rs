@@ -57,6 +57,10 @@ impl Node {
     }
 }
 
+/// Where a search of one tree ended, which spares a search nearby its descent. It must not outlive an edit.
+#[derive(Default)]
+pub struct Finger(Option<(Node, usize)>);
+
 /// Called with the left key and the address of something that the lowest level points to.
 pub(crate) type Visit<'a> = dyn FnMut(&[u8], Address) -> Result<()> + 'a;
 
@@ -119,17 +123,35 @@ impl BTree1 {
     }
 
     /// The left key and the address of the one child that can hold the target of `compare`.
-    pub fn find(
+    pub fn find<'f>(
         &self,
         source: &dyn Source,
         compare: &mut dyn FnMut(&[u8]) -> Result<Ordering>,
-    ) -> Result<Option<(Bytes, Address)>> {
+        finger: &'f mut Finger,
+    ) -> Result<Option<(&'f [u8], Address)>> {
+        let mut found = None;
+        if let Some((leaf, last)) = finger.0.take().filter(|_| self.kind == TreeKind::Chunks) {
+            let (next, end) = (last + 1, leaf.head.count - 1);
+            if next <= end && compare(leaf.key(next))?.is_eq() {
+                found = Some((leaf, next));
+            } else if compare(leaf.key(0))?.is_le() && compare(leaf.key(end))?.is_ge() {
+                found = self.choose(&leaf, compare)?.map(|index| (leaf, index));
+            }
+        }
+        finger.0 = if found.is_some() { found } else { self.descend(source, compare)? };
+        Ok(finger.0.as_ref().map(|(leaf, index)| (leaf.key(*index), leaf.child(*index))))
+    }
+
+    fn descend(
+        &self,
+        source: &dyn Source,
+        compare: &mut dyn FnMut(&[u8]) -> Result<Ordering>,
+    ) -> Result<Option<(Node, usize)>> {
         let mut node = self.node(source, self.root, None)?;
         loop {
             let Some(index) = self.choose(&node, compare)? else { return Ok(None) };
             if node.head.level == 0 {
-                let start = index * node.entry_size;
-                return Ok(Some((node.entries.slice(start..start + self.key_size), node.child(index))));
+                return Ok(Some((node, index)));
             }
             node = self.node(source, node.child(index), Some(node.head.level - 1))?;
         }

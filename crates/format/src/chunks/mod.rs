@@ -14,7 +14,7 @@ use numbering::Numbering;
 use trees::{Tree1, Tree2};
 
 use crate::message::{Chunking, Dataspace, IndexKind};
-use crate::{Address, Error, Result, Source, VisitExtent};
+use crate::{Address, Error, Finger, Result, Source, VisitExtent};
 
 const STRUCTURE: &str = "chunk index";
 
@@ -91,9 +91,19 @@ impl ChunkIndex {
 
     /// The chunk at `position`, or `None` if it was never written.
     pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
+        self.find_near(source, position, &mut Finger::default())
+    }
+
+    /// Like [`find`](Self::find), and quicker if `finger` was last used for a neighbour.
+    pub fn find_near(
+        &self,
+        source: &dyn Source,
+        position: &[u64],
+        finger: &mut Finger,
+    ) -> Result<Option<ChunkRecord>> {
         match &self.0 {
             Kind::Empty => Ok(None),
-            Kind::Tree1(tree) => tree.find(source, position),
+            Kind::Tree1(tree) => tree.find(source, position, finger),
             Kind::Tree2(tree) => tree.find(source, position),
             Kind::Numbered(numbering, array) => array.get(source, numbering.number(position)),
         }

@@ -8,7 +8,7 @@
 use std::cmp::Ordering;
 
 use super::{ChunkRecord, EntryFormat, STRUCTURE, Visit};
-use crate::btree::{BTree1, BTree2, Side, TreeKind};
+use crate::btree::{BTree1, BTree2, Finger, Side, TreeKind};
 use crate::cursor::little_endian;
 use crate::encoder::Encoder;
 use crate::message::Chunking;
@@ -60,14 +60,19 @@ impl Tree1 {
         words(&key[8..key.len() - 8])
     }
 
-    pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
+    pub fn find(
+        &self,
+        source: &dyn Source,
+        position: &[u64],
+        finger: &mut Finger,
+    ) -> Result<Option<ChunkRecord>> {
         let start: Dims =
             position.iter().zip(&self.chunk_shape).map(|(at, extent)| at.saturating_mul(*extent)).collect();
         let compare = |key: &[u8]| self.compare(key, &start);
-        let found = self.tree.find(source, &mut |key| Ok(compare(key)))?;
+        let found = self.tree.find(source, &mut |key| Ok(compare(key)), finger)?;
         Ok(found
             .filter(|(key, _)| compare(key) == Ordering::Equal)
-            .map(|(key, address)| Self::record(&key, address)))
+            .map(|(key, address)| Self::record(key, address)))
     }
 
     pub fn for_each(&self, source: &dyn Source, visit: &mut Visit) -> Result<()> {

@@ -8,7 +8,7 @@
 
 use std::cmp::Ordering;
 
-use crate::btree::{BTree1, TreeKind, search};
+use crate::btree::{BTree1, Finger, TreeKind, search};
 use crate::cursor::{Cursor, little_endian};
 use crate::heap::LocalHeap;
 use crate::message::{Link, LinkTarget};
@@ -89,7 +89,9 @@ impl SymbolTable {
 
     pub fn find(&self, source: &dyn Source, name: &[u8]) -> Result<Option<Link>> {
         let mut compare = |bytes: &[u8]| self.compare(source, bytes, name);
-        let Some((_, node)) = self.tree.find(source, &mut compare)? else { return Ok(None) };
+        let Some((_, node)) = self.tree.find(source, &mut compare, &mut Finger::default())? else {
+            return Ok(None);
+        };
         let (entries, size) = (entries(source, node)?, entry_size(source.widths()));
         let found = search(entries.len() / size, |index| compare(&entries[index * size..]))?;
         found.ok().map(|index| self.link(source, &entries[index * size..])).transpose()

@@ -84,9 +84,7 @@ impl Node {
             let dataset = reader.dataset()?;
             // A damaged shape or type must not size the result.
             dataset.check_storage(reader.view)?;
-            let Some(index) =
-                (!dataset.space.null).then(|| Index::parse(key, dataset.shape())).transpose()?.flatten()
-            else {
+            let Some(index) = Index::for_reading(key, &dataset)? else {
                 return Ok(py.NotImplemented().into_bound(py));
             };
             let options = ReadOptions { dtype, text_as_str: false, scalar: index.scalar };
@@ -100,11 +98,9 @@ impl Node {
     fn read_into(&self, key: &Bound<'_, PyAny>, out: &Array<'_>) -> PyResult<bool> {
         self.reading(|reader| {
             let dataset = reader.dataset()?;
-            let Some(index) =
-                (!dataset.space.null).then(|| Index::parse(key, dataset.shape())).transpose()?.flatten()
-            else {
-                return Ok(false);
-            };
+            let fits =
+                |index: &Index| out.shape().iter().map(|&extent| extent as u64).eq(index.shape.clone());
+            let Some(index) = Index::for_reading(key, &dataset)?.filter(fits) else { return Ok(false) };
             let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
                 dataset.read_into(reader, &index.selection, conversion, buffer).pass()
             };

@@ -1,0 +1,69 @@
+//! Fetching small chunks that lie side by side in the file with one read.
+
+use hyperslab_format::ChunkRecord;
+
+use super::chunked::{ChunkRead, Request, check_raw_size};
+use super::flat::GAP_BYTES;
+use crate::Result;
+use crate::runtime::buffer::Scratch;
+
+/// For a larger chunk, one more system call is nothing.
+const LARGEST_CHUNK: u64 = 16 << 10;
+const LARGEST_READ: u64 = 256 << 10;
+
+/// Chunks that are wanted whole and not worth caching, in the order of their addresses.
+pub(super) struct Neighbours<'a, 'r> {
+    read: &'a ChunkRead<'a>,
+    chunks: Vec<(ChunkRecord, Request<'r>)>,
+}
+
+impl<'a, 'r> Neighbours<'a, 'r> {
+    pub fn new(read: &'a ChunkRead<'a>) -> Self {
+        Self { read, chunks: Vec::new() }
+    }
+
+    pub fn is_small(&self, record: ChunkRecord) -> bool {
+        // Distant storage merges reads itself, and was not told of the gaps.
+        record.size.max(self.read.chunking.chunk_bytes()) <= LARGEST_CHUNK
+            && !self.read.view.disk.is_distant()
+    }
+
+    pub fn add(&mut self, record: ChunkRecord, request: Request<'r>) -> Result<()> {
+        if let (Some((first, _)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) {
+            let end = last.address.plus(last.size);
+            let follows = (end..=end.plus(GAP_BYTES as u64)).contains(&record.address);
+            if !follows || record.address > first.address.plus(LARGEST_READ) {
+                self.take_all()?;
+            }
+        }
+        self.chunks.push((record, request));
+        Ok(())
+    }
+
+    /// Hands the chunks so far to the consumer.
+    pub fn take_all(&mut self) -> Result<()> {
+        let ChunkRead { view, dataset, chunking, consumer, .. } = *self.read;
+        let (Some((first, request)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) else {
+            return Ok(());
+        };
+        let offset_of = |record: &ChunkRecord| (record.address.0 - first.address.0) as usize;
+        let mut fetched = Scratch::new(offset_of(last) + last.size as usize)?;
+        view.disk.read_exact(first.address, &mut fetched).map_err(|error| request.explain(error))?;
+        let mut decoded = Scratch::new(chunking.chunk_bytes() as usize)?;
+        for (record, request) in &self.chunks {
+            let stored = &fetched[offset_of(record)..][..record.size as usize];
+            let bytes = if self.read.is_raw(*record) {
+                check_raw_size(*record, decoded.len()).map(|()| &stored[..decoded.len()])
+            } else {
+                view.disk.stats.chunks_decoded.add(1);
+                dataset
+                    .pipeline(chunking)
+                    .decode(record.filter_mask, stored, &mut decoded)
+                    .map(|()| &*decoded)
+            };
+            consumer.take(bytes.map_err(|error| request.explain(error))?, &request.nest.runs())?;
+        }
+        self.chunks.clear();
+        Ok(())
+    }
+}

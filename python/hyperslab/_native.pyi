@@ -155,6 +155,25 @@ class Selection:
         points_at: int = 0,
     ) -> Self: ...
 
+@final
+class PickleReader:
+    """A place in a pickle, its stack and its memo. Methods raise ValueError for bad bytes."""
+
+    def __new__(cls, data: bytes) -> Self: ...
+    @property
+    def position(self) -> int: ...
+    @property
+    def stack(self) -> list[Any]: ...
+    def next_opcode(self) -> int:
+        """Runs the binary opcodes for None, small numbers and text, and the memo. Returns the next other."""
+
+    def last_texts(self) -> tuple[int, bytes, bytes, bytes] | None:
+        """At a list's start: its length and Arrow's buffers, if it is text and ends a pickled array."""
+
+    def take(self, count: int) -> bytes: ...
+    def line(self) -> bytes:
+        """Without its newline."""
+
 class RangeSource:
     """The base of `_remote.RemoteFile`, which `Handle` reads through its `size`, `pieces` and `announce`."""
 

@@ -31,6 +31,7 @@ MIXED = pd.DataFrame(
     DAYS.rename("day"),
 )
 CATEGORIES = pd.Categorical(["lo", "hi", None] * 4, ["lo", "mid", "hi"], ordered=True)
+MANY = [np.nan, 0.2, *range(40)]
 NUMBERS = pd.DataFrame({"a": np.arange(COUNT), "b": 0.5})
 INDEXES = {
     "text": pd.Index(WORDS, name="words."),
@@ -69,6 +70,8 @@ FIXED = {
     "nothing": pd.DataFrame(),
     "empty_series": pd.Series([], dtype="f4"),
     "objects": pd.DataFrame({"o": [1, "a", None, DAYS[0], datetime.date(2020, 1, 1), [1]], "p": b"x"}),
+    "sets": pd.Series([{1}, frozenset("a"), set()]),
+    "wide": pd.DataFrame(np.arange(600).reshape(3, 200)).astype({7: "f4", 100: str}),
     "object_text": pd.DataFrame({"o": ["a", "b"]}, dtype=object),
     "object_series": pd.Series(["a", "b"], dtype=object),
 }
@@ -174,6 +177,9 @@ def searchable(tmp_path_factory):
         ),
         *("z >= Timestamp('2020-01-04')", "z < '2020-01-04 00:00+01:00'"),
         *("columns = ['x', 'i'] & i > 0", "columns != 's'", "i > 100", f"j = {list(range(6, 50))}"),
+        *("i > MIXED.i.size", "index > DAYS[3]", "index > date(2020, 1, 4)", "~(columns = ['x', 'i'])"),
+        *("x = MANY", "x != MANY"),
+        *([], ["i > 0", ["x < 0.7"]], np.array(["i > 0"])),
         *(["i > 0", "x < 0.7"], [5, 1], np.arange(COUNT) % 2 == 0),
     ],
     ids=str,
@@ -223,6 +229,9 @@ def test_columns_rows_and_variables(searchable):
         ("t", {"where": "rest > 0"}, ValueError, "not an axis or a data column"),
         ("t", {"where": "i > print(1)"}, ValueError, "cannot evaluate"),
         ("t", {"where": "i > 1 | columns = ['i']"}, ValueError, "joined to the rest"),
+        ("t", {"where": "i > MIXED.__class__"}, ValueError, "cannot evaluate"),
+        ("t", {"where": "i > MIXED.absent"}, ValueError, "does not exist"),
+        ("t", {"where": "i < Timestamp('2020')"}, TypeError, "Cannot compare"),
         ("t", {"where": "i >"}, SyntaxError, "syntax"),
         ("t", {"where": "s > 1"}, TypeError, "Cannot compare"),
         ("t", {"where": [COUNT]}, ValueError, "row numbers"),
@@ -231,6 +240,34 @@ def test_columns_rows_and_variables(searchable):
 def test_errors(searchable, key, options, error, message):
     with pytest.raises(error, match=message):
         hs.read_hdf(searchable, key, **options)
+
+
+def test_periods_compare_only_with_their_own_frequency(path):
+    frame = NUMBERS.set_axis(INDEXES["period"]).assign(p=INDEXES["period"])
+    frame.to_hdf(path, key="k", format="table", data_columns=True, index=False)
+    month, day = pd.Period("2020-10"), pd.Period("2020-10-01")
+    for name in ("index", "p"):
+        assert_equal(hs.read_hdf(path, where=f"{name} > month"), frame[frame.p > month])
+        with pytest.raises(TypeError, match=rf"period\[M\] column {name} with Period\('{day}'"):
+            hs.read_hdf(path, where=f"{name} > day")
+
+
+@pytest.mark.parametrize("format", ["fixed", "table"])
+def test_results_can_be_changed(path, format):
+    for name in MIXED:
+        MIXED[name].to_hdf(path, key=name, format=format, index=False)
+        series = hs.read_hdf(path, name)
+        series.iloc[0] = series.iloc[1]
+        assert series.iloc[0] == MIXED[name].iloc[1]
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+@pytest.mark.parametrize("format", ["fixed", "table"])
+def test_a_wide_frame_is_not_fragmented(path, format):
+    pd.DataFrame(np.eye(200)).to_hdf(path, key="k", format=format, index=False)
+    frame = hs.read_hdf(path)
+    frame[200] = 1
+    assert frame.to_numpy().sum() == 400
 
 
 def test_pickled_code_is_refused(path):

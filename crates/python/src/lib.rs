@@ -13,6 +13,7 @@ mod host;
 mod index;
 mod names;
 mod node;
+mod pickles;
 mod remote;
 mod space;
 mod stored_selection;
@@ -49,6 +50,8 @@ mod _native {
     use crate::index::PySelection;
     #[pymodule_export]
     use crate::node::Node;
+    #[pymodule_export]
+    use crate::pickles::PickleReader;
     #[pymodule_export]
     use crate::remote::RangeSource;
     #[pymodule_export]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._aliases import Array
+from .._aliases import Array, DType
 from .values import TEXT, Encoding, categorical, is_time, periods, time_index, typed
 
 
@@ -23,6 +23,19 @@ class Field:
     meta: str | None = None
     categories: Any = None
     missing_text: str | None = None
+
+    @property
+    def period_dtype(self) -> Any:
+        """None unless the stored integers count periods."""
+        if self.kind.startswith("period"):
+            return pd.PeriodDtype.construct_from_string(self.kind)
+        freq = self.info.get("freq")
+        return pd.PeriodDtype(freq) if freq is not None and self.kind == "integer" else None
+
+    def holds_numbers(self, dtype: DType) -> bool:
+        """Whether the stored values stand for themselves, and not for text, times or categories."""
+        is_code = self.meta == "category" or is_time(self.kind) or self.kind.startswith(("period", "date"))
+        return dtype.kind in "biufc" and not is_code
 
     def column(self, values: Array) -> Any:
         if self.meta == "category":

@@ -14,31 +14,67 @@ import pandas as pd
 from .. import _native
 from .._aliases import Array
 from .._dataset import Dataset
+from .._extras import require
 from .._group import Group
 from .objects import loads
-from .values import TEXT, Encoding, assemble, attribute, categorical, is_time, periods, time_index, typed
+from .pickles import Texts
+from .values import (
+    TEXT,
+    Encoding,
+    Part,
+    assemble,
+    attribute,
+    categorical,
+    is_time,
+    periods,
+    time_index,
+    typed,
+)
 
 _ALL = slice(None)
 
 
 def read_series(group: Group, rows: slice) -> Any:
-    values = _column(group["values"], _array(group["values"], rows))
+    dataset = group["values"]
+    values = _texts(dataset, rows) if _is_text(dataset) else _column(dataset, _array(dataset, rows))
     return pd.Series(values, _axis(group, "index", rows), name=attribute(group, "name"), copy=False)
 
 
 def read_frame(group: Group, rows: slice) -> Any:
     labels, index = _axis(group, "axis0", _ALL), _axis(group, "axis1", rows)
-    columns = {}
+    parts: list[Part] = []
     for number in range(attribute(group, "nblocks")):
-        block = group[f"block{number}_values"]
-        positions = labels.get_indexer(_axis(group, f"block{number}_items", _ALL))
-        if attribute(block, "transposed") or (attribute(block, "value_type") and block.ndim == 1):
-            values = _array(block, rows).T
-        else:
-            values = np.atleast_2d(_array(block, _ALL))[:, rows]
-        for position, column in zip(positions, np.atleast_2d(values), strict=True):
-            columns[position] = _column(block, column)
-    return assemble([columns[position] for position in range(len(labels))], labels, index)
+        positions = labels.get_indexer(_axis(group, f"block{number}_items", _ALL)).tolist()
+        parts += _parts(group[f"block{number}_values"], positions, rows)
+    return assemble(parts, labels, index)
+
+
+def _parts(block: Dataset, positions: list[int], rows: slice) -> list[Part]:
+    if _is_text(block):
+        return [Part(positions, _texts(block, rows))]
+    kind = attribute(block, "value_type")
+    if attribute(block, "transposed") or (kind and block.ndim == 1):
+        columns = np.atleast_2d(_array(block, rows).T)
+    else:
+        columns = np.atleast_2d(_array(block, _ALL))[:, rows]
+    if not kind and columns.dtype != object:
+        return [Part(positions, typed(columns.T, ""))]
+    return [Part([at], _column(block, column)) for at, column in zip(positions, columns, strict=True)]
+
+
+def _is_text(dataset: Dataset) -> bool:
+    return bool(dataset.dtype == object and attribute(dataset, "value_type") in ("str", "string"))
+
+
+def _texts(dataset: Dataset, rows: slice) -> Any:
+    dtype = pd.api.types.pandas_dtype(attribute(dataset, "value_type"))
+    is_arrow = getattr(dtype, "storage", None) == "pyarrow"
+    texts = loads(dataset[0].tobytes(), pack_texts=is_arrow)
+    if not isinstance(texts, Texts):
+        return pd.array(np.ravel(texts)[rows], dtype=dtype)
+    arrow = require("pyarrow", "tables", "This text")
+    buffers = [arrow.py_buffer(each) for each in (texts.present, texts.offsets, texts.utf8)]
+    return dtype.__from_arrow__(arrow.Array.from_buffers(arrow.large_string(), texts.count, buffers)[rows])
 
 
 def _array(dataset: Dataset, rows: slice) -> Array:
@@ -54,12 +90,9 @@ def _array(dataset: Dataset, rows: slice) -> Array:
 
 
 def _column(dataset: Dataset, values: Array) -> Any:
-    kind = attribute(dataset, "value_type") or ""
-    if values.dtype != object:
-        return typed(values, kind, attribute(dataset, "tz"))
-    if kind in ("str", "string"):
-        return pd.array(values, dtype=kind)
-    return values
+    if values.dtype == object:
+        return values
+    return typed(values, attribute(dataset, "value_type") or "", attribute(dataset, "tz"))
 
 
 def _axis(group: Group, name: str, rows: slice) -> Any:
@@ -85,7 +118,9 @@ def _index(group: Group, name: str, rows: slice) -> Any:
         index = periods(values, freq)
     elif is_time(kind):
         index = time_index(values, kind, attribute(dataset, "tz"), freq)
-    else:
+    elif kind in ("integer", "float", "bool", "date"):
         index = pd.Index(typed(values, kind))
+    else:
+        raise ValueError(f"{dataset.name} is an index of the unknown kind {kind!r}")
     index.name = attribute(dataset, "name")
     return index

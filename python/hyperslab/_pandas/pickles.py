@@ -6,14 +6,19 @@ prefixed by its length, or a line of text. Protocols 0 to 5 are read. A name of 
 """
 
 import codecs
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._native import PickleReader
 
-class MalformedPickleError(ValueError):
-    pass
+
+class PickleError(ValueError):
+    """A pickle is damaged, past a limit, or of a type that only its own code could rebuild."""
+
+
+class MalformedPickleError(PickleError):
+    """The bytes are not a pickle of plain data and calls."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +41,26 @@ class Pairs:
     items: list[Any] = field(default_factory=list)
 
 
-def parse(data: bytes) -> Any:
-    """Containers in the result may be shared, deeply nested or circular. Python 2's `str` becomes `str`."""
-    machine = _Machine(data)
+@dataclass(eq=False, repr=False)
+class Texts:
+    """A list of text and NaN, in the buffers of an Arrow array of large strings."""
+
+    count: int
+    present: bytes
+    offsets: bytes
+    utf8: bytes
+
+
+def parse(data: bytes, pack_texts: bool = False) -> Any:
+    """Containers in the result may be shared, deeply nested or circular. Python 2's `str` becomes `str`.
+
+    With `pack_texts`, the elements of an array that is the whole pickle become `Texts` if they can.
+    """
+    reader = PickleReader(data)
     try:
-        return machine.run()
-    except (ValueError, LookupError, struct.error) as error:
-        raise MalformedPickleError(f"Bad pickle near byte {machine.position}: {error}") from None
-
-
-def _text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogatepass")
+        return _Machine(reader, pack_texts).run()
+    except (ValueError, IndexError) as error:
+        raise MalformedPickleError(f"Bad pickle near byte {reader.position}: {error}") from None
 
 
 def _old_text(data: bytes) -> str:
@@ -58,74 +72,60 @@ def _signed(data: bytes) -> int:
     return int.from_bytes(data, "little", signed=True)
 
 
-_CONSTANTS: dict[int, Any] = {ord("N"): None, 0x88: True, 0x89: False, ord(")"): ()}
-_NUMBERS = {
-    ord(code): struct.Struct(layout) for code, layout in {"K": "B", "M": "<H", "J": "<i", "G": ">d"}.items()
-}
+_CONSTANTS: dict[str, Any] = {"\x88": True, "\x89": False, ")": ()}
 # The width of the length, and what the bytes become.
-_COUNTED: dict[int, tuple[int, Callable[[bytes], Any]]] = {
-    0x8C: (1, _text),
-    ord("X"): (4, _text),
-    0x8D: (8, _text),
-    ord("C"): (1, bytes),
-    ord("B"): (4, bytes),
-    0x8E: (8, bytes),
-    0x96: (8, bytes),
-    ord("U"): (1, _old_text),
-    ord("T"): (4, _old_text),
-    0x8A: (1, _signed),
-    0x8B: (4, _signed),
+_COUNTED: dict[str, tuple[int, Callable[[bytes], Any]]] = {
+    "C": (1, bytes),
+    "B": (4, bytes),
+    "\x8e": (8, bytes),
+    "\x96": (8, bytearray),
+    "U": (1, _old_text),
+    "T": (4, _old_text),
+    "\x8a": (1, _signed),
+    "\x8b": (4, _signed),
 }
-_LINES: dict[int, Callable[[bytes], Any]] = {
-    ord("I"): lambda line: line == b"01" if line in (b"00", b"01") else int(line),
-    ord("L"): lambda line: int(line.removesuffix(b"L")),
-    ord("F"): float,
-    ord("V"): lambda line: line.decode("raw-unicode-escape"),
-    ord("S"): lambda line: _old_text(codecs.decode(line[1:-1], "unicode-escape").encode("latin-1")),
+_LINES: dict[str, Callable[[bytes], Any]] = {
+    "I": lambda line: line == b"01" if line in (b"00", b"01") else int(line),
+    "L": lambda line: int(line.removesuffix(b"L")),
+    "F": float,
+    "V": lambda line: line.decode("raw-unicode-escape"),
+    "S": lambda line: _old_text(codecs.decode(line[1:-1], "unicode-escape").encode("latin-1")),
 }
-# The width of the slot's number; 0 is a line of text.
-_PUT = {ord("p"): 0, ord("q"): 1, ord("r"): 4}
-_GET = {ord("g"): 0, ord("h"): 1, ord("j"): 4}
-_MEMOIZE, _STOP = 0x94, ord(".")
 
 
 class _Machine:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self.position = 0
-        self._stack: list[Any] = []
+    """The reader itself runs the opcodes for small numbers, text and the memo, which come by the million."""
+
+    def __init__(self, reader: PickleReader, pack_texts: bool) -> None:
+        self._pack_texts = pack_texts
+        self._reader = reader
+        self._stack = reader.stack
         self._marks: list[int] = []
 
     def run(self) -> Any:
-        stack, take = self._stack, self._take
-        memo: dict[int, Any] = {}
-        while (code := take(1)[0]) != _STOP:
+        reader, stack = self._reader, self._stack
+        while (code := chr(reader.next_opcode())) != ".":
             if code in _COUNTED:
                 width, convert = _COUNTED[code]
-                stack.append(convert(take(int.from_bytes(take(width), "little"))))
-            elif code == _MEMOIZE:
-                memo[len(memo)] = stack[-1]
-            elif code in _GET:
-                stack.append(memo[self._slot(_GET[code])])
-            elif code in _PUT:
-                memo[self._slot(_PUT[code])] = stack[-1]
-            elif code in _NUMBERS:
-                stack.extend(_NUMBERS[code].unpack(take(_NUMBERS[code].size)))
+                stack.append(convert(reader.take(int.from_bytes(reader.take(width), "little"))))
             elif code in _CONSTANTS:
                 stack.append(_CONSTANTS[code])
             elif code in _LINES:
-                stack.append(_LINES[code](self._line()))
+                stack.append(_LINES[code](reader.line()))
             else:
-                self._structure(chr(code))
+                self._structure(code)
         return stack.pop()
 
     def _structure(self, code: str) -> None:
-        stack = self._stack
+        reader, stack = self._reader, self._stack
         match code:
             case "\x80" | "\x95":  # The protocol's number; a frame's length.
-                self._take(1 if code == "\x80" else 8)
+                reader.take(1 if code == "\x80" else 8)
             case "(":
                 self._marks.append(len(stack))
+            case "]" if self._pack_texts and self._follows_shape_of_one_axis():
+                buffers, self._pack_texts = reader.last_texts(), False  # One try keeps the time linear.
+                stack.append(Texts(*buffers) if buffers else [])
             case "]" | "l":
                 stack.append(self._marked() if code == "l" else [])
             case "}" | "d":
@@ -140,8 +140,19 @@ class _Machine:
             case "s" | "u":
                 items = self._last(2) if code == "s" else self._marked()
                 self._top(Pairs).items.extend(items)
+            case "\x8f":  # A set is the call that older protocols write for it.
+                stack.append(Call(Symbol("builtins", "set"), ([],)))
+            case "\x90":
+                items = self._marked()
+                match self._top(Call):
+                    case Call(Symbol("builtins", "set"), (list(members),)):
+                        members.extend(items)
+                    case _:
+                        raise ValueError("expected a set on the stack")
+            case "\x91":
+                stack.append(Call(Symbol("builtins", "frozenset"), (self._marked(),)))
             case "c":
-                stack.append(Symbol(_text(self._line()), _text(self._line())))
+                stack.append(Symbol(reader.line().decode(), reader.line().decode()))
             case "\x93":
                 module, name = self._last(2)
                 if not (isinstance(module, str) and isinstance(name, str)):
@@ -155,21 +166,12 @@ class _Machine:
             case _:
                 raise ValueError(f"opcode {code!r} is not one for plain data")
 
-    def _take(self, count: int) -> bytes:
-        taken = self._data[self.position : self.position + count]
-        if len(taken) < count:
-            raise ValueError("it ends too soon")
-        self.position += count
-        return taken
-
-    def _line(self) -> bytes:
-        return self._take(self._data.index(b"\n", self.position) + 1 - self.position)[:-1]
-
-    def _slot(self, width: int) -> int:
-        slot = int.from_bytes(self._take(width), "little") if width else int(self._line())
-        if not 0 <= slot <= len(self._data):
-            raise ValueError("a memo slot is out of range")
-        return slot
+    def _follows_shape_of_one_axis(self) -> bool:
+        """An array's state ends in its shape, type, order and elements."""
+        match self._stack[-3:]:
+            case [(int(),), Call(), bool()]:
+                return True
+        return False
 
     def _marked(self) -> list[Any]:
         return self._last(len(self._stack) - self._marks.pop())

@@ -6,7 +6,8 @@ from .. import _names
 from .._group import Group
 from .._table import Table
 from . import fixed
-from .table import Request, read_plain_table, read_table
+from .selection import Request
+from .table import read_plain_table, read_table
 from .values import attribute
 
 __all__ = ["Request", "read"]

@@ -3,25 +3,15 @@ and one for each block of other columns. A MultiIndex is stored as data columns,
 """
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .._aliases import Array
 from .._group import Group
 from .._table import Table
 from .fields import Field
-from .values import Encoding, assemble, attribute
-from .where import Where
-
-
-class Request(NamedTuple):
-    where: Any = None
-    variables: Mapping[str, Any] = {}
-    columns: Sequence[Hashable] | None = None
-    rows: slice = slice(None)
+from .selection import Layout, Request, select
+from .values import Encoding, attribute
 
 
 def read_table(group: Group, request: Request) -> Any:
@@ -38,7 +28,7 @@ def read_table(group: Group, request: Request) -> Any:
     levels = attribute(group, "levels")
     levels = levels if isinstance(levels, list) else []
     labels = _labels(attribute(group, "non_index_axes")[0][1], info.get(1, {}))
-    frame = _frame(table, index, fields, searchable, labels, levels, request)
+    frame = select(table, Layout(index, fields, searchable, labels, levels), request)
     if levels:
         frame = frame.set_index(levels)
     if attribute(group, "pandas_type") == "series_table":
@@ -58,7 +48,7 @@ def read_plain_table(table: Table, request: Request) -> Any:
         name: Field(name, [name], dtype[name].name, encoding, {}, missing_text="nan")
         for name in table.colnames
     }
-    return _frame(table, None, list(fields.values()), fields, pd.Index(table.colnames), [], request)
+    return select(table, Layout(None, list(fields.values()), fields, pd.Index(table.colnames), []), request)
 
 
 def _field(group: Group, name: str, info: dict[Any, Any], is_index: bool = False) -> Field:
@@ -84,68 +74,3 @@ def _field(group: Group, name: str, info: dict[Any, Any], is_index: bool = False
 def _labels(labels: list[Any], info: dict[str, Any]) -> Any:
     index = pd.MultiIndex.from_tuples(labels) if info.get("type") == "MultiIndex" else pd.Index(labels)
     return index if info.get("names") is None else index.set_names(info["names"])
-
-
-def _frame(
-    table: Table,
-    index: Field | None,
-    fields: list[Field],
-    searchable: Mapping[str, Field],
-    labels: Any,
-    levels: list[Any],
-    request: Request,
-) -> Any:
-    where = request.where
-    if isinstance(where, str):
-        where = [where] if where.strip() else None
-    if isinstance(where, list | tuple) and where and all(isinstance(term, str) for term in where):
-        where = Where(where, searchable, table.read(0, 0).dtype, request.variables)
-
-    # For each label, the fields and the places in them where its columns are. Labels may repeat.
-    places: dict[Any, list[tuple[Field, int]]] = {}
-    for field in fields:
-        for place, label in enumerate(field.labels):
-            places.setdefault(_hashable(label), []).append((field, place))
-    sources = [places[_hashable(label)].pop(0) for label in labels]
-    positions = list(range(len(labels)))
-    if request.columns is not None:
-        wanted = pd.Index([*levels, *request.columns]).unique()
-        positions = [position for position in labels.get_indexer_for(wanted) if position >= 0]
-    if isinstance(where, Where):
-        positions = [
-            position for position in positions if labels[position] in levels or where.keeps(labels[position])
-        ]
-
-    chosen = [sources[position] for position in positions]
-    names = [index.name if index else fields[0].name, *(field.name for field, _ in chosen)]
-    records = _records(table, where, request.rows, list(dict.fromkeys(names)))
-    columns = []
-    for field, place in chosen:
-        values = records[field.name]
-        columns.append(field.column(values[:, place] if values.ndim > 1 else values))
-    rows = index.index(records[index.name]) if index else pd.RangeIndex(len(records))
-    return assemble(columns, labels[positions], rows)
-
-
-def _hashable(label: Any) -> Any:
-    """NaN as a label must equal itself."""
-    return None if pd.api.types.is_scalar(label) and pd.isna(label) else label
-
-
-def _records(table: Table, where: Any, rows: slice, names: list[str]) -> Array:
-    if where is None:
-        return table.read(rows.start, rows.stop, columns=names)
-    if isinstance(where, Where):
-        return table.read_where(
-            where.condition, where.condvars, start=rows.start, stop=rows.stop, columns=names
-        )
-    span, numbers = range(len(table))[rows], np.asarray(where)
-    if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "biu"):
-        raise TypeError("where must be a condition, or a list of conditions, row numbers or booleans")
-    if numbers.dtype == bool:
-        if len(numbers) != len(span):
-            raise ValueError(f"where has {len(numbers)} booleans for {len(span)} rows")
-        numbers = span.start + np.flatnonzero(numbers)
-    if ((numbers < span.start) | (numbers >= span.stop)).any():
-        raise ValueError(f"The row numbers in where must be at least {span.start} and below {span.stop}")
-    return table.read_coordinates(numbers.astype(np.int64), columns=names)

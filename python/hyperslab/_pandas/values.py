@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ import pandas as pd
 from .._aliases import Array
 from .._dtypes import Empty, check_string_dtype
 from .._object import HLObject
-from .objects import loads, zone
+from .constructors import zone
+from .objects import loads
 from .pickles import MalformedPickleError
 
 # "str" from pandas 3 on, and object before.
@@ -68,7 +69,8 @@ def typed(values: Array, kind: str, tz: Any = None) -> Any:
     """One column, from the numbers that stand for times, periods and dates."""
     if is_time(kind):
         times = values.astype(np.int64, copy=False).view(time_dtype(kind))
-        return times if tz is None else pd.DatetimeIndex(times).tz_localize("UTC").tz_convert(zone(tz)).array
+        # Not through an Index, whose array is read-only.
+        return times if tz is None else pd.array(times, copy=False).tz_localize("UTC").tz_convert(zone(tz))
     if kind.startswith("period"):
         return pd.arrays.PeriodArray(
             values.astype(np.int64), dtype=pd.PeriodDtype.construct_from_string(kind)
@@ -90,9 +92,25 @@ def categorical(codes: Array, categories: Any, ordered: Any) -> Any:
     return pd.Categorical.from_codes(codes, categories[present], bool(ordered))
 
 
-def assemble(columns: list[Any], labels: Any, index: Any) -> Any:
-    """By position, since labels may repeat."""
-    frame = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(index)), copy=False)
+class Part(NamedTuple):
+    """One column, or a matrix of numbers with a column for each position."""
+
+    positions: list[int]
+    values: Any
+
+
+def assemble(parts: list[Part], labels: Any, index: Any) -> Any:
+    """By position, since labels may repeat. A matrix stays one block: pandas is slow on thousands of them."""
+    rows = pd.RangeIndex(len(index))
+    positions = [position for part in parts for position in part.positions]
+    if sorted(positions) != list(range(len(labels))):
+        raise ValueError("The stored blocks do not hold each column once")
+    frames = [
+        pd.DataFrame(values if values.ndim == 2 else {0: values}, rows, copy=False) for _, values in parts
+    ]
+    frame = pd.concat(frames, axis=1, ignore_index=True) if frames else pd.DataFrame(index=rows)
+    if positions != sorted(positions):
+        frame = frame.set_axis(positions, axis=1).reindex(columns=range(len(labels)))
     frame.columns, frame.index = labels, index
     return frame
 

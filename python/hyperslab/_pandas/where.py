@@ -1,11 +1,10 @@
-"""Translates pandas' `where` into a condition on the stored values. Nothing is evaluated by Python."""
+"""Translates pandas' `where` into a condition on the stored values. Python's `eval` is never used."""
 
 import ast
 import datetime
 import math
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -13,23 +12,26 @@ import pandas as pd
 
 from .._aliases import DType
 from .fields import Field
-from .values import is_time, time_dtype
+from .operands import stored_value
+from .values import is_time
 
 _LONGEST = 65_536
 _OPERATORS = {
     **{ast.Eq: "==", ast.In: "==", ast.NotEq: "!=", ast.NotIn: "!="},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
 }
+_OPPOSITES = {ast.Eq: "!=", ast.In: "!=", ast.NotEq: "==", ast.NotIn: "=="}
 _CONSTRUCTORS: dict[str, Any] = {
     "Timestamp": pd.Timestamp,
     "Timedelta": pd.Timedelta,
     "datetime": datetime.datetime,
+    "date": datetime.date,
+    "timedelta": datetime.timedelta,
 }
 _NAMED = {"inf": math.inf, "Inf": math.inf}
 # In pandas, & and | bind less tightly than comparisons, = compares, and @ may mark a variable.
 _RESPELLED = {"&": " and ", "|": " or ", "=": "==", "@": ""}
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[<>!=]=|[&|=@]""")
-_FALSE_WORDS = ("false", "f", "no", "n", "none", "0", "[]", "{}", "")
 
 
 class Where:
@@ -51,6 +53,8 @@ class Where:
             self.condition = self._test(tree.body, required=True)
         except (RecursionError, MemoryError):
             raise ValueError("where is nested too deeply") from None
+        except (LookupError, AttributeError) as error:
+            raise ValueError(f"where names a value that does not exist: {error}") from error
 
     def keeps(self, label: Any) -> bool:
         return all((label in labels) == wanted for wanted, labels in self._label_tests)
@@ -61,12 +65,14 @@ class Where:
                 return "(" + " and ".join(self._test(part, required) for part in parts) + ")"
             case ast.BoolOp(ast.Or(), parts):
                 return "(" + " or ".join(self._test(part, False) for part in parts) + ")"
+            case ast.UnaryOp(
+                ast.Invert() | ast.Not(), ast.Compare(ast.Name("columns"), [operator], [right])
+            ) if type(operator) in _OPPOSITES and "columns" not in self._fields:
+                return self._comparison("columns", _OPPOSITES[type(operator)], self._values(right), required)
             case ast.UnaryOp(ast.Invert() | ast.Not(), operand):
                 return f"(not {self._test(operand, False)})"
             case ast.Compare(ast.Name(name), [operator], [right]) if type(operator) in _OPERATORS:
-                value = self._value(right)
-                values = list(value) if pd.api.types.is_list_like(value) else [value]
-                return self._comparison(name, _OPERATORS[type(operator)], values, required)
+                return self._comparison(name, _OPERATORS[type(operator)], self._values(right), required)
         raise ValueError(f"where needs a column compared with a value, not: {ast.unparse(node)}")
 
     def _comparison(self, name: str, operator: str, values: list[Any], required: bool) -> str:
@@ -81,19 +87,37 @@ class Where:
             raise ValueError(f"where names {name!r}, which is not an axis or a data column: {known}")
         if is_order and len(values) != 1:
             raise ValueError(f"In where, {name} {operator} needs one value, not {len(values)}")
-        field, variable = self._fields[name], f"value{len(self.condvars)}"
-        stored = [self._stored(field, value, is_order) for value in values]
+        field = self._fields[name]
+        stored = [stored_value(field, self._dtype[name], value, is_order) for value in values]
         if len(stored) != 1:
-            self.condvars[variable] = stored
             return (
-                f"(`{name}` {'in' if operator == '==' else 'not in'} {variable})"
-                if stored
-                else str(operator == "!=")
+                self._membership(name, stored)
+                if operator == "=="
+                else f"(not {self._membership(name, stored)})"
             )
-        self.condvars[variable] = stored[0]
+        test = f"`{name}` {operator} {self._variable(stored[0])}"
         if operator in ("<", "<=") and is_time(field.kind):  # NaT is stored as the least integer.
-            return f"(`{name}` {operator} {variable} and `{name}` != {pd.NaT.value})"
-        return f"(`{name}` {operator} {variable})"
+            return f"({test} and `{name}` != {pd.NaT.value})"
+        return f"({test})"
+
+    def _membership(self, name: str, stored: list[Any]) -> str:
+        """As in `isin`, a NaN in the list finds the rows with NaN."""
+        present = [value for value in stored if value == value]
+        test = f"`{name}` in {self._variable(present)}" if present else "False"
+        return f"({test})" if len(present) == len(stored) else f"({test} or `{name}` != `{name}`)"
+
+    def _variable(self, value: Any) -> str:
+        name = f"value{len(self.condvars)}"
+        while name in self._dtype.fields:  # type: ignore[operator]
+            name += "_"
+        self.condvars[name] = value
+        return name
+
+    def _values(self, node: ast.expr) -> list[Any]:
+        value = self._value(node)
+        if isinstance(value, np.ndarray):
+            return list(value.ravel())
+        return list(value) if pd.api.types.is_list_like(value) else [value]
 
     def _value(self, node: ast.expr) -> Any:
         match node:
@@ -105,55 +129,10 @@ class Where:
                 return [self._value(item) for item in items]
             case ast.Name(name):  # As in pandas, a word that names no variable is text.
                 return self._variables.get(name, _NAMED.get(name, name))
+            case ast.Attribute(owner, name) if not name.startswith("_"):
+                return getattr(self._value(owner), name)
+            case ast.Subscript(owner, key):
+                return self._value(owner)[self._value(key)]
             case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments, []) if name in _CONSTRUCTORS:
                 return _CONSTRUCTORS[name](*map(self._value, arguments))
         raise ValueError(f"where cannot evaluate {ast.unparse(node)}; put the value in a variable")
-
-    def _stored(self, field: Field, value: Any, is_order: bool) -> Any:
-        if value is None:
-            raise TypeError(f"Cannot compare {field.name} with None")
-        if field.meta == "category":
-            return _code(field, value, is_order)
-        if is_time(field.kind):
-            return _ticks(field.kind, value)
-        match self._dtype[field.name].kind:
-            case "b":
-                return value.strip().lower() not in _FALSE_WORDS if isinstance(value, str) else bool(value)
-            case "f":
-                return np.float64(value)
-            case "i" | "u":
-                return _number(value)
-            case "S" if isinstance(value, str):
-                return field.encoding.encode(value)
-        raise TypeError(f"Cannot compare the {field.kind} column {field.name} with {value!r}")
-
-
-def _code(field: Field, value: Any, is_order: bool) -> int:
-    if is_order and not field.info.get("ordered"):
-        raise TypeError(f"The categories of {field.name} have no order: use == or !=")
-    code = -1 if field.categories is None else int(pd.Index(field.categories).get_indexer([value])[0])
-    if code < 0 and is_order:
-        raise TypeError(f"{value!r} is not a category of {field.name}")
-    return code if code >= 0 else -2  # No row has -2; -1 is a missing value.
-
-
-def _ticks(kind: str, value: Any) -> int:
-    is_number = pd.api.types.is_integer(value) or pd.api.types.is_float(value)
-    if kind.startswith("datetime"):
-        time = pd.Timestamp(str(value) if is_number else value)
-    else:
-        time = pd.Timedelta(value, "s") if is_number else pd.Timedelta(value)
-    return int(time.as_unit(np.datetime_data(time_dtype(kind))[0]).asm8.view(np.int64))
-
-
-def _number(value: Any) -> int | float:
-    if isinstance(value, datetime.date):
-        return value.toordinal()
-    if isinstance(value, pd.Period):
-        return int(value.ordinal)
-    try:
-        exact = Decimal(value.item() if isinstance(value, np.generic) else value)
-    except InvalidOperation:
-        raise ValueError(f"Cannot compare an integer column with {value!r}") from None
-    is_integer = exact.is_finite() and -(2**63) <= exact < 2**64 and exact == int(exact)
-    return int(exact) if is_integer else float(exact)

@@ -3,11 +3,25 @@
 import importlib
 from typing import Any
 
+# As in pyproject.toml. Naming these works however hyperslab was installed, and does not build it again.
+REQUIREMENTS = {
+    "dask": ["dask[array,dataframe,distributed]>=2025.1"],
+    "pandas": ["pandas>=2.1"],
+    "xarray": ["xarray>=2025.10"],
+    "tables": ["pandas>=2.1", "pyarrow>=16"],
+    "remote": ["fsspec>=2024.6", "aiohttp>=3.9"],
+    "s3": ["s3fs>=2024.6"],
+    "integrate": ["pyFAI>=2026.9"],
+    "plot": ["matplotlib>=3.8"],
+    "plugins": ["h5py>=3.11", "hdf5plugin>=4.4"],
+}
+
 
 def require(module: str, extra: str, purpose: str) -> Any:
     """The module, or an ImportError that says how to install the extra that brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = f'in the hyperslab source folder, run pip install ".[{extra}]"'
+        packages = " ".join(f'"{requirement}"' for requirement in REQUIREMENTS[extra])
+        advice = f'run pip install {packages} (or, in the hyperslab source folder, pip install ".[{extra}]")'
         raise ImportError(f"{purpose} needs {module}: {advice}", name=module) from error

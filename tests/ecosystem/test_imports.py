@@ -1,8 +1,12 @@
+import shlex
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import hyperslab as hs
 import pytest
+from hyperslab._extras import require
 
 
 def test_import_loads_only_numpy_and_the_standard_library():
@@ -26,3 +30,13 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch, module, extra, use)
         file.create_table("t", {"a": [1]})
         with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
             use(file)
+
+
+def test_the_advice_names_what_each_extra_needs(monkeypatch):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    monkeypatch.setitem(sys.modules, "absent", None)
+    for extra, requirements in project["optional-dependencies"].items():
+        with pytest.raises(ImportError) as caught:
+            require("absent", extra, "This")
+        command = str(caught.value).partition(": run ")[2].partition(" (or")[0]
+        assert shlex.split(command) == ["pip", "install", *requirements]

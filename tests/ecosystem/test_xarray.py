@@ -1,13 +1,16 @@
+import gc
 import importlib.metadata
 import io
 import pickle
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import h5netcdf
 import h5py
 import hyperslab as hs
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -177,6 +180,51 @@ def test_closing_frees_the_file_and_later_reads_reopen_it(weather):
         pass
     xr.testing.assert_allclose(tree["t"], WEATHER["t"])
     xr.testing.assert_allclose(pickle.loads(copy)["t"], WEATHER["t"])
+
+
+@pytest.mark.parametrize("opener", [xr.open_dataset, xr.open_datatree])
+@pytest.mark.parametrize("group", [None, "a/b", "absent"])
+def test_the_lock_goes_without_garbage_collection(weather, opener, group):
+    gc.disable()
+    try:
+        with pytest.raises(OSError, match="no group") if group == "absent" else nullcontext() as _failure:
+            opener(weather, engine=Engine, group=group).close()
+        h5py.File(weather, "w").close()
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("later", [[7], [1.5, 2.5, 3.5], [[1, 2, 3]] * 3])
+def test_a_variable_that_was_replaced_is_not_padded_or_cast(path, later):
+    with h5py.File(path, "w") as file:
+        file["v"] = [1, 2, 3]
+    with xr.open_dataset(path, engine=Engine) as dataset:
+        variable = dataset["v"]
+    with h5py.File(path, "w") as file:
+        file["v"] = later
+    with pytest.raises(hs.FileChangedError, match="/v has changed"):
+        variable.load()
+
+
+def test_files_of_the_netcdf_library(path):
+    with netCDF4.Dataset(path, "w") as file:
+        for name, size in {"time": None, "x": 3, "letters": 4}.items():
+            file.createDimension(name, size)
+        file.createVariable("long", ">f4", ("time", "x"), endian="big", zlib=True)[:4] = 1.5
+        file.createVariable("short", "i2", ("time",), fill_value=-1)[:2] = 3
+        file.createVariable("text", str, ("time",))[0] = "é"
+        file.createVariable("word", "S1", ("time", "letters"))[:] = b"a"
+        kind = file.createEnumType("u1", "Sky", {"clear": 0, "cloud": 1})
+        file.createVariable("sky", kind, ("x",))[:] = np.array([0, 1, 0], "u1")
+        days = file.createVariable("day", "i4", ("x",))
+        days.units, days.calendar, days[:] = "days since 2000-01-01", "360_day", [1, 30, 59]
+        inner = file.createGroup("inner")
+        inner.createDimension("x", 2)
+        inner.createVariable("x", "f4", ("x", "letters"))[:] = 2
+        inner.setncattr_string("names", ["a", "é"])
+    for group in (None, "inner"):
+        ours, theirs = (xr.load_dataset(path, engine=engine, group=group) for engine in (Engine, "netcdf4"))
+        xr.testing.assert_identical(ours, theirs)
 
 
 def test_threads_read_while_xarray_evicts_their_files(weather):

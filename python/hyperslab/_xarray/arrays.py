@@ -1,5 +1,6 @@
 """Variables whose values are read on demand, from any thread or process."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._aliases import Array, DType, Shape
 from .._dataset import Dataset
 from .._dtypes import check_string_dtype
 from .._file import File
+from .._native import FileChangedError
 
 
 class Lease:
@@ -36,12 +38,13 @@ def acquire(manager: CachingFileManager[Any]) -> File:
 class LazyArray(BackendArray):
     """`shape` is that of the dimensions, which may exceed what is stored along an unlimited one."""
 
-    __slots__ = ("_manager", "_path", "dtype", "shape")
+    __slots__ = ("_manager", "_path", "_stored_dtype", "_stored_shape", "dtype", "shape")
 
-    def __init__(self, manager: CachingFileManager[Any], path: str, shape: Shape, dtype: DType) -> None:
+    def __init__(self, manager: CachingFileManager[Any], path: str, shape: Shape, dataset: Dataset) -> None:
         self._manager = manager
         self._path = path
-        self.shape = shape
+        self._stored_shape, self._stored_dtype = dataset.shape, dataset.dtype
+        self.shape, dtype = shape, dataset.dtype
         self.dtype = np.dtype(object, metadata={"element_type": str}) if is_text(dtype) else dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
@@ -49,11 +52,20 @@ class LazyArray(BackendArray):
 
     def _read(self, key: tuple[Any, ...]) -> Array:
         dataset = acquire(self._manager)[self._path]
+        self._check(dataset)
         values = _outer(dataset, key) if dataset.shape == self.shape else self._padded(dataset, key)
         if is_text(dataset.dtype):
             texts = (each.decode() if isinstance(each, bytes) else each for each in values.flat)
             return np.fromiter(texts, object, values.size).reshape(values.shape)
         return values
+
+    def _check(self, dataset: Dataset) -> None:
+        """The file may have been written between closing and reopening. Growth does no harm."""
+        is_alike = dataset.dtype == self._stored_dtype and dataset.ndim == len(self._stored_shape)
+        if not is_alike or any(map(operator.lt, dataset.shape, self._stored_shape)):
+            raise FileChangedError(
+                f"{dataset.file.filename}: {dataset.name} has changed its type or shrunk; open the file again"
+            )
 
     def _padded(self, dataset: Dataset, key: tuple[Any, ...]) -> Array:
         wanted = [

@@ -22,6 +22,7 @@ _DECODING = (
     *("mask_and_scale", "decode_times", "decode_timedelta", "use_cftime"),
     *("concat_characters", "decode_coords", "drop_variables"),
 )
+_OPENING = ("group", "phony_dims", "file_options", "storage_options")
 _GZIP, _SZIP, _BZIP2, _BLOSC, _ZSTD = 1, 4, 307, 32001, 32015
 
 
@@ -29,11 +30,11 @@ class HyperslabBackend(BackendEntrypoint):
     """Opens netCDF-4 and other HDF5 files, lazily and without a lock.
 
     Beyond xarray's decoding keywords: `group`; `phony_dims`, "access" or "sort", which numbers unnamed
-    dimensions as h5netcdf does; and `file_options`, the keywords for `hyperslab.File`.
+    dimensions as h5netcdf does; `storage_options` for a URL; and `file_options` for `hyperslab.File`.
     """
 
     description = "Open netCDF-4 and HDF5 files on every core with hyperslab"
-    open_dataset_parameters = ("filename_or_obj", *_DECODING, "group", "phony_dims", "file_options")
+    open_dataset_parameters = ("filename_or_obj", *_DECODING, *_OPENING)
     supports_groups = True
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
@@ -75,6 +76,7 @@ def _opened(
     group: str | None = None,
     phony_dims: str = "access",
     file_options: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[CachingFileManager[Any], Scope, str]]:
     """The file stays open afterwards, unless the block fails."""
     if phony_dims not in ("access", "sort"):
@@ -83,15 +85,19 @@ def _opened(
         source = io.BytesIO(source)
     elif isinstance(source, str | os.PathLike) and "://" not in os.fspath(source):
         source = os.path.abspath(os.path.expanduser(source))
-    manager = CachingFileManager(Lease, partial(File, source, "r", **(file_options or {})), mode="r")
+    keywords = {**(file_options or {}), **({"storage_options": storage_options} if storage_options else {})}
+    manager = CachingFileManager(Lease, partial(File, source, "r", **keywords), mode="r")
+    file = acquire(manager)
     try:
-        root = Scope(acquire(manager), sort=phony_dims == "sort")
+        root = Scope(file, sort=phony_dims == "sort")
         if phony_dims == "sort":
             list(root.subtree())
         names = [name for name in (group or "").split("/") if name]
         yield manager, reduce(Scope.child, names, root), "/".join(names)
+        root.forget_children()
     except BaseException:
         manager.close()
+        file.close()  # The traceback still refers to it.
         raise
 
 
@@ -134,7 +140,7 @@ class _Store(AbstractDataStore):
         }
         if dataset.chunks:
             encoding["preferred_chunks"] = dict(zip(names, dataset.chunks, strict=True))
-        array = LazyArray(self._manager, f"/{self._path}/{link}", shape, dataset.dtype)
+        array = LazyArray(self._manager, f"/{self._path}/{link}", shape, dataset)
         return xr.Variable(names, indexing.LazilyIndexedArray(array), attributes(dataset), encoding)
 
     def _stored_type(self, dataset: Dataset) -> Any:

@@ -44,7 +44,7 @@ class Scope:
 
     def __init__(self, group: Group, parent: "Scope | None" = None, sort: bool = False) -> None:
         self.group = group
-        self.lineage: list[Scope] = [self, *(parent.lineage if parent else ())]
+        self._ancestors: list[Scope] = parent.lineage if parent else []
         self._sort: bool = parent._sort if parent else sort
         self._counts: Counter[str] = parent._counts if parent else Counter()
         self._children: dict[str, Scope] = {}
@@ -64,6 +64,18 @@ class Scope:
             name: self._dimension(name, item) for name, item in datasets.items() if _is_scale(item)
         }
         self._add_phony_dimensions()
+
+    @property
+    def lineage(self) -> list["Scope"]:
+        return [self, *self._ancestors]
+
+    def forget_children(self) -> None:
+        """They refer back to this scope, and such a cycle would keep the file open and locked."""
+        stack = [self]
+        while stack:
+            scope = stack.pop()
+            stack += scope._children.values()
+            scope._children.clear()
 
     def child(self, name: str) -> "Scope":
         if name not in self._children:

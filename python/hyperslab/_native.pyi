@@ -211,6 +211,10 @@ class Handle:
     @property
     def writable(self) -> bool: ...
     @property
+    def has_edits(self) -> bool:
+        """True also for a read-only handle, if another one in this process has changed the open file."""
+
+    @property
     def userblock_size(self) -> int: ...
     @property
     def superblock_version(self) -> int: ...

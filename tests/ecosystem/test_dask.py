@@ -1,11 +1,14 @@
 import pickle
+import shutil
 
+import cloudpickle
 import dask
 import h5py
 import hyperslab as hs
 import numpy as np
 import pandas as pd
 import pytest
+from dask.base import tokenize
 from distributed import Client, LocalCluster
 from support import processes
 
@@ -73,6 +76,47 @@ def test_tokens_are_stable_until_the_file_changes(file, path):
         assert first.name != writable["contiguous"].to_dask().name
     with hs.File(path) as changed:
         assert set(before.split()).isdisjoint(names(changed).split())
+
+
+def test_a_token_changes_with_a_write_through_another_handle(file, path):
+    file.close()
+    with hs.File(path, "r+") as writable, hs.File(path) as reading:
+        seen = {tokenize(reading["contiguous"])}
+        for value in range(3):
+            writable["contiguous"][0] = value
+            seen.add(tokenize(reading["contiguous"]))
+    assert len(seen) == 4
+
+
+def test_a_token_changes_with_writes_in_quick_succession(path):
+    seen = set()
+    for value in range(10):
+        with hs.File(path, "a") as file:
+            file.require_dataset("x", (1,), "i8")[0] = value
+        with hs.File(path) as file:
+            seen.add(tokenize(file["x"]))
+    assert len(seen) == 10
+
+
+def test_a_replaced_file_is_not_taken_for_the_open_one(file, path):
+    before = file["contiguous"].to_dask(), file["t"].to_dask_dataframe()
+    with h5py.File(shutil.copy(path, path.with_name("new.h5")), "r+") as new:
+        new["contiguous"][...] = 0
+    path.with_name("new.h5").replace(path)
+    with hs.File(path) as new:
+        assert tokenize(file["contiguous"]) != tokenize(new["contiguous"])
+    np.testing.assert_array_equal(before[0], VALUES)
+    for collection in (*before, file["contiguous"].to_dask()):
+        graph = cloudpickle.loads(cloudpickle.dumps(dict(collection.dask)))
+        with pytest.raises(hs.FileChangedError, match="has changed"):
+            dask.get(graph, collection.__dask_keys__())
+
+
+def test_a_frame_keeps_the_values_that_its_variables_had(file):
+    wanted = [1]
+    frame = file["t"].to_dask_dataframe("a in wanted", {"wanted": wanted})
+    wanted.append(2)
+    assert frame["a"].compute().tolist() == [1]
 
 
 @pytest.mark.parametrize("condition", [None, "x > 1", "a < 10", "a < 0"])

@@ -2,6 +2,7 @@
 //!
 //! `python/hyperslab/_native.pyi` documents what is exported.
 
+mod edits;
 mod elements;
 mod errors;
 mod exit;

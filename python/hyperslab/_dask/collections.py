@@ -1,36 +1,21 @@
-"""Datasets as Dask arrays, and tables as Dask DataFrames."""
+"""Cuts datasets and tables into Dask's blocks and partitions."""
 
+import copy
 import math
 import operator
-import os
-import uuid
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._aliases import Shape
-from ._dtypes import check_string_dtype
-from ._extras import require
+from .._aliases import Shape
+from .._dtypes import check_string_dtype
+from .._extras import require
+from .identity import Pinned, token
 
 if TYPE_CHECKING:
-    from ._dataset import Dataset
-    from ._table import Table
-
-
-def token(dataset: "Dataset") -> tuple[Any, ...]:
-    """Equal in every process while the file is unchanged; unique if values can change unnoticed."""
-    handle = dataset._node.handle
-    has_other_sources = dataset.is_virtual or dataset.external
-    if handle.path and not (handle.writable or handle.options.get("live") or has_other_sources):
-        try:
-            status = os.stat(handle.path)
-        except OSError:
-            pass
-        else:
-            version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            return "hyperslab", handle.path, version, dataset._node.address
-    return "hyperslab", uuid.uuid4().hex
+    from .._dataset import Dataset
+    from .._table import Table
 
 
 def to_array(dataset: "Dataset", chunks: Any) -> Any:
@@ -45,7 +30,7 @@ def to_array(dataset: "Dataset", chunks: Any) -> Any:
     name = "hyperslab-" + require("dask.base", "dask", "A Dask array").tokenize(dataset, chunks)
     meta = np.empty((0,) * dataset.ndim, dataset.dtype)
     # Without fancy=False Dask would push lists down into `[]`, and expect NumPy's order of axes.
-    return array.from_array(dataset, chunks, name=name, lock=False, fancy=False, meta=meta)
+    return array.from_array(Pinned(dataset), chunks, name=name, lock=False, fancy=False, meta=meta)
 
 
 def _aligned_block(dataset: "Dataset") -> Shape:
@@ -74,7 +59,7 @@ def to_dataframe(
         table.count_where(condition, condvars, stop=0)  # A bad condition fails here, not on a worker.
     length = len(table)
     starts = range(0, max(length, 1), size)
-    read = _Partitions(table, condition, dict(condvars or {}), _empty_frame(table, columns))
+    read = _Partitions(table, condition, copy.deepcopy(dict(condvars or {})), _empty_frame(table, columns))
     # Dask would otherwise turn bytes and arrays in object columns into their printed form.
     with require("dask", "dask", "A Dask DataFrame").config.set({"dataframe.convert-string": False}):
         return dataframe.from_map(
@@ -88,7 +73,7 @@ def to_dataframe(
 
 
 def _empty_frame(table: "Table", columns: Sequence[str] | None) -> Any:
-    from ._table.columns import leaves
+    from .._table.columns import leaves
 
     frame = table.to_pandas(0, 0, columns=columns)
     for name, values in leaves(table.read(0, 0, columns=columns)):
@@ -102,7 +87,7 @@ class _Partitions:
     """Reads the matches in a range of rows. Dask passes `columns` when it needs only some."""
 
     def __init__(self, table: "Table", condition: str | None, condvars: dict[str, Any], empty: Any) -> None:
-        self._table = table
+        self._table = Pinned(table)
         self._condition = condition
         self._condvars = condvars
         self.empty = empty
@@ -112,17 +97,18 @@ class _Partitions:
         return require("dask.base", "dask", "A Dask DataFrame").tokenize(self._token)
 
     def __call__(self, rows: range, columns: Sequence[str] | None = None) -> Any:
-        from ._table.dataframes import to_pandas
+        from .._table.dataframes import to_pandas
 
+        table = self._table.get()
         empty = self.empty if columns is None else self.empty[list(columns)]
         key: Any = slice(rows.start, rows.stop)
         if self._condition is None:
             numbers = np.arange(rows.start, rows.stop)
         else:
-            key = numbers = self._table.get_where_list(
+            key = numbers = table.get_where_list(
                 self._condition, self._condvars, start=rows.start, stop=rows.stop
             )
         if empty.columns.empty:
             return empty.reindex(numbers)
-        frame = to_pandas(self._table.read_coordinates(key, columns=list(empty.columns)))
+        frame = to_pandas(table.read_coordinates(key, columns=list(empty.columns)))
         return frame.astype(empty.dtypes).set_axis(numbers)

@@ -122,6 +122,19 @@ def test_a_loop_reads_ahead(server):
     assert len(server.sent) <= 10
 
 
+def test_a_failure_to_read_ahead_is_not_kept(server, path):
+    os.truncate(path, 40 * MIB)
+    source = remote_file.RemoteFile(protocols.for_url(*address(server.server_port, "http", path.name)))
+    list(source.pieces(8 * MIB, 2 * MIB))
+    last = len(server.sent)
+    server.fault = lambda number: 503 if number > last else None
+    list(source.pieces(10 * MIB, 1))
+    assert isinstance(source._held.find(14 * MIB).data.exception(), OSError)
+    server.fault = lambda number: None
+    ((data, start, stop),) = source.pieces(14 * MIB, 99)
+    assert data[start:stop] == path.read_bytes()[14 * MIB :][:99]
+
+
 def test_memory_is_bounded(server, path, monkeypatch):
     with h5py.File(path, "w") as file:
         file.create_dataset("x", (160, MIB), "u1")[-1] = 7

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 from weakref import WeakValueDictionary
 
+from .._extras import require
 from .._native import Handle
 
 # A scheme of one letter is a drive. fsspec chains schemes with "::".
@@ -27,6 +28,8 @@ def connect(source: Any, mode: str, swmr: bool, storage_options: dict[str, Any] 
         raise ValueError("A remote file can only be read; write a local file and upload it")
     if swmr:
         raise ValueError("swmr=True cannot follow a remote file; open it again to see a newer state")
+    if isinstance(source, str) and source.startswith(("s3://", "s3a://")):
+        require("s3fs", "s3", "Reading a remote file")  # First, because it brings fsspec too.
     from .file import RemoteFile
     from .protocols import for_file_object, for_url
 

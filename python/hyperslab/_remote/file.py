@@ -63,11 +63,14 @@ class _Held:
             self.forget(next(iter(self._by_age)))
         return span
 
-    def forget(self, span: _Span) -> None:
-        if span in self._by_age:
-            del self._by_age[span]
-            for number in _block_numbers(span.start, span.stop):
-                del self.blocks[number]
+    def forget(self, span: _Span) -> bool:
+        """Whether it was cached."""
+        if span not in self._by_age:
+            return False
+        del self._by_age[span]
+        for number in _block_numbers(span.start, span.stop):
+            del self.blocks[number]
+        return True
 
     def release(self, batch: list[_Span]) -> None:
         with self.lock:
@@ -144,7 +147,9 @@ class RemoteFile(RangeSource):
                 cleanup.callback(self.announce([(offset, stop)]))
             while offset < stop:
                 with held.lock:
-                    span = held.find(offset) or self._load(held, offset, stop)
+                    found = held.find(offset)
+                    span = found or self._load(held, offset, stop)
+                    is_old = span is found and span.data.done()
                     self._read_ahead(held, span)
                 try:
                     data = span.data.result()
@@ -152,7 +157,9 @@ class RemoteFile(RangeSource):
                     continue  # It was another read's, which has ended.
                 except OSError:
                     with held.lock:
-                        held.forget(span)
+                        was_cached = held.forget(span)
+                    if is_old and was_cached:
+                        continue  # Reading ahead failed, perhaps long ago.
                     raise
                 yield data, offset - span.start, min(stop, span.stop) - span.start
                 offset = span.stop

@@ -18,6 +18,8 @@ _asyn = require("fsspec.asyn", "remote", "Reading a remote file")
 IN_FLIGHT = 32
 
 _SILENCE_SECONDS = 30
+# aiohttp stops and restarts the socket whenever this much is waiting.
+_RECEIVE_BYTES = 4 << 20
 # A server that ignores ranges can serve a file of this size.
 _LARGEST_WHOLE_REPLY = 32 << 20
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
@@ -106,6 +108,7 @@ class Http(_Asynchronous):
             options.setdefault(
                 "timeout", require("aiohttp", "remote", "Reading a remote file").ClientTimeout(**patience)
             )
+        options.setdefault("read_bufsize", _RECEIVE_BYTES)
         session = await fs.set_session()
         async with session.get(fs.encode_url(self._path), **options) as response:
             status, headers = response.status, response.headers
@@ -173,7 +176,6 @@ def for_url(url: str, options: dict[str, Any]) -> Protocol:
     if url.startswith(("http://", "https://")):
         require("aiohttp", "remote", "Reading a remote file")
     elif url.startswith(("s3://", "s3a://")):
-        require("s3fs", "s3", "Reading a remote file")
         options = options | {
             "config_kwargs": {"max_pool_connections": IN_FLIGHT, **options.get("config_kwargs", {})}
         }

@@ -1,12 +1,17 @@
 //! Reading storage that is slow to answer: it is told early what will be read, and fetches that meanwhile.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
+use hyperslab_format::message::Layout;
 use hyperslab_storage::Announcement;
 
-use crate::Result;
+use super::nested;
+use crate::dataset::cache::{self, Part};
 use crate::file::Disk;
 use crate::runtime::host;
+use crate::select::{Piece, Plan};
+use crate::{Dataset, Reader, Result, Selection};
 
 /// The stored bytes announced together. A read holds two such batches.
 const BATCH_BYTES: u64 = 32 << 20;
@@ -20,6 +25,67 @@ const FEWEST_TASKS_A_THREAD: usize = 32;
 /// Addresses.
 pub(super) type Ranges = Vec<Range<u64>>;
 type RangesOf<'a> = dyn Fn(usize) -> Result<Ranges> + Sync + 'a;
+
+impl Dataset {
+    /// For a caller that is about to read many selections, each by itself. If the storage is distant, their
+    /// bytes are fetched together, as far as two batches reach, and kept until the result is dropped.
+    pub fn announce(
+        &self,
+        reader: &Reader,
+        numbers: Range<usize>,
+        selection: &(dyn Fn(usize) -> Result<Selection> + Sync),
+    ) -> Result<Announcement> {
+        let disk = &reader.view.disk;
+        if !disk.is_distant() {
+            return Ok(Box::new(()));
+        }
+        host::detached(|| {
+            let ranges_of = |number| self.stored_ranges(reader, &selection(number)?);
+            let mut ranges = look_up(numbers, &ranges_of)?.concat();
+            let (mut seen, mut bytes) = (HashSet::new(), 0_u64);
+            ranges.retain(|range| {
+                seen.insert(range.start) && {
+                    bytes = bytes.saturating_add(range.end - range.start);
+                    bytes <= 2 * BATCH_BYTES
+                }
+            });
+            disk.announce(ranges)
+        })
+    }
+
+    /// Where in this file the selected elements are, leaving out chunks that are cached.
+    fn stored_ranges(&self, reader: &Reader, selection: &Selection) -> Result<Ranges> {
+        selection.check(self.shape())?;
+        let view = reader.view;
+        self.check_storage(view)?;
+        match (&self.layout, &self.mappings) {
+            _ if selection.count() == 0 => Ok(Ranges::new()),
+            (Layout::Chunked(chunking), _) => {
+                let (plan, mut ranges) = (Plan::new(selection, &chunking.shape), Ranges::new());
+                for number in 0..plan.len().min(LOOKUP_TASKS) {
+                    if let Some(record) = self.locate(view, &plan.get(number).0)?
+                        && cache::get(&view.cache_key(record.address, Part::Whole), 0).is_none()
+                    {
+                        ranges.push(record.address.0..record.address.plus(record.size).0);
+                    }
+                }
+                Ok(ranges)
+            }
+            (_, Some(mappings)) => match mappings.sole_source(reader, selection) {
+                Some((node, part)) if node.shares_file_with(reader.node) => nested(|| {
+                    node.read_beside(reader, |source| source.dataset()?.stored_ranges(source, &part))
+                }),
+                _ => Ok(Ranges::new()),
+            },
+            (Layout::Contiguous { address: Some(address), .. }, _) if self.external.is_empty() => {
+                let span = Piece::whole(selection).nest_in(self.shape())?.span();
+                let at = |element: usize| address.plus(element.saturating_mul(self.datatype.size) as u64).0;
+                Ok(std::iter::once(at(span.start)..at(span.end)).collect())
+            }
+            _ => Ok(Ranges::new()),
+        }
+    }
+}
 
 /// Calls `run` with stretches of `tasks`, in order, while the bytes of each and of the next are fetched.
 pub(super) fn in_batches(

@@ -4,6 +4,7 @@ from functools import partial
 
 import xarray as xr
 
+from benchmarks import limits
 from benchmarks.data import signal
 
 
@@ -22,4 +23,7 @@ def run(bench):
     steps = bench.size(1024, 32)
     path = bench.data("netcdf", partial(build, steps))
     readers = {engine: partial(load, path, engine) for engine in ("hyperslab", "h5netcdf")}
-    yield from bench.reads(f"xarray: load {steps} MiB, gzip and shuffle", readers, {"h5netcdf": 3})
+    limit = limits.read(path) + limits.decode(path, "t2m") + limits.new_pages(steps << 20)
+    yield from bench.reads(
+        f"xarray: load {steps} MiB, gzip and shuffle", readers, {"h5netcdf": 3}, limit=limit
+    )

@@ -49,7 +49,7 @@ pub use sink::{Sink, VisitExtent};
 pub use source::Source;
 pub use superblock::Superblock;
 pub use usage::{object_extents, survey_unused_space, unused_space};
-pub use virtual_map::VirtualMapping;
+pub use virtual_map::{MappingRecords, VirtualMapping};
 
 /// One number for each axis of a dataset.
 pub type Dims = smallvec::SmallVec<[u64; 4]>;

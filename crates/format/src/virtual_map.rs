@@ -8,7 +8,7 @@
 
 use crate::cursor::Cursor;
 use crate::encoder::{Encoder, check_c_string};
-use crate::{Bytes, HeapId, Result, Source, StoredSelection, Widths, checksum};
+use crate::{Address, Bytes, Collection, HeapId, Result, Source, StoredSelection, Widths, checksum};
 
 const STRUCTURE: &str = "virtual mapping";
 const EARLIER_FILE: u8 = 0x01;
@@ -34,25 +34,34 @@ impl VirtualMapping {
         let mut mappings: Vec<Self> = Vec::new();
         for _ in 0..cursor.length()? {
             let flags = if version == 0 { 0 } else { cursor.u8()? };
-            let name = |cursor: &mut Cursor, earlier: bool, pick: fn(&Self) -> &Bytes| {
-                if !earlier {
-                    let start = cursor.position();
-                    return cursor.c_string(1).map(|name| bytes.slice(start..start + name.len()));
-                }
-                let other = mappings.get(cursor.count(source.widths().length)?);
-                other
-                    .map(|other| pick(other).clone())
-                    .ok_or_else(|| cursor.damaged("a name points to a later mapping"))
-            };
-            let file = match flags & SAME_FILE {
-                0 => name(&mut cursor, flags & EARLIER_FILE != 0, |other| &other.file)?,
-                _ => Bytes::from(&b"."[..]),
-            };
-            let dataset = name(&mut cursor, flags & EARLIER_DATASET != 0, |other| &other.dataset)?;
-            let (source, target) = (StoredSelection::take(&mut cursor)?, StoredSelection::take(&mut cursor)?);
-            mappings.push(Self { file, dataset, source, target });
+            mappings.push(Self::take(&mut cursor, &bytes, source.widths(), flags, &mappings)?);
         }
         Ok(mappings)
+    }
+
+    /// The mapping at `cursor`, which is reading `bytes`.
+    fn take(cursor: &mut Cursor, bytes: &Bytes, widths: Widths, flags: u8, earlier: &[Self]) -> Result<Self> {
+        let name = |cursor: &mut Cursor, is_earlier: bool, pick: fn(&Self) -> &Bytes| {
+            if !is_earlier {
+                let start = cursor.position();
+                return cursor.c_string(1).map(|name| bytes.slice(start..start + name.len()));
+            }
+            let other = earlier.get(cursor.count(widths.length)?);
+            other
+                .map(|other| pick(other).clone())
+                .ok_or_else(|| cursor.damaged("a name points to a later mapping"))
+        };
+        let file = match flags & SAME_FILE {
+            0 => name(cursor, flags & EARLIER_FILE != 0, |other| &other.file)?,
+            _ => Bytes::from(&b"."[..]),
+        };
+        let dataset = name(cursor, flags & EARLIER_DATASET != 0, |other| &other.dataset)?;
+        Ok(Self {
+            file,
+            dataset,
+            source: StoredSelection::take(cursor)?,
+            target: StoredSelection::take(cursor)?,
+        })
     }
 
     /// The heap object that holds these mappings.
@@ -68,5 +77,47 @@ impl VirtualMapping {
             mapping.target.put(&mut encoder);
         }
         Ok(encoder.checksum().finish())
+    }
+}
+
+/// Mappings that may all have one size, so that each can be read alone. That leaves the checksum unchecked,
+/// and any doubt gives `None`, for [`VirtualMapping::read_all`] to explain.
+pub struct MappingRecords {
+    start: Address,
+    size: u64,
+    count: u64,
+}
+
+impl MappingRecords {
+    /// A long list is the first object of its collection.
+    pub fn open(source: &dyn Source, id: HeapId) -> Option<Self> {
+        let length = source.widths().length;
+        let (prefix, head) = ((8 + length).next_multiple_of(8), 1 + length);
+        let bytes = source.read(STRUCTURE, id.collection, (2 * prefix + head) as u64).ok()?;
+        let number =
+            |at: usize, width| source.cursor(STRUCTURE, id.collection, &bytes[at..]).uint(width).ok();
+        let (index, object_size) = (number(prefix, 2)?, number(prefix + 8, length)?);
+        let (version, count) = (number(2 * prefix, 1)?, number(2 * prefix + 1, length)?);
+        let total = object_size.checked_sub((head + checksum::SIZE) as u64)?;
+        let is_even = version == 0 && count > 0 && total >= count && total.is_multiple_of(count);
+        let is_whole = bytes.starts_with(Collection::SIGNATURE) && object_size <= source.end().0;
+        (is_whole && index == u64::from(id.index) && is_even).then(|| Self {
+            start: id.collection.plus(bytes.len() as u64),
+            size: total / count,
+            count,
+        })
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn get(&self, source: &dyn Source, number: u64) -> Option<VirtualMapping> {
+        let address = (number < self.count).then(|| self.start.plus(number * self.size))?;
+        let bytes = source.read(STRUCTURE, address, self.size).ok()?;
+        let mut cursor = source.cursor(STRUCTURE, address, &bytes);
+        VirtualMapping::take(&mut cursor, &bytes, source.widths(), 0, &[])
+            .ok()
+            .filter(|_| cursor.remaining() == 0)
     }
 }

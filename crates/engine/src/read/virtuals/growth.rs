@@ -3,8 +3,9 @@
 use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Bytes, Slab, StoredSelection, UNLIMITED, VirtualMapping};
 
+use super::mapping::Mapping;
 use super::pattern::Pattern;
-use super::{Mapping, open_source};
+use super::sources::open_source;
 use crate::file::Relation;
 use crate::runtime::host;
 use crate::{Error, Reader, Result};
@@ -16,7 +17,7 @@ fn unlimited(selection: &StoredSelection) -> Option<(usize, &[Slab])> {
 }
 
 /// A source name with `%%` as `%` and `%b` as the number of a block.
-fn expand(name: &Bytes, block: u64) -> Bytes {
+pub(super) fn expand(name: &Bytes, block: u64) -> Bytes {
     if !name.contains(&b'%') {
         return name.clone();
     }
@@ -55,12 +56,12 @@ pub(super) fn resolve(
     let mut mappings = Vec::with_capacity(stored.len());
     let mut growing = vec![false; space.shape.len()];
     for mapping in stored {
-        let target = Pattern::new(&mapping.target, &space.shape)?;
-        let (file, dataset) = (expand(&mapping.file, 0), expand(&mapping.dataset, 0));
         let Some((axis, slabs)) = unlimited(&mapping.target) else {
-            mappings.push(Mapping { file, dataset, source: mapping.source, source_len: None, target });
+            mappings.push(Mapping::fixed(mapping, &space.shape)?);
             continue;
         };
+        let target = Pattern::new(&mapping.target, &space.shape)?;
+        let (file, dataset) = (expand(&mapping.file, 0), expand(&mapping.dataset, 0));
         growing[axis] = true;
         if let Some((source_axis, _)) = unlimited(&mapping.source) {
             let Some(shape) = source_shape(reader, &file, &dataset)? else { continue };

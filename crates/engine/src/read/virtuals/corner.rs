@@ -1,0 +1,87 @@
+//! The used corner of an unfiltered chunk, kept in the chunk cache without the gaps between its rows.
+//!
+//! A version of a narrow dataset maps only a corner of each chunk, and many versions map the same ones.
+
+use std::sync::Arc;
+
+use hyperslab_convert::Conversion;
+use hyperslab_format::{Dims, StoredSelection};
+
+use super::pattern::{Line, Pattern};
+use crate::dataset::cache::{self, Key, Part, Value};
+use crate::runtime::buffer;
+use crate::select::Piece;
+use crate::{Axis, Consumer, Dataset, Reader, Result, Selection};
+
+/// In place of the ID of a chunk's blocks. An unfiltered chunk has none.
+const NO_BLOCKS: u64 = 0;
+
+pub(super) struct Corner {
+    key: Key,
+    /// Of an empty entry that notes the first reading.
+    seen: Key,
+    origin: Dims,
+    extent: Dims,
+}
+
+impl Corner {
+    /// The corner that `mapped` is of `source`, if reading it would fetch mostly gaps.
+    pub fn find(reader: &Reader, source: &Dataset, mapped: &StoredSelection) -> Option<Self> {
+        // A writer would not drop these entries when it reuses a chunk's address.
+        if source.shape().len() < 2 || !source.filters.is_empty() || reader.view.writer().is_some() {
+            return None;
+        }
+        source.check_storage(reader.view).ok()?;
+        let (chunk, pattern) = (&source.chunking().ok()?.shape, Pattern::new(mapped, source.shape()).ok()?);
+        let origin: Dims = pattern.lines().iter().map(Line::unbroken_start).collect::<Option<_>>()?;
+        let extent: Dims = pattern.lines().iter().map(Line::len).collect();
+        let position = source.position_starting_at(&origin).ok()?;
+        let fits =
+            |axis: usize| (1..=chunk[axis].min(source.shape()[axis] - origin[axis])).contains(&extent[axis]);
+        if !(0..chunk.len()).all(fits) {
+            return None;
+        }
+        // The offset of its last element tells a corner from every other of the chunk.
+        let last = extent.iter().zip(chunk).fold(0, |offset, (len, length)| offset * length + len - 1);
+        if last < 2 * pattern.count() {
+            return None;
+        }
+        let record = source.locate(reader.view, &position).ok()??;
+        let key = |number| reader.view.cache_key(record.address, Part::Block(NO_BLOCKS, number as usize));
+        Some(Self { key: key(2 * last), seen: key(2 * last + 1), origin, extent })
+    }
+
+    /// Reads `part`, which lies in the corner. That is cached once most of it is read for the second time.
+    pub fn read(
+        &self,
+        reader: &Reader,
+        source: &Dataset,
+        part: &Selection,
+        consumer: &dyn Consumer,
+    ) -> Result<()> {
+        let count = self.extent.iter().product::<u64>() as usize;
+        let bytes = match cache::get(&self.key, 0) {
+            Some(Value::Decoded(bytes)) => {
+                reader.view.disk.stats.cache_hits.add(1);
+                bytes
+            }
+            _ if 2 * part.count() < count => return source.read(reader, part, consumer),
+            _ if cache::get(&self.seen, 0).is_some() => self.load(reader, source, count)?,
+            _ => {
+                cache::insert(self.seen, Value::Decoded(Arc::default()), None);
+                return source.read(reader, part, consumer);
+            }
+        };
+        consumer.take(&bytes, &Piece::whole(part).nest(&self.origin, &self.extent).runs())
+    }
+
+    fn load(&self, reader: &Reader, source: &Dataset, count: usize) -> Result<Arc<Vec<u8>>> {
+        let ranges =
+            self.origin.iter().zip(&self.extent).map(|(&start, len)| Axis::range(start..start + len));
+        let (size, mut bytes) = (source.datatype.size, buffer::zeroed(count * source.datatype.size)?);
+        source.read_into(reader, &Selection::new(ranges)?, &Conversion::identity(size), &mut bytes)?;
+        let bytes = Arc::new(bytes);
+        cache::insert(self.key, Value::Decoded(bytes.clone()), None);
+        Ok(bytes)
+    }
+}

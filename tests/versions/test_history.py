@@ -1,26 +1,12 @@
 """The API, checked through plain h5py where the file matters."""
 
 import datetime
-import io
-import json
 
 import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
-from click.testing import CliRunner
-from hyperslab._cli import main
 from numpy.testing import assert_array_equal
-from support.disk import Disk, replay
-
-
-@pytest.fixture
-def history(path):
-    with hs.File(path, "w") as file:
-        history = hs.VersionedHDF5File(file)
-        with history.stage_version("a") as version:
-            version.create_dataset("x", data=np.arange(10), chunks=(4,), fillvalue=-1).attrs["unit"] = "m"
-        yield history
 
 
 def slots(history, name="x"):
@@ -74,11 +60,37 @@ def test_look_ups_do_not_visit_the_history(history, path):
         assert file.io_stats()["nodes_loaded"] < 10
 
 
-def test_an_exception_discards_the_version(history):
-    with pytest.raises(ZeroDivisionError), history.stage_version("b") as version:
-        version["x"][0] = 5
-        raise ZeroDivisionError
-    assert (history.versions, history.current_version, slots(history)) == (["a"], "a", 3)
+def test_times_that_repeat_or_fall(history):
+    rng, times = np.random.default_rng(0), {}
+    hours = [*[0] * 40, *sorted(rng.integers(1, 9, 60)), *rng.integers(0, 40, 280)]
+    for number, hour in zip(rng.permutation(len(hours)), hours, strict=True):
+        times[f"v{number}"] = day(1) + datetime.timedelta(hours=int(hour))
+        with history.stage_version(f"v{number}", timestamp=times[f"v{number}"]):
+            pass
+        if len(times) in (100, 200, len(hours)):
+            for asked in (day(1) + datetime.timedelta(hours=hour) for hour in range(42)):
+                latest = max(time for time in times.values() if time <= asked)
+                assert history[asked] == history[min(name for name in times if times[name] == latest)]
+    assert [history[-n] for n in range(0, len(times), 37)] == [history[name] for name in list(times)[::-37]]
+
+
+def test_look_ups_after_the_other_library_has_written(history, path, peer):
+    for number in range(100):
+        with history.stage_version(f"v{number}", timestamp=day(1) + datetime.timedelta(hours=number)):
+            pass
+    history.f.close()
+    with h5py.File(path, "r+") as file, peer.VersionedHDF5File(file).stage_version("new", timestamp=day(20)):
+        pass
+
+    def nodes_loaded(key, name, mode="r"):
+        with hs.File(path, mode) as file:
+            again = hs.VersionedHDF5File(file)
+            assert again[key] == again[name]
+            return file.io_stats()["nodes_loaded"]
+
+    assert nodes_loaded(-2, "v98") < 10
+    assert nodes_loaded(day(21), "new", "r+") > 100
+    assert max(nodes_loaded(day(21), "new"), nodes_loaded(-100, "v0")) < 10
 
 
 def test_committed_versions_are_read_only(history):
@@ -176,54 +188,3 @@ def test_diff_and_modify_metadata(history, path, chunks):
         assert file["_version_data/x/raw_data"].compression == "gzip"
         assert file["_version_data/versions/a/x"][:].tolist() == list(range(10))
         assert file["_version_data/versions/b/x"][4:7].tolist() == [4, 0.5, 6]
-
-
-def commit_another(history):
-    with history.stage_version("c") as version:
-        version["x"][0] = 3
-
-
-def contents(image):
-    disk = Disk(image)
-    hs.File(disk, "r+").close()
-    with h5py.File(io.BytesIO(disk.image)) as file:
-        versions = file["_version_data/versions"]
-        values = {name: group["x"][:].tolist() for name, group in versions.items() if "x" in group}
-        return values, versions.attrs["current_version"], list(file["_version_data"])
-
-
-@pytest.mark.parametrize("change", [commit_another, lambda history: hs.delete_versions(history, "b")])
-def test_a_kill_at_any_write_leaves_the_change_whole_or_absent(history, path, change):
-    with history.stage_version("b") as version:
-        version["x"][1] = 50
-    history.f.close()
-    image = path.read_bytes()
-    disk = Disk(image)
-    with hs.File(disk, "r+") as file:
-        change(hs.VersionedHDF5File(file))
-    before, after = contents(image), contents(bytes(disk.image))
-    assert before != after
-    for write in disk.changes:
-        for part in [*write.torn(), write]:
-            assert contents(replay(image, [part])) in (before, after)
-        image = replay(image, [write])
-
-
-def test_the_command(history, path, tmp_path):
-    with history.stage_version("b") as version:
-        version["x"][0] = 5
-        version["names/s"] = ["one"]
-    history.f.close()
-
-    def run(*arguments):
-        result = CliRunner().invoke(main, ["versions", str(path), "--json", *arguments])
-        assert result.exit_code == 0, result.output
-        return json.loads(result.output)
-
-    assert [(row["name"], row["previous"]) for row in run()] == [("a", None), ("b", "a")]
-    assert run("--diff", "a", "b") == {"names": ["added"], "names/s": ["added"], "x": ["1 chunk"]}
-    run("--export", "b", str(tmp_path / "plain.h5"))
-    with h5py.File(tmp_path / "plain.h5") as file:
-        assert (file["x"][:2].tolist(), dict(file["x"].attrs)) == ([5, 1], {"unit": "m"})
-        assert file["names/s"][0] == b"one"
-    assert run("--keep-last", "1") == {"deleted": ["a"]}

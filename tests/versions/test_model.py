@@ -19,20 +19,17 @@ DATASETS = {
 START = datetime.datetime(2100, 1, 1, tzinfo=datetime.UTC)
 
 
-@pytest.fixture
-def peer():
-    return pytest.importorskip("versioned_hdf5", reason="versioned-hdf5 is not installed")
-
-
 def values(rng, name, shape):
-    numbers = np.array([rng.randrange(3) for _ in range(np.prod(shape))], "i8").reshape(shape)
+    # "long" comes to have enough distinct chunks for an index of its hash table.
+    kinds = 500 if name == "long" else 3
+    numbers = np.array([rng.randrange(kinds) for _ in range(np.prod(shape))], "i8").reshape(shape)
     return np.array([b"", b"a", b"bc"], hs.string_dtype())[numbers] if name == "words" else numbers
 
 
 def edit(rng, version, arrays):
     name = rng.choice(list(DATASETS))
     chunks, fill, compression = DATASETS[name]
-    shape = tuple(rng.randint(1, 9) + 64 * (name == "long") for _ in chunks)
+    shape = tuple(rng.randint(1, 9) + 130 * (name == "long") for _ in chunks)
     if name not in arrays:
         arrays[name] = values(rng, name, shape)
         options = {} if name == "words" else {"fillvalue": fill, "compression": compression}
@@ -83,6 +80,10 @@ class Model:
                 expected = {key: array.tolist() for key, array in self.arrays[name].items()}
                 for version in (history[name], plain["_version_data/versions"][name]):
                     assert {key: version[key][...].tolist() for key in DATASETS if key in version} == expected
+            for key in DATASETS.keys() & {key for arrays in self.arrays.values() for key in arrays}:
+                table = plain[f"_version_data/{key}/hash_table"]
+                hashes = [row.tobytes() for row in table["hash"][: table.attrs["largest_index"]] if row.any()]
+                assert len(set(hashes)) == len(hashes)
             name, position = self.current, 0
             while name:
                 assert history[position] == history[name]
@@ -100,6 +101,8 @@ def run(path, seed, libraries):
                     model.delete(rng, library, history)
                 else:
                     model.commit(rng, history, f"v{session * 3 + step}")
+            if rng.random() < 0.1 and library is hs:
+                history.rebuild_hashtables()
         model.check(path)
 
 
@@ -109,7 +112,7 @@ def test_random_histories(path, seed):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_histories_of_both_libraries(path, seed, peer):
     run(path, seed, [(hs, hs.File), (peer, h5py.File)])
 

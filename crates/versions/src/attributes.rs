@@ -5,7 +5,7 @@ use hyperslab_engine::{Editor, Elements, Error, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Charset, Class, Dataspace, Datatype, Padding};
 use hyperslab_format::{Bytes, Dims, Sequence};
 
-use crate::layout::quoted;
+use crate::layout::{CURRENT, VERSIONS, quoted};
 
 pub fn int64() -> Datatype {
     integer(8, true, ByteOrder::Little)
@@ -26,7 +26,7 @@ fn malformed(name: &[u8]) -> Error {
 }
 
 /// Calls `visit` with the bytes of a stored variable-length string.
-pub fn with_text<T>(reader: &Reader, element: &[u8], visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
+fn with_text<T>(reader: &Reader, element: &[u8], visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
     let Sequence { count, id } = Sequence::parse(element, reader.view.widths())?;
     let Some(id) = id.filter(|_| count > 0) else { return Ok(visit(&[])) };
     let collection = reader.collection(id.collection)?;
@@ -71,6 +71,11 @@ fn set(editor: &Editor, name: &[u8], datatype: Datatype, shape: &[u64], bytes: &
     let space = Dataspace { null: false, shape: shape.into(), max_shape: Dims::from(shape) };
     let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
     editor.set_attribute(name, &datatype.into(), &space, Some(elements))
+}
+
+/// The name of the current version.
+pub fn current_version(reader: &Reader) -> Result<Vec<u8>> {
+    reader.get(VERSIONS)?.read_beside(reader, |versions| text(versions, CURRENT))
 }
 
 pub fn set_padded_text(editor: &Editor, name: &[u8], value: &[u8], padding: Padding) -> Result<()> {

@@ -4,8 +4,8 @@ use hyperslab_engine::{Axis, Dataset, Error, Loans, Node, Reader, Result, Select
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Bytes, Dims, HeapId, Slab, StoredSelection, VirtualMapping};
 
-use crate::attributes;
 use crate::layout::CHUNKS;
+use crate::{attributes, rows};
 
 #[derive(Clone)]
 pub struct Grid {
@@ -76,6 +76,12 @@ impl Grid {
         lengths.map(|((start, &length), extent)| extent.saturating_sub(start).min(length)).collect()
     }
 
+    /// The stored elements that `dataset` has in the chunk at `position`.
+    pub fn read_chunk(&self, reader: &Reader, dataset: &Node, position: &[u64]) -> Result<Vec<u8>> {
+        let part = selection(&self.start(position), &self.extent(position))?;
+        dataset.read_beside(reader, |dataset| rows::read_selection(dataset, &part))
+    }
+
     /// The first element of a slot.
     pub fn slot_start(&self, slot: u64) -> Dims {
         let mut start = Dims::from_elem(0, self.chunk.len());
@@ -140,35 +146,4 @@ impl Grid {
         };
         slots.iter().map(mapping).collect()
     }
-}
-
-/// A chunk that two versions of a dataset do not share.
-pub struct Difference {
-    pub start: Dims,
-    pub extent: Dims,
-    /// Whether each of the two stores a chunk of exactly this extent.
-    pub stored: [bool; 2],
-}
-
-/// The chunks in which two versions of one dataset differ. `None` stands for a version without it.
-pub fn differences(datasets: [Option<&Node>; 2]) -> Result<Vec<Difference>> {
-    let mut boxes = std::collections::BTreeMap::<_, [Option<u64>; 2]>::new();
-    for (side, dataset) in datasets.into_iter().enumerate() {
-        let Some(dataset) = dataset else { continue };
-        let (slots, grid) = dataset.read(|reader| {
-            let grid = Grid::of_committed(reader)?;
-            Ok((grid.slots(reader.view)?, grid))
-        })?;
-        for (position, slot) in slots {
-            boxes.entry((grid.start(&position), grid.extent(&position))).or_default()[side] = Some(slot);
-        }
-    }
-    let different = boxes.into_iter().filter(|(_, [old, new])| old != new);
-    Ok(different
-        .map(|((start, extent), slots)| Difference {
-            start,
-            extent,
-            stored: slots.map(|slot| slot.is_some()),
-        })
-        .collect())
 }

@@ -1,27 +1,24 @@
 //! The versions of one open file.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_engine::{Editor, Error, ErrorKind, Node, Reader, Result};
 
-use crate::commit::{KnownHashes, commit};
-use crate::layout::{self, COMMITTED, CURRENT, DATA, DATA_VERSION, FIRST, TIMESTAMP, VERSIONS, join, quoted};
-use crate::log::{self, Log};
+use crate::commit::Commit;
+use crate::delete::Deletion;
+use crate::layout::{self, COMMITTED, DATA, DATA_VERSION, FIRST, TIMESTAMP, VERSIONS, join, quoted};
+use crate::log::{self, Finder};
 use crate::stage::{Stage, check_none_staged};
-use crate::{attributes, delete, rewrite};
+use crate::{attributes, rehash, rewrite};
 
 const FORMAT: &[u8] = b"data_version";
 
 /// Timestamps are text that sorts by time, as in `2026-01-31 12:00:00.000000+0000`.
 pub struct History {
     root: Node,
-    hashes: Mutex<KnownHashes>,
-    /// In place of a missing or outdated index, for one state of the file.
-    survey: Mutex<Option<((u64, u64), Log)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    finder: Finder,
+    is_halfway: AtomicBool,
 }
 
 fn check_format(versions: &Reader) -> Result<()> {
@@ -29,12 +26,18 @@ fn check_format(versions: &Reader) -> Result<()> {
         1 | DATA_VERSION => Ok(()),
         format @ (2 | 3) => Err(Error::invalid(format!(
             "its history has data_version {format}, which versioned-hdf5 classes as corrupt: the hash tables of \
-             that layout can confuse different chunks. Make the file again, or repair it with versioned-hdf5"
+             that layout can confuse different chunks, so its versions may hold wrong values. Make the file \
+             again, or set that attribute of /_version_data/versions to {DATA_VERSION} and call rebuild_hashtables"
         ))),
         format => Err(Error::invalid(format!(
             "its history has data_version {format}, and this hyperslab knows none later than {DATA_VERSION}"
         ))),
     }
+}
+
+fn write_format(editor: &Editor) -> Result<()> {
+    let versions = editor.reader()?.get(VERSIONS)?;
+    editor.beside(&versions, |versions| attributes::set_integer(versions, FORMAT, DATA_VERSION))
 }
 
 fn open_version(reader: &Reader, name: &[u8]) -> Result<Node> {
@@ -62,9 +65,7 @@ impl History {
                 layout::new_group(editor, DATA)?;
                 let first = layout::new_group(editor, &join(VERSIONS, FIRST))?;
                 editor.beside(&first, |first| attributes::set_text(first, TIMESTAMP, time))?;
-                let versions = editor.reader()?.get(VERSIONS)?;
-                editor
-                    .beside(&versions, |versions| attributes::set_integer(versions, FORMAT, DATA_VERSION))?;
+                write_format(editor)?;
                 log::rebuild(editor, FIRST)
             })
         })?;
@@ -72,7 +73,7 @@ impl History {
     }
 
     fn of(root: &Node) -> Self {
-        Self { root: root.clone(), hashes: Mutex::default(), survey: Mutex::default() }
+        Self { root: root.clone(), finder: Finder::default(), is_halfway: AtomicBool::new(false) }
     }
 
     pub fn names(&self) -> Result<Vec<Vec<u8>>> {
@@ -84,24 +85,11 @@ impl History {
     }
 
     pub fn current(&self) -> Result<Vec<u8>> {
-        self.root.read(|root| root.get(VERSIONS)?.read_beside(root, |it| attributes::text(it, CURRENT)))
+        self.root.read(attributes::current_version)
     }
 
     pub fn by_name(&self, name: &[u8]) -> Result<Node> {
         self.root.read(|root| open_version(root, name))
-    }
-
-    fn log(&self, reader: &Reader) -> Result<Log> {
-        let state = reader.view.generation();
-        if let Some((_, log)) = lock(&self.survey).as_ref().filter(|(known, _)| *known == state) {
-            return Ok(log.clone());
-        }
-        if let Some(log) = Log::stored(reader)? {
-            return Ok(log);
-        }
-        let log = Log::survey(reader)?;
-        *lock(&self.survey) = Some((state, log.clone()));
-        Ok(log)
     }
 
     /// The version that is `steps` before the current one.
@@ -109,24 +97,25 @@ impl History {
         if steps == 0 {
             return self.by_name(&self.current()?);
         }
-        self.root.read(|root| match self.log(root)?.ancestor(root, steps)? {
-            Some(name) => open_version(root, &name),
-            None => Err(Error::new(
-                ErrorKind::OutOfRange,
-                format!("the current version has fewer than {steps} before it"),
-            )),
+        let too_few = || format!("the current version has fewer than {steps} before it");
+        self.find(|root| {
+            self.finder.ancestor(root, steps)?.ok_or_else(|| Error::new(ErrorKind::OutOfRange, too_few()))
         })
     }
 
     /// The latest version up to `time`, or with `exact` the one at `time`.
     pub fn by_time(&self, time: &[u8], exact: bool) -> Result<Node> {
-        self.root.read(|root| match self.log(root)?.at_time(root, time, exact)? {
-            Some(name) => open_version(root, &name),
-            None => Err(Error::new(
-                ErrorKind::NotFound,
-                format!("there is no version {} {}", if exact { "at" } else { "as early as" }, quoted(time)),
-            )),
+        let none =
+            || format!("there is no version {} {}", if exact { "at" } else { "as early as" }, quoted(time));
+        self.find(|root| {
+            self.finder.at_time(root, time, exact)?.ok_or_else(|| Error::new(ErrorKind::NotFound, none()))
         })
+    }
+
+    fn find(&self, search: impl Fn(&Reader) -> Result<Vec<u8>>) -> Result<Node> {
+        let found = self.root.read(|root| open_version(root, &search(root)?));
+        self.finder.keep_survey(&self.root);
+        found
     }
 
     pub fn set_current(&self, name: &[u8]) -> Result<()> {
@@ -136,32 +125,64 @@ impl History {
         })
     }
 
-    pub fn stage(&self, name: &[u8], previous: &[u8]) -> Result<Stage> {
-        self.root.edit(|editor| Stage::begin(editor, name, previous))
+    /// Whether a change has failed halfway since the last call, so that the transaction must be rolled back.
+    /// After any other failure the file is as if the change had not been asked for.
+    pub fn take_rollback_request(&self) -> bool {
+        self.is_halfway.swap(false, Relaxed)
     }
 
-    pub fn commit(&self, stage: Stage, time: &[u8], make_current: bool) -> Result<()> {
+    fn or_roll_back<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
+        let was_halfway = self.is_halfway.swap(true, Relaxed);
+        steps().inspect(|_| self.is_halfway.store(was_halfway, Relaxed))
+    }
+
+    pub fn stage(&self, name: &[u8], previous: &[u8]) -> Result<Stage> {
         self.root.edit(|editor| {
-            // Taken out, so that a failure halfway leaves no hints at all.
-            let mut known = std::mem::take(&mut *lock(&self.hashes));
-            commit(editor, stage, time, make_current, &mut known)?;
-            *lock(&self.hashes) = known;
-            Ok(())
+            let members = Stage::check(&editor.reader()?, name, previous)?;
+            self.or_roll_back(|| Stage::begin(editor, name, previous, members))
         })
     }
 
+    /// Commits the version in `stage`. One that is refused stays there, to be discarded.
+    pub fn commit(&self, stage: &mut Option<Stage>, time: &[u8], make_current: bool) -> Result<()> {
+        self.root.edit(|editor| {
+            let staged = stage.take().ok_or_else(|| Error::invalid("the version is no longer staged"))?;
+            match editor.reader().and_then(|reader| Commit::check(&reader, &staged)) {
+                Ok(commit) => self.or_roll_back(|| commit.apply(editor, staged, time, make_current)),
+                Err(refusal) => {
+                    *stage = Some(staged);
+                    Err(refusal)
+                }
+            }
+        })
+    }
+
+    pub fn discard(&self, stage: Stage) -> Result<()> {
+        self.or_roll_back(|| self.root.edit(|editor| stage.discard(editor)))
+    }
+
     fn reorganise(&self, work: impl FnOnce(&Editor) -> Result<()>) -> Result<()> {
-        lock(&self.hashes).clear();
-        self.root.edit(|editor| check_none_staged(editor).and_then(|()| work(editor)))
+        self.root.edit(|editor| check_none_staged(&editor.reader()?).and_then(|()| work(editor)))
     }
 
     pub fn delete(&self, names: &[Vec<u8>]) -> Result<()> {
-        self.reorganise(|editor| delete::delete_versions(editor, names))
+        self.reorganise(|editor| {
+            let deletion = Deletion::check(&editor.reader()?, names)?;
+            self.or_roll_back(|| deletion.apply(editor))
+        })
     }
 
     /// Stores every version of the dataset at `path` again, the way that the dataset `model` is stored.
     pub fn rewrite(&self, path: &[u8], model: &Node) -> Result<()> {
         let model = model.read(|model| model.dataset())?;
-        self.reorganise(|editor| rewrite::rewrite(editor, path, &model))
+        layout::check_dataset(&model)?;
+        self.reorganise(|editor| self.or_roll_back(|| rewrite::rewrite(editor, path, &model)))
+    }
+
+    /// Makes the hash tables again: all, or only those of variable-length values.
+    pub fn rehash(&self, only_variable: bool) -> Result<()> {
+        self.reorganise(|editor| {
+            self.or_roll_back(|| rehash::rehash(editor, only_variable).and_then(|()| write_format(editor)))
+        })
     }
 }

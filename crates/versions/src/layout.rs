@@ -1,8 +1,11 @@
 //! The names of the layout, and walks through it.
 
+use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
 use hyperslab_format::ObjectKind;
 use hyperslab_format::message::Class;
+
+use crate::values::holds_references;
 
 pub const DATA: &[u8] = b"/_version_data";
 pub const VERSIONS: &[u8] = b"/_version_data/versions";
@@ -21,6 +24,7 @@ pub const COMMITTED: &[u8] = b"committed";
 pub const CHUNKS: &[u8] = b"chunks";
 pub const RAW_DATA: &[u8] = b"raw_data";
 pub const HASH_TABLE: &[u8] = b"hash_table";
+pub const HASH_INDEX: &[u8] = b"__hash_index__";
 
 pub fn join(parent: &[u8], name: &[u8]) -> Vec<u8> {
     if parent.is_empty() { name.to_vec() } else { [parent, name].join(&b'/') }
@@ -53,9 +57,26 @@ pub fn given_version(reader: &Reader, name: &[u8]) -> Result<Node> {
 /// Every version but the first, by name.
 pub fn version_names(reader: &Reader) -> Result<Vec<Vec<u8>>> {
     reader.get(VERSIONS)?.read_beside(reader, |versions| {
-        let names = versions.object.listing(versions.view)?.names();
+        let names = versions.object.listing(versions.view)?.by_name().map(|(name, _)| name);
         Ok(names.filter(|&name| name != FIRST).map(<[u8]>::to_vec).collect())
     })
+}
+
+/// Every version but the first.
+pub fn versions(reader: &Reader) -> Result<Vec<Node>> {
+    version_names(reader)?.iter().map(|name| given_version(reader, name)).collect()
+}
+
+/// The dataset that `version` has at `path`, if any.
+pub fn dataset_in(reader: &Reader, version: &Node, path: &[u8]) -> Result<Option<Node>> {
+    host::check_interrupt()?;
+    let found = version.read_beside(reader, |version| find(version, path))?;
+    Ok(found.filter(|node| node.kind() == ObjectKind::Dataset))
+}
+
+/// Removes the link at `path`, if there is one.
+pub fn unlink_any(editor: &Editor, path: &[u8]) -> Result<()> {
+    if find(&editor.reader()?, path)?.is_some() { editor.unlink(path) } else { Ok(()) }
 }
 
 pub fn new_group(editor: &Editor, path: &[u8]) -> Result<Node> {
@@ -71,13 +92,18 @@ pub fn is_unshared(reader: &Reader, node: &Node) -> Result<bool> {
     node.read_beside(reader, |node| Ok(node.object.header.link_count() == 1))
 }
 
+/// Makes every node on the object fail from now on.
+pub fn expire(editor: &Editor, node: &Node) -> Result<()> {
+    editor.beside(node, |object| {
+        object.expire();
+        Ok(())
+    })
+}
+
 /// Unlinks a dataset whose chunks are about to go. Whoever holds it gets errors rather than other values.
 pub fn retire(editor: &Editor, group: &Node, path: &[u8], dataset: &Node) -> Result<()> {
     if is_unshared(&editor.reader()?, dataset)? {
-        editor.beside(dataset, |dataset| {
-            dataset.expire();
-            Ok(())
-        })?;
+        expire(editor, dataset)?;
     }
     editor.beside(group, |group| group.unlink(path))
 }
@@ -119,17 +145,17 @@ pub fn check_path(path: &[u8]) -> Result<()> {
 
 /// Fails unless the layout can hold such a dataset.
 pub fn check_dataset(dataset: &Dataset) -> Result<()> {
-    let is_text = matches!(dataset.datatype.class, Class::Text { .. });
     if dataset.shape().is_empty() {
         return Err(Error::wrong_type("a version cannot hold a scalar or empty dataset; use an attribute"));
     }
-    if dataset.datatype.holds_pointers() && !is_text {
-        return Err(Error::wrong_type(
-            "a version cannot hold references, sequences, or variable-length strings within another type",
-        ));
+    if holds_references(&dataset.datatype) {
+        return Err(Error::wrong_type("a version cannot hold references"));
     }
-    if is_text && dataset.declared_fill()?.is_some_and(|fill| fill.iter().take(4).any(|&count| count != 0)) {
-        return Err(Error::invalid("variable-length strings in a version cannot have a fill value"));
+    // An empty string is a count of 0 that may be followed by any address.
+    let counted = if matches!(dataset.datatype.class, Class::Text { .. }) { 4 } else { usize::MAX };
+    let is_set = |fill: &[u8]| fill.iter().take(counted).any(|&byte| byte != 0);
+    if dataset.datatype.holds_pointers() && dataset.declared_fill()?.is_some_and(is_set) {
+        return Err(Error::invalid("variable-length values in a version cannot have a fill value"));
     }
     Ok(())
 }

@@ -6,27 +6,30 @@
 //! /_version_data/versions/NAME/PATH    a virtual dataset with a mapping for each stored chunk
 //! /_version_data/PATH/raw_data         those chunks, stacked in slots along the first axis
 //! /_version_data/PATH/hash_table       a row for each slot
+//! /_version_data/PATH/__hash_index__   our index of a long hash table
 //! /_version_data/__log__               our index of the versions
 //! /_version_data/__staged__/NAME       a version that is being staged, which no commit holds
 //! ```
 //!
-//! Every change here expects to be inside a transaction that is rolled back if it fails.
+//! Every change here belongs inside a transaction, which is rolled back if [`History`] asks for that.
 
-mod absorb;
 mod attributes;
+mod barriers;
 mod commit;
 mod delete;
+mod difference;
 mod grid;
-mod hashes;
 mod history;
 mod layout;
 mod log;
+mod rehash;
 mod rewrite;
 mod rows;
 mod stage;
 mod store;
+mod values;
 
-pub use grid::{Difference, differences};
+pub use difference::{Difference, differences};
 pub use history::History;
 pub use layout::check_dataset;
 pub use stage::Stage;

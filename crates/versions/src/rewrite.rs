@@ -4,24 +4,20 @@ use foldhash::HashMap;
 use hyperslab_engine::{Dataset, Editor, Loans, Node, Result};
 use hyperslab_format::Dims;
 
-use crate::absorb::{Intake, Source};
 use crate::commit::replace_dataset;
-use crate::delete::{dataset_in, remove_store};
 use crate::grid::Grid;
-use crate::layout::{self, HASH_TABLE, RAW_DATA, STAGED, join};
-use crate::store::Store;
+use crate::layout::{self, STAGED};
+use crate::store::{Intake, Source, Store};
 
 /// Stores every version of the dataset at `path` again, the way that `model` is stored.
 pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
-    layout::check_dataset(model)?;
     let reader = editor.reader()?;
     let (old, new) = (Store::of_committed(&reader, path)?, Store::create(editor, STAGED.into(), model)?);
-    let mut intake = Intake::new(editor, &new, None)?;
+    let mut intake = Intake::open(editor, &new)?;
     // What has become of each old dataset, and of each old slot if the chunks keep their shape.
     let (mut replaced, mut moved) = (HashMap::<_, Node>::default(), HashMap::<u64, Option<u64>>::default());
-    for name in layout::version_names(&reader)? {
-        let version = layout::given_version(&reader, &name)?;
-        let Some(node) = dataset_in(editor, &version, path)? else { continue };
+    for version in layout::versions(&reader)? {
+        let Some(node) = layout::dataset_in(&reader, &version, path)? else { continue };
         if let Some(replacement) = replaced.get(&node.address()) {
             layout::retire(editor, &version, path, &node)?;
             editor.beside(&version, |version| version.link_hard(path, replacement))?;
@@ -43,10 +39,8 @@ pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
         }
         replaced.insert(node.address(), replace_dataset(editor, &version, path, &node, &new, &grid, &slots)?);
     }
+    intake.close(editor)?;
     let home = old.home.clone();
-    remove_store(editor, old)?;
-    for name in [RAW_DATA, HASH_TABLE] {
-        editor.link_hard(&join(&home, name), &editor.reader()?.get(&join(STAGED, name))?)?;
-    }
-    editor.unlink(STAGED)
+    old.remove(editor)?;
+    new.move_to(editor, &home)
 }

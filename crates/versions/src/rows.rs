@@ -22,25 +22,33 @@ pub fn record(fields: impl IntoIterator<Item = (&'static str, Datatype)>) -> Dat
     Datatype { size, class: Class::Compound(packed) }
 }
 
-/// Makes the dataset at `path`, in place of any that is there.
-pub fn replace(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
-    if crate::layout::find(&editor.reader()?, path)?.is_some() {
-        editor.unlink(path)?;
-    }
-    let one = |number| Dims::from_elem(number, 1);
+fn create(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8], can_grow: bool) -> Result<Node> {
+    let (one, len) = (|number| Dims::from_elem(number, 1), (bytes.len() / datatype.size) as u64);
     let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
+    let chunked = NewLayout::Chunked { shape: one(ROWS_PER_CHUNK), filters: Vec::new(), complete: true };
     let new = NewDataset {
         space: Dataspace {
             null: false,
-            shape: one((bytes.len() / datatype.size) as u64),
-            max_shape: one(UNLIMITED),
+            shape: one(len),
+            max_shape: one(if can_grow { UNLIMITED } else { len }),
         },
         stored: datatype.into(),
-        layout: NewLayout::Chunked { shape: one(ROWS_PER_CHUNK), filters: Vec::new(), complete: true },
+        layout: if can_grow { chunked } else { NewLayout::Contiguous },
         fill: FillValue::default(),
         track_order: false,
     };
     editor.place(Some(path), |editor| editor.new_dataset(&new, Some(elements)))
+}
+
+/// Makes a dataset that can grow at `path`, in place of any that is there.
+pub fn replace(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
+    crate::layout::unlink_any(editor, path)?;
+    create(editor, path, datatype, bytes, true)
+}
+
+/// Makes a dataset of a fixed length, whose rows are changed where they lie.
+pub fn create_fixed(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<()> {
+    create(editor, path, datatype, bytes, false).map(drop)
 }
 
 /// The stored bytes of the selected elements.

@@ -1,15 +1,15 @@
-//! Starting a version: a copy of another's tree, whose datasets borrow that one's chunks.
+//! A version that is being staged: a copy of another's tree, whose datasets borrow that one's chunks.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use hyperslab_engine::{Editor, Error, Node, Object, Result};
+use foldhash::{HashMap, HashSet};
+use hyperslab_engine::{Editor, Error, Node, Object, Reader, Result};
 use hyperslab_format::{Address, ObjectKind};
 
-use crate::attributes;
 use crate::grid::Grid;
 use crate::layout::{self, CHUNKS, COMMITTED, RAW_DATA, STAGED, join, quoted};
 use crate::store::Store;
+use crate::{attributes, values};
 
 /// A staged dataset that stands for one of the previous version.
 pub(crate) struct StandIn {
@@ -20,7 +20,6 @@ pub(crate) struct StandIn {
     pub pristine: Arc<Object>,
 }
 
-/// A version that is being staged.
 pub struct Stage {
     pub group: Node,
     pub(crate) name: Vec<u8>,
@@ -28,58 +27,138 @@ pub struct Stage {
     pub(crate) stand_ins: HashMap<Address, StandIn>,
 }
 
-pub(crate) fn check_new_name(editor: &Editor, name: &[u8]) -> Result<()> {
+pub(crate) fn check_new_name(reader: &Reader, name: &[u8]) -> Result<()> {
     if !layout::is_version_name(name) {
         return Err(Error::invalid(format!("{} cannot be the name of a version", quoted(name))));
     }
-    match layout::find_version(&editor.reader()?, name)? {
+    match layout::find_version(reader, name)? {
         Some(_) => Err(Error::invalid(format!("there is already a version {}", quoted(name)))),
         None => Ok(()),
     }
 }
 
 /// Fails while a version is being staged, as it borrows chunks that must stay.
-pub(crate) fn check_none_staged(editor: &Editor) -> Result<()> {
-    match layout::find(&editor.reader()?, STAGED)? {
+pub(crate) fn check_none_staged(reader: &Reader) -> Result<()> {
+    match layout::find(reader, STAGED)? {
         Some(_) => Err(Error::invalid("the history cannot be changed while a version is being staged")),
         None => Ok(()),
     }
 }
 
+fn escaped() -> Error {
+    Error::invalid("a staged dataset cannot be linked or moved out of its version")
+}
+
+/// Frees the variable-length values that were written to a staged dataset.
+fn free_values(editor: &Editor, staged: &Node, original: Option<&Node>) -> Result<()> {
+    let (view, dataset) = (editor.view, editor.view.object(staged.address())?.plain_dataset(editor.view)?);
+    let has_values = dataset.datatype.holds_pointers() && dataset.chunking().is_ok();
+    if has_values && dataset.loans(view)?.is_some() == original.is_some() {
+        values::free_written(editor, staged, original, dataset.own_chunk_positions(view)?.iter())?;
+    }
+    Ok(())
+}
+
 impl Stage {
-    pub(crate) fn begin(editor: &Editor, name: &[u8], previous: &[u8]) -> Result<Self> {
-        check_new_name(editor, name)?;
-        let reader = editor.reader()?;
-        let base = layout::given_version(&reader, previous)?;
-        if base.read_beside(&reader, |base| attributes::is_false(base, COMMITTED))? {
+    /// The members of `previous`, if the version `name` can start from it.
+    pub(crate) fn check(reader: &Reader, name: &[u8], previous: &[u8]) -> Result<Vec<(Vec<u8>, Node)>> {
+        check_new_name(reader, name)?;
+        if layout::find(reader, &join(STAGED, name))?.is_some() {
+            return Err(Error::invalid(format!("the version {} is already being staged", quoted(name))));
+        }
+        let base = layout::given_version(reader, previous)?;
+        if base.read_beside(reader, |base| attributes::is_false(base, COMMITTED))? {
             return Err(Error::invalid(format!("the version {} was never committed", quoted(previous))));
         }
-        let members = layout::members(&reader, &base)?;
+        layout::members(reader, &base)
+    }
+
+    pub(crate) fn begin(
+        editor: &Editor,
+        name: &[u8],
+        previous: &[u8],
+        members: Vec<(Vec<u8>, Node)>,
+    ) -> Result<Self> {
         let group = layout::new_group(editor, &join(STAGED, name))?;
-        let mut stand_ins = HashMap::default();
+        let mut stage =
+            Self { group, name: name.into(), previous: previous.into(), stand_ins: HashMap::default() };
         for (path, original) in members {
-            let object = original.read_beside(&reader, |original| Ok(original.object.clone()))?;
+            let object = editor.view.object(original.address())?;
             if original.kind() == ObjectKind::Group {
                 let ordered = object.links(editor.view)?.tracks_order();
-                let copy =
-                    editor.beside(&group, |top| top.place(Some(&path), |top| top.new_group(ordered)))?;
+                let copy = editor
+                    .beside(&stage.group, |top| top.place(Some(&path), |top| top.new_group(ordered)))?;
                 editor.beside(&copy, |copy| copy.inherit_attributes(&object, &[]))?;
+            } else {
+                stage.add_stand_in(editor, path, original, &object)?;
+            }
+        }
+        Ok(stage)
+    }
+
+    fn add_stand_in(
+        &mut self,
+        editor: &Editor,
+        path: Vec<u8>,
+        original: Node,
+        object: &Object,
+    ) -> Result<()> {
+        let (store, model) =
+            (Store::of_committed(&editor.reader()?, &path)?, object.plain_dataset(editor.view)?);
+        if model.datatype != store.like.datatype || model.chunking().is_ok() {
+            return Err(Error::damaged(format!("{} does not fit its stored chunks", quoted(&path))));
+        }
+        let (grid, new) = (Grid::new(&model, &store.chunk)?, store.new_stand_in(&model));
+        let node =
+            editor.beside(&self.group, |top| top.place(Some(&path), |top| top.new_dataset(&new, None)))?;
+        let pristine = editor.beside(&node, |stand_in| {
+            stand_in.inherit_attributes(object, &[CHUNKS, RAW_DATA])?;
+            stand_in.borrow_chunks(store.raw.address(), move |view| grid.slots(view));
+            Ok(stand_in.reader()?.object)
+        })?;
+        self.stand_ins.insert(node.address(), StandIn { path, original, node, pristine });
+        Ok(())
+    }
+
+    /// Ends the stand-ins that are left, which are no longer in the tree and must not outlast their loans.
+    pub(crate) fn expire_stand_ins(&mut self, editor: &Editor) -> Result<()> {
+        self.stand_ins.drain().try_for_each(|(_, StandIn { node, .. })| {
+            let is_linked = |it: &Reader| Ok(it.object.header.link_count() > 0 && it.path()?.is_some());
+            if node.read_beside(&editor.reader()?, is_linked)? {
+                return Err(escaped());
+            }
+            layout::expire(editor, &node)
+        })
+    }
+
+    /// Takes the tree out of the group of staged versions, and that away if it is the last.
+    pub(crate) fn unlink(&self, editor: &Editor) -> Result<()> {
+        editor.unlink(&join(STAGED, &self.name))?;
+        let reader = editor.reader()?;
+        if layout::link_count(&reader, &reader.get(STAGED)?)? == 0 { editor.unlink(STAGED) } else { Ok(()) }
+    }
+
+    /// Deletes the tree, and nothing else. Whoever holds a part of it gets errors.
+    pub(crate) fn discard(mut self, editor: &Editor) -> Result<()> {
+        let (reader, mut pending, mut seen) =
+            (editor.reader()?, vec![self.group.clone()], HashSet::default());
+        while let Some(node) = pending.pop() {
+            // What has another link may be the user's, and stays.
+            if !layout::is_unshared(&reader, &node)? || !seen.insert(node.address()) {
                 continue;
             }
-            let (store, model) = (Store::of_committed(&reader, &path)?, object.plain_dataset(editor.view)?);
-            if model.datatype != store.like.datatype || model.chunking().is_ok() {
-                return Err(Error::damaged(format!("{} does not fit its stored chunks", quoted(&path))));
+            if node.kind() == ObjectKind::Group {
+                for (_, address) in editor.view.object(node.address())?.listing(editor.view)?.by_name() {
+                    pending.extend(address.map(|address| reader.dereference(address)).transpose()?);
+                }
             }
-            let (grid, new) = (Grid::new(&model, &store.chunk)?, store.new_stand_in(&model));
-            let node =
-                editor.beside(&group, |top| top.place(Some(&path), |top| top.new_dataset(&new, None)))?;
-            let pristine = editor.beside(&node, |stand_in| {
-                stand_in.inherit_attributes(&object, &[CHUNKS, RAW_DATA])?;
-                stand_in.borrow_chunks(store.raw.address(), move |view| grid.slots(view));
-                Ok(stand_in.reader()?.object)
-            })?;
-            stand_ins.insert(node.address(), StandIn { path, original, node, pristine });
+            let original = self.stand_ins.remove(&node.address()).map(|stand_in| stand_in.original);
+            if node.kind() == ObjectKind::Dataset {
+                free_values(editor, &node, original.as_ref())?;
+            }
+            layout::expire(editor, &node)?;
         }
-        Ok(Self { group, name: name.into(), previous: previous.into(), stand_ins })
+        self.unlink(editor)?;
+        self.expire_stand_ins(editor)
     }
 }

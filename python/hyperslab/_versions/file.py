@@ -3,7 +3,7 @@
 import datetime
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from .. import _changes
 from .._file import File
 from .._group import Group
 from .._native import History
+from .committed import CommittedGroup
 from .comparison import Region, chunk_differences
 from .staging import StagedGroup
 
 FIRST_VERSION = "__first_version__"
+_VERSIONS = "/_version_data/versions"
 Time = datetime.datetime | np.datetime64
 
 
@@ -61,6 +63,7 @@ class VersionedHDF5File:
 
     @property
     def closed(self) -> bool:
+        """Whether this object or its file has been closed."""
         return self._history is None or not self.f
 
     def close(self) -> None:
@@ -81,14 +84,24 @@ class VersionedHDF5File:
     def current_version(self, name: str) -> None:
         self._open.set_current(name)
 
+    @property
+    def data_version_identifier(self) -> int:
+        """The number that versioned-hdf5 gives the file's layout."""
+        return int(self.f[_VERSIONS].attrs.get("data_version", 1))
+
+    @data_version_identifier.setter
+    def data_version_identifier(self, version: int) -> None:
+        self.f[_VERSIONS].attrs["data_version"] = version
+
     def get_version_by_name(self, version: str) -> Group:
-        return Group._of(self._open.by_name(version or FIRST_VERSION))
+        """The version of that name. "" is the empty one from which all descend."""
+        return CommittedGroup._of(self._open.by_name(version or FIRST_VERSION))
 
     def get_version_by_timestamp(self, timestamp: Time, exact: bool = False) -> Group:
         """The latest version up to that time, or with `exact` the one at that time."""
         if timestamp is None:
             raise TypeError("A timestamp is a datetime or a numpy.datetime64, not None")
-        return Group._of(self._open.by_time(_time_text(timestamp), bool(exact)))
+        return CommittedGroup._of(self._open.by_time(_time_text(timestamp), bool(exact)))
 
     def __getitem__(self, item: str | int | np.integer[Any] | Time | None) -> Group:
         if isinstance(item, str):
@@ -97,7 +110,7 @@ class VersionedHDF5File:
             position = int(item or 0)
             if not -(2**63) < position <= 0:
                 raise IndexError(f"A position is 0 for the current version or negative, not {position}")
-            return Group._of(self._open.by_position(-position))
+            return CommittedGroup._of(self._open.by_position(-position))
         if isinstance(item, Time):
             return self.get_version_by_timestamp(item)
         raise KeyError(f"{item!r} is not a name, a position or a time")
@@ -121,12 +134,28 @@ class VersionedHDF5File:
 
     @contextmanager
     def _changing(self) -> Iterator[History]:
+        """A transaction that a failure rolls back only if the history has been left halfway."""
         history = self._open
+        failure: BaseException | None = None
         try:
             with self.f.transaction():
-                yield history
+                try:
+                    yield history
+                except BaseException as error:
+                    if history.take_rollback_request():
+                        raise
+                    failure = error
+        except Exception as error:
+            if failure is None:
+                raise
+            failure.add_note(f"Committing the file's other changes failed too: {error}")
         finally:
             _changes.note()
+        if failure is not None:
+            try:
+                raise failure
+            finally:
+                failure = None  # Its traceback holds this frame.
 
     @contextmanager
     def stage_version(
@@ -139,15 +168,32 @@ class VersionedHDF5File:
         """A `with` block that gives a copy of a version to change, and commits it as a new one.
 
         It starts from `prev_version`: by default the current version, and from nothing if that is "".
-        The block is a `File.transaction()`, so an exception undoes all that was done to the file in it.
+        An exception discards the version and nothing else. Like `File.flush()`, both ends of the block commit
+        the file's other changes, unless it is inside a `File.transaction()`.
         """
         time = None if timestamp is None else _time_text(timestamp)
         name = str(uuid.uuid4()) if version_name is None else version_name
         with self._changing() as history:
             previous = history.current() if prev_version is None else prev_version or FIRST_VERSION
             stage, node = history.stage(name, previous)
-            yield StagedGroup._at(node, "")
-            history.commit(stage, time or _time_text(None), bool(make_current))
+            try:
+                yield StagedGroup._at(node, "")
+                history.commit(stage, time or _time_text(None), bool(make_current))
+            except BaseException:
+                # If this fails, the history asks for a rollback instead.
+                with suppress(Exception):
+                    history.discard(stage)
+                raise
+
+    def rebuild_hashtables(self) -> None:
+        """Computes every chunk's hash again, in one commit, and frees the chunks that no version uses."""
+        with self._changing() as history:
+            history.rehash(False)
+
+    def rebuild_object_dtype_hashtables(self) -> None:
+        """Like `rebuild_hashtables`, only for datasets of variable-length values."""
+        with self._changing() as history:
+            history.rehash(True)
 
     def get_diff(self, name: str, version1: str, version2: str) -> dict[Region, tuple[Any, Any]]:
         """The chunks of a dataset that differ: for each tuple of slices, its values in the two versions.

@@ -11,6 +11,7 @@ mod editor;
 mod elements;
 mod flat;
 mod heap;
+mod heap_sweep;
 mod links;
 mod loans;
 mod placing;

@@ -4,6 +4,7 @@ mod doubling;
 mod fractal;
 mod global;
 mod global_edit;
+mod global_sweep;
 mod local;
 mod local_edit;
 

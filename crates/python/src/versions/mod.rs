@@ -3,7 +3,6 @@
 use std::sync::{Mutex, PoisonError};
 
 use hyperslab_versions as versions;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
@@ -20,6 +19,12 @@ pub struct History(versions::History);
 
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Stage(Mutex<Option<versions::Stage>>);
+
+impl Stage {
+    fn replace(&self, stage: Option<versions::Stage>) -> Option<versions::Stage> {
+        std::mem::replace(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner), stage)
+    }
+}
 
 #[pymethods]
 impl History {
@@ -68,9 +73,22 @@ impl History {
     }
 
     fn commit(&self, stage: &Stage, time: &str, make_current: bool) -> PyResult<()> {
-        let stage = stage.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let stage = stage.ok_or_else(|| PyValueError::new_err("the version has been committed"))?;
-        self.0.commit(stage, time.as_bytes(), make_current).raise()
+        let mut staged = stage.replace(None);
+        let result = self.0.commit(&mut staged, time.as_bytes(), make_current);
+        stage.replace(staged);
+        result.raise()
+    }
+
+    fn discard(&self, stage: &Stage) -> PyResult<()> {
+        stage.replace(None).map_or(Ok(()), |staged| self.0.discard(staged)).raise()
+    }
+
+    fn take_rollback_request(&self) -> bool {
+        self.0.take_rollback_request()
+    }
+
+    fn rehash(&self, only_variable: bool) -> PyResult<()> {
+        self.0.rehash(only_variable).raise()
     }
 
     fn delete(&self, versions: Vec<Bound<'_, PyAny>>) -> PyResult<()> {

@@ -1,15 +1,24 @@
 //! The chunks of all versions of one dataset.
 
+mod catalogue;
+mod digest;
+mod hash_index;
+mod hash_table;
+mod intake;
+mod recast;
+mod upkeep;
+
 use std::sync::Arc;
 
 use hyperslab_engine::{Dataset, Editor, Error, Loans, NewDataset, NewLayout, Node, Reader, Result};
-use hyperslab_format::message::{Dataspace, FillValue};
+use hyperslab_format::message::{Class, Dataspace, FillValue};
 use hyperslab_format::{Dims, UNLIMITED};
 
-use crate::attributes;
 use crate::grid::Grid;
-use crate::hashes::{self, Hashes, Row};
 use crate::layout::{CHUNKS, DATA, HASH_TABLE, RAW_DATA, find, join, quoted};
+use crate::{attributes, barriers};
+use hash_table::Row;
+pub use intake::{Intake, Source};
 
 /// The size in bytes of a chunk, for a dataset that arrives without chunks.
 const DEFAULT_CHUNK_BYTES: u64 = 128 << 10;
@@ -23,8 +32,8 @@ pub struct Store {
     pub like: Arc<Dataset>,
 }
 
-/// The stored bytes of an element that was never written. Every empty string is as good as another.
-pub fn fill_element(dataset: &Dataset) -> Result<Vec<u8>> {
+/// The stored bytes of an element that was never written. Every empty variable-length value is as good as another.
+fn fill_element(dataset: &Dataset) -> Result<Vec<u8>> {
     let value = dataset.declared_fill()?.filter(|_| !dataset.datatype.holds_pointers());
     Ok(value.map_or_else(|| vec![0; dataset.datatype.size], <[u8]>::to_vec))
 }
@@ -88,49 +97,48 @@ impl Store {
         if find(&editor.reader()?, &join(&home, HASH_TABLE))?.is_some() {
             return Err(Error::invalid(format!("another version has an object in {}", quoted(&home))));
         }
-        hashes::write_table(editor, &join(&home, HASH_TABLE), &[])?;
+        if model.datatype.holds_pointers() && !matches!(model.datatype.class, Class::Text { .. }) {
+            barriers::forbid_deleting(editor)?;
+        }
+        hash_table::create(editor, &join(&home, HASH_TABLE), &[])?;
         Self::open(&editor.reader()?, home, raw)
     }
 
-    pub fn table_path(&self) -> Vec<u8> {
-        join(&self.home, HASH_TABLE)
+    fn path_of(&self, member: &[u8]) -> Vec<u8> {
+        join(&self.home, member)
     }
 
-    /// A row for each slot, and whether the table is stored just so.
-    pub fn rows(&self, reader: &Reader) -> Result<(Vec<Row>, bool)> {
-        let raw_rows = self.raw.read_beside(reader, |raw| Ok(raw.dataset()?.shape()[0]))?;
-        reader
-            .get(&self.table_path())?
-            .read_beside(reader, |table| hashes::read_table(table, self.chunk[0], raw_rows))
+    /// The number of slots, free ones included.
+    fn slots(&self, reader: &Reader) -> Result<u64> {
+        let rows = self.raw.read_beside(reader, |raw| Ok(raw.dataset()?.shape()[0]))?;
+        Ok(rows.div_ceil(self.chunk[0]))
     }
 
-    /// The table and its hints: `known` if those still apply.
-    pub fn hashes(&self, editor: &Editor, known: Option<Hashes>) -> Result<(Node, Hashes)> {
-        let reader = editor.reader()?;
-        let mut table = reader.get(&self.table_path())?;
-        if let Some(known) = known
-            && table.read_beside(&reader, |table| known.describes(table))?
-        {
-            return Ok((table, known));
-        }
-        let (rows, is_tidy) = self.rows(&reader)?;
-        if !is_tidy {
-            drop(table);
-            table = hashes::write_table(editor, &self.table_path(), &rows)?;
-        }
-        let hashes = Hashes::new(table.address(), &rows);
-        Ok((table, hashes))
+    /// The hash table's row for each slot.
+    fn rows(&self, reader: &Reader) -> Result<Vec<Row>> {
+        let (table, slots) = (reader.get(&self.path_of(HASH_TABLE))?, self.slots(reader)?);
+        table.read_beside(reader, |table| hash_table::read_by_slot(table, slots, self.chunk[0]))
     }
 
-    pub fn set_slots(&self, editor: &Editor, count: u64) -> Result<()> {
+    fn set_slots(&self, editor: &Editor, count: u64) -> Result<()> {
         let mut shape = self.chunk.clone();
         shape[0] = shape[0].saturating_mul(count);
         editor.beside(&self.raw, |raw| raw.resize(&shape))
     }
 
     /// A slot's position in the grid of `raw`.
-    pub fn position(&self, slot: u64) -> Dims {
+    fn position(&self, slot: u64) -> Dims {
         std::iter::once(slot).chain(self.chunk.iter().skip(1).map(|_| 0)).collect()
+    }
+
+    /// Fails unless `dataset` can be another version of what this store holds.
+    pub fn check_fits(&self, dataset: &Dataset) -> Result<()> {
+        if dataset.datatype != self.like.datatype || fill_element(dataset)? != fill_element(&self.like)? {
+            return Err(Error::invalid(
+                "its dtype or fill value is not that of the other versions; use modify_metadata to change all",
+            ));
+        }
+        Grid::new(dataset, &self.chunk).map(drop)
     }
 
     /// Whether the stored chunks of `dataset` can become this store's as they are.

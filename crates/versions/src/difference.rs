@@ -1,0 +1,39 @@
+//! Comparing two versions of a dataset by their slots, without reading any element.
+
+use std::collections::BTreeMap;
+
+use hyperslab_engine::{Node, Result};
+use hyperslab_format::Dims;
+
+use crate::grid::Grid;
+
+/// A chunk that two versions of a dataset do not share.
+pub struct Difference {
+    pub start: Dims,
+    pub extent: Dims,
+    /// Whether each of the two stores a chunk of exactly this extent.
+    pub stored: [bool; 2],
+}
+
+/// The chunks in which two versions of one dataset differ. `None` stands for a version without it.
+pub fn differences(datasets: [Option<&Node>; 2]) -> Result<Vec<Difference>> {
+    let mut boxes = BTreeMap::<_, [Option<u64>; 2]>::new();
+    for (side, dataset) in datasets.into_iter().enumerate() {
+        let Some(dataset) = dataset else { continue };
+        let (slots, grid) = dataset.read(|reader| {
+            let grid = Grid::of_committed(reader)?;
+            Ok((grid.slots(reader.view)?, grid))
+        })?;
+        for (position, slot) in slots {
+            boxes.entry((grid.start(&position), grid.extent(&position))).or_default()[side] = Some(slot);
+        }
+    }
+    let different = boxes.into_iter().filter(|(_, [old, new])| old != new);
+    Ok(different
+        .map(|((start, extent), slots)| Difference {
+            start,
+            extent,
+            stored: slots.map(|slot| slot.is_some()),
+        })
+        .collect())
+}

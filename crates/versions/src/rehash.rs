@@ -1,0 +1,29 @@
+//! Making the hash tables again from the chunks themselves.
+
+use std::collections::BTreeSet;
+
+use hyperslab_engine::{Editor, Result};
+use hyperslab_format::ObjectKind;
+
+use crate::layout::{self, quoted};
+use crate::store::Store;
+
+/// Rehashes the store of every dataset in any version, or only those with variable-length values.
+pub fn rehash(editor: &Editor, only_variable: bool) -> Result<()> {
+    let reader = editor.reader()?;
+    let (versions, mut paths) = (layout::versions(&reader)?, BTreeSet::new());
+    for version in &versions {
+        let members = layout::members(&reader, version)?.into_iter();
+        paths.extend(members.filter(|(_, node)| node.kind() == ObjectKind::Dataset).map(|(path, _)| path));
+    }
+    paths.iter().try_for_each(|path| {
+        let store = Store::of_committed(&reader, path)?;
+        if only_variable && !store.like.datatype.holds_pointers() {
+            return Ok(());
+        }
+        let usage = store.usage(&reader, path, &versions);
+        usage
+            .and_then(|usage| store.rehash(editor, &usage.unwrap_or_default()))
+            .map_err(|error| error.during(quoted(path)))
+    })
+}

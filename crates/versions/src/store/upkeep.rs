@@ -1,0 +1,133 @@
+//! Bringing a store into line with the versions that use it.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use hyperslab_engine::runtime::host;
+use hyperslab_engine::{Editor, Error, Node, Reader, Result};
+use hyperslab_format::Dims;
+
+use super::catalogue::Catalogue;
+use super::hash_table::Row;
+use super::{Store, digest};
+use crate::grid::{Grid, selection};
+use crate::layout::{self, DATA, HASH_INDEX, HASH_TABLE, RAW_DATA};
+use crate::{rows, values};
+
+/// How many heap objects are gathered before they are freed.
+const HEAP_BATCH: usize = 1 << 20;
+
+/// The extent of the chunk in each slot that some version uses.
+pub type Usage = BTreeMap<u64, Dims>;
+
+impl Store {
+    /// What `versions` use through their datasets at `path`, or `None` if they have none.
+    pub fn usage(&self, reader: &Reader, path: &[u8], versions: &[Node]) -> Result<Option<Usage>> {
+        let (mut seen, mut usage) = (HashSet::default(), Usage::new());
+        for version in versions {
+            let Some(node) = layout::dataset_in(reader, version, path)? else { continue };
+            if seen.insert(node.address()) {
+                let dataset = reader.view.object(node.address())?.plain_dataset(reader.view)?;
+                let grid = Grid::new(&dataset, &self.chunk)?;
+                for (position, slot) in grid.slots(reader.view)? {
+                    usage.entry(slot).or_insert_with(|| grid.extent(&position));
+                }
+            }
+        }
+        if usage
+            .last_key_value()
+            .is_some_and(|(&last, _)| self.slots(reader).is_ok_and(|count| last >= count))
+        {
+            return Err(Error::damaged("a version maps a chunk past the end of its store"));
+        }
+        Ok((!seen.is_empty()).then_some(usage))
+    }
+
+    fn read_slot(&self, reader: &Reader, slot: u64, extent: &[u64]) -> Result<Vec<u8>> {
+        host::check_interrupt()?;
+        let mut start = self.position(slot);
+        start[0] *= self.chunk[0];
+        let part = selection(&start, extent)?;
+        self.raw.read_beside(reader, |raw| rows::read_selection(raw, &part))
+    }
+
+    /// Frees the variable-length values of `slots`, which no other element shares.
+    fn free_values(&self, editor: &Editor, slots: impl Iterator<Item = u64>) -> Result<()> {
+        if !self.like.datatype.holds_pointers() {
+            return Ok(());
+        }
+        let (reader, mut objects) = (editor.reader()?, Vec::new());
+        let rows = self.raw.read_beside(&reader, |raw| Ok(raw.dataset()?.shape()[0]))?;
+        for slot in slots {
+            let mut extent = self.chunk.clone();
+            extent[0] = extent[0].min(rows - slot * self.chunk[0]);
+            let elements = self.read_slot(&reader, slot, &extent)?;
+            objects.extend(values::heap_objects(&reader, &self.like.datatype, &elements)?);
+            if objects.len() >= HEAP_BATCH {
+                editor.free_heap_objects(std::mem::take(&mut objects))?;
+            }
+        }
+        editor.free_heap_objects(objects)
+    }
+
+    /// Frees the other slots, and makes a table with `row` for each of `usage`.
+    fn keep(
+        &self,
+        editor: &Editor,
+        usage: &Usage,
+        mut row: impl FnMut(u64, &Dims) -> Result<Row>,
+    ) -> Result<()> {
+        let count = self.slots(&editor.reader()?)?;
+        let unused = || (0..count).filter(|slot| !usage.contains_key(slot));
+        self.free_values(editor, unused())?;
+        editor.beside(&self.raw, |raw| raw.discard_chunks(unused().map(|slot| self.position(slot))))?;
+        let len = usage.last_key_value().map_or(0, |(last, _)| last + 1);
+        let rows = (0..len).map(|slot| match usage.get(&slot) {
+            Some(extent) => row(slot, extent),
+            None => Ok(Row::free(slot, self.chunk[0])),
+        });
+        Catalogue::replace(editor, self, &rows.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Frees the slots that are not in `usage`.
+    pub fn prune(&self, editor: &Editor, usage: &Usage) -> Result<()> {
+        let rows = self.rows(&editor.reader()?)?;
+        self.keep(editor, usage, |slot, _| Ok(rows[slot as usize]))
+    }
+
+    /// Like [`prune`](Self::prune), with every hash computed again. The old table may be missing or damaged.
+    pub fn rehash(&self, editor: &Editor, usage: &Usage) -> Result<()> {
+        let (reader, mut seen) = (editor.reader()?, HashSet::default());
+        self.keep(editor, usage, |slot, extent| {
+            let elements = self.read_slot(&reader, slot, extent)?;
+            let hash = digest::of_chunk(&reader, &self.like.datatype, &elements, extent)?;
+            let hash = if seen.insert(hash) { hash } else { digest::of_duplicate(&hash, slot) };
+            Ok(Row::new(hash, slot * self.chunk[0], extent[0]))
+        })
+    }
+
+    /// Deletes the store, and the groups that held nothing else.
+    pub fn remove(self, editor: &Editor) -> Result<()> {
+        let reader = editor.reader()?;
+        self.free_values(editor, 0..self.slots(&reader)?)?;
+        layout::retire(editor, editor.node, &self.path_of(RAW_DATA), &self.raw)?;
+        layout::unlink_any(editor, &self.path_of(HASH_TABLE))?;
+        layout::unlink_any(editor, &self.path_of(HASH_INDEX))?;
+        let mut group = &self.home[..];
+        while group != DATA && layout::link_count(&reader, &reader.get(group)?)? == 0 {
+            editor.unlink(group)?;
+            group = &group[..group.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
+        }
+        Ok(())
+    }
+
+    /// Makes this the store at `home`, where there is none.
+    pub fn move_to(self, editor: &Editor, home: &[u8]) -> Result<()> {
+        for name in [RAW_DATA, HASH_TABLE, HASH_INDEX] {
+            if let Some(node) = layout::find(&editor.reader()?, &self.path_of(name))? {
+                editor.link_hard(&layout::join(home, name), &node)?;
+            }
+        }
+        editor.unlink(&self.home)
+    }
+}

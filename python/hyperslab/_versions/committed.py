@@ -1,0 +1,64 @@
+"""The groups and datasets of a committed version, which tell how their chunks are stored."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .._aliases import Shape
+from .._dataset import Dataset
+from .._group import Group
+from .._iteration import chunk_slices
+from .._native import Node
+from .._object import DATASET, GROUP, Datatype
+from .._table import Table
+
+
+def _of_store(name: str) -> Any:
+    return property(lambda self: getattr(self._store(), name), doc=getattr(Dataset, name).__doc__)
+
+
+class CommittedDataset(Dataset):
+    """A virtual dataset that reports the chunks and filters of the dataset that it maps."""
+
+    __slots__ = ()
+
+    chunks = _of_store("chunks")
+    compression = _of_store("compression")
+    compression_opts = _of_store("compression_opts")
+    filter_ids = _of_store("filter_ids")
+    filter_names = _of_store("filter_names")
+    scaleoffset = _of_store("scaleoffset")
+
+    def _store(self) -> Dataset:
+        path = self.attrs.get("raw_data")
+        return Dataset._of(self._node.get(path) if isinstance(path, str) else self._node)
+
+    def iter_chunks(self, sel: Any = None) -> Iterator[tuple[slice, ...]]:
+        chunks: Shape = self._store()._required_chunks()
+        return chunk_slices(self.shape, chunks, sel)
+
+
+class CommittedTable(CommittedDataset, Table):
+    __slots__ = ()
+
+
+class CommittedGroup(Group):
+    __slots__ = ()
+
+    def __getitem__(self, name: Any) -> Any:
+        if type(name) is str and name[:1] != "/":
+            return _wrap(self._node.get(name))
+        return super().__getitem__(name)
+
+    def get(self, name: Any, *args: Any, **kwds: Any) -> Any:
+        found = super().get(name, *args, **kwds)
+        return Group if found is CommittedGroup else found
+
+    def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
+        return super().visititems(lambda path, member: func(path, _wrap(member._node)))
+
+
+def _wrap(node: Node) -> Any:
+    kind = node.kind
+    if kind == DATASET:
+        return (CommittedTable if node.is_table else CommittedDataset)._of(node)
+    return CommittedGroup._of(node) if kind == GROUP else Datatype._of(node)

@@ -1,8 +1,12 @@
 """The table and the condition that the table workloads share."""
 
+from functools import partial
+
+import hyperslab as hs
 import numpy as np
 import tables
 
+from benchmarks import limits
 from benchmarks.harness import CORES
 
 ROW = np.dtype([("col1", "i4"), ("col2", "i4"), ("col3", "f8"), ("col4", "f8")])
@@ -30,7 +34,7 @@ def batches(count, size=1_000_000):
         yield rows
 
 
-def limits(count, hits):
+def bounds(count, hits):
     """The condition's variables, for about that many matches."""
     low, other = count // 3, count // 2
     return {"lim1": low, "lim2": low + hits // 2, "lim3": other, "lim4": other + hits // 2 + 1, "lim5": count}
@@ -45,3 +49,20 @@ def write_with_pytables(path, pieces, count, filters):
         table = file.create_table("/", "t", ROW, filters=filters, expectedrows=count)
         for rows in pieces:
             table.append(rows)
+
+
+def large_table(bench, count):
+    """For measuring memory."""
+    return bench.data(f"table-{count}", partial(_write_large, count))
+
+
+def _write_large(count, path):
+    with hs.File(path, "w") as file:
+        table = file.create_table("t", ROW, expectedrows=count, **CODECS["Blosc2 LZ4"][0])
+        for rows in batches(count):
+            table.append(rows)
+
+
+def scan_limit(path, codec):
+    """The codec undoes its shuffle, which a scan does not, so a scan may beat this."""
+    return limits.read(path) if CODECS[codec][1] is None else limits.read(path) + limits.decode(path, "t")

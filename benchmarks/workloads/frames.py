@@ -1,7 +1,7 @@
 """Azimuthal integration and reductions of Eiger 4M stacks, from the file to the result."""
 
 import threading
-from functools import partial
+from functools import cache, partial
 
 import bslz4_to_sparse
 import h5py
@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
+from benchmarks import limits
 from benchmarks.data import EIGER_4M, detector_frames, thread_pool
 from benchmarks.harness import CAN_MEASURE_MEMORY, CORES, peak_memory
 from benchmarks.report import Row, against_peers, mebibytes
@@ -90,6 +91,11 @@ class Peers:
         return np.divide(sums, self.normalisation, out=np.zeros_like(sums), where=self.normalisation != 0)
 
 
+@cache
+def frame_limit(path, count):
+    return 1 / count * (limits.read(path) + limits.decode(path))
+
+
 def compare(bench, label, path, count, ours, peers, targets):
     """The peers get fewer frames, to save time."""
     some = min(count, max(DISTINCT_FRAMES, 2 * CORES))
@@ -99,7 +105,7 @@ def compare(bench, label, path, count, ours, peers, targets):
         np.testing.assert_allclose(action(), expected, rtol=1e-5, err_msg=f"{label}: {name}")
     times = bench.best_times({"hyperslab": partial(on_dataset, ours, path)} | actions)
     costs = {name: time / (count if name == "hyperslab" else some) for name, time in times.items()}
-    yield from against_peers(f"Eiger 4M, {label}, a frame", costs, targets)
+    yield from against_peers(f"Eiger 4M, {label}, a frame", costs, targets, limit=frame_limit(path, count))
 
 
 def curves(integrator):
@@ -116,7 +122,10 @@ def scaling(bench, path, count, ours):
     times = bench.best_times({threads: partial(on, threads) for threads in counts})
     for threads in counts[1:]:
         label, target = f"Eiger 4M, 1,000 bins, {threads} threads, a frame", 1.8 if threads == 2 else None
-        yield Row(label, times[threads] / count, "itself on one thread", times[1] / count, target)
+        limit = CORES / threads * frame_limit(path, count)
+        yield Row(
+            label, times[threads] / count, "itself on one thread", times[1] / count, target, limit=limit
+        )
     figure = Figure(figsize=(4.5, 3), layout="constrained")
     axes = figure.subplots()
     axes.plot(counts, [count / times[1] * threads for threads in counts], ":", color="gray", label="linear")

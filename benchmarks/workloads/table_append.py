@@ -5,6 +5,7 @@ from functools import partial
 import hyperslab as hs
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.tables_data import CODECS, ROW, batches, open_with_pytables, write_with_pytables
 
 BATCH_ROWS = 100_000
@@ -32,4 +33,5 @@ def run(bench):
                 "PyTables": partial(write_with_pytables, pieces=pieces, count=count, filters=filters),
             }
             label = f"Append {count:,} rows by {BATCH_ROWS:,}, {codec}"
-            yield from bench.writes(label, writers, {"PyTables": 2}, partial(holds, pieces=pieces))
+            check, limit = partial(holds, pieces=pieces), partial(limits.encode_and_write, name="t")
+            yield from bench.writes(label, writers, {"PyTables": 2}, check, limit=limit)

@@ -1,5 +1,6 @@
 """A selective query without an index: PyTables on the same file, and DuckDB and Polars on Parquet."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import duckdb
@@ -16,8 +17,10 @@ from benchmarks.tables_data import (
     CONDITION,
     ROW,
     batches,
-    limits,
+    bounds,
+    large_table,
     open_with_pytables,
+    scan_limit,
     write_with_pytables,
 )
 
@@ -72,32 +75,27 @@ def with_polars(path, variables):
     return [frame[name].to_numpy() for name in ROW.names]
 
 
-def write_large(path, count):
-    with hs.File(path, "w") as file:
-        table = file.create_table("t", ROW, expectedrows=count, compression="blosc2:lz4")
-        for rows in batches(count):
-            table.append(rows)
-
-
 def run(bench):
     count = bench.size(20_000_000, 1_000_000)
-    variables = limits(count, HITS)
+    variables = bounds(count, HITS)
     database = duckdb.connect(config={"threads": CORES})
     for codec, (compression, targets) in RIVALS.items():
         write = partial(write_with_pytables, pieces=batches(count), count=count, filters=CODECS[codec][1])
-        path = bench.data(f"table-{codec}", write)
-        parquet = bench.data(
-            f"parquet-{compression}", partial(write_parquet, count=count, compression=compression)
-        )
+        with ThreadPoolExecutor(1) as pool:
+            write_beside = partial(write_parquet, count=count, compression=compression)
+            beside = pool.submit(bench.data, f"parquet-{compression}", write_beside)
+            path, parquet = bench.data(f"table-{codec}", write), beside.result()
         readers = {
             "hyperslab": partial(with_hyperslab, path, variables),
             "PyTables": partial(with_pytables, path, variables),
             f"Parquet: DuckDB, {compression}": partial(with_duckdb, database, parquet, variables),
             f"Parquet: Polars, {compression}": partial(with_polars, parquet, variables),
         }
-        yield from bench.reads(f"Scan {count:,} rows, {codec}", readers, targets)
+        yield from bench.reads(
+            f"Scan {count:,} rows, {codec}", readers, targets, limit=scan_limit(path, codec)
+        )
     if CAN_MEASURE_MEMORY:
         count *= 10
-        path = bench.data("table-large", partial(write_large, count=count))
-        used = peak_memory(with_hyperslab, path, limits(count, HITS))
+        path = large_table(bench, count)
+        used = peak_memory(with_hyperslab, path, bounds(count, HITS))
         yield Row(f"Scan {count:,} rows: added memory", used, "the bound", MEMORY_BOUND, 1, mebibytes)

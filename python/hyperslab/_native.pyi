@@ -52,6 +52,9 @@ __all__ = [
     "configure",
     "is_builtin_filter",
     "is_hdf5",
+    "missing_frames",
+    "pack_records",
+    "read_rows",
     "recover",
     "reduce_frames",
     "remove_rows",
@@ -112,6 +115,9 @@ _Frames: TypeAlias = tuple[NDArray[np.uint8], str, int] | tuple[Node, int, int, 
 
 def can_fuse(node: Node) -> bool:
     """Whether the frame kernels can read this dataset themselves."""
+
+def missing_frames(node: Node, scan_rank: int) -> tuple[list[bytes], list[tuple[int, int]]]:
+    """A virtual dataset's absent sources, and the start and end of each run of frames that needs one."""
 
 def reduce_frames(
     frames: _Frames, per_frame: bool, invalid: bytes | None, states: Sequence[tuple[str, NDArray[np.uint8]]]
@@ -457,6 +463,12 @@ class Node:
 def row_dtype(table: Node, paths: Sequence[str] | None) -> np.dtype[Any]:
     """Of whole rows or of those columns, with PyTables' booleans as bool."""
 
+def read_rows(table: Node, key: object) -> NDArray[Any] | None:
+    """None unless the key is a slice or an int64 array, and picks some rows."""
+
+def pack_records(rows: list[Any], dtype: np.dtype[Any]) -> bytearray | None:
+    """None unless the rows are tuples of numbers and strings that plainly fit their fields."""
+
 def remove_rows(table: Node, rows: tuple[int, int, int]) -> None: ...
 
 @final
@@ -470,7 +482,7 @@ class Order:
 class SortedRecords:
     """All of a table's records in the order of a column."""
 
-    def __new__(cls, table: Node, column: str) -> Self: ...
+    def __new__(cls, table: Node, column: str, from_end: bool = False) -> Self: ...
     def take(self, most: int) -> NDArray[Any]: ...
 
 @final

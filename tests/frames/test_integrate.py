@@ -173,9 +173,9 @@ def test_public_geometries(poni, monkeypatch):
     mask = np.ones(shape, bool)
     mask[:: shape[0] // 100] = False
     options = {"unit": "2th_deg", "mask": mask, "polarization_factor": 0.9}
-    assert_like_pyfai(
-        hs.frames.integrate(frames, expected, 4000, **options), expected, frames, 4000, **options
-    )
+    found = hs.frames.integrate(frames, expected, 4000, **options)
+    expected.detector.shape = shape  # Without it, pyFAI's solid angle ignores the orientation.
+    assert_like_pyfai(found, expected, frames, 4000, **options)
 
 
 @pytest.mark.parametrize(
@@ -195,3 +195,17 @@ def test_public_geometries(poni, monkeypatch):
 def test_arguments_that_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         hs.frames.integrate(counts(), **{"geometry": geometry()} | options)
+
+
+def test_the_callers_geometry_is_left_as_it_was():
+    from pyFAI.detectors import Detector
+
+    theirs = geometry()
+    theirs.detector, theirs.empty = Detector(PIXEL, PIXEL), -7.0
+    for shape in (SHAPE, (40, 50)):
+        frames, reference = counts(2, shape), geometry()
+        reference.detector, reference.empty = Detector(PIXEL, PIXEL, max_shape=shape), -7.0
+        result = hs.frames.integrate(frames, theirs, 50, radial_range=(0, 60))
+        assert_like_pyfai(result, reference, frames, 50, radial_range=(0, 60))
+        assert result.intensity[0, -1] == -7
+        assert theirs.detector.shape is None

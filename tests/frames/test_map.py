@@ -1,4 +1,5 @@
 import threading
+import time
 
 import hyperslab as hs
 import numpy as np
@@ -36,6 +37,22 @@ def test_an_exception_stops_the_run_and_names_the_frame(configure, raised):
         hs.frames.map(function, hs.frames.Stack(NUMBERED)[10::2], out=out)
     assert max(called) < 60
     assert out.tolist() == [1] * 20 + [0] * 75
+
+
+@pytest.mark.parametrize("seconds", [0, 1e-4])
+def test_quick_calls_share_tasks_and_keep_the_results_before_a_failure(configure, seconds):
+    configure(threads=2)
+    frames, out = np.arange(1, 2001).repeat(4).reshape(-1, 2, 2), np.zeros(2000)
+
+    def function(frame):
+        if seconds:
+            time.sleep(seconds)
+        return 1 // int(frame[0, 0] != 1235) * frame[0, 0]
+
+    assert hs.frames.map(function, frames[:1000]) == list(range(1, 1001))
+    with pytest.raises(ZeroDivisionError, match="in frame 1234"):
+        hs.frames.map(function, frames, out=out)
+    assert out.tolist() == [*range(1, 1235), *[0] * 766]
 
 
 def test_reading_stays_close_to_the_function(path, configure):

@@ -165,6 +165,48 @@ def test_master_file_with_a_missing_data_file(tmp_path):
         check(stack, np.delete(frames, np.s_[4:8], 0))
 
 
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("scan", [(12,), (4, 3)])
+def test_a_virtual_dataset_with_missing_sources(tmp_path, scan, strict):
+    frames = counts(12).reshape(*scan, *SHAPE)
+    layout, kept = h5py.VirtualLayout(frames.shape, "u4"), np.ones(scan, bool)
+    parts = {
+        "a.h5": np.s_[::2],
+        "b.h5": np.s_[1::4],
+        "c.h5": np.s_[3::4, ..., :9],
+        "d.h5": np.s_[3::4, ..., 9:],
+    }
+    for name, key in parts.items():
+        layout[key] = h5py.VirtualSource(write(tmp_path / name, frames[key]).name, "x", frames[key].shape)
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        file.create_virtual_dataset("entry/data/data", layout)
+
+    def check_without(*missing):
+        with hs.File(tmp_path / "all.h5", strict=strict) as file:
+            stack = hs.frames.Stack(file, missing="skip")
+            assert stack.missing == missing
+            check(stack, frames[kept] if missing else frames)
+
+    check_without()
+    (tmp_path / "c.h5").unlink()
+    kept[3::4] = False
+    check_without("c.h5")
+    (tmp_path / "a.h5").unlink()
+    kept[::2] = False
+    check_without("a.h5", "c.h5")
+    (tmp_path / "b.h5").unlink()
+    with pytest.raises(FileNotFoundError, match=r"every frame.*a\.h5, b\.h5, c\.h5"):
+        check_without()
+
+
+def test_small_frames(path):
+    frames = counts(300, (16, 20), "u2")
+    with hs.File(write(path, frames)) as file:
+        check(file["x"], frames)
+        assert hs.frames.Stack(file["x"])[10::7][-2].tolist() == frames[10::7][-2].tolist()
+    assert not np.shares_memory(hs.frames.Stack(frames)[3], frames)
+
+
 def test_nexus_default_signal(path):
     frames = counts()
     with h5py.File(path, "w") as file:

@@ -21,6 +21,10 @@ def rows(path):
         return indexed_table(file)[1]
 
 
+def entry_of(file):
+    return next(entry for entry in file[REGISTRY].values() if file[entry.attrs["table"]] == file["t"])
+
+
 def check_file(path, rows, name="t"):
     """Read-only, and again once a write has brought the seal back."""
     with hs.File(path) as file:
@@ -157,7 +161,7 @@ def test_verify_finds_a_change_under_the_seal(path, rows):
 @pytest.mark.parametrize(("name", "place"), [("summary", 7), ("summary", 30), ("run0", 30), ("run0", -3)])
 def test_a_damaged_index_is_passed_over(path, rows, name, place):
     with h5py.File(path) as file:
-        entry = next(entry for entry in file[REGISTRY].values() if file[entry.attrs["table"]] == file["t"])
+        entry = entry_of(file)
         part = entry["x"][name]
         place %= len(part)
         start = place - place % part.chunks[0] if part.chunks else 0
@@ -173,6 +177,19 @@ def test_a_damaged_index_is_passed_over(path, rows, name, place):
         assert len(table._node.verify_indexes()) == 1
         table.reindex()
         check_table(table, rows)
+
+
+@pytest.mark.parametrize("kind", ["larger than the file", "in another file"])
+def test_a_summary_is_not_read_from_beyond_the_file(path, rows, tmp_path, kind):
+    with h5py.File(path, "r+") as file:
+        entry = entry_of(file)
+        summary = entry["x"].pop("summary")[:]
+        if kind == "in another file":
+            entry["x"].create_dataset("summary", data=summary, external=str(tmp_path / "raw"))
+        else:
+            entry["x"].create_dataset("summary", (2**32,), "u1", chunks=(2**20,))
+    with hs.File(path) as file, pytest.warns(hs.PerformanceWarning, match="wrong type or size"):
+        assert file["t"].count_where("x == 5") == (rows["x"] == 5).sum()
 
 
 def test_an_index_that_cannot_be_checked_is_removed_before_sealing(path, rows):

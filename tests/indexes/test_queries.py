@@ -62,6 +62,8 @@ def test_random_conditions_through_random_changes(file, layout, kinds):
             assert np.array_equal(table.get_where_list(text), numbers), text
             within = numbers[(numbers >= 1234) & (numbers < 11_000) & ((numbers - 1234) % 3 == 0)][:40]
             assert_same_rows(table.read_where(text, start=1234, stop=11_000, step=3, limit=40), rows[within])
+            assert table.count_where(text) == len(numbers), text
+            assert table.count_where(text, start=1234, stop=11_000, step=3, limit=40) == len(within), text
             indexed += uses_index(table, text)
         name = conditions.pick(DTYPE.names)
         assert_same_rows(table.read_sorted(name), rows[np.argsort(rows[name], kind="stable")])
@@ -126,6 +128,31 @@ def test_a_lookup_reads_little_also_after_reopening(path):
             assert file.io_stats()["bytes_read"] < rows.nbytes / 20
 
 
+@pytest.mark.parametrize("state", ["fresh", "appended", "edited", "shrunk", "merged"])
+def test_a_count_by_index_reads_few_rows(file, state):
+    table, rows = indexed_table(file, count=300_000)
+    if state in ("appended", "merged"):
+        table.append(more := make_rows(2000, 1))
+        rows = np.concatenate([rows, more])
+    if state in ("edited", "merged"):
+        table[500:900] = rows[500:900] = make_rows(400, 2)
+    if state == "shrunk":
+        table.remove_rows(290_000)
+        rows = rows[:290_000]
+    if state in ("merged", "shrunk"):
+        table.reindex_dirty()
+    file.flush()
+    x, before = rows["x"], file.io_stats()["bytes_read"]
+    high = 30_000 if state in ("fresh", "appended") else 1500
+    matches = (x >= 100) & (x < high)
+    assert table.count_where(f"100 <= x < {high}") == matches.sum()
+    assert file.io_stats()["bytes_read"] - before < rows.nbytes / 20
+    assert table.count_where(f"100 <= x < {high}", start=7, step=3) == matches[7::3].sum()
+    assert table.count_where(f"100 <= x < {high}", stop=200_000) == matches[:200_000].sum()
+    assert table.count_where(f"100 <= x < {high}", limit=11) == 11
+    assert table.count_where("x != 5") == (x != 5).sum()
+
+
 def test_the_planner_combines_indexes_and_scans_when_that_is_quicker(file):
     table, _ = indexed_table(file, count=400_000)
     table.create_index("name")
@@ -182,6 +209,13 @@ def test_an_index_made_on_an_empty_table(file):
     table.remove_rows()
     table.reindex_dirty()
     check_table(table, rows[:0])
+
+
+def test_a_length_that_no_sort_could_finish_is_refused_at_once(file):
+    table = file.create_dataset("t", (2**55,), [("x", "u1")], chunks=(2**20,))
+    for action in (table.create_index, table.itersorted):
+        with pytest.raises(OSError, match="cannot be sorted"):
+            action("x")
 
 
 def test_refusals(file, path, tmp_path):

@@ -50,6 +50,20 @@ def test_an_iterator_outlasts_its_index(file):
     assert_same_rows(np.array([first, *ordered], ROW), in_order(rows, "x")[::50])
 
 
+@pytest.mark.parametrize("sortby", [None, "x"])
+def test_a_copy_of_a_slice(file, monkeypatch, sortby):
+    for name in ("rows.BATCH_BYTES", "sorting.BATCH_BYTES", "sorting._GATHER_BYTES"):
+        monkeypatch.setattr(f"hyperslab._table.{name}", 50_000)
+    table, rows = indexed_table(file, count=40_000)
+    expected = rows if sortby is None else in_order(rows, sortby)
+    for number, part in enumerate([*SLICES, np.s_[9000:31_000:7], np.s_[-9000:100:-3], np.s_[::5000]]):
+        copy = table.copy(file, str(number), start=part.start, stop=part.stop, step=part.step, sortby=sortby)
+        assert_same_rows(copy.read(), expected[part])
+    with pytest.raises(ValueError, match="zero"):
+        table.copy(file, "u", step=0, sortby=sortby)
+    assert "u" not in file
+
+
 def test_a_sorted_copy_by_every_type(file):
     rows = random_rows(np.random.default_rng(0), 30_000)
     table = file.create_table("t", rows)

@@ -43,6 +43,7 @@ def check_table(table, rows):
         "(x < 9) | (12000 < id < 12010)": (x < 9) | ((ids > 12000) & (ids < 12010)),
     }.items():
         assert np.array_equal(table.get_where_list(condition), np.flatnonzero(expected)), condition
+        assert table.count_where(condition) == expected.sum(), condition
     assert_same_rows(table.read_sorted("x"), rows[np.argsort(x, kind="stable")])
     assert table._node.verify_indexes() == []
 

@@ -4,6 +4,7 @@
 //! has blocks, and each task decodes the blocks that it needs just before it uses them. The order of every
 //! floating-point sum is fixed by the frame's shape, so no result depends on threads, rounds or the processor.
 
+mod missing;
 mod pixel;
 mod project;
 mod reduce;
@@ -12,6 +13,7 @@ mod stack;
 mod tasks;
 mod window;
 
+pub use missing::{Missing, missing_frames};
 pub use pixel::{Invalid, PixelType};
 pub use project::{Columns, Corrections, Projection};
 pub use reduce::{Along, Statistic, reduce};

@@ -55,6 +55,7 @@ impl PixelType {
 pub trait Pixel: Pod + PartialOrd + Send + Sync {
     const LEAST: Self;
     const GREATEST: Self;
+    const IS_INTEGER: bool;
 
     fn to_f32(self) -> f32;
     fn to_f64(self) -> f64;
@@ -63,10 +64,11 @@ pub trait Pixel: Pod + PartialOrd + Send + Sync {
 }
 
 macro_rules! pixels {
-    ($($type:ty),*: $least:ident, $greatest:ident, $finite:expr, $nan:expr) => {$(
+    ($($type:ty),*: $least:ident, $greatest:ident, $integer:literal, $finite:expr, $nan:expr) => {$(
         impl Pixel for $type {
             const LEAST: Self = Self::$least;
             const GREATEST: Self = Self::$greatest;
+            const IS_INTEGER: bool = $integer;
 
             #[inline(always)]
             fn to_f32(self) -> f32 {
@@ -90,8 +92,8 @@ macro_rules! pixels {
         }
     )*};
 }
-pixels!(u8, u16, u32, u64, i8, i16, i32, i64: MIN, MAX, |_| true, |_| false);
-pixels!(f32, f64: NEG_INFINITY, INFINITY, Self::is_finite, Self::is_nan);
+pixels!(u8, u16, u32, u64, i8, i16, i32, i64: MIN, MAX, true, |_| true, |_| false);
+pixels!(f32, f64: NEG_INFINITY, INFINITY, false, Self::is_finite, Self::is_nan);
 
 /// The numbers in bytes of any alignment.
 #[inline(always)]

@@ -42,7 +42,7 @@ mod _native {
     #[pymodule_export]
     use crate::exit::stop_callbacks;
     #[pymodule_export]
-    use crate::frames::{Projection, can_fuse, reduce_frames};
+    use crate::frames::{Projection, can_fuse, missing_frames, reduce_frames};
     #[pymodule_export]
     use crate::handle::Handle;
     #[pymodule_export]
@@ -56,7 +56,9 @@ mod _native {
     #[pymodule_export]
     use crate::remote::RangeSource;
     #[pymodule_export]
-    use crate::tables::{PyOrder, PySearch, PySortedRecords, remove_rows, row_dtype};
+    use crate::tables::{
+        PyOrder, PySearch, PySortedRecords, pack_records, read_rows, remove_rows, row_dtype,
+    };
     #[pymodule_export]
     use crate::transaction::Transaction;
     #[pymodule_export]

@@ -1,10 +1,10 @@
 //! The one way in which a dataset's elements change, so that what depends on a table's rows stays right.
 
 use hyperslab_convert::Conversion;
-use hyperslab_engine::runtime::buffer::Scratch;
 use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{Axis, Editor, Elements, Result, Selection};
 
+use crate::stream::read_stored;
 use crate::{RowRange, index, is_table, pytables, row_count};
 
 /// How much a removal moves at a time, for each thread.
@@ -81,8 +81,8 @@ fn remove(editor: &Editor, gone: RowRange) -> Result<()> {
                 true => Axis::range(first..last + 1),
                 false => Axis::listed(&(start..end).map(origin).collect::<Vec<_>>()),
             };
-            let (reader, mut bytes) = (editor.reader()?, Scratch::new((end - start) as usize * size)?);
-            reader.dataset()?.read_into(&reader, &Selection::new([from])?, &identity, &mut bytes)?;
+            let reader = editor.reader()?;
+            let bytes = read_stored(&reader, &*reader.dataset()?, from)?;
             editor.write(
                 &Selection::new([Axis::range(start..end)])?,
                 Elements { conversion: &identity, bytes: &bytes },

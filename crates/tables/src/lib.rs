@@ -12,6 +12,7 @@ mod pytables;
 mod scan;
 mod schema;
 mod search;
+mod stream;
 mod texts;
 
 pub use candidates::{Candidates, RowRange};

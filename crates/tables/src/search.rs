@@ -41,7 +41,7 @@ impl Search {
         }
     }
 
-    pub fn is_done(&self) -> bool {
+    fn is_done(&self) -> bool {
         self.range.is_empty() || self.limit == 0
     }
 
@@ -62,6 +62,17 @@ impl Search {
 
     pub fn usable_indexes(&self, reader: &Reader) -> Result<Vec<String>> {
         index::usable_indexes(reader, self.condition.logic())
+    }
+
+    /// How many matches remain. Rows that an index decides are not read.
+    pub fn count(mut self, reader: &Reader) -> Result<u64> {
+        let mut known = 0;
+        if let Some((count, rest)) = index::count(reader, self.condition.logic(), self.range, self.limit)? {
+            known = count.min(self.limit);
+            (self.limit, self.planned) =
+                (self.limit - known, Some((reader.view.generation(), Arc::new(rest))));
+        }
+        Ok(known + self.finish(reader, Keep::Count)?.count())
     }
 
     /// All the remaining matches.

@@ -49,7 +49,7 @@ def _frame_range(_context: click.Context, _parameter: click.Parameter, text: str
 @click.option("--delta-dummy", type=float, help="How far from --dummy such a value may be.")
 @click.option("--error-model", type=click.Choice(["poisson"]), help="Write errors too.")
 @click.option("--frames", "chosen", default=":", callback=_frame_range, metavar="START:STOP[:STEP]")
-@click.option("--skip-missing", is_flag=True, help="Go on without a master file's absent data files.")
+@click.option("--skip-missing", is_flag=True, help="Go on without absent data files and virtual sources.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option(
     "--plot", type=click.Path(dir_okay=False), help="Draw the curves in this picture, such as a PNG."
@@ -130,7 +130,7 @@ def _connect(address: str) -> Any:
 def _files_of(stack: "Stack") -> list[str]:
     """The files that hold the frames, and those that their datasets name, wherever they may be found."""
     files = []
-    for dataset in (part.array for part in stack._parts):
+    for dataset in {id(part.array): part.array for part in stack._parts}.values():
         names = [source.file_name for source in dataset.virtual_sources()] if dataset.is_virtual else []
         names += [name for name, _, _ in dataset.external or ()]
         folder = os.path.dirname(dataset.file.filename)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from .._aliases import Array, DType
 
+Columns = Sequence[str] | None
 
-def chosen(field: str | None, columns: Sequence[str] | None) -> list[str] | None:
+
+def chosen(field: str | None, columns: Columns) -> list[str] | None:
     """The paths that PyTables' `field` or our `columns` asks for."""
     if field is not None:
         if columns is not None:

@@ -4,7 +4,6 @@ from typing import Literal
 
 from .. import _names
 from .._dataset import Dataset
-from .._native import Search
 
 
 class Indexes(Dataset):
@@ -28,6 +27,7 @@ class Indexes(Dataset):
         self._node.create_index(column, kind)
 
     def remove_index(self, column: str) -> None:
+        """Removes the index of a column."""
         self._node.remove_index(column)
 
     def reindex(self) -> None:
@@ -37,16 +37,3 @@ class Indexes(Dataset):
     def reindex_dirty(self) -> None:
         """Takes all changed rows into the indexes. Call it after another library has written."""
         self._node.update_indexes()
-
-
-def explain(search: Search) -> str:
-    tested, changed, uses = search.plan()
-    if uses is None:
-        usable = ", ".join(search.usable_indexes())
-        reason = f"that is quicker than an index ({usable})" if usable else "no index applies"
-        return f"Scan {search.rows_left:,} rows: {reason}"
-    lines = [f"Test {tested:,} of {search.rows_left:,} rows"]
-    lines += [f"  {column}: {rows:,} rows by {kind} lookup" for column, kind, rows in uses]
-    if changed:
-        lines.append(f"  {changed:,} rows that are not indexed yet")
-    return "\n".join(lines)

@@ -31,6 +31,7 @@ class Matches:
 
     @property
     def dtype(self) -> DType:
+        """The type of the records."""
         return self._search.dtype
 
     def batches(self) -> Iterator[Array]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._aliases import Array, DType
+from .._native import pack_records
 from .._values import for_dtype, for_new_object, from_columns
 from . import arrow
 
@@ -67,6 +68,19 @@ def natural_dtype(batch: Batch) -> DType:
     return result
 
 
+def packed(rows: list[Any], dtype: DType) -> "Array | None":
+    """Tuples as records, if each value is a plain number or string that fits its column."""
+    memory = pack_records(rows, dtype)
+    return None if memory is None else np.frombuffer(memory, dtype)
+
+
+def as_stored(batch: Batch, dtype: DType, stored: DType) -> Array:
+    """Like `as_records`. Booleans get the table's own type where they can, as its conversion is ready."""
+    is_ready = type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype == dtype
+    records = np.ascontiguousarray(batch) if is_ready else as_records(batch, dtype)
+    return records.view(stored) if not dtype.hasobject and (is_ready or records.dtype == dtype) else records
+
+
 def as_records(batch: Batch, dtype: DType) -> Array:
     """A 1-D array with exactly the columns of `dtype`, which the engine can convert to it."""
     for part in batch.values() if isinstance(batch, Mapping) else [batch]:
@@ -77,6 +91,8 @@ def as_records(batch: Batch, dtype: DType) -> Array:
         return _join(batch, dtype)
     if isinstance(batch, list) and batch and isinstance(batch[0], list):
         batch = list(map(tuple, batch))
+    if isinstance(batch, list) and (records := packed(batch, dtype)) is not None:
+        return records
     records = for_dtype(batch, dtype)
     if records.ndim > 1:
         raise ValueError(f"Rows must be tuples or 1-D records, not an array of shape {records.shape}")

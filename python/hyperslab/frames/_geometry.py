@@ -32,7 +32,7 @@ def load(geometry: Any, *, with_mask: bool) -> Any:
     if isinstance(geometry, Group):
         return _from_nexus(_nexus.read_detector(geometry, with_mask=with_mask))
     if hasattr(geometry, "setup_sparse_integrator"):
-        return geometry
+        return geometry if geometry.detector.shape is not None else _with_own_detector(geometry)
     if not isinstance(geometry, str | bytes | os.PathLike):
         raise TypeError(
             f"Expected a .poni file, a pyFAI integrator or a master file, not {type(geometry).__name__}"
@@ -47,6 +47,20 @@ def load(geometry: Any, *, with_mask: bool) -> Any:
     if not {b"distance", b"poni1", b"poni2"} <= keys:
         raise ValueError(f"{path} is neither an HDF5 file nor a .poni file with Distance, Poni1 and Poni2")
     return pyfai.load(path)
+
+
+def _with_own_detector(integrator: Any) -> Any:
+    """A copy whose detector can be given a shape. pyFAI's own copies lose settings, such as `empty`."""
+
+    def clone(original: Any) -> Any:
+        copy = object.__new__(type(original))
+        for name, value in vars(original).items():
+            vars(copy)[name] = value.copy() if isinstance(value, dict) else value
+        return copy
+
+    copy = clone(integrator)
+    copy.detector = clone(integrator.detector)
+    return copy
 
 
 def _from_nexus(found: _nexus.Detector) -> Any:
@@ -124,7 +138,8 @@ def radial_unit(unit: Any) -> Any:
 def build(integrator: Any, shape: Shape, binning: Binning) -> Bins:
     detector = integrator.detector
     # Without a shape, pyFAI ignores the detector's orientation in the first array that it computes.
-    detector.shape = shape
+    if detector.shape is None:
+        detector.shape = shape
     own = {"mask": detector.mask, "dark": detector.darkcurrent, "flat": detector.flatfield}
     images = {name: image for name, image in own.items() if image is not None} | binning.images
     for name, image in images.items():

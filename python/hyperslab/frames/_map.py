@@ -1,27 +1,20 @@
 """The user's function on each frame."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .. import configure
 from .._aliases import Array, DType
+from ._calls import Function, results_of
 from ._part import Part, Reader, boxes
 from ._run import Progress, reporter, run
 from ._stack import Stack, as_stack
 
-Function = Callable[[Array], Any]
-
-# Small frames are read, and small results written, several at a time.
+# Small results are written several at a time.
 _BLOCK_BYTES = 4 << 20
 _MOST_UNWRITTEN = 1024
-# How many frames wait or run for each thread.
-_AHEAD = 2
 
 
 def map(
@@ -45,7 +38,7 @@ def map(
                 frame_bytes = int(np.prod(stack.frame_shape)) * stack.dtype.itemsize
                 run(stack, partial(_map_part, function, stack.dtype), collect, frame_bytes, progress, client)
             else:
-                calls = _calls(function, stack.dtype, stack._chosen())
+                calls = results_of(function, stack.dtype, stack._chosen())
                 with closing(calls), reporter(progress, len(stack)) as report:
                     for done, result in enumerate(calls, 1):
                         keep(result)
@@ -57,36 +50,7 @@ def map(
 
 
 def _map_part(function: Function, dtype: DType, part: Part, _: Reader) -> list[Any]:
-    return list(_calls(function, dtype, [part]))
-
-
-def _calls(function: Function, dtype: DType, wholes: Iterable[Part]) -> Generator[Any]:
-    threads = configure()["threads"]
-    pending: deque[Future[Any]] = deque()
-    pool = ThreadPoolExecutor(threads, "hyperslab-map")
-    try:
-        for whole in wholes:
-            for part in whole.split(max(1, _BLOCK_BYTES // whole.frame_bytes)):
-                for number, frame in zip(part.names, part.read(dtype), strict=True):
-                    pending.append(pool.submit(_call, function, frame, number))
-                    if len(pending) >= _AHEAD * threads:
-                        yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _call(function: Function, frame: Array, number: int) -> Any:
-    try:
-        result = function(frame)
-    except StopIteration as error:
-        raise RuntimeError(f"The function raised StopIteration in frame {number}") from error
-    except Exception as error:
-        error.add_note(f"in frame {number}")
-        raise
-    # A view would keep alive all the frames that were read with this one.
-    return result.copy() if isinstance(result, np.ndarray) and result.base is not None else result
+    return list(results_of(function, dtype, [part]))
 
 
 def _check_fits(values: Array, out: Any) -> None:

@@ -12,7 +12,8 @@ from .._aliases import Array, DType, Shape
 
 # The most that is read at once so that chunks which span many frames are decoded only once.
 _DEEPEST_BYTES = 1 << 30
-# Smaller frames of a virtual dataset are faster to read many at a time.
+# Smaller frames are faster to read many at a time.
+_SMALLEST_FUSED_BYTES = 16 << 10
 _SMALLEST_VIRTUAL_BYTES = 64 << 10
 
 
@@ -35,7 +36,8 @@ class Part:
     @property
     def is_fused(self) -> bool:
         """Whether each frame may be a chunk, which the kernels can take as it is stored."""
-        if not (isinstance(self.array, Dataset) and _native.can_fuse(self.array._node)):
+        is_large = self.frame_bytes >= _SMALLEST_FUSED_BYTES
+        if not (is_large and isinstance(self.array, Dataset) and _native.can_fuse(self.array._node)):
             return False
         if self.array.is_virtual:
             return self.frame_bytes >= _SMALLEST_VIRTUAL_BYTES
@@ -63,6 +65,15 @@ class Part:
                 return min(chunks[axis], extent) * math.prod(self.scan_shape[axis + 1 :])
         return 1
 
+    def frame(self, place: int, dtype: DType) -> Array:
+        """One of the frames, as a new array."""
+        number, index = self.numbers[place], []
+        for extent in reversed(self.scan_shape):
+            number, at = divmod(number, extent)
+            index.append(at)
+        frame = self.array[tuple(reversed(index))]
+        return np.asarray(frame, dtype) if isinstance(self.array, Dataset) else np.array(frame, dtype)
+
     def read(self, dtype: DType, buffer: "Array | None" = None) -> Array:
         """The frames along one axis, in the bytes of `buffer` if there is one."""
         shape = (len(self), *self.frame_shape)
@@ -85,11 +96,15 @@ class Reader:
     def __call__(self, part: Part) -> Any:
         if part.is_fused:
             return part.array._node, len(part.scan_shape), part.numbers.start, part.numbers.step, len(part)
-        if self._buffer.size < len(part) * part.frame_bytes:
-            self._buffer = np.empty(len(part) * part.frame_bytes, np.uint8)
-        dtype = pixel_dtype(part.array.dtype)
-        frames = part.read(dtype, self._buffer)
-        return frames.reshape(-1).view(np.uint8), dtype.str[1:], math.prod(part.frame_shape)
+        dtype, pixels = pixel_dtype(part.array.dtype), math.prod(part.frame_shape)
+        is_in_memory = isinstance(part.array, np.ndarray) and part.array.flags.c_contiguous
+        if is_in_memory and part.array.dtype == dtype and part.numbers.step == 1:
+            frames = np.asarray(part.array).reshape(-1, pixels)[part.numbers.start : part.numbers.stop]
+        else:
+            if self._buffer.size < len(part) * part.frame_bytes:
+                self._buffer = np.empty(len(part) * part.frame_bytes, np.uint8)
+            frames = part.read(dtype, self._buffer)
+        return frames.reshape(-1).view(np.uint8), dtype.str[1:], pixels
 
 
 def pixel_dtype(dtype: Any) -> DType:

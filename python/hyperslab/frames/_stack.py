@@ -1,6 +1,7 @@
 """Sources of frames."""
 
 import copy
+import itertools
 import math
 import operator
 import os
@@ -11,8 +12,8 @@ from typing import Any, Literal, Self, SupportsIndex
 
 import numpy as np
 
-from .. import File, Group
-from .._aliases import Array, DType, Shape
+from .. import Dataset, File, Group, _native
+from .._aliases import DType, Shape
 from . import _nexus
 from ._part import Part
 
@@ -24,7 +25,8 @@ class Stack:
     file: its path, the open file, or its data group. The last `frame_ndim` axes are a frame: two, unless that
     leaves none to count frames. Frames are numbered in C order, and `stack[100:200:2]` is a stack of some.
 
-    `missing="skip"` goes on without a master file's absent data files, and lists them in `missing`.
+    `missing="skip"` goes on without the frames of a master file's absent data files and of a virtual
+    dataset's absent sources, and lists those in `missing`.
     """
 
     def __init__(
@@ -72,10 +74,28 @@ class Stack:
         scans = [tuple(array.shape[: rank - frame_ndim]) for array in arrays]
         self._parts: list[Part] = []
         for array, scan in zip(arrays, scans, strict=True):
-            whole = Part(array, scan, self._frame_shape, range(math.prod(scan)), range(0))
-            self._parts += array._chosen() if isinstance(array, Stack) else [whole]
+            if isinstance(array, Stack):
+                self._parts += array._chosen()
+                continue
+            is_in_doubt = skip_missing and isinstance(array, Dataset) and array.is_virtual
+            runs = self._present(array, scan) if is_in_doubt else [range(math.prod(scan))]
+            self._parts += (Part(array, scan, self._frame_shape, run, range(0)) for run in runs)
         self._numbers = range(sum(map(len, self._parts)))
-        self._scan_shape: Shape = scans[0] if len(scans) == 1 else (len(self._numbers),)
+        is_whole = len(scans) == 1 and len(self._numbers) == math.prod(scans[0])
+        self._scan_shape: Shape = scans[0] if is_whole else (len(self._numbers),)
+
+    def _present(self, virtual: Dataset, scan: Shape) -> list[range]:
+        """The runs of frames that have all their sources. The absent ones are noted."""
+        names, gaps = _native.missing_frames(virtual._node, len(scan))
+        self._missing = tuple(dict.fromkeys([*self._missing, *map(os.fsdecode, names)]))
+        edges = [0, *itertools.chain.from_iterable(gaps), math.prod(scan)]
+        runs = list(filter(None, map(range, edges[::2], edges[1::2])))
+        if gaps and not runs:
+            raise FileNotFoundError(
+                f"{virtual.file.filename}:{virtual.name}: every frame needs a source that is missing: "
+                + ", ".join(self._missing)
+            )
+        return runs or [range(0)]
 
     @property
     def scan_shape(self) -> Shape:
@@ -84,19 +104,22 @@ class Stack:
 
     @property
     def frame_shape(self) -> Shape:
+        """The shape of one frame."""
         return self._frame_shape
 
     @property
     def shape(self) -> Shape:
+        """The scan's axes, and then a frame's."""
         return self._scan_shape + self._frame_shape
 
     @property
     def dtype(self) -> DType:
+        """The type of the pixels, in this machine's byte order."""
         return self._dtype
 
     @property
     def missing(self) -> tuple[str, ...]:
-        """The data files that were skipped."""
+        """The data files and virtual sources that were skipped."""
         return self._missing
 
     def __len__(self) -> int:
@@ -107,9 +130,13 @@ class Stack:
         if not isinstance(key, slice):
             if not -len(self) <= operator.index(key) < len(self):
                 raise IndexError(f"There is no frame {key} among {len(self)}")
-            at = operator.index(key) % len(self)
-            frames: Array = next(self[at : at + 1]._chosen()).read(self._dtype)
-            return frames[0]
+            place = self._numbers[key]
+            for part in self._parts:
+                if place < len(part):
+                    break
+                place -= len(part)
+            frame = part.frame(place, self._dtype)
+            return frame if frame.ndim else frame[()]
         if key.step is not None and key.step < 1:
             raise ValueError(f"A range of frames needs a positive step, not {key.step}")
         chosen = copy.copy(self)

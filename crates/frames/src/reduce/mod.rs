@@ -15,7 +15,7 @@ use crate::{Invalid, PixelType, Stack, TILE, tasks};
 
 /// The most pixels in one task: their states stay in cache while the frames of a round go by.
 const SPAN: usize = 16 * TILE;
-/// A frame's pixels take turns among this many states, which vectors update together.
+/// Where their order matters, a frame's pixels take turns among this many states, which vectors update together.
 const WAYS: usize = 32;
 
 /// What is computed, and the state that holds it. Sums are exact for up to 2^31 integers.
@@ -171,6 +171,11 @@ impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
         Instructions::Best.run(
             #[inline(always)]
             || {
+                // The compiler may reorder these, and with several states it would gather each one's values.
+                if S::IS_EXACT {
+                    self.0[0] = add_all::<T, S>(self.0[0], bytes, invalid);
+                    return;
+                }
                 let (mut states, runs) = (self.0, bytes.chunks_exact(WAYS * size_of::<T>()));
                 let rest = runs.remainder();
                 for run in runs {
@@ -185,6 +190,23 @@ impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
     fn finish(&self, state: &mut [u8]) {
         state.copy_from_slice(bytemuck::bytes_of(&self.0.into_iter().fold(S::EMPTY, S::merge)));
     }
+}
+
+#[inline(always)]
+fn add_all<T: Pixel, S: Running<T>>(mut state: S::State, bytes: &[u8], invalid: Option<Invalid>) -> S::State {
+    match invalid.map(Invalid::keeps) {
+        Some(keeps) => {
+            for value in values::<T>(bytes) {
+                state = S::merge(state, if keeps(value) { S::add(S::EMPTY, value) } else { S::EMPTY });
+            }
+        }
+        None => {
+            for value in values::<T>(bytes) {
+                state = S::add(state, value);
+            }
+        }
+    }
+    state
 }
 
 #[inline(always)]

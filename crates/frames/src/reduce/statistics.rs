@@ -7,6 +7,8 @@ use crate::pixel::Pixel;
 pub(super) trait Running<T> {
     type State: Pod + Send;
     const EMPTY: Self::State;
+    /// Whether the values give the same state in any order.
+    const IS_EXACT: bool;
 
     fn add(state: Self::State, value: T) -> Self::State;
     fn merge(left: Self::State, right: Self::State) -> Self::State;
@@ -17,12 +19,14 @@ pub(super) struct Count;
 impl<T> Running<T> for Count {
     type State = i64;
     const EMPTY: i64 = 0;
+    const IS_EXACT: bool = true;
 
     #[inline(always)]
     fn add(state: i64, _: T) -> i64 {
         state.wrapping_add(1)
     }
 
+    #[inline(always)]
     fn merge(left: i64, right: i64) -> i64 {
         left.wrapping_add(right)
     }
@@ -35,12 +39,14 @@ macro_rules! sums {
         impl Running<$type> for Sum {
             type State = $state;
             const EMPTY: $state = 0 as $state;
+            const IS_EXACT: bool = <$type>::IS_INTEGER;
 
             #[inline(always)]
             fn add(state: $state, value: $type) -> $state {
                 $add(state, value.into())
             }
 
+            #[inline(always)]
             fn merge(left: $state, right: $state) -> $state {
                 $add(left, right)
             }
@@ -55,6 +61,7 @@ macro_rules! split_sums {
         impl Running<$type> for Sum {
             type State = [i64; 2];
             const EMPTY: [i64; 2] = [0; 2];
+            const IS_EXACT: bool = true;
 
             #[inline(always)]
             fn add(state: [i64; 2], value: $type) -> [i64; 2] {
@@ -76,6 +83,7 @@ pub(super) struct Extreme<const MAX: bool>;
 impl<T: Pixel, const MAX: bool> Running<T> for Extreme<MAX> {
     type State = T;
     const EMPTY: T = if MAX { T::LEAST } else { T::GREATEST };
+    const IS_EXACT: bool = T::IS_INTEGER;
 
     #[inline(always)]
     fn add(state: T, value: T) -> T {
@@ -83,6 +91,7 @@ impl<T: Pixel, const MAX: bool> Running<T> for Extreme<MAX> {
         if better | value.is_nan() { value } else { state }
     }
 
+    #[inline(always)]
     fn merge(left: T, right: T) -> T {
         Self::add(left, right)
     }
@@ -94,6 +103,7 @@ pub(super) struct Moments;
 impl<T: Pixel> Running<T> for Moments {
     type State = [f64; 3];
     const EMPTY: [f64; 3] = [0.0; 3];
+    const IS_EXACT: bool = false;
 
     #[inline(always)]
     fn add([count, mean, squares]: [f64; 3], value: T) -> [f64; 3] {

@@ -5,6 +5,7 @@ mod memory;
 mod objects;
 mod raw;
 mod read;
+mod read_as;
 mod reference;
 mod stand_in;
 mod stored;

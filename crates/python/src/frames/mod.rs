@@ -6,4 +6,4 @@ mod source;
 
 pub use project::Projection;
 pub use reduce::reduce_frames;
-pub use source::can_fuse;
+pub use source::{can_fuse, missing_frames};

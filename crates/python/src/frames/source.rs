@@ -25,6 +25,16 @@ pub fn can_fuse(node: &Node) -> PyResult<bool> {
     Ok(is_plain && !node.inner.file().options().live)
 }
 
+/// The start and the end of each run of frames.
+type Runs = Vec<(u64, u64)>;
+
+#[pyfunction]
+pub fn missing_frames(node: &Node, scan_rank: usize) -> PyResult<(Vec<Vec<u8>>, Runs)> {
+    let missing =
+        node.reading(|reader| host::detached(|| hyperslab_frames::missing_frames(reader, scan_rank)))?;
+    Ok((missing.names, missing.frames.ranges().iter().map(|run| (run.start, run.end)).collect()))
+}
+
 impl Frames<'_> {
     /// Runs `work` once, while other Python threads run.
     pub fn with_stack(&self, mut work: impl FnMut(&Stack) -> Result<()> + Send) -> PyResult<()> {

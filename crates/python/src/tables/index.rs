@@ -1,14 +1,15 @@
 //! Indexes, and reading in the order of a column.
 
+use std::sync::Arc;
+
 use hyperslab_convert::Conversion;
-use hyperslab_engine::{Error, ErrorKind, Reader, Result};
-use hyperslab_format::message::Datatype;
+use hyperslab_engine::{Reader, Result};
 use hyperslab_tables::index::{self, IndexKind, Order, Positions, SortedRecords};
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::Columns;
+use super::columns::Columns;
 use crate::node::Node;
 
 const KINDS: [(&str, IndexKind); 2] = [("sorted", IndexKind::Sorted), ("minmax", IndexKind::MinMax)];
@@ -93,33 +94,30 @@ impl PyOrder {
 #[pyclass(name = "SortedRecords", module = "hyperslab._native")]
 pub struct PySortedRecords {
     table: Py<Node>,
-    row: Datatype,
-    columns: Columns,
+    columns: Arc<Columns>,
     records: SortedRecords,
 }
 
 #[pymethods]
 impl PySortedRecords {
     #[new]
-    fn new(py: Python<'_>, table: Py<Node>, column: &str) -> PyResult<Self> {
-        let (columns, row, records) = table.get().reading(|reader| {
-            let row = reader.dataset()?.datatype.clone();
-            Ok((Columns::new(py, &row, None)?, row, SortedRecords::new(reader, column)?))
+    #[pyo3(signature = (table, column, from_end = false))]
+    fn new(py: Python<'_>, table: Py<Node>, column: &str, from_end: bool) -> PyResult<Self> {
+        let (columns, records) = table.get().reading(|reader| {
+            Ok((Columns::of(py, reader, None)?, SortedRecords::new(reader, column, from_end)?))
         })?;
-        Ok(Self { table, row, columns, records })
+        Ok(Self { table, columns, records })
     }
 
     fn take<'py>(&mut self, py: Python<'py>, most: u64) -> PyResult<Bound<'py, PyAny>> {
         advance(self.table.get(), &mut self.records, |records, table| {
-            if table.dataset()?.datatype != self.row {
-                return Err(Error::new(ErrorKind::Changed, "the writer has replaced the table"));
-            }
+            self.columns.check(table)?;
             let stored = records.take(table, most)?;
             let mut fill = |conversion: &Conversion, out: &mut [u8]| {
                 conversion.apply(&stored, out);
                 Ok(())
             };
-            self.columns.read(py, table, (stored.len() / self.row.size) as u64, &mut fill)
+            self.columns.read(py, table, (stored.len() / self.columns.row.size) as u64, &mut fill)
         })
     }
 }

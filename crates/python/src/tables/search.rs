@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use hyperslab_condition::{Condition, Variables};
+use hyperslab_condition::{Condition, ErrorKind, Variables};
 use hyperslab_convert::{Conversion, NATIVE, integer};
-use hyperslab_engine::{Error, Reader, Result};
-use hyperslab_format::message::Datatype;
+use hyperslab_engine::{Reader, Result};
 use hyperslab_tables::{Hits, Keep, Search};
 use numpy::PyArrayDescr;
+use pyo3::exceptions::{PyNameError, PySyntaxError, PyTypeError};
 use pyo3::prelude::*;
 
+use super::columns::Columns;
 use super::index::kind_name;
-use super::{Columns, condition_error, row_range, variables};
+use super::rows::row_range;
+use super::variables;
 use crate::elements::{Elements, ReadOptions};
 use crate::errors::{Lift, Pass};
 use crate::node::Node;
@@ -27,21 +29,23 @@ type Explanation = (u64, u64, Option<Vec<(String, &'static str, u64)>>);
 
 struct Query {
     table: Py<Node>,
-    /// The type that the condition and the columns are bound to.
-    row: Datatype,
-    columns: Columns,
+    columns: Arc<Columns>,
+}
+
+/// PyTables' classes of exception.
+fn condition_error(error: hyperslab_condition::Error) -> PyErr {
+    match error.kind {
+        ErrorKind::Syntax => PySyntaxError::new_err(error.to_string()),
+        ErrorKind::Name => PyNameError::new_err(error.to_string()),
+        ErrorKind::Type => PyTypeError::new_err(error.to_string()),
+    }
 }
 
 impl PySearch {
     /// Gives `work` a copy of the search, and the table as it is now.
     fn run<T>(&self, mut work: impl FnMut(&Reader, Search) -> Result<T>) -> PyResult<T> {
         self.query.table.get().reading(|reader| {
-            if reader.dataset()?.datatype != self.query.row {
-                return Err(Error::new(
-                    hyperslab_engine::ErrorKind::Changed,
-                    "the writer has replaced the table",
-                ));
-            }
+            self.query.columns.check(reader)?;
             work(reader, self.search.clone())
         })
     }
@@ -74,18 +78,16 @@ impl PySearch {
             }
             None => Variables::new(),
         };
-        let (row, columns) = table.get().reading(|reader| {
-            let row = reader.dataset()?.datatype.clone();
-            Columns::new(table.py(), &row, paths.as_deref()).map(|columns| (row, columns))
-        })?;
-        let condition = Arc::new(Condition::new(condition, &row, &variables).map_err(condition_error)?);
+        let columns = table.get().reading(|reader| Columns::of(table.py(), reader, paths.as_deref()))?;
+        let condition =
+            Arc::new(Condition::new(condition, &columns.row, &variables).map_err(condition_error)?);
         let search = Search::new(condition, row_range(rows)?, limit);
-        Ok(Self { query: Arc::new(Query { table: table.unbind(), row, columns }), search })
+        Ok(Self { query: Arc::new(Query { table: table.unbind(), columns }), search })
     }
 
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
-        self.query.columns.natural.dtype(py)
+        self.query.columns.dtype(py)
     }
 
     #[getter]
@@ -108,7 +110,7 @@ impl PySearch {
     }
 
     fn count(&self) -> PyResult<u64> {
-        self.run(|reader, mut search| Ok(search.finish(reader, Keep::Count)?.count()))
+        self.run(|reader, search| search.count(reader))
     }
 
     fn numbers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -4,18 +4,19 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use hyperslab_condition::{Column, Rows};
-use hyperslab_convert::Conversion;
-use hyperslab_engine::runtime::buffer::{Scratch, zeroed};
 use hyperslab_engine::watch::RowSet;
-use hyperslab_engine::{Axis, Consumer, Dataset, Error, ErrorKind, Reader, Result, Runs, Selection};
-use hyperslab_format::message::Layout;
+use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
 
 use super::layout::{BLOCK_ROWS, Key};
 use super::sort::in_lanes;
-use crate::scan::lock;
+use crate::RowRange;
+use crate::candidates::Part;
+use crate::stream::{self, Sink, lock};
 
 /// The rows of one task, in a pass that keeps no keys.
 const TASK_ROWS: u64 = 64 * BLOCK_ROWS;
+/// A damaged shape must not size the list of tasks.
+const MOST_ROWS: u64 = 1 << 38;
 
 pub(super) fn find(table: &Dataset, path: &str) -> Result<Column> {
     Column::find(&table.datatype, path).map_err(|error| {
@@ -48,7 +49,7 @@ impl<K: Key> Keys<'_, K> {
 
     /// What `make` gives for each block that holds any of `rows`, which the table has. Uses all threads.
     pub fn map_blocks<T: Send>(&self, rows: &RowSet, make: impl Fn(u64, &[K]) -> T + Sync) -> Result<Vec<T>> {
-        let tasks = tasks(rows, TASK_ROWS);
+        let tasks = tasks(rows, TASK_ROWS)?;
         let made = in_lanes(tasks.len(), 0, |task| {
             let mut made = Vec::new();
             self.visit(&tasks[task], &mut |first, keys| made.push(make(first, keys))).map(|()| made)
@@ -57,69 +58,44 @@ impl<K: Key> Keys<'_, K> {
     }
 
     fn read(&self, dataset: &Dataset, rows: Range<u64>) -> Result<Vec<K>> {
-        let (selection, row_size) = (Selection::new([Axis::range(rows)])?, dataset.datatype.size);
-        if matches!(dataset.layout, Layout::Virtual(_)) {
-            // A virtual row may arrive more than once, and only the last arrival counts.
-            let mut records = Scratch::new(selection.count().saturating_mul(row_size))?;
-            dataset.read_into(self.table, &selection, &Conversion::identity(row_size), &mut records)?;
-            return K::load(self.column, self.table, &Rows::records(&records, row_size));
-        }
+        let range = RowRange { start: rows.start, stop: rows.end, step: 1 };
         let collector =
-            Collector { source: self, row_size, keys: Mutex::new(vec![K::default(); selection.count()]) };
-        dataset.read(self.table, &selection, &collector)?;
+            Collector { source: self, keys: Mutex::new(vec![K::default(); range.len() as usize]) };
+        stream::read(self.table, dataset, &Part::Range(range), &collector)?;
         Ok(std::mem::take(&mut lock(&collector.keys)))
     }
 }
 
 /// The numbers of the blocks that hold any of `rows`, in sets of about `size` rows.
-pub(super) fn tasks(rows: &RowSet, size: u64) -> Vec<RowSet> {
+pub(super) fn tasks(rows: &RowSet, size: u64) -> Result<Vec<RowSet>> {
+    if rows.count() > MOST_ROWS {
+        let count = rows.count();
+        return Err(Error::unsupported(format!(
+            "{count} rows cannot be sorted or indexed; the limit is {MOST_ROWS}"
+        )));
+    }
     let (blocks, each) = (rows.stretches(BLOCK_ROWS), size.div_ceil(BLOCK_ROWS) as usize);
     let mut blocks = blocks.rows().map(|block| block..block + 1);
-    std::iter::repeat_with(|| blocks.by_ref().take(each).collect::<RowSet>())
-        .take_while(|task| !task.is_empty())
-        .collect()
+    let tasks = std::iter::repeat_with(|| blocks.by_ref().take(each).collect::<RowSet>());
+    // The ranges of a task have joined, and the copy leaves their room behind.
+    Ok(tasks.take_while(|task| !task.is_empty()).map(|task| task.below(u64::MAX)).collect())
 }
 
 struct Collector<'a, K: Key> {
     source: &'a Keys<'a, K>,
-    row_size: usize,
     keys: Mutex<Vec<K>>,
 }
 
-impl<K: Key> Collector<'_, K> {
-    fn load(&self, rows: Rows<'_>) -> Result<Vec<K>> {
-        K::load(self.source.column, self.source.table, &rows)
+impl<K: Key> Sink for Collector<'_, K> {
+    fn take(&self, rows: &Rows<'_>, _: Option<&[u8]>, first: usize) -> Result<()> {
+        let mut keys = K::load(self.source.column, self.source.table, rows)?;
+        lock(&self.keys)[first..first + rows.len()].swap_with_slice(&mut keys);
+        Ok(())
     }
 
-    fn take_rows(&self, rows: Rows<'_>, runs: &Runs) -> Result<()> {
-        let mut all = Vec::new();
-        runs.for_each(|run| all.push(run));
-        // The selection is one range, so each run is contiguous.
-        all.into_iter().try_for_each(|run| {
-            let mut keys = self.load(rows.slice(run.stored..run.stored + run.count))?;
-            lock(&self.keys)[run.place..run.place + run.count].swap_with_slice(&mut keys);
-            Ok(())
-        })
-    }
-}
-
-impl<K: Key> Consumer for Collector<'_, K> {
-    fn take(&self, stored: &[u8], runs: &Runs) -> Result<()> {
-        self.take_rows(Rows::records(stored, self.row_size), runs)
-    }
-
-    fn wants_planes(&self, _: &Runs) -> bool {
-        true
-    }
-
-    fn take_planes(&self, planes: &[u8], runs: &Runs) -> Result<()> {
-        self.take_rows(Rows::planes(planes, self.row_size), runs)
-    }
-
-    fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
-        let zeros = zeroed(self.row_size)?;
-        let key = self.load(Rows::records(value.unwrap_or(&zeros), self.row_size))?.remove(0);
-        runs.for_each(|run| lock(&self.keys)[run.place..run.place + run.count].fill(key.clone()));
+    fn repeat(&self, row: &Rows<'_>, places: Range<usize>) -> Result<()> {
+        let key = K::load(self.source.column, self.source.table, row)?.remove(0);
+        lock(&self.keys)[places].fill(key);
         Ok(())
     }
 }

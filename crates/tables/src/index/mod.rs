@@ -1,7 +1,8 @@
 //! Indexes of a table's columns. `docs/indexes.md` has the layout, and argues that no row is missed.
 //!
 //! An index describes its column as it once was, and the engine notes the rows changed since. Together
-//! they give a superset of a query's rows, each of which is then tested like any other.
+//! they give a superset of a query's rows, each of which is then tested like any other. Only a count may
+//! take the unchanged rows from the index alone.
 
 mod catalog;
 mod column;
@@ -18,8 +19,8 @@ mod verify;
 pub use catalog::{IndexInfo, list_indexes};
 pub use layout::Kind as IndexKind;
 pub use order::{Order, Positions};
-pub(crate) use plan::plan;
 pub use plan::{Plan, Use, usable_indexes};
+pub(crate) use plan::{count, plan};
 pub use sorted_records::SortedRecords;
 pub(crate) use upkeep::after_change;
 pub use upkeep::{create_index, reindex, remove_index, update_indexes};

@@ -6,16 +6,16 @@
 use std::sync::Arc;
 
 use hyperslab_condition::Column;
-use hyperslab_convert::Conversion;
-use hyperslab_engine::runtime::buffer::{Scratch, zeroed};
+use hyperslab_engine::runtime::buffer::zeroed;
 use hyperslab_engine::watch::RowSet;
-use hyperslab_engine::{Axis, Reader, Result, Selection};
+use hyperslab_engine::{Axis, Reader, Result};
 
 use super::column::{self, Keys};
 use super::layout::{Entry, Key};
 use super::order::{Order, Positions};
 use super::sort::{Held, Merge, Sort};
 use crate::row_count;
+use crate::stream::read_stored;
 
 /// A copy goes on from the same place.
 #[derive(Clone)]
@@ -29,35 +29,32 @@ pub struct SortedRecords {
 }
 
 impl SortedRecords {
-    pub fn new(table: &Reader, column: &str) -> Result<Self> {
+    pub fn new(table: &Reader, column: &str, from_end: bool) -> Result<Self> {
         match column::find(&*table.dataset()?, column)? {
-            Column::Number(column) => Self::sort(&Keys::<u64> { table, column }),
-            Column::Text(column) => Self::sort(&Keys::<Vec<u8>> { table, column }),
+            Column::Number(column) => Self::sort(&Keys::<u64> { table, column }, from_end),
+            Column::Text(column) => Self::sort(&Keys::<Vec<u8>> { table, column }, from_end),
         }
     }
 
-    fn sort<K: Key>(keys: &Keys<'_, K>) -> Result<Self> {
+    fn sort<K: Key>(keys: &Keys<'_, K>, from_end: bool) -> Result<Self> {
         let dataset = keys.table.dataset()?;
         let (count, row_size) = (row_count(&dataset)?, dataset.datatype.size);
         let rows = RowSet::from(0..count);
         let sort = Sort::new(keys, &rows)?;
         let hold = |held: &mut Option<Held>, entries: &[Entry<K>]| {
             let first = entries[0].1 / sort.stretch_rows * sort.stretch_rows;
-            let selection = Selection::new([Axis::range(first..first + entries.len() as u64)])?;
-            let (mut records, mut sorted) =
-                (Scratch::new(entries.len() * row_size)?, zeroed(entries.len() * row_size)?);
-            dataset.read_into(keys.table, &selection, &Conversion::identity(row_size), &mut records)?;
-            for ((_, row), record) in entries.iter().zip(sorted.chunks_exact_mut(row_size)) {
+            let records =
+                read_stored(keys.table, &dataset, Axis::range(first..first + entries.len() as u64))?;
+            let mut sorted = zeroed(records.len())?;
+            for (place, record) in sorted.chunks_exact_mut(row_size).enumerate() {
+                let (_, row) = entries[if from_end { entries.len() - 1 - place } else { place }];
                 record.copy_from_slice(&records[(row - first) as usize * row_size..][..row_size]);
             }
             sort.spill.hold(sorted).map(|sorted| *held = Some(sorted))
         };
         let (sources, stretches) = sort.run(|_, _, _| (), hold)?;
         Ok(Self {
-            order: Order::of(
-                Arc::new(Merge::new(sources)),
-                Positions { skip: 0, step: 1, count, from_end: false },
-            ),
+            order: Order::of(Arc::new(Merge::new(sources)), Positions { skip: 0, step: 1, count, from_end }),
             row_size,
             stretch_rows: sort.stretch_rows,
             given: vec![0; stretches.len()],

@@ -8,20 +8,21 @@ use hyperslab_condition::Column;
 use hyperslab_convert::{Conversion, integer};
 use hyperslab_engine::runtime::buffer::Scratch;
 use hyperslab_engine::watch::RowSet;
-use hyperslab_engine::{
-    Axis, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection,
-};
-use hyperslab_format::message::{ByteOrder, Dataspace, FillValue};
+use hyperslab_engine::{Axis, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result};
+use hyperslab_format::message::{ByteOrder, Dataspace, FillValue, Layout};
 use hyperslab_format::{Address, UNLIMITED};
 
 use super::column::{self, Keys};
 use super::layout::{BLOCK_ROWS, Key, Kind, Page, Summary, decode_directory};
 use super::sort::{Source, Store};
 use crate::row_count;
+use crate::stream::read_stored;
 
 pub(super) const SUMMARY: &[u8] = b"summary";
 /// More than any one part of an index takes.
 const LARGEST_READ: u64 = 1 << 32;
+/// We store an index without filters, but a tool that copies the file may add deflate, which gets to 1,032.
+const BEST_COMPRESSION: u64 = 2048;
 
 pub(super) fn run_name(name: u64) -> Vec<u8> {
     format!("run{name}").into_bytes()
@@ -29,20 +30,16 @@ pub(super) fn run_name(name: u64) -> Vec<u8> {
 
 pub(super) fn read_bytes(reader: &Reader, range: Range<u64>) -> Result<Scratch> {
     let (dataset, size) = (reader.dataset()?, range.end - range.start);
-    if dataset.datatype.size != 1
+    let ratio = if dataset.filters.is_empty() { 1 } else { BEST_COMPRESSION };
+    let is_elsewhere = matches!(dataset.layout, Layout::Virtual(_)) || !dataset.external.is_empty();
+    if is_elsewhere
+        || dataset.datatype.size != 1
         || !matches!(*dataset.shape(), [length] if range.end <= length)
-        || size > LARGEST_READ
+        || size > LARGEST_READ.min(reader.view.source().end().0.saturating_mul(ratio))
     {
         return Err(Error::damaged("a dataset of the index has the wrong type or size"));
     }
-    let mut bytes = Scratch::new(size as usize)?;
-    dataset.read_into(
-        reader,
-        &Selection::new([Axis::range(range)])?,
-        &Conversion::identity(1),
-        &mut bytes,
-    )?;
-    Ok(bytes)
+    read_stored(reader, &dataset, Axis::range(range))
 }
 
 /// A dataset without a name, which goes away unless it is linked. With a size of chunk it can grow.
@@ -135,6 +132,9 @@ impl<K: Key> Index<K> {
             None => {
                 let bytes = node.read_beside(table, |reader| read_bytes(reader, run.directory.range()))?;
                 let pages = decode_directory(&bytes, run.directory)?;
+                if pages.iter().map(|page| page.count as u64).sum::<u64>() != run.rows.count() {
+                    return Err(Error::damaged("a run of the index has not one entry for each of its rows"));
+                }
                 known.get_or_init(|| pages.into())
             }
         };

@@ -1,5 +1,6 @@
 //! Virtual datasets: reads are routed to the datasets that they map.
 
+mod absent;
 mod adapter;
 mod corner;
 mod growth;

@@ -39,7 +39,8 @@ pub struct Cursor<'a>(pub &'a [u8]);
 
 impl<'a> Cursor<'a> {
     pub fn checked(bytes: &'a [u8], expected: u64) -> Result<Self> {
-        if checksum(bytes) != expected {
+        // A fuzzer cannot forge checksums, and would get no further.
+        if !cfg!(fuzzing) && checksum(bytes) != expected {
             return Err(Error::damaged("a part of the index does not match its checksum"));
         }
         Ok(Self(bytes))

@@ -8,11 +8,14 @@
 //! ```
 
 use hyperslab_condition::{NAN_KEY, NumberColumn, Rows, TextColumn};
-use hyperslab_engine::{Reader, Result};
+use hyperslab_engine::{Error, Reader, Result};
 
 use super::bytes::{Cursor, checksum, malformed, put_string, put_word};
 use super::packing::{pack, unpack};
 use crate::texts::TextReader;
+
+/// What the strings of one page may take. A prefix that they share is stored once, so the file is no bound.
+const LARGEST_PAGE: u64 = 1 << 30;
 
 /// A key and its row. No two are equal, so their order is total.
 pub type Entry<K> = (K, u64);
@@ -99,7 +102,13 @@ impl Key for Vec<u8> {
 
     fn unpack(cursor: &mut Cursor<'_>, count: usize) -> Result<Vec<Self>> {
         let mut keys: Vec<Self> = Vec::with_capacity(count);
-        for shared in unpack(cursor, count)? {
+        let shared = unpack(cursor, count)?;
+        if shared.iter().fold(0, |sum: u64, &size| sum.saturating_add(size)) > LARGEST_PAGE {
+            return Err(Error::unsupported(format!(
+                "{count} strings in order take over {LARGEST_PAGE} bytes"
+            )));
+        }
+        for shared in shared {
             let start =
                 keys.last().map_or(&[][..], |last| last).get(..shared as usize).ok_or_else(malformed)?;
             keys.push([start, cursor.string()?].concat());

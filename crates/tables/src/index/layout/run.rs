@@ -112,5 +112,6 @@ pub fn decode_directory<K: Key>(bytes: &[u8], extent: Extent) -> Result<Vec<Page
             _ => Err(malformed()),
         }
     })?;
-    if pages.is_sorted_by(|a, b| a.first < b.first) { Ok(pages) } else { Err(malformed()) }
+    let follows = |a: &Page<K>, b: &Page<K>| a.first < b.first && a.extent.range().end <= b.extent.offset;
+    if pages.is_sorted_by(follows) { Ok(pages) } else { Err(malformed()) }
 }

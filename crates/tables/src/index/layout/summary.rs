@@ -22,6 +22,8 @@ use super::{Extent, Key};
 const MAGIC: &[u8] = b"HSLABIX";
 const VERSION: u8 = 1;
 pub const BLOCK_ROWS: u64 = 4096;
+/// Each run has over a third of the rows of all later ones, so there are never nearly so many.
+const MOST_RUNS: u64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -126,6 +128,9 @@ impl<K: Key> Summary<K> {
             Ok(Block { least, greatest, has_missing: cursor.byte()? != 0, checksum: cursor.word()? })
         })?;
         let count = cursor.number()?;
+        if count > MOST_RUNS {
+            return Err(malformed());
+        }
         Ok(Self { kind, rows, blocks, runs: cursor.list(count, take_run)? })
     }
 }

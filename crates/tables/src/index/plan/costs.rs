@@ -11,6 +11,10 @@ use crate::Candidates;
 const ENTRY: f64 = 45.0;
 /// For a page at the edge of an interval. It takes longer, but yields few rows and so is repaid.
 const PAGE: f64 = 3000.0;
+/// To decode a page and count in it.
+const COUNTED_PAGE: f64 = 10_000.0;
+/// The two edges of an interval, in two runs.
+const LEAST_COUNTED_PAGES: usize = 4;
 const BOUNDS: f64 = 4.0;
 const LISTED_ROW: f64 = 10.0;
 /// To start a read at another place.
@@ -91,6 +95,12 @@ impl Costs {
         // The more entries match, the sooner a scan reaches the limit. At this cost the two are level.
         let level = (limit as f64 * scan * ENTRY).sqrt();
         (SHARE * scan).min(4.0 * level).clamp(LEAST_BUDGET, MOST_BUDGET)
+    }
+
+    /// How many pages a count may decode: as many as take half the time of a scan.
+    pub fn pages_to_count(&self, span: &RowSet, limit: u64) -> usize {
+        let scan = (span.count() as f64 * self.row).min(self.budget(span, limit) / SHARE);
+        LEAST_COUNTED_PAGES.max((scan / 2.0 / COUNTED_PAGE) as usize * settings::threads())
     }
 
     /// The form in which `rows`, or a few more, are quickest to read.

@@ -162,12 +162,38 @@ pub(crate) fn plan(table: &Reader, logic: &Logic, range: RowRange, limit: u64) -
     })
 }
 
+/// The matches in `range` that an index counts alone, and a plan for just the other rows. `None` unless the
+/// condition tests one column, whose index is quicker than a scan. A plan reports any damage.
+pub(crate) fn count(
+    table: &Reader,
+    logic: &Logic,
+    range: RowRange,
+    limit: u64,
+) -> Result<Option<(u64, Plan)>> {
+    let (indexes, dataset) = (catalog(table)?, table.dataset()?);
+    let Some(Tree::Test(listed, lookup)) = Tree::new(logic, &indexes) else { return Ok(None) };
+    let length = row_count(&dataset)?;
+    let span = RowSet::from(range.start..range.stop.min(length));
+    if !repays_check(&[listed], &span, length) {
+        return Ok(None);
+    }
+    let most_pages = Costs::new(&dataset).pages_to_count(&span, limit);
+    let counted = listed.changed(table).and_then(|changed| lookup.count(table, changed, range, most_pages));
+    Ok(or_fault(counted)?.ok().flatten().map(|(count, others)| {
+        (count, Plan { candidates: Candidates::Ranges(others.ranges().into()), ..Plan::scan() })
+    }))
+}
+
+/// The check of an index reads all of its column, which a query of a small part must not pay for.
+fn repays_check(indexes: &[&Listed], span: &RowSet, length: u64) -> bool {
+    span.count() >= length / 2 || !indexes.iter().any(|listed| listed.needs_check())
+}
+
 fn plan_with(table: &Reader, tree: &Tree, range: RowRange, limit: u64) -> Result<Plan> {
     let (dataset, indexes) = (table.dataset()?, tree.indexes());
     let (length, costs) = (row_count(&dataset)?, Costs::new(&dataset));
     let span = RowSet::from(range.start..range.stop.min(length));
-    // The check reads all of a column, which a query of a small part must not pay for.
-    if indexes.iter().any(|listed| listed.needs_check()) && span.count() < length / 2 {
+    if !repays_check(&indexes, &span, length) {
         return Ok(Plan::scan());
     }
     let budget = costs.budget(&span, limit);

@@ -20,7 +20,7 @@ pub(super) use spill::{Held, Spill};
 
 use super::column::{Keys, tasks};
 use super::layout::{BLOCK_ROWS, Entry, Key, PAGE_ENTRIES, Pages};
-use crate::scan::lock;
+use crate::stream::lock;
 
 /// What all threads together may hold, unless one task alone needs more.
 const WORKING_BYTES: usize = 384 << 20;
@@ -86,7 +86,7 @@ impl<'a, K: Key> Sort<'a, K> {
         see_block: impl Fn(&mut T, u64, &[K]) + Sync,
         see_entries: impl Fn(&mut T, &[Entry<K>]) -> Result<()> + Sync,
     ) -> Result<(Vec<Source<K>>, Vec<T>)> {
-        let tasks = tasks(self.rows, self.stretch_rows);
+        let tasks = tasks(self.rows, self.stretch_rows)?;
         let sorted = in_lanes(tasks.len(), self.task_bytes, |task| {
             let mut seen = T::default();
             let mut entries = Vec::with_capacity(self.stretch_rows.min(self.rows.count()) as usize);

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use hyperslab_engine::runtime::{buffer, settings};
 use hyperslab_engine::{Error, Result};
 
-use crate::scan::lock;
+use crate::stream::lock;
 
 pub struct Spill {
     room: Mutex<usize>,

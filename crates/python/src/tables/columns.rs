@@ -1,0 +1,78 @@
+//! Whole rows or some columns of them, and how they look in NumPy.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hyperslab_convert::Conversion;
+use hyperslab_engine::{Error, ErrorKind, Reader, Result};
+use hyperslab_format::message::Datatype;
+use hyperslab_tables::{Projection, natural_type};
+use numpy::PyArrayDescr;
+use pyo3::prelude::*;
+
+use crate::elements::{Elements, ReadOptions};
+use crate::errors::Lift;
+
+const REMEMBERED: usize = 64;
+
+/// Planning a wide record's conversion takes far longer than a small read. Never locked across a call into Python.
+static RECENT: Mutex<VecDeque<Arc<Columns>>> = Mutex::new(VecDeque::new());
+
+pub struct Columns {
+    /// The table's stored type.
+    pub row: Datatype,
+    paths: Option<Vec<String>>,
+    pub projection: Projection,
+    elements: Elements,
+}
+
+impl Columns {
+    pub fn of(py: Python<'_>, table: &Reader, paths: Option<&[String]>) -> Result<Arc<Self>> {
+        let (dataset, recent) = (table.dataset()?, || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
+        let is_wanted = |known: &&Arc<Self>| known.paths.as_deref() == paths && known.row == dataset.datatype;
+        if let Some(known) = recent().iter().find(is_wanted) {
+            return Ok(known.clone());
+        }
+        let columns = Arc::new(Self::new(py, &dataset.datatype, paths)?);
+        let mut recent = recent();
+        recent.push_front(columns.clone());
+        let forgotten = (recent.len() > REMEMBERED).then(|| recent.pop_back());
+        drop((recent, forgotten));
+        Ok(columns)
+    }
+
+    fn new(py: Python<'_>, row: &Datatype, paths: Option<&[String]>) -> Result<Self> {
+        let projection = match paths {
+            None => Projection::whole(row),
+            Some([]) => return Err(Error::invalid("no column is named")),
+            Some(paths) => Projection::of(row, paths)
+                .map_err(|error| Error::new(ErrorKind::NotFound, error.to_string()))?,
+        };
+        let elements =
+            Elements::read_as(py, &projection.datatype, &natural_type(&projection.datatype)).lift()?;
+        Ok(Self { row: row.clone(), paths: paths.map(<[_]>::to_vec), projection, elements })
+    }
+
+    /// Fails unless the table still has the type that these were planned for.
+    pub fn check(&self, table: &Reader) -> Result<()> {
+        match table.dataset()?.datatype == self.row {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Changed, "the writer has replaced the table")),
+        }
+    }
+
+    pub fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+        self.elements.dtype(py)
+    }
+
+    /// `count` records, which `fill` converts from their stored type.
+    pub fn read<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Reader,
+        count: u64,
+        fill: &mut dyn FnMut(&Conversion, &mut [u8]) -> PyResult<()>,
+    ) -> Result<Bound<'py, PyAny>> {
+        self.elements.read(py, &[count], ReadOptions::default(), table, fill).lift()
+    }
+}

@@ -1,0 +1,102 @@
+"""Adding, replacing and removing rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import _changes, _native, _transfer
+from .._aliases import Array
+from .._values import for_dtype, from_columns
+from . import sources
+from .columns import steps
+from .rows import Rows, as_slice, as_triple
+
+
+class Changes(Rows):
+    """The methods of `Table` that change rows."""
+
+    __slots__ = ()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        is_row = type(key) is int and type(value) is tuple
+        packed = sources.packed([value], self.dtype) if is_row else None
+        super().__setitem__(key, value if packed is None else packed.reshape(()))
+
+    def append(self, rows: Any, axis: int = 0) -> None:
+        """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""
+        if axis not in (0, -1):
+            raise ValueError(f"Cannot append along axis {axis} of a table")
+        self._append(sources.batches(rows))
+
+    def modify_rows(
+        self, start: int | None = None, stop: int | None = None, step: int | None = None, rows: Any = None
+    ) -> int:
+        """Replaces rows, and returns their number. Without `stop`, it is that of `rows`."""
+        records = self._records(rows)
+        return self._write(self._span(start, stop, step, len(records)), records)
+
+    def modify_coordinates(self, coords: Any, rows: Any) -> int:
+        """Replaces the rows with these numbers, and returns how many they are."""
+        return self._write(coords, self._records(rows))
+
+    def modify_column(
+        self,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        column: Any = None,
+        colname: str | None = None,
+    ) -> int:
+        """Like `modify_rows`, for the values of one column."""
+        if column is None or colname is None:
+            raise TypeError("modify_column needs column and colname")
+        dtype = self._row_dtype([colname])[colname]
+        values = sources.as_records(column, dtype) if dtype.names else for_dtype(column, dtype)
+        values = values[np.newaxis] if values.ndim == dtype.ndim else values
+        for name in reversed(steps(self._row_dtype(), colname) or ()):
+            values = from_columns({name: values}, values.shape[:1])
+        return self._write(self._span(start, stop, step, len(values)), values)
+
+    def remove_rows(self, start: int | None = None, stop: int | None = None, step: int | None = None) -> int:
+        """Removes rows, moves the later ones up, and returns how many went."""
+        rows = range(len(self))[start:stop:step]
+        if rows:
+            rows = rows if rows.step > 0 else rows[::-1]
+            _native.remove_rows(self._node, as_triple(rows))
+            _changes.note()
+        return len(rows)
+
+    def remove_row(self, n: int) -> None:
+        """Removes one row, and moves the later ones up."""
+        row = range(len(self))[n]
+        self.remove_rows(row, row + 1)
+
+    def _append(self, batches: Iterable[sources.Batch]) -> None:
+        dtype, stored, length, has_grown = self._row_dtype(), self.dtype, len(self), False
+        try:
+            for batch in batches:
+                self._node.append(sources.as_stored(batch, dtype, stored), 0)
+                has_grown = True
+        except BaseException:
+            if has_grown:
+                self.resize((length,))
+            raise
+
+    def _records(self, rows: Any) -> Array:
+        if rows is None:
+            raise TypeError("The new rows are missing")
+        dtype, stored = self._row_dtype(), self.dtype
+        parts = [sources.as_stored(batch, dtype, stored) for batch in sources.batches(rows)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _span(self, start: int | None, stop: int | None, step: int | None, count: int) -> slice:
+        return as_slice(range(len(self))[start::step][:count]) if stop is None else slice(start, stop, step)
+
+    def _write(self, key: Any, records: Array) -> int:
+        is_slice = isinstance(key, slice)
+        count = len(range(len(self))[key]) if is_slice else _transfer.plan_key(self._node, (key,)).size
+        if count != len(records):
+            raise ValueError(f"{len(records)} new values were given for {count} rows of the table")
+        _transfer.write(self._node, key if is_slice else (key,), records)
+        return count

@@ -1,0 +1,123 @@
+"""Finding the rows that satisfy a condition."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+from .._aliases import Array
+from .._native import Search
+from .columns import Columns, chosen
+from .matches import Matches
+from .rows import Rows, as_triple
+
+Variables = Mapping[str, Any] | None
+
+
+class Queries(Rows):
+    """The methods of `Table` that take a condition."""
+
+    __slots__ = ()
+
+    def read_where(
+        self,
+        condition: str,
+        condvars: Variables = None,
+        field: str | None = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        columns: Columns = None,
+        limit: int | None = None,
+    ) -> Array:
+        """The first `limit` rows that satisfy `condition`, whose variables are in `condvars`."""
+        rows = slice(start, stop, step)
+        records = self._search(condition, condvars, rows, chosen(field, columns), limit).records()
+        return records if field is None else records[field]
+
+    def get_where_list(
+        self,
+        condition: str,
+        condvars: Variables = None,
+        sort: bool = False,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        limit: int | None = None,
+    ) -> Array:
+        """The numbers of the matching rows. They ascend, whatever `sort` is."""
+        return self._search(condition, condvars, slice(start, stop, step), None, limit).numbers()
+
+    def count_where(
+        self,
+        condition: str,
+        condvars: Variables = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        limit: int | None = None,
+    ) -> int:
+        """How many rows match. A sorted index counts a test of its one column without reading them."""
+        return self._search(condition, condvars, slice(start, stop, step), None, limit).count()
+
+    def where(
+        self,
+        condition: str,
+        condvars: Variables = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        columns: Columns = None,
+        limit: int | None = None,
+    ) -> Matches:
+        """An iterator over the matching rows, which also gives batches, a DataFrame or an Arrow stream."""
+        rows = slice(start, stop, step)
+        return Matches(self._search(condition, condvars, rows, chosen(None, columns), limit))
+
+    def will_query_use_indexing(self, condition: str, condvars: Variables = None) -> frozenset[str]:
+        """The columns whose indexes can narrow the query. `explain` tells whether a scan is quicker."""
+        return frozenset(self._search(condition, condvars, slice(None), None, None).usable_indexes())
+
+    def explain(
+        self,
+        condition: str,
+        condvars: Variables = None,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        limit: int | None = None,
+    ) -> str:
+        """How the query would run, in words that are for people and may change."""
+        return _explain(self._search(condition, condvars, slice(start, stop, step), None, limit))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Streams all rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
+        return self.where("True").__arrow_c_stream__(requested_schema)
+
+    def _search(
+        self, condition: str, variables: Variables, rows: slice, paths: list[str] | None, limit: int | None
+    ) -> Search:
+        if limit is not None and operator.index(limit) < 0:
+            raise ValueError(f"limit cannot be negative: {limit}")
+        span = range(len(self))[rows]
+        if span.step < 0:
+            raise ValueError("A query's step must be positive")
+        limit = None if limit is None else min(limit, len(span))
+        return Search(self._node, condition, variables, as_triple(span), paths, limit)
+
+
+def _explain(search: Search) -> str:
+    tested, changed, uses = search.plan()
+    if uses is None:
+        usable = ", ".join(search.usable_indexes())
+        reason = f"that is quicker than an index ({usable})" if usable else "no index applies"
+        return f"Scan {search.rows_left:,} rows: {reason}"
+    lines = [f"Test {tested:,} of {search.rows_left:,} rows"]
+    lines += [f"  {column}: {rows:,} rows by {kind} lookup" for column, kind, rows in uses]
+    if changed:
+        lines.append(f"  {changed:,} rows that are not indexed yet")
+    return "\n".join(lines)

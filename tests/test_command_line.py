@@ -9,6 +9,8 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from hyperslab._cli import main
 from support.data import read_with, sample_image
 from support.disk import Disk, is_marked, replay
 
@@ -24,18 +26,18 @@ def output_of(*arguments, folder=None):
     return done.stdout
 
 
-@pytest.mark.parametrize("command", ["demo", "ls", "stats", "recover"])
+@pytest.mark.parametrize("command", main.commands)
 def test_help_has_an_example(command):
-    assert f"hyperslab {command}" in output_of(command, "--help").partition("\n")[2]
+    assert f"  hyperslab {command} " in CliRunner().invoke(main, [command, "--help"]).stdout
 
 
-@pytest.mark.parametrize("command", ["ls", "stats", "recover"])
+@pytest.mark.parametrize("command", ["ls", "stats", "recover", "inspect", "tune", "verify"])
 def test_errors_take_one_line(path, command):
     for content in (None, b"not HDF5" * 99):
         if content:
             path.write_bytes(content)
-        done = hyperslab(command, path)
-        assert done.returncode != 0
+        done = CliRunner().invoke(main, [command, str(path)], catch_exceptions=False)
+        assert done.exit_code == 1
         [message] = done.stderr.splitlines()
         assert path.name in message
 
@@ -96,3 +98,12 @@ def test_recover(path):
     path.write_bytes(next(filter(is_marked, moments)))
     output_of("recover", path)
     assert read_with(h5py, path, "scalar") == 7
+
+
+@pytest.mark.parametrize(
+    "arguments", [["nothing"], ["--nothing"], ["ls"], ["repack", "a", "b", "--level", "x"]]
+)
+def test_a_mistaken_command_takes_one_line(arguments):
+    done = CliRunner().invoke(main, arguments)
+    [message] = done.stderr.splitlines()
+    assert (done.exit_code, "--help" in message) == (2, True)

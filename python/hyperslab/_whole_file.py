@@ -1,19 +1,88 @@
 """Output files that appear whole or not at all."""
 
+import errno
 import os
+import stat
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from ._units import byte_count
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def whole_file(path: str, *, replace: bool) -> Iterator[str]:
-    """Gives a path to write beside `path`, and then moves it there: it appears whole or not at all."""
+    """Gives a path with the same last part, in a new folder beside `path`, and then moves the file there."""
+    _check(path, replace)
+    parent, name = os.path.split(path)
+    with _blaming(path):
+        folder = tempfile.TemporaryDirectory(dir=parent or ".", prefix=".hyperslab-")
+    with folder:
+        draft = os.path.join(folder.name, name)
+        with _blaming(path, _NO_ROOM):
+            yield draft
+        _check(path, replace)
+        with _blaming(path):
+            if replace and os.path.exists(path):
+                _replace(draft, path)
+            else:
+                _name(draft, path, replace)
+
+
+def _check(path: str, replace: bool) -> None:
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a directory")
+    if not os.path.basename(path):
+        raise ValueError(f"{path!r} is not the name of a file")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise OSError(f"{path} is not a regular file")
     if not replace and os.path.lexists(path):
-        raise FileExistsError(f"{path} exists; pass --force to replace it")
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(path) or ".", prefix=".hyperslab-") as directory:
-        draft = os.path.join(directory, "draft")
-        yield draft
-        if not replace:
-            open(path, "xb").close()
+        size = f" ({byte_count(os.path.getsize(path))})" if os.path.exists(path) else ""
+        raise FileExistsError(f"{path} exists{size}; --force, or force=True, would overwrite it")
+    if os.path.exists(path) and _is_being_written(path):
+        raise BlockingIOError(f"{path} is open for writing, and those changes would be lost")
+
+
+def _is_being_written(path: str) -> bool:
+    """By the lock that hyperslab and libhdf5 take. Windows replaces no open file anyway."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            with open(path, "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False
+
+
+@contextmanager
+def _blaming(path: str, numbers: tuple[int, ...] | None = None) -> Iterator[None]:
+    """Makes the system's errors name the output, rather than the draft or the input."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or (numbers is not None and error.errno not in numbers):
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), path) from error
+
+
+def _replace(draft: str, path: str) -> None:
+    """The old contents go only once the new ones would survive a power loss."""
+    with open(draft, "r+b") as file:
+        os.fsync(file.fileno())
+    with suppress(PermissionError):  # Some file systems have no permissions.
+        os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+    os.replace(draft, path)
+
+
+def _name(draft: str, path: str, replace: bool) -> None:
+    try:
+        # Unlike a rename, a link fails if the name has been taken meanwhile.
+        os.link(draft, path)
+    except OSError:
+        _check(path, replace)
         os.replace(draft, path)

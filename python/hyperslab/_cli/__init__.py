@@ -1,50 +1,84 @@
-"""The `hyperslab` command. Each subcommand has a module."""
+"""The `hyperslab` command. Each subcommand has a module of its name, which is imported when it is needed."""
 
 import errno
+import importlib
+import signal
+import threading
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from .. import __version__
-from .demo import demo
-from .diff import diff
-from .inspect import inspect
-from .integrate import integrate
-from .ls import ls
 from .output import FILE_ERRORS, explain, printable
-from .query import query
-from .recover import recover
-from .repack import repack
-from .stats import stats
-from .tune import tune
-from .verify import verify
-from .versions import versions
+
+_NAMES = (
+    *("demo", "diff", "inspect", "integrate", "ls", "query"),
+    *("recover", "repack", "stats", "tune", "verify", "versions"),
+)
 
 
-class _Commands(click.Group):
+class _LazyCommands(Mapping[str, click.Command]):
+    def __getitem__(self, name: str) -> Any:
+        if name not in _NAMES:
+            raise KeyError(name)
+        return getattr(importlib.import_module(f".{name}", __name__), name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
+
+
+class _Program(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args:
+            return super().parse_args(ctx, args)  # This shows the help.
+        with _errors_in_one_line():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
-                return super().invoke(ctx)
-        except (click.exceptions.Exit, click.Abort):
-            raise
-        except (*FILE_ERRORS, ImportError) as error:
-            if isinstance(error, OSError) and error.errno == errno.EPIPE:
-                raise  # click ends quietly when the reader of the output has gone.
-            raise click.ClickException(printable(explain(error))) from None
+        with _errors_in_one_line(), _cleaning_up_when_ended(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _errors_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.Exit, click.Abort):
+        raise
+    except click.UsageError as error:
+        hint = "" if error.ctx is None else f" (see `{error.ctx.command_path} --help`)"
+        raise click.UsageError(printable(error.format_message()) + hint) from None
+    except (*FILE_ERRORS, ImportError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EPIPE:
+            raise  # click ends quietly when the reader of the output has gone.
+        raise click.ClickException(printable(explain(error))) from None
+
+
+@contextmanager
+def _cleaning_up_when_ended() -> Iterator[None]:
+    """A scheduler's time limit must not leave a large hidden draft behind, so SIGTERM acts as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM):
+        yield
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
     click.echo(f"Warning: {printable(str(message))}", err=True)
 
 
-@click.group(
-    cls=_Commands,
-    commands=[demo, diff, inspect, integrate, ls, query, recover, repack, stats, tune, verify, versions],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group(cls=_Program, commands=_LazyCommands(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="hyperslab")
 def main() -> None:
     """Look into HDF5 files and look after them.

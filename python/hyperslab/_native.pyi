@@ -230,9 +230,6 @@ class Handle:
 
     def root(self) -> Node: ...
     def io_stats(self) -> dict[str, int]: ...
-    def space(self) -> tuple[int, int | None]:
-        """Of a file that is only read: where its HDF5 data ends, and its unused bytes if they are certain."""
-
     def size(self) -> int:
         """Where its HDF5 data ends."""
 
@@ -426,8 +423,11 @@ class Node:
         salvage: bool,
         staging: Node,
         progress: Callable[[int], object] | None,
-    ) -> list[tuple[str, str, str]]:
-        """Fills this empty root from another file's, and returns each loss: its path, part and cause.
+    ) -> tuple[list[tuple[bytes, str, str]], list[bytes], dict[bytes, bytes]]:
+        """Fills this empty root from another file's.
+
+        Returns each loss's path, part and cause; the paths where references became null; and the names of the
+        other files in use, each with the path of a user.
 
         A recipe has a dataset's address, its new chunks and filters (None keeps them), and any dataset to
         take its elements from. Links to the addresses in `without` are left out.
@@ -435,8 +435,11 @@ class Node:
 
     def verify(
         self, progress: Callable[[int], object] | None
-    ) -> tuple[int, int, int, list[tuple[str, str, str]], list[tuple[str, str, str]]]:
-        """Reads all below this root: the objects, chunks and bytes checked, damage, warnings."""
+    ) -> tuple[int, int, int, int, list[tuple[bytes, str, str]], list[tuple[bytes, str, str]]]:
+        """Reads all below this root: the objects, chunks and bytes checked, parts not, damage, warnings."""
+
+    def used_bytes(self) -> int | None:
+        """Of a root that is only read: the bytes of all that it leads to, if all can be found."""
 
     def set_attribute(
         self, name: _Name, dtype: np.dtype[Any] | Node | None, shape: _Shape | None, data: NDArray[Any] | None

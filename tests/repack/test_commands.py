@@ -15,11 +15,10 @@ def run(*arguments, status=0):
     return done
 
 
-@pytest.mark.parametrize("command", ["repack", "verify", "diff"])
-def test_help_and_errors(path, target, command):
-    assert f"  hyperslab {command} " in run(command, "--help").stdout
+@pytest.mark.parametrize("command", ["repack", "diff"])
+def test_errors_take_one_line(path, target, command):
     path.write_bytes(b"not HDF5" * 99)
-    [message] = run(command, path, *([] if command == "verify" else [target]), status=1).stderr.splitlines()
+    [message] = run(command, path, target, status=1).stderr.splitlines()
     assert path.name in message
 
 

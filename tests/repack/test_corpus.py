@@ -27,7 +27,11 @@ def test_repack(original, target, monkeypatch):
     monkeypatch.setenv("HDF5_VDS_PREFIX", str(original.parent))
     hs.repack(original, target)
     expected = snapshot_of(h5py, original)
-    assert_same_snapshot(snapshot_of(h5py, target), nulled(expected))
+    found = snapshot_of(h5py, target)
+    for place in [place for place in expected if "REFERENCE_LIST" in place[1]]:
+        if "dangling" in repr(expected[place]):  # A scale forgets the users that are gone.
+            del expected[place], found[place]
+    assert_same_snapshot(found, nulled(expected))
     with h5py.File(original) as before, hs.File(target, "r+") as after:
         size = before.userblock_size
         assert after.userblock_size == size

@@ -7,6 +7,7 @@ import hyperslab as hs
 import numpy as np
 import pytest
 from support.data import ramp, sample_image
+from support.disk import Disk, is_marked, replay
 from support.values import assert_same
 
 
@@ -127,3 +128,54 @@ def test_whatever_byte_is_wrong_a_salvage_is_sound(path, target, libver):
         assert hs.verify(target)["damage"] == [], place
         report = hs.verify(path)
         assert not lost or report["damage"] or report["warnings"], place
+
+
+def test_what_could_not_be_checked_is_counted(path):
+    path.with_name("junk").write_bytes(b"not HDF5" * 99)
+    with h5py.File(path, "w") as file:
+        odd = file.create_dataset("x", (10,), "u1", chunks=(10,), compression=999, allow_unknown_filter=True)
+        odd.id.write_direct_chunk((0,), b"only its author knows")
+        file["elsewhere"] = h5py.ExternalLink("junk", "x")
+    report = hs.verify(path)
+    assert (report["damage"], report["unchecked"]) == ([], 1)
+    assert places(report["warnings"]) == {("/x", "its elements"), ("/", 'the link "elsewhere"')}
+
+
+def test_chunks_outside_the_shape_are_suspect(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=ramp(1234), chunks=(100,))
+    path.write_bytes(path.read_bytes().replace((1234).to_bytes(8, "little"), (234).to_bytes(8, "little"), 1))
+    assert places(hs.verify(path)["warnings"]) == {("/x", "its chunks")}
+
+
+def test_an_interrupted_commit_is_told(path, target):
+    disk = Disk(image := sample_image("earliest"))
+    with hs.File(disk, "r+") as file:
+        file["scalar"][()] = 7
+    moments = (replay(image, disk.changes[:count]) for count in range(len(disk.changes)))
+    path.write_bytes(next(filter(is_marked, moments)))
+    assert "recover" in hs.verify(path)["warnings"][0]["cause"]
+    hs.repack(path, target)
+    with h5py.File(target) as file:
+        assert file["scalar"][()] == 7
+
+
+def test_inspect_goes_on_past_damage(damaged):
+    report = hs.inspect(damaged)
+    assert {it["path"]: "error" in it for it in report["datasets"]} == {
+        "/g/gone": True,
+        "/g/kept": False,
+        "/g/packed": False,
+    }
+    assert report["space"]["unused"] is None
+
+
+@pytest.mark.parametrize("kind", ["attribute", "link"])
+def test_two_of_one_name_are_damage(path, target, kind):
+    with h5py.File(path, "w") as file:
+        (file.attrs if kind == "attribute" else file).update(twin1=1, twin2=2)
+    path.write_bytes(path.read_bytes().replace(b"twin2", b"twin1"))
+    assert not hs.verify(path)["ok"]
+    with pytest.raises(hs.DamagedFileError):
+        hs.repack(path, target)
+    assert len(hs.repack(path, target, salvage=True)["lost"]) == 1

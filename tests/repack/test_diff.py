@@ -102,3 +102,22 @@ def test_what_cannot_be_read_is_not_equal(damaged):
         ("/g/kept", "note", "unreadable"),
         ("/g/packed", None, "unreadable"),
     }
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([True, False]),
+        np.array([0, 1], h5py.enum_dtype({"off": 0, "on": 1})),
+        np.array([complex(np.nan, 1), complex(np.nan, 9)]),
+    ],
+    ids=["bool", "enum", "half NaN"],
+)
+def test_no_tolerance_hides_these(values):
+    assert compare(holding(values), holding(values.copy()), atol=1) == []
+    assert compare(holding(values), holding(values[::-1]), atol=1)[0]["count"] == 2
+
+
+def test_only_the_root_has_a_registry_of_indexes():
+    first, second = (lambda file, n=n: file.create_dataset("g/_p_hyperslab_indexes", data=n) for n in (1, 2))
+    assert [found["kind"] for found in compare(first, second)] == ["values"]

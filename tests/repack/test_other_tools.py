@@ -2,6 +2,7 @@
 
 import h5py
 import hyperslab as hs
+import netCDF4
 import numpy as np
 import pytest
 import tables
@@ -32,17 +33,18 @@ def test_pytables(path, target, options):
 
 
 def test_netcdf(path, target):
-    netcdf = pytest.importorskip("netCDF4")
-    with netcdf.Dataset(path, "w") as file:
+    with netCDF4.Dataset(path, "w") as file:
         file.createDimension("time", None), file.createDimension("depth", 50)
         file.createVariable("depth", "f4", ("depth",))[:] = np.arange(50)
         file.createGroup("g").createVariable("heat", "i4", ("time", "depth"))[:] = counts((40, 50))
+        file.createVariable("note", str, ("time",))[3] = "text"
     hs.repack(path, target, chunks=(40, 10), **GZIP)
-    with netcdf.Dataset(target, "a") as file:
+    with netCDF4.Dataset(target, "a") as file:
         heat = file["g/heat"]
         assert (heat.dimensions, heat.chunking()) == (("time", "depth"), [40, 10])
         assert_same(heat[:].data, counts((40, 50)))
-        heat[40] = 1
+        assert file["note"][3] == "text"
+        heat[40], file["note"][40] = 1, "more"
 
 
 @pytest.mark.parametrize("options", [{}, GZIP | {"chunks": (7,)}, {"auto": True}], ids=str)
@@ -101,3 +103,13 @@ def test_verify_finds_a_change_behind_an_index(path):
         file.seek(offset)
         file.write(b"\xff\xff\xff")
     assert {(found["path"], found["part"]) for found in hs.verify(path)["damage"]} == {("/t", "its indexes")}
+
+
+def test_sorting_drops_the_index_beside_any_link_to_the_table(path, target):
+    with tables.open_file(path, "w") as file:
+        table = file.create_table("/deep", "t", rows(9000), createparents=True)
+        table.cols.name.create_index()
+        file.create_hard_link("/", "shortcut", table)
+    hs.repack(path, target, sortby="key")
+    with tables.open_file(target) as file:
+        assert file.root.deep.t.read_where("name == b'77'")["key"].tolist() == [77]

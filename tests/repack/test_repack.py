@@ -227,3 +227,51 @@ def test_progress_rises_and_can_stop_the_work(path, target):
     with pytest.raises(ZeroDivisionError):
         hs.repack(path, target, salvage=True, progress=lambda *_: 1 / 0)
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
+    [
+        (hdf5plugin.Bitshuffle(), {"compression": "gzip"}, {2: (4,), 1: (4,)}),
+        (hdf5plugin.Blosc(shuffle=2), {"compression": "gzip"}, {2: (4,), 1: (4,)}),
+        (hdf5plugin.Bitshuffle(cname="zstd", clevel=9), {"level": 7}, {32008: (3, 7)}),
+        (hdf5plugin.Bitshuffle(cname="zstd", clevel=9), {"shuffle": True}, {32008: (3, 9)}),
+        (hdf5plugin.Bitshuffle(cname="zstd", clevel=9), {"shuffle": False}, {32015: (9,)}),
+        (hdf5plugin.Blosc("zstd", 2, shuffle=0), {"level": 7}, {32001: (7, 0, 5)}),
+        (hdf5plugin.Blosc("zstd", 2, shuffle=0), {"shuffle": "bit"}, {32001: (2, 2, 5)}),
+    ],
+)
+def test_codecs_with_a_shuffle_of_their_own(path, target, stored, options, expected):
+    write(path, counts(1000), chunks=(500,), **stored)
+    hs.repack(path, target, **options)
+    found = filters_of(target)
+    assert {number: params[-len(expected[number]) :] for number, params in found.items()} == expected
+    assert_same_contents(target, path)
+
+
+def test_auto_uses_each_access_where_it_fits_and_leaves_what_it_cannot_read(path, target):
+    with h5py.File(path, "w") as file:
+        file["cube"], file["line"] = counts((50, 40, 40)), counts(30_000)
+        odd = file.create_dataset(
+            "odd", (1 << 17,), "u1", chunks=(1 << 17,), compression=999, allow_unknown_filter=True
+        )
+        odd.id.write_direct_chunk((0,), b"only its author knows")
+    for mistake in ({"access": "0,0,0,0"}, {"access": "rows"}, {"goal": "beauty"}):
+        with pytest.raises(ValueError):
+            hs.repack(path, target, auto=mistake)
+    calls = []
+    report = hs.repack(
+        path, target, auto={"access": ":,0,0", "portable": True}, progress=lambda *it: calls.append(it)
+    )
+    assert report["changed"] == ["/cube", "/line"]
+    assert calls == sorted(calls) != []
+    with h5py.File(target) as file:
+        assert file["cube"].chunks[0] == 50
+
+
+def test_sorting_by_a_nested_column_keeps_chunks_within_the_table(path, target):
+    rows = np.array([((2, 0), 1), ((1, 0), 2)], [("a", [("b", "i4"), ("c", "i4")]), ("n", "i2")])
+    write(path, rows)
+    hs.repack(path, target, sortby="a/b")
+    with h5py.File(target) as file:
+        assert (file["x"]["n"].tolist(), file["x"].chunks) == ([2, 1], (2,))

@@ -92,6 +92,18 @@ def test_space_agrees_with_h5stat(path):
     assert [finding["kind"] for finding in report["findings"]] == ["dead-space"]
 
 
+@pytest.mark.parametrize("options", [{}, {"fs_strategy": "page", "fs_persist": True}], ids=str)
+def test_unused_space_is_what_a_repack_saves(path, options):
+    with h5py.File(path, "w", **options) as file:
+        file["gone"], file["kept"] = NOISE[:32], NOISE[:32]
+        file["references"] = [file["kept"].ref]
+        file["text"] = ["old" * 100] * 1000
+        file["text"][:] = "new" * 100
+        del file["gone"]
+    space, report = hs.inspect(path)["space"], hs.repack(path, path.with_name("copy.h5"))
+    assert space["unused"] == pytest.approx(report["source_bytes"] - report["target_bytes"], rel=0.15)
+
+
 def test_every_kind_of_dataset(path):
     with h5py.File(path, "w", userblock_size=512) as file:
         file["scalar"], file["null"], file["type"] = 1, h5py.Empty("f4"), np.dtype("i2")
@@ -105,8 +117,7 @@ def test_every_kind_of_dataset(path):
     assert len(ratios) == 6
     assert ratios["/sparse"] == pytest.approx(1, abs=0.02)
     assert ratios["/text"] is ratios["/empty"] is ratios["/null"] is None
-    assert (report["space"]["unused"], report["space"]["user_block"]) == (None, 512)
-    assert "metadata or unused" in CliRunner().invoke(main, ["inspect", str(path)]).output
+    assert report["space"]["user_block"] == 512
     with hs.File(path) as file:
         assert hs.inspect(file) == report
         assert hs.inspect(file["sparse"]) == hs.inspect(path, "sparse")

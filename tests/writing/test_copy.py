@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support.data import ramp
 from support.editing import assert_h5py_can_dismantle
-from support.libhdf5 import create_file
+from support.libhdf5 import call, create_file, store_bytes
 from support.snapshot import assert_same_snapshot, snapshot, snapshot_of
 from support.values import assert_same
 
@@ -134,3 +134,18 @@ def test_threads_copy_in_opposite_directions(tmp_path):
             thread.join()
         assert_same(a["copy 199"][:], -ramp(5000))
         assert_same(b["copy 199"][:], ramp(5000))
+
+
+def test_libhdf5_can_rewrite_copied_edge_chunks_that_were_unfiltered(tmp_path, path):
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_chunk((10,))
+    properties.set_shuffle()
+    call("H5Pset_chunk_opts", properties, 2)
+    with h5py.File(tmp_path / "source.h5", "w", libver="latest") as file:
+        store_bytes(file, "x", h5py.h5t.STD_I32LE, ramp(15, "<i4").tobytes(), properties)
+    with hs.File(tmp_path / "source.h5") as source, hs.File(path, "w") as file:
+        source.copy("x", file)
+    with h5py.File(path, "r+") as file:
+        file["x"][14] = -1
+    with h5py.File(path) as file:
+        assert file["x"][:].tolist() == [*range(14), -1]

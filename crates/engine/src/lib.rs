@@ -15,7 +15,7 @@ mod tree;
 pub mod watch;
 mod write;
 
-pub use copy::{CopyOptions, Lost, Recipe, Repack};
+pub use copy::{CopyOptions, Finding, LinkedSpace, Recipe, Repack, Repacked, SCALE_USERS};
 pub use dataset::cache::set_capacity as set_cache_bytes;
 pub use dataset::{Dataset, StoredChunk, is_builtin_filter};
 pub use error::{Error, ErrorKind, HostError, Result};

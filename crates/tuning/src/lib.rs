@@ -2,4 +2,4 @@
 
 mod verify;
 
-pub use verify::{Finding, Report, verify};
+pub use verify::{Report, used_bytes, verify};

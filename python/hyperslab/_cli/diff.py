@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from .output import json_option, progress_of_bytes, say, say_json
+from .._tuning.diff import diff as compare
+from .output import json_option, progress_bar, say, say_json
 
 
 @click.command()
@@ -23,10 +24,8 @@ def diff(first: str, second: str, path: str | None, rtol: float, atol: float, as
     Example:
       hyperslab diff scan.h5 small.h5 --atol 1e-6
     """
-    from .._tuning.diff import diff
-
-    with progress_of_bytes("Comparing") as progress:
-        differences = diff(first, second, path, rtol=rtol, atol=atol, progress=progress)
+    with progress_bar("Comparing") as progress:
+        differences = compare(first, second, path, rtol=rtol, atol=atol, progress=progress)
     if as_json:
         say_json({"first": first, "second": second, "differences": differences})
     else:

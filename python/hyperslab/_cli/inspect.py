@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from .._tuning.inspect import inspect as look_into
-from .output import byte_count, json_option, say, say_json, say_table
+from .output import byte_count, json_option, progress_bar, say, say_json, say_repack_command, say_table
 
 
 @click.command()
@@ -20,7 +20,8 @@ def inspect(file: str, path: str | None, as_json: bool) -> None:
     Example:
       hyperslab inspect scan.h5
     """
-    report = look_into(file, path)
+    with progress_bar("Inspecting") as progress:
+        report = look_into(file, path, progress=progress)
     failures = [record for record in report["datasets"] if "error" in record]
     if as_json:
         say_json(report)
@@ -32,14 +33,14 @@ def inspect(file: str, path: str | None, as_json: bool) -> None:
         if report["space"]:
             say()
             say(_space(report["space"]))
-        _say_findings(report["findings"])
+        _say_findings(report["file"], report["findings"])
     if failures:
         raise click.ClickException(f"{len(failures)} of {len(report['datasets'])} could not be read")
 
 
 def _row(record: dict[str, Any]) -> list[str]:
     return [
-        str(record["path"]),
+        record["path"],
         str(record["shape"]),
         record["layout"],
         str(record["chunks"] or "-"),
@@ -63,12 +64,14 @@ def _space(space: dict[str, Any]) -> str:
     )
 
 
-def _say_findings(findings: list[dict[str, Any]]) -> None:
+def _say_findings(file: str, findings: list[dict[str, Any]]) -> None:
     for finding in findings:
         say()
         say(f"{finding['path']}: {finding['kind']}")
         for text in (finding["message"], f"Remedy: {finding['remedy']}"):
             for line in textwrap.wrap(text, 98, break_on_hyphens=False):
                 say(f"  {line}")
+        if finding["repack_options"] is not None:
+            say_repack_command(file, finding["repack_options"])
     if not findings:
         say("No findings.")

@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -36,9 +38,13 @@ def explain(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def say(line: str = "") -> None:
+def _shown(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
-    click.echo(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(line: str = "") -> None:
+    click.echo(_shown(line))
 
 
 def say_json(report: Any) -> None:
@@ -81,14 +87,14 @@ def progress(total: int, label: str, *, is_long: bool) -> Iterator[Callable[[int
 
 
 @contextmanager
-def progress_of_bytes(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Gives a function of the bytes done and their total, if there is a terminal to show them on."""
+def progress_bar(label: str, *, long: int = _LONG_BYTES) -> Iterator[Callable[[int, int], None] | None]:
+    """Gives a function of the work done and its total, in bytes by default, if there is a terminal."""
     with ExitStack() as stack:
         advance, shown = None, 0
 
         def show(done: int, total: int) -> None:
             nonlocal advance, shown
-            advance = advance or stack.enter_context(progress(total, label, is_long=total > _LONG_BYTES))
+            advance = advance or stack.enter_context(progress(total, label, is_long=total > long))
             advance(done - shown)
             shown = done
 
@@ -98,3 +104,17 @@ def progress_of_bytes(label: str) -> Iterator[Callable[[int, int], None] | None]
 def say_findings(label: str, findings: Sequence[dict[str, str]]) -> None:
     for finding in findings:
         say(f"{label} {finding['path']}, {finding['part']}: {finding['cause']}")
+
+
+def say_repack_command(file: str, options: Sequence[str]) -> None:
+    """On one line, to be pasted into a POSIX shell."""
+    source = os.path.join(os.curdir, file) if file.startswith("-") else file
+    say("  " + " ".join(map(_shell_word, ["hyperslab", "repack", source, "repacked.h5", *options])))
+
+
+def _shell_word(word: str) -> str:
+    """What `say` would escape is spelt in octal bytes, which the shell turns back."""
+    if _shown(word) == word:
+        return shlex.quote(word)
+    letters = (chr(byte) if bytes([byte]).isalnum() else f"\\{byte:03o}" for byte in os.fsencode(word))
+    return f"$'{''.join(letters)}'"

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from .output import byte_count, json_option, progress_of_bytes, say, say_findings, say_json
+from .._tuning.repack import repack as copy
+from .output import byte_count, json_option, progress_bar, say, say_findings, say_json
 
 
 def _chunks(context: click.Context, option: click.Parameter, text: str | None) -> list[int | None] | None:
@@ -44,8 +45,6 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
     Example:
       hyperslab repack scan.h5 small.h5 --compression gzip --shuffle
     """
-    from .._tuning.repack import repack
-
     tuning = {
         "access": list(options.pop("access")),
         "goal": options.pop("goal"),
@@ -57,13 +56,14 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
     if bitshuffle and options["shuffle"] is not None:
         raise click.ClickException("--bitshuffle excludes --shuffle and --no-shuffle")
     options |= {"shuffle": "bit" if bitshuffle else options["shuffle"], "only": options["only"] or None}
-    with progress_of_bytes("Repacking") as progress:
-        report = repack(source, target, auto=tuning if auto else False, progress=progress, **options)
+    with progress_bar("Repacking") as progress:
+        report = copy(source, target, auto=tuning if auto else False, progress=progress, **options)
     if as_json:
         say_json(report)
     else:
         if report["fault"]:
             say(f"{source}: {report['fault']}")
+        say_findings("WARNING", report["warnings"])
         say_findings("LOST", report["lost"])
         sizes = f"{byte_count(report['source_bytes'])} to {byte_count(report['target_bytes'])}"
         say(f"Wrote {target}: {sizes}; datasets stored anew: {len(report['changed'])}")

@@ -1,6 +1,5 @@
 """`hyperslab tune`."""
 
-import shlex
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from .._tuning.search import GOALS
 from .._tuning.tune import BANDWIDTH
 from .._tuning.tune import tune as run_trials
-from .output import byte_count, json_option, say, say_json, say_table
+from .output import byte_count, json_option, progress_bar, say, say_json, say_repack_command, say_table
 
 Row = dict[str, Any]
 
@@ -49,7 +48,10 @@ def tune(
     Example:
       hyperslab tune scan.h5 /entry/data --access frames --access ":,0,0"
     """
-    report = run_trials(file, path, access=list(access), bandwidth=bandwidth * 1e6, **options)
+    with progress_bar("Tuning", long=0) as progress:
+        report = run_trials(
+            file, path, access=list(access), bandwidth=bandwidth * 1e6, progress=progress, **options
+        )
     if as_json:
         say_json(report)
         return
@@ -67,8 +69,10 @@ def tune(
     say()
     keywords = ", ".join(f"{key}={value!r}" for key, value in best["keywords"].items() if value is not None)
     say(f"* Recommended for the goal {report['goal']}: {keywords}")
-    only = shlex.quote(str(report["path"]))
-    say(f"  Options for `hyperslab repack`: --only {only} {_repack_options(best['keywords'])}")
+    if report["repack_options"] is None:
+        say("  A repack cannot apply this, as the dataset lies in other files or must keep its chunks.")
+    else:
+        say_repack_command(report["file"], report["repack_options"])
 
 
 def _costs(row: Row) -> tuple[float, ...]:
@@ -88,16 +92,3 @@ def _cells(row: Row, mark: str) -> list[str]:
         f"{row['ratio']:.2f}",
         *(f"{time * 1e3:.3g} ms" if time < 0.9995 else f"{time:.1f} s" for time in times),
     ]
-
-
-def _repack_options(keywords: dict[str, Any]) -> str:
-    words = [
-        "--chunks",
-        ",".join(map(str, keywords["chunks"])),
-        "--compression",
-        keywords["compression"] or "none",
-    ]
-    if keywords["compression_opts"] is not None:
-        words += ["--level", str(keywords["compression_opts"])]
-    words.append({False: "--no-shuffle", True: "--shuffle", "bit": "--bitshuffle"}[keywords["shuffle"]])
-    return " ".join(words)

@@ -2,7 +2,8 @@
 
 import click
 
-from .output import byte_count, json_option, progress_of_bytes, say, say_findings, say_json
+from .._tuning.verify import verify as check
+from .output import byte_count, json_option, progress_bar, say, say_findings, say_json
 
 
 @click.command()
@@ -15,16 +16,16 @@ def verify(file: str, as_json: bool) -> None:
     Example:
       hyperslab verify scan.h5
     """
-    from .._tuning.verify import verify
-
-    with progress_of_bytes("Verifying") as progress:
-        report = verify(file, progress=progress)
+    with progress_bar("Verifying") as progress:
+        report = check(file, progress=progress)
     if as_json:
         say_json(report)
     else:
         say_findings("WARNING", report["warnings"])
         say_findings("DAMAGED", report["damage"])
         counts = f"{report['objects']:,} objects, {report['chunks']:,} chunks, {byte_count(report['bytes'])}"
-        say(f"{file}: checked {counts}" + ("; no damage found" if report["ok"] else ""))
+        verdict = "; no damage found" if report["ok"] else ""
+        rest = f"; parts that could not be checked: {report['unchecked']}" if report["unchecked"] else ""
+        say(f"{file}: checked {counts}{verdict}{rest}")
     if not report["ok"]:
         raise click.ClickException(f"{file} is damaged; `hyperslab repack --salvage` copies what still reads")

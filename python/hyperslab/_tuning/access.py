@@ -33,6 +33,19 @@ class Access(NamedTuple):
         )
 
 
+def as_patterns(access: Any) -> list[Any]:
+    """A list holds several patterns; a tuple is one index."""
+    return access if isinstance(access, list) else [] if access is None else [access]
+
+
+def fits(given: Any, shape: Shape) -> bool:
+    try:
+        parse_access(given, shape)
+    except ValueError:
+        return False
+    return True
+
+
 def parse_access(given: Any, shape: Shape) -> Access:
     """Takes "whole", "frames", "series", the text of an index such as "0,:,10:20", or such an index."""
     if isinstance(given, str):
@@ -50,6 +63,8 @@ def parse_access(given: Any, shape: Shape) -> Access:
     for item, length in zip(key, shape, strict=True):
         try:
             taken = range(length)[item]
+        except ValueError:
+            raise ValueError(f"The access {label!r} has a step of zero") from None
         except IndexError:
             raise ValueError(f"The access {label!r} is outside the shape {shape}") from None
         ranges.append(taken if isinstance(taken, range) else range(taken, taken + 1))

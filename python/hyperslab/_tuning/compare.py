@@ -65,13 +65,14 @@ class Comparer:
             return ~same.reshape(a.shape)
         if a.dtype.kind not in _NUMBERS + "S":
             return np.asarray(a.view(f"V{a.itemsize}") != b.view(f"V{b.itemsize}"))
+        are_amounts = not (_is_label(a.dtype) or _is_label(b.dtype))
         if a.dtype.kind != b.dtype.kind:
             a, b = _widened(a), _widened(b)
         mask = np.asarray(a != b)
-        if a.dtype.kind != "S" and mask.any():
+        if are_amounts and mask.any():
             x, y = _widened(a[mask]), _widened(b[mask])
             close = np.isclose(x, y, self.rtol, self.atol) if self.rtol or self.atol else False
-            mask[mask] = ~(close | (np.isnan(x) & np.isnan(y)))
+            mask[mask] = ~(close | (_same_or_nan(x.real, y.real) & _same_or_nan(x.imag, y.imag)))
         return mask
 
     def _same_object(self, a: Any, b: Any) -> bool:
@@ -96,6 +97,15 @@ class Comparer:
         if first is None:
             return None
         return {"count": count, "index": first[0], "first": first[1], "second": first[2]}
+
+
+def _is_label(dtype: DType) -> bool:
+    """No tolerance makes two of these equal."""
+    return dtype.kind in "bS" or check_enum_dtype(dtype) is not None
+
+
+def _same_or_nan(a: Array, b: Array) -> Array:
+    return np.asarray((a == b) | (np.isnan(a) & np.isnan(b)))
 
 
 def _widened(numbers: Array) -> Array:

@@ -9,17 +9,21 @@ import numpy as np
 
 from .. import _names
 from .._aliases import DType, Name, Shape
+from .._dtypes import check_ref_dtype
 from .._native import Node, Reference, RegionReference
 from .._object import DATASET, GROUP
 from . import survey
 from .compare import Comparer, are_comparable, blocks, describe_type
 from .sources import opened
-from .survey import Progress
+from .survey import UNREADABLE, Progress
 from .tables import REGISTRY
 
 Difference = dict[str, Any]
 
 _KINDS = ("group", "dataset", "named type")
+_HARD_LINK, _USER_LINK = "an object", "a user-defined link"
+# The attribute in which a dimension scale lists its users, deleted ones too.
+_SCALE_USERS = "REFERENCE_LIST"
 
 
 def diff(
@@ -77,8 +81,8 @@ class _Walk:
             yield from (found | place for found in _guarded(self._attributes(name, a, b)))
         if a.kind == GROUP:
             for name in _union(a.link_names(), b.link_names()):
-                child = f"{path.rstrip('/')}/{_names.as_text(name)}"
-                if name != REGISTRY:
+                child = survey.joined(path, name)
+                if name != REGISTRY or not any(it.address == it.handle.root().address for it in (a, b)):
                     yield from (found | {"path": child} for found in _guarded(self._links(child, name, a, b)))
         elif a.kind == DATASET:
             yield from self._arrays((a.shape, a.dtype), (b.shape, b.dtype), blocks(a, b, self._advance))
@@ -89,10 +93,16 @@ class _Walk:
         first, second = _describe_link(a, name), _describe_link(b, name)
         if first != second:
             yield _difference("link", first, second)
-        elif first == "an object":
+        elif first == _HARD_LINK:
             self._queue(path, a.get(name), b.get(name))
+        elif first == _USER_LINK:
+            raise TypeError("only its own program knows where a user-defined link leads")
 
     def _attributes(self, name: Name, a: Node, b: Node) -> Iterator[Difference]:
+        if name == _SCALE_USERS and None not in (users := [self._users(0, a), self._users(1, b)]):
+            if users[0] != users[1]:
+                yield _difference("values", *map(str, users)) | {"count": 1, "index": ()}
+            return
         if not (a.has_attribute(name) and b.has_attribute(name)):
             yield _difference(
                 "attribute", *("present" if it.has_attribute(name) else "nothing" for it in (a, b))
@@ -105,6 +115,22 @@ class _Walk:
             yield origin, _as_array(a.attribute(name), *first), _as_array(b.attribute(name), *second)
 
         yield from self._arrays(first, second, whole())
+
+    def _users(self, side: int, scale: Node) -> list[tuple[str, int]] | None:
+        """The path and the axis of each that still exists. None if the attribute is not a scale's list."""
+        if not scale.has_attribute(_SCALE_USERS):
+            return []
+        shape, dtype = scale.attribute_info(_SCALE_USERS)
+        kinds = "".join(dtype[name].kind for name in dtype.names or ())
+        if len(shape or ()) != 1 or kinds not in ("Oi", "Ou") or check_ref_dtype(dtype[0]) is not Reference:
+            return None
+        paths = self._paths[side]
+        users = (
+            (_target(scale, reference), axis) for reference, axis in scale.attribute(_SCALE_USERS).tolist()
+        )
+        return [
+            (paths[user.address], axis) for user, axis in users if user is not None and user.address in paths
+        ]
 
     def _arrays(
         self,
@@ -149,7 +175,7 @@ def _guarded(differences: Iterator[Difference]) -> Iterator[Difference]:
     """What cannot be read is not known to be equal."""
     try:
         yield from differences
-    except (OSError, TypeError, ValueError) as error:
+    except UNREADABLE as error:
         yield _difference("unreadable", None, None) | {"cause": str(error)}
 
 
@@ -169,7 +195,7 @@ def _describe_link(group: Node, name: Name) -> str:
         return "nothing"
     if isinstance(link, tuple):
         return "a link to " + ":".join(map(_names.as_text, link))
-    return "a user-defined link" if link is None else "an object"
+    return _USER_LINK if link is None else _HARD_LINK
 
 
 def _as_array(value: Any, shape: Shape | None, dtype: DType) -> Any:

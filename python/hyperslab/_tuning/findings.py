@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _compression
+from .._aliases import Shape
 from .._chunking import choose_chunks
 from .._dataset import Dataset
 from .._units import byte_count
+from .codecs import Codec, codec_of
+from .recipes import repack_options
 from .sample import Sample, can_sample
-from .trial import Codec, Setting, store
-from .tune import present_codec
+from .trial import Setting, store
 
 Finding = dict[str, Any]
 
@@ -28,24 +29,19 @@ _TRIAL_BYTES = 1 << 20
 _USEFUL_RATIO = 1.05
 _USEFUL_SHUFFLE = 1.15
 _TEMPTING_RATIO = 2
-_BLOSC = (_compression.BLOSC, _compression.BLOSC2)
-_BLOSC_SHUFFLE_AT = 5
 
 
-def _finding(kind: str, message: str, remedy: str, **facts: Any) -> Finding:
-    return {"kind": kind, "message": message, "remedy": remedy, **facts}
+def _finding(kind: str, message: str, remedy: str, options: list[str] | None, **facts: Any) -> Finding:
+    return {"kind": kind, "message": message, "remedy": remedy, "repack_options": options, **facts}
 
 
 def about_space(size: int, unused: int | None) -> Iterator[Finding]:
     if unused is not None and unused >= max(_NOTABLE_BYTES, size * _NOTABLE_UNUSED_SHARE):
-        yield _finding(
-            "dead-space",
-            f"{byte_count(unused)}, {unused / size:.0%} of the file, is not in use.",
-            "`hyperslab repack` makes a copy without it.",
-        )
+        message = f"{byte_count(unused)}, {unused / size:.0%} of the file, is not in use."
+        yield _finding("dead-space", message, "Make a copy without it.", [])
 
 
-def about_chunks(dataset: Dataset, count: int) -> Iterator[Finding]:
+def about_chunks(path: str, dataset: Dataset, count: int) -> Iterator[Finding]:
     chunks = dataset.chunks
     if chunks is None or not count:
         return
@@ -62,7 +58,8 @@ def about_chunks(dataset: Dataset, count: int) -> Iterator[Finding]:
             f"Chunks of {byte_count(size)} do not fit libhdf5's default cache (1 MiB; 8 MiB from version 2), "
             "so it decodes a whole chunk again for every partial read.",
             f"In h5py, open the file with {', '.join(f'{key}={value}' for key, value in cache.items())}; "
-            "or `hyperslab repack --chunks` to smaller ones.",
+            "or use smaller chunks.",
+            repack_options(path, dataset._node, chunks=_part_of_a_chunk(dataset)),
             **cache,
         )
     if size < _TINY_CHUNK_BYTES and count >= _FEWEST_TINY_CHUNKS:
@@ -70,7 +67,8 @@ def about_chunks(dataset: Dataset, count: int) -> Iterator[Finding]:
         yield _finding(
             "tiny-chunks",
             f"It has {count:,} chunks of only {byte_count(size)}. Each costs a look-up and a read.",
-            f"`hyperslab repack --chunks {','.join(map(str, better))}`, or ask `hyperslab tune`.",
+            "Use larger chunks. `hyperslab tune` fits them to the way it is read.",
+            repack_options(path, dataset._node, chunks=better),
             chunks=better,
         )
 
@@ -79,10 +77,21 @@ def _prime_from(least: int) -> int:
     return next(n for n in itertools.count(least) if all(n % d for d in range(2, math.isqrt(n) + 1)))
 
 
-def about_compression(dataset: Dataset, stored: int, ratio: float | None) -> Iterator[Finding]:
+def _part_of_a_chunk(dataset: Dataset) -> Shape:
+    """One that fits libhdf5's cache, and suits the reads that the whole does."""
+    chunks = tuple(map(min, dataset.chunks or dataset.shape, dataset.shape))
+    is_small = math.prod(chunks) * dataset.dtype.itemsize <= _LIBHDF5_CACHE_BYTES
+    return chunks if is_small else choose_chunks(chunks, None, dataset.dtype, None)
+
+
+def about_compression(path: str, dataset: Dataset, stored: int, ratio: float | None) -> Iterator[Finding]:
     if ratio is None or stored < _NOTABLE_BYTES or not can_sample(dataset) or dataset.external:
         return
-    codec = present_codec(dataset)
+
+    def options(*words: str) -> list[str] | None:
+        return repack_options(path, dataset._node, others=words)
+
+    codec = codec_of(dataset._node.filters())
     if dataset.compression is None:
         if codec is not None and stored >= _SAMPLE_BYTES:
             plain, packed = _sizes(dataset, Codec(), Codec("gzip", 1, True))
@@ -90,18 +99,20 @@ def about_compression(dataset: Dataset, stored: int, ratio: float | None) -> Ite
                 yield _finding(
                     "uncompressed",
                     f"It is not compressed. A sample became {plain / packed:.1f} times smaller with gzip.",
-                    "`hyperslab repack --compression gzip --shuffle`, or ask `hyperslab tune`.",
+                    "Compress it. `hyperslab tune` compares the codecs.",
+                    options("--compression", "gzip", "--shuffle"),
                     gain=plain / packed,
                 )
         return
-    if codec is not None and dataset.dtype.itemsize > 1 and (shuffled := _with_shuffle(codec)):
-        without, with_it = _sizes(dataset, codec, shuffled)
+    if codec is not None and dataset.dtype.itemsize > 1 and not codec.is_shuffled:
+        without, with_it = _sizes(dataset, codec, codec._replace(shuffle=True))
         if without >= _USEFUL_SHUFFLE * with_it:
             yield _finding(
                 "missing-shuffle",
                 f"It is compressed without a shuffle. "
                 f"With one, a sample became {without / with_it:.1f} times smaller.",
-                "`hyperslab repack --shuffle`; write such data with shuffle=True.",
+                "Write such data with shuffle=True.",
+                options("--shuffle"),
                 gain=without / with_it,
             )
             return
@@ -109,27 +120,13 @@ def about_compression(dataset: Dataset, stored: int, ratio: float | None) -> Ite
         yield _finding(
             "incompressible",
             f"It does not compress (ratio {ratio:.2f}), so the filter only costs time.",
-            "`hyperslab repack --compression none`, or ask `hyperslab tune` for a codec that does better.",
+            "Store it plain, or ask `hyperslab tune` for a codec that does better.",
+            options("--compression", "none"),
         )
-
-
-def _with_shuffle(codec: Codec) -> Codec | None:
-    """None if it has one already."""
-    if codec.shuffle or codec.compression == _compression.BITSHUFFLE:
-        return None
-    if codec.compression not in _BLOSC:
-        return codec._replace(shuffle=True)
-    options = list(codec.compression_opts)
-    if len(options) <= _BLOSC_SHUFFLE_AT or options[_BLOSC_SHUFFLE_AT]:
-        return None
-    options[_BLOSC_SHUFFLE_AT] = 1
-    return codec._replace(compression_opts=tuple(options))
 
 
 def _sizes(dataset: Dataset, *codecs: Codec) -> list[int]:
     """What one sample takes with each codec."""
-    chunks = tuple(map(min, dataset.chunks or dataset.shape, dataset.shape))
-    if math.prod(chunks) * dataset.dtype.itemsize > _TRIAL_BYTES:
-        chunks = choose_chunks(chunks, None, dataset.dtype, None)
+    chunks = _part_of_a_chunk(dataset)
     stack = Sample(dataset, _SAMPLE_BYTES).stack(chunks, _TRIAL_BYTES)
     return [store(stack, Setting(chunks, codec))[1] for codec in codecs]

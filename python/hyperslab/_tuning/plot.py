@@ -1,5 +1,6 @@
 """Draws the trials of `tune`."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,20 @@ from .._extras import require
 _figures = require("matplotlib.figure", "plot", "The plot")
 
 
+def image_path(path: str) -> str:
+    """As matplotlib would complete it."""
+    suffix, known = os.path.splitext(path)[1][1:].lower(), _figures.Figure().canvas.get_supported_filetypes()
+    if suffix and suffix not in known:
+        raise ValueError(f"{path}: the plot's name must end in one of {', '.join(sorted(known))}")
+    return path if suffix else f"{path.rstrip('.')}.png"
+
+
 def draw(report: dict[str, Any], target: Any) -> None:
     """Size against the time to read and to write, with a colour for each chunk shape."""
     figure = _figures.Figure(figsize=(11, 5), layout="constrained")
-    figure.suptitle(f"{report['path']}  {report['shape']}  {report['dtype']}", parse_math=False)
+    title = f"{report['path']}  {report['shape']}  {report['dtype']}"
+    # No font has the surrogates of a name that is not UTF-8.
+    figure.suptitle(title.encode(errors="backslashreplace").decode(), parse_math=False)
     panels = figure.subplots(1, 2, sharex=True)
     measures: dict[str, Callable[[dict[str, Any]], float]] = {
         f"Seconds to read ({' + '.join(report['recommended']['read_seconds'])})": lambda row: sum(

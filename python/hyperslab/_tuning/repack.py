@@ -4,18 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._aliases import Filter, Shape
 from .._file import File
 from .._native import Node
-from .._units import byte_count
+from .._remote import is_remote
 from .._whole_file import whole_file
-from . import recipes, survey, tables
-from .survey import Path, Progress
+from . import neighbours, survey, tables
+from .plan import Recipe, plan
+from .recipes import Wishes
+from .sources import Path, open_remains, stored_bytes, stored_size
+from .survey import Finding, Progress
 
-Recipe = tuple[int, Shape, list[Filter] | None, Node | None]
-
-# The attributes by which netCDF-4 and PyTables know their files.
-_OTHER_FORMATS = ("_NCProperties", "PYTABLES_FORMAT_VERSION")
+# The attributes by which netCDF-4 and PyTables know their files; older netCDF marks only its dimensions.
+_OTHER_FORMATS = ("_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "PYTABLES_FORMAT_VERSION")
 
 
 def repack(
@@ -41,65 +41,87 @@ def repack(
     what lies at or below some paths. `salvage` goes on past damage. `force` replaces an existing `target`.
     `progress` is called with the bytes done and their total.
 
-    The report has both files' sizes, the paths that were `changed`, and what was `lost`.
+    The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
     """
     source, target = os.fsdecode(source), os.fsdecode(target)
+    wishes = Wishes(compression, level, shuffle, None if chunks is None else tuple(chunks))
     tuning = dict(auto) if isinstance(auto, Mapping) else {} if auto else None
-    original, fault = survey.open_remains(source) if salvage else (File(source), None)
+    if tuning is not None and wishes:
+        raise ValueError("auto chooses the compression and the chunks, so they cannot be given too")
+    original, fault = open_remains(source) if salvage else (File(source), None)
     with original:
-        _check_target(source, target, force)
-        root, user_block = original._node, _user_block(source, original.userblock_size)
-        if tuning is not None and (
-            user_block.startswith(b"MATLAB") or any(map(root.has_attribute, _OTHER_FORMATS))
-        ):
+        _check_target(source, target)
+        root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
+        if tuning is not None and _is_of_another_tool(root, user_block):
             tuning.setdefault("portable", True)
-        wishes = recipes.Wishes(compression, level, shuffle, chunks, tuning)
+        is_slow_to_plan = tuning is not None or sortby is not None
         with whole_file(target, replace=force) as draft:
+            advance = survey.reporter(progress, root, passes=1 + is_slow_to_plan)
             with (
                 File(draft, "x", userblock_size=len(user_block), track_order=_tracks_order(root)) as copy,
-                File(f"{draft}.staging", "x") as staging,
+                File(_beside(draft), "x") as staging,
             ):
-                planned = _plan(root, wishes, sortby, only, staging._node)
-                stale = [tables.pytables_index(root, path) for path, recipe in planned.items() if recipe[3]]
-                stale.append(tables.address_of(root, tables.REGISTRY))
-                lost = copy._node.repack(
+                planned: dict[str, Recipe] = {}
+                if wishes or is_slow_to_plan or only:
+                    planned = plan(
+                        root,
+                        wishes,
+                        tuning=tuning,
+                        sortby=sortby,
+                        only=[only] if isinstance(only, str) else only,
+                        staging=staging._node,
+                        advance=advance if is_slow_to_plan else None,
+                    )
+                lost, nulled, other_files = copy._node.repack(
                     root,
                     recipes=list(planned.values()),
-                    without=[address for address in stale if address is not None],
+                    without=_stale_indexes(root, planned),
                     salvage=salvage,
                     staging=staging._node,
-                    progress=survey.reporter(progress, root),
+                    progress=advance,
                 )
-                lost += tables.rebuild_indexes(root, copy._node, salvage)
                 staging.rollback()
+                losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage)]
+            warnings: list[Finding] = [
+                (path, "its references", "some dangled, and are null") for path in nulled
+            ]
+            if not is_remote(source):
+                warnings += neighbours.check(other_files, source, target)
             with open(draft, "r+b") as file:
                 file.write(user_block)
-    return {
-        "source": source,
-        "target": target,
-        "source_bytes": os.path.getsize(source),
-        "target_bytes": os.path.getsize(target),
-        "changed": list(planned),
-        "fault": fault,
-        "lost": survey.findings(lost),
-    }
+        return {
+            "source": source,
+            "target": target,
+            "source_bytes": stored_size(original),
+            "target_bytes": os.path.getsize(target),
+            "changed": list(planned),
+            "fault": fault,
+            "lost": survey.records(losses),
+            "warnings": survey.records(warnings),
+        }
 
 
-def _check_target(source: str, target: str, force: bool) -> None:
-    if not os.path.exists(target):
-        return
-    if os.path.samefile(source, target):
+def _check_target(source: str, target: str) -> None:
+    if is_remote(target):
+        raise ValueError(f"{target} is not a local path; write a local file and upload it")
+    if os.path.exists(source) and os.path.exists(target) and os.path.samefile(source, target):
         raise ValueError(f"{target} is the input itself; repack to another name, and rename the result")
-    if os.path.isdir(target):
-        raise IsADirectoryError(f"{target} is a directory")
-    if not force:
-        size = byte_count(os.path.getsize(target))
-        raise FileExistsError(f"{target} exists ({size}); -f or force=True would overwrite it")
 
 
-def _user_block(path: str, size: int) -> bytes:
-    with open(path, "rb") as file:
-        return file.read(size)
+def _beside(draft: str) -> str:
+    """Another name in the draft's own folder."""
+    folder, name = os.path.split(draft)
+    return os.path.join(folder, "staging" if name.lower() != "staging" else "spare")
+
+
+def _is_of_another_tool(root: Node, user_block: bytes) -> bool:
+    def is_marked(node: Node) -> bool:
+        try:
+            return any(map(node.has_attribute, _OTHER_FORMATS))
+        except OSError:
+            return False
+
+    return user_block.startswith(b"MATLAB") or any(is_marked(node) for _, node in survey.objects(root))
 
 
 def _tracks_order(root: Node) -> bool:
@@ -109,29 +131,8 @@ def _tracks_order(root: Node) -> bool:
         return False  # The copy meets the same damage, and tells it.
 
 
-def _plan(
-    root: Node, wishes: recipes.Wishes, sortby: str | None, only: str | Sequence[str] | None, staging: Node
-) -> dict[str, Recipe]:
-    starts = [] if only is None else [root.get(path) for path in ([only] if isinstance(only, str) else only)]
-    if not wishes and sortby is None:
-        return {}
-    allowed = {node.identity for start in starts for _, node in survey.datasets(start)}
-    planned: dict[str, Recipe] = {}
-    has_rank = has_column = False
-    for path, node in survey.datasets(root):
-        if path.startswith(f"/{tables.REGISTRY}/") or (starts and node.identity not in allowed):
-            continue
-        if not recipes.can_change(node):
-            continue
-        has_rank |= wishes.rechunks(path, node)
-        storage, rows = recipes.choose(path, node, wishes), None
-        if sortby in tables.columns(node) and sortby and not recipes.has_fixed_chunks(path):
-            has_column, rows = True, tables.sorted_copy(path, node, sortby, staging)
-            storage = storage or (node.chunks or rows.chunks or (), None)
-        if storage is not None:
-            planned[path] = node.address, *storage, rows
-    if wishes.chunks is not None and not has_rank:
-        raise ValueError(f"No dataset can take chunks of {len(wishes.chunks)} dimensions")
-    if sortby is not None and not has_column:
-        raise ValueError(f"No table has a column {sortby!r}")
-    return planned
+def _stale_indexes(root: Node, planned: Mapping[str, Recipe]) -> list[int]:
+    """The addresses of the groups that would be wrong in the copy."""
+    reordered = {recipe.address for recipe in planned.values() if recipe.rows is not None}
+    found = [tables.registry_address(root), *tables.pytables_indexes(root, reordered)]
+    return [address for address in found if address is not None]

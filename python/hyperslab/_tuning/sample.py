@@ -8,6 +8,7 @@ import numpy as np
 from .._aliases import Array, Shape
 from .._dataset import Dataset
 from .access import grown
+from .survey import written_bytes
 
 # Decoding the next elements along a row of a contiguous dataset is free up to about here.
 _ROW_BYTES = 64 << 10
@@ -21,14 +22,6 @@ def can_sample(dataset: Dataset) -> bool:
     return bool(dataset.shape and dataset.size and not dataset.dtype.hasobject)
 
 
-def written_bytes(dataset: Dataset) -> int:
-    """The size of the elements, without the chunks that were never written."""
-    if dataset.chunks is None:
-        return dataset.nbytes
-    chunk_bytes = math.prod(dataset.chunks) * dataset.dtype.itemsize
-    return min(dataset.nbytes, dataset._node.chunk_count() * chunk_bytes)
-
-
 class Sample:
     """Blocks from all over a dataset. They follow its chunks, so that little else is decoded."""
 
@@ -36,7 +29,7 @@ class Sample:
         shape, itemsize = dataset.shape, dataset.dtype.itemsize
         # Filters see only bytes and the size of an element.
         self._dtype = np.dtype(f"u{itemsize}" if itemsize in (1, 2, 4, 8) else f"V{itemsize}")
-        is_sparse = 0 < written_bytes(dataset) < dataset.nbytes
+        is_sparse = 0 < written_bytes(dataset._node) < dataset.nbytes
         room = max(1, most_bytes // itemsize)
         if dataset.nbytes <= most_bytes and not is_sparse:
             box, corners = shape, [(0,) * len(shape)]

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from .._aliases import Array, Shape
+from .codecs import Codec
 from .sample import Sample
-from .trial import Codec, Costs, Setting, Workload, clock
+from .survey import Progress
+from .trial import Costs, Setting, Workload, clock
 
 GOALS = ("read", "write", "size")
 
@@ -18,7 +20,8 @@ _LEVELS: dict[str, tuple[int | None, ...]] = {
     "bitshuffle:lz4": (None,),
     "bitshuffle:zstd": (1, 3, 9),
 }
-_FINALISTS = 4
+# How many of the best go on: codecs to their higher levels, then to other shapes, then to a larger sample.
+_FAMILIES, _CODECS, _SHAPES, _FINALISTS = 3, 2, 4, 4
 _FINAL_SAMPLE_FACTOR = 3
 # Costs this close count as equal, and another cost decides.
 _TIE = 1.02
@@ -41,10 +44,17 @@ def codecs(itemsize: int, portable: bool) -> list[Codec]:
 
 class Search:
     def __init__(
-        self, sample: Sample, sample_bytes: int, workload: Workload, goal: str, deadline: float
+        self,
+        sample: Sample,
+        sample_bytes: int,
+        workload: Workload,
+        goal: str,
+        deadline: float,
+        progress: Progress | None,
     ) -> None:
         self._sample, self._sample_bytes, self._workload = sample, sample_bytes, workload
         self._goal, self._deadline = goal, deadline
+        self._progress, self._done, self._planned = progress, 0, 0
         self._stacks: dict[Shape, Array] = {}
         self.results: dict[Setting, Costs] = {}
 
@@ -54,7 +64,9 @@ class Search:
         ]
         probe = [codec for codec in quick if codec.compression in ("gzip", "zstd")][-1]
         probes = [Setting(chunks, probe) for chunks in shapes]
-        self.results.update((setting, self.measure(setting)) for setting in probes)
+        most_levels = max(map(len, _LEVELS.values()))
+        self._planned = len(probes) + len(quick) + _FAMILIES * most_levels + _CODECS * _SHAPES + _FINALISTS
+        self.results.update((setting, self._trial(setting)) for setting in probes)
         if keep_reads_quick:
             reads = {setting: sum(self.results[setting].read_seconds) for setting in probes}
             probes = [
@@ -62,12 +74,24 @@ class Search:
             ]
         shapes = [setting.chunks for setting in self._ranked(probes)]
 
-        leaders = self._try(Setting(shapes[0], codec) for codec in quick)[:3]
+        leaders = self._try(Setting(shapes[0], codec) for codec in quick)[:_FAMILIES]
         families = [(codec.compression, codec.shuffle) for _, codec in leaders]
         levels = [codec for codec in choices if (codec.compression, codec.shuffle) in families]
-        leaders = self._try(Setting(shapes[0], codec) for codec in levels)[:2]
-        self._try(Setting(chunks, codec) for _, codec in leaders for chunks in shapes[:4])
-        return self._decide(self._ranked(s for s in self.results if s.chunks in shapes)[:_FINALISTS])
+        leaders = self._try(Setting(shapes[0], codec) for codec in levels)[:_CODECS]
+        self._try(Setting(chunks, codec) for _, codec in leaders for chunks in shapes[:_SHAPES])
+        best = self._decide(self._ranked(s for s in self.results if s.chunks in shapes)[:_FINALISTS])
+        self._count(self._planned - self._done)
+        return best
+
+    def _count(self, trials: int) -> None:
+        self._done = min(self._planned, self._done + trials)
+        if self._progress is not None:
+            self._progress(self._done, self._planned)
+
+    def _trial(self, setting: Setting) -> Costs:
+        costs = self.measure(setting)
+        self._count(1)
+        return costs
 
     def measure(self, setting: Setting) -> Costs:
         if setting.chunks not in self._stacks:
@@ -85,15 +109,17 @@ class Search:
         """Measures those that there is time for, and ranks them."""
         wanted = list(settings)
         for setting in wanted:
-            if setting not in self.results and clock() < self._deadline:
-                self.results[setting] = self.measure(setting)
+            if setting in self.results:
+                self._count(1)
+            elif clock() < self._deadline:
+                self.results[setting] = self._trial(setting)
         return self._ranked(setting for setting in wanted if setting in self.results)
 
     def _decide(self, finalists: list[Setting]) -> Setting:
         """The best of many small trials was partly lucky, so the leaders are measured again on more."""
         self._stacks.clear()
         self._sample_bytes *= _FINAL_SAMPLE_FACTOR
-        again = {s: self.measure(s) for s in finalists if clock() < self._deadline}
+        again = {s: self._trial(s) for s in finalists if clock() < self._deadline}
         self.results.update(again)
         finalists = self._ranked(again if len(again) > 1 else finalists)
         tied = [setting for setting in finalists if self._cost(setting) <= _TIE * self._cost(finalists[0])]

@@ -1,13 +1,16 @@
-"""What `inspect` and `tune` may be given."""
+"""Opening what the tools may be given."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
-from .._dataset import Dataset
 from .._file import File
-from .._object import DATASET, GROUP, HLObject
-from .._walk import walk
+from .._native import DamagedFileError
+from .._object import HLObject
+from .._remote import is_remote
+
+Path: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
@@ -21,11 +24,28 @@ def opened(source: Any, path: str | None) -> Iterator[Any]:
             yield file[path or "/"]
 
 
-def datasets_in(item: HLObject) -> Iterator[Dataset]:
-    """Each once, through hard links only."""
-    if isinstance(item, Dataset):
-        yield item
-    elif item._node.kind == GROUP:
-        yield from (
-            Dataset._of(node) for _, node in walk(item._node) if node is not None and node.kind == DATASET
-        )
+def open_remains(path: str) -> tuple[File, str | None]:
+    """Also opens a local file that is cut short or that libhdf5 died with, and then says what is wrong."""
+    try:
+        return File(path), None
+    except (DamagedFileError, BlockingIOError) as error:
+        # A writer that is alive holds a lock, and its file is not damaged.
+        if is_remote(path) or (isinstance(error, BlockingIOError) and "h5clear" not in str(error)):
+            raise
+        return File(path, swmr=True), str(error.strerror or error).removeprefix(f"{path}: ")
+
+
+def stored_size(file: File) -> int:
+    """Of a file that was opened by its path or URL."""
+    source = file._source
+    return os.path.getsize(source) if isinstance(source, str) else int(source.size)
+
+
+def stored_bytes(file: File, offset: int, count: int) -> bytes:
+    """Of a file that was opened by its path or URL."""
+    source = file._source
+    if not isinstance(source, str):
+        return b"".join(data[start:stop] for data, start, stop in source.pieces(offset, count))
+    with open(source, "rb") as stream:
+        stream.seek(offset)
+        return stream.read(count)

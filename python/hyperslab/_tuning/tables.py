@@ -1,46 +1,55 @@
 """Tables in a repack and a check: their order and their indexes."""
 
-import posixpath
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from .. import _names
 from .._aliases import DType
 from .._chunking import choose_chunks
 from .._compression import build_pipeline
 from .._dtypes import check_ref_dtype, check_vlen_dtype
 from .._native import Node, SortedRecords
+from .._object import GROUP
 from .._table import Table, sorting
-from .survey import datasets
+from .._table.columns import steps
+from .survey import UNREADABLE, Finding, datasets, objects
 
-# Indexes are filed in this group by their table's address, so a copy needs its own.
+# Indexes are filed in this group of the root by their table's address, so a copy needs its own.
 REGISTRY = "_p_hyperslab_indexes"
 
 
-def columns(node: Node) -> tuple[str, ...]:
-    """Of a table. Any other dataset has none."""
-    with suppress(OSError, TypeError, ValueError):
-        if len(node.shape or ()) == 1:
-            return node.dtype.names or ()
-    return ()
+def _is_table(node: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return node.is_table
+    return False
 
 
-def tables_with_registry(root: Node) -> Iterator[tuple[str, Node]]:
-    """The tables that may have an index."""
-    if address_of(root, REGISTRY) is not None:
-        yield from (found for found in datasets(root) if columns(found[1]))
+def has_column(node: Node, column: str) -> bool:
+    return _is_table(node) and steps(node.dtype, column) is not None
 
 
-def address_of(root: Node, path: str) -> int | None:
-    with suppress(OSError, KeyError):
-        link = root.link(path)
+def registry_address(root: Node) -> int | None:
+    with suppress(*UNREADABLE):
+        link = root.link(REGISTRY)
         return link if isinstance(link, int) else None
     return None
 
 
-def pytables_index(root: Node, table_path: str) -> int | None:
-    """The address of the group in which PyTables keeps its own indexes of a table."""
-    parent, name = posixpath.split(table_path)
-    return address_of(root, posixpath.join(parent, f"_i_{name}"))
+def _tables_with_registry(root: Node) -> Iterator[tuple[str, Node]]:
+    """The tables that may have an index."""
+    if registry_address(root) is not None:
+        yield from (found for found in datasets(root) if _is_table(found[1]))
+
+
+def pytables_indexes(root: Node, tables: Collection[int]) -> Iterator[int]:
+    """The groups in which PyTables keeps its indexes of these tables, beside any of their links."""
+    for _, group in objects(root) if tables else ():
+        with suppress(*UNREADABLE):
+            listed = group.link_addresses() if group.kind == GROUP else []
+            links = {_names.as_text(name): address for name, address in listed}
+            for name, address in links.items():
+                if address in tables and (index := links.get(f"_i_{name}")) is not None:
+                    yield index
 
 
 def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
@@ -62,13 +71,23 @@ def _holds_references(dtype: DType) -> bool:
     return check_ref_dtype(dtype) is not None or (item not in (None, str, bytes) and _holds_references(item))
 
 
-def rebuild_indexes(source: Node, target: Node, salvage: bool) -> Iterator[tuple[str, str, str]]:
+def rebuild_indexes(source: Node, target: Node, salvage: bool) -> Iterator[Finding]:
     """Gives each table of `target` the indexes that it has in `source`. A salvage yields those that fail."""
-    for path, table in tables_with_registry(source):
+    for path, table in _tables_with_registry(source):
         try:
             for column, kind in table.indexes():
                 target.get(path).create_index(column, kind or "sorted")
         except (OSError, KeyError) as error:
-            if not salvage:
+            # The system's errors, such as a full disk, are not the source's fault.
+            if not salvage or getattr(error, "errno", None):
                 raise
             yield path, "its indexes", str(error)
+
+
+def index_damage(root: Node) -> Iterator[Finding]:
+    for path, table in _tables_with_registry(root):
+        try:
+            causes = table.verify_indexes()
+        except OSError as error:
+            causes = [str(error)]
+        yield from ((path, "its indexes", cause) for cause in causes)

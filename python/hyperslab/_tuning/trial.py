@@ -14,6 +14,7 @@ from .._aliases import Array, Shape
 from .._file import File
 from .._settings import configure
 from .access import Access
+from .codecs import Codec
 
 # Asking the storage for anything takes as long as moving this much.
 _REQUEST_BYTES = 16 << 10
@@ -22,19 +23,6 @@ _READ_REPEATS = 3
 
 # Other programs do not disturb CPU time, but Windows counts it too coarsely.
 clock = time.perf_counter if sys.platform == "win32" else time.process_time
-
-
-class Codec(NamedTuple):
-    """Keywords of `create_dataset`."""
-
-    compression: Any = None
-    compression_opts: Any = None
-    shuffle: bool | str = False
-
-    def __str__(self) -> str:
-        level = "" if self.compression_opts is None else f"({self.compression_opts})"
-        shuffle = {False: "", True: " + shuffle", "bit": " + bitshuffle"}[self.shuffle]
-        return f"{self.compression or 'none'}{level}{shuffle}"
 
 
 class Setting(NamedTuple):

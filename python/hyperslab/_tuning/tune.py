@@ -1,15 +1,24 @@
 """`tune`: which chunks and which codec suit a dataset."""
 
 import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from .. import _compression, _native
+from .. import _compression
 from .._dataset import Dataset
-from .access import candidate_chunks, parse_access
-from .sample import Sample, can_sample, written_bytes
+from .._native import Node
+from .._whole_file import whole_file
+from . import survey
+from .access import as_patterns, candidate_chunks, parse_access
+from .codecs import codec_of
+from .recipes import repack_options
+from .sample import Sample, can_sample
 from .search import GOALS, Search, codecs
-from .sources import datasets_in, opened
-from .trial import Codec, Costs, Setting, Workload, clock
+from .sources import opened
+from .survey import UNREADABLE, Progress
+from .trial import Costs, Setting, Workload, clock
 
 BANDWIDTH = 500e6
 
@@ -19,7 +28,6 @@ _TRIAL_BYTES = 4 << 20
 _TRIAL_SHARE = 16
 # No trial starts after this much CPU time, but for the first of each chunk shape.
 _SECONDS = 8
-_SMALLEST_TUNED_BYTES = 64 << 10
 _LARGEST_TRIED_CHUNK = 32 << 20
 
 
@@ -32,6 +40,7 @@ def tune(
     portable: bool = False,
     bandwidth: float = BANDWIDTH,
     plot: Any = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Tries chunk shapes and codecs on samples of a dataset, and recommends one of each.
 
@@ -39,45 +48,73 @@ def tune(
     largest dataset is tuned. `access` is "whole", "frames", "series", an index such as "0,:,10:20", or a list
     of these. `goal` is "read", "write" or "size". `portable` keeps to the filters that every libhdf5 has.
     `bandwidth` is the storage's, in bytes a second. `plot` names an image to draw the trade-offs in.
+    `progress` is called with the trials done and their total.
 
-    The report's `["recommended"]["keywords"]` are for `create_dataset`.
+    The report's `["recommended"]["keywords"]` are for `create_dataset`. Its `repack_options` are the words
+    that apply them on the command line, or None if a repack cannot.
     """
+    check_options(goal, bandwidth)
+    with _plotting(plot) as draw, opened(source, path) as item:
+        name, node = _largest(item._node)
+        report = _tune(name, Dataset._of(node), as_patterns(access), goal, portable, bandwidth, progress)
+        draw(report)
+    return report
+
+
+def check_options(goal: str = "read", bandwidth: float = BANDWIDTH) -> None:
     if goal not in GOALS:
         raise ValueError(f"The goal must be read, write or size, not {goal!r}")
     if not 0 < bandwidth < math.inf:
         raise ValueError(f"The bandwidth must be a positive number, not {bandwidth!r}")
-    if plot is not None:
-        from .plot import draw  # A missing package should not cost a whole search.
-    with opened(source, path) as item:
-        dataset = max(filter(can_sample, datasets_in(item)), key=lambda found: found.nbytes, default=None)
-        if dataset is None:
-            raise ValueError(
-                f"{item.name!r} holds no array of fixed-size values, so there is nothing to tune"
-            )
-        patterns = access if isinstance(access, list) else [] if access is None else [access]
-        report = _tune(dataset, patterns, goal, portable, bandwidth)
-    if plot is not None:
-        draw(report, plot)
-    return report
 
 
-def recommend(dataset: Dataset, **options: Any) -> dict[str, Any]:
-    """Keywords for `create_dataset`: `tune`'s choice, or the present ones if there is nothing to gain."""
-    if can_sample(dataset) and written_bytes(dataset) >= _SMALLEST_TUNED_BYTES:
-        return dict(tune(dataset, **options)["recommended"]["keywords"])
-    return {"chunks": dataset.chunks, **_compression.compression_keywords(dataset._node.filters())}
+@contextmanager
+def _plotting(plot: Any) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Gives a function that draws a report. A missing package or folder should not cost a whole search."""
+    if plot is None:
+        yield lambda report: None
+        return
+    from .plot import draw, image_path
+
+    if isinstance(plot, str | os.PathLike):
+        with whole_file(image_path(os.fsdecode(plot)), replace=True) as draft:
+            yield lambda report: draw(report, draft)
+    else:
+        yield lambda report: draw(report, plot)
+
+
+def _largest(start: Node) -> tuple[str, Node]:
+    """Of the datasets that can be tuned, by what has been written."""
+    sizes, failures = {}, []
+    for path, node in survey.datasets(start):
+        try:
+            if can_sample(dataset := Dataset._of(node)):
+                sizes[path, node] = survey.written_bytes(node), dataset.nbytes
+        except UNREADABLE as error:
+            failures.append(error)
+    if sizes:
+        return max(sizes, key=sizes.__getitem__)
+    if failures:
+        raise failures[0]
+    raise ValueError(f"{start.path!r} holds no array of fixed-size values, so there is nothing to tune")
 
 
 def _tune(
-    dataset: Dataset, patterns: list[Any], goal: str, portable: bool, bandwidth: float
+    path: str,
+    dataset: Dataset,
+    patterns: list[Any],
+    goal: str,
+    portable: bool,
+    bandwidth: float,
+    progress: Progress | None,
 ) -> dict[str, Any]:
     deadline = clock() + _SECONDS
     shape, itemsize = dataset.shape, dataset.dtype.itemsize
     accesses = list(dict.fromkeys(parse_access(pattern, shape) for pattern in patterns or ["whole"]))
-    size = written_bytes(dataset) or dataset.nbytes
+    size = survey.written_bytes(dataset._node) or dataset.nbytes
     workload = Workload(shape, size / dataset.nbytes, accesses, bandwidth)
     trial_bytes = min(_TRIAL_BYTES, size // _TRIAL_SHARE)
-    search = Search(Sample(dataset, _SAMPLE_BYTES), trial_bytes, workload, goal, deadline)
+    search = Search(Sample(dataset, _SAMPLE_BYTES), trial_bytes, workload, goal, deadline, progress)
 
     def row(setting: Setting, costs: Costs) -> dict[str, Any]:
         return {
@@ -97,7 +134,7 @@ def _tune(
     best = search.run(shapes, codecs(itemsize, portable), keep_reads_quick=bool(patterns) and goal != "read")
     return {
         "file": dataset.file.filename,
-        "path": dataset.name,
+        "path": path,
         "shape": shape,
         "dtype": str(dataset.dtype),
         "bytes": size,
@@ -106,6 +143,9 @@ def _tune(
         "bandwidth": bandwidth,
         "present": present,
         "recommended": row(best, search.results[best]),
+        "repack_options": repack_options(
+            path, dataset._node, chunks=best.chunks, others=best.codec.repack_options()
+        ),
         "trials": [row(*result) for result in search.results.items()],
     }
 
@@ -114,15 +154,5 @@ def _present_setting(dataset: Dataset) -> Setting | None:
     """How the dataset is stored, if a trial can do the same."""
     if dataset.chunks is None or math.prod(dataset.chunks) * dataset.dtype.itemsize > _LARGEST_TRIED_CHUNK:
         return None
-    codec = present_codec(dataset)
+    codec = codec_of(dataset._node.filters())
     return None if codec is None else Setting(tuple(map(min, dataset.chunks, dataset.shape)), codec)
-
-
-def present_codec(dataset: Dataset) -> Codec | None:
-    """None if the filters are not built in, or need to know what the bytes mean."""
-    pipeline = dataset._node.filters()
-    typed = (_compression.SZIP, _compression.NBIT, _compression.SCALE_OFFSET)
-    if any(number in typed or not _native.is_builtin_filter(number) for number, *_ in pipeline):
-        return None
-    codec = Codec(**_compression.compression_keywords(pipeline))
-    return None if codec.compression == "unknown" else codec

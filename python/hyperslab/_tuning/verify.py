@@ -1,41 +1,43 @@
 """`verify`: reading all of a file to find what is damaged."""
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
-from .._native import Node
+from .._file import File
 from . import survey, tables
-from .survey import Path, Progress
+from .sources import Path, open_remains, stored_bytes
+from .survey import Finding, Progress
+
+# The superblock's version follows its signature. Its high bit is set while a commit is applied.
+_VERSION_AT, _COMMIT_MARK = 8, 0x80
+_INTERRUPTED = "a commit was interrupted, so other libraries refuse the file until `hyperslab recover`"
 
 
 def verify(path: Path, *, progress: Progress | None = None) -> dict[str, Any]:
     """Reads every structure, chunk and table index of a file. `progress` is as for `repack`.
 
-    In the report, `ok` says that `damage` is empty. `warnings` has what is allowed but suspect, or could not
-    be checked. Each of these findings has a `path`, a `part` and a `cause`.
+    In the report, `ok` says that `damage` is empty. `warnings` has what is allowed but suspect, and the
+    `unchecked` parts that could not be read here. Each finding has a `path`, a `part` and a `cause`.
     """
-    file, fault = survey.open_remains(path)
+    name = os.fsdecode(path)
+    file, fault = open_remains(name)
+    damage: list[Finding] = [] if fault is None else [("/", "the file", fault)]
     with file:
-        objects, chunks, size, damage, warnings = file._node.verify(survey.reporter(progress, file._node))
-        damage += _index_damage(file._node)
-    if fault is not None:
-        damage.insert(0, ("/", "the file", fault))
+        root = file._node
+        objects, chunks, size, unchecked, found, suspect = root.verify(survey.reporter(progress, root))
+        damage += [*found, *tables.index_damage(root)]
+        warnings: list[Finding] = [("/", "the file", _INTERRUPTED)] if _is_in_commit(file) else []
     return {
-        "file": os.fsdecode(path),
+        "file": name,
         "ok": not damage,
         "objects": objects,
         "chunks": chunks,
         "bytes": size,
-        "damage": survey.findings(damage),
-        "warnings": survey.findings(warnings),
+        "unchecked": unchecked,
+        "damage": survey.records(damage),
+        "warnings": survey.records([*warnings, *suspect]),
     }
 
 
-def _index_damage(root: Node) -> Iterator[tuple[str, str, str]]:
-    for path, table in tables.tables_with_registry(root):
-        try:
-            causes = table.verify_indexes()
-        except OSError as error:
-            causes = [str(error)]
-        yield from ((path, "its indexes", cause) for cause in causes)
+def _is_in_commit(file: File) -> bool:
+    return any(byte & _COMMIT_MARK for byte in stored_bytes(file, file.userblock_size + _VERSION_AT, 1))

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hyperslab_format::{
     Address, CONSTANT, Collection, HeaderOptions, MessageKind, NewMessage, ObjectHeader, ObjectKind,
     UNSHARABLE,
 };
 
 use super::pointers::type_message;
-use super::{CopyOptions, Lost, Repack};
+use super::{CopyOptions, Finding, LinkedSpace, Repack, Repacked};
 use crate::runtime::host;
 use crate::{Editor, Error, ErrorKind, Node, Reader, Result, View};
 
@@ -40,13 +40,19 @@ pub(super) struct Copier<'a> {
     /// A node of each file reached, the top object's first.
     files: Vec<Node>,
     copied: HashMap<(usize, Address), Copied>,
-    pending: VecDeque<Task>,
+    /// The groups that lack their links, and the objects that lack the rest.
+    unlisted: VecDeque<Task>,
+    unfilled: VecDeque<Task>,
+    pub is_whole_file: bool,
+    /// Known once a reference has named an object without a link.
+    linked_space: Option<LinkedSpace>,
+    deleted: HashSet<Address>,
     /// The object being copied.
     pub task: Task,
     /// The heap collection that was read last, with its file and address.
     pub collection: Option<((usize, Address), Arc<Collection>)>,
     pub created: Vec<Address>,
-    pub lost: Vec<Lost>,
+    pub outcome: Repacked,
 }
 
 impl<'a> Copier<'a> {
@@ -59,11 +65,15 @@ impl<'a> Copier<'a> {
             top,
             files: vec![top.node.clone()],
             copied: HashMap::default(),
-            pending: VecDeque::new(),
+            unlisted: VecDeque::new(),
+            unfilled: VecDeque::new(),
+            is_whole_file: false,
+            linked_space: None,
+            deleted: HashSet::default(),
             task: Task { file: 0, source: top.object.address(), target: Address::default(), path },
             collection: None,
             created: Vec::new(),
-            lost: Vec::new(),
+            outcome: Repacked::default(),
         }
     }
 
@@ -73,7 +83,15 @@ impl<'a> Copier<'a> {
 
     pub fn copy_top_into(&mut self, target: Address) {
         self.copied.insert((0, self.task.source), Copied { target, links: 1 });
-        self.pending.push_back(Task { target, ..self.task.clone() });
+        self.is_whole_file = true;
+        self.schedule(ObjectKind::Group, Task { target, ..self.task.clone() });
+    }
+
+    fn schedule(&mut self, kind: ObjectKind, task: Task) {
+        if kind == ObjectKind::Group {
+            self.unlisted.push_back(task.clone());
+        }
+        self.unfilled.push_back(task);
     }
 
     pub fn is_at_top(&self) -> bool {
@@ -82,14 +100,16 @@ impl<'a> Copier<'a> {
 
     /// Copies all that is pending. Returns the copies that nothing links to, which have a link count of one.
     pub fn finish(&mut self) -> Result<Vec<Address>> {
-        while let Some(task) = self.pending.pop_front() {
-            host::check_interrupt()?;
-            self.task = task.clone();
-            self.in_file(task.file, |copier, file| {
-                let node = file.dereference(task.source)?;
-                copier.copy_contents(&node.reader(file.view)?)
-            })
-            .map_err(|error| error.at(&self.files[task.file].file().name(), Some(&task.path)))?;
+        loop {
+            if let Some(group) = self.unlisted.pop_front() {
+                self.work_on(&group, |copier, source| {
+                    copier.or_lose("its members", |copier| copier.copy_links(source)).map(drop)
+                })?;
+            } else if let Some(task) = self.unfilled.pop_front() {
+                self.work_on(&task, Self::copy_contents)?;
+            } else {
+                break;
+            }
         }
         let view = self.editor.view;
         let mut uncommon: Vec<_> = self.copied.values().filter(|copied| copied.links != 1).collect();
@@ -98,6 +118,16 @@ impl<'a> Copier<'a> {
             view.update(copied.target, |header| Ok(header.set_link_count(view, copied.links)?))?;
         }
         Ok(uncommon.iter().filter(|copied| copied.links == 0).map(|copied| copied.target).collect())
+    }
+
+    fn work_on(&mut self, task: &Task, work: impl Fn(&mut Self, &Reader) -> Result<()>) -> Result<()> {
+        host::check_interrupt()?;
+        self.task = task.clone();
+        self.in_file(task.file, |copier, file| {
+            let node = file.dereference(task.source)?;
+            work(copier, &node.reader(file.view)?)
+        })
+        .map_err(|error| error.at(&self.files[task.file].file().name(), Some(&task.path)))
     }
 
     /// Runs `work` with some object of a file that has been reached.
@@ -123,12 +153,49 @@ impl<'a> Copier<'a> {
         if !self.options.without_attrs {
             self.or_lose("its attributes", |copier| copier.copy_attributes(source))?;
         }
-        match source.object.kind {
-            ObjectKind::Group => self.or_lose("its members", |copier| copier.copy_links(source)),
-            ObjectKind::Dataset => self.or_lose("its elements", |copier| copier.copy_elements(source)),
-            ObjectKind::Datatype => Ok(None),
+        if source.object.kind == ObjectKind::Dataset {
+            self.or_lose("its elements", |copier| copier.copy_elements(source))?;
         }
-        .map(drop)
+        Ok(())
+    }
+
+    /// Whether an object of the current file has a copy.
+    pub fn has_copy(&self, source: Address) -> bool {
+        self.copied.contains_key(&(self.task.file, source))
+    }
+
+    /// What a reference to `address` becomes. One that dangles becomes null.
+    pub fn referenced(&mut self, source: &Reader, address: Address) -> Result<Option<Address>> {
+        if !self.options.expand_refs {
+            return Ok(source.node.shares_file_with(self.editor.node).then_some(address));
+        }
+        if self.has_copy(address) || !self.dangles(source.view, address)? {
+            return self.copy_of(source.view, self.task.file, address, Finding::unnamed(address)).map(Some);
+        }
+        if self.outcome.nulled.last() != Some(&self.task.path) {
+            self.outcome.nulled.push(self.task.path.clone());
+        }
+        Ok(None)
+    }
+
+    fn dangles(&mut self, view: &View, address: Address) -> Result<bool> {
+        if self.deleted.contains(&address) || view.object(address).is_err_and(|error| is_unreadable(&error)) {
+            return Ok(true);
+        }
+        // To a salvage, part of an object is better than none.
+        if !self.is_whole_file || self.repack.salvage {
+            return Ok(false);
+        }
+        let linked = || LinkedSpace::of(view, self.copied.keys().map(|(_, source)| *source));
+        let space = self.linked_space.take().map_or_else(linked, Ok)?;
+        Ok(self.linked_space.insert(space).has_displaced(view, address)? && self.deleted.insert(address))
+    }
+
+    /// Notes that the object at `path` needs another file.
+    pub fn uses_file(&mut self, name: &[u8], path: &[u8]) {
+        if !self.outcome.other_files.contains_key(name) {
+            self.outcome.other_files.insert(name.to_vec(), path.to_vec());
+        }
     }
 
     /// The address of an object's copy, which is begun if need be.
@@ -144,7 +211,7 @@ impl<'a> Copier<'a> {
                 let track_order = track_order || object.links(view).is_ok_and(|links| links.tracks_order());
                 ObjectHeader::create_group(into, HeaderOptions { track_order, ..options })?
             }
-            ObjectKind::Dataset => self.dataset_header(view, file, &object.header, options)?,
+            ObjectKind::Dataset => self.dataset_header(view, file, &path, &object.header, options)?,
             ObjectKind::Datatype => {
                 let body = &type_message(&object.header.required(view, MessageKind::DATATYPE)?, view, into)?;
                 let message = NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | UNSHARABLE, body };
@@ -154,7 +221,7 @@ impl<'a> Copier<'a> {
         let target = into.adopt(header)?.address();
         self.created.push(target);
         self.copied.insert((file, source), Copied { target, links: 0 });
-        self.pending.push_back(Task { file, source, target, path });
+        self.schedule(object.kind, Task { file, source, target, path });
         Ok(target)
     }
 
@@ -180,7 +247,7 @@ impl<'a> Copier<'a> {
         if view.object(named)?.kind != ObjectKind::Datatype {
             return Err(Error::damaged(format!("its type at {named} is not a named type")));
         }
-        let target = self.link_to(view, file, named, unnamed(named))?;
+        let target = self.link_to(view, file, named, Finding::unnamed(named))?;
         Ok(hyperslab_format::shared_pointer(self.editor.view.widths(), target))
     }
 
@@ -199,7 +266,7 @@ impl<'a> Copier<'a> {
             return Err(error);
         }
         let (path, part) = (self.task.path.clone(), part.to_string());
-        self.lost.push(Lost { path, part, cause: error.cause().to_owned() });
+        self.outcome.lost.push(Finding { path, part, cause: error.cause().to_owned() });
         Ok(())
     }
 
@@ -210,9 +277,4 @@ impl<'a> Copier<'a> {
 
 pub(super) fn is_unreadable(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported | ErrorKind::MissingFilter)
-}
-
-/// What messages call an object that was not reached by a link.
-pub(super) fn unnamed(address: Address) -> Vec<u8> {
-    format!("<the object at {address}>").into_bytes()
 }

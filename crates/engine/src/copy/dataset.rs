@@ -38,6 +38,7 @@ impl<'a> Copier<'a> {
         &mut self,
         from: &View,
         file: usize,
+        path: &[u8],
         header: &ObjectHeader,
         options: HeaderOptions,
     ) -> Result<ObjectHeader> {
@@ -51,7 +52,8 @@ impl<'a> Copier<'a> {
             fill: FillValue { value, ..source.fill },
             track_order: options.track_order,
         };
-        let (layout, filters) = self.storage(from, &source, &new)?;
+        let (layout, filters) = self.storage(from, path, &source, &new)?;
+        source.external.iter().for_each(|file| self.uses_file(&file.name, path));
         let named = header.find(MessageKind::DATATYPE).map(|message| message.shared_owner(from.widths()));
         let (flags, datatype) = match named.transpose()?.flatten() {
             Some(named) => (CONSTANT | SHARED, self.share_type(from, file, named)?),
@@ -80,13 +82,21 @@ impl<'a> Copier<'a> {
         Ok(ObjectHeader::create(into, &messages, options)?)
     }
 
-    fn storage(&self, from: &View, source: &Dataset, new: &NewDataset) -> Result<(Layout, Vec<Filter>)> {
+    fn storage(
+        &mut self,
+        from: &View,
+        path: &[u8],
+        source: &Dataset,
+        new: &NewDataset,
+    ) -> Result<(Layout, Vec<Filter>)> {
         let (datatype, into) = (&new.stored.datatype, self.editor.view);
         let bytes = source.space.count().saturating_mul(datatype.size as u64);
         let old_chunks = source.chunking().ok().map(|chunking| &chunking.shape);
         let (shape, filters) = match (self.recipe(source), &source.layout) {
             (_, Layout::Virtual(id)) => {
                 let mappings = id.map(|id| VirtualMapping::read_all(from, id)).transpose()?;
+                let names = mappings.iter().flatten().map(|mapping| &mapping.file[..]);
+                names.filter(|name| *name != b".").for_each(|name| self.uses_file(name, path));
                 let id = mappings.map(|mappings| into.store_mappings(&mappings)).transpose()?;
                 return Ok((Layout::Virtual(id), Vec::new()));
             }

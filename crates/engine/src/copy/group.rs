@@ -49,13 +49,16 @@ impl Copier<'_> {
             return Err(Error::damaged(format!("{} cannot be a link's name", quoted(&link.name))));
         }
         let path = join(&self.task.path, &link.name);
-        let expand = match link.target {
+        let expand = match &link.target {
             LinkTarget::Hard(address) => {
-                let target = self.link_to(source.view, self.task.file, address, path);
+                let target = self.link_to(source.view, self.task.file, *address, path);
                 return target.map(LinkTarget::Hard).map_err(|error| error.during(quoted(&link.name)));
             }
             LinkTarget::Soft(_) => self.options.expand_soft,
-            LinkTarget::External { .. } => self.options.expand_external,
+            LinkTarget::External { file, .. } => {
+                self.uses_file(file, &path);
+                self.options.expand_external
+            }
             LinkTarget::UserDefined { .. } => false,
         };
         match expand.then(|| source.get(&link.name)) {

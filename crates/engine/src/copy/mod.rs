@@ -1,7 +1,8 @@
 //! Copying objects within a file and between files.
 //!
 //! An object is copied in two steps: a header, so that links and references have an address to point at,
-//! and later its attributes and contents. So cycles need no recursion.
+//! and later its attributes and contents. So cycles need no recursion. All links are copied before any
+//! attribute or element, so that by then it is known which objects have one.
 
 mod attributes;
 mod copier;
@@ -12,8 +13,9 @@ mod raw;
 mod recode;
 mod revised;
 mod tiles;
+mod unlinked;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,6 +26,7 @@ use crate::file::Gate;
 use crate::runtime::{PerProcess, host};
 use crate::{Editor, Error, ErrorKind, Node, Result};
 use copier::Copier;
+pub use unlinked::{LinkedSpace, SCALE_USERS};
 
 /// Held by a copy that may wait for a second writable file, so that two never wait for each other.
 static TURN: PerProcess<Gate> = PerProcess::new();
@@ -66,12 +69,30 @@ pub struct Repack<'a> {
     pub progress: Option<&'a (dyn Fn(u64) -> Result<()> + Sync)>,
 }
 
-/// Something that a salvage left out.
+/// Something wrong with one part of an object.
 #[derive(Clone, Debug)]
-pub struct Lost {
+pub struct Finding {
     pub path: Vec<u8>,
     pub part: String,
     pub cause: String,
+}
+
+impl Finding {
+    /// What stands for the path of an object that was not reached by a link.
+    pub fn unnamed(address: Address) -> Vec<u8> {
+        format!("<the object at {address}>").into_bytes()
+    }
+}
+
+/// What a repack has to tell.
+#[derive(Debug, Default)]
+pub struct Repacked {
+    /// What a salvage left out.
+    pub lost: Vec<Finding>,
+    /// The paths of the objects in which references that dangle became null.
+    pub nulled: Vec<Vec<u8>>,
+    /// The names of the other files that the copy uses, each with the path of one user.
+    pub other_files: BTreeMap<Vec<u8>, Vec<u8>>,
 }
 
 impl Node {
@@ -92,7 +113,7 @@ impl Node {
 
     /// Gives this empty group all that the group `source` of a read-only file has.
     /// After a failure this file must be discarded.
-    pub fn repack(&self, source: &Self, repack: &Repack) -> Result<Vec<Lost>> {
+    pub fn repack(&self, source: &Self, repack: &Repack) -> Result<Repacked> {
         if source.file().is_writable() {
             return Err(Error::invalid("only a read-only file can be repacked"));
         }
@@ -105,7 +126,7 @@ impl Node {
                 }
                 copier.copy_top_into(self.address());
                 copier.finish()?;
-                Ok(std::mem::take(&mut copier.lost))
+                Ok(std::mem::take(&mut copier.outcome))
             })
         })
     }

@@ -3,7 +3,7 @@
 use hyperslab_format::message::{Class, Datatype, ReferenceKind};
 use hyperslab_format::{Address, Bytes, HeapId, Region, Sequence, Source};
 
-use super::copier::{Copier, is_unreadable, unnamed};
+use super::copier::Copier;
 use crate::runtime::{buffer, host};
 use crate::{Error, Reader, Result, View};
 
@@ -136,17 +136,6 @@ impl Copier<'_> {
             }
         }
         Ok(())
-    }
-
-    /// What a reference to `address` becomes. One that dangles becomes null.
-    pub(super) fn referenced(&mut self, source: &Reader, address: Address) -> Result<Option<Address>> {
-        if !self.options.expand_refs {
-            return Ok(source.node.shares_file_with(self.editor.node).then_some(address));
-        }
-        match source.view.object(address) {
-            Err(error) if is_unreadable(&error) => Ok(None),
-            _ => self.copy_of(source.view, self.task.file, address, unnamed(address)).map(Some),
-        }
     }
 
     pub(super) fn heap_object(&mut self, source: &Reader, id: HeapId) -> Result<&[u8]> {

@@ -1,10 +1,13 @@
 //! Copying stored bytes without decoding them.
 
+use std::iter;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use foldhash::HashSet;
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, ChunkRecord, Dims, MessageKind};
+use hyperslab_storage::Announcement;
 
 use super::copier::{Copier, is_unreadable};
 use super::tiles::Grid;
@@ -29,6 +32,7 @@ impl Copier<'_> {
         let address = into.with_new_space(size, |address| {
             (0..size).step_by(BATCH_BYTES as usize).try_for_each(|batch| {
                 let bytes = BATCH_BYTES.min(size - batch);
+                let _held = announce(from, iter::once(start.plus(batch).0..start.plus(batch + bytes).0))?;
                 pool::for_each(bytes.div_ceil(WINDOW_BYTES) as usize, |number| {
                     let offset = batch + number as u64 * WINDOW_BYTES;
                     let mut window = Scratch::new(WINDOW_BYTES.min(size - offset) as usize)?;
@@ -93,6 +97,9 @@ impl Copier<'_> {
         let chunking = dataset.chunking()?;
         let failures = Mutex::new(Vec::new());
         into.find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
+        let records = batch.iter().filter_map(|chunk| chunk.1);
+        let _held =
+            announce(from, records.map(|record| record.address.0..record.address.plus(record.size).0))?;
         let placed = into.place_all(batch.len(), |number| {
             match copy_chunk(from, into, dataset, &batch[number], salvage) {
                 Err(error) if salvage && is_unreadable(&error) => {
@@ -114,6 +121,11 @@ impl Copier<'_> {
     }
 }
 
+/// Lets distant storage fetch these addresses together, rather than wait for each in turn.
+fn announce(from: &View, ranges: impl Iterator<Item = Range<u64>>) -> Result<Option<Announcement>> {
+    from.disk.is_distant().then(|| from.disk.announce(ranges.collect())).transpose()
+}
+
 /// Puts a chunk into new space. With `check` it must decode, if its filters are at hand.
 fn copy_chunk(
     from: &View,
@@ -132,14 +144,23 @@ fn copy_chunk(
     if record.size == 0 {
         return Err(Error::damaged("a chunk has no bytes"));
     }
+    let decoded = |record| {
+        let mut bytes = Scratch::new(chunking.chunk_bytes() as usize)?;
+        decode_chunk(from, dataset, record, &mut bytes).map(|()| bytes)
+    };
     if chunking.unfiltered_edges && dataset.is_edge(chunking, position) {
+        // The copy's index can only say so by the mask, which libhdf5 fails to clear when it rewrites a
+        // chunk at the same size. So the chunk is filtered now, unless that could change its values.
         record.filter_mask = ((1_u64 << dataset.filters.len().min(32)) - 1) as u32;
-    }
-    if check {
-        match decode_chunk(from, dataset, record, &mut Scratch::new(chunking.chunk_bytes() as usize)?) {
-            Err(error) if !matches!(error.kind(), ErrorKind::MissingFilter) => return Err(error),
-            _ => {}
+        if dataset.pipeline(chunking).is_lossless() {
+            return into.place_chunk(dataset, &decoded(record)?);
         }
+    }
+    if check
+        && let Err(error) = decoded(record)
+        && !matches!(error.kind(), ErrorKind::MissingFilter)
+    {
+        return Err(error);
     }
     let mut stored = Scratch::new(record.size as usize)?;
     from.read_exact(record.address, &mut stored)?;

@@ -1,11 +1,11 @@
-//! Repacking and verifying a whole file.
+//! Repacking, verifying and measuring a whole file.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Recipe, Repack, Result};
+use hyperslab_engine::{Finding, Recipe, Repack, Result};
 use hyperslab_format::Address;
-use hyperslab_tuning::Finding;
 use pyo3::prelude::*;
 
 use crate::errors::Raise;
@@ -17,7 +17,11 @@ const REPORT_BYTES: u64 = 4 << 20;
 
 type RecipeTuple<'py> = (u64, Vec<u64>, Option<Vec<FilterTuple>>, Option<PyRef<'py, Node>>);
 /// The path, the part and the cause.
-type FindingTuple = (String, String, String);
+type FindingTuple = (Vec<u8>, String, String);
+
+fn tuples(findings: Vec<Finding>) -> Vec<FindingTuple> {
+    findings.into_iter().map(|it| (it.path, it.part, it.cause)).collect()
+}
 
 fn reporter(callback: Option<Py<PyAny>>) -> impl Fn(u64) -> Result<()> + Sync {
     let unreported = Mutex::new(0_u64);
@@ -40,6 +44,7 @@ fn recipe((address, chunks, filters, elements): RecipeTuple) -> (Address, Recipe
 #[pymethods]
 impl Node {
     #[pyo3(signature = (source, *, recipes, without, salvage, staging, progress))]
+    #[expect(clippy::type_complexity, reason = "the stub names the parts")]
     fn repack(
         &self,
         source: &Self,
@@ -48,7 +53,7 @@ impl Node {
         salvage: bool,
         staging: &Self,
         progress: Option<Py<PyAny>>,
-    ) -> PyResult<Vec<FindingTuple>> {
+    ) -> PyResult<(Vec<FindingTuple>, Vec<Vec<u8>>, BTreeMap<Vec<u8>, Vec<u8>>)> {
         let repack = Repack {
             recipes: recipes.into_iter().map(recipe).collect(),
             without: without.into_iter().map(Address).collect(),
@@ -56,11 +61,8 @@ impl Node {
             staging: Some(staging.inner.clone()),
             progress: Some(&reporter(progress)),
         };
-        let lost = self.inner.repack(&source.inner, &repack).raise()?;
-        Ok(lost
-            .into_iter()
-            .map(|it| (String::from_utf8_lossy(&it.path).into_owned(), it.part, it.cause))
-            .collect())
+        let outcome = self.inner.repack(&source.inner, &repack).raise()?;
+        Ok((tuples(outcome.lost), outcome.nulled, outcome.other_files))
     }
 
     #[pyo3(signature = (progress))]
@@ -68,11 +70,14 @@ impl Node {
     fn verify(
         &self,
         progress: Option<Py<PyAny>>,
-    ) -> PyResult<(u64, u64, u64, Vec<FindingTuple>, Vec<FindingTuple>)> {
+    ) -> PyResult<(u64, u64, u64, u64, Vec<FindingTuple>, Vec<FindingTuple>)> {
         let progress = reporter(progress);
         let report = self.reading(|root| host::detached(|| hyperslab_tuning::verify(root, &progress)))?;
-        let tuples =
-            |findings: Vec<Finding>| findings.into_iter().map(|it| (it.path, it.part, it.cause)).collect();
-        Ok((report.objects, report.chunks, report.bytes, tuples(report.damage), tuples(report.warnings)))
+        let (damage, warnings) = (tuples(report.damage), tuples(report.warnings));
+        Ok((report.objects, report.chunks, report.bytes, report.unchecked, damage, warnings))
+    }
+
+    fn used_bytes(&self) -> PyResult<Option<u64>> {
+        self.reading(|root| host::detached(|| hyperslab_tuning::used_bytes(root)))
     }
 }

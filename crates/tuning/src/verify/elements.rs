@@ -6,21 +6,28 @@ use hyperslab_engine::runtime::pool;
 use hyperslab_engine::{Axis, Dataset, Error, ErrorKind, Reader, Result, Selection, StoredChunk};
 use hyperslab_format::message::Layout;
 
-use super::Verifier;
 use super::pointers::Pointers;
+use super::{Depth, Verifier};
 
 /// About how much is decoded between two reports.
 const BATCH_BYTES: u64 = 128 << 20;
 
 impl Verifier<'_> {
     pub(super) fn elements(&mut self, reader: &Reader) -> Result<()> {
-        let dataset = reader.dataset()?;
+        let is_thorough = self.depth == Depth::Everything;
+        // Only the plain description needs no other file.
+        let dataset =
+            if is_thorough { reader.dataset()? } else { reader.object.plain_dataset(reader.view)? };
         let pointers = Pointers::new(reader, &dataset.datatype);
         self.check("its fill value", |_| {
             pointers.follow(&dataset.datatype, dataset.declared_fill()?.unwrap_or_default())
         })?;
         dataset.check_storage(reader.view)?;
         match &dataset.layout {
+            Layout::Virtual(Some(id)) if !is_thorough => {
+                pointers.count_heap_object(id.read(reader.view)?.len())
+            }
+            _ if !is_thorough && !dataset.datatype.holds_pointers() => {}
             // Sources in this file are checked in their turn.
             Layout::Virtual(_) => dataset.check_sources(reader)?,
             Layout::Chunked(_) => self.chunks(reader, &dataset, &pointers)?,
@@ -30,7 +37,7 @@ impl Verifier<'_> {
                 self.count(dataset.decoded_bytes())?;
             }
         }
-        self.referenced(pointers)
+        self.take_in(pointers)
     }
 
     fn count(&mut self, bytes: u64) -> Result<()> {
@@ -42,7 +49,12 @@ impl Verifier<'_> {
         let chunk_bytes = dataset.chunking()?.chunk_bytes();
         let is_inside =
             |chunk: &&StoredChunk| chunk.start.iter().zip(dataset.shape()).all(|(at, extent)| at < extent);
-        let chunks: Vec<_> = dataset.chunk_table(reader.view)?.iter().filter(is_inside).collect();
+        let (chunks, outside): (Vec<_>, Vec<_>) =
+            dataset.chunk_table(reader.view)?.iter().partition(is_inside);
+        if let Some(first) = outside.first() {
+            let cause = format!("{} lie outside its shape, from {:?} on", outside.len(), first.start);
+            self.note("its chunks", Error::new(ErrorKind::NotFound, cause))?;
+        }
         for batch in chunks.chunks((BATCH_BYTES / chunk_bytes.max(1)).max(16) as usize) {
             let failures = Mutex::new(Vec::new());
             pool::for_each(batch.len(), |number| {

@@ -4,21 +4,13 @@ mod elements;
 mod pointers;
 mod structures;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use foldhash::HashMap;
 use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Error, ErrorKind, Reader, Result};
-use hyperslab_format::{Address, ObjectKind, Source, object_extents};
-
-/// Something wrong with one part of an object.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub path: String,
-    pub part: String,
-    pub cause: String,
-}
+use hyperslab_engine::{Error, ErrorKind, Finding, LinkedSpace, Reader, Result};
+use hyperslab_format::{Address, ObjectHeader, ObjectKind, Source, object_extents};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -29,14 +21,24 @@ pub struct Report {
     pub damage: Vec<Finding>,
     /// What is allowed but suspect, or could not be checked.
     pub warnings: Vec<Finding>,
+    /// How many of the warnings are about what could not be checked.
+    pub unchecked: u64,
 }
 
 /// Told of the bytes of elements that are done.
 pub type Progress<'a> = &'a (dyn Fn(u64) -> Result<()> + Sync);
 
+/// How much of each object is read.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    Everything,
+    /// Only what leads to more of this file.
+    Pointers,
+}
+
 /// An object that has been reached.
 struct Reached {
-    path: String,
+    path: Vec<u8>,
     /// The hard links and the uses as a type: as found, and as its header counts them.
     links: u32,
     counted: Option<u32>,
@@ -45,50 +47,104 @@ struct Reached {
 struct Verifier<'a> {
     root: &'a Reader<'a>,
     progress: Progress<'a>,
+    depth: Depth,
     reached: HashMap<Address, Reached>,
     pending: VecDeque<Address>,
     /// Named by references. They wait for the others, as a link may yet give them a path.
-    unlinked: Vec<Address>,
+    referenced: BTreeSet<Address>,
     /// The object being checked.
-    path: String,
+    path: Vec<u8>,
     /// The space in use, and by which object.
     extents: Vec<(Range<u64>, Address)>,
+    /// What the values in the global heap take, which `extents` lacks.
+    heap_bytes: u64,
+    lacks_filter: bool,
     report: Report,
 }
 
 /// Checks all that links and references lead to from `root`.
 pub fn verify(root: &Reader, progress: Progress) -> Result<Report> {
-    let mut verifier = Verifier {
-        root,
-        progress,
-        reached: HashMap::default(),
-        pending: VecDeque::new(),
-        unlinked: Vec::new(),
-        path: String::new(),
-        extents: Vec::new(),
-        report: Report::default(),
-    };
-    verifier.reach(root.object.address(), 1, || "/".into());
-    while let Some(address) = verifier.next_object() {
-        host::check_interrupt()?;
-        verifier.path.clone_from(&verifier.reached[&address].path);
-        verifier.check("its header", |verifier| verifier.object(address))?;
-    }
+    let mut verifier = Verifier::after_walk(root, progress, Depth::Everything)?;
     verifier.link_counts();
     verifier.overlaps();
     Ok(verifier.report)
 }
 
-impl Verifier<'_> {
-    fn next_object(&mut self) -> Option<Address> {
-        while self.pending.is_empty() {
-            let address = self.unlinked.pop()?;
-            self.reach_unnamed(address, 0);
-        }
-        self.pending.pop_front()
+/// The bytes of all that links and references lead to from `root`, unless damage or a filter hides some.
+pub fn used_bytes(root: &Reader) -> Result<Option<u64>> {
+    let verifier = Verifier::after_walk(root, &|_| Ok(()), Depth::Pointers)?;
+    let superblock = root.view.superblock();
+    let mut used = verifier.heap_bytes.saturating_add(superblock.size as u64);
+    if let Some(extension) = superblock.extension {
+        ObjectHeader::read(root.view, extension)?.for_each_extent(root.view, &mut |_, size| {
+            used = used.saturating_add(size);
+            Ok(())
+        })?;
+    }
+    let used =
+        verifier.extents.iter().fold(used, |sum, (range, _)| sum.saturating_add(range.end - range.start));
+    Ok((verifier.report.damage.is_empty() && !verifier.lacks_filter).then_some(used))
+}
+
+impl<'a> Verifier<'a> {
+    fn after_walk(root: &'a Reader<'a>, progress: Progress<'a>, depth: Depth) -> Result<Self> {
+        let mut verifier = Self {
+            root,
+            progress,
+            depth,
+            reached: HashMap::default(),
+            pending: VecDeque::new(),
+            referenced: BTreeSet::new(),
+            path: Vec::new(),
+            extents: Vec::new(),
+            heap_bytes: 0,
+            lacks_filter: false,
+            report: Report::default(),
+        };
+        verifier.reach(root.object.address(), 1, || "/".into());
+        verifier.check_pending()?;
+        verifier.check_unlinked()?;
+        Ok(verifier)
     }
 
-    fn reach(&mut self, address: Address, links: u32, path: impl FnOnce() -> String) {
+    fn check_pending(&mut self) -> Result<()> {
+        while let Some(address) = self.pending.pop_front() {
+            host::check_interrupt()?;
+            self.path.clone_from(&self.reached[&address].path);
+            self.check("its header", |verifier| verifier.object(address))?;
+        }
+        Ok(())
+    }
+
+    /// Goes on to the objects that only references name.
+    fn check_unlinked(&mut self) -> Result<()> {
+        self.referenced.retain(|address| !self.reached.contains_key(address));
+        if self.referenced.is_empty() {
+            return Ok(());
+        }
+        let view = self.root.view;
+        let (linked, mut deleted) = (LinkedSpace::of(view, self.reached.keys().copied())?, BTreeSet::new());
+        while let Some(address) = self.referenced.pop_first() {
+            if self.reached.contains_key(&address) || deleted.contains(&address) {
+                continue;
+            }
+            if linked.has_displaced(view, address)? {
+                deleted.insert(address);
+            } else {
+                self.reach_unnamed(address, 0);
+                self.check_pending()?;
+            }
+        }
+        self.report.warnings.extend(deleted.into_iter().map(|address| Finding {
+            path: Finding::unnamed(address),
+            part: "its storage".into(),
+            cause:
+                "it has no link and is not intact, so it counts as deleted; references to it dangle".into(),
+        }));
+        Ok(())
+    }
+
+    fn reach(&mut self, address: Address, links: u32, path: impl FnOnce() -> Vec<u8>) {
         let reached = self.reached.entry(address).or_insert_with(|| {
             self.pending.push_back(address);
             Reached { path: path(), links: 0, counted: None }
@@ -97,7 +153,7 @@ impl Verifier<'_> {
     }
 
     fn reach_unnamed(&mut self, address: Address, links: u32) {
-        self.reach(address, links, || format!("<the object at {address}>"));
+        self.reach(address, links, || Finding::unnamed(address));
     }
 
     /// Runs `work`, and notes its failure as a finding about `part`, unless that is not the file's fault.
@@ -111,7 +167,10 @@ impl Verifier<'_> {
 
     fn note(&mut self, part: impl std::fmt::Display, error: Error) -> Result<()> {
         let list = match error.kind() {
-            ErrorKind::Unsupported | ErrorKind::MissingFilter | ErrorKind::NotFound => {
+            ErrorKind::NotFound => &mut self.report.warnings,
+            kind @ (ErrorKind::Unsupported | ErrorKind::MissingFilter) => {
+                self.lacks_filter |= matches!(kind, ErrorKind::MissingFilter);
+                self.report.unchecked += 1;
                 &mut self.report.warnings
             }
             ErrorKind::Host(_) | ErrorKind::Changed | ErrorKind::OutOfMemory => return Err(error),
@@ -179,7 +238,8 @@ impl Verifier<'_> {
         let mut furthest = (self.root.view.superblock().size as u64, None);
         for (range, owner) in &self.extents {
             if range.start < furthest.0 {
-                let other = furthest.1.map_or("the superblock", |other| &self.reached[other].path);
+                let name = |other| String::from_utf8_lossy(&self.reached[other].path);
+                let other = furthest.1.map_or("the superblock".into(), name);
                 self.report.damage.push(Finding {
                     path: self.reached[owner].path.clone(),
                     part: "its storage".into(),

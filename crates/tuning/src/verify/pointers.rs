@@ -1,6 +1,8 @@
 //! Following variable-length values and references.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use hyperslab_engine::{Consumer, Error, ErrorKind, Reader, Result, Runs};
@@ -14,11 +16,18 @@ pub(super) struct Pointers<'a> {
     reader: &'a Reader<'a>,
     datatype: &'a Datatype,
     referenced: Mutex<BTreeSet<Address>>,
+    heap_bytes: AtomicU64,
 }
 
 impl<'a> Pointers<'a> {
     pub fn new(reader: &'a Reader<'a>, datatype: &'a Datatype) -> Self {
-        Self { reader, datatype, referenced: Mutex::default() }
+        Self { reader, datatype, referenced: Mutex::default(), heap_bytes: AtomicU64::new(0) }
+    }
+
+    /// A heap object has a prefix, and both are padded to eight bytes.
+    pub fn count_heap_object(&self, size: usize) {
+        let prefix = (8 + self.reader.view.widths().length).next_multiple_of(8);
+        self.heap_bytes.fetch_add((prefix + size.next_multiple_of(8)) as u64, Relaxed);
     }
 
     pub fn follow(&self, datatype: &Datatype, elements: &[u8]) -> Result<()> {
@@ -46,18 +55,23 @@ impl<'a> Pointers<'a> {
                     keep(Some(id.collection));
                     return Ok(());
                 }
-                keep(Some(
-                    Region::parse(self.reader.collection(id.collection)?.object(id.index)?, widths)?.dataset,
-                ));
+                let collection = self.reader.collection(id.collection)?;
+                let region = collection.object(id.index)?;
+                self.count_heap_object(region.len());
+                keep(Some(Region::parse(region, widths)?.dataset));
                 Ok(())
             }
             Class::Reference(_) => Err(Error::unsupported("HDF5 1.12's references are not followed")),
             class => {
-                let Sequence { count: count @ 1.., id: Some(id) } = Sequence::parse(element, widths)? else {
+                let Sequence { count, id: Some(id) } = Sequence::parse(element, widths)? else {
                     return Ok(());
                 };
                 let item = if let Class::Sequence(item) = class { Some(item) } else { None };
                 let size = (count as usize).saturating_mul(item.map_or(1, |item| item.size));
+                self.count_heap_object(size);
+                if size == 0 {
+                    return Ok(());
+                }
                 let collection = self.reader.collection(id.collection)?;
                 let short =
                     || Error::damaged(format!("a variable-length value lacks some of its {size} bytes"));
@@ -88,12 +102,13 @@ impl Consumer for Pointers<'_> {
 }
 
 impl Verifier<'_> {
-    /// Goes on to the objects that references name. Deleting an object leaves those dangling, which is no damage.
-    pub(super) fn referenced(&mut self, pointers: Pointers) -> Result<()> {
+    /// Notes where the pointers led. Deleting an object leaves references dangling, which is no damage.
+    pub(super) fn take_in(&mut self, pointers: Pointers) -> Result<()> {
+        self.heap_bytes = self.heap_bytes.saturating_add(pointers.heap_bytes.into_inner());
         let mut dangling = 0;
         for address in pointers.referenced.into_inner().unwrap_or_else(PoisonError::into_inner) {
             match self.root.dereference(address) {
-                Ok(_) => self.unlinked.push(address),
+                Ok(_) => self.referenced.extend([address]),
                 Err(error) if matches!(error.kind(), ErrorKind::Damaged) => dangling += 1,
                 Err(error) => return Err(error),
             }

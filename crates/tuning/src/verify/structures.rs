@@ -1,11 +1,12 @@
 //! Checking links and attributes. Each must be found by its name as well as in a listing.
 
+use foldhash::HashSet;
 use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Error, Reader, Result};
+use hyperslab_engine::{Error, ErrorKind, Reader, Result, SCALE_USERS};
 use hyperslab_format::message::{Attribute, Datatype, Link, LinkTarget};
 
-use super::Verifier;
 use super::pointers::Pointers;
+use super::{Depth, Verifier};
 
 fn not_indexed() -> Error {
     Error::damaged("it is listed, but not found by its name")
@@ -17,20 +18,27 @@ impl Verifier<'_> {
             host::check_interrupt()?;
             let name = String::from_utf8_lossy(&link.name);
             if let LinkTarget::Hard(address) = link.target {
-                let path = format!("{}/{name}", self.path.trim_end_matches('/'));
+                let path = [self.path.strip_suffix(b"/").unwrap_or(&self.path), &link.name].join(&b'/');
                 self.reach(address, 1, || path);
             }
-            self.check(format_args!("the link {name:?}"), |_| check_link(group, &link))?;
+            if self.depth == Depth::Everything {
+                self.check(format_args!("the link {name:?}"), |_| check_link(group, &link))?;
+            }
         }
         Ok(())
     }
 
     pub(super) fn attributes(&mut self, owner: &Reader) -> Result<()> {
-        for attribute in owner.object.attributes(owner.view)?.list(owner.view)? {
+        let attributes = owner.object.attributes(owner.view)?.list(owner.view)?;
+        let mut names = HashSet::default();
+        for attribute in &attributes {
             host::check_interrupt()?;
             let name = String::from_utf8_lossy(attribute.name());
             self.check(format_args!("the attribute {name:?}"), |verifier| {
-                verifier.attribute(owner, &attribute)
+                match names.insert(attribute.name()) {
+                    true => verifier.attribute(owner, attribute),
+                    false => Err(Error::damaged("another has the same name")),
+                }
             })?;
         }
         Ok(())
@@ -45,7 +53,7 @@ impl Verifier<'_> {
             attribute.value(attribute.dataspace(view)?.count().saturating_mul(datatype.size as u64))?;
         let pointers = Pointers::new(owner, &datatype);
         pointers.follow(&datatype, &value)?;
-        self.referenced(pointers)
+        if attribute.name() == SCALE_USERS { Ok(()) } else { self.take_in(pointers) }
     }
 }
 
@@ -53,8 +61,12 @@ fn check_link(group: &Reader, link: &Link) -> Result<()> {
     if group.object.links(group.view)?.find(group.view, &link.name)?.as_ref() != Some(link) {
         return Err(not_indexed());
     }
-    match link.target {
-        LinkTarget::Hard(_) => Ok(()),
-        _ => group.get(&link.name).map(drop),
+    if matches!(link.target, LinkTarget::Hard(_)) {
+        return Ok(());
     }
+    // What is wrong beyond the link is found in its turn, or is another file's fault.
+    group.get(&link.name).map(drop).map_err(|error| match error.kind() {
+        ErrorKind::Damaged | ErrorKind::Io(_) => Error::new(ErrorKind::NotFound, error.to_string()),
+        _ => error,
+    })
 }

@@ -1,0 +1,95 @@
+"""Which datasets a repack stores anew, and how."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .._aliases import Filter, Shape
+from .._dataset import Dataset
+from .._native import DamagedFileError, MissingFilterError, Node
+from . import recipes, survey, tables
+from .access import as_patterns, fits, parse_access
+from .codecs import Codec
+from .recipes import Wishes
+from .sample import can_sample
+from .tune import check_options, tune
+
+_SMALLEST_TUNED_BYTES = 64 << 10
+
+
+class Recipe(NamedTuple):
+    address: int
+    chunks: Shape
+    # None keeps them.
+    filters: list[Filter] | None
+    # A table to take the rows from.
+    rows: Node | None
+
+
+def plan(
+    root: Node,
+    wishes: Wishes,
+    *,
+    tuning: Mapping[str, Any] | None,
+    sortby: str | None,
+    only: Sequence[str] | None,
+    staging: Node,
+    advance: Callable[[int], None] | None,
+) -> dict[str, Recipe]:
+    """By path. `tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`."""
+    chosen = _chosen(root, only)
+    if wishes.chunks is not None and not any(wishes.rechunks(*found) for found in chosen):
+        raise ValueError(f"No dataset can take chunks of {len(wishes.chunks)} dimensions")
+    sortable = [found for found in chosen if not recipes.has_fixed_chunks(found[0])]
+    to_sort = {path for path, node in sortable if sortby is not None and tables.has_column(node, sortby)}
+    if sortby is not None and not to_sort:
+        raise ValueError(f"No table has a column {sortby!r}")
+    if tuning is not None:
+        _check_tuning(tuning, [node.shape or () for _, node in chosen])
+    planned = {}
+    for path, node in chosen:
+        if advance is not None:
+            advance(0)
+        storage, rows = (wishes if tuning is None else _tuned(path, node, tuning)).storage(path, node), None
+        if sortby is not None and path in to_sort:
+            rows = tables.sorted_copy(path, node, sortby, staging)
+            storage = storage or (node.chunks or recipes.fitted(rows.chunks or (), node), None)
+        if storage is not None:
+            planned[path] = Recipe(node.address, *storage, rows)
+        if advance is not None:
+            advance(survey.written_bytes(node))
+    return planned
+
+
+def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
+    changeable = [found for found in survey.datasets(root) if recipes.can_change(*found)]
+    if not only:
+        return changeable
+    allowed = set()
+    for path in only:
+        start = root.get(path)
+        if start.identity[0] != root.identity[0]:
+            raise ValueError(f"{path} is in another file, {start.handle.filename}; repack that one")
+        allowed |= {node.address for _, node in survey.datasets(start)}
+    return [found for found in changeable if found[1].address in allowed]
+
+
+def _check_tuning(tuning: Mapping[str, Any], shapes: list[Shape]) -> None:
+    check_options(**{key: tuning[key] for key in ("goal", "bandwidth") if key in tuning})
+    for pattern in as_patterns(tuning.get("access")):
+        if shapes and not any(fits(pattern, shape) for shape in shapes):
+            parse_access(pattern, max(shapes, key=len))
+
+
+def _tuned(path: str, node: Node, tuning: Mapping[str, Any]) -> Wishes:
+    """`tune`'s choice, for those of the accesses that fit this dataset."""
+    dataset = Dataset._of(node)
+    is_large = survey.written_bytes(node) >= _SMALLEST_TUNED_BYTES
+    if recipes.has_fixed_chunks(path) or not (is_large and can_sample(dataset)):
+        return Wishes()
+    access = [pattern for pattern in as_patterns(tuning.get("access")) if fits(pattern, dataset.shape)]
+    try:
+        keywords = tune(dataset, **{**tuning, "access": access})["recommended"]["keywords"]
+    except (DamagedFileError, MissingFilterError):
+        return Wishes()  # Its chunks are copied as they are.
+    codec = Codec(*(keywords[name] for name in Codec._fields))
+    return Wishes(codec.compression or "none", codec.compression_opts, codec.shuffle, keywords["chunks"])

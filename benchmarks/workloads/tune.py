@@ -12,8 +12,9 @@ from pathlib import Path
 import hyperslab as hs
 import numpy as np
 from hyperslab._tuning.access import candidate_chunks, parse_access
+from hyperslab._tuning.codecs import Codec
 from hyperslab._tuning.search import GOALS, codecs
-from hyperslab._tuning.trial import Codec, Setting, elapsed
+from hyperslab._tuning.trial import Setting, elapsed
 from hyperslab._tuning.tune import BANDWIDTH
 
 from benchmarks.data import GZIP, signal, write_array
@@ -131,7 +132,7 @@ def write_large(path, frames):
 def run(bench):
     with bench.scratch() as folder:
         for name, (make, pattern) in DATA.items():
-            array = make(bench.size(64, 8) << 20, np.random.default_rng(0))
+            array = make(bench.size(12, 2) << 20, np.random.default_rng(0))
             yield from against_sweep(name, array, pattern, folder)
         path, frames = Path(folder, "large.h5"), bench.size(2500, 100)
         write_large(path, frames)

@@ -10,7 +10,7 @@ use hyperslab_codecs::block::BlockIndex;
 use hyperslab_format::Address;
 
 use crate::Result;
-use crate::runtime::{Lru, PerProcess, lock, settings};
+use crate::runtime::{Lru, PerProcess, buffer, lock, settings};
 
 /// What an entry costs besides its bytes.
 const OVERHEAD: usize = 192;
@@ -172,9 +172,20 @@ impl Drop for Decoding {
     }
 }
 
+/// Fills all of a buffer, whose old contents mean nothing.
+type Decode<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
+
 impl Decoding {
-    fn run(self, offset: Option<usize>, decode: impl FnOnce() -> Result<Vec<u8>>) -> Result<Arc<Vec<u8>>> {
-        let bytes = Arc::new(decode()?);
+    fn run(self, offset: Option<usize>, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
+        // Taking over an evicted buffer spares new pages, and keeps the allocator from hoarding freed ones.
+        let evicted = state().make_room(size + OVERHEAD);
+        let spare = evicted.into_iter().find_map(|entry| match entry.value {
+            Value::Decoded(bytes) if bytes.len() == size => Arc::into_inner(bytes),
+            _ => None,
+        });
+        let mut bytes = spare.map_or_else(|| buffer::zeroed(size), Ok)?;
+        decode(&mut bytes)?;
+        let bytes = Arc::new(bytes);
         insert(self.0, Value::Decoded(bytes.clone()), offset);
         Ok(bytes)
     }
@@ -199,26 +210,22 @@ pub(crate) fn get_or_wait(key: &Key, offset: usize) -> Option<Arc<Vec<u8>>> {
 }
 
 /// The decoded bytes. Of the threads that want them at once, one calls `decode`.
-pub(crate) fn get_or_decode(
-    key: Key,
-    offset: usize,
-    decode: impl FnOnce() -> Result<Vec<u8>>,
-) -> Result<Arc<Vec<u8>>> {
+pub(crate) fn get_or_decode(key: Key, offset: usize, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
     wait_for(&key, offset).or_else(|mut state| {
         state.decoding.insert(key);
         drop(state);
-        Decoding(key).run(Some(offset), decode)
+        Decoding(key).run(Some(offset), size, decode)
     })
 }
 
 /// Caches bytes that nobody has asked for yet, unless they are there or on their way.
-pub(crate) fn prefetch(key: Key, decode: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+pub(crate) fn prefetch(key: Key, size: usize, decode: Decode) -> Result<()> {
     let mut state = state();
     if state.holds(&key) || !state.decoding.insert(key) {
         return Ok(());
     }
     drop(state);
-    Decoding(key).run(None, decode).map(drop)
+    Decoding(key).run(None, size, decode).map(drop)
 }
 
 /// Drops what was read from an address that another chunk is about to use.

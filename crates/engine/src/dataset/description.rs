@@ -1,11 +1,12 @@
 //! What a dataset's header says, checked so that reading can rely on it.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
 use hyperslab_format::message::{
     Chunking, Dataspace, Datatype, ExternalFile, FillTime, FillValue, Filter, Layout,
 };
-use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind, ObjectHeader, Source, limits};
+use hyperslab_format::{Address, ChunkIndex, Dims, Finger, MessageKind, ObjectHeader, Source, limits};
 use once_cell::race::OnceBox;
 
 use super::{Pipeline, StoredChunk};
@@ -24,6 +25,8 @@ pub struct Dataset {
     pub(crate) mappings: Option<Mappings>,
     pub(crate) index: OnceBox<ChunkIndex>,
     pub(crate) table: OnceBox<Vec<StoredChunk>>,
+    /// Never waited for: a read that finds it taken does without.
+    pub(crate) finger: Mutex<Finger>,
     /// A hash of the position of the last read's first chunk.
     pub(crate) last_read: AtomicU64,
 }
@@ -47,6 +50,7 @@ impl Dataset {
             mappings: None,
             index: OnceBox::new(),
             table: OnceBox::new(),
+            finger: Mutex::default(),
             last_read: AtomicU64::new(0),
         })
     }

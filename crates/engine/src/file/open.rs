@@ -1,6 +1,6 @@
 //! Opening a file in each mode.
 
-use std::io::{self, ErrorKind as IoKind};
+use std::io::ErrorKind as IoKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use arc_swap::ArcSwapOption;
 use hyperslab_format::{Address, Superblock, refusal_to_edit};
 use hyperslab_storage::{
-    self as storage, Access, FileStorage, IfExists, NewFile, Recovery, Snapshot, Storage, Transaction,
+    self as storage, Access, FileStorage, IfExists, NewFile, Snapshot, Storage, Transaction,
 };
 
 use super::handle::Shared;
+use super::probe::{end_of_used_space, locate, superblock_bytes};
 use super::registry::{self, Identities};
 use super::{Backing, Disk, File, IoStats, Mode, Options, View};
 use crate::runtime::{PerProcess, host, unique_id};
@@ -258,43 +259,4 @@ pub(super) fn live_view(
         view.vouched.start(is_sealed);
         return view.with_cache_image();
     }
-}
-
-fn locate(storage: &dyn Storage) -> Result<u64> {
-    match storage::find_superblock(storage)? {
-        Some(base) => Ok(base),
-        None if storage.size()? == 0 => Err(Error::damaged("not an HDF5 file: it is empty")),
-        None => Err(Error::damaged("not an HDF5 file: it has no HDF5 signature")),
-    }
-}
-
-fn superblock_bytes(storage: &dyn Storage, base: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; Superblock::MAX_SIZE];
-    let count = storage.read_at(base, &mut bytes)?;
-    bytes.truncate(count);
-    Ok(bytes)
-}
-
-fn end_of_used_space(base: u64) -> impl Fn(&[u8]) -> io::Result<u64> {
-    move |bytes| match Superblock::parse(bytes) {
-        Ok(superblock) => Ok(superblock.end.plus(base).0),
-        Err(error) => Err(io::Error::new(IoKind::InvalidData, error.to_string())),
-    }
-}
-
-/// Whether `path` is a file with an HDF5 signature.
-pub fn is_hdf5(path: &Path) -> bool {
-    FileStorage::open(path, Access::Read).is_ok_and(|file| locate(&file).is_ok())
-}
-
-/// Makes the file exactly its last commit, and removes a draft that a killed creator left beside it.
-pub fn recover(path: &Path) -> Result<Recovery> {
-    let recover = || {
-        let file = FileStorage::open(path, Access::Write)?;
-        file.lock(Access::Write)?;
-        NewFile::remove_abandoned(path)?;
-        let base = locate(&file)?;
-        Ok(storage::recover(&file, base, end_of_used_space(base))?)
-    };
-    host::detached(recover).map_err(|error: Error| error.at(&path.to_string_lossy(), None))
 }

@@ -169,10 +169,9 @@ impl Job<'_> {
         if self.keep && all.is_none() {
             let key = view.cache_key(self.stored.record.address, Part::Block(self.blocks.id, number));
             let mut was_cached = true;
-            let bytes = cache::get_or_decode(key, runs.first_stored(), || {
+            let bytes = cache::get_or_decode(key, runs.first_stored(), block_bytes, &mut |bytes| {
                 was_cached = false;
-                let mut bytes = buffer::zeroed(block_bytes)?;
-                decode(&mut bytes).map(|()| bytes)
+                decode(bytes)
             })?;
             view.disk.stats.cache_hits.add(usize::from(was_cached));
             return consumer.take(&bytes, runs);

@@ -9,7 +9,7 @@ use super::neighbours::Neighbours;
 use super::{Consumer, blocks, distant, flat, read_ahead};
 use crate::dataset::cache::{self, Part, Value};
 use crate::file::Backing;
-use crate::runtime::buffer::{self, Scratch};
+use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, pool, settings};
 use crate::select::{Nest, Piece, Plan};
 use crate::{Dataset, Error, ErrorKind, Reader, Result, Selection, View};
@@ -82,14 +82,17 @@ pub(super) fn read(
         Request::new(&plan, number, &chunking.shape, may_keep)
     };
 
-    let (mut done, mut finger) = (0, Finger::default());
+    // Only a file that never changes lets one read begin where the last one ended.
+    let is_fixed = matches!(reader.view.disk.backing, Backing::Fixed(_));
+    let (mut kept, mut own) = (is_fixed.then(|| dataset.finger.try_lock().ok()).flatten(), Finger::default());
+    let (mut done, finger) = (0, kept.as_deref_mut().unwrap_or(&mut own));
     if selection.count().saturating_mul(dataset.datatype.size) <= SMALL_COPY_BYTES {
         while done < count {
             let request = request(done);
             if done == 0 {
                 read_ahead::notice(reader, &read, &plan, &request.position);
             }
-            if !read.take_cached(&request, &mut finger)? {
+            if !read.take_cached(&request, finger)? {
                 break;
             }
             done += 1;
@@ -111,7 +114,7 @@ pub(super) fn read(
             let ranges_of = |number| Ok(read.range_to_announce(&request(number))?.into_iter().collect());
             distant::in_batches(&reader.view.disk, done..count, &ranges_of, &take_on_all_threads)
         } else if (count - done).saturating_mul(chunk_cost) < PARALLEL_BYTES {
-            read.take((done..count).map(request), &mut finger)
+            read.take((done..count).map(request), finger)
         } else {
             take_on_all_threads(done..count)
         }
@@ -236,10 +239,7 @@ impl ChunkRead<'_> {
         }
         let mut decode = |bytes: &mut [u8]| decode_chunk(view, dataset, record, bytes);
         if keep {
-            let bytes = cache::get_or_decode(key, offset, || {
-                let mut bytes = buffer::zeroed(chunk_bytes)?;
-                decode(&mut bytes).map(|()| bytes)
-            })?;
+            let bytes = cache::get_or_decode(key, offset, chunk_bytes, &mut decode)?;
             return consumer.take(&bytes, &nest.runs());
         }
         if let Some(run) = nest.runs().as_contiguous()

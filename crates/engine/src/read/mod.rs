@@ -11,6 +11,7 @@ mod neighbours;
 mod output;
 mod read_ahead;
 mod statistics;
+mod summary;
 mod virtuals;
 
 pub(crate) use chunked::decode_chunk;

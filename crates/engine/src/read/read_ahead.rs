@@ -9,7 +9,7 @@ use hyperslab_format::Dims;
 use super::chunked::ChunkRead;
 use super::decode_chunk;
 use crate::dataset::cache::{self, Part};
-use crate::runtime::{buffer, pool, settings};
+use crate::runtime::{pool, settings};
 use crate::select::Plan;
 use crate::{Dataset, Reader, Result, View};
 
@@ -89,8 +89,6 @@ fn prefetch(view: &View, dataset: &Dataset, position: &[u64]) -> Result<()> {
     else {
         return Ok(());
     };
-    cache::prefetch(view.cache_key(record.address, Part::Whole), || {
-        let mut bytes = buffer::zeroed(chunking.chunk_bytes() as usize)?;
-        decode_chunk(view, dataset, record, &mut bytes).map(|()| bytes)
-    })
+    let (key, size) = (view.cache_key(record.address, Part::Whole), chunking.chunk_bytes() as usize);
+    cache::prefetch(key, size, &mut |bytes| decode_chunk(view, dataset, record, bytes))
 }

@@ -131,9 +131,11 @@ impl BTree1 {
     ) -> Result<Option<(&'f [u8], Address)>> {
         let mut found = None;
         if let Some((leaf, last)) = finger.0.take().filter(|_| self.kind == TreeKind::Chunks) {
-            let (next, end) = (last + 1, leaf.head.count - 1);
-            if next <= end && compare(leaf.key(next))?.is_eq() {
-                found = Some((leaf, next));
+            let (order, end) = (compare(leaf.key(last))?, leaf.head.count - 1);
+            if order.is_eq() {
+                found = Some((leaf, last));
+            } else if order.is_lt() && last < end && compare(leaf.key(last + 1))?.is_eq() {
+                found = Some((leaf, last + 1));
             } else if compare(leaf.key(0))?.is_le() && compare(leaf.key(end))?.is_ge() {
                 found = self.choose(&leaf, compare)?.map(|index| (leaf, index));
             }

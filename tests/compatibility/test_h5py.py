@@ -195,6 +195,13 @@ def order_tracked_by_default(f, lib):
         lib.get_config().track_order = False
 
 
+def order_tracked_by_groups_on_the_way(f, lib):
+    ordered = f.create_group("ordered", track_order=True)
+    for name in "cba":
+        ordered[f"p/q/{name}"] = f[f"p/{name}"] = 1
+    return list(ordered["p/q"]), list(f["p"])
+
+
 def settings(f, lib):
     config = lib.get_config()
     return config.bool_names, config.complex_names, config.track_order, f.meta_block_size
@@ -234,6 +241,7 @@ def keywords_that_change_nothing(f, lib):
         written_complex,
         complex_dtypes,
         order_tracked_by_default,
+        order_tracked_by_groups_on_the_way,
         settings,
         details_through_a_member,
         swmr_mode_through_a_member,

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -108,3 +109,25 @@ def test_a_file_inside_a_dataset_of_another(path):
         stored = outer.create_dataset("inner", data=bytearray(path.read_bytes()), chunks=(4096,))
         with hs.File(Member()) as inner:
             assert_same(inner["x"][:], ARRAY)
+
+
+@pytest.mark.parametrize("use", ["close", "write", "read"])
+def test_a_filter_that_comes_back_to_its_file_is_refused_on_every_thread(path, use):
+    refused = set()
+    together = threading.Barrier(2, timeout=30)
+
+    def hook():
+        if len(refused) < 2:
+            together.wait()
+            with pytest.raises(ValueError, match="from inside"):
+                {"close": file.close, "write": lambda: other.resize((1, 1)), "read": lambda: other[0]}[use]()
+            refused.add(threading.get_ident())
+            together.wait()
+
+    hs.configure(threads=2)
+    with opened(path, "filter", hook) as file:
+        dataset, other = file["y"], file["x"]
+        if use == "read":
+            dataset[:] = ARRAY
+        assert_same(dataset[:], ARRAY)
+    assert len(refused) == 2

@@ -81,3 +81,17 @@ def test_a_transaction_that_is_abandoned_or_a_decorator(path):
         add("b")
     with h5py.File(path) as committed:
         assert list(committed) == ["a", "b"]
+
+
+def test_threads_each_open_one_file_to_add_to_it(path):
+    def work(number):
+        together.wait()
+        for count in range(3 * ROUNDS):
+            with hs.File(path, "a") as file:
+                file[f"{number}/{count}"] = count
+
+    together = threading.Barrier(4)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    with h5py.File(path) as file:
+        assert [len(group) for group in file.values()] == [3 * ROUNDS] * 4

@@ -4,11 +4,9 @@
 //! file), refuses rather than deadlocks when a callback re-enters or when threads that each use one file
 //! want the other's, and waits without the host's lock.
 
-use std::cell::RefCell;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use smallvec::SmallVec;
-
+use crate::runtime::passes::{PASSED, Use, Uses};
 use crate::runtime::{Guarded, host, lock};
 use crate::{Error, Result};
 
@@ -24,15 +22,6 @@ struct State {
 pub(crate) struct Gate {
     state: Mutex<State>,
     changed: Condvar,
-}
-
-/// A gate's address, and whether it is used as the writer.
-type Use = (usize, bool);
-type Uses = SmallVec<[Use; 4]>;
-
-thread_local! {
-    /// The gates that this thread has passed.
-    static PASSED: RefCell<Uses> = const { RefCell::new(SmallVec::new_const()) };
 }
 
 /// A thread that waits at one gate while it is inside others. Only such threads can form a cycle.

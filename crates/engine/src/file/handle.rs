@@ -233,12 +233,13 @@ impl File {
         let close = || {
             // This fails inside another use of the file, and the handle then stays open.
             drop(self.shared.gate.get().write()?);
-            let shares = self.shared.handles.load(SeqCst) > 1;
-            let committed = if shares && self.writable && registry::is_ours(&self.shared) {
-                self.commit()
-            } else {
-                Ok(())
-            };
+            // In one step, or a handle that joined in between would leave these changes uncommitted.
+            if self.shared.handles.compare_exchange(1, 0, SeqCst, SeqCst).is_ok() {
+                self.open.store(false, SeqCst);
+                return self.shared.close();
+            }
+            let committed =
+                if self.writable && registry::is_ours(&self.shared) { self.commit() } else { Ok(()) };
             if self.open.swap(false, SeqCst) && self.shared.handles.fetch_sub(1, SeqCst) == 1 {
                 self.shared.close()?;
             }

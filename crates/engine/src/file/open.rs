@@ -41,7 +41,12 @@ impl File {
             stats: Arc::default(),
         };
         let (shared, name) = host::detached(|| match origin {
-            Origin::Path(path) => (opening.open_path(&path, mode), path.into_os_string()),
+            Origin::Path(path) if mode == Mode::Read => {
+                (opening.open_path(&path, mode), path.into_os_string())
+            }
+            Origin::Path(path) => {
+                (registry::open_alone(&path, || opening.open_path(&path, mode)), path.into_os_string())
+            }
             Origin::Hosted(storage, name) => (opening.open_hosted(storage, mode), name.into()),
         });
         let shared = shared.map_err(|error| error.at(&name.to_string_lossy(), None))?;

@@ -1,7 +1,9 @@
 //! The files that this process has open for writing, so that a second handle shares the first one's state.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use hyperslab_storage::FileIdentity;
 use smallvec::SmallVec;
@@ -14,6 +16,33 @@ use crate::runtime::Guarded;
 pub(super) type Identities = SmallVec<[FileIdentity; 2]>;
 
 static WRITERS: Guarded<Vec<(Identities, Weak<Shared>)>> = Guarded::new();
+
+/// The paths that threads are opening for writing.
+static OPENING: Guarded<Vec<PathBuf>> = Guarded::new();
+
+const PAUSE: Duration = Duration::from_micros(200);
+/// How often to look whether a closing handle, which no longer holds the gate or does not yet, is done.
+const CLOSING_CHECKS: usize = 5000;
+
+/// Keeps a second thread from meeting the file's lock before the first has got to [`remember`].
+pub(super) fn open_alone<T>(path: &Path, open: impl FnOnce() -> T) -> T {
+    struct Claim<'a>(&'a Path);
+    impl Drop for Claim<'_> {
+        fn drop(&mut self) {
+            OPENING.lock().retain(|known| known != self.0);
+        }
+    }
+    let _claim = loop {
+        let mut opening = OPENING.lock();
+        if opening.iter().all(|known| known != path) {
+            opening.push(path.into());
+            break Claim(path);
+        }
+        drop(opening);
+        std::thread::sleep(PAUSE);
+    };
+    open()
+}
 
 pub(super) fn remember(identities: Identities, shared: &Arc<Shared>) {
     WRITERS.lock().push((identities, Arc::downgrade(shared)));
@@ -30,6 +59,19 @@ pub(super) fn is_ours(shared: &Shared) -> bool {
 
 /// The state of this file if it is open for writing, counting one more handle on it.
 pub(super) fn join(identity: FileIdentity) -> Option<Arc<Shared>> {
+    for _ in 0..CLOSING_CHECKS {
+        let shared = find(identity)?;
+        if shared.handles.fetch_update(SeqCst, SeqCst, |count| (count > 0).then(|| count + 1)).is_ok() {
+            return Some(shared);
+        }
+        // Its last handle is closing, and keeps the file's lock until that is done.
+        drop(shared.gate.get().read().ok()?);
+        std::thread::sleep(PAUSE);
+    }
+    None
+}
+
+fn find(identity: FileIdentity) -> Option<Arc<Shared>> {
     let candidates: Vec<_> = WRITERS
         .lock()
         .iter()
@@ -38,14 +80,13 @@ pub(super) fn join(identity: FileIdentity) -> Option<Arc<Shared>> {
         .collect();
     candidates.into_iter().find(|shared| {
         // Once replaced, a file's identity is free for the system to give to another.
-        let answers = identity.key() == shared.identity
+        identity.key() == shared.identity
             || shared
                 .view
                 .load()
                 .as_ref()
                 .and_then(|view| view.writer())
-                .is_some_and(|writer| writer.is_unpublished());
-        answers && shared.handles.fetch_update(SeqCst, SeqCst, |count| (count > 0).then(|| count + 1)).is_ok()
+                .is_some_and(|writer| writer.is_unpublished())
     })
 }
 

@@ -3,6 +3,7 @@
 pub mod buffer;
 pub mod host;
 mod lru;
+pub(crate) mod passes;
 mod per_process;
 pub mod pool;
 pub mod settings;

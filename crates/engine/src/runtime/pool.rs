@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use super::passes::{PASSED, Uses, on_behalf};
 use super::{Guarded, host, lock, settings};
 use crate::{Error, Result};
 
@@ -82,6 +83,7 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
         }
         true
     };
+    let passed = PASSED.with_borrow(Uses::clone);
     host::detached(|| {
         pool.threads.in_place_scope(|scope| {
             let mut wanted = count.min(pool.threads.current_num_threads()) - 1;
@@ -92,10 +94,10 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
                     && let Some(claim) = Claim::take(&pool, 1)
                 {
                     wanted -= 1;
-                    let step = &step;
+                    let (step, passed) = (&step, &passed);
                     scope.spawn(move |_| {
                         let _claim = claim;
-                        while step() {}
+                        on_behalf(passed, || while step() {});
                     });
                 }
                 if !step() {

@@ -69,8 +69,10 @@ impl Editor<'_> {
     fn insert(&self, names: &[&[u8]], target: &LinkTarget) -> Result<()> {
         self.view.notice_link(self.address(), names[0]);
         let mut target = target.clone();
+        // As in libhdf5, the new groups list their members the way this one does.
+        let track_order = names.len() > 1 && self.reader()?.object.links(self.view)?.tracks_order();
         for name in names[1..].iter().rev() {
-            let group = self.new_group(false)?;
+            let group = self.new_group(track_order)?;
             self.view.update(group, |header| Ok(Links::insert(self.view, header, name, &target)?))?;
             target = LinkTarget::Hard(group);
         }

@@ -322,3 +322,13 @@ def test_commands_take_a_url(server, command):
     result = CliRunner().invoke(main, [command, url, "gzip"])
     assert result.exit_code == 0, result.output
     assert "gzip" in result.output
+
+
+@pytest.mark.parametrize("name", ["gzip", "raw", "contiguous"])
+def test_frames_are_fetched_together(server, name, configure):
+    configure(threads=1)
+    with open_served(server) as file:
+        dataset = file[name]
+        server.delay = 0.15
+        np.testing.assert_array_equal(hs.frames.reduce(dataset, "max", axis=(1, 2)), VALUES.max((1, 2)))
+    assert server.most_waiting >= 4

@@ -91,8 +91,18 @@ impl<'a> Stack<'a> {
         let length = (threads * ROUND_BYTES / (size + extra_bytes)).min(LONGEST_ROUND).max(2 * threads);
         let length = length.next_multiple_of(LANES);
         let mut held: Vec<Held> = Vec::new();
+        let round_from = |first: usize| first.min(self.count)..self.count.min(first + length);
+        // A remote file fetches each round while the one before is worked on.
+        let announce = |round| match &self.place {
+            Place::Memory(_) => Ok(None),
+            Place::File { reader, dataset, scan_rank, numbers } => dataset
+                .announce(reader, round, &|index| select(dataset.shape(), *scan_rank, numbers.get(index)))
+                .map(Some),
+        };
+        let mut next = announce(round_from(0))?;
         for first in (0..self.count).step_by(length) {
-            let round = first..self.count.min(first + length);
+            let round = round_from(first);
+            let _fetched = std::mem::replace(&mut next, announce(round_from(first + length))?);
             let frames: Vec<_> = match &self.place {
                 Place::Memory(bytes) => {
                     bytes.chunks(size).skip(first).take(length).map(Frame::Decoded).collect()

@@ -26,6 +26,8 @@ PEERS = [
     "h5netcdf",
     "versioned-hdf5",
     "icechunk",
+    "pandas",
+    "xarray",
 ]
 
 

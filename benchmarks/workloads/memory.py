@@ -11,6 +11,7 @@ from benchmarks.report import Row, mebibytes
 CHUNK_BYTES = 1 << 20
 CACHE_BYTES = 32 << 20
 CHUNKS_A_THREAD = 4
+COLUMN_STEP = 1000
 SAME_MEMORY = 0.9
 LAYOUTS = {"contiguous": {}, "LZ4 chunks": {"chunks": (1, CHUNK_BYTES // 4), "compression": "lz4"}}
 
@@ -31,7 +32,7 @@ def read(path):
     hs.configure(cache_bytes=CACHE_BYTES)
     with hs.File(path, "r") as file:
         yield from file["x"]
-        yield file["x"][:, ::1000]
+        yield file["x"][:, ::COLUMN_STEP]
 
 
 def run(bench):
@@ -50,6 +51,12 @@ def run(bench):
             f"Write and overwrite {label}", more, f"itself with {small} MiB", less, SAME_MEMORY, mebibytes
         )
         bound = CACHE_BYTES + CHUNKS_A_THREAD * CORES * CHUNK_BYTES
+        results = CHUNK_BYTES + small * 10 * CHUNK_BYTES // COLUMN_STEP
         yield Row(
-            f"Read {label}", reading, f"the cache and {CHUNKS_A_THREAD} chunks a thread", bound, 1, mebibytes
+            f"Read {label} beyond the results",
+            reading - results,
+            f"the cache and {CHUNKS_A_THREAD} chunks a thread",
+            bound,
+            1,
+            mebibytes,
         )

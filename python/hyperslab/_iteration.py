@@ -10,7 +10,7 @@ from . import _changes
 from ._aliases import Shape
 from ._native import Node
 
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 1 << 20
 
 
 def rows(node: Node, shape: Shape) -> Iterator[Any]:

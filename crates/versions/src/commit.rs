@@ -53,9 +53,15 @@ impl Commit {
         let mut claim = |it: &StagedDataset| stage.stand_ins.remove(&it.node.address());
         let stand_ins: Vec<_> = self.datasets.iter().map(&mut claim).collect();
         stage.expire_stand_ins(editor)?;
+        let mut unsigned = Vec::new();
         for (staged, stand_in) in self.datasets.into_iter().zip(stand_ins) {
             let label = quoted(&staged.path);
-            staged.commit(editor, &stage.group, stand_in).map_err(|error| error.during(label))?;
+            unsigned
+                .extend(staged.commit(editor, &stage.group, stand_in).map_err(|error| error.during(label))?);
+        }
+        // Lists of mappings pack well in the heap only with no string between them.
+        for (path, node, store) in unsigned {
+            editor.beside(&node, |dataset| store.sign(dataset, &path))?;
         }
         editor.beside(&stage.group, |group| {
             attributes::set_text(group, PREVIOUS, &stage.previous)?;
@@ -78,7 +84,13 @@ fn fitting_store(reader: &Reader, path: &[u8], node: &Node) -> Result<Option<Sto
 }
 
 impl StagedDataset {
-    fn commit(self, editor: &Editor, top: &Node, stand_in: Option<StandIn>) -> Result<()> {
+    /// Stores the chunks, and returns the dataset that shows them if it is still to be [signed](Store::sign).
+    fn commit(
+        self,
+        editor: &Editor,
+        top: &Node,
+        stand_in: Option<StandIn>,
+    ) -> Result<Option<(Vec<u8>, Node, Store)>> {
         let (Self { path, node, store }, view) = (self, editor.view);
         let (object, dataset) =
             node.read_beside(&editor.reader()?, |staged| Ok((staged.object.clone(), staged.dataset()?)))?;
@@ -94,7 +106,7 @@ impl StagedDataset {
             && !node.has_twin()
         {
             drop(node);
-            return share(editor, top, &path, original);
+            return share(editor, top, &path, original).map(|()| None);
         }
 
         let loans = dataset.loans(view)?;
@@ -105,7 +117,7 @@ impl StagedDataset {
             let mut intake = Intake::open(editor, &store)?;
             intake.absorb(editor, &source, grid.positions(), &mut slots)?;
             intake.close(editor)?;
-            return replace_dataset(editor, top, &path, &node, &store, &grid, &slots).map(drop);
+            return replace_dataset(editor, top, &path, &node, &store, &grid, &slots).map(|_| None);
         }
 
         let mut slots = loans.map(|(_, loans)| loans).unwrap_or_default();
@@ -122,10 +134,8 @@ impl StagedDataset {
             }
         }
         node.freeze();
-        editor.beside(&node, |staged| {
-            staged.make_virtual(&grid.mappings(&raw_path(&path), &slots))?;
-            store.sign(staged, &path)
-        })
+        editor.beside(&node, |staged| staged.make_virtual(&grid.mappings(&raw_path(&path), &slots)))?;
+        Ok(Some((path, node, store)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The versions of one open file.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_engine::{Editor, Error, ErrorKind, Node, Reader, Result};
@@ -18,7 +18,7 @@ const FORMAT: &[u8] = b"data_version";
 pub struct History {
     root: Node,
     finder: Finder,
-    is_halfway: AtomicBool,
+    unfinished: AtomicUsize,
 }
 
 fn check_format(versions: &Reader) -> Result<()> {
@@ -73,7 +73,7 @@ impl History {
     }
 
     fn of(root: &Node) -> Self {
-        Self { root: root.clone(), finder: Finder::default(), is_halfway: AtomicBool::new(false) }
+        Self { root: root.clone(), finder: Finder::default(), unfinished: AtomicUsize::new(0) }
     }
 
     pub fn names(&self) -> Result<Vec<Vec<u8>>> {
@@ -125,21 +125,30 @@ impl History {
         })
     }
 
-    /// Whether a change has failed halfway since the last call, so that the transaction must be rolled back.
-    /// After any other failure the file is as if the change had not been asked for.
-    pub fn take_rollback_request(&self) -> bool {
-        self.is_halfway.swap(false, Relaxed)
+    /// How many changes have begun and not ended, staged versions included. A transaction in which this
+    /// has risen must be rolled back. After any other failure the file is as if nothing had been asked.
+    pub fn unfinished(&self) -> usize {
+        self.unfinished.load(Relaxed)
     }
 
-    fn or_roll_back<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
-        let was_halfway = self.is_halfway.swap(true, Relaxed);
-        steps().inspect(|_| self.is_halfway.store(was_halfway, Relaxed))
+    /// Runs the `steps` that begin a change, which a failure leaves unfinished.
+    fn begin<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.unfinished.fetch_add(1, Relaxed);
+        steps()
+    }
+
+    fn end(&self) {
+        self.unfinished.fetch_sub(1, Relaxed);
+    }
+
+    fn whole(&self, steps: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.begin(steps).map(|()| self.end())
     }
 
     pub fn stage(&self, name: &[u8], previous: &[u8]) -> Result<Stage> {
         self.root.edit(|editor| {
             let members = Stage::check(&editor.reader()?, name, previous)?;
-            self.or_roll_back(|| Stage::begin(editor, name, previous, members))
+            self.begin(|| Stage::begin(editor, name, previous, members))
         })
     }
 
@@ -148,7 +157,7 @@ impl History {
         self.root.edit(|editor| {
             let staged = stage.take().ok_or_else(|| Error::invalid("the version is no longer staged"))?;
             match editor.reader().and_then(|reader| Commit::check(&reader, &staged)) {
-                Ok(commit) => self.or_roll_back(|| commit.apply(editor, staged, time, make_current)),
+                Ok(commit) => commit.apply(editor, staged, time, make_current).map(|()| self.end()),
                 Err(refusal) => {
                     *stage = Some(staged);
                     Err(refusal)
@@ -158,7 +167,7 @@ impl History {
     }
 
     pub fn discard(&self, stage: Stage) -> Result<()> {
-        self.or_roll_back(|| self.root.edit(|editor| stage.discard(editor)))
+        self.root.edit(|editor| stage.discard(editor)).map(|()| self.end())
     }
 
     fn reorganise(&self, work: impl FnOnce(&Editor) -> Result<()>) -> Result<()> {
@@ -168,7 +177,7 @@ impl History {
     pub fn delete(&self, names: &[Vec<u8>]) -> Result<()> {
         self.reorganise(|editor| {
             let deletion = Deletion::check(&editor.reader()?, names)?;
-            self.or_roll_back(|| deletion.apply(editor))
+            self.whole(|| deletion.apply(editor))
         })
     }
 
@@ -176,13 +185,13 @@ impl History {
     pub fn rewrite(&self, path: &[u8], model: &Node) -> Result<()> {
         let model = model.read(|model| model.dataset())?;
         layout::check_dataset(&model)?;
-        self.reorganise(|editor| self.or_roll_back(|| rewrite::rewrite(editor, path, &model)))
+        self.reorganise(|editor| self.whole(|| rewrite::rewrite(editor, path, &model)))
     }
 
     /// Makes the hash tables again: all, or only those of variable-length values.
     pub fn rehash(&self, only_variable: bool) -> Result<()> {
         self.reorganise(|editor| {
-            self.or_roll_back(|| rehash::rehash(editor, only_variable).and_then(|()| write_format(editor)))
+            self.whole(|| rehash::rehash(editor, only_variable).and_then(|()| write_format(editor)))
         })
     }
 }

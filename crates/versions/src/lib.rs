@@ -11,7 +11,7 @@
 //! /_version_data/__staged__/NAME       a version that is being staged, which no commit holds
 //! ```
 //!
-//! Every change here belongs inside a transaction, which is rolled back if [`History`] asks for that.
+//! Every change here belongs inside a transaction, which is rolled back if it stays [unfinished](History::unfinished).
 
 mod attributes;
 mod barriers;

@@ -9,7 +9,7 @@ use hyperslab_format::message::{Class, Dataspace, Datatype, Field, FillValue};
 use hyperslab_format::{Dims, UNLIMITED};
 
 /// Adding a row writes its chunk again, so chunks are small and not compressed.
-const ROWS_PER_CHUNK: u64 = 64;
+const ROWS_PER_CHUNK: u64 = 32;
 
 /// A packed compound type.
 pub fn record(fields: impl IntoIterator<Item = (&'static str, Datatype)>) -> Datatype {

@@ -139,12 +139,15 @@ class VersionedHDF5File:
         failure: BaseException | None = None
         try:
             with self.f.transaction():
+                unfinished = history.unfinished()
                 try:
                     yield history
                 except BaseException as error:
-                    if history.take_rollback_request():
+                    if history.unfinished() != unfinished:
                         raise
                     failure = error
+                if history.unfinished() != unfinished:
+                    raise RuntimeError("A change to the history failed halfway, so all was rolled back")
         except Exception as error:
             if failure is None:
                 raise
@@ -180,7 +183,7 @@ class VersionedHDF5File:
                 yield StagedGroup._at(node, "")
                 history.commit(stage, time or _time_text(None), bool(make_current))
             except BaseException:
-                # If this fails, the history asks for a rollback instead.
+                # If this fails, the version stays unfinished and is rolled back instead.
                 with suppress(Exception):
                     history.discard(stage)
                 raise

@@ -83,8 +83,8 @@ impl History {
         stage.replace(None).map_or(Ok(()), |staged| self.0.discard(staged)).raise()
     }
 
-    fn take_rollback_request(&self) -> bool {
-        self.0.take_rollback_request()
+    fn unfinished(&self) -> usize {
+        self.0.unfinished()
     }
 
     fn rehash(&self, only_variable: bool) -> PyResult<()> {

@@ -10,13 +10,14 @@ import h5py
 import hyperslab as hs
 import numpy as np
 
+from benchmarks import limits
 from benchmarks.data import GZIP, signal, write_array
 from tests.support.servers import AWS_ENVIRONMENT, Server, address
 
 DELAY_SECONDS = 0.02
 FRAME = (512, 512)
-# h5py gets the better of fsspec's default cache and one that suits scattered reads.
-CACHES = {"h5py": {}, "h5py: 256 KiB blocks": {"cache_type": "blockcache", "block_size": 256 << 10}}
+# The loopback interface is so fast that large blocks suit h5py best, even for scattered reads.
+H5PY_CACHE = {"cache_type": "blockcache", "block_size": 16 << 20}
 
 
 def serve(folder, pipe):
@@ -44,9 +45,9 @@ def with_hyperslab(url, options, index):
         yield file["x"][index]
 
 
-def with_h5py(url, options, index, cache):
+def with_h5py(url, options, index):
     system, path = fsspec.core.url_to_fs(url, **options)
-    with system.open(path, **cache) as opened, h5py.File(opened) as file:
+    with system.open(path, **H5PY_CACHE) as opened, h5py.File(opened) as file:
         yield file["x"][index]
 
 
@@ -56,17 +57,22 @@ def run(bench):
     path = bench.data(
         "remote", lambda path: write_array(h5py, path, signal((frames, *FRAME)), chunks=(1, 256, 256), **GZIP)
     )
-    indexes = {
-        f"all of {frames} MiB": np.s_[:],
-        "every eighth frame": np.s_[::8],
-        "one pixel's series": np.s_[:, 9, 9],
+    # An index, the share of the chunks that it touches, and the share of the values that it gives.
+    reads = {
+        f"all of {frames} MiB": (np.s_[:], 1, 1),
+        "every eighth frame": (np.s_[::8], 1 / 8, 1 / 8),
+        "one pixel's series": (np.s_[:, 9, 9], 1 / 4, 0),
     }
+    round_trips = limits.Limit("two round trips", 2 * DELAY_SECONDS)
+    chunks, result = limits.read(path) + limits.decode(path), limits.new_pages(frames << 20)
     with served(path.parent) as port:
         for scheme in ("http", "s3"):
             url, options = address(port, scheme, path.name)
-            for label, index in indexes.items():
-                readers = {"hyperslab": partial(with_hyperslab, url, options, index)}
-                readers |= {
-                    name: partial(with_h5py, url, options, index, cache) for name, cache in CACHES.items()
+            for label, (index, touched, given) in reads.items():
+                readers = {
+                    "hyperslab": partial(with_hyperslab, url, options, index),
+                    "h5py: 16 MiB blocks": partial(with_h5py, url, options, index),
                 }
-                yield from bench.reads(f"{scheme.upper()} at 20 ms, gzip: {label}", readers, {"h5py": 5})
+                limit = round_trips + touched * chunks + given * result
+                workload = f"{scheme.upper()} at 20 ms, gzip: {label}"
+                yield from bench.reads(workload, readers, {"h5py": 5}, limit=limit)

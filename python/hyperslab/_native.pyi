@@ -37,6 +37,7 @@ __all__ = [
     "Node",
     "Order",
     "PerformanceWarning",
+    "PickleReader",
     "Projection",
     "RangeSource",
     "Reference",

@@ -109,6 +109,8 @@ def test_candidates_fit(shape, itemsize, data):
     for chunks in candidate_chunks(shape, itemsize, [parse_access(text, shape) for text in accesses]):
         assert all(0 < chunk <= length for chunk, length in zip(chunks, shape, strict=True))
         assert math.prod(chunks) * itemsize <= CHUNK_SIZES[-1]
+        # No shorter chunk would cover an axis in as few steps.
+        assert all(-n % chunk < -(-n // chunk) for chunk, n in zip(chunks, shape, strict=True))
 
 
 @given(st.lists(st.tuples(*[st.integers(1, 20)] * 3), min_size=1, max_size=3), st.integers(1, 9000))

@@ -104,7 +104,7 @@ def candidate_chunks(shape: Shape, itemsize: int, accesses: Sequence[Access]) ->
     room = CHUNK_SIZES[-1] // itemsize
     shapes.append(_fitted(shape, room, [parse_access("series", shape)]))
     shapes.append(grown((1,) * len(shape), shape, room))
-    return list(dict.fromkeys(shapes))
+    return list(dict.fromkeys(tuple(map(even_part, shape, chunks)) for chunks in shapes))
 
 
 def _doubled(box: Shape, shape: Shape, room: int) -> Iterator[tuple[int, Shape]]:
@@ -138,4 +138,4 @@ def _fitted(shape: Shape, room: int, accesses: Sequence[Access]) -> Shape:
     chunks = (1,) * len(shape)
     while options := [longer for _, longer in _doubled(chunks, shape, room)]:
         chunks = max(options, key=gain)
-    return tuple(even_part(length, chunk) for length, chunk in zip(shape, chunks, strict=True))
+    return chunks

@@ -74,9 +74,19 @@ class Workload:
         # The padding of the last chunks compresses to nothing.
         filled = math.prod(self.shape) / math.prod(chunks) if setting.codec.compression else count
         size = (stored / sampled * filled + count * _INDEX_BYTES_A_CHUNK) * self.written
-        seconds *= filled * self.written / sampled
+        seconds = (seconds + self._gather_seconds(stack, chunks)) * filled * self.written / sampled
         reads = tuple(self._read_seconds(image, sampled, chunks, access) for access in self.accesses)
         return Costs(size, elapsed(seconds, count, size, count * self.written, self.bandwidth), reads)
+
+    def _gather_seconds(self, stack: Array, chunks: Shape) -> float:
+        """A stacked chunk lies in one piece, but in the caller's array it may lie in many short runs."""
+        cut = max((axis for axis, chunk in enumerate(chunks) if chunk < self.shape[axis]), default=0)
+        if math.prod(chunks[:cut]) == 1:
+            return 0
+        runs = stack.reshape(-1, math.prod(chunks[cut:]))
+        gathered, started = runs.copy(), clock()
+        gathered[...] = runs[::-1]
+        return clock() - started
 
     def _read_seconds(self, image: io.BytesIO, sampled: int, chunks: Shape, access: Access) -> float:
         """Takes from every sampled chunk what the read takes from one."""

@@ -19,6 +19,14 @@ pub fn zeroed(size: usize) -> Result<Vec<u8>> {
         .map_err(|()| Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {size} bytes")))
 }
 
+/// Bytes with arbitrary contents: a spare of just this size if there is one, whose pages exist already.
+pub(crate) fn recycled(size: usize) -> Result<Vec<u8>> {
+    let spare = SPARE.with_borrow_mut(|spare| {
+        spare.iter().position(|buffer| buffer.len() == size).map(|at| spare.remove(at))
+    });
+    spare.map_or_else(|| zeroed(size), Ok)
+}
+
 /// Bytes with arbitrary contents, which go back to this thread's spares when dropped.
 pub struct Scratch {
     buffer: Vec<u8>,

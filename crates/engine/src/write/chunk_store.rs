@@ -99,11 +99,19 @@ impl View {
     /// Fills `bytes` with what the file holds for a chunk.
     pub(super) fn load_chunk(&self, dataset: &Dataset, position: &[u64], bytes: &mut [u8]) -> Result<()> {
         let Some(record) = dataset.locate(self, position)? else { return self.fill(dataset, bytes) };
+        let borrows_edge = dataset.borrows_edge(self, position)?;
         match cache::get(&self.cache_key(record.address, Part::Whole), 0) {
+            // The rows past the edge may be a hole, which reading would turn into pages of zeros.
+            _ if borrows_edge && dataset.filters.is_empty() => {
+                let length = dataset.chunking()?.shape[0];
+                let rows = dataset.shape()[0].saturating_sub(position[0] * length).min(length);
+                let used = bytes.len() / length as usize * rows as usize;
+                decode_chunk(self, dataset, record, &mut bytes[..used])?;
+            }
             Some(Value::Decoded(cached)) if cached.len() == bytes.len() => bytes.copy_from_slice(&cached),
             _ => decode_chunk(self, dataset, record, bytes)?,
         }
-        if dataset.borrows_edge(self, position)? {
+        if borrows_edge {
             self.fill_outside(dataset, position, dataset.shape(), bytes)?;
         }
         Ok(())

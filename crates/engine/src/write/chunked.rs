@@ -120,7 +120,7 @@ impl Editor<'_> {
             }
             let mut new = None;
             if !is_waiting(position.clone()) {
-                let bytes = new.insert(buffer::zeroed(chunk_bytes)?);
+                let bytes = new.insert(buffer::recycled(chunk_bytes)?);
                 write.background(&position, &piece, bytes)?;
                 // Another writer's parameters may be ones that we refuse, and a chunk that can never be stored
                 // would fail every commit.

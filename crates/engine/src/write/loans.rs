@@ -117,7 +117,7 @@ impl Editor<'_> {
                 continue;
             }
             if self.writer.changed.get(&key).is_none() {
-                let mut bytes = buffer::zeroed(chunking.chunk_bytes() as usize)?;
+                let mut bytes = buffer::recycled(chunking.chunk_bytes() as usize)?;
                 view.load_chunk(&*self.reader()?.dataset()?, &position, &mut bytes)?;
                 self.writer.changed.insert(key, Changed { bytes: Arc::new(bytes), missing: usize::MAX });
             }

@@ -35,6 +35,22 @@ impl Batch<'_> {
         self.add_stored(key, &parts, filter_mask)
     }
 
+    /// Like [`encode`](Self::encode). Many zeros at the end of an unfiltered chunk become a hole in the file.
+    pub fn encode_padded(&mut self, key: ChunkKey, dataset: &Dataset, bytes: &[u8]) -> Result<()> {
+        const PAGE: usize = 4096;
+        let is_padding = |page: &&[u8]| dataset.filters.is_empty() && **page == [0; PAGE];
+        let padding = PAGE * bytes.rchunks(PAGE).take_while(is_padding).count();
+        let (view, size, used) = (self.view, bytes.len() as u64, bytes.len() - padding);
+        if padding < 4 * PAGE || u32::try_from(size).is_err() {
+            return self.encode(key, dataset, bytes);
+        }
+        let address = view.reserve_chunk(size)?;
+        lock(self.placed).push((key, ChunkRecord { address, size, filter_mask: 0 }));
+        view.write_raw(address, &bytes[..used])?;
+        let hole = address.plus(view.base() + used as u64);
+        Ok(view.changing()?.transaction.write_zeros(hole.0, padding as u64)?)
+    }
+
     pub fn add_stored(&mut self, key: ChunkKey, parts: &[Cow<[u8]>], filter_mask: u32) -> Result<()> {
         let size: usize = parts.iter().map(|part| part.len()).sum();
         if !(1..SMALL_PART).contains(&size) {

@@ -1,9 +1,12 @@
 //! Changes to a dataset's storage that leave its elements to the caller: what a store of chunks is built on.
 
+use std::sync::Arc;
+
 use hyperslab_format::message::{Dataspace, Datatype, Layout};
 use hyperslab_format::{ChunkIndex, Dims, HeapId, MessageKind, VirtualMapping};
 
 use super::Editor;
+use crate::runtime::buffer::Scratch;
 use crate::{Error, Node, Result, View};
 
 impl View {
@@ -29,7 +32,7 @@ impl Editor<'_> {
         let chunk_bytes = target.chunking()?.chunk_bytes() as usize;
         let mut placed = view.place_batches(moves.len(), chunk_bytes, |number, batch| {
             let key = (target.address, moves[number].1.clone());
-            waiting[number].as_ref().map_or(Ok(()), |chunk| batch.encode(key, &target, &chunk.bytes))
+            waiting[number].as_ref().map_or(Ok(()), |chunk| batch.encode_padded(key, &target, &chunk.bytes))
         })?;
         self.indivisibly(|| {
             for ((from, to), _) in moves.iter().zip(&waiting).filter(|(_, waiting)| waiting.is_none()) {
@@ -39,7 +42,13 @@ impl Editor<'_> {
                 placed.push(((target.address, to.clone()), record));
             }
             view.enter(placed)
-        })
+        })?;
+        // The next version will want buffers of the same size.
+        for ((from, _), chunk) in moves.iter().zip(waiting) {
+            changed.remove(&(source.address, from.clone()));
+            drop(chunk.and_then(|chunk| Arc::into_inner(chunk.bytes)).map(Scratch::from));
+        }
+        Ok(())
     }
 
     /// Frees the chunks at these positions in the grid, which then read as the fill value.

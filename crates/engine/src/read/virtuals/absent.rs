@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Mapping, open_source, route};
+use super::mapping::Mapping;
+use super::route;
+use super::sources::open_source;
 use crate::file::Relation;
 use crate::runtime::host;
 use crate::{Dataset, Reader, Result, Selection};
@@ -13,9 +15,9 @@ pub struct AbsentSource<'a>(&'a Mapping);
 impl Dataset {
     /// A dataset that is not virtual has none.
     pub fn absent_sources(&self, reader: &Reader) -> Result<Vec<AbsentSource<'_>>> {
-        let (all, mut absent) =
-            (self.mappings.as_ref().map_or(&[][..], |mappings| &mappings.all), Vec::new());
-        for same in all.chunk_by(Mapping::has_source_of) {
+        let Some(mappings) = &self.mappings else { return Ok(Vec::new()) };
+        let mut absent = Vec::new();
+        for same in mappings.list(reader)?.all.chunk_by(Mapping::has_source_of) {
             host::check_interrupt()?;
             match open_source(reader, Relation::VirtualSource, &same[0].file, &same[0].dataset) {
                 Err(error) if error.is_absence() => absent.extend(same.iter().map(AbsentSource)),

@@ -12,7 +12,7 @@ use crate::{Consumer, Dataset, Error, Node, Reader, Result, Selection};
 const PARALLEL_BYTES: usize = 512 << 10;
 
 pub(super) struct MappingList {
-    all: Vec<Mapping>,
+    pub all: Vec<Mapping>,
     /// Whether the mappings are boxes apart from one another in C order, so that they can be searched.
     ordered: bool,
 }

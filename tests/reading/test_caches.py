@@ -145,3 +145,12 @@ def test_an_unfiltered_chunk_is_cached_only_once_that_pays(path):
     with hs.File(path) as file:
         dataset = file["x"]
         assert work(file, "reads", lambda: [dataset[row] for row in range(200)]) < 100
+
+
+def test_a_modest_dataset_that_is_read_again_is_cached(path):
+    data = np.arange(500_000, dtype="f8")
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=data, chunks=(50_000,), compression="lzf")
+    with hs.File(path) as file:
+        decoded = [work(file, "chunks_decoded", lambda: assert_same(file["x"][:], data)) for _ in range(3)]
+    assert decoded == [10, 10, 0]

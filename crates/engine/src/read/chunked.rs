@@ -5,7 +5,7 @@ use std::ops::Range;
 use hyperslab_format::message::Chunking;
 use hyperslab_format::{ChunkRecord, Dims, Finger};
 
-use super::neighbours::Neighbours;
+use super::neighbours::{self, Neighbours};
 use super::{Consumer, blocks, distant, flat, read_ahead};
 use crate::dataset::cache::{self, Part, Value};
 use crate::file::Backing;
@@ -192,8 +192,7 @@ impl ChunkRead<'_> {
                 continue;
             };
             let used_up = request.piece.covers(&request.origin, &self.chunking.shape, self.dataset.shape());
-            let keep = request.may_keep
-                && (!used_up || (self.touched_bytes <= SMALL_READ_BYTES && !self.is_raw(record)));
+            let keep = request.may_keep && (!used_up || self.keeps_used_up(record));
             if used_up && !keep && neighbours.is_small(record) {
                 neighbours.add(record, request)?;
             } else {
@@ -201,6 +200,17 @@ impl ChunkRead<'_> {
             }
         }
         neighbours.take_all()
+    }
+
+    /// Whether to cache a chunk that is read whole: at once in a small read, and at its second reading in a
+    /// dataset that leaves most of the cache to others.
+    fn keeps_used_up(&self, record: ChunkRecord) -> bool {
+        let is_read_again = || {
+            self.dataset.decoded_bytes() <= settings::cache_bytes() as u64 / 8
+                && self.chunking.chunk_bytes() > neighbours::LARGEST_CHUNK
+                && cache::holds_or_earns(self.view.cache_key(record.address, Part::Whole), 1, 2)
+        };
+        !self.is_raw(record) && (self.touched_bytes <= SMALL_READ_BYTES || is_read_again())
     }
 
     pub fn is_raw(&self, record: ChunkRecord) -> bool {

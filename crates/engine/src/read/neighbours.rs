@@ -8,7 +8,7 @@ use crate::Result;
 use crate::runtime::buffer::Scratch;
 
 /// For a larger chunk, one more system call is nothing.
-const LARGEST_CHUNK: u64 = 16 << 10;
+pub(super) const LARGEST_CHUNK: u64 = 16 << 10;
 const LARGEST_READ: u64 = 256 << 10;
 
 /// Chunks that are wanted whole and not worth caching, in the order of their addresses.

@@ -488,6 +488,8 @@ class SortedRecords:
 
     def __new__(cls, table: Node, column: str, from_end: bool = False) -> Self: ...
     def take(self, most: int) -> NDArray[Any]: ...
+    def move_to(self, target: Node, most: int) -> bool:
+        """Appends the next records, byte for byte, to a table of the same type. False if none are left."""
 
 @final
 class Search:

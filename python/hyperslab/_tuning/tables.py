@@ -12,6 +12,7 @@ from .._native import Node, SortedRecords
 from .._object import GROUP
 from .._table import Table, sorting
 from .._table.columns import steps
+from .._table.rows import BATCH_BYTES
 from .survey import UNREADABLE, Finding, datasets, objects
 
 # Indexes are filed in this group of the root by their table's address, so a copy needs its own.
@@ -60,7 +61,13 @@ def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
     chunks = choose_chunks(table.shape or (), (None,), dtype, None)
     filters = build_pipeline(dtype, "lz4", None, None, False, None)
     copy = staging.create_dataset(None, table, (0,), None, maxshape=(None,), chunks=chunks, filters=filters)
-    Table._of(copy)._append(sorting.batches(SortedRecords(table, column), dtype.itemsize))
+    records = SortedRecords(table, column)
+    if dtype.hasobject:
+        Table._of(copy)._append(sorting.batches(records, dtype.itemsize))
+    else:
+        # Through NumPy, a string that PyTables wrote would lose what follows a NUL.
+        while records.move_to(copy, max(1, BATCH_BYTES // dtype.itemsize)):
+            pass
     return copy
 
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use hyperslab_convert::Conversion;
-use hyperslab_engine::{Reader, Result};
+use hyperslab_engine::{Elements, Error, Reader, Result};
+use hyperslab_tables::Change;
 use hyperslab_tables::index::{self, IndexKind, Order, Positions, SortedRecords};
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
@@ -119,5 +120,21 @@ impl PySortedRecords {
             };
             self.columns.read(py, table, (stored.len() / self.columns.row.size) as u64, &mut fill)
         })
+    }
+
+    fn move_to(&mut self, target: &Node, most: u64) -> PyResult<bool> {
+        let row = &self.columns.row;
+        let stored = advance(self.table.get(), &mut self.records, |records, table| {
+            self.columns.check(table)?;
+            records.take(table, most)
+        })?;
+        let elements = Elements { conversion: &Conversion::identity(row.size), bytes: &stored };
+        target.editing(|editor| {
+            if row.holds_pointers() || editor.reader()?.dataset()?.datatype != *row {
+                return Err(Error::wrong_type("these records cannot be moved as they are stored"));
+            }
+            Change::Append { axis: 0, count: (stored.len() / row.size) as u64, elements }.apply(editor)
+        })?;
+        Ok(!stored.is_empty())
     }
 }

@@ -3,7 +3,7 @@
 #![cfg(test)]
 
 use hyperslab_condition::{Column, Condition, ErrorKind, Logic, NAN_KEY, Rows, Variables};
-use hyperslab_convert::{ieee_float, integer};
+use hyperslab_convert::{boolean, ieee_float, integer};
 use hyperslab_format::message::{ByteOrder, Charset, Class, Datatype, Field, Padding};
 
 #[derive(Clone, Copy)]
@@ -170,6 +170,14 @@ fn long_conditions_work_and_deep_ones_are_refused() {
     assert!(compile(&format!("{} > 0", ["x"; 5000].join("+"))).is_ok());
     assert!(compile(&["(x > count)"; 4000].join("|")).is_ok());
     assert!(compile(&format!("x{} > 0", "+x-x".repeat(190))).is_ok());
+    for operator in ["+", "*"] {
+        let flags = Field { name: "b".into(), offset: 0, datatype: boolean() };
+        let row = Datatype { size: 1, class: Class::Compound(vec![flags]) };
+        let condition = Condition::new(&["b"; 32_000].join(operator), &row, &Variables::new()).unwrap();
+        let mut hits = Vec::new();
+        condition.matcher().find(&Rows::records(&[0, 1, 0], 1), &mut |_| {}, &mut hits);
+        assert_eq!(hits, [1]);
+    }
     let squared = format!("{} in ({})", ["x"; 9000].join("+"), ["x"; 9000].join(","));
     assert!(compile(&squared).err().unwrap().to_string().contains("steps"));
     for text in

@@ -98,10 +98,12 @@ impl Binder<'_> {
             Form::Not => self.logical(Op::Not, expr, &operands),
             Form::And => self.logical(Op::All, expr, &operands),
             Form::Or => self.logical(Op::Any, expr, &operands),
-            Form::Binary(operator @ (Binary::And | Binary::Or))
+            // One node for the whole run: folded, it would be as deep as it is long, and the logic recurses.
+            Form::Binary(operator @ (Binary::And | Binary::Multiply | Binary::Or | Binary::Add))
                 if operands.iter().all(|operand| self.boolean(operand).is_ok()) =>
             {
-                self.logical(if *operator == Binary::And { Op::All } else { Op::Any }, expr, &operands)
+                let all = matches!(operator, Binary::And | Binary::Multiply);
+                self.logical(if all { Op::All } else { Op::Any }, expr, &operands)
             }
             Form::Binary(operator) => {
                 let first = operands.remove(0);

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use hyperslab_convert::half;
+
 /// A NumPy number type, with its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -85,7 +87,7 @@ impl Number {
     /// The nearest value of a kind that is a float or holds this one.
     pub(crate) fn cast(self, kind: Kind) -> Self {
         match kind {
-            Kind::Float(2) => Self::Float(round_to_half(self.to_f64())),
+            Kind::Float(2) => Self::Float(round_to_half(self.to_f64()).into()),
             Kind::Float(4) => Self::Float(f64::from(self.to_f64() as f32)),
             Kind::Float(_) => Self::Float(self.to_f64()),
             _ => self,
@@ -109,27 +111,8 @@ impl Number {
     }
 }
 
-const LARGEST_HALF: f64 = 65_504.0;
-
 /// The nearest 16-bit float.
-pub(crate) fn round_to_half(value: f64) -> f64 {
-    let exponent = ((value.to_bits() >> 52 & 0x7ff) as i32 - 1023).clamp(-14, 16);
-    let spacing = power_of_two(exponent - 10);
-    let rounded = (value / spacing).round_ties_even() * spacing;
-    if rounded.abs() > LARGEST_HALF { f64::INFINITY.copysign(value) } else { rounded }
-}
-
-pub(crate) fn half_from_bits(bits: u16) -> f32 {
-    let (exponent, mantissa) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
-    let magnitude = match exponent {
-        0 => mantissa * power_of_two(-24),
-        31 if mantissa == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (mantissa + 1024.0) * power_of_two(exponent - 25),
-    };
-    (if bits >> 15 == 0 { magnitude } else { -magnitude }) as f32
-}
-
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
+#[inline]
+pub(crate) fn round_to_half(value: f64) -> f32 {
+    half::to_f32(half::from_f64(value))
 }

@@ -6,6 +6,7 @@
 mod conversion;
 mod enums;
 mod error;
+pub mod half;
 mod number;
 mod place;
 mod plan;

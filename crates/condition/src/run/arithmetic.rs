@@ -135,7 +135,7 @@ pub(super) fn narrow(kind: Kind, values: &mut Register, len: usize) {
         Kind::Unsigned(1) => each(values, len, |value: i32| (value as u8).into()),
         Kind::Unsigned(2) => each(values, len, |value: i32| (value as u16).into()),
         Kind::Unsigned(4) => each(values, len, |value: i64| (value as u32).into()),
-        Kind::Float(2) => each(values, len, |value: f32| round_to_half(value.into()) as f32),
+        Kind::Float(2) => each(values, len, |value: f32| round_to_half(value.into())),
         _ => {}
     }
 }

@@ -1,11 +1,12 @@
 //! Takes one column out of a batch of rows.
 
+use hyperslab_convert::half;
+
 use super::BATCH;
 use super::dispatch::Simd;
 use super::lane::{Lane, Register, with_lane};
 use super::rows::{Batch, Rows};
 use crate::column::Coding;
-use crate::number::half_from_bits;
 use crate::{Kind, NumberColumn};
 
 impl NumberColumn {
@@ -41,7 +42,7 @@ impl NumberColumn {
             (_, Kind::Unsigned(1)) => load!(u8, i32::from),
             (_, Kind::Unsigned(2)) => load!(u16, i32::from),
             (_, Kind::Unsigned(4)) => load!(u32, i64::from),
-            (_, Kind::Float(2)) => load!(u16, half_from_bits),
+            (_, Kind::Float(2)) => load!(u16, half::to_f32),
             (_, Kind::Signed(4) | Kind::Float(4)) => load!(u32, |bits: u32| bits),
             _ => load!(u64, |bits: u64| bits),
         }

@@ -3,8 +3,8 @@
 use hyperslab_format::message::Integer;
 
 use super::layout::{Layout, Number};
-use crate::NATIVE;
 use crate::types::ieee_layout;
+use crate::{NATIVE, half};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Kernel {
@@ -93,15 +93,9 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
-/// IEEE 754's 16-bit float: sign(1) exponent(5) mantissa(10).
 struct Half;
 
 impl Half {
-    const INFINITY: u16 = 0x7c00;
-    /// The smallest magnitude that rounds to infinity.
-    const OVERFLOW: f64 = 65520.0;
-    const SMALLEST_NORMAL: f64 = 1.0 / 16384.0;
-
     /// Integers that a double would round overflow a half anyway.
     #[inline(always)]
     fn double(wide: Wide) -> f64 {
@@ -118,34 +112,17 @@ impl Machine for Half {
 
     #[inline(always)]
     fn load(bytes: &[u8]) -> Wide {
-        let bits = u32::from(u16::from_ne_bytes(bytes.as_chunks().0[0]));
-        let magnitude = bits & 0x7fff;
-        let single = match magnitude as u16 {
-            ..0x400 => (magnitude as f32 / (1 << 24) as f32).to_bits(),
-            Self::INFINITY.. => magnitude << 13 | f32::INFINITY.to_bits(),
-            _ => (magnitude << 13) + ((127 - 15) << 23),
-        };
-        Wide::Float(f32::from_bits(bits >> 15 << 31 | single).into())
+        Wide::Float(half::to_f32(u16::from_ne_bytes(bytes.as_chunks().0[0])).into())
     }
 
     #[inline(always)]
     fn store(wide: Wide, bytes: &mut [u8]) {
-        let x = Self::double(wide);
-        let magnitude = if x.abs() < Self::SMALLEST_NORMAL {
-            // Beside 2^28 a double's last place is a subnormal half's, so the addition rounds for us.
-            (x.abs() + f64::from(1 << 28)).to_bits() as u16
-        } else if x.abs() < Self::OVERFLOW {
-            let bits = x.abs().to_bits() - ((1023 - 15) << 52);
-            ((bits + (1 << 41) - 1 + (bits >> 42 & 1)) >> 42) as u16
-        } else {
-            Self::INFINITY | u16::from(x.is_nan()) << 9
-        };
-        bytes.copy_from_slice(&(u16::from(x.is_sign_negative()) << 15 | magnitude).to_ne_bytes());
+        bytes.copy_from_slice(&half::from_f64(Self::double(wide)).to_ne_bytes());
     }
 
     #[inline(always)]
     fn holds(wide: Wide) -> bool {
-        !(Self::OVERFLOW..f64::INFINITY).contains(&Self::double(wide).abs())
+        !(half::OVERFLOW..f64::INFINITY).contains(&Self::double(wide).abs())
     }
 }
 

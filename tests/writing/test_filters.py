@@ -1,5 +1,7 @@
 """Chunks that we encode decode in libhdf5 and its plugins."""
 
+import ctypes
+import ctypes.util
 import io
 import zlib
 
@@ -120,11 +122,42 @@ def test_scale_offset_keeps_the_digits_asked_for(path, dtype):
     assert_same(read_with(hs, path), read_with(h5py, path))
 
 
+@pytest.mark.parametrize("mean", [0.01, 0.1, 1, 10, 1000])
+def test_bitshuffled_counts_are_about_as_small_as_the_plugin_makes_them(mean):
+    array, sizes = np.random.default_rng(0).poisson(mean, 100_000).astype("u4"), []
+    for library in (hs, h5py):
+        with library.File(io.BytesIO(), "w") as file:
+            dataset = file.create_dataset("x", data=array, chunks=array.shape, **hdf5plugin.Bitshuffle())
+            sizes.append(len(dataset.id.read_direct_chunk((0,))[1]))
+    assert sizes[0] <= 1.06 * sizes[1]
+
+
 def test_lzo(path):
     with hs.File(path, "w") as file:
         file.create_dataset("x", data=counts(50_000), compression="lzo")
     assert_same(read_with(hs, path), counts(50_000))
     assert path.stat().st_size < 150_000
+
+
+def call_liblzo(function, data, room, memory=None):
+    """PyTables' wheels lack LZO, so the oracle is the library that its other builds use."""
+    name = ctypes.util.find_library("lzo2") or pytest.skip("liblzo2 is not installed")
+    out, size = ctypes.create_string_buffer(room), ctypes.c_size_t(room)
+    assert ctypes.CDLL(name)[function](data, ctypes.c_size_t(len(data)), out, ctypes.byref(size), memory) == 0
+    return out.raw[: size.value]
+
+
+@pytest.mark.parametrize("period", [1, 7, 2048, 2049, 16384, 16385, 32768, 49151, 49152])
+def test_lzo_agrees_with_liblzo(period):
+    repeated = np.concatenate([noise(min(period, 300), "u1"), np.zeros(period, "u1")])[:period]
+    array = np.concatenate([np.tile(repeated, 3), counts(3000).view("u1")])
+    with hs.File(io.BytesIO(), "w") as file:
+        dataset = file.create_dataset("x", data=array, chunks=array.shape, compression="lzo")
+        assert call_liblzo("lzo1x_decompress_safe", dataset.read_chunk((0,)), array.size) == array.tobytes()
+        for encoder in ("lzo1x_1_compress", "lzo1x_999_compress"):
+            memory = ctypes.create_string_buffer(1 << 20)
+            dataset.write_chunk((0,), call_liblzo(encoder, array.tobytes(), 2 * array.size, memory))
+            assert_same(dataset[:], array)
 
 
 @pytest.mark.parametrize("name", ["gzip", "bzip2", "blosc:zstd", "blosc2:lz4"])

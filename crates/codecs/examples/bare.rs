@@ -7,7 +7,7 @@ use std::error::Error;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use hyperslab_codecs::{Result, block, stream};
+use hyperslab_codecs::Result;
 
 const REPEATS: usize = 3;
 
@@ -18,8 +18,7 @@ fn decode(filters: &[Filter], stored: &[u8], buffers: &mut [Vec<u8>; 2]) -> Resu
     let mut size = None;
     for (id, params) in filters.iter().rev() {
         let [last, next] = buffers;
-        let undo = if block::handles(*id) { block::decode } else { stream::decode };
-        size = Some(undo(*id, params, size.map_or(stored, |size| &last[..size]), next)?);
+        size = Some(hyperslab_codecs::decode(*id, params, size.map_or(stored, |size| &last[..size]), next)?);
         buffers.swap(0, 1);
     }
     Ok(size.unwrap_or_default())
@@ -28,8 +27,7 @@ fn decode(filters: &[Filter], stored: &[u8], buffers: &mut [Vec<u8>; 2]) -> Resu
 fn encode(filters: &[Filter], data: &[u8], buffers: &mut [Vec<u8>; 2]) -> Result<usize> {
     for (stage, (id, params)) in filters.iter().enumerate() {
         let [last, next] = buffers;
-        let apply = if block::handles(*id) { block::encode } else { stream::encode };
-        apply(*id, params, if stage == 0 { data } else { last }, next)?;
+        hyperslab_codecs::encode(*id, params, if stage == 0 { data } else { last }, next)?;
         buffers.swap(0, 1);
     }
     Ok(buffers[0].len())

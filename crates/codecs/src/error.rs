@@ -25,6 +25,10 @@ impl Error {
         Self::Damaged { filter, cause: cause.into() }
     }
 
+    pub(crate) fn cut_short(filter: &'static str) -> Self {
+        Self::damaged(filter, "the chunk is cut short")
+    }
+
     pub(crate) fn unsupported(filter: &'static str, feature: impl Into<String>) -> Self {
         Self::Unsupported { filter, feature: feature.into() }
     }

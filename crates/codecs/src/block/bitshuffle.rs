@@ -10,10 +10,12 @@
 use std::ops::Range;
 
 use super::codec::{Codec, Compressor};
-use super::scratch::with_scratch;
-use super::source::{ChunkBytes, bytes_at};
+use super::linear_block;
+use super::source::ChunkBytes;
 use super::transpose::{bitshuffle, bitunshuffle};
-use super::{linear_block, output_prefix};
+use crate::buffer::{bytes_at, claim};
+use crate::prefetch::Upcoming;
+use crate::scratch::with_scratch;
 use crate::{ChunkContext, Error, Result};
 
 const NAME: &str = "bitshuffle";
@@ -158,7 +160,9 @@ impl Layout {
 
     /// Appends one block of the chunk `data` to `out`.
     pub(super) fn encode_block(&self, data: &[u8], block: usize, out: &mut Vec<u8>) -> Result<()> {
-        let data = &data[linear_block(block, self.block_bytes, self.len)];
+        let range = linear_block(block, self.block_bytes, self.len);
+        let upcoming = Upcoming(data[range.end..].chunks(self.block_bytes).next().unwrap_or_default());
+        let data = &data[range];
         let (data, leftover) = data.split_at(self.shuffled_len(data.len()));
         with_scratch(data.len() + Compressor::bound(data.len()), |scratch| {
             let (planes, stream) = scratch.split_at_mut(data.len());
@@ -166,7 +170,7 @@ impl Layout {
             match self.compressor {
                 Some(compressor) if !data.is_empty() => {
                     let failed = || Error::refused(NAME, "the compressor failed");
-                    let size = compressor.encode(planes, stream).ok_or_else(failed)?;
+                    let size = compressor.encode(planes, stream, upcoming).ok_or_else(failed)?;
                     out.extend_from_slice(&(size as u32).to_be_bytes());
                     out.extend_from_slice(&stream[..size]);
                 }
@@ -179,12 +183,12 @@ impl Layout {
 }
 
 fn cut_short() -> Error {
-    Error::damaged(NAME, "the chunk is cut short")
+    Error::cut_short(NAME)
 }
 
 pub(super) fn decode(params: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
     let (layout, mut start) = Layout::read(params, stored)?;
-    for block in output_prefix(NAME, out, layout.len)?.chunks_mut(layout.block_bytes) {
+    for block in claim(NAME, out, layout.len as u64)?.chunks_mut(layout.block_bytes) {
         let range = layout.stored_block(stored, start, block.len())?;
         start = range.end;
         layout.decode_block(&stored[range], block)?;

@@ -1,7 +1,8 @@
 //! The compressors that run inside a block.
 
-use super::lz::{blosclz, lz4};
-use crate::stream::raw;
+use crate::libraries;
+use crate::lz::{blosclz, lz4};
+use crate::prefetch::Upcoming;
 
 /// A compressed stream's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,13 +21,21 @@ impl Codec {
     pub(super) fn decode(self, input: &[u8], out: &mut [u8]) -> bool {
         let written = match self {
             Self::BloscLz => blosclz::decode(input, out),
-            Self::Lz4 => raw::lz4_decode(input, out),
+            Self::Lz4 => libraries::lz4_decode(input, out),
             Self::SparseLz4 => lz4::decode(input, out),
-            Self::Snappy => raw::snappy_decode(input, out),
-            Self::Zlib => raw::zlib_decode(input, out),
-            Self::Zstd => raw::zstd_decode(input, out),
+            Self::Snappy => libraries::snappy_decode(input, out),
+            Self::Zlib => libraries::zlib_decode(input, out),
+            Self::Zstd => libraries::zstd_decode(input, out),
         };
         written == Some(out.len())
+    }
+
+    /// The same, where only the first `wanted` bytes matter. Damage after them may go unnoticed.
+    pub(super) fn decode_start(self, input: &[u8], out: &mut [u8], wanted: usize) -> bool {
+        if self == Self::Lz4 && wanted < out.len() {
+            return libraries::lz4_decode_start(input, &mut out[..wanted]) == Some(wanted);
+        }
+        self.decode(input, out)
     }
 }
 
@@ -59,16 +68,16 @@ impl Compressor {
         len + len / 6 + 128
     }
 
-    /// The size of the stream, if it fits in `out`.
-    pub(super) fn encode(self, input: &[u8], out: &mut [u8]) -> Option<usize> {
+    /// The size of the stream, if it fits in `out`. `upcoming` is the next input, or its source.
+    pub(super) fn encode(self, input: &[u8], out: &mut [u8], upcoming: Upcoming) -> Option<usize> {
         match self {
             Self::BloscLz => blosclz::encode(input, out),
-            Self::Lz4 { acceleration } => raw::lz4_encode(input, out, acceleration),
-            Self::Lz4Hc { level } => raw::lz4hc_encode(input, out, level),
-            Self::SparseLz4 => lz4::encode(input, out),
-            Self::Snappy => raw::snappy_encode(input, out),
-            Self::Zlib { level } => raw::zlib_encode(input, out, level),
-            Self::Zstd { level } => raw::zstd_encode(input, out, level),
+            Self::Lz4 { acceleration } => libraries::lz4_encode(input, out, acceleration),
+            Self::Lz4Hc { level } => libraries::lz4hc_encode(input, out, level),
+            Self::SparseLz4 => lz4::encode(input, out, upcoming),
+            Self::Snappy => libraries::snappy_encode(input, out),
+            Self::Zlib { level } => libraries::zlib_encode(input, out, level),
+            Self::Zstd { level } => libraries::zstd_encode(input, out, level),
         }
     }
 }

@@ -28,6 +28,15 @@ enum Blocks {
     Blosc(blosc::Blocks),
 }
 
+/// What a caller needs of a block.
+#[derive(Clone, Copy)]
+pub(super) enum Want<'a> {
+    All,
+    /// All of it, with a byte shuffle left in place.
+    Planes,
+    Parts(&'a [Range<usize>]),
+}
+
 impl BlockIndex {
     /// `None` if the chunk has no blocks that decode independently and fit a grid.
     /// Fetches only headers and offsets for Blosc and Blosc2, but all of a bitshuffle chunk.
@@ -77,7 +86,19 @@ impl BlockIndex {
 
     /// Decodes a block from just its `stored_range`, into exactly its `decoded_len`.
     pub fn decode(&self, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
-        self.decode_as(false, block, stored, out)
+        self.decode_wanted(Want::All, block, stored, out)
+    }
+
+    /// Like `decode`, but only these ranges of `out`, in any order, are sure to be filled. Panics unless they
+    /// are within it.
+    pub fn decode_parts(
+        &self,
+        block: usize,
+        stored: &[u8],
+        parts: &[Range<usize>],
+        out: &mut [u8],
+    ) -> Result<()> {
+        self.decode_wanted(Want::Parts(parts), block, stored, out)
     }
 
     /// The size of the elements whose bytes were shuffled in this block, if any were.
@@ -87,12 +108,16 @@ impl BlockIndex {
 
     /// Like `decode`. With `planes`, a block that has a `shuffled_size` stays shuffled.
     pub fn decode_as(&self, planes: bool, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
+        self.decode_wanted(if planes { Want::Planes } else { Want::All }, block, stored, out)
+    }
+
+    fn decode_wanted(&self, want: Want, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
         if stored.len() != self.stored_range(block).len() || out.len() != self.decoded_len(block) {
             return Err(Error::damaged("block", format!("the buffers are not the sizes of block {block}")));
         }
         match &self.blocks {
             Blocks::Bitshuffle { layout, .. } => layout.decode_block(stored, out),
-            Blocks::Blosc(blocks) => blocks.decode(planes, block, stored, out),
+            Blocks::Blosc(blocks) => blocks.decode(want, block, stored, out),
         }
     }
 

@@ -5,8 +5,6 @@ mod blosc;
 mod codec;
 mod encoder;
 mod index;
-mod lz;
-mod scratch;
 mod source;
 mod transpose;
 
@@ -17,6 +15,7 @@ pub use index::{BlockGrid, BlockIndex};
 pub use source::ChunkBytes;
 pub use transpose::{shuffle, unshuffle};
 
+use crate::buffer::claim;
 use crate::{ChunkContext, Error, Result, id};
 
 const SHUFFLE: &str = "shuffle";
@@ -33,7 +32,7 @@ pub fn decode(id: u16, params: &[u32], stored: &[u8], out: &mut [u8]) -> Result<
         id::SHUFFLE => {
             let no_size = || Error::damaged(SHUFFLE, "the parameters give no element size");
             let element_size = shuffle_size(params).ok_or_else(no_size)?;
-            unshuffle(element_size, stored, output_prefix(SHUFFLE, out, stored.len())?);
+            unshuffle(element_size, stored, claim(SHUFFLE, out, stored.len() as u64)?);
             Ok(stored.len())
         }
         id::BITSHUFFLE => bitshuffle::decode(params, stored, out),
@@ -82,12 +81,6 @@ fn not_handled(id: u16) -> Error {
 fn linear_block(block: usize, block_bytes: usize, len: usize) -> Range<usize> {
     let start = block * block_bytes;
     start..start + block_bytes.min(len - start)
-}
-
-fn output_prefix<'a>(filter: &'static str, out: &'a mut [u8], len: usize) -> Result<&'a mut [u8]> {
-    let room = out.len();
-    out.get_mut(..len)
-        .ok_or_else(|| Error::damaged(filter, format!("it decodes to {len} bytes, more than {room}")))
 }
 
 fn expect_len(filter: &'static str, found: usize, expected: usize) -> Result<()> {

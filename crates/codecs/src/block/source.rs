@@ -63,8 +63,3 @@ impl ChunkBytes for ReadAhead<'_> {
         held.map_or_else(|| self.source.fetch(range), |bytes| Ok(Cow::Borrowed(bytes)))
     }
 }
-
-/// The `N` bytes at `at`, if they are all there.
-pub(super) fn bytes_at<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
-    bytes.get(at..)?.first_chunk().copied()
-}

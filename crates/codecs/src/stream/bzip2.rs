@@ -3,8 +3,8 @@
 
 use ::bzip2::{Action, Compress, Compression, Decompress, Status};
 
-use super::{Filter, bad_options, buffer};
-use crate::{ChunkContext, Result};
+use super::{Filter, bad_options};
+use crate::{ChunkContext, Result, buffer};
 
 const NAME: &str = "bzip2";
 /// Asks the library for its default effort on repetitive data.

@@ -1,7 +1,7 @@
 //! Deflate, which h5py calls gzip. A chunk is one zlib stream (RFC 1950). The only parameter is the level.
 
-use super::{Filter, bad_options, buffer, raw};
-use crate::{ChunkContext, Result};
+use super::{Filter, bad_options};
+use crate::{ChunkContext, Result, buffer, libraries};
 
 const NAME: &str = "deflate";
 
@@ -16,14 +16,14 @@ fn level(params: &[u32]) -> Result<i32> {
 
 impl Filter for Deflate {
     fn decode(&self, _: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
-        raw::zlib_decode(stored, out).ok_or_else(|| buffer::undecodable(NAME, out))
+        libraries::zlib_decode(stored, out).ok_or_else(|| buffer::undecodable(NAME, out))
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
         let level = level(params)?;
         // At worst libdeflate adds 5 bytes to each block of 5000.
         let limit = data.len() + data.len() / 512 + 64;
-        buffer::fill_always(NAME, out, limit, |room| raw::zlib_encode(data, room, level))
+        buffer::fill_always(NAME, out, limit, |room| libraries::zlib_encode(data, room, level))
     }
 
     fn complete_params(&self, options: &[u32], _: &ChunkContext) -> Result<Vec<u32>> {

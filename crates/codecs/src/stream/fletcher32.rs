@@ -6,8 +6,8 @@
 //! u16  sum of the running sums    } in place of 0 unless every word is 0
 //! ```
 
-use super::{Filter, bad_options, buffer};
-use crate::{ChunkContext, Error, Result};
+use super::{Filter, bad_options};
+use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "Fletcher32";
 /// Words are dealt out to this many independent sums, which the compiler keeps in vectors.
@@ -45,7 +45,7 @@ pub fn strip(stored: &[u8]) -> Result<&[u8]> {
     let found = [[a, b], [c, d]].map(u16::from_le_bytes);
     let computed = checksum(data);
     // Before 1.6.3, libhdf5 summed words in the machine's byte order, which swaps the bytes of both sums.
-    if found == computed || found == computed.map(u16::swap_bytes) {
+    if found == computed || found == computed.map(u16::swap_bytes) || cfg!(fuzzing) {
         return Ok(data);
     }
     let [found, computed] = [found, computed].map(|[low, high]| format!("0x{high:04x}{low:04x}"));

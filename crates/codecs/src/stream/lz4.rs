@@ -10,8 +10,8 @@
 //!
 //! The optional parameter is the block size, with 0 for the default.
 
-use super::{Filter, bad_options, buffer, raw};
-use crate::{ChunkContext, Error, Result};
+use super::{Filter, bad_options};
+use crate::{ChunkContext, Error, Result, buffer, libraries};
 
 const NAME: &str = "LZ4";
 const HEADER_SIZE: usize = 12;
@@ -22,7 +22,7 @@ const MAX_BLOCK_SIZE: u32 = 0x7e00_0000;
 pub(super) struct Lz4;
 
 fn cut_short() -> Error {
-    Error::damaged(NAME, "the chunk is cut short")
+    Error::cut_short(NAME)
 }
 
 fn take<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N]> {
@@ -35,10 +35,11 @@ fn take<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N]> {
 fn encode_block(block: &[u8], room: &mut [u8]) -> usize {
     let (prefix, body) = room.split_at_mut(4);
     // A block that kept its length would be taken for plain bytes.
-    let size = raw::lz4_encode(block, body, 1).filter(|&size| size < block.len()).unwrap_or_else(|| {
-        body[..block.len()].copy_from_slice(block);
-        block.len()
-    });
+    let size =
+        libraries::lz4_encode(block, body, 1).filter(|&size| size < block.len()).unwrap_or_else(|| {
+            body[..block.len()].copy_from_slice(block);
+            block.len()
+        });
     prefix.copy_from_slice(&(size as u32).to_be_bytes());
     4 + size
 }
@@ -55,7 +56,7 @@ impl Filter for Lz4 {
             let body = stored.split_off(..size).ok_or_else(cut_short)?;
             if size == block.len() {
                 block.copy_from_slice(body);
-            } else if raw::lz4_decode(body, block) != Some(block.len()) {
+            } else if libraries::lz4_decode(body, block) != Some(block.len()) {
                 return Err(Error::damaged(
                     NAME,
                     format!("block {index} does not decode to {} bytes", block.len()),

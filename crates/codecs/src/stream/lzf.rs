@@ -8,9 +8,10 @@
 //!
 //! The parameters are the filter's version, LZF's version and the size of a decoded chunk.
 
-use super::matches::{self, Limits, copy_literals};
-use super::{Filter, bad_options, buffer, element_count};
-use crate::{ChunkContext, Error, Result};
+use super::{Filter, bad_options, element_count};
+use crate::lz::{Match, Search, Writer, copy_literals, copy_match};
+use crate::prefetch::Upcoming;
+use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "LZF";
 const FILTER_VERSION: u32 = 4;
@@ -18,7 +19,9 @@ const LZF_VERSION: u32 = 0x0105;
 
 const MAX_LITERALS: usize = 32;
 const LONG_MATCH: usize = 9;
-const LIMITS: Limits = Limits { min_length: 3, max_length: LONG_MATCH + 255, max_distance: 1 << 13 };
+const FARTHEST: usize = 1 << 13;
+const SEARCH: Search =
+    Search { hashed: 3, shortest: 3, longest: LONG_MATCH + 255, patience: 128, remembers_ends: true };
 
 pub(super) struct Lzf;
 
@@ -61,72 +64,29 @@ fn expand(stored: &[u8], out: &mut [u8]) -> Option<usize> {
         }
         let distance = ((control & 31) << 8 | usize::from(*stored.get(read)?)) + 1;
         read += 1;
-        copy_match(out, written.checked_sub(distance)?, written, length)?;
+        copy_match(out, written, distance, length)?;
         written += length;
     }
     Some(written)
 }
 
-/// Copies as if byte by byte, so that a source which runs into its own copy repeats.
-#[inline(always)]
-fn copy_match(out: &mut [u8], from: usize, mut to: usize, length: usize) -> Option<()> {
-    const STEP: usize = 16;
-    let end = to + length;
-    if end + STEP > out.len() {
-        let span = out.get_mut(from..end)?;
-        (0..length).for_each(|i| span[to - from + i] = span[i]);
-        return Some(());
-    }
-    // Each copy doubles the repeated part, until the rest can go in whole steps.
-    while to - from < STEP {
-        out.copy_within(from..from + STEP, to);
-        to += to - from;
-        if to >= end {
-            return Some(());
-        }
-    }
-    let distance = to - from;
-    while to < end {
-        out.copy_within(to - distance..to - distance + STEP, to);
-        to += STEP;
-    }
-    Some(())
-}
-
 /// `None` if the result does not fit.
 fn shrink(data: &[u8], out: &mut [u8]) -> Option<usize> {
-    let mut written = 0;
-    let tail = matches::search(data, LIMITS, |found| {
-        written += write_literals(found.rest, found.literals, &mut out[written..])?;
-        written += write_match(found.length, found.distance, &mut out[written..])?;
-        Some(())
-    })?;
-    Some(written + write_literals(tail, tail.len(), &mut out[written..])?)
-}
-
-/// Writes the first `count` bytes of `data`, and returns how much of `out` that took.
-#[inline(always)]
-fn write_literals(data: &[u8], count: usize, out: &mut [u8]) -> Option<usize> {
-    let (mut read, mut written) = (0, 0);
-    while read < count {
-        let run = MAX_LITERALS.min(count - read);
-        let (control, body) = out[written..].split_first_mut()?;
-        *control = run as u8 - 1;
-        copy_literals(&data[read..], body, run)?;
-        read += run;
-        written += 1 + run;
-    }
-    Some(written)
-}
-
-#[inline(always)]
-fn write_match(length: usize, distance: usize, out: &mut [u8]) -> Option<usize> {
-    let [high, low] = (distance as u16 - 1).to_be_bytes();
-    if length < LONG_MATCH {
-        *out.first_chunk_mut()? = [(length as u8 - 2) << 5 | high, low];
-        Some(2)
-    } else {
-        *out.first_chunk_mut()? = [7 << 5 | high, (length - LONG_MATCH) as u8, low];
-        Some(3)
-    }
+    let mut writer = Writer { out, len: 0 };
+    let covered = SEARCH.run(
+        data,
+        Upcoming::default(),
+        |distance, _| distance <= FARTHEST,
+        |Match { rest, literals, len, distance }| {
+            writer.put_literal_runs(rest, literals)?;
+            let [high, low] = (distance as u16 - 1).to_be_bytes();
+            if len < LONG_MATCH {
+                writer.put([(len as u8 - 2) << 5 | high, low])
+            } else {
+                writer.put([7 << 5 | high, (len - LONG_MATCH) as u8, low])
+            }
+        },
+    )?;
+    writer.put_literal_runs(&data[covered..], data.len() - covered)?;
+    Some(writer.len)
 }

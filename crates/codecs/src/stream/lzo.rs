@@ -25,14 +25,16 @@
 
 use lzokay::decompress::decompress;
 
-use super::matches::{self, Limits, copy_literals};
-use super::{Filter, buffer};
-use crate::{ChunkContext, Error, Result};
+use super::Filter;
+use crate::lz::{Match, Search, Writer};
+use crate::prefetch::Upcoming;
+use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "LZO";
 const NEAR: usize = 1 << 11;
 const FAR: usize = 1 << 14;
-const LIMITS: Limits = Limits { min_length: 4, max_length: usize::MAX, max_distance: 3 * FAR - 1 };
+const SEARCH: Search =
+    Search { hashed: 4, shortest: 4, longest: usize::MAX, patience: 128, remembers_ends: true };
 const END: [u8; 3] = [0x11, 0, 0];
 
 pub(super) struct Lzo;
@@ -43,7 +45,7 @@ fn decode_with_trailer(stored: &[u8], out: &mut [u8]) -> Option<usize> {
     let fields = [libdeflater::adler32(&out[..size]), size as u32];
     [u32::to_le_bytes, u32::to_be_bytes]
         .iter()
-        .any(|order| fields.map(order).as_flattened() == trailer)
+        .any(|order| fields.map(order).as_flattened() == trailer || cfg!(fuzzing))
         .then_some(size)
 }
 
@@ -68,67 +70,56 @@ impl Filter for Lzo {
 
 /// `None` if the result does not fit.
 fn shrink(data: &[u8], out: &mut [u8]) -> Option<usize> {
-    let mut stream = Stream { out, written: 0 };
-    let tail = matches::search(data, LIMITS, |found| {
-        stream.literals(found.rest, found.literals)?;
-        stream.repeat(found.length, found.distance)
-    })?;
-    stream.literals(tail, tail.len())?;
-    stream.push(END)?;
-    Some(stream.written)
+    let mut writer = Writer { out, len: 0 };
+    let covered = SEARCH.run(
+        data,
+        Upcoming::default(),
+        |distance, _| distance < 3 * FAR,
+        |Match { rest, literals, len, distance }| {
+            put_literals(&mut writer, rest, literals)?;
+            put_match(&mut writer, len, distance)
+        },
+    )?;
+    put_literals(&mut writer, &data[covered..], data.len() - covered)?;
+    writer.put(END)?;
+    Some(writer.len)
 }
 
-struct Stream<'a> {
-    out: &'a mut [u8],
-    written: usize,
+/// Writes `marker` with a `len` of at least 1 in a field that holds up to `most`.
+#[inline(always)]
+fn put_marker(writer: &mut Writer, marker: u8, len: usize, most: usize) -> Option<()> {
+    if len <= most {
+        return writer.put([marker | len as u8]);
+    }
+    let excess = len - most - 1;
+    writer.put([marker])?;
+    (0..excess / 255).try_for_each(|_| writer.put([0]))?;
+    writer.put([(excess % 255 + 1) as u8])
 }
 
-impl Stream<'_> {
-    #[inline(always)]
-    fn push<const N: usize>(&mut self, bytes: [u8; N]) -> Option<()> {
-        *self.out[self.written..].first_chunk_mut()? = bytes;
-        self.written += N;
-        Some(())
+/// Writes the first `count` bytes of `data`, at the start of the stream or after a match.
+#[inline(always)]
+fn put_literals(writer: &mut Writer, data: &[u8], count: usize) -> Option<()> {
+    match count {
+        ..=238 if writer.len == 0 => writer.put([17 + count as u8])?,
+        ..=3 => writer.out[writer.len - 2] |= count as u8,
+        _ => put_marker(writer, 0, count - 3, 15)?,
     }
+    writer.put_literals(data, count)
+}
 
-    /// Writes `marker` with a `length` of at least 1 in a field that holds up to `most`.
-    #[inline(always)]
-    fn marker(&mut self, marker: u8, length: usize, most: usize) -> Option<()> {
-        if length <= most {
-            return self.push([marker | length as u8]);
-        }
-        let excess = length - most - 1;
-        self.push([marker])?;
-        (0..excess / 255).try_for_each(|_| self.push([0]))?;
-        self.push([(excess % 255 + 1) as u8])
+#[inline(always)]
+fn put_match(writer: &mut Writer, len: usize, distance: usize) -> Option<()> {
+    if len <= 8 && distance <= NEAR {
+        let back = distance - 1;
+        return writer.put([((len - 1) << 5 | (back & 7) << 2) as u8, (back >> 3) as u8]);
     }
-
-    /// Writes the first `count` bytes of `data`, at the start of the stream or after a match.
-    #[inline(always)]
-    fn literals(&mut self, data: &[u8], count: usize) -> Option<()> {
-        match count {
-            ..=238 if self.written == 0 => self.push([17 + count as u8])?,
-            ..=3 => self.out[self.written - 2] |= count as u8,
-            _ => self.marker(0, count - 3, 15)?,
-        }
-        copy_literals(data, &mut self.out[self.written..], count)?;
-        self.written += count;
-        Some(())
-    }
-
-    #[inline(always)]
-    fn repeat(&mut self, length: usize, distance: usize) -> Option<()> {
-        if length <= 8 && distance <= NEAR {
-            let back = distance - 1;
-            return self.push([((length - 1) << 5 | (back & 7) << 2) as u8, (back >> 3) as u8]);
-        }
-        let back = if distance <= FAR {
-            self.marker(0x20, length - 2, 31)?;
-            distance - 1
-        } else {
-            self.marker(if distance < 2 * FAR { 0x10 } else { 0x18 }, length - 2, 7)?;
-            distance % FAR
-        };
-        self.push(((back << 2) as u16).to_le_bytes())
-    }
+    let back = if distance <= FAR {
+        put_marker(writer, 0x20, len - 2, 31)?;
+        distance - 1
+    } else {
+        put_marker(writer, if distance < 2 * FAR { 0x10 } else { 0x18 }, len - 2, 7)?;
+        distance % FAR
+    };
+    writer.put(((back << 2) as u16).to_le_bytes())
 }

@@ -3,16 +3,13 @@
 //! Every function works on the calling thread, and any number of threads may call at once.
 
 mod bits;
-mod buffer;
 mod bzip2;
 mod deflate;
 mod fletcher32;
 mod lz4;
 mod lzf;
 mod lzo;
-mod matches;
 mod nbit;
-pub(crate) mod raw;
 mod scale_offset;
 mod szip;
 mod word;

@@ -2,8 +2,8 @@
 
 use ::zstd::zstd_safe::compress_bound;
 
-use super::{Filter, bad_options, buffer, raw};
-use crate::{ChunkContext, Result};
+use super::{Filter, bad_options};
+use crate::{ChunkContext, Result, buffer, libraries};
 
 const NAME: &str = "zstd";
 const DEFAULT_LEVEL: i32 = 3;
@@ -17,14 +17,14 @@ fn level(params: &[u32]) -> i32 {
 impl Filter for Zstd {
     fn decode(&self, _: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
         // The library takes no input for no frames, but every chunk has one.
-        raw::zstd_decode(stored, out)
+        libraries::zstd_decode(stored, out)
             .filter(|_| !stored.is_empty())
             .ok_or_else(|| buffer::undecodable(NAME, out))
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
         buffer::fill_always(NAME, out, compress_bound(data.len()), |room| {
-            raw::zstd_encode(data, room, level(params))
+            libraries::zstd_encode(data, room, level(params))
         })
     }
 

@@ -82,3 +82,14 @@ fn long_elements_recorded_as_bytes_are_recovered() -> Result<()> {
     assert_eq!(decode(id::BLOSC2, &params, &stored, data.len())?, data);
     Ok(())
 }
+
+#[test]
+fn a_block_size_beyond_the_chunk_is_one_full_block() -> Result<()> {
+    let (params, data) = ([1, 0, 4, 2400, 5, 1, 1], (0..2400).map(|at| (at / 50) as u8).collect::<Vec<_>>());
+    let mut stored = crate::encode(id::BLOSC2, &params, &data)?.unwrap();
+    let block_size = &mut stored[0x61 + 8..][..4];
+    assert_eq!(block_size, 2400u32.to_le_bytes());
+    block_size.copy_from_slice(&4096u32.to_le_bytes());
+    assert_eq!(decode(id::BLOSC2, &params, &stored, data.len())?, data);
+    Ok(())
+}

@@ -151,6 +151,21 @@ proptest! {
     }
 
     #[test]
+    fn parts_of_a_block_are_those_of_the_whole(case in cases(200_000), which: Index, ends: [(Index, Index); 3]) {
+        let (params, data) = (case.params()?, case.data());
+        let Some(stored) = encode(case.id, &params, &data)? else { return Ok(()) };
+        let Some(index) = BlockIndex::read(case.id, &params, &&stored[..], data.len())? else { return Ok(()) };
+        let block = which.index(index.count());
+        let (stored, len) = (&stored[index.stored_range(block)], index.decoded_len(block));
+        let parts = ends.map(|(start, size)| start.index(len)..len.min(start.index(len) + 1 + size.index(len) / 9));
+        let (mut whole, mut partly) = (vec![0; len], vec![0xee; len]);
+        // First, or the whole would still be in the scratch memory.
+        index.decode_parts(block, stored, &parts, &mut partly)?;
+        index.decode(block, stored, &mut whole)?;
+        prop_assert!(parts.into_iter().all(|part| partly[part.clone()] == whole[part]));
+    }
+
+    #[test]
     fn runs_join_into_the_same_chunk(case in cases(300_000), cut: Index) {
         let (params, data) = (case.params()?, case.data());
         let Some(encoder) = BlockEncoder::new(case.id, &params, data.len())? else {

@@ -10,14 +10,13 @@
 
 use std::ops::Range;
 
-use super::filters::Pipeline;
+use super::compressed::Compressed;
 use super::header::{EXTENDED_LEN, Header};
-use super::streams::StreamDecoder;
 use super::{NAME, cut_short};
-use crate::block::codec::Codec;
+use crate::block::index::Want;
 use crate::block::linear_block;
-use crate::block::lz::extend_period;
-use crate::block::source::{ChunkBytes, bytes_at};
+use crate::block::source::ChunkBytes;
+use crate::lz::extend_period;
 use crate::{Error, Result};
 
 const ZEROS: u8 = 1;
@@ -37,15 +36,6 @@ enum Body {
     Repeated(Vec<u8>),
     Copied { start: usize },
     Compressed(Compressed),
-}
-
-struct Compressed {
-    /// Where the chunk starts in its source. `blocks` count from here.
-    start: usize,
-    blocks: Vec<Range<u32>>,
-    streams: usize,
-    decoder: StreamDecoder,
-    pipeline: Pipeline,
 }
 
 impl Chunk {
@@ -110,9 +100,7 @@ impl Chunk {
         let (start, range) = match &self.body {
             Body::Repeated(_) => (0, 0..0),
             Body::Copied { start } => (*start, self.decoded_range(block)),
-            Body::Compressed(body) => {
-                (body.start, body.blocks[block].start as usize..body.blocks[block].end as usize)
-            }
+            Body::Compressed(body) => return body.stored_range(block),
         };
         start + range.start..start + range.end
     }
@@ -122,27 +110,13 @@ impl Chunk {
     }
 
     /// Decodes a block from its stored range. Both buffers have the block's sizes.
-    pub(super) fn decode_block(&self, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
-        self.decode_block_as(false, block, stored, out)
-    }
-
-    pub(super) fn decode_block_as(
-        &self,
-        planes: bool,
-        block: usize,
-        stored: &[u8],
-        out: &mut [u8],
-    ) -> Result<()> {
+    pub(super) fn decode_block(&self, want: Want, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
         match &self.body {
             Body::Repeated(element) => repeat(element, self.decoded_range(block).start, out),
             Body::Copied { .. } => out.copy_from_slice(stored),
             Body::Compressed(body) => {
-                let stream_len =
-                    if out.len() == self.block_bytes { out.len() / body.streams } else { out.len() };
-                body.pipeline.undo(planes, out, &|filtered| {
-                    let mut streams = filtered.chunks_mut(stream_len);
-                    streams.try_fold(stored, |rest, stream| body.decoder.decode(rest, stream)).map(drop)
-                })?;
+                let streams = if out.len() == self.block_bytes { body.streams } else { 1 };
+                body.decode(want, streams, stored, out)?;
             }
         }
         Ok(())
@@ -151,7 +125,7 @@ impl Chunk {
     /// Decodes everything. `source` is what `read` saw, and `out` is `len` long.
     pub(super) fn decode(&self, source: &[u8], out: &mut [u8]) -> Result<()> {
         for (block, out) in out.chunks_mut(self.block_bytes).enumerate() {
-            self.decode_block(block, &source[self.stored_range(block)], out)?;
+            self.decode_block(Want::All, block, &source[self.stored_range(block)], out)?;
         }
         if let Body::Compressed(body) = &self.body {
             body.pipeline.undo_delta(out, self.block_bytes);
@@ -164,53 +138,9 @@ impl Chunk {
             + match &self.body {
                 Body::Repeated(element) => element.len(),
                 Body::Copied { .. } => 0,
-                Body::Compressed(body) => size_of_val(&body.blocks[..]) + body.decoder.dictionary.len(),
+                Body::Compressed(body) => body.memory_bytes(),
             }
     }
-}
-
-impl Compressed {
-    fn read(source: &dyn ChunkBytes, start: usize, header: &Header, item_size: usize) -> Result<Self> {
-        let (codec, pipeline, streams) = (header.codec()?, header.pipeline(item_size)?, header.streams());
-        if header.len >= header.block_bytes && !header.block_bytes.is_multiple_of(streams) {
-            return Err(Error::damaged(NAME, "a block does not split into whole streams"));
-        }
-        let mut at = header.header_len;
-        let mut take = |len: usize| {
-            if len > header.stored_len - at {
-                return Err(cut_short());
-            }
-            at += len;
-            source.fetch(start + at - len..start + at)
-        };
-        let table = take(header.len.div_ceil(header.block_bytes).saturating_mul(4))?;
-        let mut dictionary = Vec::new();
-        if header.has_dictionary() {
-            if codec != Codec::Zstd {
-                return Err(Error::unsupported(NAME, format!("a dictionary for {codec:?}")));
-            }
-            let size = bytes_at(&take(4)?, 0).ok_or_else(cut_short)?;
-            dictionary = take(u32::from_le_bytes(size) as usize)?.into_owned();
-        }
-        let blocks = block_ranges(&table, at as u32..header.stored_len as u32)?;
-        let decoder = StreamDecoder { codec, dictionary, allows_runs: header.header_len == EXTENDED_LEN };
-        Ok(Self { start, blocks, streams, decoder, pipeline })
-    }
-}
-
-/// A block ends where the next one in the file starts.
-fn block_ranges(table: &[u8], area: Range<u32>) -> Result<Vec<Range<u32>>> {
-    let starts = table.as_chunks().0.iter().map(|start| u32::from_le_bytes(*start));
-    let mut blocks: Vec<_> = starts.map(|start| start..area.end).collect();
-    if let Some(stray) = blocks.iter().find(|block| !area.contains(&block.start)) {
-        return Err(Error::damaged(NAME, format!("a block starts at {}, outside {area:?}", stray.start)));
-    }
-    let mut order: Vec<usize> = (0..blocks.len()).collect();
-    order.sort_unstable_by_key(|&block| blocks[block].start);
-    for pair in order.windows(2) {
-        blocks[pair[0]].end = blocks[pair[1]].start;
-    }
-    Ok(blocks)
 }
 
 /// Fills `out` with the bytes from `offset` on of an endless repetition of `element`.

@@ -7,9 +7,11 @@ use super::frame::Frame;
 use super::params::chunk_shape;
 use super::tiling::Tiling;
 use super::{FRAME_NAME, NAME};
-use crate::block::scratch::with_scratch;
+use crate::block::index::Want;
 use crate::block::source::{ChunkBytes, ReadAhead};
-use crate::block::{BlockGrid, expect_len, output_prefix};
+use crate::block::{BlockGrid, expect_len};
+use crate::buffer::claim;
+use crate::scratch::with_scratch;
 use crate::{Error, Result, id};
 
 /// The block size given to chunks that have no compressed blocks to dictate one.
@@ -17,7 +19,6 @@ const FREE_BLOCK_BYTES: usize = 1 << 16;
 
 /// The Blosc chunks in one stored HDF5 chunk. All but the last have the same decoded size.
 struct Contents {
-    name: &'static str,
     len: usize,
     chunks: Vec<Chunk>,
     tiling: Option<Tiling>,
@@ -35,7 +36,7 @@ impl Contents {
         if filter == id::BLOSC {
             let chunk = Chunk::read(&stored, 0, None)?;
             accept(NAME, chunk.len)?;
-            return Ok(Self { name: NAME, len: chunk.len, chunks: vec![chunk], tiling: None });
+            return Ok(Self { len: chunk.len, chunks: vec![chunk], tiling: None });
         }
         let frame = Frame::read(&stored)?;
         accept(FRAME_NAME, frame.len())?;
@@ -47,14 +48,14 @@ impl Contents {
                 format!("the b2nd array is not of the chunk's shape {shape:?}"),
             ));
         }
-        Ok(Self { name: FRAME_NAME, len: frame.len(), chunks: frame.chunks(&stored)?, tiling: frame.tiling })
+        Ok(Self { len: frame.len(), chunks: frame.chunks(&stored)?, tiling: frame.tiling })
     }
 }
 
 pub(in crate::block) fn decode(filter: u16, params: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
     let contents =
-        Contents::read(filter, params, &stored, |name, len| output_prefix(name, out, len).map(drop))?;
-    let out = output_prefix(contents.name, out, contents.len)?;
+        Contents::read(filter, params, &stored, |name, len| claim(name, out, len as u64).map(drop))?;
+    let out = &mut out[..contents.len];
     let mut done = 0;
     for (index, mut chunk) in contents.chunks.into_iter().enumerate() {
         if let Some(tiling) = &contents.tiling {
@@ -90,9 +91,9 @@ fn decode_tiles(
         for (tile, region) in regions {
             let stored = &stored[chunk.stored_range(tile)];
             if let Some(range) = region.contiguous(tile_bytes) {
-                chunk.decode_block(tile, stored, &mut array[range])?;
+                chunk.decode_block(Want::All, tile, stored, &mut array[range])?;
             } else {
-                chunk.decode_block(tile, stored, scratch)?;
+                chunk.decode_block(Want::All, tile, stored, scratch)?;
                 region.scatter(scratch, array);
             }
         }
@@ -166,13 +167,13 @@ impl Blocks {
 
     pub(in crate::block) fn decode(
         &self,
-        planes: bool,
+        want: Want,
         block: usize,
         stored: &[u8],
         out: &mut [u8],
     ) -> Result<()> {
         let (chunk, block) = self.locate(block);
-        chunk.decode_block_as(planes, block, stored, out)
+        chunk.decode_block(want, block, stored, out)
     }
 
     pub(in crate::block) fn memory_bytes(&self) -> usize {

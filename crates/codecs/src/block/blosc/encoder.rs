@@ -8,7 +8,7 @@ use super::tiling::Tiling;
 use super::{LARGEST_CHUNK, streams};
 use crate::block::codec::Codec;
 use crate::block::linear_block;
-use crate::block::scratch::with_scratch;
+use crate::scratch::with_scratch;
 use crate::{Error, Result, id};
 
 /// Below this, a block's offset and stream sizes cost more than compression can save.

@@ -2,8 +2,8 @@
 
 use super::NAME;
 use super::header::BLOSC_VERSION;
-use crate::block::scratch::with_scratch;
 use crate::block::transpose::{bitshuffle, bitunshuffle, shuffle, unshuffle};
+use crate::scratch::with_scratch;
 use crate::{Error, Result};
 
 /// A reordering of a block's bytes or bits.
@@ -127,6 +127,11 @@ impl Pipeline {
             Filter::Shuffle(Shuffle::Bytes { element_size }) => Some(*element_size),
             _ => None,
         }
+    }
+
+    /// The same, if that is the only filter.
+    pub(super) fn only_shuffled_size(&self) -> Option<usize> {
+        self.shuffled_size().filter(|_| self.filters.len() == 1)
     }
 
     /// Fills `out` with a block that `decompress` yields, undoing every filter but delta and, for

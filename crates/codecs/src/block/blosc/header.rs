@@ -11,7 +11,7 @@
 use super::NAME;
 use super::filters::{Filter, Pipeline};
 use crate::block::codec::Codec;
-use crate::block::source::bytes_at;
+use crate::buffer::bytes_at;
 use crate::{Error, Result};
 
 pub(super) const SHORT_LEN: usize = 16;
@@ -68,6 +68,8 @@ impl Header {
         if (bytes[0] > BLOSC2_VERSION && bytes[30] != 0) || bytes[31] & NOT_DATA != 0 {
             return Err(Error::unsupported(NAME, "blocks that are of varying length, lazy or instrumented"));
         }
+        // To Blosc2 a chunk that is shorter than its block size is one full block, which may be split.
+        let block_bytes = if extended { block_bytes.min(len) } else { block_bytes };
         Ok(Self { bytes, header_len, element_size, len, block_bytes: block_bytes.max(1), stored_len })
     }
 

@@ -1,6 +1,7 @@
 //! The Blosc filter, which stores a bare chunk, and the Blosc2 filter, which stores a frame of chunks.
 
 mod chunk;
+mod compressed;
 mod decoder;
 mod encoder;
 mod filters;
@@ -22,5 +23,5 @@ const FRAME_NAME: &str = "Blosc2";
 const LARGEST_CHUNK: usize = i32::MAX as usize - header::EXTENDED_LEN;
 
 fn cut_short() -> Error {
-    Error::damaged(NAME, "the chunk is cut short")
+    Error::cut_short(NAME)
 }

@@ -8,12 +8,13 @@
 //!   -1 to -255         the token 1: the stream repeats the byte -size (Blosc2)
 //! ```
 
-use zstd::zstd_safe::DCtx;
+use std::ops::Range;
 
 use super::{NAME, cut_short};
 use crate::block::codec::{Codec, Compressor};
-use crate::block::scratch::with_scratch;
-use crate::{Error, Result};
+use crate::prefetch::Upcoming;
+use crate::scratch::with_scratch;
+use crate::{Error, Result, libraries};
 
 const RUN_TOKEN: u8 = 1;
 
@@ -25,15 +26,23 @@ pub(super) struct StreamDecoder {
 }
 
 impl StreamDecoder {
-    /// Decodes the stream at the start of `stored`, and returns what follows it.
-    pub(super) fn decode<'a>(&self, stored: &'a [u8], out: &mut [u8]) -> Result<&'a [u8]> {
+    /// Decodes the stream at the start of `stored`, and returns what follows it. Only the `wanted` ranges of
+    /// `out`, which ascend, are sure to be filled.
+    pub(super) fn decode<'a>(
+        &self,
+        stored: &'a [u8],
+        wanted: &[Range<usize>],
+        out: &mut [u8],
+    ) -> Result<&'a [u8]> {
         let (size, rest) = stored.split_first_chunk().ok_or_else(cut_short)?;
         match (i32::from_le_bytes(*size), rest) {
             (size @ 1.., _) => {
                 let (stream, rest) = rest.split_at_checked(size as usize).ok_or_else(cut_short)?;
                 if stream.len() == out.len() {
-                    out.copy_from_slice(stream);
-                } else if !self.decompress(stream, out) {
+                    wanted
+                        .iter()
+                        .for_each(|range| out[range.clone()].copy_from_slice(&stream[range.clone()]));
+                } else if !self.decompress(stream, out, wanted.last().map_or(0, |range| range.end)) {
                     let cause =
                         format!("a {:?} stream does not decompress to {} bytes", self.codec, out.len());
                     return Err(Error::damaged(NAME, cause));
@@ -41,20 +50,18 @@ impl StreamDecoder {
                 Ok(rest)
             }
             (size @ 0, rest) | (size @ -255..0, [RUN_TOKEN, rest @ ..]) if self.allows_runs => {
-                out.fill(-size as u8);
+                wanted.iter().for_each(|range| out[range.clone()].fill(-size as u8));
                 Ok(rest)
             }
             (size, _) => Err(Error::damaged(NAME, format!("a stream has the size {size}"))),
         }
     }
 
-    fn decompress(&self, stream: &[u8], out: &mut [u8]) -> bool {
+    fn decompress(&self, stream: &[u8], out: &mut [u8], wanted: usize) -> bool {
         if self.dictionary.is_empty() {
-            return self.codec.decode(stream, out);
+            return self.codec.decode_start(stream, out, wanted);
         }
-        DCtx::try_create().is_some_and(|mut context| {
-            context.decompress_using_dict(out, stream, &self.dictionary) == Ok(out.len())
-        })
+        libraries::zstd_decode_with(&self.dictionary, stream, out) == Some(out.len())
     }
 }
 
@@ -66,7 +73,7 @@ pub(super) fn encode(compressor: Compressor, allows_runs: bool, data: &[u8], out
         return;
     }
     with_scratch(Compressor::bound(data.len()), |room| {
-        let stream = match compressor.encode(data, room) {
+        let stream = match compressor.encode(data, room, Upcoming::default()) {
             Some(size) if size < data.len() => &room[..size],
             _ => data,
         };

@@ -13,7 +13,7 @@ use std::ops::Range;
 use self::bits::{JoinBits, SplitBits};
 use self::bytes::{Deinterleave, Interleave, Planes};
 use self::dispatch::Width;
-use super::scratch::with_scratch;
+use crate::scratch::{CACHE_LINE, with_scratch};
 
 /// Groups the bytes of `input` by their place in an element. Panics if `out` is shorter than `input`.
 pub fn shuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
@@ -23,6 +23,13 @@ pub fn shuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
 /// Undoes [`shuffle`]. Panics if `out` is shorter than `input`.
 pub fn unshuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
     Width::WIDEST.unshuffle(element_size, input, out);
+}
+
+/// Unshuffles only some `elements`, of at least two bytes, into their places in `out`.
+pub(super) fn unshuffle_part(element_size: usize, elements: Range<usize>, input: &[u8], out: &mut [u8]) {
+    let shape = Planes { count: element_size, columns: elements.len(), stride: input.len() / element_size };
+    let records = &mut out[elements.start * element_size..elements.end * element_size];
+    Width::WIDEST.run(Interleave { shape, planes: &input[elements.start..], records });
 }
 
 pub(super) fn bitshuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
@@ -44,7 +51,6 @@ fn copy_leftover(size: usize, input: &[u8], out: &mut [u8]) -> Option<Planes> {
 /// the byte and the bit transposition. Each strip gets its first column, its bytes and as much scratch.
 fn in_strips(whole: Planes, mut work: impl FnMut(usize, Range<usize>, &mut [u8])) {
     const STRIP_BYTES: usize = 8192;
-    const CACHE_LINE: usize = 64;
     let widest = (STRIP_BYTES / whole.count).next_multiple_of(CACHE_LINE).max(CACHE_LINE).min(whole.columns);
     with_scratch(whole.count * widest, |scratch| {
         for first in (0..whole.columns).step_by(widest) {

@@ -13,8 +13,8 @@ mod layout;
 use self::layout::{Field, Layout};
 use super::bits::{BitReader, BitWriter};
 use super::word::{self, with_word_size};
-use super::{Filter, buffer, element_count};
-use crate::{ChunkContext, Error, Result};
+use super::{Filter, element_count};
+use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "n-bit";
 
@@ -60,7 +60,7 @@ impl Filter for Nbit {
         out.fill(0);
         let mut reader = BitReader::new(stored);
         unpack(&chunk.layout, &mut reader, out);
-        if reader.overran() { Err(Error::damaged(NAME, "the chunk is cut short")) } else { Ok(out.len()) }
+        if reader.overran() { Err(Error::cut_short(NAME)) } else { Ok(out.len()) }
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {

@@ -14,10 +14,10 @@ mod integer;
 mod params;
 
 use self::params::{Method, Params};
+use super::Filter;
 use super::bits::{BitReader, BitWriter};
 use super::word::{self, with_word_size};
-use super::{Filter, buffer};
-use crate::{ChunkContext, Error, Result};
+use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "scale-offset";
 const HEADER_SIZE: usize = 21;
@@ -46,7 +46,7 @@ impl Filter for ScaleOffset {
         if params.stores_as_is() {
             return buffer::copy(NAME, stored, out);
         }
-        let cut_short = || Error::damaged(NAME, "the chunk is cut short");
+        let cut_short = || Error::cut_short(NAME);
         let out = buffer::claim(NAME, out, params.chunk_size())?;
         let (header, body) = stored.split_first_chunk().ok_or_else(cut_short)?;
         let header = Header::parse(header);

@@ -24,9 +24,9 @@ mod predict;
 mod samples;
 
 use self::params::Params;
+use super::Filter;
 use super::bits::{BitReader, BitWriter};
-use super::{Filter, buffer};
-use crate::{ChunkContext, Error, Result};
+use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "szip";
 /// A run of zero blocks never crosses a multiple of this many blocks in its scanline.
@@ -72,7 +72,7 @@ impl Filter for Szip {
 }
 
 fn cut_short() -> Error {
-    Error::damaged(NAME, "the chunk is cut short")
+    Error::cut_short(NAME)
 }
 
 /// `None` if the result does not fit, or `data` is not whole pixels of the declared bits.

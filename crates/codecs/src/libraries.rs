@@ -33,6 +33,24 @@ pub(crate) fn lz4_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     written.try_into().ok()
 }
 
+/// Decodes as much of one LZ4 block as fits.
+pub(crate) fn lz4_decode_start(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    // lz4-sys links this function but does not declare it.
+    unsafe extern "C" {
+        fn LZ4_decompress_safe_partial(
+            input: *const u8,
+            out: *mut u8,
+            size: c_int,
+            wanted: c_int,
+            room: c_int,
+        ) -> c_int;
+    }
+    let (size, room) = lz4_lengths(input, out)?;
+    // SAFETY: whatever the input holds, this call reads at most `size` bytes and writes at most `room`.
+    let written = unsafe { LZ4_decompress_safe_partial(input.as_ptr(), out.as_mut_ptr(), size, room, room) };
+    written.try_into().ok()
+}
+
 /// Encodes one LZ4 block. An `acceleration` of 1 or less is the default.
 pub(crate) fn lz4_encode(input: &[u8], out: &mut [u8], acceleration: i32) -> Option<usize> {
     let (size, room) = lz4_lengths(input, out)?;
@@ -73,6 +91,11 @@ pub(crate) fn zlib_encode(input: &[u8], out: &mut [u8], level: i32) -> Option<us
 /// Decodes one or more Zstandard frames.
 pub(crate) fn zstd_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     ZSTD_DECODER.with_borrow_mut(|decoder| decoder.decompress(out, input).ok())
+}
+
+/// The same, for frames that were made with a dictionary.
+pub(crate) fn zstd_decode_with(dictionary: &[u8], input: &[u8], out: &mut [u8]) -> Option<usize> {
+    ZSTD_DECODER.with_borrow_mut(|decoder| decoder.decompress_using_dict(out, input, dictionary).ok())
 }
 
 /// Encodes one Zstandard frame that records its decoded size. The library clamps `level`.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 /// A larger buffer is freed after use, or one odd file would pin it on every thread.
 const LARGEST_KEPT: usize = 16 << 20;
 
@@ -11,7 +11,8 @@ thread_local! {
 }
 
 /// Lends `len` cache-aligned bytes of arbitrary content. Calls may nest.
-pub(super) fn with_scratch<T>(len: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
+#[inline]
+pub(crate) fn with_scratch<T>(len: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
     let mut buffer = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
     if buffer.len() < len + CACHE_LINE {
         buffer = vec![0; len + CACHE_LINE];

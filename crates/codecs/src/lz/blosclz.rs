@@ -7,22 +7,25 @@
 //!   far     if d is 8191: a big-endian u16 to add to it
 //! ```
 
-use super::{Writer, copy_literals, copy_match, find_matches, read_length};
-use crate::block::source::bytes_at;
+use super::length::{put_length, read_length};
+use super::{Match, Search, Writer, copy_literals, copy_match};
+use crate::buffer::bytes_at;
+use crate::prefetch::Upcoming;
 
 const MOST_LITERALS: usize = 32;
 const SHORTEST_MATCH: usize = 2;
 const LONG: usize = 7;
 const FAR: usize = 8191;
-const FARTHEST: usize = FAR + u16::MAX as usize;
+const SEARCH: Search =
+    Search { hashed: 5, shortest: 5, longest: usize::MAX, patience: 16, remembers_ends: false };
 
 /// The decoded size, or `None` if the stream is damaged or does not fit. May scribble on the rest of `out`.
-pub(in crate::block) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+pub(crate) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     let mut control = usize::from(input.first()? & 31);
     let (mut read, mut written) = (1, 0);
     loop {
         if control < MOST_LITERALS {
-            copy_literals::<MOST_LITERALS>(input, read, out, written, control + 1)?;
+            copy_literals(input.get(read..)?, out.get_mut(written..)?, control + 1)?;
             read += control + 1;
             written += control + 1;
         } else {
@@ -46,43 +49,32 @@ pub(in crate::block) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
 }
 
 /// The encoded size, or `None` if it does not fit or `input` is empty.
-pub(in crate::block) fn encode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+pub(crate) fn encode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     let mut writer = Writer { out, len: 0 };
     // Matches stop short of the end: the reference decoder drops one that ends the stream.
-    let covered = find_matches(
+    let covered = SEARCH.run(
         input.split_last()?.1,
-        |distance, len| len >= 5 && (distance <= FAR || (len == 8 && distance <= FARTHEST)),
-        |literals, distance, len| {
-            put_literals(&mut writer, literals)?;
+        Upcoming::default(),
+        |distance, len| distance <= FAR || len == 8,
+        |Match { rest, literals, len, distance }| {
+            writer.put_literal_runs(rest, literals)?;
             put_match(&mut writer, distance - 1, len - SHORTEST_MATCH)
         },
     )?;
-    put_literals(&mut writer, &input[covered..])?;
+    writer.put_literal_runs(&input[covered..], input.len() - covered)?;
     Some(writer.len)
 }
 
-fn put_literals(writer: &mut Writer, bytes: &[u8]) -> Option<()> {
-    let (full, rest) = bytes.as_chunks::<MOST_LITERALS>();
-    for run in full {
-        writer.put(&[MOST_LITERALS as u8 - 1])?;
-        writer.put(run)?;
-    }
-    if !rest.is_empty() {
-        writer.put(&[rest.len() as u8 - 1])?;
-        writer.put(rest)?;
-    }
-    Some(())
-}
-
+#[inline(always)]
 fn put_match(writer: &mut Writer, distance: usize, len: usize) -> Option<()> {
     let near = distance.min(FAR);
-    writer.put(&[(len.min(LONG) << 5 | near >> 8) as u8])?;
+    writer.put([(len.min(LONG) << 5 | near >> 8) as u8])?;
     if len >= LONG {
-        writer.put_length(len - LONG)?;
+        put_length(writer, len - LONG)?;
     }
-    writer.put(&[near as u8])?;
+    writer.put([near as u8])?;
     if near == FAR {
-        writer.put(&((distance - FAR) as u16).to_be_bytes())?;
+        writer.put(((distance - FAR) as u16).to_be_bytes())?;
     }
     Some(())
 }

@@ -7,15 +7,25 @@
 //! ```
 //! The last sequence stops after its literals. It has at least 5, and no match starts in the last 12 bytes.
 
-use super::{Writer, copy_literals, copy_match, find_matches, read_length};
-use crate::block::source::bytes_at;
+use super::length::{put_length, read_length};
+use super::{Match, Search, Writer, copy_literals, copy_match};
+use crate::buffer::bytes_at;
+use crate::prefetch::Upcoming;
 
 const LONG: usize = 15;
 const SHORTEST_MATCH: usize = 4;
 const LAST_LITERALS: usize = 5;
+/// The rows of low bits are noise, and most of the time goes to getting past them.
+const SEARCH: Search = Search {
+    hashed: 5,
+    shortest: SHORTEST_MATCH as u32,
+    longest: usize::MAX,
+    patience: 4,
+    remembers_ends: false,
+};
 
 /// The decoded size, or `None` if the stream is damaged or does not fit. May scribble on the rest of `out`.
-pub(in crate::block) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+pub(crate) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     let (mut read, mut written) = (0, 0);
     loop {
         let token = usize::from(*input.get(read)?);
@@ -24,7 +34,7 @@ pub(in crate::block) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
         if literals == LONG {
             literals = read_length(input, &mut read, literals)?;
         }
-        copy_literals::<16>(input, read, out, written, literals)?;
+        copy_literals(input.get(read..)?, out.get_mut(written..)?, literals)?;
         read += literals;
         written += literals;
 
@@ -42,31 +52,32 @@ pub(in crate::block) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
 }
 
 /// The encoded size, or `None` if it does not fit.
-pub(in crate::block) fn encode(input: &[u8], out: &mut [u8]) -> Option<usize> {
+pub(crate) fn encode(input: &[u8], out: &mut [u8], upcoming: Upcoming) -> Option<usize> {
     let mut writer = Writer { out, len: 0 };
-    // The finder starts no match in its last seven bytes, which keeps the other rule about the end.
-    let covered = find_matches(
+    // The search starts no match in its last seven bytes, which keeps the other rule about the end.
+    let covered = SEARCH.run(
         &input[..input.len().saturating_sub(LAST_LITERALS)],
-        |distance, len| len >= SHORTEST_MATCH && distance <= u16::MAX.into(),
-        |literals, distance, len| {
+        upcoming,
+        |_, _| true,
+        |Match { rest, literals, len, distance }| {
             let len = len - SHORTEST_MATCH;
-            put_literals(&mut writer, literals, len)?;
-            writer.put(&(distance as u16).to_le_bytes())?;
-            if len >= LONG { writer.put_length(len - LONG) } else { Some(()) }
+            put_literals(&mut writer, rest, literals, len)?;
+            writer.put((distance as u16).to_le_bytes())?;
+            if len >= LONG { put_length(&mut writer, len - LONG) } else { Some(()) }
         },
     )?;
-    put_literals(&mut writer, &input[covered..], 0)?;
+    put_literals(&mut writer, &input[covered..], input.len() - covered, 0)?;
     Some(writer.len)
 }
 
-/// Starts a sequence.
+/// Starts a sequence with the first `count` bytes of `data`.
 #[inline(always)]
-fn put_literals(writer: &mut Writer, literals: &[u8], match_len: usize) -> Option<()> {
-    writer.put(&[(literals.len().min(LONG) << 4 | match_len.min(LONG)) as u8])?;
-    if literals.len() >= LONG {
-        writer.put_length(literals.len() - LONG)?;
+fn put_literals(writer: &mut Writer, data: &[u8], count: usize, match_len: usize) -> Option<()> {
+    writer.put([(count.min(LONG) << 4 | match_len.min(LONG)) as u8])?;
+    if count >= LONG {
+        put_length(writer, count - LONG)?;
     }
-    writer.put(literals)
+    writer.put_literals(data, count)
 }
 
 #[cfg(test)]
@@ -74,7 +85,8 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use crate::block::codec::{Codec, Compressor};
+    use super::{decode, encode};
+    use crate::libraries::{lz4_decode, lz4_encode};
 
     fn repeats() -> impl Strategy<Value = Vec<u8>> {
         let times = prop_oneof![20 => 1..4usize, 10 => 1..300usize, 1 => 3000..9000usize];
@@ -90,13 +102,12 @@ mod tests {
 
         #[test]
         fn agrees_with_liblz4(data in repeats()) {
-            for (compressor, codec) in
-                [(Compressor::SparseLz4, Codec::Lz4), (Compressor::Lz4 { acceleration: 1 }, Codec::SparseLz4)]
-            {
-                let (mut stream, mut out) = (vec![0; Compressor::bound(data.len())], vec![0xee; data.len()]);
-                let size = compressor.encode(&data, &mut stream).unwrap();
-                prop_assert!(codec.decode(&stream[..size], &mut out) && out == data);
-            }
+            let (mut stream, mut out) = (vec![0; 2 * data.len() + 16], vec![0xee; data.len()]);
+            let size = encode(&data, &mut stream, Default::default()).unwrap();
+            prop_assert!(lz4_decode(&stream[..size], &mut out) == Some(data.len()) && out == data);
+            out.fill(0xee);
+            let size = lz4_encode(&data, &mut stream, 1).unwrap();
+            prop_assert!(decode(&stream[..size], &mut out) == Some(data.len()) && out == data);
         }
     }
 }

@@ -1,0 +1,10 @@
+//! N-bit.
+#![no_main]
+
+mod filters;
+
+use hyperslab_codecs::id;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    filters::run(&[id::NBIT], input, |_, data, decoded| data == decoded);
+});

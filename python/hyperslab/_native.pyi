@@ -244,11 +244,19 @@ class Handle:
 
 @disjoint_base
 class Transaction:
-    """A `with` block that Ctrl-C cannot leave open. `inner` runs inside it, and gives its value."""
+    """A `with` block that Ctrl-C cannot leave open.
 
-    def __new__(cls, handle: Handle, inner: AbstractContextManager[Any] | None = None) -> Self: ...
+    `inner` runs inside it, and gives its value. After an exception it commits only if `is_harmless()`.
+    """
+
+    def __new__(
+        cls,
+        handle: Handle,
+        inner: AbstractContextManager[Any] | None = None,
+        is_harmless: Callable[[], bool] | None = None,
+    ) -> Self: ...
     def __enter__(self) -> Any: ...
-    def __exit__(self, *exception: object) -> None: ...
+    def __exit__(self, kind: object, failure: object, traceback: object, /) -> None: ...
     def _ended(self) -> None:
         """Called after each block, for subclasses."""
 

@@ -10,7 +10,6 @@ use hyperslab_storage::Process;
 use pyo3::exceptions::{PyOSError, PyRuntimeError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use crate::errors::Raise;
 use crate::handle::Handle;
@@ -142,6 +141,7 @@ impl Handle {
 pub struct Transaction {
     file: Arc<File>,
     inner: Option<Py<PyAny>>,
+    is_harmless: Option<Py<PyAny>>,
     entered: Mutex<Vec<Arc<Commits>>>,
 }
 
@@ -150,14 +150,26 @@ impl Transaction {
         let commits = lock(&self.entered).pop();
         commits.map_or(Ok(()), |commits| commits.leave(py, &self.file, has_succeeded))
     }
+
+    /// Leaves after `failure`, which goes on whether the changes are undone or kept.
+    fn fail(&self, py: Python<'_>, failure: &Bound<'_, PyAny>) -> PyResult<()> {
+        let ask = |it: &Py<PyAny>| it.call0(py).and_then(|answer| answer.is_truthy(py)).unwrap_or(false);
+        if !self.is_harmless.as_ref().is_some_and(ask) {
+            return self.leave(py, false);
+        }
+        self.leave(py, true).or_else(|error| {
+            let note = format!("Committing the file's other changes failed too: {}", error.value(py));
+            failure.call_method1("add_note", (note,)).map(drop)
+        })
+    }
 }
 
 #[pymethods]
 impl Transaction {
     #[new]
-    #[pyo3(signature = (handle, inner=None))]
-    fn new(handle: &Handle, inner: Option<Py<PyAny>>) -> Self {
-        Self { file: handle.0.clone(), inner, entered: Mutex::default() }
+    #[pyo3(signature = (handle, inner=None, is_harmless=None))]
+    fn new(handle: &Handle, inner: Option<Py<PyAny>>, is_harmless: Option<Py<PyAny>>) -> Self {
+        Self { file: handle.0.clone(), inner, is_harmless, entered: Mutex::default() }
     }
 
     fn __enter__(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
@@ -165,18 +177,28 @@ impl Transaction {
         commits.enter(py, &self.file)?;
         lock(&self.entered).push(commits);
         let Some(inner) = &self.inner else { return Ok(py.None()) };
-        inner
-            .call_method0(py, intern!(py, "__enter__"))
-            .or_else(|error| self.leave(py, false).and(Err(error)))
+        let value = inner.call_method0(py, intern!(py, "__enter__"));
+        value.or_else(|error| self.fail(py, error.value(py)).and(Err(error)))
     }
 
-    #[pyo3(signature = (*exception))]
-    fn __exit__(this: &Bound<'_, Self>, exception: &Bound<'_, PyTuple>) -> PyResult<()> {
-        let py = this.py();
-        let inner =
-            this.get().inner.as_ref().map(|it| it.call_method1(py, intern!(py, "__exit__"), exception));
+    #[pyo3(signature = (kind, failure, traceback, /))]
+    fn __exit__<'py>(
+        this: &Bound<'py, Self>,
+        kind: &Bound<'py, PyAny>,
+        failure: &Bound<'py, PyAny>,
+        traceback: &Bound<'py, PyAny>,
+    ) -> PyResult<()> {
+        let (py, block) = (this.py(), this.get());
+        let inner = block
+            .inner
+            .as_ref()
+            .map(|it| it.call_method1(py, intern!(py, "__exit__"), (kind, failure, traceback)));
         let inner = inner.transpose().map(drop);
-        let left = this.get().leave(py, inner.is_ok() && exception.iter().all(|it| it.is_none()));
+        let left = match &inner {
+            Err(error) => block.fail(py, error.value(py)),
+            Ok(()) if kind.is_none() => block.leave(py, true),
+            Ok(()) => block.fail(py, failure),
+        };
         inner.and(left).and(this.call_method0(intern!(py, "_ended")).map(drop))
     }
 

@@ -12,7 +12,6 @@
 //! [`InvalidInput`](std::io::ErrorKind::InvalidInput).
 
 mod backend;
-pub mod faults;
 mod file;
 mod journal;
 mod memory;
@@ -35,6 +34,6 @@ pub use new_file::{IfExists, NewFile};
 pub use process::Process;
 pub use recover::{Recovery, last_commit, recover};
 pub use seal::is_sealed;
-pub use snapshot::{CommitToken, Snapshot};
+pub use snapshot::Snapshot;
 pub use superblock::find_superblock;
 pub use transaction::{Options, Transaction};

@@ -16,8 +16,8 @@ const MAX_ATTEMPTS: u32 = 1000;
 const DAMAGE_SIGHTINGS: u32 = 3;
 
 /// Equal tokens of one file mean the same commit.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CommitToken {
+#[derive(PartialEq)]
+struct CommitToken {
     superblock: [u8; WATCHED_SIZE],
     record: RecordBytes,
 }
@@ -120,11 +120,6 @@ impl Snapshot {
     /// The commit's bytes, for reading only.
     pub fn storage(&self) -> &Arc<dyn Storage> {
         &self.view
-    }
-
-    /// What was read and found current under one snapshot holds for another with an equal token.
-    pub fn token(&self) -> &CommitToken {
-        &self.token
     }
 
     /// Whether everything read so far came from this commit. Costs at most two small reads.

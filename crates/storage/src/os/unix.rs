@@ -66,11 +66,3 @@ pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
 pub(crate) fn already_exists() -> io::Error {
     io::Error::from_raw_os_error(libc::EEXIST)
 }
-
-pub(crate) fn no_space() -> io::Error {
-    io::Error::from_raw_os_error(libc::ENOSPC)
-}
-
-pub(crate) fn device_error() -> io::Error {
-    io::Error::from_raw_os_error(libc::EIO)
-}

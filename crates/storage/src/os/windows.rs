@@ -47,12 +47,3 @@ pub(crate) fn sync_directory(_: &Path) -> io::Result<()> {
 pub(crate) fn already_exists() -> io::Error {
     io::ErrorKind::AlreadyExists.into()
 }
-
-pub(crate) fn no_space() -> io::Error {
-    io::ErrorKind::StorageFull.into()
-}
-
-pub(crate) fn device_error() -> io::Error {
-    const ERROR_IO_DEVICE: i32 = 1117;
-    io::Error::from_raw_os_error(ERROR_IO_DEVICE)
-}

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use hyperslab_storage::Options;
-use hyperslab_storage::faults::{Operation, RecordingStorage};
 
+use crate::faults::{Operation, RecordingStorage};
 use crate::toy::*;
 
 fn calls(disk: &RecordingStorage) -> u64 {

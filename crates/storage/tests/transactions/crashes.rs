@@ -3,13 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use hyperslab_storage::faults::{FailingStorage, Fault, Operation, RecordingStorage};
 use hyperslab_storage::{
     Options, Recovery, Snapshot, Storage, Transaction, find_superblock, last_commit, recover,
 };
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
+use crate::faults::{FailingStorage, Fault, Operation, RecordingStorage};
 use crate::model::{Contents, Edit, Model, edit};
 use crate::toy::*;
 

@@ -3,9 +3,9 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use hyperslab_storage::faults::RecordingStorage;
 use hyperslab_storage::{Options, Recovery, Snapshot, Transaction, last_commit, recover};
 
+use crate::faults::RecordingStorage;
 use crate::toy::*;
 
 /// The file just after the commit point of a small change.

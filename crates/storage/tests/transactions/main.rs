@@ -4,6 +4,7 @@
 mod costs;
 mod crashes;
 mod damage;
+mod faults;
 #[cfg(unix)]
 mod fork;
 mod model;

@@ -4,10 +4,10 @@ use std::io;
 use std::sync::Arc;
 use std::thread;
 
-use hyperslab_storage::faults::RecordingStorage;
 use hyperslab_storage::{Access, FileStorage, MemoryStorage, Options, Snapshot, Storage, Transaction};
 use parking_lot::Mutex;
 
+use crate::faults::RecordingStorage;
 use crate::toy::*;
 
 #[test]
@@ -170,17 +170,16 @@ fn no_interleaving_with_the_writer_mixes_two_commits() {
 }
 
 #[test]
-fn the_token_changes_with_every_commit_and_only_then() {
-    let file = memory(&blank_file());
-    let token = || Snapshot::take(file.clone(), 0, end_of).unwrap().token().clone();
-    let mut seen = vec![token()];
+fn a_snapshot_ends_with_every_commit_and_only_then() {
+    let (file, mut earlier) = (memory(&blank_file()), Vec::new());
     for _ in 0..5 {
+        let snapshot = Snapshot::take(file.clone(), 0, end_of).unwrap();
         let transaction = open(file.clone(), TIGHT);
         store(&transaction, &[1; 50_000]);
-        assert_eq!(seen.last(), Some(&token()));
+        assert!(snapshot.is_current().unwrap());
         transaction.rollback().unwrap();
         commit(&transaction);
-        assert!(!seen.contains(&token()));
-        seen.push(token());
+        earlier.push(snapshot);
+        assert!(earlier.iter().all(|snapshot| !snapshot.is_current().unwrap()));
     }
 }

@@ -1,10 +1,9 @@
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use hyperslab_storage::{MemoryStorage, Storage};
 use parking_lot::Mutex;
 use twox_hash::XxHash64;
-
-use crate::{MemoryStorage, Storage};
 
 const SECTOR_SIZE: u64 = 512;
 

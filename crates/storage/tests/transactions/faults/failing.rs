@@ -1,9 +1,8 @@
 use std::io;
 use std::sync::Arc;
 
+use hyperslab_storage::Storage;
 use parking_lot::Mutex;
-
-use crate::{Storage, os};
 
 /// What goes wrong with one operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,11 +49,6 @@ impl FailingStorage {
         self.plan.lock().operations
     }
 
-    pub fn has_failed(&self) -> bool {
-        let plan = self.plan.lock();
-        plan.fault.is_some_and(|(at, _)| at < plan.operations)
-    }
-
     fn run(
         &self,
         whole: impl FnOnce() -> io::Result<()>,
@@ -67,8 +61,12 @@ impl FailingStorage {
         match plan.fault {
             Some((at, Fault::Tear)) if at == number => half().and_then(|()| killed()),
             Some((at, Fault::Kill | Fault::Tear)) if at <= number => killed(),
-            Some((at, Fault::NoSpace)) if at == number => half().and_then(|()| Err(os::no_space())),
-            Some((at, Fault::Io)) if at == number => whole().and_then(|()| Err(os::device_error())),
+            Some((at, Fault::NoSpace)) if at == number => {
+                half().and_then(|()| Err(io::ErrorKind::StorageFull.into()))
+            }
+            Some((at, Fault::Io)) if at == number => {
+                whole().and_then(|()| Err(io::Error::other("the device failed")))
+            }
             _ => whole(),
         }
     }

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use crate::cursor::Cursor;
+use crate::encoder::put_number;
+use crate::{Error, Result, UNLIMITED};
+
 /// A position counted from the superblock, which a user block may precede.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub u64);
@@ -9,12 +13,12 @@ pub struct Address(pub u64);
 impl Address {
     /// Writes an object reference over `bytes`.
     pub fn encode_reference(self, bytes: &mut [u8]) {
-        bytes.iter_mut().zip(self.0.to_le_bytes()).for_each(|(byte, digit)| *byte = digit);
+        put_number(bytes, self.0);
     }
 
     /// The object that a stored object reference names, or `None` if it is null.
-    pub fn parse_reference(bytes: &[u8], widths: Widths) -> crate::Result<Option<Self>> {
-        let address = crate::cursor::Cursor::new("reference", bytes, widths).optional_address()?;
+    pub fn parse_reference(bytes: &[u8], widths: Widths) -> Result<Option<Self>> {
+        let address = Cursor::new("reference", bytes, widths).optional_address()?;
         Ok(address.filter(|address| address.0 != 0))
     }
 
@@ -36,6 +40,16 @@ impl fmt::Display for Address {
 pub struct Widths {
     pub offset: usize,
     pub length: usize,
+}
+
+impl Widths {
+    /// Refuses lengths that this file has too few bytes for. All bits set are kept for [`UNLIMITED`].
+    pub fn check_lengths(self, lengths: impl IntoIterator<Item = u64>) -> Result<()> {
+        let too_long = |&length: &u64| length != UNLIMITED && width_for(length + 1) > self.length;
+        lengths.into_iter().find(too_long).map_or(Ok(()), |length| {
+            Err(Error::Invalid(format!("{length} does not fit the file's lengths of {} bytes", self.length)))
+        })
+    }
 }
 
 impl Default for Widths {

@@ -143,6 +143,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// A byte of flags. An unknown one may change what the rest means, so libhdf5 refuses it too.
+    #[inline]
+    pub fn flags(&mut self, known: u8) -> Result<u8> {
+        let flags = self.u8()?;
+        if flags & !known == 0 { Ok(flags) } else { Err(self.damaged(format!("unknown flags {flags:#04x}"))) }
+    }
+
     /// A string up to its NUL, after which the field is padded to a multiple of `align` bytes.
     pub fn c_string(&mut self, align: usize) -> Result<&'a [u8]> {
         let rest = &self.bytes[self.position..];

@@ -82,6 +82,12 @@ impl Encoder {
     }
 }
 
+/// Fills `field` with a little-endian number: the reverse of [`little_endian`](crate::cursor::little_endian).
+pub(crate) fn put_number(field: &mut [u8], value: u64) {
+    let digits = value.to_le_bytes().into_iter().chain(std::iter::repeat(0));
+    field.iter_mut().zip(digits).for_each(|(byte, digit)| *byte = digit);
+}
+
 /// Refuses a name or a path that a NUL would cut short.
 pub(crate) fn check_c_string(name: &[u8]) -> Result<()> {
     if name.is_empty() || name.contains(&0) {

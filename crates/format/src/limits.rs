@@ -8,5 +8,5 @@ pub const TYPE_DEPTH: usize = 64;
 pub const FILTERS: usize = 32;
 /// The largest decoded chunk, in bytes.
 pub const CHUNK_BYTES: u64 = 16 << 30;
-/// The largest decoded block of a compressed fractal heap, in bytes.
-pub const FILTERED_HEAP_BYTES: u64 = 64 << 20;
+/// The largest block of a fractal heap that is decoded or made, in bytes.
+pub const HEAP_BLOCK_BYTES: u64 = 64 << 20;

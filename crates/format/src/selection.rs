@@ -54,8 +54,8 @@ impl StoredSelection {
             (3, 1) => return cursor.skip(8).map(|()| Self::All),
             (1 | 2, 1) => cursor.skip(8).map(|()| (0, 4))?,
             (1, 2) => (0, cursor.count(1)?),
-            (2, 2) => (cursor.take(5)?[0], 8),
-            (2, 3) => (cursor.u8()?, cursor.count(1)?),
+            (2, 2) => (cursor.flags(REGULAR)?, cursor.skip(4).map(|()| 8)?),
+            (2, 3) => (cursor.flags(REGULAR)?, cursor.count(1)?),
             _ => return Err(cursor.damaged(format!("a selection of kind {kind}, version {version}"))),
         };
         let rank = cursor.count(4)?;

@@ -17,12 +17,18 @@ pub trait Sink: Source {
 /// Called with each stretch of the file that a structure occupies.
 pub type VisitExtent<'a> = dyn FnMut(Address, u64) -> Result<()> + 'a;
 
-/// Frees what `walk` visits, once the walk has ended without an error.
-pub(crate) fn free_all(sink: &dyn Sink, walk: impl FnOnce(&mut VisitExtent) -> Result<()>) -> Result<()> {
+pub(crate) fn collect_extents(
+    walk: impl FnOnce(&mut VisitExtent) -> Result<()>,
+) -> Result<Vec<(Address, u64)>> {
     let mut extents = Vec::new();
     walk(&mut |address, size| {
         extents.push((address, size));
         Ok(())
     })?;
-    extents.into_iter().try_for_each(|(address, size)| sink.free(address, size))
+    Ok(extents)
+}
+
+/// Frees what `walk` visits, once the walk has ended without an error.
+pub(crate) fn free_all(sink: &dyn Sink, walk: impl FnOnce(&mut VisitExtent) -> Result<()>) -> Result<()> {
+    collect_extents(walk)?.into_iter().try_for_each(|(address, size)| sink.free(address, size))
 }

@@ -83,9 +83,15 @@ impl WalkBudget {
         Self { structure, bytes: source.end().0 }
     }
 
+    /// Allows for bytes that were compressed.
+    pub fn grant(&mut self, bytes: u64) {
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+
     pub fn spend(&mut self, address: Address, bytes: u64) -> Result<()> {
         let left = self.bytes.checked_sub(bytes.max(1));
-        self.bytes = left.ok_or_else(|| Error::damaged(self.structure, address, "its parts form a loop"))?;
+        self.bytes =
+            left.ok_or_else(|| Error::damaged(self.structure, address, "its parts overlap or form a loop"))?;
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod edit;
 
 use crate::dense::{Contents, Dense, Entry};
 use crate::message::{Attribute, DenseInfo};
+use crate::source::WalkBudget;
 use crate::{MessageKind, ObjectHeader, Result, Source, VisitExtent};
 
 /// The attributes of one object.
@@ -32,9 +33,12 @@ fn read_info(source: &dyn Source, header: &ObjectHeader) -> Result<DenseInfo> {
 }
 
 fn compact_entries(source: &dyn Source, header: &ObjectHeader) -> impl Iterator<Item = Result<Entry>> {
-    let messages = header.all(MessageKind::ATTRIBUTE);
-    messages.map(move |message| {
-        Ok(Entry { message: message.body(source)?, order: message.creation_order.into() })
+    // Shared messages lie elsewhere, and many could name one that is large.
+    let mut budget = WalkBudget::new("attribute", source);
+    header.all(MessageKind::ATTRIBUTE).map(move |message| {
+        let body = message.body(source)?;
+        budget.spend(header.address, body.len() as u64)?;
+        Ok(Entry { message: body, order: message.creation_order.into() })
     })
 }
 

@@ -96,8 +96,13 @@ impl BTree2 {
         tree.write_header(sink).map(|()| tree)
     }
 
-    /// Reads the header of a tree whose records must have at least `least_record_size` bytes.
-    pub fn read(source: &dyn Source, address: Address, least_record_size: usize) -> Result<Self> {
+    /// Reads the header of a tree of one of `kinds`, whose records have at least `least_record_size` bytes.
+    pub fn read(
+        source: &dyn Source,
+        address: Address,
+        kinds: &[u8],
+        least_record_size: usize,
+    ) -> Result<Self> {
         let bytes = source.read_checked(STRUCTURE, address, header_size(source.widths()))?;
         let mut cursor = source.cursor(STRUCTURE, address, &bytes);
         cursor.signature(b"BTHD")?;
@@ -109,6 +114,9 @@ impl BTree2 {
         let (root, count, len) = (cursor.optional_address()?, cursor.count(2)?, cursor.length()?);
         if record_size < least_record_size.max(1) || depth > MAX_DEPTH || len > source.end().0 {
             return Err(cursor.damaged(format!("{len} records of {record_size} bytes at depth {depth}")));
+        }
+        if !kinds.contains(&tree.kind) {
+            return Err(cursor.damaged(format!("it holds records of type {}, not {kinds:?}", tree.kind)));
         }
         tree.reach_depth(depth);
         (tree.root, tree.len) = (root.map(|address| Pointer { address, count, total: len, depth }), len);

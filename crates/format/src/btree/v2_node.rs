@@ -1,6 +1,7 @@
 //! A version 2 B-tree node in memory, while it is changed.
 
 use super::v2::{BTree2, NODE_PREFIX, Pointer, signature};
+use crate::encoder::put_number;
 use crate::{Address, Result, Sink, Source, checksum};
 
 pub(super) struct Node {
@@ -53,10 +54,9 @@ impl BTree2 {
         let (address, counts) =
             node.bytes[self.pointer_range(node.at, index)].split_at_mut(self.offset_width);
         let (count, total) = counts.split_at_mut(self.count_width);
-        for (field, value) in [(address, child.address.0), (count, child.count as u64), (total, child.total)]
-        {
-            field.iter_mut().zip(value.to_le_bytes()).for_each(|(place, byte)| *place = byte);
-        }
+        put_number(address, child.address.0);
+        put_number(count, child.count as u64);
+        put_number(total, child.total);
     }
 
     /// Adds a record, and in an internal node the child to its right.

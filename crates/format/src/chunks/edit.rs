@@ -2,6 +2,7 @@
 
 use super::{ChunkIndex, ChunkRecord, STRUCTURE, Tree1, check_rank};
 use crate::message::{Chunking, Dataspace, IndexKind, narrow_chunk_size};
+use crate::sink::collect_extents;
 use crate::{Dims, Error, Result, Sink, Source};
 
 /// Checks that the index can be edited, and returns the first element of the chunk at `position`.
@@ -75,10 +76,7 @@ impl ChunkIndex {
             chunks.push((Dims::from(position), record));
             Ok(())
         })?;
-        old.for_each_extent(sink, &mut |address, size| {
-            unneeded.push((address, size));
-            Ok(())
-        })?;
+        unneeded.extend(collect_extents(|visit| old.for_each_extent(sink, visit))?);
         drop(old);
         for &(address, size) in &unneeded {
             (sink as &dyn Source).check_range(STRUCTURE, address, size)?;

@@ -14,6 +14,9 @@ use crate::encoder::Encoder;
 use crate::message::Chunking;
 use crate::{Address, Dims, Error, Result, Sink, Source, Widths};
 
+const UNFILTERED: u8 = 10;
+const FILTERED: u8 = 11;
+
 fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word))
 }
@@ -146,7 +149,7 @@ pub(super) struct Tree2 {
 impl Tree2 {
     pub fn open(source: &dyn Source, address: Address, chunking: &Chunking) -> Result<Self> {
         let position_size = 8 * chunking.shape.len();
-        let tree = BTree2::read(source, address, position_size)?;
+        let tree = BTree2::read(source, address, &[UNFILTERED, FILTERED], position_size)?;
         let format =
             EntryFormat::new(source, address, tree.record_size - position_size, chunking.chunk_bytes())?;
         Ok(Self { tree, format })

@@ -4,6 +4,7 @@ use super::{Contents, Dense, Entry, RecordLayout};
 use crate::btree::{BTree2, Position};
 use crate::checksum::lookup3;
 use crate::cursor::little_endian;
+use crate::encoder::put_number;
 use crate::heap::FractalHeap;
 use crate::message::DenseInfo;
 use crate::{Result, Sink, Source};
@@ -13,11 +14,9 @@ const LONGEST_RECORD: usize = 17;
 impl RecordLayout {
     fn encode(&self, id: &[u8], hash: u32, order: u64) -> [u8; LONGEST_RECORD] {
         let mut record = [0; LONGEST_RECORD];
-        for (field, value) in
-            [(&self.id, id), (&self.hash, &hash.to_le_bytes()), (&self.order, &order.to_le_bytes())]
-        {
-            record[field.clone()].iter_mut().zip(value).for_each(|(place, byte)| *place = *byte);
-        }
+        record[self.id.clone()].iter_mut().zip(id).for_each(|(place, byte)| *place = *byte);
+        put_number(&mut record[self.hash.clone()], hash.into());
+        put_number(&mut record[self.order.clone()], order);
         record
     }
 }

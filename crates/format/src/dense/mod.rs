@@ -19,7 +19,7 @@ use crate::btree::BTree2;
 use crate::checksum::lookup3;
 use crate::cursor::little_endian;
 use crate::header::{SHARED, resolve_heap_id};
-use crate::heap::FractalHeap;
+use crate::heap::{FractalHeap, HeapPass};
 use crate::message::{Attribute, DenseInfo, Link};
 use crate::{Address, Bytes, MessageKind, Result, Source, VisitExtent};
 
@@ -38,6 +38,12 @@ struct RecordLayout {
     hash: Range<usize>,
     /// Empty for links by name: their messages hold it.
     order: Range<usize>,
+}
+
+impl RecordLayout {
+    fn open_index(&self, source: &dyn Source, address: Address) -> Result<BTree2> {
+        BTree2::read(source, address, &[self.kind], self.size)
+    }
 }
 
 impl Contents {
@@ -94,15 +100,12 @@ impl Dense {
     /// The storage that `info` points to, if any.
     pub fn open(source: &dyn Source, contents: Contents, info: &DenseInfo) -> Result<Option<Self>> {
         let Some((heap, names)) = info.heap.zip(info.name_index) else { return Ok(None) };
-        let (heap, names) =
-            (FractalHeap::read(source, heap)?, BTree2::read(source, names, contents.by_name().size)?);
+        let (heap, names) = (FractalHeap::read(source, heap)?, contents.by_name().open_index(source, names)?);
         Ok(Some(Self { contents, heap, names, order_index: info.order_index }))
     }
 
     fn open_order_index(&self, source: &dyn Source) -> Result<Option<BTree2>> {
-        self.order_index
-            .map(|address| BTree2::read(source, address, self.contents.by_order().size))
-            .transpose()
+        self.order_index.map(|address| self.contents.by_order().open_index(source, address)).transpose()
     }
 
     /// Whether a record's ID is for the file's heap of shared messages.
@@ -110,13 +113,14 @@ impl Dense {
         self.contents == Contents::Attributes && record[8] & SHARED != 0
     }
 
-    fn entry(&self, source: &dyn Source, record: &[u8]) -> Result<Entry> {
+    fn entry(&self, pass: &mut HeapPass, record: &[u8]) -> Result<Entry> {
         let layout = self.contents.by_name();
         let message = if self.is_shared(record) {
-            resolve_heap_id(source, MessageKind::ATTRIBUTE, &record[layout.id])?
+            resolve_heap_id(pass.source, MessageKind::ATTRIBUTE, &record[layout.id])?
         } else {
-            self.heap.object(source, &record[layout.id])?
+            self.heap.object(pass, &record[layout.id])?
         };
+        pass.budget.spend(self.heap.address, message.len() as u64)?;
         Ok(Entry { message, order: little_endian(&record[layout.order]) })
     }
 
@@ -130,7 +134,8 @@ impl Dense {
         let (hash, start) = (lookup3(name), self.contents.by_name().hash.start);
         move |record| match (little_endian(&record[start..start + 4]) as u32).cmp(&hash) {
             Ordering::Equal => {
-                Ok(self.contents.identify(source, seen.insert(self.entry(source, record)?))?.0[..].cmp(name))
+                let entry = seen.insert(self.entry(&mut HeapPass::new(source), record)?);
+                Ok(self.contents.identify(source, entry)?.0[..].cmp(name))
             }
             unequal => Ok(unequal),
         }
@@ -147,9 +152,9 @@ impl Dense {
     }
 
     pub fn list(&self, source: &dyn Source) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+        let (mut entries, mut pass) = (Vec::new(), HeapPass::new(source));
         self.names
-            .for_each(source, &mut |record| self.entry(source, record).map(|entry| entries.push(entry)))?;
+            .for_each(source, &mut |record| self.entry(&mut pass, record).map(|entry| entries.push(entry)))?;
         Ok(entries)
     }
 

@@ -1,8 +1,10 @@
 //! Random edits of links and attributes, against maps.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use crate::message::{Dataspace, Link, LinkTarget};
+use super::{Contents, Dense};
+use crate::message::{Dataspace, DenseInfo, Link, LinkTarget};
 use crate::testing::{MemorySink, Random};
 use crate::{
     Address, Attributes, Error, HeaderOptions, Links, Message, MessageKind, NewAttribute, ObjectHeader, Sink,
@@ -215,4 +217,22 @@ fn refusals_change_nothing() {
         assert!(matches!(set(&sink, &mut header, name, b""), Err(Error::Invalid(_))));
     }
     assert_eq!(reread(&sink, &header).messages.len(), 2);
+}
+
+#[test]
+fn records_cannot_all_share_one_large_object() {
+    let sink = MemorySink::new();
+    let mut header = new_group(&sink, false);
+    set(&sink, &mut header, b"large", &vec![1; 70_000]).unwrap();
+    let info = header.required(&sink, MessageKind::ATTRIBUTE_INFO).unwrap();
+    let info = DenseInfo::parse_for_attributes(&info, Widths::default()).unwrap();
+    let open = |contents| Dense::open(&sink, contents, &info).map(Option::unwrap);
+    assert!(matches!(open(Contents::Links), Err(Error::Damaged { .. })));
+
+    let mut dense = open(Contents::Attributes).unwrap();
+    assert_eq!(dense.list(&sink).unwrap().len(), 1);
+    let record = dense.names.find(&sink, &mut |_| Ok(Ordering::Equal)).unwrap().unwrap();
+    let after = dense.names.seek(&sink, &mut |_| Ok(Ordering::Less)).unwrap();
+    dense.names.insert(&sink, after, &record).unwrap();
+    assert!(matches!(dense.list(&sink), Err(Error::Damaged { .. })));
 }

@@ -1,25 +1,16 @@
 //! Adding and removing links. The link counts of their targets are the caller's business.
 
-use super::{Links, SymbolTable, link};
+use super::{Links, SymbolTable, link, open_table, read_info};
 use crate::dense::{Contents, Dense, Entry, orders_are_sound};
 use crate::message::{DenseInfo, GroupInfo, Link, LinkTarget};
 use crate::sink::free_all;
 use crate::{Error, Message, MessageKind, ObjectHeader, Result, Sink, Source, Widths};
-
-fn read_info(source: &dyn Source, header: &ObjectHeader) -> Result<Option<DenseInfo>> {
-    let body = header.body(source, MessageKind::LINK_INFO)?;
-    body.map(|body| DenseInfo::parse_for_links(&body, source.widths())).transpose()
-}
 
 fn write_info(sink: &dyn Sink, header: &mut ObjectHeader, old: DenseInfo, new: DenseInfo) -> Result<()> {
     if old == new {
         return Ok(());
     }
     header.replace(sink, MessageKind::LINK_INFO, &new.encode_for_links(sink.superblock().widths))
-}
-
-fn open_table(source: &dyn Source, header: &ObjectHeader) -> Result<SymbolTable> {
-    SymbolTable::open(source, &header.required(source, MessageKind::SYMBOL_TABLE)?)
 }
 
 /// A link in the header itself, and its index among the messages.

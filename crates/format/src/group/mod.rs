@@ -28,13 +28,21 @@ fn link(source: &dyn Source, entry: &Entry) -> Result<Link> {
     Link::parse(&entry.message, source.widths())
 }
 
+/// There is none in an old-style group.
+fn read_info(source: &dyn Source, header: &ObjectHeader) -> Result<Option<DenseInfo>> {
+    let body = header.body(source, MessageKind::LINK_INFO)?;
+    body.map(|body| DenseInfo::parse_for_links(&body, source.widths())).transpose()
+}
+
+fn open_table(source: &dyn Source, header: &ObjectHeader) -> Result<SymbolTable> {
+    SymbolTable::open(source, &header.required(source, MessageKind::SYMBOL_TABLE)?)
+}
+
 impl Links {
     pub fn open(source: &dyn Source, header: &ObjectHeader) -> Result<Self> {
-        let Some(info) = header.body(source, MessageKind::LINK_INFO)? else {
-            let table = SymbolTable::open(source, &header.required(source, MessageKind::SYMBOL_TABLE)?)?;
-            return Ok(Self { store: Store::SymbolTable(table), tracks_order: false });
+        let Some(info) = read_info(source, header)? else {
+            return Ok(Self { store: Store::SymbolTable(open_table(source, header)?), tracks_order: false });
         };
-        let info = DenseInfo::parse_for_links(&info, source.widths())?;
         let store = match Dense::open(source, Contents::Links, &info)? {
             Some(dense) => Store::Dense(Box::new(dense)),
             None => {

@@ -12,7 +12,7 @@
 use super::{MessageKind, ObjectHeader};
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
-use crate::heap::FractalHeap;
+use crate::heap::{FractalHeap, HeapPass};
 use crate::{Address, Bytes, Error, Result, Source, Widths};
 
 const STRUCTURE: &str = "shared message";
@@ -74,7 +74,8 @@ pub(crate) fn resolve_heap_id(source: &dyn Source, kind: MessageKind, id: &[u8])
         cursor.skip(10 + widths.offset)?;
         let heap = cursor.optional_address()?;
         if kinds.checked_shr(kind.0.into()).is_some_and(|bits| bits & 1 != 0) {
-            return FractalHeap::read(source, heap.ok_or_else(missing)?)?.object(source, id);
+            return FractalHeap::read(source, heap.ok_or_else(missing)?)?
+                .object(&mut HeapPass::new(source), id);
         }
     }
     Err(missing())

@@ -10,6 +10,7 @@
 use std::ops::Range;
 
 use crate::cursor::Cursor;
+use crate::encoder::put_number;
 use crate::{Address, Bytes, Error, Result, Source, Widths};
 
 const STRUCTURE: &str = "global heap";
@@ -17,12 +18,6 @@ const STRUCTURE: &str = "global heap";
 /// The size of what precedes a collection's objects, and also each object's data.
 pub(super) fn prefix_size(widths: Widths) -> usize {
     (8 + widths.length).next_multiple_of(8)
-}
-
-/// Fills `field` with a little-endian number.
-fn put(field: &mut [u8], value: u64) {
-    let digits = value.to_le_bytes().into_iter().chain(std::iter::repeat(0));
-    field.iter_mut().zip(digits).for_each(|(byte, digit)| *byte = digit);
 }
 
 /// Where an object lies in the global heap.
@@ -45,8 +40,8 @@ impl HeapId {
 
     /// Writes the ID at the start of `bytes`, which must have room for an address and 4 bytes more.
     pub fn encode(self, widths: Widths, bytes: &mut [u8]) {
-        put(&mut bytes[..widths.offset], self.collection.0);
-        put(&mut bytes[widths.offset..][..4], self.index.into());
+        put_number(&mut bytes[..widths.offset], self.collection.0);
+        put_number(&mut bytes[widths.offset..][..4], self.index.into());
     }
 
     /// The object. To read many, keep their [`Collection`].
@@ -70,7 +65,7 @@ impl Sequence {
 
     /// Writes the element at the start of `bytes`, which must have room for an address and 8 bytes more.
     pub fn encode(self, widths: Widths, bytes: &mut [u8]) {
-        put(&mut bytes[..4], self.count.into());
+        put_number(&mut bytes[..4], self.count.into());
         self.id.unwrap_or(HeapId { collection: Address(0), index: 0 }).encode(widths, &mut bytes[4..]);
     }
 }

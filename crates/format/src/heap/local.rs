@@ -17,7 +17,7 @@ fn prefix_size(widths: Widths) -> usize {
 
 #[derive(Clone, Debug)]
 pub(crate) struct LocalHeap {
-    pub(super) address: Address,
+    pub address: Address,
     pub(super) data: Address,
     pub(super) size: u64,
     pub(super) first_free: u64,

@@ -8,7 +8,7 @@ mod global_sweep;
 mod local;
 mod local_edit;
 
-pub(crate) use fractal::FractalHeap;
+pub(crate) use fractal::{FractalHeap, HeapPass};
 pub use global::{Collection, HeapId, Sequence};
 pub use global_edit::GlobalHeapWriter;
 pub(crate) use local::LocalHeap;

@@ -8,7 +8,7 @@
 
 use super::Dataspace;
 use crate::cursor::{Cursor, until_nul};
-use crate::encoder::Encoder;
+use crate::encoder::{Encoder, check_c_string};
 use crate::header::{owner, resolve};
 use crate::{Address, Bytes, Error, MessageKind, Result, Source, Widths};
 
@@ -41,9 +41,8 @@ pub struct NewAttribute<'a> {
 
 impl NewAttribute<'_> {
     pub(crate) fn encode(&self, widths: Widths) -> Result<Vec<u8>> {
-        if self.name.is_empty() || self.name.contains(&0) {
-            return Err(Error::Invalid("an attribute's name must not be empty or contain NUL".into()));
-        }
+        check_c_string(self.name)?;
+        self.dataspace.check_fits(widths)?;
         let dataspace = self.dataspace.encode(widths);
         let mut out = Encoder::new(widths);
         out.u8(3).u8(if self.shared_type { SHARED_TYPE } else { 0 });
@@ -62,7 +61,9 @@ impl NewAttribute<'_> {
 impl Attribute {
     pub(crate) fn parse(message: Bytes, creation_order: u32) -> Result<Self> {
         let mut cursor = Cursor::new(STRUCTURE, &message, Widths::default());
-        let (version, flags) = (cursor.version(1..=3)?, cursor.u8()?);
+        let version = cursor.version(1..=3)?;
+        let flags =
+            if version == 1 { cursor.skip(1).map(|()| 0) } else { cursor.flags(SHARED_TYPE | SHARED_SPACE) }?;
         let sizes = [cursor.count(2)?, cursor.count(2)?, cursor.count(2)?];
         cursor.skip(usize::from(version == 3))?;
         let mut part = |size: usize| {
@@ -73,7 +74,7 @@ impl Attribute {
         };
         let (mut name, datatype, dataspace) = (part(sizes[0])?, part(sizes[1])?, part(sizes[2])?);
         name.end = name.start + until_nul(&message[name.clone()]).len();
-        let (flags, value_start) = (if version == 1 { 0 } else { flags }, cursor.position());
+        let value_start = cursor.position();
         Ok(Self { message, flags, name, datatype, dataspace, value_start, creation_order })
     }
 

@@ -10,6 +10,7 @@ use crate::encoder::Encoder;
 use crate::{Dims, Result, Widths, limits};
 
 const HAS_MAXIMUM: u8 = 0x01;
+const SIMPLE_CLASS: u8 = 1;
 const NULL_CLASS: u8 = 2;
 
 /// The shape of a dataset or an attribute. A scalar has no axes.
@@ -26,10 +27,9 @@ impl Dataspace {
     pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
         let mut cursor = Cursor::new("dataspace", bytes, widths);
         let (version, rank, flags) = (cursor.version(1..=2)?, cursor.count(1)?, cursor.u8()?);
-        let null = cursor.u8()? == NULL_CLASS && version == 2;
-        cursor.skip(if version == 1 { 4 } else { 0 })?;
-        if rank > limits::RANK || (null && rank > 0) {
-            return Err(cursor.damaged(format!("it has {rank} axes")));
+        let class = if version == 1 { cursor.skip(5).map(|()| SIMPLE_CLASS)? } else { cursor.u8()? };
+        if rank > limits::RANK || class > NULL_CLASS || (class != SIMPLE_CLASS && rank > 0) {
+            return Err(cursor.damaged(format!("it has {rank} axes and the class {class}")));
         }
         let shape = cursor.dims(rank, widths.length)?;
         let max_shape: Dims = match flags & HAS_MAXIMUM {
@@ -39,7 +39,12 @@ impl Dataspace {
         if shape.iter().zip(&max_shape).any(|(extent, max)| extent > max || i64::try_from(*extent).is_err()) {
             return Err(cursor.damaged(format!("the shape {shape:?} passes its maximum {max_shape:?}")));
         }
-        Ok(Self { null, shape, max_shape })
+        Ok(Self { null: class == NULL_CLASS, shape, max_shape })
+    }
+
+    /// Fails unless a file of these widths can hold the extents, which [`encode`](Self::encode) would cut.
+    pub fn check_fits(&self, widths: Widths) -> Result<()> {
+        widths.check_lengths(self.shape.iter().chain(&self.max_shape).copied())
     }
 
     pub fn encode(&self, widths: Widths) -> Vec<u8> {

@@ -68,7 +68,8 @@ fn parse(cursor: &mut Cursor, depth: usize) -> Result<Datatype> {
         7 => Class::Reference(match head.bits as u8 & 0x0f {
             0 => ReferenceKind::Object,
             1 => ReferenceKind::Region,
-            other => ReferenceKind::Revised(other),
+            revised @ 2..=4 => ReferenceKind::Revised(revised),
+            other => return Err(cursor.damaged(format!("unknown kind of reference {other}"))),
         }),
         8 => enumeration(cursor, head)?,
         9 => match (head.child(cursor)?, head.bits & 0x0f) {
@@ -76,7 +77,8 @@ fn parse(cursor: &mut Cursor, depth: usize) -> Result<Datatype> {
                 padding: padding(cursor, head.bits >> 4)?,
                 charset: charset(cursor, head.bits >> 8)?,
             },
-            (base, _) => Class::Sequence(Box::new(base)),
+            (base, 0) => Class::Sequence(Box::new(base)),
+            (_, other) => return Err(cursor.damaged(format!("unknown variable-length kind {other}"))),
         },
         10 => return array(cursor, head),
         11 => complex(cursor, head)?,
@@ -103,7 +105,11 @@ fn integer(cursor: &mut Cursor, head: Head, signed: bool) -> Result<Integer> {
 fn float(cursor: &mut Cursor, head: Head) -> Result<Float> {
     let (offset, precision) = bit_range(cursor, head)?;
     let float = Float {
-        order: if head.version >= 3 && head.bits & 0x40 != 0 { ByteOrder::Vax } else { head.order() },
+        order: match head.order() {
+            order if head.version < 3 || head.bits & 0x40 == 0 => order,
+            ByteOrder::Big => ByteOrder::Vax,
+            _ => return Err(cursor.damaged("unknown byte order")),
+        },
         offset,
         precision,
         sign_position: (head.bits >> 8) as u8,
@@ -156,6 +162,9 @@ fn compound(cursor: &mut Cursor, head: Head) -> Result<Class> {
         let mut shape = Vec::new();
         if head.version == 1 {
             let rank = cursor.count(1)?;
+            if rank > 4 {
+                return Err(cursor.damaged(format!("a field has {rank} axes, and there is room for 4")));
+            }
             cursor.skip(11)?;
             shape.extend(cursor.dims(4, 4)?.into_iter().take(rank));
         }
@@ -170,12 +179,20 @@ fn compound(cursor: &mut Cursor, head: Head) -> Result<Class> {
         }
         fields.push(Field { name, offset, datatype });
     }
-    let mut spans: Vec<_> = fields.iter().map(|field| (field.offset, field.datatype.size)).collect();
-    spans.sort_unstable();
-    if spans.windows(2).any(|pair| pair[0].0 + pair[0].1 > pair[1].0) {
+    check_fields(cursor, &fields).map(|()| Class::Compound(fields))
+}
+
+fn check_fields(cursor: &Cursor, fields: &[Field]) -> Result<()> {
+    let mut sorted: Vec<&Field> = fields.iter().collect();
+    sorted.sort_unstable_by_key(|field| field.offset);
+    if !sorted.is_sorted_by(|a, b| a.offset + a.datatype.size <= b.offset) {
         return Err(cursor.damaged("two fields overlap"));
     }
-    Ok(Class::Compound(fields))
+    sorted.sort_unstable_by_key(|field| &field.name);
+    if let Some(pair) = sorted.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        return Err(cursor.damaged(format!("two fields are called \"{}\"", pair[0].name.escape_ascii())));
+    }
+    if fields.is_empty() { Err(cursor.damaged("it has no fields")) } else { Ok(()) }
 }
 
 fn enumeration(cursor: &mut Cursor, head: Head) -> Result<Class> {

@@ -92,7 +92,6 @@ fn class_and_bits(class: &Class) -> Result<(u8, u32)> {
             return Err(invalid(format_args!("its tag holds a NUL or passes {LONGEST_TAG} bytes")));
         }
         Class::Opaque { tag } => (5, tag.len().next_multiple_of(8) as u32),
-        Class::Compound(fields) if fields.is_empty() => return Err(invalid("it has no fields")),
         Class::Compound(fields) => (6, member_count(fields.len())?),
         Class::Reference(ReferenceKind::Object) => (7, 0),
         Class::Reference(ReferenceKind::Region) => (7, 1),

@@ -59,7 +59,7 @@ impl DenseInfo {
 
     fn parse(mut cursor: Cursor, order_width: usize) -> Result<Self> {
         cursor.version(0..=0)?;
-        let flags = cursor.u8()?;
+        let flags = cursor.flags(TRACKED | INDEXED)?;
         let info = Self {
             next_order: (flags & TRACKED != 0).then(|| cursor.uint(order_width)).transpose()?,
             order_indexed: flags & INDEXED != 0,

@@ -7,7 +7,10 @@
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
 use crate::heap::LocalHeap;
+use crate::source::WalkBudget;
 use crate::{Error, Result, Sink, Source, VisitExtent};
+
+const STRUCTURE: &str = "external file list";
 
 /// A stretch of a raw file. A dataset's bytes are its stretches, one after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +23,7 @@ pub struct ExternalFile {
 
 /// The number of files, the heap of their names, and a cursor at the first.
 fn open<'a>(source: &dyn Source, bytes: &'a [u8]) -> Result<(u16, LocalHeap, Cursor<'a>)> {
-    let mut cursor = Cursor::new("external file list", bytes, source.widths());
+    let mut cursor = Cursor::new(STRUCTURE, bytes, source.widths());
     cursor.version(1..=1)?;
     cursor.skip(5)?;
     Ok((cursor.u16()?, LocalHeap::read(source, cursor.address()?)?, cursor))
@@ -33,8 +36,10 @@ impl ExternalFile {
 
     pub fn parse_list(source: &dyn Source, bytes: &[u8]) -> Result<Vec<Self>> {
         let (used, heap, mut cursor) = open(source, bytes)?;
+        let mut budget = WalkBudget::new(STRUCTURE, source);
         let parse = |_| {
             let name = heap.string(source, cursor.length()?)?.to_vec();
+            budget.spend(heap.address, name.len() as u64)?;
             Ok(Self { name, offset: cursor.length()?, size: cursor.extent(source.widths().length)? })
         };
         (0..used).map(parse).collect()
@@ -45,8 +50,10 @@ impl ExternalFile {
         let count = u16::try_from(files.len()).ok().filter(|&count| count > 0);
         let count = count
             .ok_or_else(|| Error::Invalid(format!("a dataset cannot have {} external files", files.len())))?;
+        let widths = sink.superblock().widths;
+        widths.check_lengths(files.iter().flat_map(|file| [file.offset, file.size]))?;
         let (heap, names) = LocalHeap::create(sink, files.iter().map(|file| &file.name[..]))?;
-        let mut encoder = Encoder::new(sink.superblock().widths);
+        let mut encoder = Encoder::new(widths);
         encoder.u8(1).zeros(3).u16(count).u16(count).address(heap);
         for (file, name) in files.iter().zip(names) {
             encoder.length(name).length(file.offset).length(file.size);

@@ -12,6 +12,8 @@ use crate::encoder::Encoder;
 use crate::{Bytes, MessageKind, ObjectHeader, Result, Source, Widths};
 
 const STRUCTURE: &str = "fill value";
+const TIMES: u8 = 0x0f;
+const UNDEFINED: u8 = 0x10;
 const HAS_VALUE: u8 = 0x20;
 
 /// When libhdf5 writes the fill value into newly allocated space.
@@ -36,7 +38,12 @@ impl FillValue {
         if let Some(bytes) = header.body(source, MessageKind::FILL_VALUE)? {
             let mut cursor = Cursor::new(STRUCTURE, &bytes, source.widths());
             let (time, has_value) = match cursor.version(1..=3)? {
-                3 => cursor.u8().map(|flags| (flags >> 2 & 3, flags & HAS_VALUE != 0))?,
+                3 => match cursor.flags(TIMES | UNDEFINED | HAS_VALUE)? {
+                    flags if flags & UNDEFINED != 0 && flags & HAS_VALUE != 0 => {
+                        return Err(cursor.damaged("it is both undefined and given"));
+                    }
+                    flags => (flags >> 2 & 3, flags & HAS_VALUE != 0),
+                },
                 _ => cursor.take(3).map(|fields| (fields[1], fields[2] != 0))?,
             };
             let time = match time {

@@ -8,6 +8,7 @@ use crate::cursor::Cursor;
 use crate::{Result, Widths};
 
 const HAS_THRESHOLDS: u8 = 0x01;
+const HAS_ESTIMATES: u8 = 0x02;
 
 pub(crate) struct GroupInfo {
     /// The most links that stay in the group's header.
@@ -21,6 +22,7 @@ impl GroupInfo {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut cursor = Cursor::new("group info", bytes, Widths::default());
         cursor.version(0..=0)?;
-        Ok(Self { max_compact: if cursor.u8()? & HAS_THRESHOLDS == 0 { 8 } else { cursor.count(2)? } })
+        let flags = cursor.flags(HAS_THRESHOLDS | HAS_ESTIMATES)?;
+        Ok(Self { max_compact: if flags & HAS_THRESHOLDS == 0 { 8 } else { cursor.count(2)? } })
     }
 }

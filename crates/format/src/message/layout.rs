@@ -85,6 +85,7 @@ impl Layout {
             }
             Self::Contiguous { address, size } => {
                 let size = size.ok_or_else(|| invalid("contiguous data of unknown size"))?;
+                widths.check_lengths([size])?;
                 encoder.u8(3).u8(1).address(*address).length(size)
             }
             Self::Chunked(chunking) if chunking.index != IndexKind::BTree1 || chunking.unfiltered_edges => {
@@ -136,7 +137,11 @@ impl Chunking {
     }
 
     fn parse(cursor: &mut Cursor) -> Result<Self> {
-        let (flags, count, width) = (cursor.u8()?, cursor.count(1)?, cursor.count(1)?);
+        let (flags, count, width) =
+            (cursor.flags(UNFILTERED_EDGES | FILTERED_SINGLE)?, cursor.count(1)?, cursor.count(1)?);
+        if width > 8 {
+            return Err(cursor.damaged(format!("its extents have {width} bytes")));
+        }
         let extents = Self::parse_extents(cursor, count, width)?;
         // The arrays and the B-tree repeat their parameters in their own headers.
         let (index, parameters) = match cursor.u8()? {

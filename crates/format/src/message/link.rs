@@ -11,6 +11,7 @@ use crate::encoder::Encoder;
 use crate::{Address, Bytes, Error, Result, Widths};
 
 const STRUCTURE: &str = "link";
+const NAME_WIDTH: u8 = 0x03;
 const HAS_ORDER: u8 = 0x04;
 const HAS_KIND: u8 = 0x08;
 const HAS_CHARSET: u8 = 0x10;
@@ -45,12 +46,12 @@ pub enum LinkTarget {
 }
 
 impl LinkTarget {
-    /// The kind and the value, checked for what the format cannot hold.
     /// Fails if no link can hold this target.
     pub fn check(&self) -> Result<()> {
         self.encode().map(drop)
     }
 
+    /// The kind and the value.
     fn encode(&self) -> Result<(u8, Vec<u8>)> {
         let is_text = |text: &[u8]| !text.is_empty() && !text.contains(&0);
         let (kind, data) = match self {
@@ -109,11 +110,14 @@ impl Link {
     pub(crate) fn parse(bytes: &Bytes, widths: Widths) -> Result<Self> {
         let mut cursor = Cursor::new(STRUCTURE, bytes, widths);
         cursor.version(1..=1)?;
-        let flags = cursor.u8()?;
+        let flags = cursor.flags(NAME_WIDTH | HAS_ORDER | HAS_KIND | HAS_CHARSET)?;
         let kind = if flags & HAS_KIND == 0 { HARD } else { cursor.u8()? };
         let creation_order = (flags & HAS_ORDER != 0).then(|| cursor.uint(8)).transpose()?;
         cursor.skip(usize::from(flags & HAS_CHARSET != 0))?;
-        let name_size = cursor.count(1 << (flags & 3))?;
+        let name_size = cursor.count(1 << (flags & NAME_WIDTH))?;
+        if name_size == 0 {
+            return Err(cursor.damaged("it has no name"));
+        }
         let name = cursor.share(bytes, name_size)?;
         if kind == HARD {
             return Ok(Self { name, target: LinkTarget::Hard(cursor.address()?), creation_order });

@@ -3,8 +3,8 @@
 use super::*;
 use crate::testing::{MemorySink, Random};
 use crate::{
-    Address, Dims, Error, HeapId, Region, Sequence, Slab, StoredSelection, Superblock, UNLIMITED,
-    VirtualMapping, Widths,
+    Address, Bytes, Dims, Error, HeaderOptions, HeapId, MessageKind, NewMessage, ObjectHeader, Region,
+    Sequence, Slab, StoredSelection, Superblock, UNLIMITED, VirtualMapping, Widths,
 };
 
 const WIDTHS: [Widths; 2] = [Widths { offset: 8, length: 8 }, Widths { offset: 4, length: 2 }];
@@ -131,4 +131,70 @@ fn selections_round_trip_at_every_width() {
 fn a_new_superblock_round_trips_behind_a_user_block() {
     let superblock = Superblock { root: Address(48), end: Address(999), ..Superblock::new() };
     assert_eq!(Superblock::parse(&superblock.encode(None, 512)).unwrap(), superblock);
+}
+
+/// Checks that `sound` is parsed, and is taken for damage with any one of `changes`, each a place and a byte.
+fn assert_refuses<T>(sound: &[u8], changes: &[(usize, u8)], parse: impl Fn(&Bytes) -> crate::Result<T>) {
+    assert!(parse(&sound.into()).is_ok());
+    for &(at, byte) in changes {
+        let mut bytes = sound.to_vec();
+        bytes[at] = byte;
+        assert!(matches!(parse(&bytes.into()), Err(Error::Damaged { .. })), "{byte:#x} at {at} of {sound:?}");
+    }
+}
+
+#[test]
+fn unknown_flags_and_classes_are_damage() {
+    let widths = Widths { offset: 2, length: 2 };
+    assert_refuses(&[2, 1, 0, 1, 5, 0], &[(3, 0), (3, 2), (3, 3)], |bytes| Dataspace::parse(bytes, widths));
+    assert_refuses(&[1, 0, 1, b'a', 9, 0], &[(1, 0x20), (2, 0)], |bytes| Link::parse(bytes, widths));
+    assert_refuses(&[0, 0, 255, 255, 255, 255], &[(1, 4)], |bytes| DenseInfo::parse_for_links(bytes, widths));
+    assert_refuses(&[0, 0], &[(1, 4)], |bytes| GroupInfo::parse(bytes));
+    assert_refuses(&[2, 0, 1, 0, 0, 0, 0, 0, 0], &[(1, 4)], |bytes| Attribute::parse(bytes.clone(), 0));
+    assert_refuses(&[4, 2, 0, 2, 1, 5, 4, 2, 9, 0], &[(2, 4), (4, 9)], |bytes| Layout::parse(bytes, widths));
+    let slab = [&[9, 0, 2, 0, 0, 0, 3, 0, 0, 0, 1, 2, 1, 0, 0, 0][..], &[1, 0].repeat(4)].concat();
+    assert_refuses(&slab, &[(10, 3)], |bytes| Region::parse(bytes, widths));
+    assert_refuses(&[3, 0x20, 1, 0, 0, 0, 7], &[(1, 0x60), (1, 0x30)], |body| {
+        let (sink, messages) =
+            (MemorySink::new(), [NewMessage { kind: MessageKind::FILL_VALUE, flags: 0, body }]);
+        let options = HeaderOptions { track_order: false, links: 1 };
+        FillValue::read(&sink, &ObjectHeader::create(&sink, &messages, options)?)
+    });
+}
+
+#[test]
+fn types_that_libhdf5_refuses_are_damage() {
+    let (parse, text) = (|bytes: &Bytes| Datatype::parse(bytes), [0x13, 0, 0, 0, 1, 0, 0, 0]);
+    assert_refuses(&[0x17, 0, 0, 0, 8, 0, 0, 0], &[(1, 5)], parse);
+    assert_refuses(&[[0x19, 0, 0, 0, 16, 0, 0, 0], text].concat(), &[(1, 2)], parse);
+    let vax = [0x31, 0x61, 31, 0, 4, 0, 0, 0, 0, 0, 32, 0, 23, 8, 0, 23, 129, 0, 0, 0];
+    assert_refuses(&vax, &[(1, 0x60)], parse);
+    let pair = [&[0x36, 2, 0, 0, 2, 0, 0, 0][..], b"a\0\0", &text, b"b\0\x01", &text].concat();
+    assert_refuses(&pair, &[(1, 0), (19, b'a'), (21, 0)], parse);
+    let shape = [1, 0, 0, 0].repeat(4);
+    let early = [&[0x16, 1, 0, 0, 1, 0, 0, 0, b'a'][..], &[0; 23], &shape, &text].concat();
+    assert_refuses(&early, &[(20, 5)], parse);
+}
+
+#[test]
+fn lengths_that_the_file_cannot_hold_are_refused() {
+    let (widths, sink) = (WIDTHS[1], MemorySink::with_widths(WIDTHS[1]));
+    for (length, fits) in [(0xfffe, true), (0xffff, false), (0x1_0005, false)] {
+        let space = Dataspace { null: false, shape: [1][..].into(), max_shape: [length][..].into() };
+        assert_eq!(space.check_fits(widths).is_ok(), fits);
+        assert_eq!(Layout::Contiguous { address: None, size: Some(length) }.encode(widths).is_ok(), fits);
+        let file = ExternalFile { name: b"raw".into(), offset: length, size: UNLIMITED };
+        assert_eq!(ExternalFile::write_list(&sink, &[file]).is_ok(), fits);
+    }
+}
+
+#[test]
+fn external_files_cannot_all_share_one_long_name() {
+    let sink = MemorySink::new();
+    let file = |name: Vec<u8>| ExternalFile { name, offset: 0, size: 1 };
+    let files = [file(vec![b'n'; 5000]), file(b"a".into()), file(b"b".into())];
+    let mut message = ExternalFile::write_list(&sink, &files).unwrap();
+    assert_eq!(ExternalFile::parse_list(&sink, &message).unwrap(), files);
+    message.copy_within(16..40, 40);
+    assert!(matches!(ExternalFile::parse_list(&sink, &message), Err(Error::Damaged { .. })));
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::encoder::Encoder;
 use crate::heap::doubling::DoublingTable;
-use crate::{Address, Result, Sink, Source, checksum};
+use crate::{Address, Result, Sink, Source, checksum, limits};
 
 /// The ends of full blocks are forgotten below this size, which keeps the free list short.
 const USEFUL_REMNANT: u64 = 64;
@@ -141,7 +141,7 @@ impl FractalHeap {
             return Err(self.damaged(format!("its next block is at offset {offset}")));
         }
         let (size, prefix) = (cell.size, self.direct_prefix());
-        if size < prefix + needed || size > crate::limits::FILTERED_HEAP_BYTES {
+        if size < prefix + needed || size > limits::HEAP_BLOCK_BYTES {
             return Ok(());
         }
 

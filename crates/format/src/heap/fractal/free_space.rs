@@ -165,6 +165,7 @@ impl FractalHeap {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::heap::HeapPass;
     use crate::testing::MemorySink;
 
     #[test]
@@ -182,8 +183,8 @@ mod tests {
         assert!(heap.read_free_space(&sink).unwrap().sections.is_empty());
 
         let second = heap.insert(&sink, b"second").unwrap();
-        assert_eq!(*heap.object(&sink, &first).unwrap(), *b"first");
-        assert_eq!(*heap.object(&sink, &second).unwrap(), *b"second");
+        assert_eq!(*heap.object(&mut HeapPass::new(&sink), &first).unwrap(), *b"first");
+        assert_eq!(*heap.object(&mut HeapPass::new(&sink), &second).unwrap(), *b"second");
         sink.assert_covered_by(|visit| heap.for_each_extent(&sink, visit));
     }
 }

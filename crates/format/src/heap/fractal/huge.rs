@@ -8,12 +8,15 @@
 
 use std::cmp::Ordering;
 
-use super::{FractalHeap, HUGE, STRUCTURE, Stored};
+use super::{FractalHeap, HUGE, HeapPass, STRUCTURE, Stored};
+use crate::address::width_for;
 use crate::btree::BTree2;
 use crate::cursor::little_endian;
 use crate::encoder::Encoder;
+use crate::sink::free_all;
 use crate::{Address, Bytes, Error, Result, Sink, Source, VisitExtent};
 
+/// The types of record. In a filtered heap each is one more.
 const BY_KEY: u8 = 1;
 const BY_ADDRESS: u8 = 3;
 const KEYS_WRAPPED: u8 = 0x01;
@@ -27,13 +30,17 @@ impl FractalHeap {
         self.id_size > self.place_size()
     }
 
+    fn huge_record_kind(&self) -> u8 {
+        u8::from(self.is_filtered()) + if self.ids_hold_places() { BY_ADDRESS } else { BY_KEY }
+    }
+
     fn huge_record_size(&self) -> usize {
         self.place_size() + if self.ids_hold_places() { 0 } else { self.widths.length }
     }
 
     fn open_huge_index(&self, source: &dyn Source) -> Result<BTree2> {
         let address = self.huge_index.ok_or_else(|| self.damaged("it has no huge objects".into()))?;
-        BTree2::read(source, address, self.huge_record_size())
+        BTree2::read(source, address, &[self.huge_record_kind()], self.huge_record_size())
     }
 
     /// Compares a record with an ID after its first byte.
@@ -56,7 +63,8 @@ impl FractalHeap {
         self.damaged("a huge object is missing".into())
     }
 
-    pub(super) fn huge(&self, source: &dyn Source, id: &[u8]) -> Result<Bytes> {
+    pub(super) fn huge(&self, pass: &mut HeapPass, id: &[u8]) -> Result<Bytes> {
+        let source = pass.source;
         let place = if self.ids_hold_places() {
             id.into()
         } else {
@@ -70,7 +78,7 @@ impl FractalHeap {
         }
         let mut cursor = source.cursor(STRUCTURE, self.address, &place);
         cursor.skip(self.widths.offset + self.widths.length)?;
-        self.unfilter(source, Stored { address, size, mask: cursor.u32()? }, cursor.length()?)
+        pass.unfilter(self, Stored { address, size, mask: cursor.u32()? }, cursor.length()?, |_| Ok(()))
     }
 
     pub(super) fn for_each_huge_extent(&self, source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
@@ -88,10 +96,10 @@ impl FractalHeap {
     pub(super) fn insert_huge(&mut self, sink: &dyn Sink, object: &[u8], id: &mut Encoder) -> Result<()> {
         let (size, key) = (object.len() as u64, self.counts.last_huge_key.saturating_add(1));
         let key_width = self.id_size.saturating_sub(1).min(self.widths.length);
-        if self.flags & KEYS_WRAPPED != 0 || crate::address::width_for(key) > key_width {
+        if self.flags & KEYS_WRAPPED != 0 || width_for(key) > key_width {
             return Err(Error::Unsupported("adding to a heap that has used all its keys".into()));
         }
-        let kind = if self.ids_hold_places() { BY_ADDRESS } else { BY_KEY };
+        let kind = self.huge_record_kind();
         let mut index = match self.huge_index {
             Some(_) => self.open_huge_index(sink)?,
             None => BTree2::create(sink, kind, self.huge_record_size())?,
@@ -126,7 +134,7 @@ impl FractalHeap {
         self.counts.huge = self.counts.huge.saturating_sub(1);
         self.counts.huge_bytes = self.counts.huge_bytes.saturating_sub(size);
         if index.len == 0 {
-            index.for_each_extent(sink, &mut |address, size| sink.free(address, size))?;
+            free_all(sink, |visit| index.for_each_extent(sink, visit))?;
             (self.huge_index, self.counts.last_huge_key) = (None, 0);
         }
         sink.free(address, size)

@@ -14,13 +14,16 @@ mod edit;
 mod extents;
 mod free_space;
 mod huge;
+mod pass;
+
+pub(crate) use pass::HeapPass;
 
 use super::doubling::DoublingTable;
 use crate::address::width_for;
 use crate::cursor::little_endian;
 use crate::encoder::Encoder;
 use crate::message::Filter;
-use crate::{Address, Bytes, Error, Result, Sink, Source, Widths, checksum, limits};
+use crate::{Address, Bytes, Error, Result, Sink, Source, Widths, checksum};
 
 const STRUCTURE: &str = "fractal heap";
 const CHECKSUMMED_BLOCKS: u8 = 0x02;
@@ -182,10 +185,10 @@ impl FractalHeap {
         !self.filters.is_empty()
     }
 
-    pub fn object(&self, source: &dyn Source, id: &[u8]) -> Result<Bytes> {
-        match self.parse_id(source, id)? {
-            Id::Managed { offset, size } => self.managed(source, offset, size),
-            Id::Huge(key) => self.huge(source, key),
+    pub fn object(&self, pass: &mut HeapPass, id: &[u8]) -> Result<Bytes> {
+        match self.parse_id(pass.source, id)? {
+            Id::Managed { offset, size } => self.managed(pass, offset, size),
+            Id::Huge(key) => self.huge(pass, key),
             Id::Tiny(object) => Ok(object.into()),
         }
     }
@@ -243,13 +246,14 @@ impl FractalHeap {
         Ok(Place { block, block_size, within })
     }
 
-    fn managed(&self, source: &dyn Source, offset: u64, size: u64) -> Result<Bytes> {
+    fn managed(&self, pass: &mut HeapPass, offset: u64, size: u64) -> Result<Bytes> {
+        let source = pass.source;
         let Place { block, block_size, within } = self.locate(source, offset, size)?;
         if !self.is_filtered() {
             return source.read(STRUCTURE, block.address.plus(within), size);
         }
-        let bytes = self.unfilter(source, block, block_size)?;
-        self.check_direct(source, block.address, &bytes)?;
+        let bytes =
+            pass.unfilter(self, block, block_size, |bytes| self.check_direct(source, block.address, bytes))?;
         Ok(bytes.slice(within as usize..(within + size) as usize))
     }
 
@@ -304,13 +308,5 @@ impl FractalHeap {
         let mut block = bytes.to_vec();
         block[place..place + checksum::SIZE].fill(0);
         checksum::compare(STRUCTURE, address, &block, stored)
-    }
-
-    fn unfilter(&self, source: &dyn Source, stored: Stored, size: u64) -> Result<Bytes> {
-        if size > limits::FILTERED_HEAP_BYTES {
-            return Err(Error::Unsupported(format!("a compressed heap block of {size} bytes")));
-        }
-        let bytes = source.read(STRUCTURE, stored.address, stored.size)?;
-        source.unfilter(&self.filters, stored.mask, &bytes, size as usize)
     }
 }

@@ -27,8 +27,8 @@ pub(crate) use write::{Gate, JournalBuilder};
 
 const STAMP: Stamp<7> = Stamp(*b"HSLABJN");
 const ENTRY_SIZE: usize = 24;
-/// The most that is copied or hashed at a time.
-const PIECE_SIZE: u64 = 1 << 20;
+/// The most that is copied or hashed at a time, which stays in the processor's cache between the read and its use.
+const PIECE_SIZE: u64 = 256 << 10;
 
 pub(crate) type TrailerBytes = [u8; STAMP.size()];
 

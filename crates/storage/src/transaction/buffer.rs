@@ -15,6 +15,8 @@ use crate::journal::JournalBuilder;
 use crate::record::RECORD_SIZE;
 
 const MIN_PAGES: usize = 4;
+/// Overwrites of this fraction of the capacity, or more, bypass the buffer.
+const BYPASS_SHARE: u64 = 64;
 
 pub(super) struct Buffer {
     pages: HashMap<u64, Page>,
@@ -106,6 +108,25 @@ impl Buffer {
             return;
         }
         self.spill.forget(&pages);
+        self.evict(pages);
+    }
+
+    /// Whether an overwrite of `size` bytes is better spilled at once than copied here first.
+    pub(super) fn is_bypassed_by(&self, size: usize) -> bool {
+        size as u64 / PAGE_SIZE >= self.capacity as u64 / BYPASS_SHARE
+    }
+
+    /// Writes whole pages straight to the spill area.
+    pub(super) fn bypass(&mut self, disk: &Disk, space: &Space, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let gap = (self.capacity as u64 * PAGE_SIZE).min(bytes.len() as u64);
+        self.spill.keep_clear_of(self.spill_floor(space), gap, disk)?;
+        self.spill.write(disk, offset, bytes)?;
+        self.evict(offset..offset + bytes.len() as u64);
+        Ok(())
+    }
+
+    /// Drops whole pages from memory, written or not.
+    fn evict(&mut self, pages: Range<u64>) {
         if (pages.end - pages.start) / PAGE_SIZE > self.pages.capacity() as u64 {
             self.pages.retain(|offset, _| !pages.contains(offset));
         } else {

@@ -76,21 +76,28 @@ impl State {
             .try_for_each(|piece| self.buffer.write(disk, &self.space, piece, bytes))
     }
 
-    /// Buffers the parts of a write that need it, and returns those that go straight to the storage.
+    /// Buffers or spills the parts of a write that need it, and returns those that go straight to the storage.
     fn write_large(&mut self, disk: &Disk, range: Range<u64>, bytes: &[u8]) -> io::Result<Transfers> {
         let unprotected = !self.space.protects(&range);
-        let mut direct = Transfers::default();
+        let bypasses = self.buffer.is_bypassed_by(bytes.len());
+        let (mut direct, mut spilled) = (Transfers::default(), Transfers::default());
         for piece in Piece::split(range.start, bytes.len()) {
             let whole = piece.is_whole();
             let goes_direct = unprotected || (whole && !self.space.protects(&piece.in_file()));
             if goes_direct {
                 direct.push(piece.in_file().start, piece.in_buffer.clone());
+            } else if whole && bypasses {
+                spilled.push(piece.page, piece.in_buffer);
+                continue;
             }
             // A page shared with a neighbour is buffered even so. Otherwise the neighbour could load it
             // before our write lands, and write it back after.
             if !(goes_direct && whole) {
                 self.buffer.write(disk, &self.space, piece, bytes)?;
             }
+        }
+        for (offset, part) in spilled.0 {
+            self.buffer.bypass(disk, &self.space, offset, &bytes[part])?;
         }
         direct.in_file().for_each(|range| self.buffer.discard(&range));
         Ok(direct)

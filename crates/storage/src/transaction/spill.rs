@@ -33,26 +33,54 @@ impl Spill {
         self.runs.is_empty()
     }
 
+    /// The run that holds the page at `page`, from there on.
+    fn run_of(&self, page: u64) -> Option<Run> {
+        let (&first, run) = self.runs.range(..=page).next_back()?;
+        let skipped = page - first;
+        (skipped < run.length).then(|| Run { length: run.length - skipped, position: run.position + skipped })
+    }
+
     /// Where the page at `page` is kept, if it is here.
     pub(super) fn find(&self, page: u64) -> Option<u64> {
-        let (&first, run) = self.runs.range(..=page).next_back()?;
-        (page - first < run.length).then(|| self.start + run.position + (page - first))
+        self.run_of(page).map(|run| self.start + run.position)
     }
 
     /// Where to keep the page at `page`. The area must be clear of the used space.
     pub(super) fn place(&mut self, page: u64) -> u64 {
-        if let Some(offset) = self.find(page) {
-            return offset;
-        }
+        self.find(page).unwrap_or_else(|| self.append(page, PAGE_SIZE))
+    }
+
+    /// Makes room at the end for `length` bytes of pages that are not here yet, and says where.
+    fn append(&mut self, page: u64, length: u64) -> u64 {
         let position = self.length;
-        self.length += PAGE_SIZE;
+        self.length += length;
         match self.runs.range_mut(..page).next_back() {
             Some((first, run)) if first + run.length == page && run.position + run.length == position => {
-                run.length += PAGE_SIZE;
+                run.length += length;
             }
-            _ => drop(self.runs.insert(page, Run { length: PAGE_SIZE, position })),
+            _ => drop(self.runs.insert(page, Run { length, position })),
         }
         self.start + position
+    }
+
+    /// Stores whole pages, the first of which is `page`. A page counts as here only once it is written.
+    pub(super) fn write(&mut self, disk: &Disk, mut page: u64, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            // Up to the end of this page's run, or else to the start of the next.
+            let (position, room) = match self.run_of(page) {
+                Some(run) => (run.position, run.length),
+                None => {
+                    (self.length, self.runs.range(page..).next().map_or(u64::MAX, |(next, _)| next - page))
+                }
+            };
+            let (part, rest) = bytes.split_at(room.min(bytes.len() as u64) as usize);
+            disk.write(self.start + position, part)?;
+            if position == self.length {
+                self.append(page, part.len() as u64);
+            }
+            (page, bytes) = (page + part.len() as u64, rest);
+        }
+        Ok(())
     }
 
     pub(super) fn forget(&mut self, pages: &Range<u64>) {

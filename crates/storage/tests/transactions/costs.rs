@@ -54,3 +54,22 @@ fn new_data_is_written_once_and_new_zeros_not_at_all() {
     assert!(disk.log().into_iter().map(length).sum::<usize>() < 2_020_000);
     assert!(read(&*disk, zeros, 5_000_000).iter().all(|&byte| byte == 0));
 }
+
+#[test]
+fn a_large_overwrite_goes_to_the_spill_area_in_one_write() {
+    let disk = Arc::new(RecordingStorage::new(plain_file(&vec![7; 3_000_000])));
+    let (transaction, mut expected) = (open(disk.clone(), Options::default()), vec![7; 2_900_000]);
+    // The third covers pages that are spilled, that wait in memory, and that are untouched.
+    for (seed, start, size, writes) in
+        [(1, 700_001, 600_000, 2), (2, 50_000, 10_000, 0), (3, 7, 2_000_000, 3)]
+    {
+        let (before, bytes) = (disk.operations(), pattern(seed, size));
+        transaction.write_at(1000 + start as u64, &bytes).unwrap();
+        expected[start..][..bytes.len()].copy_from_slice(&bytes);
+        assert_eq!(disk.operations() - before, writes);
+        assert!(read_own(&transaction, 1000, 2_900_000) == expected);
+    }
+    assert!(read(&*disk, 1000, 2_900_000).iter().all(|&byte| byte == 7));
+    commit(&transaction);
+    assert!(read(&*disk, 1000, 2_900_000) == expected);
+}

@@ -37,7 +37,7 @@ fn scripts(sync: bool) -> Vec<Script> {
     let script = |(at, edits): (usize, _)| Script {
         edits,
         superblock_offset: [0, 512, 0][at % 3],
-        options: Options { sync, memory_budget: [0, 1 << 20][at % 2] },
+        options: Options { sync, memory_budget: [0, 32 << 20][at % 2] },
     };
     all.enumerate().map(script).collect()
 }

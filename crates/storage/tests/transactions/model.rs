@@ -199,7 +199,7 @@ proptest! {
     fn a_transaction_sees_its_edits_and_the_file_holds_the_last_commit(
         edits in prop::collection::vec((edit(), prop::bool::weighted(0.3)), 1..80),
         superblock_offset in prop::sample::select(vec![0, 512, 8192]),
-        memory_budget in prop::sample::select(vec![0, 60_000, 1 << 20]),
+        memory_budget in prop::sample::select(vec![0, 60_000, 32 << 20]),
     ) {
         let storage = memory(&Model::first_file(superblock_offset));
         let mut model = Model::new(storage.clone(), superblock_offset, Options { sync: false, memory_budget }).unwrap();

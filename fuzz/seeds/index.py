@@ -10,6 +10,7 @@ import hyperslab as hs
 import numpy as np
 
 SEPARATOR = b"<|>"
+UNSEAL, UPDATE, FROM_END, VERIFY = 4, 8, 16, 32
 COLUMNS = [("i", "i1"), ("x", "<f4"), ("s", "S2")]
 
 
@@ -43,7 +44,7 @@ def main(folder):
     histories = [[], [np.s_[100:400], np.s_[4000:4150:50], np.s_[5:9]]]
     for number, kind, history in itertools.product(range(3), ["sorted", "minmax"], histories):
         found = parts(COLUMNS[number][0], kind, history)
-        for flags in (0, 4 | 16, 8):
+        for flags in (0, FROM_END, VERIFY, UNSEAL, UPDATE):
             seed = SEPARATOR.join([bytes([number | flags]), *found])
             (folder / f"{number}-{kind}-{len(history)}-{flags}").write_bytes(seed)
 

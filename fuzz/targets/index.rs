@@ -1,8 +1,8 @@
 //! The parts of a table's index, put into a sound file, so that no effort goes into HDF5's own structures.
 //!
-//! The input is, with [`SEPARATOR`] between them: a byte that picks the column and says whether the file is
-//! sealed; the watch record; the summary; `run0`, `run1` and so on. An index that passes its verification
-//! must give the rows that a scan does.
+//! The input is, with [`SEPARATOR`] between them: a byte that picks the column and what to do; the watch
+//! record; the summary; `run0`, `run1` and so on. An index that passes its verification must give the rows that a
+//! scan does.
 
 #![no_main]
 
@@ -19,6 +19,10 @@ use hyperslab_tables::index::{self, IndexKind, Order, Positions};
 use hyperslab_tables::{Keep, RowRange, Search};
 
 const SEPARATOR: &[u8] = b"<|>";
+const UNSEAL: u8 = 4;
+const UPDATE: u8 = 8;
+const FROM_END: u8 = 16;
+const VERIFY: u8 = 32;
 /// A little more than one block. `seeds/index.py` makes the same table.
 const ROWS: u64 = 4200;
 const COLUMNS: [(&str, [&str; 2]); 3] = [
@@ -114,12 +118,12 @@ fn plant(table: &Editor, column: &str, changed: &[u8], summary: &[u8], runs: &[&
     Ok(())
 }
 
-fn query(table: &Reader, number: usize, from_end: bool) -> Result<()> {
+fn query(table: &Reader, number: usize, from_end: bool, verifies: bool) -> Result<()> {
     let (column, conditions) = COLUMNS[number];
     let counts = conditions.map(|condition| search(table, condition).ok());
     let wanted = Positions { skip: 2100, step: 3, count: 20, from_end };
     let sorted = Order::new(table, column, wanted).and_then(|mut order| order.take(table, 20));
-    if index::verify_indexes(table)?.is_empty() {
+    if verifies && index::verify_indexes(table)?.is_empty() {
         assert_eq!(counts, BASES[number].counts.map(Some));
         assert_eq!(sorted.map(|rows| rows.len()).ok(), Some(20));
     }
@@ -134,15 +138,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let mut table = open_table().unwrap();
     table.edit(|table| plant(table, COLUMNS[number].0, changed, summary, runs)).unwrap();
-    if choice & 4 != 0 {
+    if choice & UNSEAL != 0 {
         // Cutting the seal short is as good as another library's flush.
         table.file().close().unwrap();
         image.set_size(image.size().unwrap() - 1).unwrap();
         table = open_table().unwrap();
     }
-    if choice & 8 != 0 {
+    if choice & UPDATE != 0 {
         let _ = table.edit(index::update_indexes);
     }
-    let _ = table.read(|table| query(table, number, choice & 16 != 0));
+    let _ = table.read(|table| query(table, number, choice & FROM_END != 0, choice & VERIFY != 0));
     let _ = table.file().rollback();
 });

@@ -193,22 +193,8 @@ impl Transaction {
     pub fn allocate(&self, size: u64) -> io::Result<u64> {
         let state = &mut *self.state_to_write()?;
         let offset = state.space.allocate(size)?;
-        self.note_allocation(state).map(|()| offset)
-    }
-
-    /// Allocates the `extra` bytes that follow the `size` at `offset`, if they are free.
-    pub fn try_extend(&self, offset: u64, size: u64, extra: u64) -> io::Result<bool> {
-        let state = &mut *self.state_to_write()?;
-        let range = state.space.used_range(offset, size)?;
-        if !state.space.allocate_at(range.end, extra) {
-            return Ok(false);
-        }
-        self.note_allocation(state).map(|()| true)
-    }
-
-    fn note_allocation(&self, state: &mut State) -> io::Result<()> {
         state.dirty = true;
-        self.latch(state.buffer.make_way(&self.disk, &state.space))
+        self.latch(state.buffer.make_way(&self.disk, &state.space)).map(|()| offset)
     }
 
     /// Writes to space that is in use, whether by the last commit or newly allocated.

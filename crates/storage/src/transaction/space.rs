@@ -70,26 +70,13 @@ impl Space {
                 format!("no file has room for {size} more bytes"),
             ));
         }
-        self.take(start..start + size);
-        Ok(start)
-    }
-
-    /// Allocates the `size` bytes at `start`, if they are free or past the end.
-    pub(super) fn allocate_at(&mut self, start: u64, size: u64) -> bool {
-        let inside = start..start.saturating_add(size).min(self.end);
-        let available = size <= MAX_END - start && (inside.is_empty() || self.free.ranges().covers(&inside));
-        if available {
-            self.take(start..start + size);
-        }
-        available
-    }
-
-    fn take(&mut self, range: Range<u64>) {
+        let range = start..start + size;
         if range.start < self.end {
             self.free.remove(range.clone());
             self.reused.insert(range.start..range.end.min(self.committed_end));
         }
         self.end = self.end.max(range.end);
+        Ok(start)
     }
 
     /// Frees a range that is in use.

@@ -21,10 +21,6 @@ pub enum Edit {
         length: u64,
         zeros: bool,
     },
-    Extend {
-        object: usize,
-        extra: u64,
-    },
     Free {
         object: usize,
         keep: u64,
@@ -44,7 +40,6 @@ pub fn edit() -> impl Strategy<Value = Edit> {
         1 => size().prop_map(Edit::AddZeros),
         8 => (0..99usize, part(), size(), 0..8)
             .prop_map(|(object, start, length, kind)| Edit::Overwrite { object, start, length, zeros: kind == 0 }),
-        1 => (0..99usize, size()).prop_map(|(object, extra)| Edit::Extend { object, extra }),
         4 => (0..99usize, part()).prop_map(|(object, keep)| Edit::Free { object, keep }),
         1 => Just(Edit::FindFreeSpace),
         4 => prop_oneof![6 => Just(Edit::Commit), 1 => Just(Edit::Rollback), 1 => Just(Edit::Abandon)],
@@ -144,14 +139,6 @@ impl Model {
                     self.write(range.start + start, length.min(object.len() as u64 - start), zeros)?;
                 object[start as usize..][..bytes.len()].copy_from_slice(&bytes);
                 self.current.0.insert(range.start, object);
-            }
-            Edit::Extend { object, extra } => {
-                let Some(range) = self.pick(object) else { return Ok(()) };
-                if self.transaction.try_extend(range.start, range.end - range.start, extra)? {
-                    self.assert_unused(range.end..range.end + extra);
-                    let bytes = self.write(range.end, extra, false)?;
-                    self.current.0.get_mut(&range.start).unwrap().extend(bytes);
-                }
             }
             Edit::Free { object, keep } => {
                 let Some(range) = self.pick(object) else { return Ok(()) };

@@ -21,8 +21,6 @@ fn freed_space_is_reused_by_best_fit_and_only_when_safe() {
     assert_eq!(transaction.allocate(80).unwrap(), new);
     commit(&transaction);
     assert_eq!([90, 90].map(|size| transaction.allocate(size).unwrap()), [small, large]);
-    assert!(transaction.try_extend(large, 90, 210).unwrap());
-    assert!(!transaction.try_extend(small, 90, 11).unwrap());
 }
 
 #[test]
@@ -71,7 +69,6 @@ fn mistakes_are_refused_and_change_nothing() {
     }
     assert!(transaction.free(0, 8).is_err());
     assert_eq!(transaction.allocate(u64::MAX).unwrap_err().kind(), ErrorKind::FileTooLarge);
-    assert!(!transaction.try_extend(new + 50, 50, u64::MAX).unwrap());
     assert!(transaction.commit(|_| b"nonsense".to_vec()).is_err());
     assert_eq!(transaction.read_at(u64::MAX, &mut [0; 4]).unwrap(), 0);
     commit(&transaction);

@@ -39,7 +39,8 @@ fn absorb(state: &mut [u32; 3], group: &[u8; 12]) {
 
 /// Checks that `stored` is the hash of `body`.
 pub(crate) fn compare(structure: &'static str, address: Address, body: &[u8], stored: u32) -> Result<()> {
-    let computed = lookup3(body);
+    // A fuzzer cannot forge checksums, and would get no further.
+    let computed = if cfg!(fuzzing) { stored } else { lookup3(body) };
     if computed == stored {
         return Ok(());
     }

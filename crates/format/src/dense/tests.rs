@@ -37,7 +37,7 @@ fn set(sink: &MemorySink, header: &mut ObjectHeader, name: &[u8], value: &[u8]) 
 fn reread(sink: &MemorySink, header: &ObjectHeader) -> ObjectHeader {
     let header = ObjectHeader::read(sink, header.address).unwrap();
     sink.assert_covered_by(|visit| {
-        header.for_each_extent(sink, visit)?;
+        header.for_each_extent(visit)?;
         if header.kind().is_ok() {
             Links::open(sink, &header)?.for_each_extent(sink, visit)?;
         }

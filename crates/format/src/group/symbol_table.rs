@@ -120,7 +120,8 @@ impl SymbolTable {
         let mut names = WalkBudget::new(STRUCTURE, source);
         self.for_each(source, |entry| {
             let link = self.link(source, entry)?;
-            names.spend(self.tree.root, link.name.len() as u64)?;
+            let path = if let LinkTarget::Soft(path) = &link.target { path.len() } else { 0 };
+            names.spend(self.tree.root, (link.name.len() + path) as u64)?;
             links.push(link);
             Ok(())
         })?;

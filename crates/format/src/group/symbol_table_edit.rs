@@ -180,6 +180,16 @@ mod tests {
     }
 
     #[test]
+    fn soft_links_cannot_all_share_one_long_path() {
+        let sink = MemorySink::new();
+        let mut table = empty_table(&sink).0;
+        table.insert(&sink, b"a", &LinkTarget::Soft(vec![b'p'; 60_000])).unwrap();
+        let node = table.tree.seek(&sink, &mut |_| Ok(std::cmp::Ordering::Equal)).unwrap().child().unwrap();
+        write_node(&sink, node, &editable_entries(&sink, node).unwrap().repeat(8), 0).unwrap();
+        assert!(matches!(table.list(&sink), Err(Error::Damaged { .. })));
+    }
+
+    #[test]
     fn churn_in_a_big_group_is_cheap_and_takes_no_space() {
         let sink = MemorySink::new();
         let (mut table, target) = (empty_table(&sink).0, LinkTarget::Hard(Address(1)));

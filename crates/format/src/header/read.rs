@@ -23,6 +23,7 @@ pub(super) const TRACKS_ATTRIBUTE_ORDER: u8 = 0x04;
 pub(super) const INDEXES_ATTRIBUTE_ORDER: u8 = 0x08;
 const HAS_THRESHOLDS: u8 = 0x10;
 const HAS_TIMES: u8 = 0x20;
+const KNOWN_FLAGS: u8 = 0x3f;
 const DEFAULT_MAX_COMPACT: u16 = 8;
 
 /// The flag of a message that never changes.
@@ -106,15 +107,29 @@ impl ObjectHeader {
             }
             while cursor.remaining() >= header.message_prefix() {
                 if let Some(block) = header.read_message(source, &mut cursor, &bytes)? {
-                    if block.address == address {
-                        return Err(cursor.damaged("it continues in itself"));
-                    }
                     header.blocks.push(block);
+                    // Checking at each doubling keeps a long chain quick, and ends a loop within one more turn.
+                    if header.blocks.len().is_power_of_two() {
+                        header.check_blocks()?;
+                    }
                 }
             }
             next += 1;
         }
-        Ok(header)
+        header.check_blocks().map(|()| header)
+    }
+
+    /// Blocks that overlap repeat their messages, and would spoil each other in an edit.
+    fn check_blocks(&self) -> Result<()> {
+        if self.blocks.len() == 1 {
+            return Ok(());
+        }
+        let mut blocks = self.blocks.clone();
+        blocks.sort_unstable_by_key(|block| block.address);
+        if blocks.is_sorted_by(|a, b| a.address.plus(a.size.max(1)) <= b.address) {
+            return Ok(());
+        }
+        Err(Error::damaged(STRUCTURE, self.address, "it continues in itself"))
     }
 
     fn read_prefix(source: &dyn Source, address: Address) -> Result<Self> {
@@ -123,7 +138,7 @@ impl ObjectHeader {
         let (mut header, size);
         if bytes.starts_with(b"OHDR") {
             cursor.skip(4)?;
-            header = Self::empty(address, cursor.version(2..=2)?, cursor.u8()?);
+            header = Self::empty(address, cursor.version(2..=2)?, cursor.flags(KNOWN_FLAGS)?);
             cursor.skip(if header.flags & HAS_TIMES == 0 { 0 } else { 16 })?;
             if header.flags & HAS_THRESHOLDS != 0 {
                 header.max_compact = cursor.u16()?;
@@ -201,7 +216,7 @@ impl ObjectHeader {
     }
 
     /// Visits the header's own blocks.
-    pub fn for_each_extent(&self, _source: &dyn Source, visit: &mut VisitExtent) -> Result<()> {
+    pub fn for_each_extent(&self, visit: &mut VisitExtent) -> Result<()> {
         self.blocks.iter().try_for_each(|block| visit(block.address, block.size))
     }
 
@@ -227,10 +242,11 @@ impl ObjectHeader {
 
     pub fn kind(&self) -> Result<ObjectKind> {
         let has = |kind| self.find(kind).is_some();
-        if has(MessageKind::DATATYPE) {
-            Ok(if has(MessageKind::DATASPACE) { ObjectKind::Dataset } else { ObjectKind::Datatype })
-        } else if has(MessageKind::SYMBOL_TABLE) || has(MessageKind::LINK_INFO) {
+        // In libhdf5's order, which matters for a header that has the messages of several kinds.
+        if has(MessageKind::SYMBOL_TABLE) || has(MessageKind::LINK_INFO) {
             Ok(ObjectKind::Group)
+        } else if has(MessageKind::DATATYPE) {
+            Ok(if has(MessageKind::DATASPACE) { ObjectKind::Dataset } else { ObjectKind::Datatype })
         } else {
             Err(Error::damaged(STRUCTURE, self.address, "it describes no group, dataset or type"))
         }

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
 use super::*;
+use crate::encoder::Encoder;
 use crate::testing::{MemorySink, Random};
-use crate::{Address, Error, Widths};
+use crate::{Address, Error, Sink, Widths};
 
 const UNKNOWN: MessageKind = MessageKind(200);
 
@@ -42,7 +43,7 @@ fn messages_follow_a_map() {
                 );
             }
         }
-        sink.assert_covered_by(|visit| header.for_each_extent(&sink, visit));
+        sink.assert_covered_by(|visit| header.for_each_extent(visit));
     }
 }
 
@@ -66,4 +67,28 @@ fn a_shared_message_names_its_owner() {
     assert_eq!(message.shared_owner(widths).unwrap(), None);
     message.flags = SHARED;
     assert_eq!(message.shared_owner(widths).unwrap(), Some(Address(77)));
+}
+
+#[test]
+fn a_loop_of_continuations_ends_soon_in_a_large_file() {
+    let sink = MemorySink::new();
+    let at = sink.allocate(1 << 20).unwrap();
+    // A version 1 header, then three blocks of 24 bytes that each hold a continuation.
+    let mut out = Encoder::new(Widths::default());
+    out.u32(1).u32(1).u32(24).zeros(4);
+    for next in [40, 64, 88, 40] {
+        out.u16(MessageKind::CONTINUATION.0).u16(16).zeros(4).address(at.plus(next)).length(24);
+    }
+    sink.write(at, &out.finish()).unwrap();
+    assert!(matches!(ObjectHeader::read(&sink, at), Err(Error::Damaged { .. })));
+    assert!(sink.traffic.get() < 1000);
+}
+
+#[test]
+fn a_group_that_also_has_a_type_is_a_group() {
+    let sink = MemorySink::new();
+    let options = HeaderOptions { track_order: false, links: 1 };
+    let mut header = ObjectHeader::create_group(&sink, options).unwrap();
+    header.replace(&sink, MessageKind::DATATYPE, b"type").unwrap();
+    assert_eq!(header.kind().unwrap(), ObjectKind::Group);
 }

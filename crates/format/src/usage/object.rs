@@ -18,7 +18,7 @@ pub fn object_extents(source: &dyn Source, header: &ObjectHeader, visit: &mut Vi
         ObjectKind::Datatype => {}
     }
     Attributes::open(source, header)?.for_each_extent(source, visit)?;
-    header.for_each_extent(source, visit)
+    header.for_each_extent(visit)
 }
 
 fn data_extents(source: &dyn Source, header: &ObjectHeader, visit: &mut VisitExtent) -> Result<()> {

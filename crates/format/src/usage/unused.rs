@@ -45,8 +45,7 @@ pub fn survey_unused_space(source: &dyn Source) -> Result<Vec<Range<u64>>> {
     };
     walk.used.add(Address(0), superblock.size as u64)?;
     if let Some(extension) = superblock.extension {
-        ObjectHeader::read(source, extension)?
-            .for_each_extent(source, &mut |at, size| walk.used.add(at, size))?;
+        ObjectHeader::read(source, extension)?.for_each_extent(&mut |at, size| walk.used.add(at, size))?;
     }
     let mut seen = HashSet::default();
     while let Some(address) = walk.pending.pop() {

@@ -10,13 +10,17 @@ use hyperslab_convert::{Conversion, Loss, NATIVE, ieee_float, integer};
 use hyperslab_engine::{Axis, CopyOptions, Dataset, Editor, Elements, Mode, Node, Reader, Result, Selection};
 use hyperslab_format::ObjectKind;
 use hyperslab_format::message::{Dataspace, LinkTarget};
-use hyperslab_fuzz::open;
+use hyperslab_fuzz::{mutate_in_place, open};
 use hyperslab_storage::MemoryStorage;
 use hyperslab_versions::History;
 
 const MOST_OBJECTS: usize = 24;
 /// A small file may describe a huge array, and reading all of that is rightly slow.
 const MOST_BYTES: u64 = 1 << 16;
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mutate_in_place(data, size, max_size, seed)
+});
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((action, image)) = input.split_last() else { return };

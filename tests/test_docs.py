@@ -14,6 +14,7 @@ from pathlib import Path
 import hyperslab as hs
 import pytest
 from support import reference
+from support.surface import public_names
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -37,6 +38,11 @@ def script(text):
 
 def test_the_api_reference_is_current():
     assert reference.PAGE.read_text("utf-8") == reference.page(), "run scripts/update_api.py"
+
+
+def test_every_public_name_has_a_docstring():
+    names = [member for name in public_names() for member in (name, *name.members)]
+    assert [name.path for name in names if not name.doc and not name.is_field] == []
 
 
 def test_scripts_keep_line_numbers():

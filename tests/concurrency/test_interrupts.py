@@ -110,6 +110,22 @@ def sorted_copy(f, values):
 
 
 @operation
+def stage_version(f, values):
+    with hs.VersionedHDF5File(f).stage_version("c") as version:
+        version["x"][:] = values
+
+
+@operation
+def delete_version(f, values):
+    hs.delete_versions(f, "a")
+
+
+@operation
+def rewrite_versions(f, values):
+    hs.modify_metadata(f, "x", dtype="i8")
+
+
+@operation
 def read(f, values):
     f["packed"][::-1], f["table"].read_where("x > 3"), f["table"].read_sorted("id")
 

@@ -3,12 +3,12 @@
 import datetime
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 
-from .. import _changes
+from .._commits import Transaction
 from .._file import File
 from .._group import Group
 from .._native import History
@@ -132,42 +132,34 @@ class VersionedHDF5File:
             return "<Closed VersionedHDF5File>"
         return f'<VersionedHDF5File object "{self.f.filename}" (mode {self.f.mode})>'
 
-    @contextmanager
-    def _changing(self) -> Iterator[History]:
-        """A transaction that a failure rolls back only if the history has been left halfway."""
-        history = self._open
-        failure: BaseException | None = None
-        try:
-            with self.f.transaction():
-                unfinished = history.unfinished()
-                try:
-                    yield history
-                except BaseException as error:
-                    if history.unfinished() != unfinished:
-                        raise
-                    failure = error
-                if history.unfinished() != unfinished:
-                    raise RuntimeError("A change to the history failed halfway, so all was rolled back")
-        except Exception as error:
-            if failure is None:
-                raise
-            failure.add_note(f"Committing the file's other changes failed too: {error}")
-        finally:
-            _changes.note()
-        if failure is not None:
-            try:
-                raise failure
-            finally:
-                failure = None  # Its traceback holds this frame.
+    def _changing(self, work: AbstractContextManager[Any] | None = None) -> AbstractContextManager[Any]:
+        """A transaction that a failure rolls back only if the history has been left halfway.
 
-    @contextmanager
+        It gives the history, or the value of `work`. That runs inside it, so Ctrl-C leaves nothing open.
+        """
+        history, unfinished = self._open, None
+
+        def is_whole() -> bool:
+            return unfinished is None or history.unfinished() == unfinished
+
+        @contextmanager
+        def watched() -> Iterator[Any]:
+            nonlocal unfinished
+            unfinished = history.unfinished()
+            with work or nullcontext(history) as value:
+                yield value
+            if not is_whole():
+                raise RuntimeError("A change to the history failed halfway, so all was rolled back")
+
+        return Transaction(self.f._handle, watched(), is_whole)
+
     def stage_version(
         self,
         version_name: str | None,
         prev_version: str | None = None,
         make_current: bool = True,
         timestamp: Time | None = None,
-    ) -> Iterator[Group]:
+    ) -> AbstractContextManager[Group]:
         """A `with` block that gives a copy of a version to change, and commits it as a new one.
 
         It starts from `prev_version`: by default the current version, and from nothing if that is "".
@@ -176,7 +168,10 @@ class VersionedHDF5File:
         """
         time = None if timestamp is None else _time_text(timestamp)
         name = str(uuid.uuid4()) if version_name is None else version_name
-        with self._changing() as history:
+        history = self._open
+
+        @contextmanager
+        def staging() -> Iterator[Group]:
             previous = history.current() if prev_version is None else prev_version or FIRST_VERSION
             stage, node = history.stage(name, previous)
             try:
@@ -187,6 +182,8 @@ class VersionedHDF5File:
                 with suppress(Exception):
                     history.discard(stage)
                 raise
+
+        return self._changing(staging())
 
     def rebuild_hashtables(self) -> None:
         """Computes every chunk's hash again, in one commit, and frees the chunks that no version uses."""

@@ -43,6 +43,7 @@ impl<'a> Copier<'a> {
         options: HeaderOptions,
     ) -> Result<ObjectHeader> {
         let (into, source) = (self.editor.view, Dataset::parse(from, header)?);
+        source.space.check_fits(into.widths())?;
         let datatype = refit(&source.datatype, from, into);
         let value = source.fill.value.clone().filter(|_| !datatype.holds_pointers());
         let new = NewDataset {

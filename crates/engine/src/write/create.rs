@@ -177,6 +177,7 @@ impl Editor<'_> {
     /// A dataset with a link count of one, for [`place`](Self::place). `elements` are all of its own.
     pub fn new_dataset(&self, new: &NewDataset, elements: Option<Elements>) -> Result<Address> {
         new.check()?;
+        new.space.check_fits(self.view.widths())?;
         let elements = elements.filter(|_| new.space.count() > 0);
         elements.map_or(Ok(()), |elements| {
             elements.check(new.space.count() as usize, new.stored.datatype.size)

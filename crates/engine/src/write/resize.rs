@@ -53,6 +53,7 @@ impl Editor<'_> {
         if shape == dataset.shape() {
             return Ok(());
         }
+        self.view.widths().check_lengths(shape.iter().copied())?;
         dataset.check_storage(self.view)?;
         self.note_rows(&dataset, || (shape[0].min(dataset.shape()[0])..u64::MAX).into())?;
         self.settle_loans(&dataset, shape)?;

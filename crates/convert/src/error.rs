@@ -10,18 +10,12 @@ pub enum Error {
     /// A value would change by more than rounding.
     #[error("{0}")]
     Lossy(String),
+    /// The kind of loss in which a number is out of an integer's range.
+    #[error("{0}")]
+    Overflow(String),
 }
 
 impl Error {
-    /// Whether an integer was out of range, which callers may tell from other losses.
-    pub fn is_overflow(&self) -> bool {
-        matches!(self, Self::Lossy(message) if message.starts_with(OVERFLOW))
-    }
-
-    pub(crate) fn overflow(value: impl std::fmt::Display, target: &str) -> Self {
-        Self::Lossy(format!("{OVERFLOW}{value} is out of range for {target}"))
-    }
-
     pub(crate) fn no_path(from: &Datatype, to: &Datatype) -> Self {
         Self::Impossible(format!("cannot convert {} to {}", describe(from), describe(to)))
     }
@@ -31,11 +25,10 @@ impl Error {
         match self {
             Self::Impossible(message) => Self::Impossible(located(message)),
             Self::Lossy(message) => Self::Lossy(located(message)),
+            Self::Overflow(message) => Self::Overflow(located(message)),
         }
     }
 }
-
-const OVERFLOW: &str = "the number ";
 
 pub(crate) fn describe(datatype: &Datatype) -> String {
     let size = datatype.size;

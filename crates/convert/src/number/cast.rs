@@ -72,7 +72,9 @@ impl Cast {
 
     fn refusal(&self, value: Value) -> Error {
         match (value.magnitude, self.to.layout) {
-            (Magnitude::Finite { .. }, Layout::Integer(_)) => Error::overflow(value, &self.target_name),
+            (Magnitude::Finite { .. }, Layout::Integer(_)) => {
+                Error::Overflow(format!("the number {value} is out of range for {}", self.target_name))
+            }
             _ => Error::Lossy(format!("{value} cannot be stored as {}", self.target_name)),
         }
     }

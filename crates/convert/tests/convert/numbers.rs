@@ -120,9 +120,11 @@ fn floats_have_their_documented_bits() {
 fn refusals_name_the_value() {
     let (byte, long) = (integer(1, true, Little), integer(8, true, Little));
     let error = check(&long, &byte, &(-300_i64).to_le_bytes()).unwrap_err();
-    assert!(error.is_overflow() && error.to_string().contains("-300 is out of range for int8"));
+    assert!(
+        matches!(error, Error::Overflow(_)) && error.to_string().contains("-300 is out of range for int8")
+    );
     let error = check(&float(8), &long, &f64::NAN.to_le_bytes()).unwrap_err();
-    assert!(!error.is_overflow() && error.to_string().contains("NaN"));
+    assert!(matches!(error, Error::Lossy(_)) && error.to_string().contains("NaN"));
     assert!(check(&float(8), &float(4), &1e300_f64.to_le_bytes()).unwrap_err().to_string().contains("1e300"));
     assert_eq!(check(&float(8), &float(4), &f64::INFINITY.to_le_bytes()), Ok(()));
     assert_eq!(check(&float(8), &byte, &(-128.9_f64).to_le_bytes()), Ok(()));

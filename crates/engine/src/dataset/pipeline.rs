@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Result};
 const ENCODE_TASK_BYTES: usize = 512 << 10;
 
 pub fn is_builtin_filter(id: u16) -> bool {
-    stream::handles(id) || block::handles(id)
+    hyperslab_codecs::handles(id)
 }
 
 #[derive(Clone, Copy)]
@@ -83,11 +83,8 @@ impl<'a> Pipeline<'a> {
     }
 
     fn undo(self, filter: &Filter, input: &[u8], out: &mut [u8]) -> Result<usize> {
-        let built_in = match filter.id {
-            id if stream::handles(id) => Some(stream::decode(id, &filter.params, input, out)),
-            id if block::handles(id) => Some(block::decode(id, &filter.params, input, out)),
-            _ => None,
-        };
+        let built_in = is_builtin_filter(filter.id)
+            .then(|| hyperslab_codecs::decode(filter.id, &filter.params, input, out));
         let variant = match built_in {
             Some(Err(error @ hyperslab_codecs::Error::Unsupported { .. })) => Some(error),
             Some(result) => return Ok(result?),
@@ -116,15 +113,14 @@ impl<'a> Pipeline<'a> {
 
     /// The filter's output, in parts, or `None` if the chunk is better stored without it.
     fn apply(self, filter: &Filter, input: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
+        if !is_builtin_filter(filter.id) {
+            return Ok(Some(vec![self.run_hosted(filter, input, true, None)?]));
+        }
         let mut output = Vec::new();
-        let applied = match filter.id {
-            id if stream::handles(id) => stream::encode(id, &filter.params, input, &mut output),
-            id if block::handles(id) => match BlockEncoder::new(id, &filter.params, input.len()) {
-                Ok(Some(encoder)) => return encode_blocks(&encoder, input),
-                Ok(None) => block::encode(id, &filter.params, input, &mut output),
-                Err(error) => Err(error),
-            },
-            _ => return Ok(Some(vec![self.run_hosted(filter, input, true, None)?])),
+        let applied = match BlockEncoder::new(filter.id, &filter.params, input.len()) {
+            Ok(Some(encoder)) => return encode_blocks(&encoder, input),
+            Ok(None) => hyperslab_codecs::encode(filter.id, &filter.params, input, &mut output),
+            Err(error) => Err(error),
         };
         match applied {
             Err(variant @ hyperslab_codecs::Error::Unsupported { .. }) => {

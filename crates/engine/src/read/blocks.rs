@@ -177,10 +177,16 @@ impl Job<'_> {
             return consumer.take(&bytes, runs);
         }
         let mut scratch = Scratch::new(block_bytes)?;
-        let planes =
-            index.shuffled_size(number) == Some(dataset.datatype.size) && consumer.wants_planes(runs);
-        decode_as(planes, &mut scratch)?;
-        if planes { consumer.take_planes(&scratch, runs) } else { consumer.take(&scratch, runs) }
+        let size = dataset.datatype.size;
+        if index.shuffled_size(number) == Some(size) && consumer.wants_planes(runs) {
+            decode_as(true, &mut scratch)?;
+            return consumer.take_planes(&scratch, runs);
+        }
+        let mut parts = Vec::new();
+        runs.for_each(|run| parts.push(run.stored_bytes(size)));
+        view.disk.stats.blocks_decoded.add(1);
+        index.decode_parts(number, fetched.first_of(numbers)?, &parts, &mut scratch)?;
+        consumer.take(&scratch, runs)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Making datasets and named types.
 
-use hyperslab_codecs::{ChunkContext, Number, NumberKind, block, id, stream};
+use hyperslab_codecs::{ChunkContext, Number, NumberKind, id};
 use hyperslab_format::message::{
     ByteOrder, Chunking, Class, Dataspace, Datatype, ExternalFile, FillValue, Filter, IndexKind, Layout,
 };
@@ -137,8 +137,9 @@ impl NewDataset {
                         "fletcher32 would not cover variable-length values, which lie outside the chunks",
                     ));
                 }
-                id if stream::handles(id) => stream::complete_params(id, &filter.params, &context)?,
-                id if block::handles(id) => block::complete_params(id, &filter.params, &context)?,
+                id if hyperslab_codecs::handles(id) => {
+                    hyperslab_codecs::complete_params(id, &filter.params, &context)?
+                }
                 _ => filter.params.clone(),
             };
             Ok(Filter { params, ..filter.clone() })

@@ -109,7 +109,7 @@ fn contains(datatype: &Datatype, test: &impl Fn(&Datatype) -> bool) -> bool {
 fn refusal(error: hyperslab_convert::Error) -> PyErr {
     match error {
         hyperslab_convert::Error::Impossible(message) => PyTypeError::new_err(message),
-        _ if error.is_overflow() => PyOverflowError::new_err(error.to_string()),
+        hyperslab_convert::Error::Overflow(message) => PyOverflowError::new_err(message),
         hyperslab_convert::Error::Lossy(message) => PyValueError::new_err(message),
     }
 }

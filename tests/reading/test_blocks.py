@@ -46,6 +46,18 @@ def test_small_slices_decode_few_blocks(one_chunk):
     assert blocks_decoded(one_chunk, first_and_last) == 2
 
 
+@pytest.mark.parametrize("step", [7, -20, 61])
+def test_thin_slices_through_every_block(one_chunk, step):
+    """These touch too much to be cached, so only the wanted part of each block is decoded."""
+    path, array = one_chunk
+    across = (
+        [np.s_[::step], np.s_[:, ::step], np.s_[..., 3::step]] if array.ndim > 1 else [np.s_[:: 99 * step]]
+    )
+    for index in across:
+        with hs.File(path) as file:
+            assert_same(file["x"][index], array[index])
+
+
 @given(data=st.data())
 def test_any_box(one_chunk, data):
     path, array = one_chunk

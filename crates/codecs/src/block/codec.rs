@@ -32,7 +32,8 @@ impl Codec {
 
     /// The same, where only the first `wanted` bytes matter. Damage after them may go unnoticed.
     pub(super) fn decode_start(self, input: &[u8], out: &mut [u8], wanted: usize) -> bool {
-        if self == Self::Lz4 && wanted < out.len() {
+        // The decoder that can stop early is a little slower.
+        if self == Self::Lz4 && wanted < out.len() - out.len() / 16 {
             return libraries::lz4_decode_start(input, &mut out[..wanted]) == Some(wanted);
         }
         self.decode(input, out)

@@ -16,8 +16,7 @@ const MOST_LITERALS: usize = 32;
 const SHORTEST_MATCH: usize = 2;
 const LONG: usize = 7;
 const FAR: usize = 8191;
-const SEARCH: Search =
-    Search { hashed: 5, shortest: 5, longest: usize::MAX, patience: 16, remembers_ends: false };
+const SEARCH: Search = Search { hashed: 5, shortest: 5, longest: usize::MAX, patience: 16 };
 
 /// The decoded size, or `None` if the stream is damaged or does not fit. May scribble on the rest of `out`.
 pub(crate) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {

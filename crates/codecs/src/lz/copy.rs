@@ -1,10 +1,11 @@
 //! Copying literals and matches. Where there is room they scribble on later bytes, because a copy of fixed
 //! size needs no call.
 
+const SHORT: usize = 32;
+
 /// Copies the first `count` bytes.
 #[inline(always)]
 pub(crate) fn copy_literals(from: &[u8], to: &mut [u8], count: usize) -> Option<()> {
-    const SHORT: usize = 32;
     match (from.first_chunk::<SHORT>(), to.first_chunk_mut()) {
         (Some(from), Some(to)) if count <= SHORT => *to = *from,
         _ => to.get_mut(..count)?.copy_from_slice(from.get(..count)?),
@@ -15,28 +16,12 @@ pub(crate) fn copy_literals(from: &[u8], to: &mut [u8], count: usize) -> Option<
 /// Copies `len` bytes to `at` from `distance` (not 0) before it, as if byte by byte: a source that runs into
 /// its own copy repeats.
 #[inline(always)]
-pub(crate) fn copy_match(out: &mut [u8], mut at: usize, mut distance: usize, len: usize) -> Option<()> {
-    const STEP: usize = 16;
-    const MOST_IN_STEPS: usize = 4 * STEP;
-    let (from, end) = (at.checked_sub(distance)?, at.checked_add(len)?);
-    if len > MOST_IN_STEPS || end + STEP > out.len() {
-        extend_period(out.get_mut(from..end)?, distance);
-        return Some(());
-    }
-    if distance == 1 {
-        let run = [out[from]; STEP];
-        (at..end).step_by(STEP).for_each(|at| out[at..at + STEP].copy_from_slice(&run));
-        return Some(());
-    }
-    // Each copy doubles the repeated part, until the rest can go in whole steps.
-    while distance < STEP && at < end {
-        out.copy_within(from..from + STEP, at);
-        at += distance;
-        distance *= 2;
-    }
-    while at < end {
-        out.copy_within(at - distance..at - distance + STEP, at);
-        at += STEP;
+pub(crate) fn copy_match(out: &mut [u8], at: usize, distance: usize, len: usize) -> Option<()> {
+    let from = at.checked_sub(distance)?;
+    if len <= distance.min(SHORT) && at + SHORT <= out.len() {
+        out.copy_within(from..from + SHORT, at);
+    } else {
+        extend_period(out.get_mut(from..at.checked_add(len)?)?, distance);
     }
     Some(())
 }

@@ -16,13 +16,8 @@ const LONG: usize = 15;
 const SHORTEST_MATCH: usize = 4;
 const LAST_LITERALS: usize = 5;
 /// The rows of low bits are noise, and most of the time goes to getting past them.
-const SEARCH: Search = Search {
-    hashed: 5,
-    shortest: SHORTEST_MATCH as u32,
-    longest: usize::MAX,
-    patience: 4,
-    remembers_ends: false,
-};
+const SEARCH: Search =
+    Search { hashed: 5, shortest: SHORTEST_MATCH as u32, longest: usize::MAX, patience: 4 };
 
 /// The decoded size, or `None` if the stream is damaged or does not fit. May scribble on the rest of `out`.
 pub(crate) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {

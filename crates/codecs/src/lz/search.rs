@@ -14,8 +14,6 @@ pub(crate) struct Search {
     pub longest: usize,
     /// After this many misses in a row the steps grow by one, to hurry through data that does not compress.
     pub patience: usize,
-    /// Whether a later match may start at the last byte of one, which finds more and takes longer.
-    pub remembers_ends: bool,
 }
 
 /// A repeat, and the bytes between it and the one before.
@@ -83,7 +81,7 @@ impl Search {
                     }
                     write(Match { rest: &input[covered..], literals: at - covered, len, distance })?;
                     (covered, at, misses) = (at + len, at + len, 0);
-                    if self.remembers_ends && at <= last {
+                    if at <= last {
                         last_seen[slot(word_at(at - 1))] = ((at - 1) as u16).to_ne_bytes();
                     }
                 }

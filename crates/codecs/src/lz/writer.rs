@@ -28,12 +28,14 @@ impl Writer<'_> {
     #[inline(always)]
     pub fn put_literal_runs(&mut self, data: &[u8], count: usize) -> Option<()> {
         const LONGEST_RUN: usize = 32;
-        let mut done = 0;
-        while done < count {
-            let run = LONGEST_RUN.min(count - done);
-            self.put([run as u8 - 1])?;
-            self.put_literals(&data[done..], run)?;
-            done += run;
+        let (full, rest) = data[..count].as_chunks::<LONGEST_RUN>();
+        for run in full {
+            self.put([LONGEST_RUN as u8 - 1])?;
+            self.put(*run)?;
+        }
+        if !rest.is_empty() {
+            self.put([rest.len() as u8 - 1])?;
+            self.put_literals(&data[count - rest.len()..], rest.len())?;
         }
         Some(())
     }

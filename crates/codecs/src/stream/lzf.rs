@@ -20,8 +20,7 @@ const LZF_VERSION: u32 = 0x0105;
 const MAX_LITERALS: usize = 32;
 const LONG_MATCH: usize = 9;
 const FARTHEST: usize = 1 << 13;
-const SEARCH: Search =
-    Search { hashed: 3, shortest: 3, longest: LONG_MATCH + 255, patience: 128, remembers_ends: true };
+const SEARCH: Search = Search { hashed: 3, shortest: 3, longest: LONG_MATCH + 255, patience: 128 };
 
 pub(super) struct Lzf;
 

@@ -33,8 +33,7 @@ use crate::{ChunkContext, Error, Result, buffer};
 const NAME: &str = "LZO";
 const NEAR: usize = 1 << 11;
 const FAR: usize = 1 << 14;
-const SEARCH: Search =
-    Search { hashed: 4, shortest: 4, longest: usize::MAX, patience: 128, remembers_ends: true };
+const SEARCH: Search = Search { hashed: 4, shortest: 4, longest: usize::MAX, patience: 128 };
 const END: [u8; 3] = [0x11, 0, 0];
 
 pub(super) struct Lzo;

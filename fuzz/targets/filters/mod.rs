@@ -11,7 +11,7 @@
 
 mod blocks;
 
-use hyperslab_codecs::{ChunkContext, Number, NumberKind, complete_params, decode, encode};
+use hyperslab_codecs::{ChunkContext, Number, NumberKind, complete_params, decode, encode, id};
 use hyperslab_fuzz as _;
 
 /// Long enough for the farthest match of every format.
@@ -66,6 +66,12 @@ impl Filter {
     }
 
     fn encode(&self, data: &[u8]) -> Option<Vec<u8>> {
+        // High levels of zstd would take most of the time, and reach no other code of ours.
+        if let (id::BITSHUFFLE, [_, _, _, _, 3, 4..0x8000_0000, ..])
+        | (id::BLOSC | id::BLOSC2, [_, _, _, _, 3..=9, _, 5, ..]) = (self.id, &self.params[..])
+        {
+            return None;
+        }
         let mut stored = vec![0xaa; 9];
         let stored = encode(self.id, &self.params, data, &mut stored).ok()?.then_some(stored);
         blocks::check_encoding(self, data, stored.as_deref());

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 
-use super::gate::Gate;
+use super::gate::{Gate, Pass};
 use super::{Backing, IoStats, Options, View, open, registry};
 use crate::runtime::{PerProcess, host};
 use crate::{Error, ErrorKind, Node, Result};
@@ -54,6 +54,22 @@ impl Shared {
         {
             work(view);
         }
+    }
+
+    /// Runs `work` for the thread that has passed the gate as its writer.
+    fn change<T>(&self, _pass: &Pass, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        struct Changing<'a>(&'a AtomicBool);
+        impl Drop for Changing<'_> {
+            fn drop(&mut self) {
+                self.0.store(false, SeqCst);
+            }
+        }
+        let view = self.view.load();
+        let view = view.as_deref().ok_or_else(closed)?;
+        view.changing()?.transaction.check_writable()?;
+        self.changing.store(true, SeqCst);
+        let _changing = Changing(&self.changing);
+        work(view)
     }
 
     /// Commits if the file is writable, and closes it whatever comes of that.
@@ -189,19 +205,11 @@ impl File {
 
     /// Like [`change`](Self::change), through any handle on a file that is open for writing.
     pub(crate) fn exclusively<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        struct Changing<'a>(&'a AtomicBool);
-        impl Drop for Changing<'_> {
-            fn drop(&mut self) {
-                self.0.store(false, SeqCst);
-            }
+        let pass = self.shared.gate.get().write()?;
+        if !self.open.load(Relaxed) {
+            return Err(closed());
         }
-        let _pass = self.shared.gate.get().write()?;
-        let view = self.shared.view.load();
-        let view = view.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
-        view.changing()?.transaction.check_writable()?;
-        self.shared.changing.store(true, SeqCst);
-        let _changing = Changing(&self.shared.changing);
-        work(view)
+        self.shared.change(&pass, work)
     }
 
     /// Makes every change so far permanent. A read-only handle has none.
@@ -232,18 +240,19 @@ impl File {
         }
         let close = || {
             // This fails inside another use of the file, and the handle then stays open.
-            drop(self.shared.gate.get().write()?);
-            // In one step, or a handle that joined in between would leave these changes uncommitted.
-            if self.shared.handles.compare_exchange(1, 0, SeqCst, SeqCst).is_ok() {
-                self.open.store(false, SeqCst);
+            let pass = self.shared.gate.get().write()?;
+            // Of the threads that close one handle, only the first may count it off.
+            if !self.open.swap(false, SeqCst) {
+                return Ok(());
+            }
+            if self.shared.handles.fetch_sub(1, SeqCst) == 1 {
+                drop(pass);
                 return self.shared.close();
             }
-            let committed =
-                if self.writable && registry::is_ours(&self.shared) { self.commit() } else { Ok(()) };
-            if self.open.swap(false, SeqCst) && self.shared.handles.fetch_sub(1, SeqCst) == 1 {
-                self.shared.close()?;
+            if !(self.writable && registry::is_ours(&self.shared)) {
+                return Ok(());
             }
-            committed
+            self.shared.change(&pass, |view| host::detached(|| crate::write::commit(view)))
         };
         close().map_err(|error| error.at(&self.name(), None))
     }

@@ -154,3 +154,19 @@ def test_a_modest_dataset_that_is_read_again_is_cached(path):
     with hs.File(path) as file:
         decoded = [work(file, "chunks_decoded", lambda: assert_same(file["x"][:], data)) for _ in range(3)]
     assert decoded == [10, 10, 0]
+
+
+@pytest.mark.parametrize("ending", ["flush", "rollback"])
+def test_a_cached_unfiltered_chunk_does_not_outlive_its_space(path, ending):
+    addresses = []
+    with hs.File(path, "w") as file:
+        for number in range(6):
+            data = np.full((4, 512 >> number % 2), number, "f8")
+            dataset = file.create_dataset("x", data=data, chunks=data.shape)
+            addresses.append(dataset.id.get_chunk_info(0).byte_offset)
+            hits = work(file, "cache_hits", lambda: [file["x"][1, column] for column in range(20)])
+            assert hits > 0
+            assert_same(dataset[2], data[2])
+            del dataset, file["x"]
+            getattr(file, ending)()
+    assert len(set(addresses)) < len(addresses)

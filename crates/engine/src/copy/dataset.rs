@@ -1,7 +1,7 @@
 //! A dataset's new header, and the choice of how its elements travel.
 
 use hyperslab_codecs::id;
-use hyperslab_format::message::{Chunking, ExternalFile, FillValue, Filter, IndexKind, Layout};
+use hyperslab_format::message::{ExternalFile, FillValue, Filter, Layout};
 use hyperslab_format::{
     CONSTANT, HeaderOptions, MessageKind, NewMessage, ObjectHeader, SHARED, VirtualMapping,
 };
@@ -10,22 +10,13 @@ use super::Recipe;
 use super::copier::{Copier, is_unreadable};
 use super::pointers::{refit, type_message};
 use crate::runtime::buffer;
+use crate::write::empty_chunks;
 use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, View};
 
 /// A stored filter as a user would ask for it. Only bitshuffle moves its options when it is completed.
 fn as_options(filter: &Filter) -> Filter {
     let added = if filter.id == id::BITSHUFFLE { 3 } else { 0 };
     Filter { params: filter.params.get(added..).unwrap_or_default().to_vec(), ..filter.clone() }
-}
-
-fn empty_chunks(shape: &[u64], element_size: usize) -> Layout {
-    Layout::Chunked(Chunking {
-        shape: shape.into(),
-        element_size: element_size as u64,
-        index: IndexKind::BTree1,
-        address: None,
-        unfiltered_edges: false,
-    })
 }
 
 impl<'a> Copier<'a> {

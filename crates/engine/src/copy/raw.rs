@@ -14,6 +14,7 @@ use super::tiles::Grid;
 use crate::read::decode_chunk;
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
+use crate::write::Batch;
 use crate::{Dataset, Error, ErrorKind, Result, View};
 
 const WINDOW_BYTES: u64 = 1 << 20;
@@ -100,21 +101,23 @@ impl Copier<'_> {
         let records = batch.iter().filter_map(|chunk| chunk.1);
         let _held =
             announce(from, records.map(|record| record.address.0..record.address.plus(record.size).0))?;
-        let placed = into.place_all(batch.len(), |number| {
-            match copy_chunk(from, into, dataset, &batch[number], salvage) {
-                Err(error) if salvage && is_unreadable(&error) => {
-                    lock(&failures).push((number, error));
-                    Ok(None)
+        let sizes = batch.iter().filter_map(|chunk| Some(chunk.1?.size));
+        let largest = sizes.fold(chunking.chunk_bytes(), u64::max).min(u32::MAX.into());
+        let placed =
+            into.place_batches(batch.len(), largest as usize, |number, placing| {
+                match copy_chunk(from, dataset, &batch[number], salvage, target, placing) {
+                    Err(error) if salvage && is_unreadable(&error) => {
+                        lock(&failures).push((number, error));
+                        Ok(())
+                    }
+                    result => result,
                 }
-                record => Ok(Some(((target, batch[number].0.clone()), record?))),
-            }
-        })?;
+            })?;
         into.enter(placed)?;
         let mut failures = std::mem::take(&mut *lock(&failures));
         failures.sort_by_key(|(number, _)| *number);
         for (number, error) in failures {
-            let start: Dims =
-                batch[number].0.iter().zip(&chunking.shape).map(|(at, length)| at * length).collect();
+            let start = dataset.start_of(&batch[number].0)?;
             self.lose(format_args!("the chunk at {start:?}"), error)?;
         }
         self.report(chunking.chunk_bytes().saturating_mul(batch.len() as u64))
@@ -126,19 +129,23 @@ fn announce(from: &View, ranges: impl Iterator<Item = Range<u64>>) -> Result<Opt
     from.disk.is_distant().then(|| from.disk.announce(ranges.collect())).transpose()
 }
 
-/// Puts a chunk into new space. With `check` it must decode, if its filters are at hand.
+/// Places a chunk for the dataset at `target`. With `check` it must decode, if its filters are at hand.
 fn copy_chunk(
     from: &View,
-    into: &View,
     dataset: &Dataset,
-    chunk: &Chunk,
+    (position, record): &Chunk,
     check: bool,
-) -> Result<ChunkRecord> {
-    let chunking = dataset.chunking()?;
-    let (position, Some(mut record)) = (&chunk.0, chunk.1) else {
-        let waiting = from.changing()?.changed_chunk(dataset.address, &chunk.0);
-        return into
-            .place_chunk(dataset, &waiting.ok_or_else(|| Error::invalid("a changed chunk has gone"))?);
+    target: Address,
+    into: &mut Batch,
+) -> Result<()> {
+    let (chunking, key) = (dataset.chunking()?, (target, position.clone()));
+    let Some(mut record) = *record else {
+        let waiting = from.changing()?.changed_chunk(dataset.address, position);
+        return into.encode(
+            key,
+            dataset,
+            &waiting.ok_or_else(|| Error::invalid("a changed chunk has gone"))?,
+        );
     };
     from.source().check_range("chunk", record.address, record.size)?;
     if record.size == 0 {
@@ -153,7 +160,7 @@ fn copy_chunk(
         // chunk at the same size. So the chunk is filtered now, unless that could change its values.
         record.filter_mask = ((1_u64 << dataset.filters.len().min(32)) - 1) as u32;
         if dataset.pipeline(chunking).is_lossless() {
-            return into.place_chunk(dataset, &decoded(record)?);
+            return into.encode(key, dataset, &decoded(record)?);
         }
     }
     if check
@@ -164,5 +171,5 @@ fn copy_chunk(
     }
     let mut stored = Scratch::new(record.size as usize)?;
     from.read_exact(record.address, &mut stored)?;
-    into.place_stored(&[stored[..].into()], record.filter_mask)
+    into.add_stored(key, &[stored[..].into()], record.filter_mask)
 }

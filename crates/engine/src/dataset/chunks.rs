@@ -83,10 +83,17 @@ impl Dataset {
         Ok(position)
     }
 
+    /// The first element of the chunk at a position in the grid.
+    pub(crate) fn start_of(&self, position: &[u64]) -> Result<Dims> {
+        Ok(position
+            .iter()
+            .zip(&self.chunking()?.shape)
+            .map(|(at, extent)| at.saturating_mul(*extent))
+            .collect())
+    }
+
     fn stored(&self, position: &[u64], record: ChunkRecord) -> Result<StoredChunk> {
-        let start =
-            position.iter().zip(&self.chunking()?.shape).map(|(at, extent)| at.saturating_mul(*extent));
-        Ok(StoredChunk { start: start.collect(), record })
+        Ok(StoredChunk { start: self.start_of(position)?, record })
     }
 
     pub fn chunk_containing(&self, view: &View, element: &[u64]) -> Result<Option<StoredChunk>> {

@@ -29,8 +29,13 @@ pub(crate) struct Pipeline<'a> {
 
 impl<'a> Pipeline<'a> {
     /// The filters that a chunk with this mask went through, in the writer's order.
-    pub fn applied(self, mask: u32) -> impl DoubleEndedIterator<Item = &'a Filter> {
+    fn applied(self, mask: u32) -> impl DoubleEndedIterator<Item = &'a Filter> {
         self.filters.iter().enumerate().filter(move |(bit, _)| mask >> bit & 1 == 0).map(|(_, filter)| filter)
+    }
+
+    /// Whether a chunk with this mask is stored as it is.
+    pub fn is_raw(self, mask: u32) -> bool {
+        self.applied(mask).next().is_none()
     }
 
     pub fn is_builtin(self) -> bool {

@@ -214,7 +214,7 @@ impl ChunkRead<'_> {
     }
 
     pub fn is_raw(&self, record: ChunkRecord) -> bool {
-        self.dataset.pipeline(self.chunking).applied(record.filter_mask).next().is_none()
+        self.dataset.pipeline(self.chunking).is_raw(record.filter_mask)
     }
 
     /// Whether to serve a part of an unfiltered chunk from the cache: once reading its parts has cost as
@@ -285,7 +285,7 @@ pub(crate) fn decode_chunk(
     out: &mut [u8],
 ) -> Result<()> {
     let pipeline = dataset.pipeline(dataset.chunking()?);
-    if pipeline.applied(record.filter_mask).next().is_none() {
+    if pipeline.is_raw(record.filter_mask) {
         check_raw_size(record, out.len())?;
         return view.read_exact(record.address, out);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hyperslab_format::Dims;
+use hyperslab_format::{ChunkRecord, Dims};
 
 use super::chunked::ChunkRead;
 use super::decode_chunk;
@@ -84,11 +84,8 @@ fn start(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64], previous
 
 fn prefetch(view: &View, dataset: &Dataset, position: &[u64]) -> Result<()> {
     let chunking = dataset.chunking()?;
-    let is_filtered = |mask| dataset.pipeline(chunking).applied(mask).next().is_some();
-    let Some(record) = dataset.locate(view, position)?.filter(|record| is_filtered(record.filter_mask))
-    else {
-        return Ok(());
-    };
+    let is_filtered = |record: &ChunkRecord| !dataset.pipeline(chunking).is_raw(record.filter_mask);
+    let Some(record) = dataset.locate(view, position)?.filter(is_filtered) else { return Ok(()) };
     let (key, size) = (view.cache_key(record.address, Part::Whole), chunking.chunk_bytes() as usize);
     cache::prefetch(key, size, &mut |bytes| decode_chunk(view, dataset, record, bytes))
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use hyperslab_convert::{Conversion, Loss};
-use hyperslab_format::message::{Class, Layout};
+use hyperslab_convert::{Conversion, Loss, innermost};
+use hyperslab_format::message::Layout;
 
 use super::statistics::{BATCH, Statistics, Summarize, kernel};
 use super::{Consumer, Mappings};
@@ -69,10 +69,7 @@ impl Consumer for Summary {
 impl Dataset {
     /// Decodes every element in bounded memory. Chunks that were never written cost nothing.
     pub fn statistics(&self, reader: &Reader) -> Result<Statistics> {
-        let mut item = &self.datatype;
-        while let Class::Array { base, .. } = &item.class {
-            item = base;
-        }
+        let item = innermost(&self.datatype).0;
         let kernel = kernel(item).map(|(wide, summarize)| {
             Conversion::between(item, &wide, Loss::Allow).map(|conversion| (conversion, summarize))
         });

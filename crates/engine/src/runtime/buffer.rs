@@ -42,10 +42,6 @@ impl Scratch {
         // Stored chunks differ a little in size, so some slack saves allocations.
         Ok(Self { buffer: spare.map_or_else(|| zeroed(size.saturating_add(size / 8)), Ok)?, size })
     }
-
-    pub fn truncate(&mut self, size: usize) {
-        self.size = self.size.min(size);
-    }
 }
 
 impl From<Vec<u8>> for Scratch {

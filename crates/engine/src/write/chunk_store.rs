@@ -13,7 +13,6 @@ use super::placing::Placed;
 use crate::dataset::cache::{self, Part, Value};
 use crate::read::decode_chunk;
 use crate::runtime::buffer::Scratch;
-use crate::runtime::host;
 use crate::{Dataset, Error, Result, View};
 
 impl View {
@@ -96,8 +95,12 @@ impl View {
         self.enter(placed)
     }
 
-    /// Fills `bytes` with what the file holds for a chunk.
+    /// Fills `bytes` with a chunk as it is now: waiting, stored or never written.
     pub(super) fn load_chunk(&self, dataset: &Dataset, position: &[u64], bytes: &mut [u8]) -> Result<()> {
+        if let Some(waiting) = self.changing()?.changed_chunk(dataset.address, position) {
+            bytes.copy_from_slice(&waiting);
+            return Ok(());
+        }
         let Some(record) = dataset.locate(self, position)? else { return self.fill(dataset, bytes) };
         let borrows_edge = dataset.borrows_edge(self, position)?;
         match cache::get(&self.cache_key(record.address, Part::Whole), 0) {
@@ -150,9 +153,7 @@ impl Editor<'_> {
     pub fn write_chunk(&self, start: &[u64], stored: &[u8], filter_mask: u32) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
         let (position, chunking) = (dataset.position_starting_at(start)?, dataset.chunking()?);
-        if dataset.pipeline(chunking).applied(filter_mask).next().is_none()
-            && stored.len() as u64 != chunking.chunk_bytes()
-        {
+        if dataset.pipeline(chunking).is_raw(filter_mask) && stored.len() as u64 != chunking.chunk_bytes() {
             return Err(Error::invalid(format!(
                 "an unfiltered chunk has {} bytes, not {}",
                 chunking.chunk_bytes(),
@@ -162,8 +163,10 @@ impl Editor<'_> {
         self.note_rows(&dataset, || (start[0]..start[0].saturating_add(chunking.shape[0])).into())?;
         self.editable(dataset)?;
         self.view.find_space(stored.len() as u64)?;
-        let record = host::detached(|| self.view.place_stored(&[stored.into()], filter_mask))?;
-        self.view.enter(vec![((self.address(), position), record)])
+        let placed = self.view.place_batches(1, stored.len(), |_, batch| {
+            batch.add_stored((self.address(), position.clone()), &[stored.into()], filter_mask)
+        })?;
+        self.view.enter(placed)
     }
 
     /// Stores this dataset's waiting chunks, so that its index tells all.

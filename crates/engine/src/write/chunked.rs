@@ -44,11 +44,7 @@ impl ChunkWrite<'_> {
                 Ok(())
             };
         }
-        match view.changing()?.changed_chunk(dataset.address, position) {
-            Some(waiting) => bytes.copy_from_slice(&waiting),
-            None => view.load_chunk(dataset, position, bytes)?,
-        }
-        Ok(())
+        view.load_chunk(dataset, position, bytes)
     }
 
     fn place(&self, position: Dims, piece: &Piece, batch: &mut Batch) -> Result<()> {

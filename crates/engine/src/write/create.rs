@@ -148,6 +148,17 @@ impl NewDataset {
     }
 }
 
+/// The layout of a new chunked dataset, with the one kind of index that we write.
+pub(crate) fn empty_chunks(shape: &[u64], element_size: usize) -> Layout {
+    Layout::Chunked(Chunking {
+        shape: shape.into(),
+        element_size: element_size as u64,
+        index: IndexKind::BTree1,
+        address: None,
+        unfiltered_edges: false,
+    })
+}
+
 fn number(datatype: &Datatype) -> Option<Number> {
     let (kind, order, bit_offset, precision) = match &datatype.class {
         Class::Integer(it) => (
@@ -203,14 +214,7 @@ impl Editor<'_> {
                 }
                 extra =
                     (!filters.is_empty()).then(|| (MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
-                let (shape, element_size) = (shape.clone(), new.stored.datatype.size as u64);
-                Layout::Chunked(Chunking {
-                    shape,
-                    element_size,
-                    index: IndexKind::BTree1,
-                    address: None,
-                    unfiltered_edges: false,
-                })
+                empty_chunks(shape, new.stored.datatype.size)
             }
             NewLayout::Virtual(mappings) => self.view.virtual_layout(mappings)?,
         };

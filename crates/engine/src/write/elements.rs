@@ -1,7 +1,5 @@
 //! The caller's elements on their way into a dataset.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::Layout;
 
@@ -94,7 +92,7 @@ impl Editor<'_> {
             _ => host::detached(|| self.write_flat(&dataset, selection, elements)),
         }?;
         // Elements that only wait in memory are a step of an indivisible change too.
-        self.writer.structure_writes.fetch_add(1, Relaxed);
+        self.writer.note_step();
         Ok(())
     }
 
@@ -144,17 +142,5 @@ impl Editor<'_> {
                 })
             })
         })
-    }
-}
-
-impl crate::View {
-    /// Sets every element of `stored` to the dataset's fill value.
-    pub(super) fn fill(&self, dataset: &Dataset, stored: &mut [u8]) -> Result<()> {
-        let Some(value) = dataset.fill_bytes()?.filter(|value| value.iter().any(|&byte| byte != 0)) else {
-            stored.fill(0);
-            return Ok(());
-        };
-        copy_run(value.len(), stored.len() / value.len(), value, 0, stored, 1);
-        self.unshare(&dataset.datatype, stored)
     }
 }

@@ -117,10 +117,7 @@ impl View {
     fn write_fill(&self, dataset: &Dataset, address: Address) -> Result<()> {
         let (size, total) = (dataset.datatype.size, dataset.decoded_bytes() as usize);
         if dataset.fill_bytes()?.is_none_or(|value| value.iter().all(|&byte| byte == 0)) {
-            return Ok(self
-                .changing()?
-                .transaction
-                .write_zeros(address.plus(self.base()).0, total as u64)?);
+            return self.write_zeros(address, total as u64);
         }
         let step = (WINDOW_BYTES / size).max(1) * size;
         pool::for_each_here(total.div_ceil(step), |number| {
@@ -152,7 +149,7 @@ impl Editor<'_> {
             }
             Layout::Contiguous { address: Some(address), .. } => {
                 return self.indivisibly(|| {
-                    self.writer.structure_writes.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+                    self.writer.note_step();
                     write(&Contiguous(view, *address), &nest, elements)
                 });
             }

@@ -9,6 +9,7 @@ mod create;
 mod delete;
 mod editor;
 mod elements;
+mod fill;
 mod flat;
 mod heap;
 mod heap_sweep;
@@ -21,8 +22,10 @@ mod surgery;
 mod writer;
 
 pub(crate) use commit::{begin, commit, create_root, finish, rollback};
+pub(crate) use create::empty_chunks;
 pub use create::{NewDataset, NewLayout, StoredType};
 pub use editor::Editor;
 pub use elements::Elements;
 pub use loans::Loans;
+pub(crate) use placing::Batch;
 pub(crate) use writer::Writer;

@@ -31,7 +31,8 @@ pub(crate) struct Batch<'a> {
 impl Batch<'_> {
     /// Encodes a whole chunk.
     pub fn encode(&mut self, key: ChunkKey, dataset: &Dataset, bytes: &[u8]) -> Result<()> {
-        let (parts, filter_mask) = self.view.encode_chunk(dataset, bytes)?;
+        self.view.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
+        let (parts, filter_mask) = dataset.pipeline(dataset.chunking()?).encode(bytes)?;
         self.add_stored(key, &parts, filter_mask)
     }
 
@@ -40,28 +41,42 @@ impl Batch<'_> {
         const PAGE: usize = 4096;
         let is_padding = |page: &&[u8]| dataset.filters.is_empty() && **page == [0; PAGE];
         let padding = PAGE * bytes.rchunks(PAGE).take_while(is_padding).count();
-        let (view, size, used) = (self.view, bytes.len() as u64, bytes.len() - padding);
-        if padding < 4 * PAGE || u32::try_from(size).is_err() {
+        if padding < 4 * PAGE {
             return self.encode(key, dataset, bytes);
         }
-        let address = view.reserve_chunk(size)?;
-        lock(self.placed).push((key, ChunkRecord { address, size, filter_mask: 0 }));
-        view.write_raw(address, &bytes[..used])?;
-        let hole = address.plus(view.base() + used as u64);
-        Ok(view.changing()?.transaction.write_zeros(hole.0, padding as u64)?)
+        let (address, used) = (self.reserve(key, bytes.len(), 0)?, bytes.len() - padding);
+        self.view.write_raw(address, &bytes[..used])?;
+        self.view.write_zeros(address.plus(used as u64), padding as u64)
     }
 
+    /// Adds a chunk that is encoded already.
     pub fn add_stored(&mut self, key: ChunkKey, parts: &[Cow<[u8]>], filter_mask: u32) -> Result<()> {
         let size: usize = parts.iter().map(|part| part.len()).sum();
-        if !(1..SMALL_PART).contains(&size) {
-            let record = self.view.place_stored(parts, filter_mask)?;
-            lock(self.placed).push((key, record));
+        if (1..SMALL_PART).contains(&size) {
+            let address = Address(self.bytes.len() as u64);
+            self.small.push((key, ChunkRecord { address, size: size as u64, filter_mask }));
+            parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
             return Ok(());
         }
-        let address = Address(self.bytes.len() as u64);
-        self.small.push((key, ChunkRecord { address, size: size as u64, filter_mask }));
-        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        let mut at = self.reserve(key, size, filter_mask)?;
+        for run in
+            parts.chunk_by(|a, b| a.len().min(b.len()) < SMALL_PART && a.len().max(b.len()) < 16 * SMALL_PART)
+        {
+            let joined = if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(run.concat()) };
+            self.view.write_raw(at, &joined)?;
+            at = at.plus(joined.len() as u64);
+        }
         Ok(())
+    }
+
+    /// New space for a chunk that is written by itself.
+    fn reserve(&self, key: ChunkKey, size: usize, filter_mask: u32) -> Result<Address> {
+        if size == 0 || u32::try_from(size).is_err() {
+            return Err(Error::invalid(format!("a stored chunk cannot have {size} bytes")));
+        }
+        let address = self.view.reserve_chunk(size as u64)?;
+        lock(self.placed).push((key, ChunkRecord { address, size: size as u64, filter_mask }));
+        Ok(address)
     }
 
     fn finish(self) -> Result<()> {
@@ -83,47 +98,9 @@ impl Batch<'_> {
 }
 
 impl View {
+    /// The chunk cache goes by address, so all chunks get their space here.
     fn reserve_chunk(&self, size: u64) -> Result<Address> {
         self.reserve(size).inspect(|&address| self.forget_chunk(address))
-    }
-
-    fn encode_chunk<'a>(&self, dataset: &Dataset, bytes: &'a [u8]) -> Result<(Vec<Cow<'a, [u8]>>, u32)> {
-        self.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
-        dataset.pipeline(dataset.chunking()?).encode(bytes)
-    }
-
-    pub(crate) fn place_stored(&self, parts: &[Cow<[u8]>], filter_mask: u32) -> Result<ChunkRecord> {
-        let size: usize = parts.iter().map(|part| part.len()).sum();
-        if size == 0 || u32::try_from(size).is_err() {
-            return Err(Error::invalid(format!("a stored chunk cannot have {size} bytes")));
-        }
-        let address = self.reserve_chunk(size as u64)?;
-        let mut at = address;
-        for run in
-            parts.chunk_by(|a, b| a.len().min(b.len()) < SMALL_PART && a.len().max(b.len()) < 16 * SMALL_PART)
-        {
-            let joined = if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(run.concat()) };
-            self.write_raw(at, &joined)?;
-            at = at.plus(joined.len() as u64);
-        }
-        Ok(ChunkRecord { address, size: size as u64, filter_mask })
-    }
-
-    /// Encodes a whole chunk into new space.
-    pub(crate) fn place_chunk(&self, dataset: &Dataset, bytes: &[u8]) -> Result<ChunkRecord> {
-        let (parts, filter_mask) = self.encode_chunk(dataset, bytes)?;
-        self.place_stored(&parts, filter_mask)
-    }
-
-    /// Runs `place` for each number on all threads. If any fails, the space of all goes back.
-    pub(crate) fn place_all(
-        &self,
-        count: usize,
-        place: impl Fn(usize) -> Result<Option<Placed>> + Sync,
-    ) -> Result<Vec<Placed>> {
-        self.place_batches(count, TASK_BYTES, |number, batch| {
-            place(number).map(|one| lock(batch.placed).extend(one))
-        })
     }
 
     /// Runs `place` for each number on all threads, for chunks of up to `chunk_bytes`. If any fails, the space
@@ -143,11 +120,10 @@ impl View {
             })
         });
         let placed = std::mem::take(&mut *lock(&placed));
-        result.inspect_err(|_| self.abandon(&placed)).map(|()| placed)
-    }
-
-    pub(super) fn abandon(&self, placed: &[Placed]) {
-        // This only fails after the disk has, when nothing more will be committed anyway.
-        placed.iter().for_each(|(_, record)| drop(self.release(record.address, record.size)));
+        if result.is_err() {
+            // This only fails after the disk has, when nothing more will be committed anyway.
+            placed.iter().for_each(|(_, record)| drop(self.release(record.address, record.size)));
+        }
+        result.map(|()| placed)
     }
 }

@@ -5,32 +5,7 @@ use hyperslab_format::{Dims, MessageKind};
 
 use super::{Editor, Elements};
 use crate::runtime::buffer::Scratch;
-use crate::{Axis, Dataset, Error, Result, Selection, View};
-
-impl View {
-    /// Sets what lies outside `shape` to the fill value, in the bytes of the chunk at `position`.
-    pub(super) fn fill_outside(
-        &self,
-        dataset: &Dataset,
-        position: &[u64],
-        shape: &[u64],
-        bytes: &mut [u8],
-    ) -> Result<()> {
-        let chunk = &dataset.chunking()?.shape;
-        // Each part is a row along one axis, of which the head is inside the shape on that axis.
-        let mut part = bytes.len();
-        for ((at, length), extent) in position.iter().zip(chunk).zip(shape) {
-            let (inside, step) = (extent.saturating_sub(at.saturating_mul(*length)), part / *length as usize);
-            if inside < *length {
-                for row in bytes.chunks_exact_mut(part) {
-                    self.fill(dataset, &mut row[inside as usize * step..])?;
-                }
-            }
-            part = step;
-        }
-        Ok(())
-    }
-}
+use crate::{Axis, Dataset, Error, Result, Selection};
 
 impl Editor<'_> {
     /// Gives a chunked dataset a new shape. What it loses reads as the fill value if it grows again.
@@ -74,21 +49,16 @@ impl Editor<'_> {
     fn shrink(&self, dataset: &Dataset, shape: &[u64], set_shape: impl FnOnce() -> Result<()>) -> Result<()> {
         let (view, chunking) = (self.view, dataset.chunking()?);
         let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
-        let origin = |position: &[u64]| -> Dims {
-            position.iter().zip(&chunking.shape).map(|(at, length)| at.saturating_mul(*length)).collect()
-        };
         let (mut lost, mut cut) = (Vec::new(), Vec::new());
         for position in self.chunks_past(dataset, &kept)? {
-            let is_lost = origin(&position).iter().zip(&kept).any(|(start, extent)| start >= extent);
+            let is_lost =
+                dataset.start_of(&position)?.iter().zip(&kept).any(|(start, extent)| start >= extent);
             if is_lost { lost.push(position) } else { cut.push(position) }
         }
         let chunk_bytes = chunking.chunk_bytes() as usize;
         let placed = view.place_batches(cut.len(), chunk_bytes, |number, batch| {
             let (position, mut bytes) = (&cut[number], Scratch::new(chunk_bytes)?);
-            match self.writer.changed_chunk(dataset.address, position) {
-                Some(waiting) => bytes.copy_from_slice(&waiting),
-                None => view.load_chunk(dataset, position, &mut bytes)?,
-            }
+            view.load_chunk(dataset, position, &mut bytes)?;
             view.fill_outside(dataset, position, &kept, &mut bytes)?;
             batch.encode((dataset.address, position.clone()), dataset, &bytes)
         })?;
@@ -144,7 +114,7 @@ impl Editor<'_> {
         self.write(&added, elements).inspect_err(|_| {
             // If even this fails, the write's error is the one to tell, and nothing more is committed.
             drop(self.indivisibly(|| {
-                self.writer.structure_writes.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+                self.writer.note_step();
                 self.resize(&old)
             }));
         })

@@ -148,6 +148,11 @@ impl Writer {
         Ok(())
     }
 
+    /// Counts a change that a later failure within [`indivisibly`](Self::indivisibly) would leave half done.
+    pub(super) fn note_step(&self) {
+        self.structure_writes.fetch_add(1, Relaxed);
+    }
+
     /// Runs steps that only make sense together. If they stop after one has written, nothing more is committed.
     pub(super) fn indivisibly<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
         let (writes, was_torn) = (self.structure_writes.load(Relaxed), self.torn.swap(true, Relaxed));
@@ -187,6 +192,10 @@ impl View {
         Ok(self.changing()?.transaction.write_at(address.plus(self.base()).0, bytes)?)
     }
 
+    pub(super) fn write_zeros(&self, address: Address, size: u64) -> Result<()> {
+        Ok(self.changing()?.transaction.write_zeros(address.plus(self.base()).0, size)?)
+    }
+
     pub(super) fn release(&self, address: Address, size: u64) -> Result<()> {
         if size > 0 {
             self.changing()?.transaction.free(address.plus(self.base()).0, size)?;
@@ -201,12 +210,12 @@ impl Sink for View {
     }
 
     fn write(&self, address: Address, bytes: &[u8]) -> hyperslab_format::Result<()> {
-        self.changing()?.structure_writes.fetch_add(1, Relaxed);
+        self.changing()?.note_step();
         Ok(self.write_raw(address, bytes)?)
     }
 
     fn free(&self, address: Address, size: u64) -> hyperslab_format::Result<()> {
-        self.changing()?.structure_writes.fetch_add(1, Relaxed);
+        self.changing()?.note_step();
         self.forget_structure(address);
         Ok(self.release(address, size)?)
     }

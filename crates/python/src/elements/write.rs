@@ -160,8 +160,7 @@ impl Writer<'_> {
         let reference =
             object.cast::<Reference>().ok().filter(|_| !object.is_instance_of::<RegionReference>());
         let address = reference.ok_or_else(|| wrong_class(object, "an object reference"))?.get().address;
-        let bytes = address.unwrap_or_default().0.to_le_bytes();
-        part.iter_mut().zip(bytes).take(self.heap.widths().offset).for_each(|(to, from)| *to = from);
+        address.unwrap_or_default().encode_reference(&mut part[..self.heap.widths().offset]);
         Ok(())
     }
 

@@ -1,8 +1,8 @@
 //! Moving elements between datasets and arrays.
 
-use hyperslab_convert::Conversion;
+use hyperslab_convert::{Conversion, innermost};
 use hyperslab_engine::{Editor, Elements as Buffer, Error, Result};
-use hyperslab_format::message::{Class, Datatype};
+use hyperslab_format::message::Datatype;
 use hyperslab_tables::Change;
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -15,17 +15,9 @@ use crate::index::Index;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
 
-/// The axes that an element of this type adds to an array.
-fn element_rank(datatype: &Datatype) -> usize {
-    match &datatype.class {
-        Class::Array { base, shape } => shape.len() + element_rank(base),
-        _ => 0,
-    }
-}
-
 /// An array's shape in elements of this type, and the shape of each.
 fn split_shape<'a>(array: &'a Array<'_>, datatype: &Datatype) -> (&'a [usize], &'a [usize]) {
-    array.shape().split_at(array.ndim().saturating_sub(element_rank(datatype)))
+    array.shape().split_at(array.ndim().saturating_sub(innermost(datatype).1.len()))
 }
 
 fn write_with<T>(

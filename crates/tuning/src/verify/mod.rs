@@ -76,7 +76,7 @@ pub fn used_bytes(root: &Reader) -> Result<Option<u64>> {
     let superblock = root.view.superblock();
     let mut used = verifier.heap_bytes.saturating_add(superblock.size as u64);
     if let Some(extension) = superblock.extension {
-        ObjectHeader::read(root.view, extension)?.for_each_extent(root.view, &mut |_, size| {
+        ObjectHeader::read(root.view, extension)?.for_each_extent(&mut |_, size| {
             used = used.saturating_add(size);
             Ok(())
         })?;

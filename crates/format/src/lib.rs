@@ -48,7 +48,7 @@ pub use selection::{Region, Slab, StoredSelection};
 pub use sink::{Sink, VisitExtent};
 pub use source::Source;
 pub use superblock::Superblock;
-pub use usage::{object_extents, survey_unused_space, unused_space};
+pub use usage::{object_extents, unused_space};
 pub use virtual_map::{MappingRecords, VirtualMapping};
 
 /// One number for each axis of a dataset.

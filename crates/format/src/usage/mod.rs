@@ -7,4 +7,4 @@ mod tests;
 mod unused;
 
 pub use object::object_extents;
-pub use unused::{survey_unused_space, unused_space};
+pub use unused::unused_space;

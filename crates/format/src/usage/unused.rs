@@ -31,7 +31,7 @@ fn doubt(what: &str) -> Error {
 }
 
 /// Like [`unused_space`], but a doubt is an error.
-pub fn survey_unused_space(source: &dyn Source) -> Result<Vec<Range<u64>>> {
+fn survey_unused_space(source: &dyn Source) -> Result<Vec<Range<u64>>> {
     let superblock = source.superblock();
     if refusal_to_edit(source)?.is_some() || Superblock::apply_extension(source)? != *superblock {
         return Err(doubt("settings that are not followed"));

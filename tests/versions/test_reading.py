@@ -61,6 +61,21 @@ def test_a_damaged_mapping_never_gives_other_values(path):
             assert "mapping" in str(error)
 
 
+def test_a_users_own_mappings_of_the_chunks_may_overlap(path):
+    write(path, np.arange(1, 401), chunks=(2,))
+    with h5py.File(path, "r+") as file:
+        source, layout = (
+            h5py.VirtualSource(file["_version_data/x/raw_data"]),
+            h5py.VirtualLayout((400,), "i8"),
+        )
+        for start in range(0, 400, 2):
+            layout[start : start + 2] = source[start : start + 2]
+        layout[100:102] = source[0:2]
+        expected = file.create_virtual_dataset("mine", layout)[100:102]
+    with hs.File(path) as file:
+        assert_array_equal(file["mine"][100:102], expected)
+
+
 def test_the_corners_of_wide_chunks_are_cached(path):
     values = np.random.default_rng(0).random((50, 3, 2))
     write(path, values, chunks=(16, 4, 64))

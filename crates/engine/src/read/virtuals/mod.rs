@@ -47,7 +47,7 @@ impl Dataset {
 impl Mappings {
     /// Gives `space` the extent of any sources that can grow.
     pub fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {
-        let probe = id.and_then(|id| Probe::open(reader.view, id, space));
+        let probe = id.and_then(|id| Probe::open(reader, id, space));
         let (list, follows_sources) = match probe {
             Some(_) => (OnceBox::new(), false),
             None => {

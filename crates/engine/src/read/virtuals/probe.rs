@@ -1,18 +1,19 @@
 //! Finding a few of a version's many mappings without reading the others.
 //!
 //! A version maps each chunk once, so a mapping that is found is the only one for its elements. The checksum
-//! of the whole list goes unchecked, but a damaged corner makes a mapping's two sides differ in size.
+//! of the whole list goes unchecked, but a damaged corner makes a mapping's two sides differ in size. A box
+//! that is stored as a start and a length has no such safeguard, and is left to the whole list.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_format::message::Dataspace;
-use hyperslab_format::{Dims, HeapId, MappingRecords, VirtualMapping};
+use hyperslab_format::{Dims, HeapId, MappingRecords, StoredSelection, VirtualMapping};
 
 use super::list::MappingList;
 use super::mapping::Mapping;
 use super::pattern::Pattern;
-use crate::{Selection, View};
+use crate::{Reader, Selection, View};
 
 /// A shorter list is read whole as quickly as it is searched.
 const LEAST_MAPPINGS: u64 = 64;
@@ -27,16 +28,24 @@ pub(super) struct Probe {
     spent: AtomicU64,
 }
 
+fn has_corners(mapping: &VirtualMapping) -> bool {
+    [&mapping.source, &mapping.target].iter().all(|side| matches!(side, StoredSelection::Blocks { .. }))
+}
+
 impl Probe {
     /// `None` unless these are the mappings of a version's dataset that has most of its many chunks.
-    pub fn open(view: &View, id: HeapId, space: &Dataspace) -> Option<Self> {
+    pub fn open(reader: &Reader, id: HeapId, space: &Dataspace) -> Option<Self> {
+        let view = reader.view;
         let records = MappingRecords::open(view, id).filter(|records| records.count() >= LEAST_MAPPINGS)?;
         let first = records.get(view, 0)?;
         let is_version = *first.file == *b"."
             && first.dataset.starts_with(b"/_version_data/")
             && first.dataset.ends_with(b"/raw_data")
             && !space.shape.is_empty()
-            && space.shape == space.max_shape;
+            && space.shape == space.max_shape
+            && has_corners(&first)
+            // Anybody can map a history's chunks, and those mappings may overlap.
+            && reader.object.attributes(view).ok()?.find(view, b"raw_data").ok()?.is_some();
         let mapped = Pattern::new(&first.target, &space.shape).ok()?.count().saturating_mul(records.count());
         (is_version && mapped >= space.count() / 2).then(|| Self {
             records,
@@ -50,7 +59,7 @@ impl Probe {
         if self.spent.fetch_add(PROBE_COST, Relaxed) > self.records.count() {
             return None;
         }
-        let stored = self.records.get(view, number)?;
+        let stored = self.records.get(view, number).filter(has_corners)?;
         let is_alike = (&stored.file, &stored.dataset) == (&self.first.file, &self.first.dataset);
         Mapping::fixed(stored, &self.shape).ok().filter(|it| is_alike && it.target.count() > 0)
     }

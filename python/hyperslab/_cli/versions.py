@@ -8,13 +8,10 @@ import numpy as np
 
 from .. import Dataset, File, Group, VersionedHDF5File, delete_versions
 from .._versions.comparison import chunk_differences
+from .._versions.export import export_attributes, export_values, layout_attributes
 from .._versions.file import FIRST_VERSION
-from .._versions.staging import copy_attributes
-from .._versions.stores import find_store, storage_keywords
 from .output import json_option, progress, say, say_json, say_table, whole_file
 
-_OF_VERSIONS = ("prev_version", "timestamp", "committed")
-_OF_DATASETS = ("chunks", "raw_data")
 _LONG_BYTES = 256 << 20
 
 
@@ -40,20 +37,13 @@ def _members(version: Group) -> dict[str, Any]:
     return members
 
 
-def _own_attributes(path: str, member: Any) -> tuple[str, ...]:
-    return _OF_VERSIONS if path == "." else _OF_DATASETS if isinstance(member, Dataset) else ()
+def _attributes(member: Any) -> dict[str, Any]:
+    skipped = layout_attributes(member)
+    arrays = {key: np.asarray(value) for key, value in member.attrs.items() if key not in skipped}
+    return {key: (array.dtype, array.shape, repr(array.tolist())) for key, array in arrays.items()}
 
 
-def _attributes(path: str, member: Any) -> dict[str, Any]:
-    arrays = {key: np.asarray(value) for key, value in member.attrs.items()}
-    return {
-        key: (array.dtype, array.shape, repr(array.tolist()))
-        for key, array in arrays.items()
-        if key not in _own_attributes(path, member)
-    }
-
-
-def _changes(path: str, old: Any, new: Any) -> list[str]:
+def _changes(old: Any, new: Any) -> list[str]:
     if old is None or new is None:
         return ["added" if old is None else "removed"]
     if isinstance(old, Dataset) != isinstance(new, Dataset):
@@ -64,14 +54,14 @@ def _changes(path: str, old: Any, new: Any) -> list[str]:
             changes.append(f"shape {old.shape} to {new.shape}")
         if count := len({tuple(part.start for part in region) for region, *_ in chunk_differences(old, new)}):
             changes.append(f"{count} chunk{'s' * (count > 1)}")
-    if _attributes(path, old) != _attributes(path, new):
+    if _attributes(old) != _attributes(new):
         changes.append("attributes")
     return changes
 
 
 def _compare(old: Group, new: Group) -> dict[str, list[str]]:
     olds, news = _members(old), _members(new)
-    found = {path: _changes(path, olds.get(path), news.get(path)) for path in sorted(olds | news)}
+    found = {path: _changes(olds.get(path), news.get(path)) for path in sorted(olds | news)}
     return {path: changes for path, changes in found.items() if changes}
 
 
@@ -80,19 +70,10 @@ def _export(version: Group, target: File) -> None:
     total = sum(member.nbytes for member in members.values() if isinstance(member, Dataset))
     with progress(total, "Exporting", is_long=total > _LONG_BYTES) as advance:
         for path, member in members.items():
-            copy: Dataset | Group
-            if not isinstance(member, Dataset):
-                copy = target.require_group(path)
-            elif (store := find_store(version, path)) is None:
-                raise OSError(f"The chunks of {path!r} are missing")
+            if isinstance(member, Dataset):
+                export_attributes(member, export_values(member, target, path, advance))
             else:
-                copy = target.create_dataset(
-                    path, member.shape, member.dtype, maxshape=True, **storage_keywords(store)
-                )
-                for region, *_ in chunk_differences(None, member):
-                    copy[region] = values = member[region]
-                    advance(values.nbytes)
-            copy_attributes(member, copy, _own_attributes(path, member))
+                export_attributes(member, target.require_group(path))
 
 
 def _prune(file: str, delete: tuple[str, ...], keep_last: int | None) -> list[str]:

@@ -1,0 +1,47 @@
+"""Copying from a version into ordinary datasets, which need nothing of the history."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._aliases import DType, Name
+from .._dataset import Dataset
+from .._dtypes import check_ref_dtype, check_vlen_dtype
+from .._group import Group
+from .comparison import chunk_differences
+from .staging import copy_attributes
+from .stores import storage_keywords
+
+
+def layout_attributes(member: Group | Dataset) -> tuple[str, ...]:
+    """The attributes that belong to the history, and not to the user."""
+    if isinstance(member, Dataset):
+        return ("chunks", "raw_data")
+    is_version = member.parent.name == "/_version_data/versions"
+    return ("prev_version", "timestamp", "committed") if is_version else ()
+
+
+def _holds_references(dtype: DType) -> bool:
+    dtype = dtype.base
+    if dtype.names:
+        return any(_holds_references(dtype[name]) for name in dtype.names)
+    item = check_vlen_dtype(dtype)
+    return check_ref_dtype(dtype) is not None if isinstance(item, type | None) else _holds_references(item)
+
+
+def export_attributes(member: Group | Dataset, copy: Group | Dataset) -> None:
+    skipped = layout_attributes(member)
+    if member.file != copy.file:  # A reference is an address in its own file.
+        skipped += tuple(key for key in member.attrs if _holds_references(member.attrs.get_id(key).dtype))
+    copy_attributes(member, copy, skipped)
+
+
+def export_values(
+    dataset: Dataset, group: Group, name: Name, advance: Callable[[int], Any] = lambda size: None
+) -> Dataset:
+    """A dataset in `group` with the values, chunks and filters of a committed one."""
+    keywords = storage_keywords(dataset.file[dataset.attrs["raw_data"]])
+    copy = Group.create_dataset(group, name, dataset.shape, dataset.dtype, maxshape=True, **keywords)
+    for region, *_ in chunk_differences(None, dataset):
+        copy[region] = values = dataset[region]
+        advance(values.nbytes)
+    return copy

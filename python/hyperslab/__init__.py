@@ -42,7 +42,7 @@ from ._pandas import read_hdf
 from ._settings import configure, get_config
 from ._spaces import UNLIMITED
 from ._table import Table
-from ._versions import VersionedHDF5File, delete_versions, modify_metadata
+from ._versions import VersionedHDF5File, delete_version, delete_versions, modify_metadata
 from ._virtual import VirtualLayout, VirtualSource
 
 if _typing.TYPE_CHECKING:
@@ -86,6 +86,7 @@ __all__ = [
     "check_vlen_dtype",
     "complex_compat_dtype",
     "configure",
+    "delete_version",
     "delete_versions",
     "diff",
     "enum_dtype",

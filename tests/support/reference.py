@@ -23,7 +23,7 @@ _SECTIONS = {
     "Types and references": r"Datatype \w*Reference HLObject\.regionref (?!check)\w+_dtype check_",
     "Tables": r"Table read_hdf",
     "Frames": r"frames$ frames\.",
-    "Versions": r"Versioned delete_versions modify_metadata",
+    "Versions": r"Versioned delete_version modify_metadata",
     "Looking after files": r"inspect tune repack verify diff",
     "Errors and warnings": r"\w+Error \w+Warning",
     "Low-level objects": r"HLObject\. File\. Dataset\.id Dataset\. AttributeManager\.",

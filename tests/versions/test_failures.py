@@ -105,6 +105,23 @@ def test_a_rollback_inside_the_block_ends_the_version(history):
     assert_only_a(history)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [lambda history: hs.delete_versions(history, "a"), lambda it: hs.modify_metadata(it, "x", dtype="f4")],
+)
+def test_a_rollback_brings_the_history_back(history, change):
+    with pytest.raises(ZeroDivisionError), history.f.transaction():
+        with history.stage_version("b") as held:
+            held["x"][0] = 5
+        change(history)
+        assert history[0]["x"][0] == 5
+        raise ZeroDivisionError
+    assert_only_a(history)
+    with history.stage_version("b") as version:
+        version["x"][1] = 6
+    assert [history[-n]["x"][:2].tolist() for n in range(2)] == [[0, 6], [0, 1]]
+
+
 def commit_another(history):
     with history.stage_version("c") as version:
         version["x"][0] = 3

@@ -188,3 +188,17 @@ def test_diff_and_modify_metadata(history, path, chunks):
         assert file["_version_data/x/raw_data"].compression == "gzip"
         assert file["_version_data/versions/a/x"][:].tolist() == list(range(10))
         assert file["_version_data/versions/b/x"][4:7].tolist() == [4, 0.5, 6]
+
+
+def test_a_link_from_outside_never_shows_other_chunks(history):
+    for name in "bc":
+        with history.stage_version(name) as version:
+            version.require_dataset("long", (100,), "i8", data=np.arange(100), chunks=(1,))
+    history.f["alias"] = history["b"]["long"]
+    del history["b"]
+    for change in (lambda: hs.delete_versions(history, "c"), lambda: hs.modify_metadata(history, "long")):
+        with pytest.raises(ValueError, match=r'"long" of the version "c" has a hard link outside'):
+            change()
+    assert history.f["alias"][:].tolist() == list(range(100))
+    del history.f["alias"], history["c"]
+    assert history.versions == ["a"]

@@ -1,5 +1,7 @@
 """Hash tables, their indexes, and the values that lie outside the chunks."""
 
+from contextlib import suppress
+
 import h5py
 import hyperslab as hs
 import numpy as np
@@ -181,3 +183,85 @@ def test_the_other_library_continues_types_that_it_lacks_but_cannot_delete(histo
 def test_references_are_refused(history):
     with history.stage_version("b") as version, pytest.raises(TypeError, match="references"):
         version.create_dataset("r", (2,), [("to", hs.ref_dtype)])
+
+
+@pytest.mark.parametrize("is_discarded", [False, True])
+@pytest.mark.parametrize("gone", [(0, 1), (1, 4), (0, 7, 2), (0, 5)])
+def test_removing_rows_leaves_the_text_of_other_versions(history, path, gone, is_discarded):
+    rows = records(1)
+    with history.stage_version("b") as version:
+        version.create_table("t", data=rows, chunks=(2,))
+    with suppress(ZeroDivisionError), history.stage_version("c") as version:
+        version["t"].remove_rows(*gone)
+        if is_discarded:
+            raise ZeroDivisionError
+    assert as_lists(history["b"]["t"][:]) == as_lists(rows)
+    if not is_discarded:
+        hs.delete_version(history, "b")
+        rows = np.delete(rows, slice(*gone))
+    history.f.close()
+    with h5py.File(path) as file:
+        assert as_lists(file["_version_data/versions"]["b" if is_discarded else "c"]["t"][:]) == as_lists(
+            rows
+        )
+
+
+@pytest.mark.parametrize("rebuild", ["rebuild_hashtables", "rebuild_object_dtype_hashtables"])
+def test_the_other_library_cannot_forget_free_slots(path, peer, rebuild):
+    commit(path, "a", create(words(0, 3)))
+    commit(path, "b", assign(words(1, 1)))
+    delete(path, ["a"])
+    with h5py.File(path, "r+") as file, pytest.raises(KeyError):
+        getattr(peer.VersionedHDF5File(file), rebuild)()
+    commit(path, "c", assign(words(2, 2)), peer)
+    with h5py.File(path, "r+") as file:
+        assert file["_version_data/versions/b/x"][:].tolist() == [*words(1, 1), *words(0, 3)[1:]]
+        peer.delete_versions(file, ["b"])
+        assert file["_version_data/versions/c/x"][:].tolist() == [*words(2, 2), words(0, 3)[2]]
+
+
+def test_the_padding_of_a_fill_value_does_not_count(path):
+    rows = np.array([(1, 2.0), (3, 4.0)], np.dtype("i1,f8", align=True))
+    fill = np.frombuffer(b"\7padding" + bytes(8), rows.dtype).reshape(())
+    commit(path, "a", lambda version: version.create_dataset("x", data=rows, chunks=(1,), fillvalue=fill))
+    with h5py.File(path, "r+") as file:
+        # versioned-hdf5 leaves whatever was in memory there.
+        group = file["_version_data/versions/a"]
+        old, plist = group["x"], group["x"].id.get_create_plist()
+        plist.set_fill_value(np.frombuffer(b"\7garbage" + bytes(8), rows.dtype))
+        del group["x"]
+        h5py.Dataset(h5py.h5d.create(group.id, b"x", old.id.get_type(), old.id.get_space(), plist))
+        group["x"].attrs.update(old.attrs)
+    commit(path, "b", lambda version: version["x"].resize((3,)))
+    commit(path, "c", lambda version: version.__setitem__("x", version["x"][::-1]))
+    with h5py.File(path) as file:
+        assert file["_version_data/versions/c/x"][:].tolist() == [(7, 0.0), (3, 4.0), (1, 2.0)]
+
+
+def replace(group, name, make):
+    attributes, rows = dict(group[name].attrs), group[name][:]
+    del group[name]
+    make(name, rows).attrs.update(attributes)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data["__log__"].attrs.create("state", "text"),
+        lambda data: data["x/hash_table"].attrs.create("__indexed__", "text"),
+        lambda data: replace(data, "__log__", lambda name, rows: data.create_dataset(name, data=rows)),
+        lambda data: replace(data, "__log__", lambda name, _: data.create_group(name)),
+        lambda data: replace(data, "x/__hash_index__", lambda name, _: data.create_group(name)),
+    ],
+)
+def test_an_unreadable_index_is_made_again(path, damage):
+    commit(path, "a", create(np.arange(1, 201)))
+    commit(path, "b", assign([-1]))
+    with h5py.File(path, "r+") as file:
+        damage(file["_version_data"])
+    with hs.File(path) as file:
+        history = hs.VersionedHDF5File(file)
+        assert (history[-1], history[np.datetime64("2200")]) == (history["a"], history["b"])
+    assert commit(path, "c", assign([150, -2]))[0] == 202
+    with hs.File(path) as file:
+        assert [hs.VersionedHDF5File(file)[-n]["x"][0] for n in range(3)] == [150, -1, 1]

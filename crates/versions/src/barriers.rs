@@ -1,9 +1,10 @@
 //! Objects that stop versioned-hdf5, before it changes anything, from what it would get wrong in this file.
 
 use hyperslab_engine::{Editor, ErrorKind, Result};
-use hyperslab_format::message::LinkTarget;
+use hyperslab_format::message::{Charset, Class, Datatype, LinkTarget, Padding};
 
-use crate::layout;
+use crate::layout::{self, DATA, NO_REHASHING, RAW_DATA, join};
+use crate::rows;
 
 const NO_REWRITING: &[u8] = b"/_version_data/__tmp__/__tmp_parent__";
 const NO_DELETING: &[u8] = b"/_version_data/__tmp__/__delete_with_hyperslab__";
@@ -16,6 +17,17 @@ pub fn forbid_rewriting(editor: &Editor) -> Result<()> {
         layout::new_group(editor, NO_REWRITING)?;
     }
     Ok(())
+}
+
+/// Its `rebuild_hashtables` leaves out free slots, and its next commit then overwrites as many used ones. It
+/// fails first if the first store by name has no table. Text stops `rebuild_object_dtype_hashtables` too.
+pub fn forbid_rehashing(editor: &Editor) -> Result<()> {
+    let path = join(&join(DATA, NO_REHASHING), RAW_DATA);
+    if layout::find(&editor.reader()?, &path)?.is_some() {
+        return Ok(());
+    }
+    let class = Class::Text { padding: Padding::Terminated, charset: Charset::Utf8 };
+    rows::create_fixed(editor, &path, Datatype { size: 8 + editor.view.widths().offset, class }, &[])
 }
 
 /// Its `delete_versions` can crash on a type that it lacks, after it has moved chunks. It fails first if its

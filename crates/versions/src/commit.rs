@@ -128,9 +128,10 @@ impl StagedDataset {
             let new = intake.absorb(editor, &source, changed.iter().cloned(), &mut slots)?;
             intake.close(editor)?;
             if has_values && borrows == origin.is_some() {
-                let is_left = |at: &&Dims| !(source.gives_up_chunks && new.binary_search(at).is_ok());
+                let is_left = |at: &Dims| !(source.gives_up_chunks && new.binary_search(at).is_ok());
+                let left: Vec<_> = changed.into_iter().filter(is_left).collect();
                 let original = origin.as_ref().map(|(original, _)| original);
-                values::free_written(editor, &node, original, changed.iter().filter(is_left))?;
+                values::free_written(editor, &node, original, &left)?;
             }
         }
         node.freeze();

@@ -22,7 +22,18 @@ impl<'a> Deletion<'a> {
             let version = layout::given_version(reader, name)?;
             Ok((&name[..], version.read_beside(reader, |it| attributes::text(it, PREVIOUS))?))
         };
-        names.iter().map(with_parent).collect::<Result<_>>().map(Self)
+        let parents: BTreeMap<_, _> = names.iter().map(with_parent).collect::<Result<_>>()?;
+        let mut shared = BTreeSet::new();
+        for name in parents.keys() {
+            host::check_interrupt()?;
+            for (path, node) in layout::members(reader, &layout::given_version(reader, name)?)? {
+                shared.extend((!layout::is_unshared(reader, &node)?).then_some(path));
+            }
+        }
+        for path in shared {
+            layout::check_no_other_links(reader, &path, |name| parents.contains_key(name))?;
+        }
+        Ok(Self(parents))
     }
 
     /// The version itself if it stays, or else its nearest ancestor that does.

@@ -185,7 +185,10 @@ impl History {
     pub fn rewrite(&self, path: &[u8], model: &Node) -> Result<()> {
         let model = model.read(|model| model.dataset())?;
         layout::check_dataset(&model)?;
-        self.reorganise(|editor| self.whole(|| rewrite::rewrite(editor, path, &model)))
+        self.reorganise(|editor| {
+            layout::check_no_other_links(&editor.reader()?, path, |_| true)?;
+            self.whole(|| rewrite::rewrite(editor, path, &model))
+        })
     }
 
     /// Makes the hash tables again: all, or only those of variable-length values.

@@ -1,5 +1,7 @@
 //! The names of the layout, and walks through it.
 
+use std::collections::BTreeMap;
+
 use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
 use hyperslab_format::ObjectKind;
@@ -14,8 +16,10 @@ pub const STAGED: &[u8] = b"/_version_data/__staged__";
 /// The empty version from which every other descends.
 pub const FIRST: &[u8] = b"__first_version__";
 pub const DATA_VERSION: i64 = 4;
+/// An empty store, whose name sorts before any other.
+pub const NO_REHASHING: &[u8] = b" !rebuild_with_hyperslab";
 /// What cannot be at the top of a version, because its store would be one of the objects above.
-const RESERVED: [&[u8]; 4] = [b"versions", b"__log__", b"__staged__", b"__tmp__"];
+const RESERVED: [&[u8]; 5] = [b"versions", b"__log__", b"__staged__", b"__tmp__", NO_REHASHING];
 
 pub const CURRENT: &[u8] = b"current_version";
 pub const PREVIOUS: &[u8] = b"prev_version";
@@ -42,6 +46,14 @@ pub fn find(reader: &Reader, path: &[u8]) -> Result<Option<Node>> {
     match reader.get(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound) => Ok(None),
         found => found.map(Some),
+    }
+}
+
+/// `None` in place of the failure to read one of our indexes, which is then made again.
+pub fn if_sound<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::WrongType) => Ok(None),
+        read => read.map(Some),
     }
 }
 
@@ -90,6 +102,27 @@ pub fn link_count(reader: &Reader, group: &Node) -> Result<u64> {
 /// Whether `node` has just one link.
 pub fn is_unshared(reader: &Reader, node: &Node) -> Result<bool> {
     node.read_beside(reader, |node| Ok(node.object.header.link_count() == 1))
+}
+
+/// Fails if a dataset at `path` that only versions which `lose` it have is also linked from outside the
+/// history. That link would show whatever its slots hold next.
+pub fn check_no_other_links(reader: &Reader, path: &[u8], lose: impl Fn(&[u8]) -> bool) -> Result<()> {
+    // For each dataset, the links not yet found and a version that has it. `None` if it stays.
+    let mut datasets = BTreeMap::new();
+    for name in version_names(reader)? {
+        let Some(node) = dataset_in(reader, &given_version(reader, &name)?, path)? else { continue };
+        let links = node.read_beside(reader, |node| Ok(node.object.header.link_count()))?;
+        let entry = datasets.entry(node.address()).or_insert(Some((links, Vec::new())));
+        *entry = entry.take().filter(|_| lose(&name)).map(|(links, _)| (links.saturating_sub(1), name));
+    }
+    match datasets.into_values().flatten().find(|(links, _)| *links > 0) {
+        Some((_, name)) => Err(Error::invalid(format!(
+            "{} of the version {} has a hard link outside the history; delete that link first",
+            quoted(path),
+            quoted(&name)
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Makes every node on the object fail from now on.

@@ -54,7 +54,7 @@ fn free_values(editor: &Editor, staged: &Node, original: Option<&Node>) -> Resul
     let (view, dataset) = (editor.view, editor.view.object(staged.address())?.plain_dataset(editor.view)?);
     let has_values = dataset.datatype.holds_pointers() && dataset.chunking().is_ok();
     if has_values && dataset.loans(view)?.is_some() == original.is_some() {
-        values::free_written(editor, staged, original, dataset.own_chunk_positions(view)?.iter())?;
+        values::free_written(editor, staged, original, &dataset.own_chunk_positions(view)?)?;
     }
     Ok(())
 }

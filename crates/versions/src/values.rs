@@ -1,6 +1,7 @@
 //! Elements whose variable-length parts lie in the global heap.
 
 use foldhash::HashSet;
+use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Editor, Error, Node, Reader, Result};
 use hyperslab_format::message::{Class, Datatype};
 use hyperslab_format::{Dims, HeapId, Sequence};
@@ -83,24 +84,48 @@ pub fn heap_objects(reader: &Reader, datatype: &Datatype, elements: &[u8]) -> Re
 }
 
 /// Frees the values in the chunks that `staged` has at `positions`, but for those that it shares with the
-/// `original` from which it borrows.
-pub fn free_written<'a>(
+/// `original` from which it borrows. If there is one, `positions` are those of all its own chunks.
+pub fn free_written(
     editor: &Editor,
     staged: &Node,
     original: Option<&Node>,
-    positions: impl Iterator<Item = &'a Dims>,
+    positions: &[Dims],
 ) -> Result<()> {
-    let (reader, mut unused) = (editor.reader()?, Vec::new());
-    let chunk = staged.read_beside(&reader, |staged| Ok(staged.dataset()?.chunking()?.shape.clone()))?;
-    let objects = |node: &Node, position: &Dims| {
-        let dataset = node.read_beside(&reader, |node| node.dataset())?;
-        let elements = Grid::new(&dataset, &chunk)?.read_chunk(&reader, node, position)?;
-        heap_objects(&reader, &dataset.datatype, &elements)
+    let reader = editor.reader()?;
+    let dataset = staged.read_beside(&reader, |staged| staged.dataset())?;
+    let chunk = &dataset.chunking()?.shape;
+    let objects = |node: &Node, grid: &Grid, position: &Dims| {
+        host::check_interrupt()?;
+        heap_objects(&reader, &dataset.datatype, &grid.read_chunk(&reader, node, position)?)
     };
+    let (grid, mut unused) = (Grid::new(&dataset, chunk)?, HashSet::default());
     for position in positions {
-        let shared = original.map(|original| objects(original, position)).transpose()?;
-        let shared = HashSet::from_iter(shared.unwrap_or_default());
-        unused.extend(objects(staged, position)?.into_iter().filter(|id| !shared.contains(id)));
+        unused.extend(objects(staged, &grid, position)?);
     }
-    editor.free_heap_objects(unused)
+    if let Some(original) = original.filter(|_| !unused.is_empty()) {
+        let grid = Grid::new(&*editor.view.object(original.address())?.plain_dataset(editor.view)?, chunk)?;
+        let loans = dataset.loans(editor.view)?.map(|(_, loans)| loans).unwrap_or_default();
+        // Removing a table's rows moves values between chunks, out of any that it rewrites or drops.
+        let is_given_up = |at: &&Dims| !loans.contains_key(*at) || positions.binary_search(at).is_ok();
+        for position in grid.slots(editor.view)?.keys().filter(is_given_up) {
+            for shared in objects(original, &grid, position)? {
+                unused.remove(&shared);
+            }
+        }
+    }
+    editor.free_heap_objects(unused.into_iter().collect())
+}
+
+/// Whether two stored elements are equal but for the padding of records, which may hold anything.
+pub fn are_same(datatype: &Datatype, a: &[u8], b: &[u8]) -> bool {
+    match &datatype.class {
+        Class::Compound(fields) => fields.iter().all(|field| {
+            let range = field.offset..field.offset.saturating_add(field.datatype.size);
+            a.get(range.clone()).zip(b.get(range)).is_some_and(|(a, b)| are_same(&field.datatype, a, b))
+        }),
+        Class::Array { base, .. } => {
+            a.chunks_exact(base.size).zip(b.chunks_exact(base.size)).all(|(a, b)| are_same(base, a, b))
+        }
+        _ => a == b,
+    }
 }

@@ -23,6 +23,11 @@ def delete_versions(f: VersionedHDF5File | File, versions_to_delete: str | Itera
         history.delete(names)
 
 
+def delete_version(f: VersionedHDF5File | File, versions_to_delete: str | Iterable[str]) -> None:
+    """versioned-hdf5's older name for `delete_versions`."""
+    delete_versions(f, versions_to_delete)
+
+
 def modify_metadata(
     f: VersionedHDF5File | File,
     dataset_name: str,

@@ -119,8 +119,13 @@ def copy_attributes(source: HLObject, target: HLObject, skipped: tuple[str, ...]
 
 
 def _storage(dataset: Dataset) -> tuple[Any, ...]:
-    fill = None if dataset.dtype.hasobject else np.asarray(dataset.fillvalue).tobytes()
+    fill = None if dataset.dtype.hasobject else _unpadded(np.asarray(dataset.fillvalue))
     return dataset.chunks, dataset.filter_ids, dataset.compression_opts, fill
+
+
+def _unpadded(value: Any) -> bytes:
+    names = value.dtype.names
+    return b"".join(_unpadded(value[name]) for name in names) if names else bytes(value.tobytes())
 
 
 def _unlike_other_versions(path: str, theirs: str) -> ValueError:

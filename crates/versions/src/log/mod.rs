@@ -19,6 +19,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Error, Node, Reader, Result};
+use hyperslab_format::UNLIMITED;
 use hyperslab_format::message::Padding;
 
 use crate::layout::{self, CURRENT, FIRST, LOG, PREVIOUS, TIMESTAMP, VERSIONS};
@@ -53,6 +54,10 @@ struct Log {
 impl Log {
     /// The index in the file, if there is one that is up to date.
     fn stored(reader: &Reader) -> Result<Option<Self>> {
+        layout::if_sound(Self::open(reader)).map(Option::flatten)
+    }
+
+    fn open(reader: &Reader) -> Result<Option<Self>> {
         let Some(node) = layout::find(reader, LOG)? else { return Ok(None) };
         let (state, dataset) =
             node.read_beside(reader, |log| Ok((attributes::integers(log, STATE)?, log.dataset()?)))?;
@@ -67,6 +72,7 @@ impl Log {
         let versions = reader.get(VERSIONS)?;
         let (name, padding) = versions.read_beside(reader, |it| attributes::padded_text(it, CURRENT))?;
         let is_fresh = padding == OUR_PADDING
+            && dataset.space.max_shape[..] == [UNLIMITED]
             && layout::link_count(reader, &versions)?.checked_sub(1) == Some(len)
             && match log.current {
                 Some(row) => row < len && log.entry(reader, row)?.name == name,

@@ -13,8 +13,8 @@ use super::Store;
 use super::digest::Hash;
 use super::hash_index::HashIndex;
 use super::hash_table::{self, Row};
-use crate::attributes;
 use crate::layout::{self, HASH_INDEX, HASH_TABLE};
+use crate::{attributes, barriers};
 
 const STATE: &[u8] = b"__indexed__";
 const FORMAT: i64 = 1;
@@ -31,7 +31,7 @@ struct Coverage {
 
 impl Coverage {
     fn read(table: &Reader) -> Result<Self> {
-        Ok(match attributes::integers(table, STATE)?[..] {
+        Ok(match layout::if_sound(attributes::integers(table, STATE))?.unwrap_or_default()[..] {
             [FORMAT, rows @ (0..), first_free @ (0..), free @ (0..)] => {
                 Self { rows: rows as u64, first_free: first_free as u64, free: free as u64 }
             }
@@ -82,8 +82,7 @@ impl<'a> Catalogue<'a> {
             }
             let mut index = None;
             if covered.rows > 0 {
-                let found = layout::find(reader, &store.path_of(HASH_INDEX))?;
-                index = found.map(|node| HashIndex::open(reader, node)).transpose()?.flatten();
+                index = layout::if_sound(HashIndex::open(reader, &store.path_of(HASH_INDEX)))?.flatten();
                 // A writer without the index takes the lowest free slot first.
                 let first = covered.first_free;
                 let none_taken = covered.free == 0
@@ -109,6 +108,9 @@ impl<'a> Catalogue<'a> {
     pub fn replace(editor: &Editor, store: &Store, rows: &[Row]) -> Result<()> {
         let table = hash_table::create(editor, &store.path_of(HASH_TABLE), rows)?;
         store.set_slots(editor, rows.len() as u64)?;
+        if rows.iter().any(Row::is_free) {
+            barriers::forbid_rehashing(editor)?;
+        }
         index_anew(editor, store, &table, rows)
     }
 

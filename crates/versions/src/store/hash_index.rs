@@ -11,6 +11,7 @@ use hyperslab_format::message::ByteOrder;
 
 use super::digest::Hash;
 use super::hash_table::Row;
+use crate::layout;
 use crate::rows::{self, number_at};
 
 const SLOT_MASK: u64 = (1 << 40) - 1;
@@ -31,8 +32,9 @@ fn entry(hash: &Hash, slot: u64) -> [u8; 8] {
 }
 
 impl HashIndex {
-    /// `None` if the dataset cannot be an index.
-    pub fn open(reader: &Reader, node: Node) -> Result<Option<Self>> {
+    /// `None` if nothing at `path` can be an index.
+    pub fn open(reader: &Reader, path: &[u8]) -> Result<Option<Self>> {
+        let Some(node) = layout::find(reader, path)? else { return Ok(None) };
         let dataset = node.read_beside(reader, |index| index.dataset())?;
         Ok(match (dataset.shape(), dataset.datatype.size) {
             (&[len @ (1..)], 8) => Some(Self { node, len }),

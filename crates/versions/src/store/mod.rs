@@ -16,7 +16,7 @@ use hyperslab_format::{Dims, UNLIMITED};
 
 use crate::grid::Grid;
 use crate::layout::{CHUNKS, DATA, HASH_TABLE, RAW_DATA, find, join, quoted};
-use crate::{attributes, barriers};
+use crate::{attributes, barriers, values};
 use hash_table::Row;
 pub use intake::{Intake, Source};
 
@@ -133,7 +133,8 @@ impl Store {
 
     /// Fails unless `dataset` can be another version of what this store holds.
     pub fn check_fits(&self, dataset: &Dataset) -> Result<()> {
-        if dataset.datatype != self.like.datatype || fill_element(dataset)? != fill_element(&self.like)? {
+        let (datatype, fill) = (&self.like.datatype, fill_element(&self.like)?);
+        if dataset.datatype != *datatype || !values::are_same(datatype, &fill_element(dataset)?, &fill) {
             return Err(Error::invalid(
                 "its dtype or fill value is not that of the other versions; use modify_metadata to change all",
             ));

@@ -2,9 +2,7 @@
 
 use hyperslab_codecs::id;
 use hyperslab_format::message::{ExternalFile, FillValue, Filter, Layout};
-use hyperslab_format::{
-    CONSTANT, HeaderOptions, MessageKind, NewMessage, ObjectHeader, SHARED, VirtualMapping,
-};
+use hyperslab_format::{HeaderOptions, MessageKind, ObjectHeader, VirtualMapping};
 
 use super::Recipe;
 use super::copier::{Copier, is_unreadable};
@@ -47,31 +45,19 @@ impl<'a> Copier<'a> {
         let (layout, filters) = self.storage(from, path, &source, &new)?;
         source.external.iter().for_each(|file| self.uses_file(&file.name, path));
         let named = header.find(MessageKind::DATATYPE).map(|message| message.shared_owner(from.widths()));
-        let (flags, datatype) = match named.transpose()?.flatten() {
-            Some(named) => (CONSTANT | SHARED, self.share_type(from, file, named)?),
-            None => (CONSTANT, type_message(&header.required(from, MessageKind::DATATYPE)?, from, into)?),
+        let named = named.transpose()?.flatten();
+        let datatype = match named {
+            Some(named) => self.share_type(from, file, named)?,
+            None => type_message(&header.required(from, MessageKind::DATATYPE)?, from, into)?,
         };
-        let mut bodies = vec![
-            (MessageKind::DATASPACE, 0, new.space.encode(into.widths())),
-            (MessageKind::DATATYPE, flags, datatype),
-            (MessageKind::FILL_VALUE, CONSTANT, new.fill.encode(&layout)),
-            (MessageKind::LAYOUT, 0, layout.encode(into.widths())?),
-        ];
+        let mut extra = Vec::new();
         if !filters.is_empty() {
-            bodies.push((MessageKind::FILTERS, CONSTANT, Filter::encode_pipeline(&filters)));
+            extra.push((MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
         }
         if !source.external.is_empty() {
-            bodies.push((
-                MessageKind::EXTERNAL_FILES,
-                CONSTANT,
-                ExternalFile::write_list(into, &source.external)?,
-            ));
+            extra.push((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(into, &source.external)?));
         }
-        let messages: Vec<_> = bodies
-            .iter()
-            .map(|(kind, flags, body)| NewMessage { kind: *kind, flags: *flags, body })
-            .collect();
-        Ok(ObjectHeader::create(into, &messages, options)?)
+        new.write_header(into, (&datatype, named.is_some()), &layout, extra, options)
     }
 
     fn storage(

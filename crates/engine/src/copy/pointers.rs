@@ -13,13 +13,11 @@ pub(super) fn refit(datatype: &Datatype, from: &View, into: &View) -> Datatype {
     if from.widths().offset == width || !datatype.holds_pointers() {
         return fitted;
     }
+    let size = datatype.class.pointer_size(width).unwrap_or(datatype.size);
     fitted.size = match &mut fitted.class {
-        Class::Reference(ReferenceKind::Object) => width,
-        Class::Reference(ReferenceKind::Region) => width + 4,
-        Class::Text { .. } => width + 8,
         Class::Sequence(item) => {
             **item = refit(item, from, into);
-            width + 8
+            size
         }
         Class::Array { base, .. } => {
             let count = datatype.size / base.size;
@@ -38,7 +36,7 @@ pub(super) fn refit(datatype: &Datatype, from: &View, into: &View) -> Datatype {
             }
             end + datatype.size.saturating_sub(old_end)
         }
-        _ => datatype.size,
+        _ => size,
     };
     fitted
 }

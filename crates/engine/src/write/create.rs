@@ -111,6 +111,28 @@ impl NewDataset {
         self.space.count().saturating_mul(self.stored.datatype.size as u64)
     }
 
+    /// Its header, given the message of its type, whether that points to a named one, and any more messages.
+    pub(crate) fn write_header(
+        &self,
+        view: &View,
+        (datatype, is_named): (&[u8], bool),
+        layout: &Layout,
+        extra: impl IntoIterator<Item = (MessageKind, Vec<u8>)>,
+        options: HeaderOptions,
+    ) -> Result<ObjectHeader> {
+        let (space, fill) = (self.space.encode(view.widths()), self.fill.encode(layout));
+        let (layout, extra) = (layout.encode(view.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
+        let message = |kind, flags, body| NewMessage { kind, flags, body };
+        let mut messages = SmallVec::<[NewMessage; 6]>::from_iter([
+            message(MessageKind::DATASPACE, 0, &space[..]),
+            message(MessageKind::DATATYPE, CONSTANT | if is_named { SHARED } else { 0 }, datatype),
+            message(MessageKind::FILL_VALUE, CONSTANT, &fill),
+            message(MessageKind::LAYOUT, 0, &layout),
+        ]);
+        messages.extend(extra.iter().map(|(kind, body)| message(*kind, CONSTANT, body)));
+        Ok(ObjectHeader::create(view, &messages, options)?)
+    }
+
     /// The filters with the parameters that libhdf5 and the standard plugins would store.
     pub(crate) fn complete(&self, chunk_shape: &[u64], filters: &[Filter]) -> Result<Vec<Filter>> {
         let datatype = &self.stored.datatype;
@@ -194,7 +216,7 @@ impl Editor<'_> {
         elements.map_or(Ok(()), |elements| {
             elements.check(new.space.count() as usize, new.stored.datatype.size)
         })?;
-        let (datatype, widths) = (new.stored.message(self.view)?, self.view.widths());
+        let datatype = new.stored.message(self.view)?;
         let mut extra = None;
         let mut unwritten = elements;
         let layout = match &new.layout {
@@ -219,26 +241,10 @@ impl Editor<'_> {
             NewLayout::Virtual(mappings) => self.view.virtual_layout(mappings)?,
         };
         let array = if let Layout::Contiguous { address, .. } = layout { address } else { None };
-        let (space, fill, layout) =
-            (new.space.encode(widths), new.fill.encode(&layout), layout.encode(widths)?);
-        let message = |kind, flags, body| NewMessage { kind, flags, body };
-        let mut messages = SmallVec::<[NewMessage; 5]>::from_iter([
-            message(MessageKind::DATASPACE, 0, &space[..]),
-            message(
-                MessageKind::DATATYPE,
-                CONSTANT | if new.stored.named.is_some() { SHARED } else { 0 },
-                &datatype,
-            ),
-            message(MessageKind::FILL_VALUE, CONSTANT, &fill),
-            message(MessageKind::LAYOUT, 0, &layout),
-        ]);
-        messages.extend(extra.iter().map(|(kind, body)| message(*kind, CONSTANT, body)));
-        let header = ObjectHeader::create(
-            self.view,
-            &messages,
-            HeaderOptions { track_order: new.track_order, links: 1 },
-        )
-        .inspect_err(|_| drop(array.map(|address| self.view.release(address, new.bytes()))))?;
+        let options = HeaderOptions { track_order: new.track_order, links: 1 };
+        let header = new
+            .write_header(self.view, (&datatype, new.stored.named.is_some()), &layout, extra, options)
+            .inspect_err(|_| drop(array.map(|address| self.view.release(address, new.bytes()))))?;
         let address = self.view.adopt(header)?.address();
         new.stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
         if let Some(elements) = unwritten {

@@ -121,6 +121,18 @@ pub struct EnumMember {
     pub value: Vec<u8>,
 }
 
+impl Class {
+    /// The bytes that a file with addresses of `width` spends on a part of this class, if that depends on them.
+    pub fn pointer_size(&self, width: usize) -> Option<usize> {
+        match self {
+            Self::Text { .. } | Self::Sequence(_) => Some(width + 8),
+            Self::Reference(ReferenceKind::Object) => Some(width),
+            Self::Reference(ReferenceKind::Region) => Some(width + 4),
+            _ => None,
+        }
+    }
+}
+
 impl Datatype {
     /// Whether an element points elsewhere in the file, so that its bytes mean nothing in another one.
     pub fn holds_pointers(&self) -> bool {

@@ -116,7 +116,7 @@ fn refusal(error: hyperslab_convert::Error) -> PyErr {
 
 /// Fails if a stored part is too small for the addresses of this file.
 fn check_pointer_size(datatype: &Datatype, heap: &dyn Heap) -> PyResult<()> {
-    let needed = stored::pointer_size(&datatype.class, heap.widths());
+    let needed = datatype.class.pointer_size(heap.widths().offset).unwrap_or(0);
     if datatype.size >= needed {
         return Ok(());
     }

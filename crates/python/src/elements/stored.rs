@@ -22,16 +22,6 @@ pub fn stored_type(dtype: &Bound<'_, PyArrayDescr>, widths: Widths) -> PyResult<
     describe(stand_in(dtype, None)?.as_ref().unwrap_or(dtype), widths, 0)
 }
 
-/// The bytes that a file spends on a part of this class if it is a pointer, or else zero.
-pub fn pointer_size(class: &Class, widths: Widths) -> usize {
-    match class {
-        Class::Text { .. } | Class::Sequence(_) => widths.offset + 8,
-        Class::Reference(ReferenceKind::Object) => widths.offset,
-        Class::Reference(ReferenceKind::Region) => widths.offset + 4,
-        _ => 0,
-    }
-}
-
 /// The size of a stored type in libhdf5's memory, which sets the offsets in h5py's dtypes.
 pub fn libhdf5_size(stored: &Datatype) -> usize {
     match &stored.class {
@@ -57,7 +47,7 @@ fn describe(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Datatyp
     }
     if dtype.kind() == b'O' {
         let class = pointer_class(dtype, widths, depth)?;
-        return Ok(Datatype { size: pointer_size(&class, widths), class });
+        return Ok(Datatype { size: class.pointer_size(widths.offset).unwrap_or(0), class });
     }
     let is_opaque = metadata(dtype, "h5py_opaque")?.map_or(Ok(false), |flag| flag.is_truthy())?;
     match metadata(dtype, "enum")? {

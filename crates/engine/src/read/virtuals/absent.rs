@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::mapping::Mapping;
-use super::route;
 use super::sources::open_source;
 use crate::file::Relation;
 use crate::runtime::host;
@@ -40,13 +39,6 @@ impl AbsentSource<'_> {
     }
 
     pub fn supplies(&self, selection: &Selection) -> Result<bool> {
-        let (target, mut any) = (&self.0.target, false);
-        if route::overlap(selection, target).is_some() {
-            route::route(selection, target, target, &mut |part| {
-                any |= part.count() > 0;
-                Ok(())
-            })?;
-        }
-        Ok(any)
+        self.0.supplies(selection)
     }
 }

@@ -35,6 +35,18 @@ impl Mapping {
         self.file == other.file && self.dataset == other.dataset
     }
 
+    /// Whether any selected element comes from this source.
+    pub fn supplies(&self, selection: &Selection) -> Result<bool> {
+        let (target, mut any) = (&self.target, false);
+        if route::overlap(selection, target).is_some() {
+            route::route(selection, target, target, &mut |part| {
+                any |= part.count() > 0;
+                Ok(())
+            })?;
+        }
+        Ok(any)
+    }
+
     /// Hands `consumer` its part of `selection`, from the source that `reader` is on.
     pub fn read(
         &self,

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use super::mapping::Mapping;
-use super::route;
 use crate::error::quoted;
 use crate::file::Relation;
 use crate::runtime::host;
@@ -70,14 +69,12 @@ impl<'a> Sources<'a> {
             match open_source(self.reader, self.relation, &mapping.file, &mapping.dataset) {
                 Ok(node) => self.last = Some((mapping, node)),
                 Err(error) => {
-                    let mut needed = false;
-                    for Mapping { target, .. } in mappings {
-                        route::route(selection, target, target, &mut |part| {
-                            needed |= part.count() > 0;
-                            Ok(())
-                        })?;
+                    for mapping in mappings {
+                        if mapping.supplies(selection)? {
+                            return Err(error);
+                        }
                     }
-                    return if needed { Err(error) } else { Ok(None) };
+                    return Ok(None);
                 }
             }
         }

@@ -140,7 +140,7 @@ impl Job<'_> {
             return Err(crate::Error::damaged("it has fewer blocks than its size needs"));
         }
         let per_task = (TASK_BYTES / index.decoded_len(numbers[0]).max(1)).max(1);
-        pool::for_each(numbers.len().div_ceil(per_task), |task| {
+        pool::for_each_filling(numbers.len().div_ceil(per_task), TASK_BYTES, |task| {
             let places = task * per_task..numbers.len().min((task + 1) * per_task);
             let mut fetched = Fetched { stored: self.stored, index, start: 0, bytes: None };
             for place in places.clone() {

@@ -22,8 +22,6 @@ const SMALL_READ_BYTES: usize = 1 << 20;
 const PARALLEL_BYTES: usize = 96 << 10;
 /// What finding and fetching one chunk costs, as bytes decoded.
 const CHUNK_COST_BYTES: usize = 512;
-/// How much a thread decodes at a time, if the chunks are smaller.
-const TASK_BYTES: usize = 512 << 10;
 /// How many unfiltered bytes are read in the time that one is decoded.
 const RAW_SPEED: usize = 8;
 /// A larger unfiltered chunk is never cached.
@@ -105,7 +103,7 @@ pub(super) fn read(
     }
     let chunk_cost = CHUNK_COST_BYTES + chunk_bytes / if dataset.filters.is_empty() { RAW_SPEED } else { 1 };
     let take_on_all_threads = |numbers: Range<usize>| {
-        pool::for_each_range(numbers.len(), TASK_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |part| {
+        pool::for_each_range(numbers.len(), pool::STRETCH_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |part| {
             read.take(part.map(|number| request(numbers.start + number)), &mut Finger::default())
         })
     };

@@ -93,7 +93,7 @@ impl<'a> Windows<'a> {
         if self.nest.count() < 64 && self.nest.count() * self.size < WINDOW_BYTES {
             return pool::for_each_here(numbers.len(), read);
         }
-        pool::for_each(numbers.len(), read)
+        pool::for_each_filling(numbers.len(), WINDOW_BYTES, read)
     }
 
     fn read_one(&self, window: Range<usize>) -> Result<()> {

@@ -10,6 +10,8 @@ use crate::runtime::buffer::Scratch;
 /// For a larger chunk, one more system call is nothing.
 pub(super) const LARGEST_CHUNK: u64 = 16 << 10;
 const LARGEST_READ: u64 = 256 << 10;
+/// With more, their requests would leave the processor's cache.
+const MOST_CHUNKS: usize = 256;
 
 /// Chunks that are wanted whole and not worth caching, in the order of their addresses.
 pub(super) struct Neighbours<'a, 'r> {
@@ -32,7 +34,10 @@ impl<'a, 'r> Neighbours<'a, 'r> {
         if let (Some((first, _)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) {
             let end = last.address.plus(last.size);
             let follows = (end..=end.plus(GAP_BYTES as u64)).contains(&record.address);
-            if !follows || record.address > first.address.plus(LARGEST_READ) {
+            if !follows
+                || self.chunks.len() == MOST_CHUNKS
+                || record.address > first.address.plus(LARGEST_READ)
+            {
                 self.take_all()?;
             }
         }

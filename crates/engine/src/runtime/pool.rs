@@ -15,6 +15,9 @@ use crate::{Error, Result};
 /// With fewer, a thread would idle for long while the last range is finished.
 const RANGES_A_THREAD: usize = 8;
 
+/// How much of a buffer one thread fills on end. Threads that met in a new huge page would each clear one.
+pub(crate) const STRETCH_BYTES: usize = 4 << 20;
+
 struct Pool {
     threads: rayon::ThreadPool,
     idle: AtomicUsize,
@@ -117,6 +120,17 @@ pub(crate) fn for_each_range(
 ) -> Result<()> {
     let size = most.min(count / (RANGES_A_THREAD * settings::threads())).max(1);
     for_each(count.div_ceil(size), |number| task(number * size..count.min((number + 1) * size)))
+}
+
+/// Like [`for_each`], for tasks that each fill `bytes` of one buffer, in order.
+pub(crate) fn for_each_filling(
+    count: usize,
+    bytes: usize,
+    task: impl Fn(usize) -> Result<()> + Sync,
+) -> Result<()> {
+    for_each_range(count, STRETCH_BYTES / bytes.max(1), |numbers| {
+        for_each_here(numbers.len(), |number| task(numbers.start + number))
+    })
 }
 
 /// Starts `job` on up to `most` idle workers and returns at once. It is for work that may be skipped.

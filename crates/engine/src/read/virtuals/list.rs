@@ -121,7 +121,7 @@ impl MappingList {
                     let bytes = selection.count() / touching.len() * neighbours.len() * dataset.datatype.size;
                     // Only this thread knows how deep it is in virtual datasets.
                     match self.ordered && described.mappings.is_none() && bytes >= PARALLEL_BYTES {
-                        true => pool::for_each(neighbours.len(), read),
+                        true => pool::for_each_filling(neighbours.len(), bytes / neighbours.len(), read),
                         false => pool::for_each_here(neighbours.len(), read),
                     }
                 })

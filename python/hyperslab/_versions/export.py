@@ -40,7 +40,8 @@ def export_values(
 ) -> Dataset:
     """A dataset in `group` with the values, chunks and filters of a committed one."""
     keywords = storage_keywords(dataset.file[dataset.attrs["raw_data"]])
-    copy = Group.create_dataset(group, name, dataset.shape, dataset.dtype, maxshape=True, **keywords)
+    # A dataset in place of a dtype gives its stored type, which tells a table's booleans from bytes.
+    copy = Group.create_dataset(group, name, dataset.shape, dataset, maxshape=True, **keywords)
     for region, *_ in chunk_differences(None, dataset):
         copy[region] = values = dataset[region]
         advance(values.nbytes)

@@ -52,9 +52,10 @@ def modify_metadata(
     keywords = storage_keywords(store)
     if filters.get("compression", keywords["compression"]) != keywords["compression"]:
         del keywords["compression_opts"]
-    dtype = store.dtype if dtype is None else storage_dtype(dtype)
+    # The store itself stands for its stored type, which tells a table's booleans from bytes.
+    dtype = store if dtype is None else storage_dtype(dtype)
     if chunks is not None:
-        keywords["chunks"] = chosen_chunks(store.shape, dtype) if chunks is True else chunks
+        keywords["chunks"] = chosen_chunks(store.shape, np.dtype(dtype)) if chunks is True else chunks
     if fillvalue is not None:
         keywords["fillvalue"] = fillvalue
     elif not any(np.asarray(keywords["fillvalue"] if not store.dtype.hasobject else 0).tobytes()):

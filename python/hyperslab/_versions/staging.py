@@ -10,9 +10,10 @@ from .. import _creation, _names
 from .._aliases import DType, Name, Shape
 from .._chunking import choose_chunks
 from .._dataset import Dataset, wrap_dataset
+from .._dtypes import check_string_dtype
 from .._group import Group
 from .._links import ExternalLink, HardLink, SoftLink
-from .._native import History, Node
+from .._native import History, Node, row_dtype
 from .._object import HLObject
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords
 
@@ -74,10 +75,13 @@ class StagedGroup(Group):
         defaults: dict[str, Any]
         if store is None:
             defaults = {"chunks": chosen_chunks(contents.shape, contents.dtype)}
-        elif store.dtype != contents.dtype or store.ndim != len(contents.shape):
+        elif not _has_dtype(store, contents.dtype) or store.ndim != len(contents.shape):
             raise _unlike_other_versions(path, f"dtype {store.dtype} and {store.ndim} axes")
         else:
             defaults = storage_keywords(store)
+            if store.dtype.kind != "O" or all(map(check_string_dtype, (store.dtype, contents.dtype))):
+                # Equal dtypes can stand for unequal stored types, such as strings of two encodings.
+                contents = contents._replace(stored_type=store._node)
             if FILTER_KEYWORDS & given.keys():
                 defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
         node = _creation.create_dataset(self._node, name, contents, **(defaults | given | {"maxshape": True}))
@@ -116,6 +120,11 @@ def copy_attributes(source: HLObject, target: HLObject, skipped: tuple[str, ...]
     for key, value in source.attrs.items():
         if key not in skipped:
             target.attrs.create(key, value, dtype=source.attrs.get_id(key).dtype)
+
+
+def _has_dtype(store: Dataset, dtype: DType) -> bool:
+    """A table's booleans may be given as `bool` or as `uint8`."""
+    return store.dtype == dtype or bool(store.dtype.names and row_dtype(store._node, None) == dtype)
 
 
 def _storage(dataset: Dataset) -> tuple[Any, ...]:

@@ -162,3 +162,17 @@ def test_dataset_that_is_its_own_source(path):
     write_virtual(path, (5,), [(np.s_[:], h5py.VirtualSource(".", "x", (5,)))])
     with pytest.raises(OSError, match=r"(?i)virtual"):
         read_with(hs, path)
+
+
+@pytest.mark.parametrize(("count", "height"), [(1, 2**25), (9, 2**21)])
+def test_irregular_mappings_share_one_limit_on_their_rows(path, count, height):
+    properties, shape = creation_list(), (height, 4 * count)
+    for number in range(count):
+        corner = h5s.create_simple(shape)
+        corner.select_hyperslab((0, 4 * number), (1, 1), block=(height, 1))
+        corner.select_hyperslab((0, 4 * number + 2), (1, 1), op=h5s.SELECT_OR)
+        properties.set_virtual(corner, b".", b"source", h5s.create_simple((height + 1,)))
+    with h5py.File(path, "w", libver="latest") as file:
+        h5d.create(file.id, b"x", h5t.STD_I32LE, h5s.create_simple(shape), properties)
+    with hs.File(path) as file, pytest.raises(OSError, match="irregular virtual mappings"):
+        file["x"][0, 0]

@@ -4,7 +4,7 @@ use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Bytes, Slab, StoredSelection, UNLIMITED, VirtualMapping};
 
 use super::mapping::Mapping;
-use super::pattern::Pattern;
+use super::pattern::{MAX_ROWS, Pattern, too_many_rows};
 use super::sources::open_source;
 use crate::file::Relation;
 use crate::runtime::host;
@@ -55,9 +55,12 @@ pub(super) fn resolve(
 ) -> Result<(Vec<Mapping>, bool)> {
     let mut mappings = Vec::with_capacity(stored.len());
     let mut growing = vec![false; space.shape.len()];
+    let mut rows_left = MAX_ROWS;
     for mapping in stored {
         let Some((axis, slabs)) = unlimited(&mapping.target) else {
-            mappings.push(Mapping::fixed(mapping, &space.shape)?);
+            let mapping = Mapping::fixed(mapping, &space.shape)?;
+            rows_left = rows_left.checked_sub(mapping.target.listed_rows()).ok_or_else(too_many_rows)?;
+            mappings.push(mapping);
             continue;
         };
         let target = Pattern::new(&mapping.target, &space.shape)?;

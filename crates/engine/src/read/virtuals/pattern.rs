@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use crate::{Error, Result};
 
-/// The most rows that a selection which is not a product of ranges may have.
-const MAX_ROWS: usize = 1 << 24;
+/// The most rows in selections that are not products of ranges: in one, and in all of a dataset's own.
+pub(super) const MAX_ROWS: usize = 1 << 24;
 
 /// Rising coordinates, numbered from zero.
 #[derive(Clone, Debug)]
@@ -23,6 +23,10 @@ pub(super) enum Line {
 
 fn impossible() -> Error {
     Error::damaged("a virtual mapping has an impossible selection")
+}
+
+pub(super) fn too_many_rows() -> Error {
+    Error::unsupported(format!("its irregular virtual mappings have more than {MAX_ROWS} rows"))
 }
 
 impl Line {
@@ -55,6 +59,7 @@ impl Line {
     fn of_ranges(mut ranges: Vec<(u64, u64)>) -> Result<Self> {
         ranges.sort_unstable();
         let (mut stretches, mut len, mut end) = (Vec::new(), 0_u64, 0);
+        stretches.try_reserve_exact(ranges.len() + 1).map_err(std::io::Error::from)?;
         for (first, last) in ranges {
             Self::of_range(first, last)?;
             if first > end || stretches.is_empty() {
@@ -184,16 +189,17 @@ impl Pattern {
         }
         let shape: Dims = (0..rank).map(|axis| product.bounds(axis).end).collect();
         shape.iter().try_fold(1_u64, |count, &extent| count.checked_mul(extent)).ok_or_else(impossible)?;
+        let count =
+            blocks().map(|(first, last)| volume((&first[..rank - 1], last))).fold(0, u64::saturating_add);
+        if count > MAX_ROWS as u64 {
+            return Err(too_many_rows());
+        }
         let mut rows = Vec::new();
+        rows.try_reserve_exact(count as usize).map_err(std::io::Error::from)?;
         for (first, last) in blocks() {
             let extents: Dims =
                 first.iter().zip(last).take(rank - 1).map(|(first, last)| last - first + 1).collect();
             for row in 0..extents.iter().product() {
-                if rows.len() == MAX_ROWS {
-                    return Err(Error::unsupported(format!(
-                        "an irregular virtual mapping has more than {MAX_ROWS} rows"
-                    )));
-                }
                 let within = unravel(row, &extents);
                 let start = ravel(
                     first.iter().enumerate().map(|(axis, at)| at + within.get(axis).unwrap_or(&0)),
@@ -203,6 +209,14 @@ impl Pattern {
             }
         }
         Ok(Self::Scattered(Line::of_ranges(rows)?, shape))
+    }
+
+    /// How many rows it keeps room for. The file's size is no bound, as one block stands for many.
+    pub fn listed_rows(&self) -> usize {
+        match self {
+            Self::Scattered(Line::Stretches(stretches), _) => stretches.capacity() - 1,
+            _ => 0,
+        }
     }
 
     /// This pattern with `count` coordinates on its unlimited axis.

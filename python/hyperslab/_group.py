@@ -248,8 +248,8 @@ class Group(HLObject, NameMapping):
             raise ValueError("The copy needs a name")
         if path in group:
             raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
-        group._node.copy(
-            original._node,
+        original._copy_to(
+            group,
             path,
             shallow=bool(shallow),
             expand_soft=bool(expand_soft),

@@ -4,7 +4,7 @@ import posixpath
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from . import _names, _remote
-from ._aliases import DType, Shape
+from ._aliases import DType, Name, Shape
 from ._attributes import AttributeManager
 from ._ids import ObjectID
 from ._native import Handle, Node, Reference, RegionReference
@@ -108,6 +108,9 @@ class HLObject:
         from ._html import render
 
         return render(self)
+
+    def _copy_to(self, group: "Group", path: Name, **options: bool) -> None:
+        group._node.copy(self._node, path, **options)
 
     def _base_name(self) -> str | None:
         path = self._node.path

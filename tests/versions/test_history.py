@@ -202,3 +202,31 @@ def test_a_link_from_outside_never_shows_other_chunks(history):
     assert history.f["alias"][:].tolist() == list(range(100))
     del history.f["alias"], history["c"]
     assert history.versions == ["a"]
+
+
+def test_a_copy_of_a_version_needs_nothing_of_the_history(history, tmp_path):
+    with history.stage_version("b") as version:
+        version["x"][:] = 7
+        version["deep/s"] = np.array([b"one", b""], hs.string_dtype())
+    history.f.copy(history["a"]["x"], "plain")
+    with hs.File(tmp_path / "other.h5", "w") as other:
+        other.copy(history["b"], "whole")
+        other.copy(history["b"], "top", shallow=True, without_attrs=True)
+    with history.stage_version("c") as version:
+        del version["x"]
+        history["a"].copy("x", version)
+        version["x"][:] += 1
+    del history["a"]
+    assert history["c"]["x"][:].tolist() == list(range(1, 11))
+    assert (history.f["plain"][:].tolist(), history.f["plain"].fillvalue) == (list(range(10)), -1)
+    with h5py.File(tmp_path / "other.h5") as other:
+        assert (other["whole/x"][:].tolist(), other["whole/deep/s"][:].tolist()) == ([7] * 10, [b"one", b""])
+        assert [dict(other[path].attrs) for path in ("whole", "whole/x", "top/x")] == [{}, {"unit": "m"}, {}]
+        assert list(other["top/deep"]) == []
+
+
+def test_stored_chunks_of_text_are_refused(history):
+    with history.stage_version("b") as version:
+        text = version.create_dataset("s", data=["a", "b"], dtype=hs.string_dtype(), chunks=(1,))
+        with pytest.raises(TypeError, match="variable-length"):
+            text.id.write_direct_chunk((0,), text.id.read_direct_chunk((1,))[1])

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._aliases import Shape
+from .._aliases import Name, Shape
 from .._dataset import Dataset
 from .._group import Group
 from .._iteration import chunk_slices
 from .._native import Node
 from .._object import DATASET, GROUP, Datatype
 from .._table import Table
+from .export import export
 
 
 def _of_store(name: str) -> Any:
@@ -36,6 +37,9 @@ class CommittedDataset(Dataset):
         chunks: Shape = self._store()._required_chunks()
         return chunk_slices(self.shape, chunks, sel)
 
+    def _copy_to(self, group: Group, path: Name, **options: bool) -> None:
+        export(self, group, path, shallow=options["shallow"], with_attrs=not options["without_attrs"])
+
 
 class CommittedTable(CommittedDataset, Table):
     __slots__ = ()
@@ -55,6 +59,9 @@ class CommittedGroup(Group):
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         return super().visititems(lambda path, member: func(path, _wrap(member._node)))
+
+    def _copy_to(self, group: Group, path: Name, **options: bool) -> None:
+        export(self, group, path, shallow=options["shallow"], with_attrs=not options["without_attrs"])
 
 
 def _wrap(node: Node) -> Any:

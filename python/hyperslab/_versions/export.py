@@ -46,3 +46,22 @@ def export_values(
         copy[region] = values = dataset[region]
         advance(values.nbytes)
     return copy
+
+
+def export(member: Group | Dataset, group: Group, name: Name, *, shallow: bool, with_attrs: bool) -> None:
+    """`Group.copy` for a part of a version. Copied mappings would show whatever their slots hold next."""
+    pending = [(member, group, name)]
+    try:
+        for source, parent, key in pending:
+            if isinstance(source, Dataset):
+                copy: Group | Dataset = export_values(source, parent, key)
+            else:
+                copy = below = parent.create_group(key)
+                if source is member or not shallow:
+                    pending += [(source[child], below, child) for child in source]
+            if with_attrs:
+                export_attributes(source, copy)
+    except BaseException:
+        if name in group:
+            del group[name]
+        raise

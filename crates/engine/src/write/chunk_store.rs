@@ -153,6 +153,12 @@ impl Editor<'_> {
     pub fn write_chunk(&self, start: &[u64], stored: &[u8], filter_mask: u32) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
         let (position, chunking) = (dataset.position_starting_at(start)?, dataset.chunking()?);
+        // A history frees the values that its chunks point to, whoever else uses them.
+        if dataset.datatype.holds_pointers()
+            && self.node.known_path().is_some_and(|path| path.starts_with(b"/_version_data/"))
+        {
+            return Err(Error::wrong_type("a version cannot take stored chunks of variable-length values"));
+        }
         if dataset.pipeline(chunking).is_raw(filter_mask) && stored.len() as u64 != chunking.chunk_bytes() {
             return Err(Error::invalid(format!(
                 "an unfiltered chunk has {} bytes, not {}",

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import strategies
 from support.data import FILTERS, counts, noise, ramp, read_with
+from support.libhdf5 import creation_list
 from support.values import assert_same
 
 PLAIN_NAMES = {
@@ -105,6 +106,32 @@ def test_variable_length_strings(path, name):
     with hs.File(path, "w") as file:
         file.create_dataset("x", data=words, dtype=hs.string_dtype(), chunks=(128,), compression=name)
     assert read_with(hs, path).tolist() == [word.encode() for word in words]
+
+
+WORDS = np.array([b"word %d" % number for number in range(100)], h5py.string_dtype())
+
+
+@pytest.mark.parametrize(
+    ("array", "setting", "options"),
+    [
+        (WORDS, "set_szip", (h5py.h5z.SZIP_NN_OPTION_MASK, 8)),
+        (WORDS, "set_scaleoffset", (h5py.h5z.SO_INT, 0)),
+        (np.arange(100, dtype=np.longdouble), "set_szip", (h5py.h5z.SZIP_NN_OPTION_MASK, 8)),
+        (np.arange(100, dtype="i2"), "set_scaleoffset", (h5py.h5z.SO_FLOAT_DSCALE, 2)),
+    ],
+)
+def test_optional_filter_that_does_not_suit_the_type_is_skipped(path, array, setting, options):
+    properties = creation_list(chunk=(64,))
+    getattr(properties, setting)(*options)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=array, dcpl=properties)
+    with hs.File(path, "r+") as file:
+        file["x"][:] = array[::-1]
+        file.copy("x", "copy")
+    with h5py.File(path) as file:
+        for dataset in (file["x"], file["copy"]):
+            assert len(pipeline(dataset)) == 1
+            assert dataset[:].tolist() == array[::-1].tolist()
 
 
 @given(strategies.integer_dtypes, st.booleans(), st.sampled_from([None, 3]))

@@ -116,7 +116,7 @@ impl<'a> Pipeline<'a> {
         Ok((parts, mask))
     }
 
-    /// The filter's output, in parts, or `None` if the chunk is better stored without it.
+    /// The filter's output, in parts, or `None` if the chunk is to be stored without it.
     fn apply(self, filter: &Filter, input: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
         if !is_builtin_filter(filter.id) {
             return Ok(Some(vec![self.run_hosted(filter, input, true, None)?]));
@@ -131,6 +131,8 @@ impl<'a> Pipeline<'a> {
             Err(variant @ hyperslab_codecs::Error::Unsupported { .. }) => {
                 Ok(Some(vec![self.run_hosted(filter, input, true, Some(variant))?]))
             }
+            // libhdf5 stores parameters that a filter cannot use, as for szip on strings, and then skips it.
+            Err(hyperslab_codecs::Error::Damaged { .. }) if filter.optional => Ok(None),
             applied => Ok(applied?.then(|| vec![output])),
         }
     }

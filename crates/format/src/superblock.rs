@@ -100,6 +100,10 @@ impl Superblock {
         {
             return Err(cursor.damaged(format!("addresses or lengths of {width} bytes")));
         }
+        // libhdf5 offers wider lengths but never stores their values, so an extent could read as zero.
+        if widths.length > 8 {
+            return Err(Error::Unsupported(format!("a file with lengths of {} bytes", widths.length)));
+        }
         let start = cursor.position();
         let mut cursor = Cursor::new(STRUCTURE, bytes, widths);
         cursor.skip(start)?;

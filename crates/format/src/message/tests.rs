@@ -133,6 +133,16 @@ fn a_new_superblock_round_trips_behind_a_user_block() {
     assert_eq!(Superblock::parse(&superblock.encode(None, 512)).unwrap(), superblock);
 }
 
+#[test]
+fn addresses_may_be_wider_than_8_bytes_but_lengths_may_not() {
+    let parse = |offset, length| {
+        let superblock = Superblock { widths: Widths { offset, length }, ..Superblock::new() };
+        Superblock::parse(&superblock.encode(None, 0))
+    };
+    assert!(parse(16, 8).is_ok());
+    assert!(matches!(parse(8, 16), Err(Error::Unsupported(_))));
+}
+
 /// Checks that `sound` is parsed, and is taken for damage with any one of `changes`, each a place and a byte.
 fn assert_refuses<T>(sound: &[u8], changes: &[(usize, u8)], parse: impl Fn(&Bytes) -> crate::Result<T>) {
     assert!(parse(&sound.into()).is_ok());

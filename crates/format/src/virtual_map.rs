@@ -1,4 +1,4 @@
-//! A virtual dataset's mappings, as kept in the global heap (appendix D).
+//! A virtual dataset's mappings, as kept in the global heap (section III.F).
 //!
 //! ```text
 //! version(1) count, mappings, checksum(4)
@@ -14,6 +14,7 @@ const STRUCTURE: &str = "virtual mapping";
 const EARLIER_FILE: u8 = 0x01;
 const EARLIER_DATASET: u8 = 0x02;
 const SAME_FILE: u8 = 0x04;
+const KNOWN_FLAGS: u8 = EARLIER_FILE | EARLIER_DATASET | SAME_FILE;
 
 /// Which elements of a source appear where in a virtual dataset.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +34,7 @@ impl VirtualMapping {
         let version = cursor.version(0..=1)?;
         let mut mappings: Vec<Self> = Vec::new();
         for _ in 0..cursor.length()? {
-            let flags = if version == 0 { 0 } else { cursor.u8()? };
+            let flags = if version == 0 { 0 } else { cursor.flags(KNOWN_FLAGS)? };
             mappings.push(Self::take(&mut cursor, &bytes, source.widths(), flags, &mappings)?);
         }
         Ok(mappings)

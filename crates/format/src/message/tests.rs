@@ -164,6 +164,12 @@ fn unknown_flags_and_classes_are_damage() {
     assert_refuses(&[4, 2, 0, 2, 1, 5, 4, 2, 9, 0], &[(2, 4), (4, 9)], |bytes| Layout::parse(bytes, widths));
     let slab = [&[9, 0, 2, 0, 0, 0, 3, 0, 0, 0, 1, 2, 1, 0, 0, 0][..], &[1, 0].repeat(4)].concat();
     assert_refuses(&slab, &[(10, 3)], |bytes| Region::parse(bytes, widths));
+    let all = [&[3, 0, 0, 0, 1][..], &[0; 11]].concat();
+    assert_refuses(&[&[1, 1, 0, 4, b'x', 0][..], &all, &all].concat(), &[(3, 0x0c)], |body| {
+        let sink = MemorySink::with_widths(widths);
+        let bytes = crate::encoder::Encoder::new(widths).bytes(body).checksum().finish();
+        VirtualMapping::read_all(&sink, crate::GlobalHeapWriter::default().insert(&sink, &bytes)?)
+    });
     assert_refuses(&[3, 0x20, 1, 0, 0, 0, 7], &[(1, 0x60), (1, 0x30)], |body| {
         let (sink, messages) =
             (MemorySink::new(), [NewMessage { kind: MessageKind::FILL_VALUE, flags: 0, body }]);

@@ -48,6 +48,10 @@ class History:
     def bytes_at(self, number):
         return len(self.names) * 8 * int(np.prod(self.shape_at(number)))
 
+    def stored_bytes_at(self, number):
+        """With the padding that the layout puts after each row that is narrower than its chunk."""
+        return len(self.names) * 8 * self.shape_at(number)[0] * int(np.prod(self.chunks[1:]))
+
 
 HISTORIES = {
     "many changes": History(1000, 10),
@@ -174,7 +178,7 @@ def three_versions(bench, label, history, paths):
         }
         write_plain(plain, history, readers["hyperslab"]())
         readers["h5py"] = partial(read_plain, h5py.File, plain, history.names)
-        targets, size = {"versioned-hdf5": 10, "h5py": 1}, history.bytes_at(number)
+        targets, size = {"versioned-hdf5": 10, "h5py": 1}, history.stored_bytes_at(number)
         yield from openings(bench, f"{label}: open, read the {which}", readers, targets, plain, size)
 
 
@@ -203,12 +207,12 @@ def long_history(bench, folder, label, history, short):
     def ours(*keys, path=path):
         return partial(read, "hyperslab", path, names, keys)
 
-    early, size = f"{short} commits", history.bytes_at(0)
+    early, size = f"{short} commits", history.stored_bytes_at(0)
     readers = {"hyperslab": ours("0"), early: ours("0", path=folder / "hyperslab")}
     yield from openings(bench, f"{label}: open, read the first", readers, {early: WITHIN}, path, size)
     middle = last // 2
     for how, key in {"position": middle - last, "time": moment(middle)}.items():
-        readers, size = {"hyperslab": ours(key), "by name": ours(str(middle))}, history.bytes_at(middle)
+        readers, size = {"hyperslab": ours(key), "by name": ours(str(middle))}, history.stored_bytes_at(middle)
         yield from openings(bench, f"{label}: open, read by {how}", readers, {"by name": WITHIN}, path, size)
 
     late = statistics.median(times[-short:])

@@ -114,4 +114,5 @@ class Workload:
         size, requests = (
             (after[name] - before[name]) * touched / sampled for name in ("bytes_read", "reads")
         )
-        return elapsed(seconds * touched / sampled, touched, size, requests, self.bandwidth)
+        # The stack's small chunks lie side by side and share requests, as those of a real read seldom do.
+        return elapsed(seconds * touched / sampled, touched, size, max(requests, touched), self.bandwidth)

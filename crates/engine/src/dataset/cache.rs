@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use hyperslab_codecs::block::BlockIndex;
 use hyperslab_format::Address;
 
@@ -67,7 +67,8 @@ struct State {
     evicted: Lru<Key, ()>,
     /// What the reads of chunks that are not cached have cost.
     rents: Lru<Key, usize>,
-    decoding: HashSet<Key>,
+    /// With the room that each needs.
+    decoding: HashMap<Key, usize>,
     waiting: usize,
 }
 
@@ -178,7 +179,10 @@ type Decode<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
 impl Decoding {
     fn run(self, offset: Option<usize>, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
         // Taking over an evicted buffer spares new pages, and keeps the allocator from hoarding freed ones.
-        let evicted = state().make_room(size + OVERHEAD);
+        let mut state = state();
+        let room = state.decoding.values().sum();
+        let evicted = state.make_room(room);
+        drop(state);
         let spare = evicted.into_iter().find_map(|entry| match entry.value {
             Value::Decoded(bytes) if bytes.len() == size => Arc::into_inner(bytes),
             _ => None,
@@ -195,7 +199,7 @@ impl Decoding {
 fn wait_for(key: &Key, offset: usize) -> std::result::Result<Arc<Vec<u8>>, MutexGuard<'static, State>> {
     let mut state = state();
     state.waiting += 1;
-    let waited = CACHE.get().decoded.wait_while(state, |state| state.decoding.contains(key));
+    let waited = CACHE.get().decoded.wait_while(state, |state| state.decoding.contains_key(key));
     let mut state = waited.unwrap_or_else(PoisonError::into_inner);
     state.waiting -= 1;
     match state.get(key, offset) {
@@ -212,7 +216,7 @@ pub(crate) fn get_or_wait(key: &Key, offset: usize) -> Option<Arc<Vec<u8>>> {
 /// The decoded bytes. Of the threads that want them at once, one calls `decode`.
 pub(crate) fn get_or_decode(key: Key, offset: usize, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
     wait_for(&key, offset).or_else(|mut state| {
-        state.decoding.insert(key);
+        state.decoding.insert(key, size + OVERHEAD);
         drop(state);
         Decoding(key).run(Some(offset), size, decode)
     })
@@ -221,9 +225,10 @@ pub(crate) fn get_or_decode(key: Key, offset: usize, size: usize, decode: Decode
 /// Caches bytes that nobody has asked for yet, unless they are there or on their way.
 pub(crate) fn prefetch(key: Key, size: usize, decode: Decode) -> Result<()> {
     let mut state = state();
-    if state.holds(&key) || !state.decoding.insert(key) {
+    if state.holds(&key) || state.decoding.contains_key(&key) {
         return Ok(());
     }
+    state.decoding.insert(key, size + OVERHEAD);
     drop(state);
     Decoding(key).run(None, size, decode).map(drop)
 }

@@ -45,11 +45,11 @@ impl View {
             placed.chunk_by(|a, b| a.0.0 == b.0.0).try_for_each(|chunks| {
                 let dataset = self.object(chunks[0].0.0)?.plain_dataset(self)?;
                 self.change_index(&dataset, |chunking| {
-                    for (key, record) in chunks {
-                        let replaced = ChunkIndex::set(self, chunking, &dataset.space, &key.1, *record)?;
-                        replaced.map_or(Ok(()), |old| self.release(old.address, old.size))?;
-                        writer.changed.remove(key);
+                    let records = chunks.iter().map(|((_, position), record)| (&position[..], *record));
+                    for old in ChunkIndex::set(self, chunking, &dataset.space, records)? {
+                        self.release(old.address, old.size)?;
                     }
+                    chunks.iter().for_each(|(key, _)| drop(writer.changed.remove(key)));
                     Ok(())
                 })
             })

@@ -174,17 +174,40 @@ impl Path<'_> {
         self.insert_at(self.lowest(), key, child)
     }
 
+    /// How many children can follow this one in its node, if it is the last of the whole tree.
+    pub fn room_at_end(&self) -> usize {
+        let is_last = self.steps.iter().all(|Step { head, index }| index + 1 == head.count);
+        if is_last { self.tree.capacity(self.sink) - self.steps[self.lowest()].head.count } else { 0 }
+    }
+
+    /// Like [`insert_after`](Self::insert_after), for as many as there is [room](Self::room_at_end) for.
+    pub fn append(self, children: impl ExactSizeIterator<Item = (Vec<u8>, Address)>) -> Result<()> {
+        self.insert_in_place(self.lowest(), children)
+    }
+
+    fn insert_in_place(
+        &self,
+        depth: usize,
+        children: impl ExactSizeIterator<Item = (impl AsRef<[u8]>, Address)>,
+    ) -> Result<()> {
+        let (Step { head, index }, mut entries) = (self.steps[depth], self.encoder());
+        let count = head.count + children.len();
+        for (key, child) in children {
+            entries.bytes(key.as_ref()).address(child);
+        }
+        entries.bytes(&self.entries_from(&head, index + 1)?);
+        self.sink.write(self.key_address(&head, index + 1), &entries.finish())?;
+        self.set_count(&head, count)
+    }
+
     fn insert_at(&self, depth: usize, key: &[u8], child: Address) -> Result<()> {
         let Step { head, index } = self.steps[depth];
-        let mut entries = self.encoder();
         if head.count < self.tree.capacity(self.sink) {
-            entries.bytes(key).address(child).bytes(&self.entries_from(&head, index + 1)?);
-            self.sink.write(self.key_address(&head, index + 1), &entries.finish())?;
-            return self.set_count(&head, head.count + 1);
+            return self.insert_in_place(depth, std::iter::once((key, child)));
         }
         let old = self.entries_from(&head, 0)?;
         let (before, after) = old.split_at((index + 1) * self.entry_size());
-        let entries = entries.bytes(before).bytes(key).address(child).bytes(after).finish();
+        let entries = self.encoder().bytes(before).bytes(key).address(child).bytes(after).finish();
         drop(old);
         let appending = index + 1 == head.count && head.siblings[1].is_none();
         self.split(depth, &entries, if appending { head.count } else { head.count / 2 })

@@ -5,6 +5,9 @@ use crate::message::{Chunking, Dataspace, IndexKind, narrow_chunk_size};
 use crate::sink::collect_extents;
 use crate::{Dims, Error, Result, Sink, Source};
 
+/// How many chunks are prepared at a time.
+const BATCH: usize = 1024;
+
 /// Checks that the index can be edited, and returns the first element of the chunk at `position`.
 fn editable_start(chunking: &Chunking, space: &Dataspace, position: &[u64]) -> Result<Dims> {
     check_rank(chunking, space)?;
@@ -19,22 +22,33 @@ fn editable_start(chunking: &Chunking, space: &Dataspace, position: &[u64]) -> R
 }
 
 impl ChunkIndex {
-    /// Stores `record`, and returns the one that it replaces, whose space the caller frees.
-    /// The first chunk gives `chunking` its address.
-    pub fn set(
+    /// Stores each record at its position, quickest if those rise. Returns the records that they replace, whose
+    /// space the caller frees. The first chunk gives `chunking` its address.
+    pub fn set<'a>(
         sink: &dyn Sink,
         chunking: &mut Chunking,
         space: &Dataspace,
-        position: &[u64],
-        record: ChunkRecord,
-    ) -> Result<Option<ChunkRecord>> {
-        let start = editable_start(chunking, space, position)?;
-        narrow_chunk_size(record.size)?;
-        let root = match chunking.address {
-            Some(root) => root,
-            None => *chunking.address.insert(Tree1::create(sink, &chunking.shape)?),
-        };
-        Tree1::new(root, &chunking.shape).set(sink, &start, chunking.element_size, record)
+        chunks: impl IntoIterator<Item = (&'a [u64], ChunkRecord)>,
+    ) -> Result<Vec<ChunkRecord>> {
+        let (mut chunks, mut replaced) = (chunks.into_iter().peekable(), Vec::new());
+        while chunks.peek().is_some() {
+            let checked = chunks.by_ref().take(BATCH).map(|(position, record)| {
+                narrow_chunk_size(record.size)?;
+                Ok((editable_start(chunking, space, position)?, record))
+            });
+            let batch = checked.collect::<Result<Vec<_>>>()?;
+            let root = match chunking.address {
+                Some(root) => root,
+                None => *chunking.address.insert(Tree1::create(sink, &chunking.shape)?),
+            };
+            let (tree, mut done) = (Tree1::new(root, &chunking.shape), 0);
+            while done < batch.len() {
+                let (count, old) = tree.set(sink, &batch[done..], chunking.element_size)?;
+                done += count;
+                replaced.extend(old);
+            }
+        }
+        Ok(replaced)
     }
 
     /// Forgets a chunk, and returns its record, whose space the caller frees.
@@ -85,9 +99,7 @@ impl ChunkIndex {
         let mut new =
             Chunking { index: IndexKind::BTree1, address: None, unfiltered_edges: false, ..chunking.clone() };
         chunks.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        for (position, record) in chunks {
-            Self::set(sink, &mut new, space, &position, record)?;
-        }
+        Self::set(sink, &mut new, space, chunks.iter().map(|(position, record)| (&position[..], *record)))?;
         *chunking = new;
         unneeded.into_iter().try_for_each(|(address, size)| sink.free(address, size))
     }
@@ -133,8 +145,8 @@ mod tests {
                     let (address, size) = (Address(random.below(1 << 20)), random.below(999));
                     let record = ChunkRecord { address, size, filter_mask: random.below(4) as u32 };
                     if random.below(10) < [9, 5, 0, 0, 0][round % 5] {
-                        let old = ChunkIndex::set(&sink, &mut chunking, &space, &at, record).unwrap();
-                        assert_eq!(old, model.insert(at, record));
+                        let old = ChunkIndex::set(&sink, &mut chunking, &space, [(&at[..], record)]).unwrap();
+                        assert_eq!(old, Vec::from_iter(model.insert(at, record)));
                     } else {
                         assert_eq!(
                             ChunkIndex::remove(&sink, &chunking, &space, &at).unwrap(),
@@ -152,11 +164,35 @@ mod tests {
     }
 
     #[test]
+    fn chunks_set_together_give_the_bytes_of_chunks_set_singly() {
+        for k in [1, 2, 32] {
+            let (mut random, mut row) = (Random(k.into()), 0);
+            let mut next = |number: u64| {
+                // Mostly onwards, with some repeats and returns.
+                row = if random.below(40) == 0 { random.below(row + 1) } else { number + random.below(2) };
+                ([row, 0], ChunkRecord { address: Address(number), size: number + 1, filter_mask: 0 })
+            };
+            let chunks: Vec<_> = (0..3000).map(&mut next).collect();
+            let [together, singly] = [chunks.len(), 1].map(|size| {
+                let (mut sink, (mut chunking, space), mut replaced) =
+                    (MemorySink::new(), dataset(), Vec::new());
+                sink.superblock.chunk_node_k = k;
+                for batch in chunks.chunks(size) {
+                    let batch = batch.iter().map(|(position, record)| (&position[..], *record));
+                    replaced.extend(ChunkIndex::set(&sink, &mut chunking, &space, batch).unwrap());
+                }
+                (sink.fetch(Address(0), sink.end().0 as usize).unwrap(), replaced)
+            });
+            assert!(together == singly && !singly.1.is_empty());
+        }
+    }
+
+    #[test]
     fn appends_fill_their_nodes() {
         let (sink, (mut chunking, space)) = (MemorySink::new(), dataset());
         let record = ChunkRecord { address: Address(1), size: 1, filter_mask: 0 };
         for row in 0..20_000 {
-            ChunkIndex::set(&sink, &mut chunking, &space, &[row, 0], record).unwrap();
+            ChunkIndex::set(&sink, &mut chunking, &space, [(&[row, 0][..], record)]).unwrap();
         }
         let entry_size = 40;
         assert!(sink.used() < 20_000 * entry_size * 11 / 10);
@@ -183,7 +219,7 @@ mod tests {
     fn a_chunk_of_4_gib_is_refused_before_any_write() {
         let (sink, (mut chunking, space)) = (MemorySink::new(), dataset());
         let record = ChunkRecord { address: Address(1), size: 1 << 32, filter_mask: 0 };
-        let refused = ChunkIndex::set(&sink, &mut chunking, &space, &[0, 0], record);
+        let refused = ChunkIndex::set(&sink, &mut chunking, &space, [(&[0, 0][..], record)]);
         assert!(matches!(refused, Err(Error::Unsupported(_))));
         assert_eq!(sink.used(), 0);
     }

@@ -93,39 +93,47 @@ impl Tree1 {
         })
     }
 
-    /// Stores the chunk whose first element is `start`, and returns the one that was there.
+    /// Stores the first of `chunks`, each given by its first element, and any more that can be appended to the
+    /// same node. Returns how many that are, and the chunk that was replaced.
     pub fn set(
         &self,
         sink: &dyn Sink,
-        start: &[u64],
+        chunks: &[(Dims, ChunkRecord)],
         element_size: u64,
-        record: ChunkRecord,
-    ) -> Result<Option<ChunkRecord>> {
+    ) -> Result<(usize, Option<ChunkRecord>)> {
+        let key_of =
+            |(start, record): &(Dims, ChunkRecord)| Self::key(record.size, record.filter_mask, start, 0);
+        let ((start, record), key) = (&chunks[0], key_of(&chunks[0]));
         let path = self.tree.seek(sink, &mut |key| Ok(self.compare(key, start)))?;
-        let key = Self::key(record.size, record.filter_mask, start, 0);
         // To libhdf5 an element's bytes are one more axis, so this is the least key past the chunk.
-        let bound = || Self::key(0, 0, start, element_size);
+        let bound = |start| Self::key(0, 0, start, element_size);
         let Some(child) = path.child() else {
-            return path.start(&key, record.address, &bound()).map(|()| None);
+            return path.start(&key, record.address, &bound(start)).map(|()| (1, None));
         };
         let nearest = path.key(Side::Left)?;
         match self.compare(&nearest, start) {
             Ordering::Equal => {
                 path.replace(&key, record.address)?;
-                return Ok(Some(Self::record(&nearest, child)));
+                Ok((1, Some(Self::record(&nearest, child))))
             }
             Ordering::Greater => {
                 path.replace(&key, record.address)?;
-                path.insert_after(&nearest, child)?;
+                path.insert_after(&nearest, child).map(|()| (1, None))
             }
             Ordering::Less => {
-                if self.compare(&path.key(Side::Right)?, start).is_le() {
-                    path.set_key(Side::Right, &bound())?;
+                let pairs = chunks.windows(2).take(path.room_at_end().saturating_sub(1));
+                let count = 1 + pairs.take_while(|pair| pair[0].0 < pair[1].0).count();
+                let last = &chunks[count - 1].0;
+                if self.compare(&path.key(Side::Right)?, last).is_le() {
+                    path.set_key(Side::Right, &bound(last))?;
                 }
-                path.insert_after(&key, record.address)?;
+                match count {
+                    1 => path.insert_after(&key, record.address)?,
+                    _ => path.append(chunks[..count].iter().map(|chunk| (key_of(chunk), chunk.1.address)))?,
+                }
+                Ok((count, None))
             }
         }
-        Ok(None)
     }
 
     pub fn remove(&self, sink: &dyn Sink, start: &[u64]) -> Result<Option<ChunkRecord>> {

@@ -161,3 +161,18 @@ def test_a_history_with_deletions_reads_and_is_carried_on(path, copy_of):
             version["x"].attrs["number"] = 5
         hs.delete_versions(history, ["v1"])
     assert_versions(path, [3, 4, 5])
+
+
+@pytest.mark.parametrize("copy_of", [*RELEASES[1:], "today"], indirect=True)  # The first had no such index.
+def test_the_index_of_hashes_finds_stored_chunks(path, copy_of):
+    copy_of("indexed-history")
+    rolled = np.roll(layouts.MANY_CHUNKS, 10)
+    with hs.File(path, "r+") as file:
+        assert "_version_data/x/__hash_index__" in file
+        with hs.VersionedHDF5File(file).stage_version("v1") as version:
+            version["x"][:] = rolled
+    with h5py.File(path) as file:
+        assert file["_version_data/x/raw_data"].shape == rolled.shape
+        assert_holds(file["_version_data/versions/v0"], {"x": layouts.MANY_CHUNKS})
+        assert_holds(file["_version_data/versions/v1"], {"x": rolled})
+    assert_sound(path)

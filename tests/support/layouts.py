@@ -150,7 +150,19 @@ def _history():
     return buffer.getvalue()
 
 
+MANY_CHUNKS = np.arange(2000, dtype="i2")
+
+
+def _indexed_history():
+    """One version, with enough chunks for an index of their hashes."""
+    buffer = io.BytesIO()
+    with hs.File(buffer, "w") as file, hs.VersionedHDF5File(file).stage_version("v0") as version:
+        version.create_dataset("x", data=MANY_CHUNKS, chunks=(10,))
+    return buffer.getvalue()
+
+
 def samples():
     """The bytes of each sample, as the installed hyperslab writes it."""
     behind_user_block = {"marked-after-user-block": _commit_samples(512)["marked-half-applied"]}
-    return _commit_samples(0) | behind_user_block | {"indexed": _indexed(), "history": _history()}
+    others = {"indexed": _indexed(), "history": _history(), "indexed-history": _indexed_history()}
+    return _commit_samples(0) | behind_user_block | others

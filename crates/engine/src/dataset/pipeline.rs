@@ -131,8 +131,12 @@ impl<'a> Pipeline<'a> {
             Err(variant @ hyperslab_codecs::Error::Unsupported { .. }) => {
                 Ok(Some(vec![self.run_hosted(filter, input, true, Some(variant))?]))
             }
-            // libhdf5 stores parameters that a filter cannot use, as for szip on strings, and then skips it.
-            Err(hyperslab_codecs::Error::Damaged { .. }) if filter.optional => Ok(None),
+            // libhdf5 gives its own filters parameters that they cannot use, as szip on strings, and skips them.
+            Err(hyperslab_codecs::Error::Damaged { .. })
+                if filter.optional && [id::SZIP, id::NBIT, id::SCALE_OFFSET].contains(&filter.id) =>
+            {
+                Ok(None)
+            }
             applied => Ok(applied?.then(|| vec![output])),
         }
     }

@@ -212,7 +212,10 @@ def long_history(bench, folder, label, history, short):
     yield from openings(bench, f"{label}: open, read the first", readers, {early: WITHIN}, path, size)
     middle = last // 2
     for how, key in {"position": middle - last, "time": moment(middle)}.items():
-        readers, size = {"hyperslab": ours(key), "by name": ours(str(middle))}, history.stored_bytes_at(middle)
+        readers, size = (
+            {"hyperslab": ours(key), "by name": ours(str(middle))},
+            history.stored_bytes_at(middle),
+        )
         yield from openings(bench, f"{label}: open, read by {how}", readers, {"by name": WITHIN}, path, size)
 
     late = statistics.median(times[-short:])

@@ -17,6 +17,8 @@ use crate::record::RECORD_SIZE;
 const MIN_PAGES: usize = 4;
 /// Overwrites of this fraction of the capacity, or more, bypass the buffer.
 const BYPASS_SHARE: u64 = 64;
+/// The edges of large writes take up at most this fraction of the capacity.
+const EDGE_SHARE: usize = 16;
 
 pub(super) struct Buffer {
     pages: HashMap<u64, Page>,
@@ -25,12 +27,15 @@ pub(super) struct Buffer {
     spill: Spill,
     capacity: usize,
     clock: u64,
+    /// Since the pages at edges last left.
+    edge_writes: usize,
 }
 
 impl Buffer {
     pub(super) fn new(memory_budget: usize) -> Self {
         let capacity = (memory_budget / PAGE_SIZE as usize).max(MIN_PAGES);
-        Self { pages: HashMap::default(), touched: Vec::new(), spill: Spill::default(), capacity, clock: 0 }
+        let (pages, touched, spill) = Default::default();
+        Self { pages, touched, spill, capacity, clock: 0, edge_writes: 0 }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -48,11 +53,11 @@ impl Buffer {
                 if !replaced {
                     disk.read(spilled.unwrap_or(offset), &mut bytes)?;
                 }
-                entry.insert(Page { bytes, dirty: 0..0, journaled: false, last_use: 0 })
+                entry.insert(Page { bytes, dirty: 0..0, journaled: false, at_edge: false, last_use: 0 })
             }
         };
         self.clock += 1;
-        page.last_use = self.clock;
+        (page.at_edge, page.last_use) = (false, self.clock);
         Ok(page)
     }
 
@@ -101,6 +106,26 @@ impl Buffer {
         Ok(())
     }
 
+    /// The same for the first or last piece of a large write. Only the next such write is likely to want that page,
+    /// so it leaves early, and streaming a large array does not fill the buffer.
+    pub(super) fn write_edge(
+        &mut self,
+        disk: &Disk,
+        space: &Space,
+        piece: Piece,
+        bytes: &[u8],
+    ) -> io::Result<()> {
+        if self.edge_writes > self.capacity / EDGE_SHARE {
+            self.let_go(disk, space, |page| page.at_edge)?;
+            self.edge_writes = 0;
+        }
+        let (offset, at_edge) = (piece.page, self.pages.get(&piece.page).is_none_or(|page| page.at_edge));
+        self.write(disk, space, piece, bytes)?;
+        self.pages.entry(offset).and_modify(|page| page.at_edge = at_edge);
+        self.edge_writes += 1;
+        Ok(())
+    }
+
     /// Forgets all about the pages that lie wholly in `range`.
     pub(super) fn discard(&mut self, range: &Range<u64>) {
         let pages = whole_pages(range);
@@ -144,14 +169,19 @@ impl Buffer {
         self.touched.dedup();
     }
 
-    /// Evicts the half of the pages that was used longest ago. After a failure, all of them are still here.
+    /// Evicts the half of the pages that was used longest ago.
     pub(super) fn make_room(&mut self, disk: &Disk, space: &Space) -> io::Result<()> {
         let mut uses: Vec<u64> = self.pages.values().map(|page| page.last_use).collect();
         let median = *uses.select_nth_unstable(self.pages.len() / 2).1;
+        self.let_go(disk, space, |page| page.last_use < median)
+    }
+
+    /// Writes the chosen pages out and evicts them. After a failure, all of them are still here.
+    fn let_go(&mut self, disk: &Disk, space: &Space, chosen: impl Fn(&Page) -> bool) -> io::Result<()> {
         self.tidy_touched();
-        self.write_in_place(disk, |page| page.last_use < median)?;
-        self.write_to_spill(disk, space, |page| page.last_use < median)?;
-        self.pages.retain(|_, page| page.last_use >= median);
+        self.write_in_place(disk, &chosen)?;
+        self.write_to_spill(disk, space, &chosen)?;
+        self.pages.retain(|_, page| !chosen(page));
         Ok(())
     }
 

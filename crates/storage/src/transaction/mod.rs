@@ -92,7 +92,9 @@ impl State {
             }
             // A page shared with a neighbour is buffered even so. Otherwise the neighbour could load it
             // before our write lands, and write it back after.
-            if !(goes_direct && whole) {
+            if !whole && (goes_direct || bypasses) {
+                self.buffer.write_edge(disk, &self.space, piece, bytes)?;
+            } else if !goes_direct {
                 self.buffer.write(disk, &self.space, piece, bytes)?;
             }
         }

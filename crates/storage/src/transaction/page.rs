@@ -55,6 +55,8 @@ pub(super) struct Page {
     pub(super) dirty: Range<usize>,
     /// Differs from the last commit where that must not change, so it reaches its place by the journal.
     pub(super) journaled: bool,
+    /// Is here only because large writes began or ended in it.
+    pub(super) at_edge: bool,
     pub(super) last_use: u64,
 }
 

@@ -73,3 +73,15 @@ fn a_large_overwrite_goes_to_the_spill_area_in_one_write() {
     commit(&transaction);
     assert!(read(&*disk, 1000, 2_900_000) == expected);
 }
+
+#[test]
+fn the_edges_of_large_writes_do_not_wait_for_the_commit() {
+    const STEP: u64 = 40_001;
+    let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 10_000])));
+    let transaction = open(disk.clone(), Options { sync: false, memory_budget: 1 << 20 });
+    let offsets: Vec<u64> = (0..200).map(|seed| store(&transaction, &pattern(seed, STEP))).collect();
+    let before = disk.operations();
+    commit(&transaction);
+    assert!(disk.operations() - before < 30);
+    assert!((0..).zip(offsets).all(|(seed, offset)| read(&*disk, offset, STEP) == pattern(seed, STEP)));
+}

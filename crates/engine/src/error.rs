@@ -108,6 +108,15 @@ impl Error {
         self
     }
 
+    /// Names the chunk, in a report of damage.
+    #[must_use]
+    pub(crate) fn in_chunk(self, origin: &[u64]) -> Self {
+        match self.kind() {
+            ErrorKind::Damaged => self.during(format_args!("the chunk that starts at {origin:?}")),
+            _ => self,
+        }
+    }
+
     /// Names the file and the object, unless an inner call has.
     #[must_use]
     pub fn at(mut self, file: &str, object: Option<&[u8]>) -> Self {

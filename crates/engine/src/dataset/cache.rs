@@ -143,6 +143,11 @@ pub(crate) fn holds_or_earns(key: Key, cost: usize, price: usize) -> bool {
     paid >= price
 }
 
+/// Whether an entry is there, or was asked for in this way not long ago.
+pub(crate) fn is_read_again(key: Key) -> bool {
+    holds_or_earns(key, 1, 2)
+}
+
 /// Adds an entry. It is admitted even if it alone passes the bound, as it is the one in use.
 pub(crate) fn insert(key: Key, value: Value, last_offset: Option<usize>) {
     let entry = Entry { value, last_offset };

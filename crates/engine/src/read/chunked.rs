@@ -5,29 +5,23 @@ use std::ops::Range;
 use hyperslab_format::message::Chunking;
 use hyperslab_format::{ChunkRecord, Dims, Finger};
 
-use super::neighbours::{self, Neighbours};
+use super::neighbours::Neighbours;
 use super::{Consumer, blocks, distant, flat, read_ahead};
 use crate::dataset::cache::{self, Part, Value};
 use crate::file::Backing;
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, pool, settings};
 use crate::select::{Nest, Piece, Plan};
-use crate::{Dataset, Error, ErrorKind, Reader, Result, Selection, View};
+use crate::{Dataset, Error, Reader, Result, Selection, View};
 
 /// Copying this much out of cached chunks takes less than waking another thread.
 const SMALL_COPY_BYTES: usize = 128 << 10;
-/// Reads that decode no more than this keep even the chunks that they use up.
-const SMALL_READ_BYTES: usize = 1 << 20;
 /// Decoding less than this is not worth a second thread.
 const PARALLEL_BYTES: usize = 96 << 10;
 /// What finding and fetching one chunk costs, as bytes decoded.
 const CHUNK_COST_BYTES: usize = 512;
 /// How many unfiltered bytes are read in the time that one is decoded.
 const RAW_SPEED: usize = 8;
-/// A larger unfiltered chunk is never cached.
-const LARGEST_RAW_KEPT: usize = 4 << 20;
-/// From distant storage, a chunk of this size comes whole sooner than its blocks come one after another.
-const LARGEST_FETCHED_WHOLE: u64 = 4 << 20;
 
 /// One read of one dataset.
 pub(super) struct ChunkRead<'a> {
@@ -119,16 +113,6 @@ pub(super) fn read(
     })
 }
 
-impl Request<'_> {
-    /// Names the chunk in a report of damage.
-    pub fn explain(&self, error: Error) -> Error {
-        match error.kind() {
-            ErrorKind::Damaged => error.during(format_args!("the chunk that starts at {:?}", self.origin)),
-            _ => error,
-        }
-    }
-}
-
 impl ChunkRead<'_> {
     fn take_unwritten_change(&self, request: &Request) -> Result<bool> {
         let changed = self
@@ -150,25 +134,6 @@ impl ChunkRead<'_> {
             Some(Value::Decoded(bytes)) => self.take_decoded(&bytes, request).map(|()| true),
             _ => Ok(false),
         }
-    }
-
-    /// The addresses that a request will read, unless it reads only some parts of a large chunk.
-    fn range_to_announce(&self, request: &Request) -> Result<Option<Range<u64>>> {
-        let Self { view, dataset, chunking, .. } = *self;
-        let Some(record) = dataset.locate(view, &request.position)? else { return Ok(None) };
-        let (pipeline, span) = (dataset.pipeline(chunking), request.nest.span());
-        let (bytes, is_read_in_parts) = if self.is_raw(record) {
-            let size = dataset.datatype.size as u64;
-            (span.start as u64 * size..span.end as u64 * size, true)
-        } else if cache::get(&view.cache_key(record.address, Part::Whole), span.start).is_some() {
-            return Ok(None);
-        } else {
-            let is_mostly_read =
-                2 * request.nest.count() * dataset.datatype.size > chunking.chunk_bytes() as usize;
-            (0..record.size, pipeline.block_codec(record.filter_mask).is_some() && !is_mostly_read)
-        };
-        let is_worthwhile = !is_read_in_parts || bytes.end - bytes.start <= LARGEST_FETCHED_WHOLE;
-        Ok(is_worthwhile.then(|| record.address.plus(bytes.start).0..record.address.plus(bytes.end).0))
     }
 
     fn take_decoded(&self, bytes: &[u8], request: &Request) -> Result<()> {
@@ -194,41 +159,15 @@ impl ChunkRead<'_> {
             if used_up && !keep && neighbours.is_small(record) {
                 neighbours.add(record, request)?;
             } else {
-                self.take_stored(record, &request, used_up, keep).map_err(|error| request.explain(error))?;
+                self.take_stored(record, &request, used_up, keep)
+                    .map_err(|error| error.in_chunk(&request.origin))?;
             }
         }
         neighbours.take_all()
     }
 
-    /// Whether to cache a chunk that is read whole: at once in a small read, and at its second reading in a
-    /// dataset that leaves most of the cache to others.
-    fn keeps_used_up(&self, record: ChunkRecord) -> bool {
-        let is_read_again = || {
-            self.dataset.decoded_bytes() <= settings::cache_bytes() as u64 / 8
-                && self.chunking.chunk_bytes() > neighbours::LARGEST_CHUNK
-                && cache::holds_or_earns(self.view.cache_key(record.address, Part::Whole), 1, 2)
-        };
-        !self.is_raw(record) && (self.touched_bytes <= SMALL_READ_BYTES || is_read_again())
-    }
-
     pub fn is_raw(&self, record: ChunkRecord) -> bool {
         self.dataset.pipeline(self.chunking).is_raw(record.filter_mask)
-    }
-
-    /// Whether to serve a part of an unfiltered chunk from the cache: once reading its parts has cost as
-    /// much as reading it whole would, which is never more than twice the best in hindsight.
-    fn caches_raw(&self, record: ChunkRecord, nest: &Nest) -> bool {
-        let (disk, chunk_bytes) = (&self.view.disk, self.chunking.chunk_bytes() as usize);
-        // libhdf5 adds to such chunks in place, under a live reader's eyes.
-        if chunk_bytes > LARGEST_RAW_KEPT || matches!(disk.backing, Backing::Live(..)) || disk.is_distant() {
-            return false;
-        }
-        let key = self.view.cache_key(record.address, Part::Whole);
-        cache::holds_or_earns(
-            key,
-            flat::cost(nest, self.dataset.datatype.size),
-            chunk_bytes + 2 * flat::GAP_BYTES,
-        )
     }
 
     fn take_stored(&self, record: ChunkRecord, request: &Request, used_up: bool, keep: bool) -> Result<()> {

@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use hyperslab_format::ChunkRecord;
 use hyperslab_format::message::Layout;
 use hyperslab_storage::Announcement;
 
+use super::chunked::{ChunkRead, Request};
 use super::nested;
 use crate::dataset::cache::{self, Part};
 use crate::file::Disk;
 use crate::runtime::host;
 use crate::select::{Piece, Plan};
-use crate::{Dataset, Reader, Result, Selection};
+use crate::{Dataset, Reader, Result, Selection, View};
 
 /// The stored bytes announced together. A read holds two such batches.
 const BATCH_BYTES: u64 = 32 << 20;
@@ -21,6 +23,8 @@ const LOOKUP_TASKS: usize = 8192;
 const LOOKUP_THREADS: usize = 16;
 /// About the chunks in one node of an index.
 const FEWEST_TASKS_A_THREAD: usize = 32;
+/// A chunk of this size comes whole sooner than its blocks come one after another.
+const LARGEST_FETCHED_WHOLE: u64 = 4 << 20;
 
 /// Addresses.
 pub(super) type Ranges = Vec<Range<u64>>;
@@ -63,9 +67,7 @@ impl Dataset {
             (Layout::Chunked(chunking), _) => {
                 let (plan, mut ranges) = (Plan::new(selection, &chunking.shape), Ranges::new());
                 for number in 0..plan.len().min(LOOKUP_TASKS) {
-                    if let Some(record) = self.locate(view, &plan.get(number).0)?
-                        && cache::get(&view.cache_key(record.address, Part::Whole), 0).is_none()
-                    {
+                    if let Some(record) = self.chunk_to_fetch(view, &plan.get(number).0, 0)? {
                         ranges.push(record.address.0..record.address.plus(record.size).0);
                     }
                 }
@@ -84,6 +86,35 @@ impl Dataset {
             }
             _ => Ok(Ranges::new()),
         }
+    }
+
+    /// The chunk at `position`, if it is stored and not cached, for a read that begins at `offset` within it.
+    fn chunk_to_fetch(&self, view: &View, position: &[u64], offset: usize) -> Result<Option<ChunkRecord>> {
+        let is_uncached =
+            |record: &ChunkRecord| cache::get(&view.cache_key(record.address, Part::Whole), offset).is_none();
+        Ok(self.locate(view, position)?.filter(is_uncached))
+    }
+}
+
+impl ChunkRead<'_> {
+    /// The addresses that a request will read, unless it reads only some parts of a large chunk.
+    pub fn range_to_announce(&self, request: &Request) -> Result<Option<Range<u64>>> {
+        let Self { view, dataset, chunking, .. } = *self;
+        let (span, size) = (request.nest.span(), dataset.datatype.size);
+        let Some(record) = dataset.chunk_to_fetch(view, &request.position, span.start)? else {
+            return Ok(None);
+        };
+        let (bytes, is_read_in_parts) = if self.is_raw(record) {
+            ((span.start * size) as u64..(span.end * size) as u64, true)
+        } else {
+            let is_mostly_read = 2 * request.nest.count() * size > chunking.chunk_bytes() as usize;
+            (
+                0..record.size,
+                dataset.pipeline(chunking).block_codec(record.filter_mask).is_some() && !is_mostly_read,
+            )
+        };
+        let is_worthwhile = !is_read_in_parts || bytes.end - bytes.start <= LARGEST_FETCHED_WHOLE;
+        Ok(is_worthwhile.then(|| record.address.plus(bytes.start).0..record.address.plus(bytes.end).0))
     }
 }
 

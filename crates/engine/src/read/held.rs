@@ -142,9 +142,7 @@ impl Dataset {
         let Some(block_bytes) = block_bytes else { return Ok(false) };
         view.disk.stats.chunks_decoded.add(1);
         let node = reader.node.clone();
-        let place = move |error: Error| {
-            node.explain(error.during(format_args!("the chunk that starts at {origin:?}")))
-        };
+        let place = move |error: Error| node.explain(error.in_chunk(&origin));
         held.blocks = Some(Blocks { index, block_bytes, place: Box::new(place) });
         Ok(true)
     }

@@ -7,6 +7,7 @@ mod distant;
 mod external;
 mod flat;
 mod held;
+mod keeping;
 mod neighbours;
 mod output;
 mod read_ahead;

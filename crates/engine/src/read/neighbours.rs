@@ -53,7 +53,7 @@ impl<'a, 'r> Neighbours<'a, 'r> {
         };
         let offset_of = |record: &ChunkRecord| (record.address.0 - first.address.0) as usize;
         let mut fetched = Scratch::new(offset_of(last) + last.size as usize)?;
-        view.disk.read_exact(first.address, &mut fetched).map_err(|error| request.explain(error))?;
+        view.disk.read_exact(first.address, &mut fetched).map_err(|error| error.in_chunk(&request.origin))?;
         let mut decoded = Scratch::new(chunking.chunk_bytes() as usize)?;
         for (record, request) in &self.chunks {
             let stored = &fetched[offset_of(record)..][..record.size as usize];
@@ -66,7 +66,7 @@ impl<'a, 'r> Neighbours<'a, 'r> {
                     .decode(record.filter_mask, stored, &mut decoded)
                     .map(|()| &*decoded)
             };
-            consumer.take(bytes.map_err(|error| request.explain(error))?, &request.nest.runs())?;
+            consumer.take(bytes.map_err(|error| error.in_chunk(&request.origin))?, &request.nest.runs())?;
         }
         self.chunks.clear();
         Ok(())

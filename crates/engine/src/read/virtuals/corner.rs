@@ -18,8 +18,6 @@ const NO_BLOCKS: u64 = 0;
 
 pub(super) struct Corner {
     key: Key,
-    /// Of an empty entry that notes the first reading.
-    seen: Key,
     origin: Dims,
     extent: Dims,
 }
@@ -47,8 +45,8 @@ impl Corner {
             return None;
         }
         let record = source.locate(reader.view, &position).ok()??;
-        let key = |number| reader.view.cache_key(record.address, Part::Block(NO_BLOCKS, number as usize));
-        Some(Self { key: key(2 * last), seen: key(2 * last + 1), origin, extent })
+        let key = reader.view.cache_key(record.address, Part::Block(NO_BLOCKS, last as usize));
+        Some(Self { key, origin, extent })
     }
 
     /// Reads `part`, which lies in the corner. That is cached once most of it is read for the second time.
@@ -65,12 +63,10 @@ impl Corner {
                 reader.view.disk.stats.cache_hits.add(1);
                 bytes
             }
-            _ if 2 * part.count() < count => return source.read(reader, part, consumer),
-            _ if cache::get(&self.seen, 0).is_some() => self.load(reader, source, count)?,
-            _ => {
-                cache::insert(self.seen, Value::Decoded(Arc::default()), None);
-                return source.read(reader, part, consumer);
+            _ if 2 * part.count() >= count && cache::is_read_again(self.key) => {
+                self.load(reader, source, count)?
             }
+            _ => return source.read(reader, part, consumer),
         };
         consumer.take(&bytes, &Piece::whole(part).nest(&self.origin, &self.extent).runs())
     }

@@ -95,6 +95,9 @@ class RegionReference(Reference):
 def configure(threads: int | None, cache_bytes: int | None) -> tuple[int, int]:
     """Changes what is given, and returns both earlier settings."""
 
+def copy_transposed(array: NDArray[Any]) -> NDArray[Any] | None:
+    """A copy in C order, made on all threads; None unless the array is a contiguous one with its axes exchanged."""
+
 def is_hdf5(path: str) -> bool: ...
 def recover(path: str) -> str:
     """Finishes or discards an interrupted commit: "clean", "finished" or "trimmed"."""

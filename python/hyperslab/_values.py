@@ -18,10 +18,11 @@ from ._dtypes import (
     sequence_base,
     string_dtype,
 )
-from ._native import Reference, RegionReference
+from ._native import Reference, RegionReference, copy_transposed
 
 NUMBER_KINDS = "biufc"
 _EXACT_IN_FLOAT = 2.0**53
+_PARALLEL_COPY_BYTES = 1 << 20
 _TEXT = string_dtype()
 _DTYPE_OF_ITEMS: dict[type, DType] = {
     str: _TEXT,
@@ -100,7 +101,9 @@ def _is_array(value: Any) -> bool:
 def for_dtype(value: Any, dtype: DType) -> Array:
     """A C-contiguous array that the engine can convert to `dtype`. A sub-array's axes come last."""
     if type(value) is np.ndarray and value.dtype.kind in NUMBER_KINDS and dtype.kind in NUMBER_KINDS:
-        return np.asarray(value, order="C")
+        is_slow_copy = value.nbytes >= _PARALLEL_COPY_BYTES and not value.flags.c_contiguous
+        copy = copy_transposed(value) if is_slow_copy else None
+        return np.asarray(value, order="C") if copy is None else copy
     return np.asarray(_convert(np.asarray(value) if _is_array(value) else value, dtype.base), order="C")
 
 

@@ -23,4 +23,4 @@ pub use file::{File, IoStats, Mode, NodeCache, Options, Origin, View, close_all,
 pub use read::{Consumer, Held, HeldBlocks, HeldBytes, Number, Statistics};
 pub use select::{Axis, Run, Runs, Selection};
 pub use tree::{Listing, Node, Object, Reader};
-pub use write::{Editor, Elements, Loans, NewDataset, NewLayout, StoredType};
+pub use write::{Editor, Elements, Loans, NewDataset, NewLayout, StoredType, transpose};

@@ -35,7 +35,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::elements::{Reference, RegionReference};
+    use crate::elements::{Reference, RegionReference, copy_transposed};
     use crate::errors::Raise;
     #[pymodule_export]
     use crate::errors::{DamagedFileError, FileChangedError, MissingFilterError, PerformanceWarning};

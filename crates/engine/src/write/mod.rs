@@ -19,6 +19,7 @@ mod placing;
 mod resize;
 mod space;
 mod surgery;
+mod transpose;
 mod writer;
 
 pub(crate) use commit::{begin, commit, create_root, finish, rollback};
@@ -28,4 +29,5 @@ pub use editor::Editor;
 pub use elements::Elements;
 pub use loans::Loans;
 pub(crate) use placing::Batch;
+pub use transpose::transpose;
 pub(crate) use writer::Writer;

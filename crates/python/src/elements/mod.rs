@@ -10,6 +10,7 @@ mod reference;
 mod stand_in;
 mod stored;
 mod target;
+mod transposed;
 mod write;
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -25,6 +26,7 @@ use pyo3::prelude::*;
 pub use read::ReadOptions;
 pub use reference::{Reference, RegionReference};
 pub use stored::{libhdf5_size, stored_type};
+pub use transposed::copy_transposed;
 
 use target::Target;
 

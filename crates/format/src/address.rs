@@ -43,6 +43,11 @@ pub struct Widths {
 }
 
 impl Widths {
+    /// The length with all bits set. Below 8 bytes, libhdf5 stores both this number and [`UNLIMITED`] so.
+    pub(crate) fn largest_length(self) -> u64 {
+        u64::MAX >> (64 - 8 * self.length.min(8))
+    }
+
     /// Refuses lengths that this file has too few bytes for. All bits set are kept for [`UNLIMITED`].
     pub fn check_lengths(self, lengths: impl IntoIterator<Item = u64>) -> Result<()> {
         let too_long = |&length: &u64| length != UNLIMITED && width_for(length + 1) > self.length;

@@ -68,7 +68,7 @@ impl ChunkIndex {
         check_rank(chunking, space)?;
         let Some(address) = chunking.address else { return Ok(Self(Kind::Empty)) };
         let chunk_bytes = chunking.chunk_bytes();
-        let numbering = Numbering::new(&chunking.shape, space);
+        let numbering = Numbering::new(chunking, space, source.widths())?;
         let array = match chunking.index {
             IndexKind::BTree1 => return Ok(Self(Kind::Tree1(Tree1::new(address, &chunking.shape)))),
             IndexKind::BTree2 => return Ok(Self(Kind::Tree2(Tree2::open(source, address, chunking)?))),

@@ -1,8 +1,9 @@
 //! How the array indexes number chunks: in C order over the dataset's largest shape, with an
 //! unlimited axis moved to the front.
 
-use crate::message::Dataspace;
-use crate::{Dims, UNLIMITED};
+use super::STRUCTURE;
+use crate::message::{Chunking, Dataspace, IndexKind};
+use crate::{Dims, Error, Result, Widths};
 
 #[derive(Debug)]
 pub(super) struct Numbering {
@@ -11,13 +12,23 @@ pub(super) struct Numbering {
 }
 
 impl Numbering {
-    pub fn new(chunk_shape: &[u64], space: &Dataspace) -> Self {
-        let counts = space.max_shape.iter().zip(chunk_shape).map(|(&max, &chunk)| max.div_ceil(chunk));
+    pub fn new(chunking: &Chunking, space: &Dataspace, widths: Widths) -> Result<Self> {
+        // Only the kind of index says whether the largest length stands for an unlimited axis.
+        let largest = widths.largest_length();
+        let limits = space.max_shape.iter().map(|&max| max.min(largest));
+        let counts = limits.clone().zip(&chunking.shape).map(|(max, &chunk)| max.div_ceil(chunk));
         let mut axes: Vec<_> = counts.enumerate().collect();
-        if let Some(unlimited) = space.max_shape.iter().position(|&max| max == UNLIMITED) {
-            axes[..=unlimited].rotate_right(1);
+        if chunking.index == IndexKind::ExtensibleArray {
+            let mut unlimited = limits.enumerate().filter(|&(_, max)| max == largest);
+            if let Some((axis, _)) = unlimited.next() {
+                axes[..=axis].rotate_right(1);
+            }
+            if unlimited.next().is_some() {
+                let cause = "more than one axis could be its unlimited one";
+                return Err(Error::damaged(STRUCTURE, chunking.address, cause));
+            }
         }
-        Self { axes }
+        Ok(Self { axes })
     }
 
     pub fn count(&self) -> u64 {

@@ -34,7 +34,14 @@ impl Dataspace {
         let shape = cursor.dims(rank, widths.length)?;
         let max_shape: Dims = match flags & HAS_MAXIMUM {
             0 => shape.clone(),
-            _ => (0..rank).map(|_| cursor.extent(widths.length)).collect::<Result<_>>()?,
+            _ => {
+                // An axis that has the largest length already cannot grow.
+                let limit = |&extent: &u64| {
+                    let max = cursor.extent(widths.length)?;
+                    Ok(if extent == widths.largest_length() { max.min(extent) } else { max })
+                };
+                shape.iter().map(limit).collect::<Result<_>>()?
+            }
         };
         if shape.iter().zip(&max_shape).any(|(extent, max)| extent > max || i64::try_from(*extent).is_err()) {
             return Err(cursor.damaged(format!("the shape {shape:?} passes its maximum {max_shape:?}")));

@@ -1,4 +1,4 @@
-"""A file whose lengths have 4 bytes cannot hold an extent of 2**32, which must not be cut to fit."""
+"""A number that is too large for a file's lengths of 2 or 4 bytes must not be cut to fit."""
 
 import io
 
@@ -34,3 +34,27 @@ def test_long_extents_are_refused(path, change):
     with h5py.File(path) as file:
         assert list(file) == ["x"]
         assert np.array_equal(file["x"], np.arange(10))
+
+
+@pytest.mark.parametrize("offset", [2, 8])
+def test_many_attributes(path, offset):
+    values = {str(number): bytes([number]) * 900 for number in range(35)}
+    create_file(path, "v18", sizes=(offset, 2)).close()
+    with hs.File(path, "r+") as file:
+        for name, value in values.items():
+            file.attrs[name] = np.frombuffer(value, "u1")
+    for library in (h5py, hs):
+        with library.File(path, "r") as file:
+            assert {name: value.tobytes() for name, value in file.attrs.items()} == values
+
+
+@pytest.mark.parametrize("offset", [2, 8])
+def test_many_links(path, offset):
+    targets = {str(number): f"/{number:02}" * 100 for number in range(80)}
+    create_file(path, "v18", sizes=(offset, 2)).close()
+    with hs.File(path, "r+") as file:
+        for name, target in targets.items():
+            file[name] = hs.SoftLink(target)
+    for library in (h5py, hs):
+        with library.File(path, "r") as file:
+            assert {name: file.get(name, getlink=True).path for name in file} == targets

@@ -91,6 +91,11 @@ impl FractalHeap {
         self.root.map_or(0, |_| self.table.span(self.root_rows).saturating_sub(prefixes))
     }
 
+    /// The header holds the root's span as a length, and libhdf5 refuses the offsets past it.
+    fn most_root_rows(&self) -> u32 {
+        self.table.max_rows().min(self.table.rows_spanning(self.widths.largest_length()))
+    }
+
     /// The object's offset, unless no block can take it.
     fn insert_managed(&mut self, sink: &dyn Sink, object: &[u8]) -> Result<Option<u64>> {
         let size = object.len() as u64;
@@ -128,7 +133,7 @@ impl FractalHeap {
             (_, 0) => self.table.start_size,
             _ => self.counts.next_block,
         };
-        if self.table.rows_spanning(offset) >= self.table.max_rows() {
+        if self.table.rows_spanning(offset) >= self.most_root_rows() {
             return Ok(());
         }
         let mut cell = self.table.cell(offset);
@@ -204,7 +209,7 @@ impl FractalHeap {
             rows = 2 * self.root_rows;
             sink.free(root, table.len() as u64)?;
         }
-        let rows = rows.max(least_rows).min(self.table.max_rows());
+        let rows = rows.max(least_rows).min(self.most_root_rows());
         let address = self.add_table(sink, 0, rows, &entries)?;
         self.set_root(address, rows);
         Ok(address)

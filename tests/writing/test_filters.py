@@ -108,6 +108,24 @@ def test_variable_length_strings(path, name):
     assert read_with(hs, path).tolist() == [word.encode() for word in words]
 
 
+@pytest.mark.parametrize("pixels", [32, 34, 64, 256])
+@pytest.mark.parametrize("coding", [h5py.h5z.SZIP_EC_OPTION_MASK, h5py.h5z.SZIP_NN_OPTION_MASK])
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "i4"])
+def test_szip_blocks_that_only_libaec_takes(path, dtype, coding, pixels):
+    array = counts(40_000, dtype)
+    array[5000:25_000] = 0
+    properties = creation_list(chunk=array.shape)
+    properties.set_filter(h5py.h5z.FILTER_SZIP, h5py.h5z.FLAG_OPTIONAL, (coding, pixels))
+    with h5py.File(path, "w") as file:
+        assert file.create_dataset("x", data=array, dcpl=properties).id.get_storage_size() < array.nbytes
+    with hs.File(path, "r+") as file:
+        assert_same(file["x"][:], array)
+        file["x"][:] = array[::-1]
+    with h5py.File(path) as file:
+        assert file["x"].id.get_storage_size() < array.nbytes
+        assert_same(file["x"][:], array[::-1])
+
+
 WORDS = np.array([b"word %d" % number for number in range(100)], h5py.string_dtype())
 
 

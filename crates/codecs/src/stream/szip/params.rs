@@ -11,7 +11,10 @@ const BIG_ENDIAN: u32 = 16;
 const NEAREST_NEIGHBOUR: u32 = 32;
 const NO_HEADER: u32 = 128;
 
-const MAX_BLOCK: u32 = 32;
+/// The most that the original library takes, and so the most for a new dataset.
+const MAX_NEW_BLOCK: u32 = 32;
+/// libaec takes any even size. Up to this one, the sum of a block fits in 32 bits.
+const MAX_BLOCK: u32 = 256;
 const MAX_LINE_BLOCKS: u32 = 128;
 const MAX_LINE: u32 = MAX_BLOCK * MAX_LINE_BLOCKS;
 
@@ -88,7 +91,7 @@ impl Params {
 
 pub(super) fn complete(options: &[u32], context: &ChunkContext) -> Result<Vec<u32>> {
     let (flags, block) = match *options {
-        [flags, block, ..] if is_block_size(block) => (flags, block),
+        [flags, block @ ..=MAX_NEW_BLOCK, ..] if is_block_size(block) => (flags, block),
         _ => {
             return Err(bad_options(
                 NAME,

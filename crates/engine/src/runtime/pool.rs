@@ -112,25 +112,56 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
     lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
 }
 
+fn range_size(count: usize, most: usize) -> usize {
+    most.min(count / (RANGES_A_THREAD * settings::threads())).max(1)
+}
+
 /// Like [`for_each`], for small tasks: each call gets up to `most` numbers, if that leaves work for all threads.
 pub(crate) fn for_each_range(
     count: usize,
     most: usize,
     task: impl Fn(Range<usize>) -> Result<()> + Sync,
 ) -> Result<()> {
-    let size = most.min(count / (RANGES_A_THREAD * settings::threads())).max(1);
+    let size = range_size(count, most);
     for_each(count.div_ceil(size), |number| task(number * size..count.min((number + 1) * size)))
 }
 
-/// Like [`for_each`], for tasks that each fill `bytes` of one buffer, in order.
+/// Like [`for_each`], for tasks that each read `bytes` of a file into one buffer, and may start in any order.
+///
+/// Each thread keeps to a lane of its own while that lasts. From a cold page cache this is twice as fast as taking
+/// turns, because the system reads ahead only of a reader that goes straight on.
 pub(crate) fn for_each_filling(
     count: usize,
     bytes: usize,
     task: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
-    for_each_range(count, STRETCH_BYTES / bytes.max(1), |numbers| {
-        for_each_here(numbers.len(), |number| task(numbers.start + number))
+    let size = range_size(count, STRETCH_BYTES / bytes.max(1));
+    let ranges = count.div_ceil(size);
+    let length = ranges.div_ceil(settings::threads()).max(1);
+    let lane_from = |first: usize| Lane { left: first..ranges.min(first + length), users: 0 };
+    let lanes = Mutex::new((0..ranges).step_by(length).map(lane_from).collect::<Vec<_>>());
+    for_each(ranges, |_| {
+        let Some((lane, range)) = Lane::enter(&mut lock(&lanes)) else { return Ok(()) };
+        let first = range * size;
+        for_each_here(size.min(count - first), |number| task(first + number))?;
+        lock(&lanes)[lane].users -= 1;
+        Ok(())
     })
+}
+
+struct Lane {
+    left: Range<usize>,
+    users: usize,
+}
+
+impl Lane {
+    /// The least used lane that has a number left, and that number.
+    fn enter(lanes: &mut [Self]) -> Option<(usize, usize)> {
+        let open = lanes.iter_mut().enumerate().filter(|(_, lane)| !lane.left.is_empty());
+        let (index, lane) = open.min_by_key(|(_, lane)| lane.users)?;
+        lane.users += 1;
+        Some((index, lane.left.next()?))
+    }
 }
 
 /// Starts `job` on up to `most` idle workers and returns at once. It is for work that may be skipped.

@@ -4,7 +4,6 @@ import errno
 import os
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -17,11 +16,8 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def whole_file(path: str, *, replace: bool) -> Iterator[str]:
     """Gives a path with the same last part, in a new folder beside `path`, and then moves the file there."""
     _check(path, replace)
-    parent, name = os.path.split(path)
-    with _blaming(path):
-        folder = tempfile.TemporaryDirectory(dir=parent or ".", prefix=".hyperslab-")
-    with folder:
-        draft = os.path.join(folder.name, name)
+    with _folder_beside(path) as folder:
+        draft = os.path.join(folder, os.path.basename(path))
         with _blaming(path, _NO_ROOM):
             yield draft
         _check(path, replace)
@@ -30,6 +26,36 @@ def whole_file(path: str, *, replace: bool) -> Iterator[str]:
                 _replace(draft, path)
             else:
                 _name(draft, path, replace)
+
+
+def check_output(path: str, *, replace: bool) -> None:
+    """Fails now if `whole_file` would refuse to start."""
+    _check(path, replace)
+    with _folder_beside(path):
+        pass
+
+
+@contextmanager
+def _folder_beside(path: str) -> Iterator[str]:
+    """Unlike a `TemporaryDirectory`, it also goes if Ctrl-C comes while it is being made or removed."""
+    folder = os.path.join(os.path.dirname(path) or os.curdir, f".hyperslab-{os.urandom(6).hex()}")
+    try:
+        with _blaming(path):
+            os.mkdir(folder, 0o700)
+        yield folder
+    finally:
+        try:
+            _remove(folder)
+        except KeyboardInterrupt:
+            _remove(folder)
+            raise
+
+
+def _remove(folder: str) -> None:
+    if os.path.isdir(folder):
+        for name in os.listdir(folder):
+            os.unlink(os.path.join(folder, name))
+        os.rmdir(folder)
 
 
 def _check(path: str, replace: bool) -> None:

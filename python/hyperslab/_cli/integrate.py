@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +14,7 @@ import numpy as np
 
 from .. import File
 from .._extras import require
+from .._whole_file import check_output
 from .output import json_option, say, say_json, whole_file
 
 if TYPE_CHECKING:
@@ -92,10 +95,14 @@ def integrate(
             raise ValueError(f"There are no frames to integrate; {file} has {len(whole)}")
         inputs = [file, poni, *(path.partition("::")[0] for path in image_paths.values()), *_files_of(whole)]
         _refuse_overlap([output, plot], inputs)
+        for path in [output] if plot is None else [output, plot]:
+            check_output(path, replace=force)
+        images = {name: _read_image(path) for name, path in image_paths.items()}
+        # pyFAI's compiled loops ignore signals for many seconds on a large detector.
+        with _ending_at_once():
+            integrator = _integrate.integrator_for(stack, poni, **settings | images)
         draft = held.enter_context(whole_file(output, replace=force))
         picture = None if plot is None else held.enter_context(whole_file(plot, replace=force))
-        images = {name: _read_image(path) for name, path in image_paths.items()}
-        integrator = _integrate.integrator_for(stack, poni, **settings | images)
         client = None if scheduler is None else held.enter_context(_connect(scheduler))
         record = {"file": os.path.abspath(file), "dataset": dataset, "missing": whole.missing, **settings}
         record["frames"] = [stack._numbers.start, stack._numbers.stop, stack._numbers.step]
@@ -121,6 +128,18 @@ def _needing_extras() -> Iterator[None]:
         yield
     except ImportError as error:
         raise click.ClickException(str(error)) from None
+
+
+@contextmanager
+def _ending_at_once() -> Iterator[None]:
+    """Lets Ctrl-C and SIGTERM kill the process, for a time in which there is nothing to clean up."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) is signal.default_int_handler:
+                    restore.callback(signal.signal, number, signal.default_int_handler)
+                    signal.signal(number, signal.SIG_DFL)
+        yield
 
 
 def _connect(address: str) -> Any:

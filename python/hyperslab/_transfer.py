@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _changes
 from ._aliases import Array, DType, Shape
-from ._dtypes import Empty
+from ._dtypes import Empty, check_enum_dtype
 from ._index import Plan, plan_index
 from ._native import Node, RegionReference, Selection
 from ._spaces import plan_stored
@@ -49,9 +49,12 @@ def _selection(plan: Plan) -> Any:
 
 
 def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = plan_index) -> Any:
-    result = node.read(key, dtype)
-    if result is not NotImplemented:
-        return result
+    try:
+        if (result := node.read(key, dtype)) is not NotImplemented:
+            return result
+    except TypeError:
+        if dtype is None or not _selects_nothing(node, key):
+            raise
     names, items = _split_fields(key)
     if node.shape is None:
         if len(items) > 1 or names or (items and items[0] is not Ellipsis):
@@ -63,6 +66,19 @@ def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = 
     plan = plan_key(node, items, planner)
     array = _read_plan(node, plan, dtype)
     return array[()] if plan.axes and not array.ndim else array
+
+
+def _selects_nothing(node: Node, key: Any) -> bool:
+    """Then, as in h5py, it does not matter that the type cannot be converted."""
+    try:
+        return plan_key(node, key).size == 0
+    except (TypeError, ValueError, IndexError):
+        return False
+
+
+def is_enum_as_bool(stored: DType, wanted: DType) -> bool:
+    """libhdf5 converts enums by name, and has no answer for these."""
+    return wanted.kind == "b" and bool((check_enum_dtype(stored.base) or {}).keys() - {"FALSE", "TRUE"})
 
 
 def _read_plan(node: Node, plan: Plan, dtype: "DType | None") -> Array:
@@ -152,7 +168,8 @@ def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
     if not (isinstance(out, np.ndarray) and out.flags.c_contiguous and out.flags.writeable):
         raise TypeError("Array must be C-contiguous and writable")
     source_key = () if source_key is None else source_key
-    if out_key is None and node.read_into(source_key, out):
+    numpy_converts = out.dtype.kind == "b" and is_enum_as_bool(node.dtype, out.dtype)
+    if out_key is None and out.size and not numpy_converts and node.read_into(source_key, out):
         return
     source = plan_key(node, source_key)
     element = node.dtype.shape
@@ -167,11 +184,12 @@ def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
     is_plain_view = index[-1] is Ellipsis and part.flags.c_contiguous and not element
     if (
         is_plain_view
+        and not numpy_converts
         and lengths == target.shape
         and node.read_into(_selection(source), part.reshape(source.native_shape))
     ):
         return
-    dtype = None if out.dtype == node.dtype.base else np.dtype((out.dtype, element))
+    dtype = None if numpy_converts or out.dtype == node.dtype.base else np.dtype((out.dtype, element))
     values = _read_plan(node, source, dtype).reshape(lengths + element)
     out[index] = np.broadcast_to(values, target.shape + element).reshape(part.shape)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _transfer
 from ._aliases import Array, DType
-from ._dtypes import Empty, check_enum_dtype, check_string_dtype
+from ._dtypes import Empty, check_string_dtype
 from ._index import plan_outer_index
 from ._native import Node
 from ._shaped import Shaped
@@ -23,8 +23,7 @@ def read_as(node: Node, key: Any, dtype: DType) -> Any:
         value = AsStrView(node, "utf-8", "strict")[key]
     elif dtype.kind in "OU" and not dtype.metadata:
         value = _transfer.read(node, key)
-    elif dtype.kind == "b" and (check_enum_dtype(stored.base) or {}).keys() - {"FALSE", "TRUE"}:
-        # libhdf5 converts enums by name, and has no answer for these.
+    elif _transfer.is_enum_as_bool(stored, dtype):
         value = _transfer.read(node, key)
         return value if isinstance(value, Empty) else value.astype(bool)
     else:

@@ -262,6 +262,33 @@ def test_an_enum_reads_as_bool_by_its_values(file):
     )
     assert_same(dataset.astype(bool)[:], np.array([False, True, True]))
     assert_same(dataset.astype(bool)[0], np.False_)
+    dataset.read_direct(out := np.zeros(3, bool))
+    assert out.tobytes() == b"\0\1\1"
+    dataset.read_direct(out, np.s_[::-2], np.s_[:2])
+    assert out.tobytes() == b"\1\0\1"
+
+
+@pytest.mark.parametrize("lib", [hs, h5py])
+@pytest.mark.parametrize(("stored", "wanted"), [("i4", "S3"), ("S3", "i4"), ("f4", "i4,i4")])
+def test_reading_nothing_needs_no_conversion(lib, stored, wanted):
+    with lib.File(io.BytesIO(), "w") as file:
+        dataset = file.create_dataset("x", (3, 2), stored)
+        assert_same(dataset.astype(wanted)[1:1], np.zeros((0, 2), wanted))
+        assert_same(np.array(file.create_dataset("none", (0,), stored), wanted), np.zeros(0, wanted))
+        dataset.read_direct(np.zeros((0, 2), wanted), np.s_[1:1])
+        with pytest.raises((TypeError, OSError)):
+            dataset.astype(wanted)[:1]
+
+
+@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize("own", [False, True])
+def test_groups_along_a_path_keep_order_like_the_one_above(file, above, own):
+    top = file.create_group("top", track_order=above)
+    top.create_group("first/b", track_order=own)
+    top.create_dataset("second/b", data=0, track_order=own)
+    for group in top.values():
+        group["a"] = group.attrs["b"] = group.attrs["a"] = 0
+        assert list(group) == list(group.attrs) == (["b", "a"] if above else ["a", "b"])
 
 
 def test_complex_numbers_do_not_lose_a_part_in_other_records(file):

@@ -46,6 +46,15 @@ def test_sizes_are_foreseen(walk, tmp_path):
     assert best["stored_bytes"] <= 1.05 * min(row["stored_bytes"] for row in report["trials"])
 
 
+def test_labels_are_smallest_in_small_cubes(file):
+    random = np.random.default_rng(0)
+    coarse = random.integers(-60, 40, (4, 16, 16)).clip(0).astype("u1")
+    labels = coarse.repeat(16, 0).repeat(16, 1).repeat(16, 2)
+    labels[random.random(labels.shape) < 0.02] = 41
+    best = hs.tune(file.create_dataset("x", data=labels), goal="size")["recommended"]
+    assert (best["codec"], best["keywords"]["chunks"]) == ("gzip(9)", (16, 32, 32))
+
+
 def test_progress_rises_to_its_total(walk):
     calls = []
     trials = hs.tune(walk, portable=True, progress=lambda *call: calls.append(call))["trials"]

@@ -107,6 +107,10 @@ def candidate_chunks(shape: Shape, itemsize: int, accesses: Sequence[Access]) ->
     return list(dict.fromkeys(tuple(map(even_part, shape, chunks)) for chunks in shapes))
 
 
+def smallest_cube(shape: Shape, itemsize: int) -> Shape:
+    return tuple(map(even_part, shape, grown((1,) * len(shape), shape, CHUNK_SIZES[0] // itemsize)))
+
+
 def _doubled(box: Shape, shape: Shape, room: int) -> Iterator[tuple[int, Shape]]:
     """Each way to lengthen one axis without passing `room` elements, the last axis first."""
     for axis in reversed(range(len(shape))):

@@ -58,7 +58,12 @@ class Search:
         self._stacks: dict[Shape, Array] = {}
         self.results: dict[Setting, Costs] = {}
 
-    def run(self, shapes: Sequence[Shape], choices: Sequence[Codec], keep_reads_quick: bool) -> Setting:
+    def run(
+        self, shapes: Sequence[Shape], choices: Sequence[Codec], keep_reads_quick: bool, cube: Shape | None
+    ) -> Setting:
+        """`cube` is a further, small shape, on which gzip gets a trial at its highest level."""
+        if cube is not None and cube not in shapes:
+            shapes = [*shapes, cube]
         quick = [
             c for c in choices if c.compression is None or c.compression_opts == _LEVELS[c.compression][0]
         ]
@@ -66,6 +71,7 @@ class Search:
         probes = [Setting(chunks, probe) for chunks in shapes]
         most_levels = max(map(len, _LEVELS.values()))
         self._planned = len(probes) + len(quick) + _FAMILIES * most_levels + _CODECS * _SHAPES + _FINALISTS
+        self._planned += cube is not None
         self.results.update((setting, self._trial(setting)) for setting in probes)
         if keep_reads_quick:
             reads = {setting: sum(self.results[setting].read_seconds) for setting in probes}
@@ -74,11 +80,15 @@ class Search:
             ]
         shapes = [setting.chunks for setting in self._ranked(probes)]
 
-        leaders = self._try(Setting(shapes[0], codec) for codec in quick)[:_FAMILIES]
-        families = [(codec.compression, codec.shuffle) for _, codec in leaders]
+        ranked = [codec for _, codec in self._try(Setting(shapes[0], codec) for codec in quick)]
+        families = [(codec.compression, codec.shuffle) for codec in ranked[:_FAMILIES]]
         levels = [codec for codec in choices if (codec.compression, codec.shuffle) in families]
         leaders = self._try(Setting(shapes[0], codec) for codec in levels)[:_CODECS]
         self._try(Setting(chunks, codec) for _, codec in leaders for chunks in shapes[:_SHAPES])
+        if cube is not None and cube in shapes:
+            # gzip looks back only 32 KiB, so its quick trial on a large shape does not show what it can do.
+            gzips = [c._replace(compression_opts=_LEVELS["gzip"][-1]) for c in ranked if c.family == "gzip"]
+            self._try(Setting(cube, codec) for codec in gzips[:1])
         best = self._decide(self._ranked(s for s in self.results if s.chunks in shapes)[:_FINALISTS])
         self._count(self._planned - self._done)
         return best

@@ -11,7 +11,7 @@ from .._dataset import Dataset
 from .._native import Node
 from .._whole_file import whole_file
 from . import survey
-from .access import as_patterns, candidate_chunks, parse_access
+from .access import as_patterns, candidate_chunks, parse_access, smallest_cube
 from .codecs import codec_of
 from .recipes import repack_options
 from .sample import Sample, can_sample
@@ -131,7 +131,12 @@ def _tune(
         label = " + ".join(map(_compression.describe, dataset._node.filters())) or "none"
         present = row(setting, search.measure(setting)) | {"codec": label}
     shapes = candidate_chunks(shape, itemsize, accesses)
-    best = search.run(shapes, codecs(itemsize, portable), keep_reads_quick=bool(patterns) and goal != "read")
+    best = search.run(
+        shapes,
+        codecs(itemsize, portable),
+        keep_reads_quick=bool(patterns) and goal != "read",
+        cube=smallest_cube(shape, itemsize) if goal == "size" else None,
+    )
     return {
         "file": dataset.file.filename,
         "path": path,

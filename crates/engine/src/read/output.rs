@@ -62,8 +62,20 @@ impl<'a> Output<'a> {
         self.with(place * self.size..(place + 1) * self.size, write);
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy(&self, stored: &[u8], run: Run) {
+        // Listed rows come as very many short runs, each of which should cost one copy and no more.
+        if run.count == 1 || !run.is_contiguous() {
+            return self.copy_spaced(stored, run);
+        }
+        let (start, length) = (run.place * self.size, run.count * self.size);
+        self.with(start..start + length, |to| {
+            to.copy_from_slice(&stored[run.stored * self.size..][..length])
+        });
+    }
+
+    #[inline]
+    fn copy_spaced(&self, stored: &[u8], run: Run) {
         let size = self.size;
         if run.count == 1 || run.place_step.abs() == 1 {
             let from = &stored[run.stored_bytes(size)];

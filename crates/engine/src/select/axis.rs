@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Numbers {
     Stepped { first: u64, step: i64 },
     Listed(Arc<[u64]>),

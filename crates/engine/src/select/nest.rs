@@ -108,7 +108,8 @@ impl Piece<'_> {
             nest.levels.push(Level::Listed(pairs));
         }
         for (at, (axis, indexes)) in selection.axes.iter().zip(&self.indexes).enumerate() {
-            let pair = |index| (stored(at, axis.coordinates.get(index)), axis.offset(index));
+            let (first, stride) = (origin[at], strides[at]);
+            let pair = |index| ((axis.coordinates.get(index) - first) as usize * stride, axis.offset(index));
             if selection.points.as_ref().is_some_and(|points| points.axes.contains(&at)) {
                 continue;
             }
@@ -120,8 +121,17 @@ impl Piece<'_> {
             {
                 let (stored, place) = pair(indexes.start);
                 let (stored_step, place_step) =
-                    (*step as usize * strides[at], *place_step as isize * axis.stride as isize);
+                    (*step as usize * stride, *place_step as isize * axis.stride as isize);
                 nest.push(Run { stored, stored_step, place, place_step, count: indexes.len() });
+            } else if let Numbers::Listed(list) = &axis.coordinates
+                && axis.places == Numbers::COUNTING
+            {
+                // A sorted list, which may be long, needs no look at the kinds of number for each pair.
+                let pair =
+                    |(&at, index): (&u64, usize)| ((at - first) as usize * stride, index * axis.stride);
+                nest.levels.push(Level::Listed(
+                    list[indexes.clone()].iter().zip(indexes.clone()).map(pair).collect(),
+                ));
             } else {
                 nest.levels.push(Level::Listed(indexes.clone().map(pair).collect()));
             }

@@ -96,7 +96,7 @@ def configure(threads: int | None, cache_bytes: int | None) -> tuple[int, int]:
     """Changes what is given, and returns both earlier settings."""
 
 def copy_transposed(array: NDArray[Any]) -> NDArray[Any] | None:
-    """A copy in C order, made on all threads; None unless the array is a contiguous one with its axes exchanged."""
+    """A copy in C order, made on all threads. None unless it is a contiguous array with exchanged axes."""
 
 def is_hdf5(path: str) -> bool: ...
 def recover(path: str) -> str:
@@ -337,6 +337,11 @@ class Node:
     @property
     def is_table(self) -> bool:
         """Whether it is a one-dimensional dataset of records."""
+    @property
+    def has_nuls_inside(self) -> bool:
+        """Whether it is a table of PyTables' with strings, which are marked as ending at a NUL but do not."""
+    def with_whole_strings(self) -> Node:
+        """The same dataset, read and written as if no NUL ended a string."""
     def create_index(self, column: str, kind: str) -> None: ...
     def remove_index(self, column: str) -> None: ...
     def reindex(self) -> None: ...

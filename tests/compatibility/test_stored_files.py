@@ -136,6 +136,36 @@ def test_indexes_are_carried_on(path, copy_of, library):
     assert_sound(path)
 
 
+def assert_digests_found(table, rows):
+    for column in ("sorted", "minmax"):
+        for value in (b"7", b"7\0a", b"\0\0z", b""):
+            expected = np.flatnonzero(rows[column] == value).tolist()
+            assert table.get_where_list(f"{column} == value", {"value": value}).tolist() == expected
+            assert table.count_where(f"{column} == value", {"value": value}) == len(expected)
+    assert (
+        table.read_sorted("sorted", field="id").tolist() == np.argsort(rows["sorted"], stable=True).tolist()
+    )
+
+
+@pytest.mark.parametrize("copy_of", [*RELEASES[1:], "today"], indirect=True)
+def test_indexes_of_strings_with_nuls_answer_and_are_carried_on(path, copy_of):
+    """Before 0.3.0 their keys ended at the NUL."""
+    copy_of("indexed-digests")
+    rows = layouts.digest_rows()
+    assert_sound(path)
+    with hs.File(path, "r+") as file:
+        assert_digests_found(file["t"], rows)
+        file["t"].modify_column(3, column=[b"7\0a"], colname="sorted")
+        rows["sorted"][3] = b"7\0a"
+        assert_digests_found(file["t"], rows)
+        file["t"].reindex_dirty()
+    with hs.File(path) as file:
+        assert file["t"].count_where("sorted == value", {"value": b"7\0a"}) == 2
+        assert file.io_stats()["chunks_decoded"] == 0
+        assert_digests_found(file["t"], rows)
+    assert_sound(path)
+
+
 def assert_versions(path, numbers):
     with hs.File(path) as file, h5py.File(path) as plain:
         history = hs.VersionedHDF5File(file)

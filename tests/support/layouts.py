@@ -5,10 +5,12 @@ The stored copies are never written again. So the values here stay as they are; 
 
 import datetime
 import io
+import tempfile
 from pathlib import Path
 
 import hyperslab as hs
 import numpy as np
+import tables
 
 from support.disk import Disk, is_marked, replay
 
@@ -115,6 +117,25 @@ def _indexed():
     return buffer.getvalue()
 
 
+def digest_rows():
+    """Only the second block of 4,096 rows has strings with a NUL inside."""
+    digests = scrambled(9000, 400).astype("S5")
+    digests[5000:5003] = [b"7\0b", b"7\0a", b"\0\0z"]
+    return np.rec.fromarrays([digests, digests, np.arange(9000)], names="sorted,minmax,id").view(np.ndarray)
+
+
+def _indexed_digests():
+    """A table that PyTables wrote, with an index of each kind."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "file")
+        with tables.open_file(path, "w") as file:
+            file.create_table("/", "t", digest_rows(), filters=tables.Filters(5))
+        with hs.File(path, "r+") as file:
+            for kind in ("sorted", "minmax"):
+                file["t"].create_index(kind, kind)
+        return path.read_bytes()
+
+
 def version_time(number):
     return datetime.datetime(2024, 1, 1 + number, tzinfo=datetime.UTC)
 
@@ -165,4 +186,5 @@ def samples():
     """The bytes of each sample, as the installed hyperslab writes it."""
     behind_user_block = {"marked-after-user-block": _commit_samples(512)["marked-half-applied"]}
     others = {"indexed": _indexed(), "history": _history(), "indexed-history": _indexed_history()}
+    others["indexed-digests"] = _indexed_digests()
     return _commit_samples(0) | behind_user_block | others

@@ -69,15 +69,3 @@ def test_any_byte_but_zero_is_true_and_results_own_their_dtype(path):
     with hs.File(path) as file:
         file["t"].read().dtype.names = ("renamed",)
         assert file["t"].read()["flag"].view("u1").tolist() == [0, 1, 1]
-
-
-def test_a_nul_ends_a_string_of_pytables_as_in_h5py_but_a_plain_copy_keeps_it(path):
-    with tables.open_file(path, "w") as file:
-        file.create_table("/", "t", np.array([(b"a\0b",)], [("s", "S3")]))
-    with h5py.File(path) as file:
-        expected = file["t"][:].tolist()
-    with hs.File(path, "r+") as file:
-        assert file["t"].read().tolist() == file["t"].read_where("s == 'a'").tolist() == expected
-        file.copy("t", "u")
-    with tables.open_file(path) as file:
-        assert file.root.u.read().tolist() == [(b"a\0b",)]

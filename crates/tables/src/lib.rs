@@ -20,5 +20,5 @@ pub use change::Change;
 pub use hits::{Hits, Keep};
 pub use projection::Projection;
 pub use pytables::reassign_name;
-pub use schema::{is_table, natural_type, opens_as_table, row_count};
+pub use schema::{has_nuls_inside, is_table, natural_type, opens_as_table, row_count, with_whole_strings};
 pub use search::Search;

@@ -12,6 +12,7 @@ use hyperslab_format::ObjectKind;
 use hyperslab_format::message::{Class, Datatype, LinkTarget};
 
 const INDEX_PREFIX: &[u8] = b"_i_";
+const ROW_COUNT: &[u8] = b"NROWS";
 /// More than the engine follows, in case the links have changed since the table was reached.
 const MOST_SOFT_LINKS: usize = 64;
 
@@ -45,7 +46,12 @@ fn mark_dirty(editor: &Editor, group: &Node, name: &[u8]) -> Result<()> {
 }
 
 pub(crate) fn record_row_count(editor: &Editor, rows: u64) -> Result<()> {
-    update_number(editor, b"NROWS", rows)
+    update_number(editor, ROW_COUNT, rows)
+}
+
+/// Whether the table has the count that PyTables gives it. The tables of libhdf5's own library have none.
+pub(crate) fn counts_rows(table: &Reader) -> Result<bool> {
+    Ok(table.object.attributes(table.view)?.find(table.view, ROW_COUNT)?.is_some())
 }
 
 /// Each group that has a hard link to the table, with the link's name.

@@ -3,7 +3,9 @@
 use hyperslab_convert::{boolean, complex_parts};
 use hyperslab_engine::{Dataset, Error, Reader, Result};
 use hyperslab_format::MessageKind;
-use hyperslab_format::message::{Class, Datatype, Field};
+use hyperslab_format::message::{Class, Datatype, Field, Padding};
+
+use crate::pytables;
 
 /// Complex numbers are stored as records too, but are not rows.
 pub fn is_table(dataset: &Dataset) -> bool {
@@ -26,20 +28,50 @@ pub fn row_count(dataset: &Dataset) -> Result<u64> {
 
 /// The same layout, with PyTables' booleans as booleans.
 pub fn natural_type(stored: &Datatype) -> Datatype {
-    let class = match (&stored.class, stored.size) {
-        (Class::Bitfield(_), 1) => return boolean(),
-        (Class::Array { base, shape }, _) => {
-            Class::Array { base: Box::new(natural_type(base)), shape: shape.clone() }
+    with_parts(stored, &|part| match (&part.class, part.size) {
+        (Class::Bitfield(_), 1) => boolean(),
+        _ => part.clone(),
+    })
+}
+
+/// Whether the table has strings that are marked as ending at a NUL, but do not. PyTables marks all of its own
+/// so, and stores any bytes in them. In other tables what follows a NUL is rubbish.
+pub fn has_nuls_inside(table: &Reader) -> Result<bool> {
+    fn is_marked(datatype: &Datatype) -> bool {
+        match &datatype.class {
+            Class::Array { base, .. } => is_marked(base),
+            Class::Compound(fields) => fields.iter().any(|field| is_marked(&field.datatype)),
+            class => matches!(class, Class::String { padding: Padding::Terminated, .. }),
         }
-        (Class::Compound(fields), _) => {
-            let natural = |field: &Field| Field {
-                datatype: natural_type(&field.datatype),
+    }
+    Ok(is_marked(&table.dataset()?.datatype) && pytables::counts_rows(table)?)
+}
+
+/// The same layout, with strings that no NUL ends.
+pub fn with_whole_strings(stored: &Datatype) -> Datatype {
+    with_parts(stored, &|part| match part.class {
+        Class::String { padding: Padding::Terminated, charset } => {
+            Datatype { size: part.size, class: Class::String { padding: Padding::Nuls, charset } }
+        }
+        _ => part.clone(),
+    })
+}
+
+/// Replaces each part that is neither an array nor a record.
+fn with_parts(datatype: &Datatype, replace: &dyn Fn(&Datatype) -> Datatype) -> Datatype {
+    let class = match &datatype.class {
+        Class::Array { base, shape } => {
+            Class::Array { base: Box::new(with_parts(base, replace)), shape: shape.clone() }
+        }
+        Class::Compound(fields) => {
+            let replaced = |field: &Field| Field {
+                datatype: with_parts(&field.datatype, replace),
                 name: field.name.clone(),
                 ..*field
             };
-            Class::Compound(fields.iter().map(natural).collect())
+            Class::Compound(fields.iter().map(replaced).collect())
         }
-        (other, _) => other.clone(),
+        _ => return replace(datatype),
     };
-    Datatype { size: stored.size, class }
+    Datatype { size: datatype.size, class }
 }

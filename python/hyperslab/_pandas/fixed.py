@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _native
+from .. import _native, _transfer
 from .._aliases import Array
 from .._dataset import Dataset
 from .._extras import require
@@ -84,7 +84,7 @@ def _array(dataset: Dataset, rows: slice) -> Array:
         return np.empty(shape, np.int64 if is_time(kind) or kind.startswith("period") else kind)
     if dataset.dtype == object:
         return np.asarray(loads(dataset[0].tobytes()))[rows]
-    values: Array = dataset[rows]
+    values: Array = _transfer.read(dataset._node.with_whole_strings(), rows)
     # Only the stored type tells PyTables' booleans from bytes.
     return values.astype(_native.row_dtype(dataset._node, None), copy=False)
 

@@ -76,7 +76,7 @@ class Changes(Rows):
         dtype, stored, length, has_grown = self._row_dtype(), self.dtype, len(self), False
         try:
             for batch in batches:
-                self._node.append(sources.as_stored(batch, dtype, stored), 0)
+                self._row_node.append(sources.as_stored(batch, dtype, stored), 0)
                 has_grown = True
         except BaseException:
             if has_grown:
@@ -98,5 +98,5 @@ class Changes(Rows):
         count = len(range(len(self))[key]) if is_slice else _transfer.plan_key(self._node, (key,)).size
         if count != len(records):
             raise ValueError(f"{len(records)} new values were given for {count} rows of the table")
-        _transfer.write(self._node, key if is_slice else (key,), records)
+        _transfer.write(self._row_node, key if is_slice else (key,), records)
         return count

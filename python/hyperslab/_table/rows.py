@@ -63,6 +63,11 @@ class Rows(Dataset):
         """The rows as a DataFrame. For those that match a condition, use `where(...).to_pandas()`."""
         return dataframes.to_pandas(self.read(start, stop, step, columns=columns))
 
+    @property
+    def _row_node(self) -> _native.Node:
+        """What the table's own methods read and write through. `[]` stays h5py's."""
+        return self._node.with_whole_strings() if self._node.has_nuls_inside else self._node
+
     def _row_dtype(self, paths: list[str] | None = None) -> DType:
         return _native.row_dtype(self._node, paths)
 
@@ -70,13 +75,13 @@ class Rows(Dataset):
         paths = chosen(field, columns)
         if paths is None:
             found = _native.read_rows(self._node, key)
-            return (
-                np.asarray(_transfer.read(self._node, (key,), self._row_dtype())) if found is None else found
-            )
+            if found is None:
+                return np.asarray(_transfer.read(self._row_node, (key,), self._row_dtype()))
+            return found
         dtype, wanted = self._row_dtype(), self._row_dtype(paths)
         routes = [steps(dtype, path) or [] for path in paths]
         roots = _transfer.fields_dtype(dtype, list(dict.fromkeys(route[0] for route in routes)))
-        records = np.asarray(_transfer.read(self._node, (key,), roots))
+        records = np.asarray(_transfer.read(self._row_node, (key,), roots))
         if roots.names != wanted.names:
             parts = (reduce(lambda part, name: part[name], route, records) for route in routes)
             records = from_columns(dict(zip(paths, parts, strict=True)), records.shape)

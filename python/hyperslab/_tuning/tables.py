@@ -65,7 +65,7 @@ def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
     if dtype.hasobject:
         Table._of(copy)._append(sorting.batches(records, dtype.itemsize))
     else:
-        # Through NumPy, a string that PyTables wrote would lose what follows a NUL.
+        # The copy has no attributes yet, so through NumPy it would refuse a string with a NUL inside.
         while records.move_to(copy, max(1, BATCH_BYTES // dtype.itemsize)):
             pass
     return copy

@@ -26,13 +26,15 @@ use crate::stored_selection::{SelectionTuple, from_tuple, to_tuple};
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Node {
     pub inner: hyperslab_engine::Node,
+    /// Whether elements are read and written as if no NUL ended a string.
+    whole_strings: bool,
     /// The elements of the state of the dataset that was used last, which saves hashing a long record type.
     elements: Mutex<Option<(Weak<Dataset>, Arc<Elements>)>>,
 }
 
 impl From<hyperslab_engine::Node> for Node {
     fn from(inner: hyperslab_engine::Node) -> Self {
-        Self { inner, elements: Mutex::new(None) }
+        Self { inner, whole_strings: false, elements: Mutex::new(None) }
     }
 }
 
@@ -54,7 +56,8 @@ impl Node {
         {
             return Ok(elements.clone());
         }
-        let elements = Elements::of(py, &dataset.datatype).lift()?;
+        let whole = self.whole_strings.then(|| hyperslab_tables::with_whole_strings(&dataset.datatype));
+        let elements = Elements::of(py, whole.as_ref().unwrap_or(&dataset.datatype)).lift()?;
         let _replaced = last().replace((Arc::downgrade(dataset), elements.clone()));
         Ok(elements)
     }
@@ -97,6 +100,10 @@ impl Node {
             ObjectKind::Group => Ok(reader.object.links(reader.view)?.tracks_order()),
             _ => Ok(reader.object.header.tracks_attribute_order()),
         })
+    }
+
+    fn with_whole_strings(&self) -> Self {
+        Self { whole_strings: true, ..Self::from(self.inner.clone()) }
     }
 
     fn reference(&self) -> PyResult<Reference> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Error, ErrorKind, Reader, Result};
 use hyperslab_format::message::Datatype;
-use hyperslab_tables::{Projection, natural_type};
+use hyperslab_tables::{Projection, has_nuls_inside, natural_type, with_whole_strings};
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 
@@ -19,7 +19,9 @@ const REMEMBERED: usize = 64;
 static RECENT: Mutex<VecDeque<Arc<Columns>>> = Mutex::new(VecDeque::new());
 
 pub struct Columns {
-    /// The table's stored type.
+    pub stored: Datatype,
+    whole_strings: bool,
+    /// What the stored type means.
     pub row: Datatype,
     paths: Option<Vec<String>>,
     pub projection: Projection,
@@ -29,11 +31,16 @@ pub struct Columns {
 impl Columns {
     pub fn of(py: Python<'_>, table: &Reader, paths: Option<&[String]>) -> Result<Arc<Self>> {
         let (dataset, recent) = (table.dataset()?, || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
-        let is_wanted = |known: &&Arc<Self>| known.paths.as_deref() == paths && known.row == dataset.datatype;
+        let whole_strings = has_nuls_inside(table)?;
+        let is_wanted = |known: &&Arc<Self>| {
+            known.paths.as_deref() == paths
+                && known.whole_strings == whole_strings
+                && known.stored == dataset.datatype
+        };
         if let Some(known) = recent().iter().find(is_wanted) {
             return Ok(known.clone());
         }
-        let columns = Arc::new(Self::new(py, &dataset.datatype, paths)?);
+        let columns = Arc::new(Self::new(py, &dataset.datatype, whole_strings, paths)?);
         let mut recent = recent();
         recent.push_front(columns.clone());
         let forgotten = (recent.len() > REMEMBERED).then(|| recent.pop_back());
@@ -41,21 +48,29 @@ impl Columns {
         Ok(columns)
     }
 
-    fn new(py: Python<'_>, row: &Datatype, paths: Option<&[String]>) -> Result<Self> {
+    fn new(py: Python<'_>, stored: &Datatype, whole_strings: bool, paths: Option<&[String]>) -> Result<Self> {
+        let row = if whole_strings { with_whole_strings(stored) } else { stored.clone() };
         let projection = match paths {
-            None => Projection::whole(row),
+            None => Projection::whole(&row),
             Some([]) => return Err(Error::invalid("no column is named")),
-            Some(paths) => Projection::of(row, paths)
+            Some(paths) => Projection::of(&row, paths)
                 .map_err(|error| Error::new(ErrorKind::NotFound, error.to_string()))?,
         };
         let elements =
             Elements::read_as(py, &projection.datatype, &natural_type(&projection.datatype)).lift()?;
-        Ok(Self { row: row.clone(), paths: paths.map(<[_]>::to_vec), projection, elements })
+        Ok(Self {
+            stored: stored.clone(),
+            whole_strings,
+            row,
+            paths: paths.map(<[_]>::to_vec),
+            projection,
+            elements,
+        })
     }
 
     /// Fails unless the table still has the type that these were planned for.
     pub fn check(&self, table: &Reader) -> Result<()> {
-        match table.dataset()?.datatype == self.row {
+        match table.dataset()?.datatype == self.stored {
             true => Ok(()),
             false => Err(Error::new(ErrorKind::Changed, "the writer has replaced the table")),
         }

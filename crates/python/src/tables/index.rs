@@ -123,7 +123,7 @@ impl PySortedRecords {
     }
 
     fn move_to(&mut self, target: &Node, most: u64) -> PyResult<bool> {
-        let row = &self.columns.row;
+        let row = &self.columns.stored;
         let stored = advance(self.table.get(), &mut self.records, |records, table| {
             self.columns.check(table)?;
             records.take(table, most)

@@ -2,7 +2,7 @@
 
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Axis, Selection};
-use hyperslab_tables::{Change, RowRange, opens_as_table, row_count};
+use hyperslab_tables::{Change, RowRange, has_nuls_inside, opens_as_table, row_count};
 use numpy::{PyArrayDescr, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -25,6 +25,11 @@ impl Node {
     #[getter]
     fn is_table(&self) -> PyResult<bool> {
         self.reading(|reader| Ok(opens_as_table(reader)))
+    }
+
+    #[getter]
+    fn has_nuls_inside(&self) -> PyResult<bool> {
+        self.reading(has_nuls_inside)
     }
 }
 

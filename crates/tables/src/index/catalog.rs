@@ -55,7 +55,8 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
         let list = |(column, group): (String, _)| {
             let index =
                 or_fault(stored::open(table, &column, group, None))?.map_err(|fault| fault.to_string());
-            Ok(Listed { column, index, changed: noted.clone().map_or_else(OnceLock::new, OnceLock::from) })
+            let noted = noted.clone().filter(|_| !index.as_ref().is_ok_and(|index| index.is_outdated()));
+            Ok(Listed { column, index, changed: noted.map_or_else(OnceLock::new, OnceLock::from) })
         };
         or_fault(registry::columns(table, entry))?.unwrap_or_default().into_iter().map(list).collect()
     })

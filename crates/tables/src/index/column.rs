@@ -6,20 +6,26 @@ use std::sync::Mutex;
 use hyperslab_condition::{Column, Rows};
 use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
+use hyperslab_format::message::Datatype;
 
 use super::layout::{BLOCK_ROWS, Key};
 use super::sort::in_lanes;
-use crate::RowRange;
 use crate::candidates::Part;
 use crate::stream::{self, Sink, lock};
+use crate::{RowRange, has_nuls_inside, with_whole_strings};
 
 /// The rows of one task, in a pass that keeps no keys.
 const TASK_ROWS: u64 = 64 * BLOCK_ROWS;
 /// A damaged shape must not size the list of tasks.
 const MOST_ROWS: u64 = 1 << 38;
 
-pub(super) fn find(table: &Dataset, path: &str) -> Result<Column> {
-    Column::find(&table.datatype, path).map_err(|error| {
+pub(super) fn find(table: &Reader, path: &str) -> Result<Column> {
+    let stored = &table.dataset()?.datatype;
+    if has_nuls_inside(table)? { find_in(&with_whole_strings(stored), path) } else { find_in(stored, path) }
+}
+
+pub(super) fn find_in(row: &Datatype, path: &str) -> Result<Column> {
+    Column::find(row, path).map_err(|error| {
         let is_absent = matches!(error.kind, hyperslab_condition::ErrorKind::Name);
         Error::new(if is_absent { ErrorKind::NotFound } else { ErrorKind::WrongType }, error.to_string())
     })

@@ -74,7 +74,7 @@ fn merge<K: Key>(table: &Reader, column: K::Column) -> Result<Merge<K>> {
 
 impl Order {
     pub fn new(table: &Reader, column: &str, wanted: Positions) -> Result<Self> {
-        let merge: Arc<dyn Segments> = match column::find(&*table.dataset()?, column)? {
+        let merge: Arc<dyn Segments> = match column::find(table, column)? {
             Column::Number(column) => Arc::new(merge::<u64>(table, column)?),
             Column::Text(column) => Arc::new(merge::<Vec<u8>>(table, column)?),
         };

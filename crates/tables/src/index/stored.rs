@@ -66,6 +66,8 @@ pub(super) fn new_bytes(editor: &Editor, bytes: &[u8], chunk: Option<u64>) -> Re
 /// What can be done with an index, whatever its keys are.
 pub(super) trait AnyIndex: Any + Send + Sync {
     fn kind(&self) -> Kind;
+    /// Whether its strings were read by another rule than they are now, so that only a check finds where it is wrong.
+    fn is_outdated(&self) -> bool;
     /// The rows that it no longer describes, found by reading the column. It ends with all future rows.
     fn check(&self, table: &Reader) -> Result<RowSet>;
     /// Takes in the `changed` rows, after which this value is out of date.
@@ -77,6 +79,8 @@ pub(super) trait AnyIndex: Any + Send + Sync {
 pub(super) struct Index<K: Key> {
     pub group: Address,
     pub column: K::Column,
+    /// What the summary should say.
+    pub past_nuls: bool,
     pub summary: Summary<K>,
     directories: Vec<OnceLock<Arc<[Page<K>]>>>,
 }
@@ -88,9 +92,11 @@ pub(super) fn open(
     group: Address,
     new: Option<Kind>,
 ) -> Result<Box<dyn AnyIndex>> {
-    Ok(match column::find(&*table.dataset()?, path)? {
-        Column::Number(column) => Box::new(Index::<u64>::open(table, column, group, new)?),
-        Column::Text(column) => Box::new(Index::<Vec<u8>>::open(table, column, group, new)?),
+    let column = column::find(table, path)?;
+    let past_nuls = column != column::find_in(&table.dataset()?.datatype, path)?;
+    Ok(match column {
+        Column::Number(column) => Box::new(Index::<u64>::open(table, column, past_nuls, group, new)?),
+        Column::Text(column) => Box::new(Index::<Vec<u8>>::open(table, column, past_nuls, group, new)?),
     })
 }
 
@@ -104,16 +110,23 @@ fn member(table: &Reader, group: Address, name: &[u8]) -> Result<Node> {
 }
 
 impl<K: Key> Index<K> {
-    fn open(table: &Reader, column: K::Column, group: Address, new: Option<Kind>) -> Result<Self> {
+    fn open(
+        table: &Reader,
+        column: K::Column,
+        past_nuls: bool,
+        group: Address,
+        new: Option<Kind>,
+    ) -> Result<Self> {
         let read =
             |reader: &Reader| Summary::decode(&read_bytes(reader, 0..reader.dataset()?.space.count())?);
         let summary = match new {
-            Some(kind) => Summary::empty(kind),
+            Some(kind) => Summary::empty(kind, past_nuls),
             None => member(table, group, SUMMARY)?.read_beside(table, read)?,
         };
         Ok(Self {
             group,
             column,
+            past_nuls,
             directories: summary.runs.iter().map(|_| OnceLock::new()).collect(),
             summary,
         })
@@ -166,6 +179,10 @@ impl<K: Key> Index<K> {
 impl<K: Key> AnyIndex for Index<K> {
     fn kind(&self) -> Kind {
         self.summary.kind
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.summary.past_nuls != self.past_nuls
     }
 
     fn check(&self, table: &Reader) -> Result<RowSet> {

@@ -11,7 +11,7 @@ use hyperslab_format::Address;
 use super::layout::{BLOCK_ROWS, Block, Extent, Key, Kind, Pages, Run, Summary, encode_directory};
 use super::registry::{self, seal_indexes};
 use super::sort::{Merge, Sort, in_lanes};
-use super::stored::{self, Index, SUMMARY, new_bytes, run_name};
+use super::stored::{self, AnyIndex, Index, SUMMARY, new_bytes, run_name};
 use super::{column, or_fault, warn};
 use crate::row_count;
 
@@ -26,7 +26,7 @@ const GROWTH: u64 = 3;
 pub fn create_index(table: &Editor, column: &str, kind: Kind) -> Result<()> {
     let (reader, dataset) = (table.reader()?, table.reader()?.dataset()?);
     let rows = row_count(&dataset)?;
-    column::find(&dataset, column)?;
+    column::find(&reader, column)?;
     if !dataset.can_be_watched() {
         return Err(Error::wrong_type(
             "a table that is virtual, in external files or behind a filter that may be lossy cannot be \
@@ -123,12 +123,15 @@ fn note_current(table: &Editor, rows: u64) -> Result<()> {
 /// Until its last step this only adds objects without a name, so it may stop anywhere.
 pub(super) fn update<K: Key>(index: &Index<K>, table: &Editor, changed: &RowSet) -> Result<()> {
     let (reader, old) = (table.reader()?, &index.summary);
-    let (rows, changed) = (row_count(&*reader.dataset()?)?, index.with_tail(&reader, changed)?);
+    let (rows, mut changed) = (row_count(&*reader.dataset()?)?, index.with_tail(&reader, changed)?);
+    if index.is_outdated() {
+        changed = changed.union(&index.check(&reader)?);
+    }
     let mut fresh = changed.below(rows);
     if rows < old.rows {
         // The last block has lost rows, and needs a new checksum.
         fresh = fresh.union(&(rows.saturating_sub(1)..rows).into());
-    } else if fresh.is_empty() && old.rows > 0 {
+    } else if fresh.is_empty() && old.rows > 0 && !index.is_outdated() {
         return Ok(());
     }
     let mut runs = old.runs[..runs_to_keep(index, &changed, fresh.count())].to_vec();
@@ -151,10 +154,8 @@ pub(super) fn update<K: Key>(index: &Index<K>, table: &Editor, changed: &RowSet)
     let mut blocks = old.blocks.clone();
     blocks.resize(rows.div_ceil(BLOCK_ROWS) as usize, Block::default());
     described.into_iter().for_each(|(number, block)| blocks[number as usize] = block);
-    links.push((
-        SUMMARY.to_vec(),
-        new_bytes(table, &Summary { kind: old.kind, rows, blocks, runs }.encode(), None)?,
-    ));
+    let summary = Summary { kind: old.kind, past_nuls: index.past_nuls, rows, blocks, runs };
+    links.push((SUMMARY.to_vec(), new_bytes(table, &summary.encode(), None)?));
 
     let members = registry::members(&reader, index.group)?;
     table.beside(&reader.dereference(index.group)?, |group| {

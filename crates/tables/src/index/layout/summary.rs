@@ -4,7 +4,7 @@
 //! 7 bytes  "HSLABIX"
 //! byte     version: 1
 //! byte     kind: 0 sorted, 1 minmax
-//! byte     keys: 0 integers, 1 strings
+//! byte     keys: 0 integers, 1 strings, 2 strings that go on past a NUL although their type says otherwise
 //! number   the rows described
 //! blocks   for every 4096 rows: the least key, the greatest key, a byte that is 1 if there is a NaN,
 //!          and the checksum of the keys as a word
@@ -21,6 +21,7 @@ use super::{Extent, Key};
 
 const MAGIC: &[u8] = b"HSLABIX";
 const VERSION: u8 = 1;
+const PAST_NULS: u8 = 2;
 pub const BLOCK_ROWS: u64 = 4096;
 /// Each run has over a third of the rows of all later ones, so there are never nearly so many.
 const MOST_RUNS: u64 = 256;
@@ -70,18 +71,21 @@ pub struct Run {
 
 pub struct Summary<K> {
     pub kind: Kind,
+    /// Whether the keys are strings that are marked as ending at a NUL, but were taken whole.
+    pub past_nuls: bool,
     pub rows: u64,
     pub blocks: Vec<Block<K>>,
     pub runs: Vec<Run>,
 }
 
 impl<K: Key> Summary<K> {
-    pub fn empty(kind: Kind) -> Self {
-        Self { kind, rows: 0, blocks: Vec::new(), runs: Vec::new() }
+    pub fn empty(kind: Kind, past_nuls: bool) -> Self {
+        Self { kind, past_nuls, rows: 0, blocks: Vec::new(), runs: Vec::new() }
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = [MAGIC, &[VERSION, self.kind as u8, K::TAG]].concat();
+        let keys = if self.past_nuls { PAST_NULS } else { K::TAG };
+        let mut out = [MAGIC, &[VERSION, self.kind as u8, keys]].concat();
         put_number(self.rows, &mut out);
         for block in &self.blocks {
             block.least.put(&mut out);
@@ -119,7 +123,9 @@ impl<K: Key> Summary<K> {
         let mut cursor = Cursor::checked(body, u64::from_le_bytes(*expected))?;
         cursor.take(MAGIC.len() + 1)?;
         let kind = *[Kind::Sorted, Kind::MinMax].get(usize::from(cursor.byte()?)).ok_or_else(malformed)?;
-        if cursor.byte()? != K::TAG {
+        let keys = cursor.byte()?;
+        let past_nuls = keys == PAST_NULS;
+        if K::TAG != if past_nuls { <Vec<u8>>::TAG } else { keys } {
             return Err(Error::wrong_type("it is of a column of another type"));
         }
         let rows = cursor.number()?;
@@ -131,7 +137,7 @@ impl<K: Key> Summary<K> {
         if count > MOST_RUNS {
             return Err(malformed());
         }
-        Ok(Self { kind, rows, blocks, runs: cursor.list(count, take_run)? })
+        Ok(Self { kind, past_nuls, rows, blocks, runs: cursor.list(count, take_run)? })
     }
 }
 

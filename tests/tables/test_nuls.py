@@ -1,0 +1,91 @@
+"""PyTables marks its strings as ending at a NUL, but stores any bytes in them."""
+
+import h5py
+import hyperslab as hs
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import tables
+from support.tables import assert_same_rows
+
+DTYPE = np.dtype([("id", "i4"), ("s", "S9"), ("inner", [("s", "S3")]), ("pair", "S2", (2,))])
+
+
+@pytest.fixture
+def rows(path):
+    letters = np.frombuffer(b"\0\0ab", "u1")
+    rows = np.random.default_rng(0).choice(letters, 6000 * DTYPE.itemsize).view(DTYPE)
+    rows["id"] = np.arange(len(rows))
+    with tables.open_file(path, "w") as file:
+        file.create_table("/", "t", rows)
+    return rows
+
+
+def read_by_pytables(path, name):
+    with tables.open_file(path) as file:
+        return file.root[name].read()
+
+
+def test_a_tables_methods_read_every_byte(path, rows):
+    with hs.File(path) as file:
+        table = file["t"]
+        assert_same_rows(table.read(), rows)
+        assert_same_rows(table.read_coordinates([-1, 3]), rows[[-1, 3]])
+        assert table.col("inner/s").tolist() == rows["inner"]["s"].tolist()
+        assert table.read(field="pair").tolist() == rows["pair"].tolist()
+        assert table.read_where("id > 5", field="s").tolist() == rows["s"][6:].tolist()
+        assert pa.table(table)["s"].to_pylist() == rows["s"].tolist()
+
+
+@pytest.mark.parametrize("kind", [None, "sorted", "minmax"])
+def test_conditions_and_orders_see_every_byte(path, rows, kind):
+    with hs.File(path, "r+") as file:
+        table = file["t"]
+        if kind:
+            table.create_index("s", kind)
+        for value in [b"", b"a", *rows["s"][:10]]:
+            for sign, compare in {"==": np.equal, "<": np.less, ">=": np.greater_equal}.items():
+                expected = np.flatnonzero(compare(rows["s"], value)).tolist()
+                assert table.get_where_list(f"s {sign} value", {"value": value}).tolist() == expected
+                assert table.count_where(f"s {sign} value", {"value": value}) == len(expected)
+        assert_same_rows(table.read_sorted("s"), rows[np.argsort(rows["s"], stable=True)])
+    assert hs.verify(path)["damage"] == []
+
+
+def test_changes_and_copies_keep_every_byte(path, rows):
+    with hs.File(path, "r+") as file:
+        table = file["t"]
+        table.append(rows[:50])
+        table.modify_rows(0, rows=rows[100:110])
+        table.modify_column(20, column=[b"\0x"], colname="s")
+        table.copy(file, "copy")
+        table.copy(file, "ordered", sortby="s")
+        file.copy("t", "plain")
+    expected = np.concatenate([rows[100:110], rows[10:], rows[:50]])
+    expected["s"][20] = b"\0x"
+    for name in ("t", "copy", "plain"):
+        assert_same_rows(read_by_pytables(path, name), expected)
+    assert_same_rows(read_by_pytables(path, "ordered"), expected[np.argsort(expected["s"], stable=True)])
+
+
+def test_a_nul_ends_a_string_in_brackets_and_in_other_tables(path, rows):
+    with h5py.File(path) as file:
+        cut = file["t"][:]
+    assert cut["s"].tolist() == [text.partition(b"\0")[0] for text in rows["s"]]
+    with hs.File(path, "r+") as file:
+        table = file["t"]
+        table.create_index("s")
+        assert_same_rows(table[:], cut)
+        del table.attrs["NROWS"]
+        assert_same_rows(table.read(), cut)
+        assert table.count_where("s == 'a'") == np.count_nonzero(cut["s"] == b"a")
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_text_that_pandas_wrote(path, layout):
+    frame = pd.DataFrame({"text": ["a\0b", "a", "\0c"]}, index=["x\0y", "x", "\0z"])
+    frame.to_hdf(path, key="frame", format=layout)
+    found = hs.read_hdf(path, "frame")
+    pd.testing.assert_frame_equal(found, pd.read_hdf(path, "frame"))
+    assert found.index.tolist() == frame.index.tolist()

@@ -1,5 +1,7 @@
 """PyTables and an older libhdf5 read what we write."""
 
+import pickle
+
 import h5py
 import hyperslab as hs
 import numpy as np
@@ -41,6 +43,27 @@ def test_h5dump_reads_large_attributes_and_virtual_datasets(path):
         file.create_virtual_dataset("virtual", layout)
     assert "20000" in h5dump(path)
     assert "10, 11, 12, 13, 14" in h5dump(path, "-d", "virtual")
+
+
+def first_heap_object(path):
+    collection = path.read_bytes().partition(b"GCOL")[2]
+    return collection[28:][: int.from_bytes(collection[20:28], "little")]
+
+
+@pytest.mark.parametrize("key", [np.s_[1:3], np.s_[2], np.s_[1:4, ::2], np.s_[::2, 1:], np.s_[::3, 1::2]])
+def test_regions_are_stored_as_the_lists_that_hdf5_1_8_reads(tmp_path, key):
+    ours, theirs = tmp_path / "ours.h5", tmp_path / "theirs.h5"
+    with h5py.File(theirs, "w", libver="earliest") as file:
+        file.attrs["region"] = file.create_dataset("x", data=ramp((6, 5))).regionref[key]
+        expected = file["x"][file.attrs["region"]]
+    with hs.File(ours, "w") as file:
+        file.attrs["region"] = region = file.create_dataset("x", data=ramp((6, 5))).regionref[key]
+        assert file.attrs["region"] == region == pickle.loads(pickle.dumps(region))
+    # The kind and the version of the selection follow the dataset's address.
+    assert first_heap_object(ours)[8:16] == first_heap_object(theirs)[8:16]
+    for library in (hs, h5py):
+        with library.File(ours) as file:
+            assert_same(file["x"][file.attrs["region"]], expected)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::tables.DataTypeWarning")

@@ -18,6 +18,8 @@ const REGULAR: u8 = 0x01;
 /// The kinds of list, which are also how many corners an item has.
 const POINTS: u32 = 1;
 const BLOCKS: u32 = 2;
+/// libhdf5 is slow to read a long list, so a region with more blocks stays a pattern.
+const MOST_LISTED: u64 = 1024;
 
 /// On one axis: `count` blocks of `block` elements, `stride` apart. One of the two may be unlimited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,6 +134,33 @@ fn put_regular(encoder: &mut Encoder, slabs: &[Slab]) {
     }
 }
 
+/// The corners of a pattern's blocks in C order, if version 1 can hold them and they are few.
+fn list_blocks(slabs: &[Slab]) -> Option<Vec<u64>> {
+    let (mut axes, mut blocks) = (Vec::with_capacity(slabs.len()), 1_u64);
+    for &slab in slabs {
+        let span = slab.count.checked_sub(1)?.checked_mul(slab.stride)?.checked_add(slab.block)?;
+        let overlaps = slab.count > 1 && slab.stride < slab.block;
+        if slab.block == 0 || overlaps || !is_narrow(slab.start.checked_add(span)?) {
+            return None;
+        }
+        let joined = if slab.stride == slab.block { Slab { count: 1, block: span, ..slab } } else { slab };
+        blocks = blocks.checked_mul(joined.count).filter(|&blocks| blocks <= MOST_LISTED)?;
+        axes.push(joined);
+    }
+    let mut corners = Vec::new();
+    for number in 0..blocks {
+        let (first, mut inner) = (corners.len(), blocks);
+        for axis in &axes {
+            inner /= axis.count;
+            corners.push(axis.start + number / inner % axis.count * axis.stride);
+        }
+        for (place, axis) in axes.iter().enumerate() {
+            corners.push(corners[first + place] + axis.block - 1);
+        }
+    }
+    Some(corners).filter(|corners| !corners.is_empty())
+}
+
 /// What a region reference points to: a dataset's address, then a selection.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Region {
@@ -140,6 +169,16 @@ pub struct Region {
 }
 
 impl Region {
+    /// A new region. A pattern becomes a list where it can, because HDF5 1.8 reads only lists.
+    pub fn new(dataset: Address, selection: StoredSelection) -> Self {
+        if let StoredSelection::Regular(slabs) = &selection
+            && let Some(corners) = list_blocks(slabs)
+        {
+            return Self { dataset, selection: StoredSelection::Blocks { rank: slabs.len(), corners } };
+        }
+        Self { dataset, selection }
+    }
+
     pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
         let mut cursor = Cursor::new("region reference", bytes, widths);
         Ok(Self { dataset: cursor.address()?, selection: StoredSelection::take(&mut cursor)? })

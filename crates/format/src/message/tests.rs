@@ -103,6 +103,25 @@ fn dataset_messages_round_trip() {
 }
 
 #[test]
+fn a_region_lists_its_blocks_if_they_are_few() {
+    let widths = Widths::default();
+    let slab = |start, stride, count, block| Slab { start, stride, count, block };
+    let stored = |slabs: &[Slab]| {
+        let region = Region::new(Address(96), StoredSelection::Regular(slabs.to_vec()));
+        let parsed = Region::parse(&region.encode(widths), widths).unwrap();
+        assert_eq!(parsed, region);
+        parsed.selection
+    };
+    assert_eq!(
+        stored(&[slab(1, 1, 5000, 1), slab(2, 4, 2, 3)]),
+        StoredSelection::Blocks { rank: 2, corners: vec![1, 2, 5000, 4, 1, 6, 5000, 8] }
+    );
+    for kept in [slab(0, 2, 5000, 1), slab(1 << 32, 2, 2, 1), slab(0, 1, 1, UNLIMITED)] {
+        assert_eq!(stored(&[kept]), StoredSelection::Regular(vec![kept]));
+    }
+}
+
+#[test]
 fn selections_round_trip_at_every_width() {
     let (sink, widths) = (MemorySink::new(), Widths::default());
     let mut selections = vec![StoredSelection::None, StoredSelection::All];

@@ -146,8 +146,11 @@ def plan_stored(stored: Stored, shape: Shape) -> Plan:
     return _plan_points(np.unique(np.concatenate(blocks), axis=0))
 
 
-def _union(intervals: Array) -> Array:
-    spans = [np.arange(first, last + 1, dtype=np.uint64) for first, last in np.unique(intervals, axis=0)]
+def _union(intervals: Array) -> "range | Array":
+    distinct = np.unique(intervals, axis=0).tolist()
+    if len(distinct) == 1:
+        return range(distinct[0][0], distinct[0][1] + 1)
+    spans = [np.arange(first, last + 1, dtype=np.uint64) for first, last in distinct]
     return np.unique(np.concatenate(spans))
 
 

@@ -66,6 +66,21 @@ def test_regions_are_stored_as_the_lists_that_hdf5_1_8_reads(tmp_path, key):
             assert_same(file["x"][file.attrs["region"]], expected)
 
 
+def test_a_long_region_is_not_listed_element_by_element(file):
+    dataset = file.create_dataset("x", (2**32 - 2,), "u1", chunks=(2**20,))
+    assert dataset.regionref.selection(dataset.regionref[5:]) == (2**32 - 7,)
+
+
+def test_an_empty_region_of_a_scalar(path):
+    with h5py.File(path, "w") as file:
+        space = file.create_dataset("x", data=1.5).id.get_space()
+        space.select_none()
+        file.attrs["region"] = h5py.h5r.create(file["x"].id, b".", h5py.h5r.DATASET_REGION, space)
+    for library in (h5py, hs):
+        with library.File(path) as file:
+            assert file["x"][file.attrs["region"]] == library.Empty("f8")
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::tables.DataTypeWarning")
 def test_pytables_reads_and_appends(path):
     rows = values(50, np.dtype([("id", "i8"), ("x", "f4", (2,)), ("tag", h5py.string_dtype("ascii", 4))]))

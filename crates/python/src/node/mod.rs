@@ -116,7 +116,7 @@ impl Node {
         selection: SelectionTuple,
     ) -> PyResult<Bound<'py, RegionReference>> {
         let dataset = self.reading(|reader| Ok(reader.dataset()?.address))?;
-        RegionReference::create(py, Some(Region { dataset, selection: from_tuple(selection)? }))
+        RegionReference::create(py, Some(Region::new(dataset, from_tuple(selection)?)))
     }
 
     fn dereference(&self, reference: &Reference) -> PyResult<Self> {

@@ -25,8 +25,6 @@ _LARGEST_WHOLE_REPLY = 32 << 20
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 _PAST_THE_END = 416
 _PASSING_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
-# botocore would check the same arguments, and spell out its own user agent twice, for each request.
-_S3_CONFIG = {"max_pool_connections": IN_FLIGHT, "parameter_validation": False, "user_agent": "hyperslab"}
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5", "mtime", "LastModified", "last_modified", "created")
 
 
@@ -178,7 +176,9 @@ def for_url(url: str, options: dict[str, Any]) -> Protocol:
     if url.startswith(("http://", "https://")):
         require("aiohttp", "remote", "Reading a remote file")
     elif url.startswith(("s3://", "s3a://")):
-        options = options | {"config_kwargs": _S3_CONFIG | options.get("config_kwargs", {})}
+        options = options | {
+            "config_kwargs": {"max_pool_connections": IN_FLIGHT, **options.get("config_kwargs", {})}
+        }
     fs, path = _fsspec.core.url_to_fs(url, **options)
     return _kind(fs)(fs, path, {})
 

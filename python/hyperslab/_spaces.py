@@ -147,11 +147,29 @@ def plan_stored(stored: Stored, shape: Shape) -> Plan:
 
 
 def _union(intervals: Array) -> "range | Array":
-    distinct = np.unique(intervals, axis=0).tolist()
-    if len(distinct) == 1:
-        return range(distinct[0][0], distinct[0][1] + 1)
-    spans = [np.arange(first, last + 1, dtype=np.uint64) for first, last in distinct]
-    return np.unique(np.concatenate(spans))
+    firsts, lasts = intervals[np.argsort(intervals[:, 0])].astype(np.int64).T
+    reach = np.maximum.accumulate(lasts)
+    gaps = np.flatnonzero(firsts[1:] > reach[:-1] + 1)
+    if not gaps.size:
+        return range(firsts[0], reach[-1] + 1)
+    starts = firsts[np.append(0, gaps + 1)]
+    lengths = reach[np.append(gaps, -1)] + 1 - starts
+    shifts = starts - (np.cumsum(lengths) - lengths)
+    positions: Array = np.repeat(shifts, lengths) + np.arange(lengths.sum())
+    return positions.view(np.uint64)
+
+
+def select_the_same(a: Stored, b: Stored, shape: Shape) -> bool:
+    """A pattern and the list of its blocks do."""
+    if a == b or {a[0], b[0]} != {"regular", "blocks"}:
+        return a == b
+    if Space(a).get_select_npoints() != Space(b).get_select_npoints():
+        return False
+    first, second = plan_stored(a, shape).axes, plan_stored(b, shape).axes
+    return all(
+        x == y if type(x) is type(y) is range else np.array_equal(np.asarray(x), np.asarray(y))
+        for x, y in zip(first, second, strict=True)
+    )
 
 
 def _plan_grid(axes: list[Any]) -> Plan:

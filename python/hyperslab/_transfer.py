@@ -65,7 +65,7 @@ def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = 
         return records[names[0]] if len(names) == 1 else records
     plan = plan_key(node, items, planner)
     if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
-        return Empty(node.dtype)
+        return Empty(node.dtype if dtype is None else dtype)
     array = _read_plan(node, plan, dtype)
     return array[()] if plan.axes and not array.ndim else array
 

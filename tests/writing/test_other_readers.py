@@ -79,6 +79,21 @@ def test_an_empty_region_of_a_scalar(path):
     for library in (h5py, hs):
         with library.File(path) as file:
             assert file["x"][file.attrs["region"]] == library.Empty("f8")
+            assert file["x"].astype("f4")[file.attrs["region"]] == library.Empty("f4")
+
+
+def test_a_pattern_and_the_list_of_its_blocks_do_not_differ(tmp_path):
+    def store(name, libver, *keys):
+        with h5py.File(tmp_path / name, "w", libver=libver) as file:
+            dataset = file.create_dataset("x", data=ramp((20, 9)))
+            file.create_dataset(
+                "r", data=[dataset.regionref[key] for key in keys], dtype=h5py.regionref_dtype
+            )
+        return tmp_path / name
+
+    patterns = store("patterns", "latest", np.s_[::2, 1:5], np.s_[1::3, ::2], np.s_[::2, 3])
+    lists = store("lists", "earliest", np.s_[::2, 1:5], np.s_[1::3, ::2], np.s_[1::2, 3])
+    assert [(found["count"], found["index"]) for found in hs.diff(patterns, lists)] == [(1, (2,))]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::tables.DataTypeWarning")

@@ -65,8 +65,8 @@ class Rows(Dataset):
 
     @property
     def _row_node(self) -> _native.Node:
-        """What the table's own methods read and write through. `[]` stays h5py's."""
-        return self._node.with_whole_strings() if self._node.has_nuls_inside else self._node
+        """What every write and the table's own methods go through. Reading by `[]` stays h5py's."""
+        return row_node(self._node)
 
     def _row_dtype(self, paths: list[str] | None = None) -> DType:
         return _native.row_dtype(self._node, paths)
@@ -93,6 +93,11 @@ class Rows(Dataset):
         size = max(1, BATCH_BYTES // self._row_dtype().itemsize)
         for start in range(0, max(1, len(numbers)), size):
             yield self._read(as_slice(numbers[start : start + size]), None, None)
+
+
+def row_node(node: _native.Node) -> _native.Node:
+    """The same dataset, with every byte of its strings if PyTables made it."""
+    return node.with_whole_strings() if node.has_nuls_inside else node
 
 
 def as_slice(rows: range) -> slice:

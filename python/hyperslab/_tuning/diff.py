@@ -12,6 +12,8 @@ from .._aliases import DType, Name, Shape
 from .._dtypes import check_ref_dtype
 from .._native import Node, Reference, RegionReference
 from .._object import DATASET, GROUP
+from .._spaces import select_the_same
+from .._table.rows import row_node
 from . import survey
 from .compare import Comparer, are_comparable, blocks, describe_type
 from .sources import opened
@@ -85,7 +87,8 @@ class _Walk:
                 if name != REGISTRY or not any(it.address == it.handle.root().address for it in (a, b)):
                     yield from (found | {"path": child} for found in _guarded(self._links(child, name, a, b)))
         elif a.kind == DATASET:
-            yield from self._arrays((a.shape, a.dtype), (b.shape, b.dtype), blocks(a, b, self._advance))
+            pairs = blocks(row_node(a), row_node(b), self._advance)
+            yield from self._arrays((a.shape, a.dtype), (b.shape, b.dtype), pairs)
         else:
             yield from _types(a.dtype, b.dtype)
 
@@ -162,7 +165,7 @@ class _Walk:
         if (
             isinstance(a, RegionReference)
             and isinstance(b, RegionReference)
-            and Node.region(a) != Node.region(b)
+            and not select_the_same(Node.region(a), Node.region(b), first.shape or ())
         ):
             return False
         paths = self._paths[0].get(first.address), self._paths[1].get(second.address)

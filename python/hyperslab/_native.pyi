@@ -339,7 +339,7 @@ class Node:
         """Whether it is a one-dimensional dataset of records."""
     @property
     def has_nuls_inside(self) -> bool:
-        """Whether it is a table of PyTables' with strings, which are marked as ending at a NUL but do not."""
+        """Whether PyTables made this dataset with strings, which are marked as ending at a NUL but do not."""
     def with_whole_strings(self) -> Node:
         """The same dataset, read and written as if no NUL ended a string."""
     def create_index(self, column: str, kind: str) -> None: ...

@@ -59,6 +59,9 @@ def test_changes_and_copies_keep_every_byte(path, rows):
         table.append(rows[:50])
         table.modify_rows(0, rows=rows[100:110])
         table.modify_column(20, column=[b"\0x"], colname="s")
+        table[30:40] = table.read(30, 40)
+        table[41] = table.read(41, 42)[0]
+        table[:, "s"] = table.col("s")
         table.copy(file, "copy")
         table.copy(file, "ordered", sortby="s")
         file.copy("t", "plain")
@@ -77,9 +80,36 @@ def test_a_nul_ends_a_string_in_brackets_and_in_other_tables(path, rows):
         table = file["t"]
         table.create_index("s")
         assert_same_rows(table[:], cut)
-        del table.attrs["NROWS"]
+        table.attrs["VERSION"] = np.bytes_("3.0")  # As in the tables of libhdf5's own library.
         assert_same_rows(table.read(), cut)
         assert table.count_where("s == 'a'") == np.count_nonzero(cut["s"] == b"a")
+
+
+def test_diff_sees_every_byte(path, rows):
+    with hs.File(path, "r+") as file:
+        table = file["t"]
+        table.modify_column(0, column=[b"a\0b"], colname="s")
+        copy = table.copy(file, "copy")
+        assert [found for found in hs.diff(table, copy) if "attribute" not in found] == []
+        file.copy("t", "other")
+        file["other"].modify_column(0, column=[b"a\0c"], colname="s")
+        assert [found["count"] for found in hs.diff(table, file["other"])] == [1]
+
+
+def test_a_sorted_repack_keeps_every_byte_beside_variable_length_text(path, tmp_path):
+    marked, row = h5py.h5t.C_S1.copy(), h5py.h5t.create(h5py.h5t.COMPOUND, 12)
+    marked.set_size(4)
+    row.insert(b"s", 0, marked)
+    row.insert(b"text", 4, h5py.h5t.py_create(h5py.string_dtype(), logical=True))
+    with h5py.File(path, "w") as file:
+        h5py.h5d.create(file.id, b"t", row, h5py.h5s.create_simple((2,)))
+        file["t"].attrs["VERSION"] = np.bytes_("2.7")
+    rows = [(b"a\0c", b"one"), (b"a\0b", b"two")]
+    with hs.File(path, "r+") as file:
+        file["t"].modify_rows(rows=rows)
+    hs.repack(path, tmp_path / "sorted", sortby="s")
+    with hs.File(tmp_path / "sorted") as file:
+        assert file["t"].read().tolist() == rows[::-1]
 
 
 @pytest.mark.parametrize("layout", ["fixed", "table"])

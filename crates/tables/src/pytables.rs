@@ -12,7 +12,6 @@ use hyperslab_format::ObjectKind;
 use hyperslab_format::message::{Class, Datatype, LinkTarget};
 
 const INDEX_PREFIX: &[u8] = b"_i_";
-const ROW_COUNT: &[u8] = b"NROWS";
 /// More than the engine follows, in case the links have changed since the table was reached.
 const MOST_SOFT_LINKS: usize = 64;
 
@@ -46,12 +45,18 @@ fn mark_dirty(editor: &Editor, group: &Node, name: &[u8]) -> Result<()> {
 }
 
 pub(crate) fn record_row_count(editor: &Editor, rows: u64) -> Result<()> {
-    update_number(editor, ROW_COUNT, rows)
+    update_number(editor, b"NROWS", rows)
 }
 
-/// Whether the table has the count that PyTables gives it. The tables of libhdf5's own library have none.
-pub(crate) fn counts_rows(table: &Reader) -> Result<bool> {
-    Ok(table.object.attributes(table.view)?.find(table.view, ROW_COUNT)?.is_some())
+/// PyTables labels its tables with a version from 2.1 on, and libhdf5's own table library with 2.0 or 3.0.
+pub(crate) fn made_table(table: &Reader) -> Result<bool> {
+    let Some(version) = table.object.attributes(table.view)?.find(table.view, b"VERSION")? else {
+        return Ok(false);
+    };
+    let datatype = Datatype::parse(&version.datatype(table.view)?)?;
+    Ok(matches!(datatype.class, Class::String { .. })
+        && version.dataspace(table.view)?.count() == 1
+        && matches!(version.value(datatype.size as u64)?[..], [b'2', b'.', b'1'..=b'9', ..]))
 }
 
 /// Each group that has a hard link to the table, with the link's name.

@@ -44,7 +44,7 @@ pub fn has_nuls_inside(table: &Reader) -> Result<bool> {
             class => matches!(class, Class::String { padding: Padding::Terminated, .. }),
         }
     }
-    Ok(is_marked(&table.dataset()?.datatype) && pytables::counts_rows(table)?)
+    Ok(is_marked(&table.dataset()?.datatype) && pytables::made_table(table)?)
 }
 
 /// The same layout, with strings that no NUL ends.

@@ -21,7 +21,7 @@ class Changes(Rows):
     def __setitem__(self, key: Any, value: Any) -> None:
         is_row = type(key) is int and type(value) is tuple
         packed = sources.packed([value], self.dtype) if is_row else None
-        super().__setitem__(key, value if packed is None else packed.reshape(()))
+        _transfer.write(self._row_node, key, value if packed is None else packed.reshape(()))
 
     def append(self, rows: Any, axis: int = 0) -> None:
         """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""

@@ -63,9 +63,10 @@ def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
     copy = staging.create_dataset(None, table, (0,), None, maxshape=(None,), chunks=chunks, filters=filters)
     records = SortedRecords(table, column)
     if dtype.hasobject:
-        Table._of(copy)._append(sorting.batches(records, dtype.itemsize))
+        target = copy.with_whole_strings() if table.has_nuls_inside else copy
+        Table._of(target)._append(sorting.batches(records, dtype.itemsize))
     else:
-        # The copy has no attributes yet, so through NumPy it would refuse a string with a NUL inside.
+        # As they are stored, with any padding and whatever follows a NUL.
         while records.move_to(copy, max(1, BATCH_BYTES // dtype.itemsize)):
             pass
     return copy

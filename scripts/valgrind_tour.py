@@ -43,6 +43,8 @@ def buffers(path: Path) -> None:
         file.create_dataset("sparse", (9, 9), ">i4", chunks=(4, 4), fillvalue=7)[0, :2] = [1, 2]
         file.create_dataset("unwritten", (5,), "f4")
         file["records"], file.attrs["wide"] = records, np.arange(40.0)
+        transposed = np.arange(370 * 371).reshape(370, 371).T
+        same(file.create_dataset("transposed", data=transposed)[:], transposed)
     with hs.File(path) as file:
         expected, out = np.full((9, 9), 7), np.empty((9, 9), "f4")
         expected[0, :2] = [1, 2]

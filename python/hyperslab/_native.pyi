@@ -51,6 +51,7 @@ __all__ = [
     "can_fuse",
     "close_all",
     "configure",
+    "copy_transposed",
     "is_builtin_filter",
     "is_hdf5",
     "missing_frames",

@@ -161,7 +161,7 @@ def _union(intervals: Array) -> "range | Array":
 
 def select_the_same(a: Stored, b: Stored, shape: Shape) -> bool:
     """A pattern and the list of its blocks do."""
-    if a == b or {a[0], b[0]} != {"regular", "blocks"}:
+    if {a[0], b[0]} != {"regular", "blocks"}:
         return a == b
     if Space(a).get_select_npoints() != Space(b).get_select_npoints():
         return False

@@ -74,9 +74,10 @@ class Changes(Rows):
 
     def _append(self, batches: Iterable[sources.Batch]) -> None:
         dtype, stored, length, has_grown = self._row_dtype(), self.dtype, len(self), False
+        node = self._row_node
         try:
             for batch in batches:
-                self._row_node.append(sources.as_stored(batch, dtype, stored), 0)
+                node.append(sources.as_stored(batch, dtype, stored), 0)
                 has_grown = True
         except BaseException:
             if has_grown:

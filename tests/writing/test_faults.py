@@ -225,3 +225,17 @@ def test_a_full_disk_in_a_transaction_keeps_its_errno():
         file["large"] = noise(1 << 20)
     assert caught.value.errno == errno.ENOSPC
     assert commit.outcome(bytes(disk.image)) == "old"
+
+
+def test_of_many_threads_the_one_that_met_a_full_disk_is_heard(configure):
+    """The others are only refused, and may hold earlier chunks."""
+    configure(threads=8)
+    commit, data = make_commit("hyperslab", overwrite), noise(1 << 18)
+    for attempt in range(60):
+        file = hs.File(Disk(commit.image, fail_at=attempt % 6, errno=errno.ENOSPC), "r+")
+        with pytest.raises(OSError) as caught:
+            file.create_dataset("x", data=data, chunks=(9999,), compression="gzip")
+            file.flush()
+        assert caught.value.errno == errno.ENOSPC
+        with pytest.raises(OSError, match="not committed"):
+            file.close()

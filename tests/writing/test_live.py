@@ -1,5 +1,6 @@
 """A writer in another process: followed while it runs, and killed."""
 
+import errno
 import itertools
 import random
 import resource
@@ -71,9 +72,25 @@ def write_past_a_size_limit(path):
         file["large"] = noise(4 << 20)
 
 
-def test_running_out_of_room_keeps_the_last_commit(path, libver):
+def go_on_past_a_size_limit(path):
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
+    file = hs.File(path, "r+")
+    for attempt in (
+        lambda: file.create_dataset("large", data=noise(4 << 20)),
+        lambda: file.create_group("more"),
+        file.flush,
+        file.close,
+    ):
+        with pytest.raises(OSError, match="too large") as caught:
+            attempt()
+        assert caught.value.errno == errno.EFBIG
+
+
+@pytest.mark.parametrize("writer", [write_past_a_size_limit, go_on_past_a_size_limit])
+def test_running_out_of_room_keeps_the_last_commit(path, libver, writer):
     prepare(path, libver)
-    run(write_past_a_size_limit, path)
+    run(writer, path)
     assert commit_shown(hs, path) == commit_shown(h5py, path) == 0
 
 

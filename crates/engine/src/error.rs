@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use hyperslab_storage::EarlierFailure;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// An error of the program that embeds the engine, passed through unchanged.
@@ -40,12 +42,13 @@ struct Details {
     kind: ErrorKind,
     message: String,
     place: Option<String>,
+    is_consequence: bool,
 }
 
 impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), place: None }))
+        Self(Box::new(Details { kind, message: message.into(), place: None, is_consequence: false }))
     }
 
     pub fn host(error: impl Into<HostError>) -> Self {
@@ -98,6 +101,11 @@ impl Error {
             ErrorKind::Io(error) => error.kind() == io::ErrorKind::NotFound,
             kind => matches!(kind, ErrorKind::NotFound),
         }
+    }
+
+    /// Whether this is only a refusal to write after another failure.
+    pub(crate) fn is_consequence(&self) -> bool {
+        self.0.is_consequence
     }
 
     /// Says what was being done, in front of the message and of the place, if it has one.
@@ -154,7 +162,11 @@ impl From<io::Error> for Error {
             let text = error.to_string();
             let (cause, rest) = text.split_once(" (os error").unwrap_or((&text, ""));
             let message = format!("{cause}{}", rest.split_once(')').map_or("", |(_, advice)| advice));
-            Self::new(ErrorKind::Io(error), message)
+            let earlier = EarlierFailure::behind(&error).map(EarlierFailure::raw_os_error);
+            let cause = earlier.flatten().map_or(error, io::Error::from_raw_os_error);
+            let mut failure = Self::new(ErrorKind::Io(cause), message);
+            failure.0.is_consequence = earlier.is_some();
+            failure
         })
     }
 }

@@ -36,4 +36,4 @@ pub use recover::{Recovery, last_commit, recover};
 pub use seal::is_sealed;
 pub use snapshot::Snapshot;
 pub use superblock::find_superblock;
-pub use transaction::{Options, Transaction};
+pub use transaction::{EarlierFailure, Options, Transaction};

@@ -67,11 +67,12 @@ pub fn for_each_here(count: usize, task: impl Fn(usize) -> Result<()>) -> Result
 
 /// Runs `task` for each number below `count`, started in order, on all threads.
 ///
-/// After a failure no more tasks start, and the failure of the lowest number is returned.
+/// After a failure no more tasks start, and the failure of the lowest number is returned. A task that was
+/// only refused because a write had failed counts last: the task that met the cause may have a higher number.
 pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
     let Some(pool) = (count > 1).then(pool).flatten() else { return for_each_here(count, task) };
     let next = AtomicUsize::new(0);
-    let failure: Mutex<Option<(usize, Error)>> = Mutex::new(None);
+    let failure: Mutex<Option<((bool, usize), Error)>> = Mutex::new(None);
     let step = || {
         let index = next.fetch_add(1, Relaxed);
         if index >= count {
@@ -79,9 +80,9 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
         }
         if let Err(error) = host::check_interrupt().and_then(|()| task(index)) {
             next.fetch_max(count, Relaxed);
-            let mut failure = lock(&failure);
-            if failure.as_ref().is_none_or(|(first, _)| index < *first) {
-                *failure = Some((index, error));
+            let (rank, mut failure) = ((error.is_consequence(), index), lock(&failure));
+            if failure.as_ref().is_none_or(|(best, _)| rank < *best) {
+                *failure = Some((rank, error));
             }
         }
         true

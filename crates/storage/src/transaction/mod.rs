@@ -3,6 +3,7 @@
 mod buffer;
 mod commit;
 mod disk;
+mod failure;
 mod open;
 mod page;
 mod ranges;
@@ -21,6 +22,7 @@ use crate::process::{self, Process};
 use buffer::Buffer;
 use commit::LastCommit;
 use disk::Disk;
+pub use failure::EarlierFailure;
 use page::{Piece, Transfers, whole_pages};
 use space::Space;
 
@@ -57,7 +59,7 @@ pub struct Transaction {
     /// Shared by large writes, which run outside `state`; taken first, and whole, to commit or roll back.
     in_flight: RwLock<()>,
     state: Mutex<State>,
-    failure: OnceLock<String>,
+    failure: OnceLock<EarlierFailure>,
     owner: Process,
     superblock_offset: u64,
     sync: AtomicBool,
@@ -112,18 +114,13 @@ impl Transaction {
         if !self.owner.is_current() {
             return Err(process::forked());
         }
-        match self.failure.get() {
-            None => Ok(()),
-            Some(cause) => {
-                Err(io::Error::other(format!("an earlier write failed ({cause}); reopen the file")))
-            }
-        }
+        self.failure.get().map_or(Ok(()), |failure| Err(io::Error::other(failure.clone())))
     }
 
     /// Remembers a failure. What is on disk is then unknown, so nothing more may be built on it.
     pub fn latch<T>(&self, result: io::Result<T>) -> io::Result<T> {
         result.inspect_err(|error| {
-            self.failure.get_or_init(|| error.to_string());
+            self.failure.get_or_init(|| EarlierFailure::new(error));
         })
     }
 

@@ -5,6 +5,7 @@ import functools
 import io
 import itertools
 import random
+import time
 from dataclasses import dataclass
 
 import h5py
@@ -228,14 +229,21 @@ def test_a_full_disk_in_a_transaction_keeps_its_errno():
 
 
 def test_of_many_threads_the_one_that_met_a_full_disk_is_heard(configure):
-    """The others are only refused, and may hold earlier chunks."""
-    configure(threads=8)
-    commit, data = make_commit("hyperslab", overwrite), noise(1 << 18)
-    for attempt in range(60):
-        file = hs.File(Disk(commit.image, fail_at=attempt % 6, errno=errno.ENOSPC), "r+")
-        with pytest.raises(OSError) as caught:
-            file.create_dataset("x", data=data, chunks=(9999,), compression="gzip")
-            file.flush()
-        assert caught.value.errno == errno.ENOSPC
-        with pytest.raises(OSError, match="not committed"):
-            file.close()
+    commit = make_commit("hyperslab", overwrite)
+    disk = Disk(commit.image, fail_at=0, errno=errno.ENOSPC)
+
+    def hold_back_the_first(chunk, params):
+        deadline = time.monotonic() + 5
+        while chunk[0] == 0 and time.monotonic() < deadline:
+            if disk.failed:
+                deadline = min(deadline, time.monotonic() + 0.05)
+            time.sleep(0.01)
+        return chunk
+
+    configure(threads=4)
+    hs.register_filter(417, hold_back_the_first, hold_back_the_first)
+    data = ramp(16, "u1").repeat(1 << 20)
+    with pytest.raises(OSError) as caught, hs.File(disk, "r+") as file:
+        file.create_dataset("x", data=data, chunks=(1 << 20,), compression=417)
+    assert caught.value.errno == errno.ENOSPC
+    assert commit.outcome(bytes(disk.image)) == "old"

@@ -37,14 +37,9 @@ pub fn natural_type(stored: &Datatype) -> Datatype {
 /// Whether the table has strings that are marked as ending at a NUL, but do not. PyTables marks all of its own
 /// so, and stores any bytes in them. In other tables what follows a NUL is rubbish.
 pub fn has_nuls_inside(table: &Reader) -> Result<bool> {
-    fn is_marked(datatype: &Datatype) -> bool {
-        match &datatype.class {
-            Class::Array { base, .. } => is_marked(base),
-            Class::Compound(fields) => fields.iter().any(|field| is_marked(&field.datatype)),
-            class => matches!(class, Class::String { padding: Padding::Terminated, .. }),
-        }
-    }
-    Ok(is_marked(&table.dataset()?.datatype) && pytables::made_table(table)?)
+    let is_marked =
+        |part: &Datatype| matches!(part.class, Class::String { padding: Padding::Terminated, .. });
+    Ok(table.dataset()?.datatype.contains(&is_marked) && pytables::made_table(table)?)
 }
 
 /// The same layout, with strings that no NUL ends.

@@ -7,8 +7,6 @@ use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
 use hyperslab_format::ObjectKind;
 use hyperslab_format::message::Class;
 
-use crate::values::holds_references;
-
 pub const DATA: &[u8] = b"/_version_data";
 pub const VERSIONS: &[u8] = b"/_version_data/versions";
 pub const LOG: &[u8] = b"/_version_data/__log__";
@@ -181,7 +179,7 @@ pub fn check_dataset(dataset: &Dataset) -> Result<()> {
     if dataset.shape().is_empty() {
         return Err(Error::wrong_type("a version cannot hold a scalar or empty dataset; use an attribute"));
     }
-    if holds_references(&dataset.datatype) {
+    if dataset.datatype.holds_references() {
         return Err(Error::wrong_type("a version cannot hold references"));
     }
     // An empty string is a count of 0 that may be followed by any address.

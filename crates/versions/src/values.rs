@@ -14,15 +14,6 @@ pub enum Part<'a> {
     Pointer(Sequence),
 }
 
-pub fn holds_references(datatype: &Datatype) -> bool {
-    match &datatype.class {
-        Class::Reference(_) => true,
-        Class::Compound(fields) => fields.iter().any(|field| holds_references(&field.datatype)),
-        Class::Array { base, .. } | Class::Sequence(base) => holds_references(base),
-        _ => false,
-    }
-}
-
 /// Visits what stored `elements` consist of, depth first.
 pub fn walk(
     reader: &Reader,

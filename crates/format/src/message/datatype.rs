@@ -134,13 +134,24 @@ impl Class {
 }
 
 impl Datatype {
+    /// Whether `test` holds for this type, or for that of a field or an item at any depth.
+    pub fn contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self)
+            || match &self.class {
+                Class::Compound(fields) => fields.iter().any(|field| field.datatype.contains(test)),
+                Class::Array { base, .. } | Class::Sequence(base) => base.contains(test),
+                _ => false,
+            }
+    }
+
+    pub fn holds_references(&self) -> bool {
+        self.contains(&|part| matches!(part.class, Class::Reference(_)))
+    }
+
     /// Whether an element points elsewhere in the file, so that its bytes mean nothing in another one.
     pub fn holds_pointers(&self) -> bool {
-        match &self.class {
-            Class::Reference(_) | Class::Text { .. } | Class::Sequence(_) => true,
-            Class::Compound(fields) => fields.iter().any(|field| field.datatype.holds_pointers()),
-            Class::Array { base, .. } => base.holds_pointers(),
-            _ => false,
-        }
+        self.contains(&|part| {
+            matches!(part.class, Class::Reference(_) | Class::Text { .. } | Class::Sequence(_))
+        })
     }
 }

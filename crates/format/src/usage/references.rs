@@ -8,15 +8,6 @@ use crate::{Address, Bytes, Collection, Error, HeapId, Region, Result, Sequence,
 
 const STRUCTURE: &str = "reference";
 
-pub(super) fn holds_references(datatype: &Datatype) -> bool {
-    match &datatype.class {
-        Class::Reference(_) => true,
-        Class::Compound(fields) => fields.iter().any(|field| holds_references(&field.datatype)),
-        Class::Array { base, .. } | Class::Sequence(base) => holds_references(base),
-        _ => false,
-    }
-}
-
 pub(super) struct ReferenceFinder<'a> {
     source: &'a dyn Source,
     collections: HashMap<Address, Collection>,
@@ -43,7 +34,7 @@ impl<'a> ReferenceFinder<'a> {
 
     /// Adds to `found` each object that `elements` name.
     pub fn search(&mut self, datatype: &Datatype, elements: &[u8], found: &mut Vec<Address>) -> Result<()> {
-        if !holds_references(datatype) {
+        if !datatype.holds_references() {
             return Ok(());
         }
         let widths = self.source.widths();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::object_extents;
-use super::references::{ReferenceFinder, holds_references};
+use super::references::ReferenceFinder;
 use crate::message::{Datatype, Layout, LinkTarget};
 use crate::source::WalkBudget;
 use crate::{
@@ -137,7 +137,7 @@ impl Walk<'_> {
     fn dataset(&mut self, header: &ObjectHeader) -> Result<()> {
         let source = self.source;
         let datatype = Datatype::parse(&header.required(source, MessageKind::DATATYPE)?)?;
-        if holds_references(&datatype) {
+        if datatype.holds_references() {
             // JLD2, for one, keeps objects that only such data names.
             return Err(doubt("a dataset of references"));
         }
@@ -152,7 +152,7 @@ impl Walk<'_> {
             self.pending.extend(attribute.shared_owner(source.widths())?);
             let datatype = Datatype::parse(&attribute.datatype(source)?)?;
             self.has_heap |= datatype.holds_pointers();
-            if holds_references(&datatype) {
+            if datatype.holds_references() {
                 let size = attribute.dataspace(source)?.count().saturating_mul(datatype.size as u64);
                 let mut targets = Vec::new();
                 self.references.search(&datatype, &attribute.value(size)?, &mut targets)?;

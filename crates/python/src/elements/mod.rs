@@ -92,20 +92,10 @@ impl Elements {
             matches!(part.class, Class::Enum { .. }) && !hyperslab_convert::is_boolean(part)
         };
         match &self.own {
-            Some(own) if !is_array && !contains(&self.stored, &has_names) => own.item_dtype(py, &self.stored),
+            Some(own) if !is_array && !self.stored.contains(&has_names) => own.item_dtype(py, &self.stored),
             _ => dtype::dtype_of(py, &self.stored),
         }
     }
-}
-
-/// Whether `test` holds for a type or for any type inside it.
-fn contains(datatype: &Datatype, test: &impl Fn(&Datatype) -> bool) -> bool {
-    test(datatype)
-        || match &datatype.class {
-            Class::Compound(fields) => fields.iter().any(|field| contains(&field.datatype, test)),
-            Class::Array { base, .. } | Class::Sequence(base) => contains(base, test),
-            _ => false,
-        }
 }
 
 fn refusal(error: hyperslab_convert::Error) -> PyErr {

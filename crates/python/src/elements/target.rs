@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use super::dtype::dtype_of;
 use super::memory::memory_type;
 use super::raw::{self, NewArray};
-use super::{Dtype, contains, refusal};
+use super::{Dtype, refusal};
 
 pub struct Target {
     /// The dtype without its sub-array axes.
@@ -36,10 +36,10 @@ impl Target {
         let target = Self::new(&dtype_of(py, stored)?, stored)?;
         let sharing = match &innermost(stored).0.class {
             _ if target.item.bind(py).kind() == b'c' => Sharing::Shared,
-            Class::Compound(fields) if !fields.iter().any(|field| contains(&field.datatype, &is_record)) => {
+            Class::Compound(fields) if !fields.iter().any(|field| field.datatype.contains(&is_record)) => {
                 Sharing::Copied
             }
-            _ if contains(stored, &is_record) => Sharing::Rebuilt,
+            _ if stored.contains(&is_record) => Sharing::Rebuilt,
             _ => Sharing::Shared,
         };
         Ok(Self { sharing, ..target })

@@ -64,17 +64,20 @@ def test_sigkill_keeps_every_reported_commit(path, libver):
         assert commit_shown(h5py, path) == number
 
 
-def write_past_a_size_limit(path):
+def limit_file_size():
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
+
+
+def write_past_a_size_limit(path):
+    limit_file_size()
     with pytest.raises(OSError, match="too large"), hs.File(path, "r+") as file:
         file["plain"][:] = 1
         file["large"] = noise(4 << 20)
 
 
 def go_on_past_a_size_limit(path):
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
+    limit_file_size()
     file = hs.File(path, "r+")
     for attempt in (
         lambda: file.create_dataset("large", data=noise(4 << 20)),

@@ -17,6 +17,8 @@ from benchmarks.harness import CAN_MEASURE_MEMORY, peak_memory
 from benchmarks.report import Row, mebibytes
 
 HYPERSLAB = [sys.executable, "-m", "hyperslab", "repack"]
+# The system's, or else the one that scripts/setup installs.
+H5REPACK = shutil.which("h5repack") or str(Path(sys.prefix, "oracles", "bin", "h5repack"))
 PTREPACK = [sys.executable, "-c", "from tables.scripts.ptrepack import main; main()"]
 FRAME = (256, 256)
 CACHE_BYTES = 32 << 20
@@ -46,14 +48,14 @@ def against_peers(bench):
             4,
             {
                 "hyperslab": [*HYPERSLAB, "--compression", "gzip", "--level", "4", "--shuffle"],
-                "h5repack": ["h5repack", "-f", "SHUF", "-f", "GZIP=4"],
+                "h5repack": [H5REPACK, "-f", "SHUF", "-f", "GZIP=4"],
                 "ptrepack": [*PTREPACK, "--complib=zlib", "--complevel=4", "--shuffle=1"],
             },
             lambda path: start + limits.encode_and_write(path),
         ),
         "compacting only": (
             1,
-            {"hyperslab": HYPERSLAB, "h5repack": ["h5repack"], "ptrepack": PTREPACK},
+            {"hyperslab": HYPERSLAB, "h5repack": [H5REPACK], "ptrepack": PTREPACK},
             lambda path: start + limits.write(path.parent, path.stat().st_size),
         ),
     }

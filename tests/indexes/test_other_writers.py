@@ -8,6 +8,7 @@ import hyperslab as hs
 import numpy as np
 import pytest
 import tables
+from support import oracles
 from support.indexes import RARE, REGISTRY, ROW, check_table, indexed_table, is_sealed, make_rows, uses_index
 from support.tables import assert_same_rows
 
@@ -122,10 +123,9 @@ def test_a_copy_of_the_bytes_keeps_the_seal(path, rows, tmp_path):
     check_file(copy, rows)
 
 
-@pytest.mark.skipif(not shutil.which("h5repack"), reason="h5repack is not installed")
 @pytest.mark.parametrize("options", [[], ["-f", "GZIP=1"]])
 def test_indexes_survive_h5repack(path, rows, tmp_path, options):
-    subprocess.run(["h5repack", *options, path, tmp_path / "packed.h5"], check=True)
+    subprocess.run([oracles.program("h5repack"), *options, path, tmp_path / "packed.h5"], check=True)
     check_file(tmp_path / "packed.h5", rows)
 
 

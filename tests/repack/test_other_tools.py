@@ -6,6 +6,7 @@ import netCDF4
 import numpy as np
 import pytest
 import tables
+from support import oracles
 from support.data import counts
 from support.values import assert_same
 
@@ -49,7 +50,7 @@ def test_netcdf(path, target):
 
 @pytest.mark.parametrize("options", [{}, GZIP | {"chunks": (7,)}, {"auto": True}], ids=str)
 def test_versioned_hdf5(path, target, options):
-    versioned = pytest.importorskip("versioned_hdf5").VersionedHDF5File
+    versioned = oracles.package("versioned_hdf5").VersionedHDF5File
     first, second = counts(30_000), counts(30_000)
     second[5] = -1
     with h5py.File(path, "w") as file:

@@ -1,18 +1,16 @@
 """Ways to make libhdf5 write what h5py's high-level API does not offer."""
 
 import ctypes
-import shutil
 import subprocess
 
 import h5py
 import numpy as np
-import pytest
 from h5py import h5d, h5f, h5p, h5s
+
+from support import oracles
 
 _LIBRARY = ctypes.CDLL(h5py.defs.__file__)  # Symbols are also looked up in the libhdf5 that it links.
 _INDEXES = ["btree1", "single", "implicit", "fixed array", "extensible array", "btree2"]
-
-needs_h5dump = pytest.mark.skipif(not shutil.which("h5dump"), reason="h5dump (hdf5-tools) is not installed")
 
 
 def call(function, identifier, *arguments):
@@ -58,6 +56,7 @@ def store_bytes(group, name, datatype, raw, properties=None):
 
 
 def h5dump(path, *options):
-    done = subprocess.run(["h5dump", *options, path.name], cwd=path.parent, capture_output=True, check=False)
+    command = [oracles.program("h5dump"), *options, path.name]
+    done = subprocess.run(command, cwd=path.parent, capture_output=True, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
     return done.stdout.decode(errors="replace")

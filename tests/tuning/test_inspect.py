@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
+from support import oracles
 
 RAMP = np.arange(1 << 19, dtype="i8").reshape(512, 1024)
 NOISE = np.random.default_rng(0).integers(0, 1 << 63, RAMP.shape)
@@ -80,7 +81,7 @@ def test_space_agrees_with_h5stat(path):
         file.create_dataset("group/kept", data=NOISE, **ROWS)
         del file["gone"]
     report = hs.inspect(path)
-    text = subprocess.run(["h5stat", "-S", path], capture_output=True, text=True, check=True).stdout
+    text = subprocess.check_output([oracles.program("h5stat"), "-S", path], text=True)
     labels = {
         "metadata": "File metadata",
         "data": "Raw data",

@@ -1,6 +1,7 @@
 import hyperslab as hs
 import numpy as np
 import pytest
+from support import oracles
 
 
 @pytest.fixture
@@ -14,4 +15,4 @@ def history(path):
 
 @pytest.fixture
 def peer():
-    return pytest.importorskip("versioned_hdf5", reason="versioned-hdf5 is not installed")
+    return oracles.package("versioned_hdf5")

@@ -1,7 +1,6 @@
 """Chunks that we encode decode in libhdf5 and its plugins."""
 
 import ctypes
-import ctypes.util
 import io
 import zlib
 
@@ -13,7 +12,7 @@ import pytest
 import tables
 from hypothesis import given
 from hypothesis import strategies as st
-from support import strategies
+from support import oracles, strategies
 from support.data import FILTERS, counts, noise, ramp, read_with
 from support.libhdf5 import creation_list
 from support.values import assert_same
@@ -186,9 +185,9 @@ def test_lzo(path):
 
 def call_liblzo(function, data, room, memory=None):
     """PyTables' wheels lack LZO, so the oracle is the library that its other builds use."""
-    name = ctypes.util.find_library("lzo2") or pytest.skip("liblzo2 is not installed")
+    liblzo = oracles.library("lzo2")
     out, size = ctypes.create_string_buffer(room), ctypes.c_size_t(room)
-    assert ctypes.CDLL(name)[function](data, ctypes.c_size_t(len(data)), out, ctypes.byref(size), memory) == 0
+    assert liblzo[function](data, ctypes.c_size_t(len(data)), out, ctypes.byref(size), memory) == 0
     return out.raw[: size.value]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tables
 from support.data import populate, ramp, values
-from support.libhdf5 import h5dump, needs_h5dump
+from support.libhdf5 import h5dump
 from support.values import assert_same
 
 
@@ -19,7 +19,6 @@ def fill(file):
     file.create_dataset("many chunks", data=ramp(3000), chunks=(7,), compression="gzip")
 
 
-@needs_h5dump
 def test_h5dump_shows_what_it_shows_for_h5py(tmp_path):
     dumps = []
     for library in (hs, h5py):
@@ -33,7 +32,6 @@ def test_h5dump_shows_what_it_shows_for_h5py(tmp_path):
     assert dumps[0] == dumps[1]
 
 
-@needs_h5dump
 def test_h5dump_reads_large_attributes_and_virtual_datasets(path):
     with hs.File(path, "w") as file:
         fill(file)

@@ -4,17 +4,23 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from ._inputs import Input, refuse_inputs
+from ._remote import is_remote
 from ._units import byte_count
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def whole_file(path: str, *, replace: bool) -> Iterator[str]:
-    """Gives a path with the same last part, in a new folder beside `path`, and then moves the file there."""
+def whole_file(path: str, *, replace: bool, inputs: Iterable[Input] = ()) -> Iterator[str]:
+    """Gives a path with the same last part, in a new folder beside `path`, and then moves the file there.
+
+    Nothing that the `inputs` are read from is ever replaced.
+    """
+    refuse_inputs(path, inputs)
     _check(path, replace)
     with _folder_beside(path) as folder:
         draft = os.path.join(folder, os.path.basename(path))
@@ -22,14 +28,19 @@ def whole_file(path: str, *, replace: bool) -> Iterator[str]:
             yield draft
         _check(path, replace)
         with _blaming(path):
+            # The old contents go, or the user deletes the input, only once these would survive a power loss.
+            with open(draft, "r+b") as file:
+                os.fsync(file.fileno())
             if replace and os.path.exists(path):
                 _replace(draft, path)
             else:
                 _name(draft, path, replace)
+        _sync_folder(os.path.dirname(folder))
 
 
-def check_output(path: str, *, replace: bool) -> None:
+def check_output(path: str, *, replace: bool, inputs: Iterable[Input] = ()) -> None:
     """Fails now if `whole_file` would refuse to start."""
+    refuse_inputs(path, inputs)
     _check(path, replace)
     with _folder_beside(path):
         pass
@@ -61,6 +72,8 @@ def _remove(folder: str) -> None:
 def _check(path: str, replace: bool) -> None:
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a directory")
+    if is_remote(path):
+        raise ValueError(f"{path} is not a local path; write a local file and upload it")
     if not os.path.basename(path):
         raise ValueError(f"{path!r} is not the name of a file")
     if os.path.exists(path) and not os.path.isfile(path):
@@ -97,12 +110,19 @@ def _blaming(path: str, numbers: tuple[int, ...] | None = None) -> Iterator[None
 
 
 def _replace(draft: str, path: str) -> None:
-    """The old contents go only once the new ones would survive a power loss."""
-    with open(draft, "r+b") as file:
-        os.fsync(file.fileno())
     with suppress(PermissionError):  # Some file systems have no permissions.
         os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
     os.replace(draft, path)
+
+
+def _sync_folder(folder: str) -> None:
+    # Windows and some file systems cannot, and a folder may be writable without being readable.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _name(draft: str, path: str, replace: bool) -> None:

@@ -1,6 +1,5 @@
 """`hyperslab versions`."""
 
-import os
 from typing import Any
 
 import click
@@ -136,9 +135,10 @@ def versions(
                 ]
             elif export:
                 name, output = export
-                if os.path.exists(output) and os.path.samefile(file, output):
-                    raise ValueError("The export would replace the history itself")
-                with whole_file(output, replace=force) as draft, File(draft, "x") as target:
+                with (
+                    whole_file(output, replace=force, inputs=[file, opened]) as draft,
+                    File(draft, "x") as target,
+                ):
                     _export(history[name], target)
                 report, lines = {"version": name, "output": output}, [f"Wrote {name} to {output}"]
             else:

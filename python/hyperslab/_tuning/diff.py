@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _names
+from .. import _inventory, _names
 from .._aliases import DType, Name, Shape
 from .._dtypes import check_ref_dtype
+from .._inventory import UNREADABLE
 from .._native import Node, Reference, RegionReference
 from .._object import DATASET, GROUP
 from .._spaces import select_the_same
@@ -17,7 +18,7 @@ from .._table.rows import row_node
 from . import survey
 from .compare import Comparer, are_comparable, blocks, describe_type
 from .sources import opened
-from .survey import UNREADABLE, Progress
+from .survey import Progress
 from .tables import REGISTRY
 
 Difference = dict[str, Any]
@@ -83,7 +84,7 @@ class _Walk:
             yield from (found | place for found in _guarded(self._attributes(name, a, b)))
         if a.kind == GROUP:
             for name in _union(a.link_names(), b.link_names()):
-                child = survey.joined(path, name)
+                child = _inventory.joined(path, name)
                 if name != REGISTRY or not any(it.address == it.handle.root().address for it in (a, b)):
                     yield from (found | {"path": child} for found in _guarded(self._links(child, name, a, b)))
         elif a.kind == DATASET:
@@ -154,7 +155,8 @@ class _Walk:
         """From the top if that leads to an object, else from the root."""
         starts = [[(top.handle.root(), "/"), (top, ".")] for top in self._tops]
         return [
-            {node.address: path for start in both for path, node in survey.objects(*start)} for both in starts
+            {node.address: path for start in both for path, node in _inventory.objects(*start)}
+            for both in starts
         ]
 
     def _same_reference(self, a: Reference, b: Reference) -> bool:

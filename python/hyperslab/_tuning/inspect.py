@@ -3,12 +3,13 @@
 import os
 from typing import Any
 
-from .. import _compression
+from .. import _compression, _inventory
 from .._dataset import Dataset
 from .._file import File
+from .._inventory import UNREADABLE
 from . import findings, survey
 from .sources import opened
-from .survey import UNREADABLE, Progress
+from .survey import Progress
 
 
 def inspect(source: Any, path: str | None = None, *, progress: Progress | None = None) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def inspect(source: Any, path: str | None = None, *, progress: Progress | None =
         failures: dict[str, str] = {}
         found: list[findings.Finding] = []
         datasets = []
-        for name, node in sorted(survey.datasets(item._node, failures), key=lambda it: it[0].split("/")):
+        for name, node in sorted(_inventory.datasets(item._node, failures), key=lambda it: it[0].split("/")):
             datasets.append(_describe(name, Dataset._of(node), found))
             if advance is not None:
                 advance(survey.written_bytes(node))

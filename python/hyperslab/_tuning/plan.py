@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .. import _inventory
 from .._aliases import Filter, Shape
 from .._dataset import Dataset
 from .._native import DamagedFileError, MissingFilterError, Node
@@ -61,7 +62,7 @@ def plan(
 
 
 def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
-    changeable = [found for found in survey.datasets(root) if recipes.can_change(*found)]
+    changeable = [found for found in _inventory.datasets(root) if recipes.can_change(*found)]
     if not only:
         return changeable
     allowed = set()
@@ -69,7 +70,7 @@ def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
         start = root.get(path)
         if start.identity[0] != root.identity[0]:
             raise ValueError(f"{path} is in another file, {start.handle.filename}; repack that one")
-        allowed |= {node.address for _, node in survey.datasets(start)}
+        allowed |= {node.address for _, node in _inventory.datasets(start)}
     return [found for found in changeable if found[1].address in allowed]
 
 

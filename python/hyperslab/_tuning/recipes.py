@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 from .. import _compression, _filters
 from .._aliases import Filter, Shape
 from .._chunking import choose_chunks
+from .._inventory import UNREADABLE
 from .._native import Node
 from .codecs import LOSSLESS, Codec, codec_of
-from .survey import UNREADABLE
 from .tables import REGISTRY
 
 # The chunks and the filters, which are None to keep them.

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import _inventory
 from .._file import File
 from .._native import Node
 from .._remote import is_remote
@@ -50,12 +51,11 @@ def repack(
         raise ValueError("auto chooses the compression and the chunks, so they cannot be given too")
     original, fault = open_remains(source) if salvage else (File(source), None)
     with original:
-        _check_target(source, target)
         root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
         if tuning is not None and _is_of_another_tool(root, user_block):
             tuning.setdefault("portable", True)
         is_slow_to_plan = tuning is not None or sortby is not None
-        with whole_file(target, replace=force) as draft:
+        with whole_file(target, replace=force, inputs=[source, original]) as draft:
             advance = survey.reporter(progress, root, passes=1 + is_slow_to_plan)
             with (
                 File(draft, "x", userblock_size=len(user_block), track_order=_tracks_order(root)) as copy,
@@ -86,7 +86,7 @@ def repack(
                 (path, "its references", "some dangled, and are null") for path in nulled
             ]
             if not is_remote(source):
-                warnings += neighbours.check(other_files, source, target)
+                warnings += neighbours.left_behind(other_files, source, target)
             with open(draft, "r+b") as file:
                 file.write(user_block)
         return {
@@ -99,13 +99,6 @@ def repack(
             "lost": survey.records(losses),
             "warnings": survey.records(warnings),
         }
-
-
-def _check_target(source: str, target: str) -> None:
-    if is_remote(target):
-        raise ValueError(f"{target} is not a local path; write a local file and upload it")
-    if os.path.exists(source) and os.path.exists(target) and os.path.samefile(source, target):
-        raise ValueError(f"{target} is the input itself; repack to another name, and rename the result")
 
 
 def _beside(draft: str) -> str:
@@ -121,7 +114,7 @@ def _is_of_another_tool(root: Node, user_block: bytes) -> bool:
         except OSError:
             return False
 
-    return user_block.startswith(b"MATLAB") or any(is_marked(node) for _, node in survey.objects(root))
+    return user_block.startswith(b"MATLAB") or any(is_marked(node) for _, node in _inventory.objects(root))
 
 
 def _tracks_order(root: Node) -> bool:

@@ -8,12 +8,13 @@ from .._aliases import DType
 from .._chunking import choose_chunks
 from .._compression import build_pipeline
 from .._dtypes import check_ref_dtype, check_vlen_dtype
+from .._inventory import UNREADABLE, datasets, objects
 from .._native import Node, SortedRecords
 from .._object import GROUP
 from .._table import Table, sorting
 from .._table.columns import steps
 from .._table.rows import BATCH_BYTES
-from .survey import UNREADABLE, Finding, datasets, objects
+from .survey import Finding
 
 # Indexes are filed in this group of the root by their table's address, so a copy needs its own.
 REGISTRY = "_p_hyperslab_indexes"

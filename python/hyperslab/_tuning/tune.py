@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import _compression
+from .. import _compression, _inventory
 from .._dataset import Dataset
+from .._inputs import Input
+from .._inventory import UNREADABLE
 from .._native import Node
 from .._whole_file import whole_file
 from . import survey
@@ -17,7 +19,7 @@ from .recipes import repack_options
 from .sample import Sample, can_sample
 from .search import GOALS, Search, codecs
 from .sources import opened
-from .survey import UNREADABLE, Progress
+from .survey import Progress
 from .trial import Costs, Setting, Workload, clock
 
 BANDWIDTH = 500e6
@@ -54,7 +56,7 @@ def tune(
     that apply them on the command line, or None if a repack cannot.
     """
     check_options(goal, bandwidth)
-    with _plotting(plot) as draw, opened(source, path) as item:
+    with opened(source, None) as start, _plotting(plot, [source, start]) as draw, opened(start, path) as item:
         name, node = _largest(item._node)
         report = _tune(name, Dataset._of(node), as_patterns(access), goal, portable, bandwidth, progress)
         draw(report)
@@ -69,7 +71,7 @@ def check_options(goal: str = "read", bandwidth: float = BANDWIDTH) -> None:
 
 
 @contextmanager
-def _plotting(plot: Any) -> Iterator[Callable[[dict[str, Any]], None]]:
+def _plotting(plot: Any, inputs: list[Input]) -> Iterator[Callable[[dict[str, Any]], None]]:
     """Gives a function that draws a report. A missing package or folder should not cost a whole search."""
     if plot is None:
         yield lambda report: None
@@ -77,7 +79,7 @@ def _plotting(plot: Any) -> Iterator[Callable[[dict[str, Any]], None]]:
     from .plot import draw, image_path
 
     if isinstance(plot, str | os.PathLike):
-        with whole_file(image_path(os.fsdecode(plot)), replace=True) as draft:
+        with whole_file(image_path(os.fsdecode(plot)), replace=True, inputs=inputs) as draft:
             yield lambda report: draw(report, draft)
     else:
         yield lambda report: draw(report, plot)
@@ -86,7 +88,7 @@ def _plotting(plot: Any) -> Iterator[Callable[[dict[str, Any]], None]]:
 def _largest(start: Node) -> tuple[str, Node]:
     """Of the datasets that can be tuned, by what has been written."""
     sizes, failures = {}, []
-    for path, node in survey.datasets(start):
+    for path, node in _inventory.datasets(start):
         try:
             if can_sample(dataset := Dataset._of(node)):
                 sizes[path, node] = survey.written_bytes(node), dataset.nbytes

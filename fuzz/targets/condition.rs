@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use hyperslab_codecs::block::shuffle;
-use hyperslab_condition::{Condition, Kind, Logic, Matcher, Number, Rows, Time, Value, Variables};
+use hyperslab_condition::{Condition, Kind, Logic, Matcher, Number, Overflow, Rows, Time, Value, Variables};
 use hyperslab_convert::{boolean, ieee_float, integer};
 use hyperslab_format::message::ByteOrder::{Big, Little};
 use hyperslab_format::message::{Charset, Class, Datatype, Field, Padding};
@@ -90,11 +90,10 @@ fn fetch_text(stored: &mut Vec<u8>) {
     stored.truncate(usize::from(stored[15]) % 5);
 }
 
-fn hits(mut matcher: Matcher<'_>, rows: &Rows<'_>) -> Vec<u32> {
+fn hits(mut matcher: Matcher<'_>, rows: &Rows<'_>) -> Result<Vec<u32>, Overflow> {
     let [first, second] = [(); 2].map(|()| {
         let mut hits = Vec::new();
-        matcher.find(rows, &mut fetch_text, &mut hits);
-        hits
+        matcher.find(rows, &mut fetch_text, &mut hits).map(|()| hits)
     });
     assert_eq!(first, second, "the order of the terms matters");
     first
@@ -137,11 +136,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let found = hits(condition.matcher(), &records);
     assert_eq!(found, hits(condition.matcher().portable(), &Rows::planes(&planes, ROW.size)));
 
+    let Ok(found) = found else { return };
     let found: u128 = found.iter().map(|row| 1 << row).sum();
     let [least, most] = [0, !0].map(|unknown| admitted(condition.logic(), &records, unknown) % (1 << ROWS));
     assert!(least & !found == 0 && found & !most == 0, "an index would give other rows");
     if let Ok(opposite) = Condition::new(&format!("not ({text})"), &ROW, &VARIABLES) {
-        let others: u128 = hits(opposite.matcher(), &records).iter().map(|row| 1 << row).sum();
+        let others: u128 = hits(opposite.matcher(), &records).unwrap().iter().map(|row| 1 << row).sum();
         assert_eq!(found ^ others, (1 << ROWS) - 1, "a row matches both or neither");
     }
 });

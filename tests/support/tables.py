@@ -1,4 +1,4 @@
-"""Random tables, and random conditions with the answers that NumPy gives."""
+"""Random tables, and random conditions with the answers that NumPy and Python's integers give."""
 
 import operator
 
@@ -87,6 +87,21 @@ def compare(symbol, a, b):
     return np.asarray(COMPARISONS[symbol](a, b), bool)
 
 
+def _are_integers(*sides):
+    return all(np.asarray(side).dtype.kind in "biu" for side in sides)
+
+
+def _arithmetic(symbol, a, b):
+    """NumPy's answer, unless an integer can outgrow its type. Raises OverflowError beyond int64."""
+    is_logic = symbol in "+-*" and np.result_type(a, b).kind == "b"
+    if is_logic or symbol not in ("+", "-", "*", "//", "<<") or not _are_integers(a, b):
+        return _ARITHMETIC[symbol](a, b)
+    a, b = (np.asarray(side).astype(object) + 0 for side in np.broadcast_arrays(a, b))
+    is_zero = b == 0 if symbol == "//" else (b < 0) & (symbol == "<<")
+    b = np.where(is_zero, 1, np.minimum(b, 64) if symbol == "<<" else b)
+    return np.where(is_zero, 0, _ARITHMETIC[symbol](a, b)).astype("i8")
+
+
 class Conditions:
     """Each method gives some text and its values for `rows`."""
 
@@ -111,15 +126,20 @@ class Conditions:
             if kind < 0.45:
                 name = self.pick(_EXACT_FUNCTIONS)
                 # NumPy has changed the type that these give for integers.
-                if values.dtype.kind == "f" or name in ("abs", "sqrt", "sign"):
+                if values.dtype.kind == "f" or name in ("sqrt", "sign"):
                     return f"{name}({text})", getattr(np, name)(values)
             elif kind < 0.5:
-                return self.pick([(f"(-{text})", -values), (f"({text} ** 2)", values * values)])
+                if values.dtype.kind != "b" and self.random.random() < 0.5:
+                    return f"(-{text})", -values if values.dtype.kind == "f" else _arithmetic("-", 0, values)
+                if values.dtype.kind != "b":
+                    return f"({text} ** 2)", _arithmetic("*", values, values)
             sides = [
                 (text, values),
                 self.constant() if self.random.random() < 0.4 else self.number(depth - 1),
             ]
             (a, x), (b, y) = sides[:: self.pick([1, -1])]
+            if _are_integers(x, y) and np.result_type(x, y).kind == "f":
+                return text, values  # NumPy has no integer type for these.
             if kind < 0.6:
                 test, mask = self.condition(depth - 1)
                 np.add(x, y)  # Refuses an integer that does not fit, which np.where would wrap.
@@ -127,7 +147,7 @@ class Conditions:
             if kind < 0.65:
                 return f"fmod({a}, {b})", np.fmod(x, y)
             symbol = self.pick(_ARITHMETIC)
-            return f"({a} {symbol} {b})", _ARITHMETIC[symbol](x, y)
+            return f"({a} {symbol} {b})", _arithmetic(symbol, x, y)
         except (TypeError, OverflowError):
             return text, values
 

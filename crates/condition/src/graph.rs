@@ -22,15 +22,17 @@ pub(crate) enum Op {
     Load(NumberColumn),
     /// The first eight bytes of a fixed-length string, as a `uint64` that sorts as they do.
     Prefix(TextColumn),
-    /// From a kind that promotes to the node's.
+    /// To a float, or to a kind that holds the operand's values.
     Cast,
     Unary(Unary),
     Binary(Binary),
+    /// On integers, whose result may pass 64 bits.
+    Checked(Binary),
     /// A function of one or two floats, worked out in double precision.
     Math(fn(f64, f64) -> f64),
     /// The second operand where the first, a boolean, is true, else the third.
     Choose,
-    /// Of two numbers of one kind, or of any two 8-byte kinds.
+    /// Of two numbers of one kind, or of any two kinds of 8 bytes or more.
     Compare(Comparison),
     /// Whether the key of a number of any kind is in the set.
     Within(Intervals<u64>),
@@ -77,6 +79,14 @@ pub(crate) enum Binary {
     Minimum,
     Maximum,
     NextAfter,
+}
+
+impl Binary {
+    /// Whether its result can lie outside an integer type that holds both operands.
+    pub fn grows(self) -> bool {
+        use Binary::*;
+        matches!(self, Add | Subtract | Multiply | FloorDivide | Power | ShiftLeft)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 //! ```text
 //! text --syntax--> tree --bind--> typed graph --logic--> AND/OR of tests --run--> row numbers
 //! ```
-//! Arithmetic has NumPy 2's types and results. Comparisons that involve an integer are exact.
+//! Floats have NumPy 2's types and results. Integer arithmetic, and comparisons with an integer, are exact.
 
 mod bind;
 mod column;
@@ -13,6 +13,7 @@ mod intervals;
 mod key;
 mod logic;
 mod number;
+mod range;
 mod run;
 mod syntax;
 mod value;
@@ -25,7 +26,7 @@ pub use intervals::Intervals;
 pub use key::{Domain, NAN_KEY};
 pub use logic::Logic;
 pub use number::{Kind, Number};
-pub use run::{Matcher, Rows, Texts};
+pub use run::{Matcher, Overflow, Rows, Texts};
 pub use value::{Time, Value, Variables};
 
 /// The longest condition, in bytes. A long list belongs in a variable.

@@ -21,6 +21,9 @@ pub enum Number {
 }
 
 impl Kind {
+    /// For integers that neither `int64` nor `uint64` holds all of.
+    pub(crate) const WIDE: Self = Self::Signed(16);
+
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::Float(_))
     }

@@ -72,7 +72,11 @@ const CASES: &[Case] = &[
     ("big > -1 and small < 1000", |_| true),
     ("big == x", |r| (r.big == 0 && r.x == 0.0) || (r.big == 1 << 53 && r.x == 2f64.powi(53))),
     ("big > small", |r| i128::from(r.big) > i128::from(r.small)),
-    ("small + small < 0", |r| r.small.wrapping_add(r.small) < 0),
+    ("small + small < 0", |r| r.small < 0),
+    ("big - 1 < small * count", |r| i128::from(r.big) - 1 < i128::from(r.small) * i128::from(r.count)),
+    ("big * big == 1 and big < 2", |r| r.big == 1),
+    ("where(big > 1, 0, big << 63) > 0", |r| r.big == 1),
+    ("`the name` in ('ab')", |r| r.name == "ab"),
     ("-3 < count <= 7.5", |r| -3 < r.count && r.count <= 7),
     ("count // 7 == -2 or count % -7 == -1", |r| r.count.div_euclid(7) == -2 || r.count.rem_euclid(7) == 6),
     ("count not in (1, 2, 3, 500)", |r| ![1, 2, 3, 500].contains(&r.count)),
@@ -97,7 +101,7 @@ fn every_layout_and_instruction_set_finds_the_same_rows() {
         for block in [Rows::records(&records, ROW_SIZE), Rows::planes(&planes, ROW_SIZE)] {
             for mut matcher in [condition.matcher(), condition.matcher().portable()] {
                 let mut hits = Vec::new();
-                matcher.find(&block, &mut |_| {}, &mut hits);
+                matcher.find(&block, &mut |_| {}, &mut hits).unwrap();
                 assert!(hits == expected, "{text}");
             }
         }
@@ -175,7 +179,7 @@ fn long_conditions_work_and_deep_ones_are_refused() {
         let row = Datatype { size: 1, class: Class::Compound(vec![flags]) };
         let condition = Condition::new(&["b"; 32_000].join(operator), &row, &Variables::new()).unwrap();
         let mut hits = Vec::new();
-        condition.matcher().find(&Rows::records(&[0, 1, 0], 1), &mut |_| {}, &mut hits);
+        condition.matcher().find(&Rows::records(&[0, 1, 0], 1), &mut |_| {}, &mut hits).unwrap();
         assert_eq!(hits, [1]);
     }
     let squared = format!("{} in ({})", ["x"; 9000].join("+"), ["x"; 9000].join(","));

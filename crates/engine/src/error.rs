@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Invalid,
     /// The object or its elements are of the wrong kind for the operation.
     WrongType,
+    /// A number is too large for its type.
+    Overflow,
     ReadOnly,
     OutOfMemory,
     Io(io::Error),

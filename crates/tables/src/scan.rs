@@ -7,7 +7,7 @@ use hyperslab_codecs::block::unshuffle;
 use hyperslab_condition::{Condition, Matcher, Rows};
 use hyperslab_engine::runtime::buffer::{Scratch, zeroed};
 use hyperslab_engine::runtime::{host, pool};
-use hyperslab_engine::{Dataset, Reader, Result};
+use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
 
 use crate::Keep;
 use crate::candidates::Part;
@@ -55,13 +55,19 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn with_hits<T>(&self, rows: &Rows<'_>, then: impl FnOnce(&[u32]) -> Result<T>) -> Result<T> {
+    fn with_hits<T>(
+        &self,
+        rows: &Rows<'_>,
+        number: &dyn Fn(usize) -> u64,
+        then: impl FnOnce(&[u32]) -> Result<T>,
+    ) -> Result<T> {
         let idle = lock(&self.idle).pop();
         let (mut matcher, mut hits) = idle.unwrap_or_else(|| (self.condition.matcher(), Vec::new()));
         let mut texts = TextReader::new(self.reader);
         hits.clear();
-        matcher.find(rows, &mut |bytes| texts.resolve(bytes), &mut hits);
-        let result = texts.finish().and_then(|()| then(&hits));
+        let found = matcher.find(rows, &mut |bytes| texts.resolve(bytes), &mut hits);
+        let result =
+            texts.finish().and(found.map_err(|at| overflow(number(at.row)))).and_then(|()| then(&hits));
         lock(&self.idle).push((matcher, hits));
         result
     }
@@ -76,7 +82,7 @@ impl<'a> Scan<'a> {
                 })
             });
         }
-        self.with_hits(rows, |hits| {
+        self.with_hits(rows, number, |hits| {
             let Some(&first) = hits.first() else { return Ok(()) };
             let mut bytes = zeroed(hits.len() * self.keep.size())?;
             match (self.keep, planes) {
@@ -95,6 +101,14 @@ impl<'a> Scan<'a> {
     }
 }
 
+fn overflow(row: u64) -> Error {
+    let advice = "multiply a column by 1.0 to work in floats";
+    Error::new(
+        ErrorKind::Overflow,
+        format!("an integer in the condition passes 64 bits in row {row}; {advice}"),
+    )
+}
+
 fn put_numbers(numbers: impl Iterator<Item = u64>, out: &mut [u8]) {
     out.as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(out, number)| *out = number.to_ne_bytes());
 }
@@ -111,7 +125,7 @@ impl Sink for PartScan<'_, '_> {
 
     fn repeat(&self, row: &Rows<'_>, places: Range<usize>) -> Result<()> {
         let (keep, first, count) = (self.scan.keep, places.start, places.len());
-        if count == 0 || self.scan.with_hits(row, |hits| Ok(hits.is_empty()))? {
+        if count == 0 || self.scan.with_hits(row, &|_| self.part.row(first), |hits| Ok(hits.is_empty()))? {
             return Ok(());
         }
         let mut bytes = zeroed(count.saturating_mul(keep.size()))?;

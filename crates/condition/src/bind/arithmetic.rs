@@ -1,5 +1,6 @@
 //! Operators on real numbers.
 
+use super::complex::ZERO;
 use super::{Binder, Bound, Real};
 use crate::graph::{Binary, Op, Unary};
 use crate::{Error, Kind, Number, Result};
@@ -33,7 +34,7 @@ impl Binder<'_> {
         let kind = match (operator, self.common_kind(a, b)) {
             (And | Or | Xor | ShiftLeft | ShiftRight, Kind::Float(_)) => {
                 return Err(Error::mistyped(
-                    "this needs booleans, or integers with a common type; are brackets missing round a comparison?",
+                    "this needs booleans or integers; are brackets missing round a comparison?",
                 ));
             }
             (Subtract, Kind::Bool) => return Err(Error::mistyped("booleans cannot be subtracted; use '^'")),
@@ -52,6 +53,13 @@ impl Binder<'_> {
             return Err(Error::mistyped(
                 "an integer has no negative integer power; make one of them a float",
             ));
+        }
+        if operator.grows() && matches!(kind, Kind::Signed(_) | Kind::Unsigned(_)) {
+            return Ok(if exponent == Some(2.0) {
+                self.exact(Multiply, a, a)
+            } else {
+                self.exact(operator, a, b)
+            });
         }
         let (a, b) = (self.node(a, kind), self.node(b, kind));
         // NumPy takes the same short cuts, which round differently from a general power.
@@ -88,13 +96,26 @@ impl Binder<'_> {
             Real::Weak(Number::Int(value)) => Ok(Real::Weak(Number::Int(value.saturating_neg()))),
             Real::Weak(Number::Float(value)) => Ok(Real::Weak(Number::Float(-value))),
             _ if self.kind(real) == Kind::Bool => Err(Error::mistyped("a boolean has no sign; use '~'")),
+            _ if self.is_integer(real) => Ok(self.exact(Binary::Subtract, ZERO, real)),
             _ => Ok(self.unary(Unary::Negate, real, self.kind(real))),
+        }
+    }
+
+    pub(super) fn absolute(&mut self, real: Real) -> Result<Real> {
+        match (real, self.kind(real)) {
+            (Real::Weak(Number::Int(_)), _) | (_, Kind::Signed(_)) => {
+                let negative = self.negative(real)?;
+                self.arithmetic(Binary::Maximum, real, negative)
+            }
+            (_, kind) => Ok(self.unary(Unary::Absolute, real, kind)),
         }
     }
 
     pub(super) fn invert(&mut self, real: Real) -> Result<Real> {
         let ones = match (real, self.kind(real)) {
             (Real::Weak(Number::Int(_)), _) | (_, Kind::Signed(_)) => -1,
+            // The result of arithmetic has no width of its own.
+            (Real::Node(id), _) if self.ranges.contains_key(&id) => -1,
             (_, Kind::Unsigned(size)) => (1 << (8 * size)) - 1,
             (Real::Node(id), Kind::Bool) => return Ok(Real::Node(self.emit(Kind::Bool, Op::Not, &[id]))),
             _ => {

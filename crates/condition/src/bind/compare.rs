@@ -4,21 +4,43 @@ use super::{Binder, Bound, Real};
 use crate::column::Clock;
 use crate::graph::{Comparison, NodeId, Op, Text};
 use crate::key::float_key;
-use crate::syntax::Relation;
+use crate::syntax::{Expr, Form, Relation};
 use crate::{Domain, Error, Intervals, Kind, NAN_KEY, Number, Result, TextColumn, Time};
 
+/// A [`Kind::WIDE`] integer has the key of the nearest `int64`, which orders it rightly against bounds below this.
+const KEYED_BOUNDS: f64 = i64::MAX as f64;
+
 impl Binder<'_> {
-    pub(super) fn relate(&mut self, relation: Relation, a: &Bound, b: &Bound) -> Result<NodeId> {
+    /// `written` is the source of `b`.
+    pub(super) fn relate(
+        &mut self,
+        relation: Relation,
+        a: &Bound,
+        b: &Bound,
+        written: &Expr,
+    ) -> Result<NodeId> {
         match relation {
             Relation::Compare(comparison) => self.compare(comparison, a, b),
-            Relation::In => self.member(a, b),
-            Relation::NotIn => self.member(a, b).map(|member| self.emit(Kind::Bool, Op::Not, &[member])),
+            Relation::In => self.member(a, b, written),
+            Relation::NotIn => {
+                self.member(a, b, written).map(|member| self.emit(Kind::Bool, Op::Not, &[member]))
+            }
         }
     }
 
-    fn member(&mut self, item: &Bound, whole: &Bound) -> Result<NodeId> {
+    fn member(&mut self, item: &Bound, whole: &Bound, written: &Expr) -> Result<NodeId> {
         let items = match (item, whole) {
-            (_, Bound::List(items)) => items,
+            (_, Bound::List(items)) => &items[..],
+            (Bound::Text(part), Bound::Text(whole @ Text::Column(_))) => {
+                return Ok(self.contains(whole, part));
+            }
+            _ if written.bracketed => std::slice::from_ref(whole),
+            // A variable that was set to `('A')` was meant as a list.
+            (Bound::Text(Text::Column(_)), Bound::Text(_)) if matches!(written.form, Form::Name(_)) => {
+                return Err(Error::mistyped(
+                    "this variable is one string, not a list; use '==', or contains(whole, part) for a substring",
+                ));
+            }
             (Bound::Text(part), Bound::Text(whole)) => return Ok(self.contains(whole, part)),
             _ => {
                 return Err(Error::mistyped(format!("'in' needs a list after it, not {}", whole.describe())));
@@ -108,6 +130,11 @@ impl Binder<'_> {
         match (rounded(self, a, b), rounded(self, b, a)) {
             (Some(a), Some(b)) => self.truth(comparison.holds(a.compare(b))),
             (Some(_), None) => self.compare_reals(comparison.mirrored(), b, a),
+            (None, Some(bound)) if self.kind(a) == Kind::WIDE && bound.to_f64().abs() >= KEYED_BOUNDS => {
+                let kind = if matches!(bound, Number::Int(_)) { Kind::WIDE } else { Kind::Float(8) };
+                let operands = [self.node(a, Kind::WIDE), self.node(b, kind)];
+                self.emit(Kind::Bool, Op::Compare(comparison), &operands)
+            }
             (None, Some(bound)) => {
                 let kind = self.kind(a);
                 let subject = self.node(a, kind);
@@ -116,7 +143,7 @@ impl Binder<'_> {
             (None, None) => {
                 let common = self.common_kind(a, b);
                 let operands = [a, b].map(|real| match self.kind(real) {
-                    exact @ (Kind::Signed(8) | Kind::Unsigned(8)) => self.node(real, exact),
+                    exact @ (Kind::Signed(8..) | Kind::Unsigned(8)) => self.node(real, exact),
                     _ => self.node(real, common),
                 });
                 self.emit(Kind::Bool, Op::Compare(comparison), &operands)

@@ -159,7 +159,7 @@ impl Binder<'_> {
             Function::Rounding(_) if !kind.is_float() => x,
             Function::Math(f) | Function::Math2(f) | Function::Rounding(f) => self.math(f, x, y),
             Function::Binary(operator) => self.arithmetic(operator, x, y)?,
-            Function::Abs => self.unary(Unary::Absolute, x, kind),
+            Function::Abs => self.absolute(x)?,
             Function::Sign => self.unary(Unary::Sign, x, kind),
             Function::Sqrt => self.unary(Unary::SquareRoot, x, kind.float()),
             Function::Imag => Real::Node(self.node(ZERO, kind)),

@@ -4,12 +4,16 @@ mod arithmetic;
 mod compare;
 mod complex;
 mod functions;
+mod integers;
 mod names;
+
+use std::collections::HashMap;
 
 use hyperslab_format::message::Datatype;
 
 use crate::column::Clock;
 use crate::graph::{Binary, Graph, NodeId, Op, Text};
+use crate::range::Range;
 use crate::syntax::{Expr, Form};
 use crate::{Error, Kind, Number, Result, Time, Value, Variables, run};
 
@@ -60,13 +64,15 @@ impl From<NodeId> for Bound {
 
 struct Binder<'a> {
     graph: Graph,
+    /// Of the results of integer arithmetic.
+    ranges: HashMap<NodeId, Range>,
     row: &'a Datatype,
     variables: &'a Variables,
 }
 
 /// The graph, and its boolean result.
 pub(crate) fn bind(tree: &Expr, row: &Datatype, variables: &Variables) -> Result<(Graph, NodeId)> {
-    let mut binder = Binder { graph: Graph::default(), row, variables };
+    let mut binder = Binder { graph: Graph::default(), ranges: HashMap::new(), row, variables };
     let root =
         binder.bind(tree).and_then(|root| binder.boolean(&root)).map_err(|error| error.at(&tree.span))?;
     Ok((binder.graph, root))
@@ -111,8 +117,10 @@ impl Binder<'_> {
             }
             Form::Chain(relations) => {
                 let mut links = Vec::new();
-                for ((relation, span), pair) in relations.iter().zip(operands.windows(2)) {
-                    links.push(self.relate(*relation, &pair[0], &pair[1]).map_err(|error| error.at(span))?);
+                let pairs = operands.windows(2).zip(&expr.operands[1..]);
+                for ((relation, span), (pair, right)) in relations.iter().zip(pairs) {
+                    let link = self.relate(*relation, &pair[0], &pair[1], right);
+                    links.push(link.map_err(|error| error.at(span))?);
                 }
                 Ok(self.emit(Kind::Bool, Op::All, &links).into())
             }
@@ -162,11 +170,11 @@ impl Binder<'_> {
         if operands.is_empty() || operands.iter().any(|&operand| self.graph.constant(operand).is_none()) {
             return id;
         }
-        let value = run::evaluate_constant(&self.graph, id);
-        self.graph.push(kind, Op::Constant(value), &[])
+        run::evaluate_constant(&self.graph, id)
+            .map_or(id, |value| self.graph.push(kind, Op::Constant(value), &[]))
     }
 
-    /// The number as a node of `kind`, to which its own promotes.
+    /// The number as a node of `kind`, which is a float or holds its values.
     fn node(&mut self, real: Real, kind: Kind) -> NodeId {
         match real {
             Real::Weak(value) => self.graph.push(kind, Op::Constant(value.cast(kind)), &[]),
@@ -189,13 +197,14 @@ impl Binder<'_> {
         }
     }
 
-    /// `numpy.result_type`.
+    /// `numpy.result_type`, except that integers never become floats.
     fn common_kind(&self, a: Real, b: Real) -> Kind {
-        match (a, b) {
+        let kind = match (a, b) {
             (Real::Weak(weak), Real::Node(id)) | (Real::Node(id), Real::Weak(weak)) => {
                 self.graph[id].kind.adopt(weak)
             }
             _ => self.kind(a).promote(self.kind(b)),
-        }
+        };
+        if kind.is_float() && self.is_integer(a) && self.is_integer(b) { Kind::WIDE } else { kind }
     }
 }

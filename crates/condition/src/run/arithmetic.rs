@@ -1,10 +1,7 @@
-//! NumPy's arithmetic on each lane: integers wrap, and their division by zero gives zero.
+//! NumPy's arithmetic on each lane. An integer division by zero gives zero. What wraps is caught by `overflow`.
 
 use super::dispatch::Simd;
-use super::lane::Register;
-use crate::Kind;
 use crate::graph::{Binary, Unary};
-use crate::number::round_to_half;
 
 /// Binding gives an operator only the kinds that have it; the other arms are there to make the matches whole.
 pub(super) trait Arithmetic: Sized {
@@ -18,10 +15,9 @@ macro_rules! integer {
             fn unary(simd: Simd, operator: Unary, a: &[Self], out: &mut [Self]) {
                 const ZERO: $T = 0;
                 match operator {
-                    Unary::Negate => simd.map(a, out, Self::wrapping_neg),
                     Unary::Absolute => simd.map(a, out, |a| a.abs_diff(0) as Self),
                     Unary::Sign => simd.map(a, out, |a| a.cmp(&ZERO) as Self),
-                    Unary::SquareRoot => {}
+                    Unary::Negate | Unary::SquareRoot => {}
                 }
             }
 
@@ -121,21 +117,6 @@ macro_rules! float {
 integer!(i32);
 integer!(i64);
 integer!(u64);
+integer!(i128);
 float!(f32);
 float!(f64);
-
-/// Wraps or rounds results to a kind that is narrower than its lane.
-pub(super) fn narrow(kind: Kind, values: &mut Register, len: usize) {
-    fn each<T: bytemuck::Pod>(values: &mut Register, len: usize, f: impl Fn(T) -> T) {
-        values.get_mut(len).iter_mut().for_each(|value| *value = f(*value));
-    }
-    match kind {
-        Kind::Signed(1) => each(values, len, |value: i32| (value as i8).into()),
-        Kind::Signed(2) => each(values, len, |value: i32| (value as i16).into()),
-        Kind::Unsigned(1) => each(values, len, |value: i32| (value as u8).into()),
-        Kind::Unsigned(2) => each(values, len, |value: i32| (value as u16).into()),
-        Kind::Unsigned(4) => each(values, len, |value: i64| (value as u32).into()),
-        Kind::Float(2) => each(values, len, |value: f32| round_to_half(value.into())),
-        _ => {}
-    }
-}

@@ -1,6 +1,7 @@
-//! The five machine types that kernels work in. A narrower kind rides in a wider lane.
+//! The six machine types that kernels work in. A narrower kind rides in a wider lane.
 
 use super::arithmetic::Arithmetic;
+use super::mask::Mask;
 use crate::key::{float_key, float_value, signed_key, signed_value};
 use crate::{Kind, Number};
 
@@ -22,6 +23,10 @@ macro_rules! with_lane {
             }
             Kind::Float(_) => {
                 type $T = f32;
+                $body
+            }
+            Kind::WIDE => {
+                type $T = i128;
                 $body
             }
             Kind::Unsigned(8) => {
@@ -76,6 +81,18 @@ lane!(i32, Int, signed_key, |first, last| {
     let (low, high) = (low.max(i32::MIN.into()), high.min(i32::MAX.into()));
     if low > high { (1, 0) } else { (low as i32, high as i32) }
 });
+lane!(
+    i128,
+    Int,
+    |value: i128| signed_key(value.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
+    |first, last| {
+        let (low, high) = i64::bounds(first, last);
+        (
+            if first == 0 { i128::MIN } else { low.into() },
+            if last == u64::MAX { i128::MAX } else { high.into() },
+        )
+    }
+);
 lane!(f64, Float, float_key, |first: u64, last: u64| {
     let (first, last) = (first.max(float_key(f64::NEG_INFINITY)), last.min(float_key(f64::INFINITY)));
     if first > last { (1.0, 0.0) } else { (float_value(first), float_value(last)) }
@@ -91,21 +108,25 @@ lane!(f32, Float, float_key, |first, last| {
 
 /// A batch of values in any lane.
 #[derive(Default)]
-pub(super) struct Register(Vec<u64>);
+pub(super) struct Register {
+    values: Vec<u128>,
+    /// The places whose values mean nothing, as an integer passed 64 bits on the way.
+    pub overflowed: Option<Mask>,
+}
 
 impl Register {
     pub fn with_room(len: usize) -> Self {
-        Self(vec![0; len])
+        Self { values: vec![0; len], overflowed: None }
     }
 
     #[inline(always)]
     pub fn get<T: bytemuck::Pod>(&self, len: usize) -> &[T] {
-        &bytemuck::cast_slice(&self.0)[..len]
+        &bytemuck::cast_slice(&self.values)[..len]
     }
 
     #[inline(always)]
     pub fn get_mut<T: bytemuck::Pod>(&mut self, len: usize) -> &mut [T] {
-        &mut bytemuck::cast_slice_mut(&mut self.0)[..len]
+        &mut bytemuck::cast_slice_mut(&mut self.values)[..len]
     }
 
     pub fn first(&self, kind: Kind) -> Number {

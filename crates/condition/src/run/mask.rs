@@ -19,6 +19,17 @@ impl Mask {
         Self(std::array::from_fn(|word| !u64::MAX.unbounded_shl(len.saturating_sub(word * WORD) as u32)))
     }
 
+    /// `None` if no row passes.
+    pub fn of(len: usize, passes: impl Fn(usize) -> bool) -> Option<Self> {
+        let mut mask = None;
+        (0..len).filter(|&row| passes(row)).for_each(|row| mask.get_or_insert_with(Self::default).set(row));
+        mask
+    }
+
+    pub fn has(&self, row: usize) -> bool {
+        self.0[row / WORD] >> (row % WORD) & 1 == 1
+    }
+
     pub fn count(&self) -> usize {
         self.0.iter().filter(|&&word| word != 0).map(|word| word.count_ones() as usize).sum()
     }
@@ -29,6 +40,10 @@ impl Mask {
 
     pub fn and(&self, other: &Self) -> Self {
         Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+
+    pub fn or(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
     }
 
     pub fn without(&self, other: &Self) -> Self {

@@ -15,6 +15,19 @@ const SORT_EVERY: u32 = 16;
 /// The cost of listing a row and fetching its bytes alone, in the units of [`Program::cost`].
 const PICK_COST: f32 = 30.0;
 
+/// Whether this row matches depends on an integer of more than 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Overflow {
+    pub row: usize,
+}
+
+/// A row that overflows in one term can still be settled by another, so the order of the terms never shows.
+struct Verdict {
+    passed: Mask,
+    /// Rows that neither passed nor failed.
+    overflowed: Mask,
+}
+
 /// A term, and how it has done on this thread.
 struct Trial<'a> {
     plan: &'a Plan,
@@ -39,19 +52,21 @@ impl<'a> Trial<'a> {
         self.plan.cost * (self.rows_seen + 2.0) / (self.rows_settled + 1.0)
     }
 
-    /// Those of the `open` rows, `count` in number, that pass.
-    fn run(&mut self, work: &mut Work<'_, '_>, open: &Mask, mut count: usize) -> Mask {
+    /// Judges the `open` rows, `count` in number.
+    fn run(&mut self, work: &mut Work<'_, '_>, open: &Mask, mut count: usize) -> Verdict {
         let all = match &self.plan.shape {
             Shape::Test(program, test) => return work.test(program, test, self.plan.cost, open, count),
             Shape::Group { all, .. } => *all,
         };
-        let mut unsettled = *open;
+        let (mut unsettled, mut overflowed) = (*open, Mask::default());
         for term in &mut self.terms {
             if count == 0 {
                 break;
             }
-            let passed = term.run(work, &unsettled, count);
-            unsettled = if all { passed } else { unsettled.without(&passed) };
+            let verdict = term.run(work, &unsettled, count);
+            unsettled =
+                if all { verdict.passed.or(&verdict.overflowed) } else { unsettled.without(&verdict.passed) };
+            overflowed = overflowed.or(&verdict.overflowed).and(&unsettled);
             let before = std::mem::replace(&mut count, unsettled.count());
             term.rows_seen += before as f32;
             term.rows_settled += (before - count) as f32;
@@ -63,7 +78,10 @@ impl<'a> Trial<'a> {
                 (term.rows_seen, term.rows_settled) = (term.rows_seen * 0.9, term.rows_settled * 0.9);
             }
         }
-        if all { unsettled } else { open.without(&unsettled) }
+        Verdict {
+            passed: if all { unsettled.without(&overflowed) } else { open.without(&unsettled) },
+            overflowed,
+        }
     }
 }
 
@@ -76,7 +94,14 @@ struct Work<'a, 'b> {
 }
 
 impl Work<'_, '_> {
-    fn test(&mut self, program: &Program, test: &Membership, cost: f32, open: &Mask, count: usize) -> Mask {
+    fn test(
+        &mut self,
+        program: &Program,
+        test: &Membership,
+        cost: f32,
+        open: &Mask,
+        count: usize,
+    ) -> Verdict {
         let pick = count as f32 * (cost + PICK_COST) < self.rows.len() as f32 * cost;
         if pick {
             self.picked.clear();
@@ -87,12 +112,16 @@ impl Work<'_, '_> {
         let (register, kind) = program.result;
         let passed =
             with_lane!(kind, T => test.test::<T>(self.simd, self.registers[register].get(batch.len())));
-        if !pick {
-            return passed.and(open);
-        }
-        let mut rows = Mask::default();
-        passed.for_each(|at| rows.set(batch.row(at)));
-        rows
+        let open_rows = |places: Mask| {
+            if !pick {
+                return places.and(open);
+            }
+            let mut rows = Mask::default();
+            places.for_each(|at| rows.set(batch.row(at)));
+            rows
+        };
+        let overflowed = self.registers[register].overflowed.map_or_else(Mask::default, open_rows);
+        Verdict { passed: open_rows(passed).without(&overflowed), overflowed }
     }
 }
 
@@ -116,12 +145,19 @@ impl<'a> Matcher<'a> {
     }
 
     /// Appends the positions of the matching rows, ascending. There are fewer than 2^32 rows.
-    pub fn find(&mut self, rows: &Rows<'_>, texts: Texts<'_>, hits: &mut Vec<u32>) {
+    pub fn find(&mut self, rows: &Rows<'_>, texts: Texts<'_>, hits: &mut Vec<u32>) -> Result<(), Overflow> {
         for start in (0..rows.len()).step_by(BATCH) {
             let len = BATCH.min(rows.len() - start);
             let (rows, registers) = (rows.slice(start..start + len), &mut self.registers);
             let mut work = Work { simd: self.simd, rows, texts, registers, picked: &mut self.picked };
-            self.root.run(&mut work, &Mask::first(len), len).for_each(|row| hits.push((start + row) as u32));
+            let Verdict { passed, overflowed } = self.root.run(&mut work, &Mask::first(len), len);
+            if overflowed != Mask::default() {
+                return Err(Overflow {
+                    row: start + (0..len).take_while(|&row| !overflowed.has(row)).count(),
+                });
+            }
+            passed.for_each(|row| hits.push((start + row) as u32));
         }
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod lane;
 mod load;
 mod mask;
 mod matcher;
+mod overflow;
 mod plan;
 mod prefix;
 mod program;
@@ -13,7 +14,7 @@ mod rows;
 mod step;
 mod text;
 
-pub use matcher::Matcher;
+pub use matcher::{Matcher, Overflow};
 pub(crate) use plan::Plan;
 pub(crate) use program::evaluate_constant;
 pub use rows::Rows;

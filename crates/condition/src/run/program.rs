@@ -78,11 +78,12 @@ impl Program {
     }
 }
 
-/// The value of a node that reads no column, from the kernels that rows go through.
-pub(crate) fn evaluate_constant(graph: &Graph, id: NodeId) -> Number {
+/// The value of a node that reads no column, from the kernels that rows go through, unless it overflows.
+pub(crate) fn evaluate_constant(graph: &Graph, id: NodeId) -> Option<Number> {
     let program = Program::new(graph, id);
     let mut registers: Vec<_> = (0..program.registers).map(|_| Register::with_room(1)).collect();
     let batch = Batch { rows: Rows::records(&[0], 1), picked: None };
     program.run(Simd(false), &batch, &mut |_| {}, &mut registers);
-    registers[program.result.0].first(program.result.1)
+    let result = &registers[program.result.0];
+    result.overflowed.is_none().then(|| result.first(program.result.1))
 }

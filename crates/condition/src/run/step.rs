@@ -1,11 +1,14 @@
 //! One operation on a batch.
 
-use super::arithmetic::{Arithmetic, narrow};
+use super::arithmetic::Arithmetic;
 use super::dispatch::Simd;
 use super::lane::{Lane, Register, with_lane};
+use super::mask::Mask;
+use super::overflow;
 use super::rows::Batch;
 use super::text::{self, Texts};
 use crate::graph::{Binary, Comparison, Op};
+use crate::number::round_to_half;
 use crate::{Kind, Number};
 
 pub(super) struct Step {
@@ -22,8 +25,10 @@ impl Step {
         match &self.op {
             Op::Load(column) => 2.0 + column.size as f32 / 2.0,
             Op::Prefix(_) => 8.0,
-            Op::Math(_) | Op::Binary(Binary::Power) => 100.0,
-            Op::Binary(Binary::FloorDivide | Binary::Modulo | Binary::Remainder) => 40.0,
+            Op::Math(_) | Op::Binary(Binary::Power) | Op::Checked(Binary::Power) => 100.0,
+            Op::Binary(Binary::FloorDivide | Binary::Modulo | Binary::Remainder)
+            | Op::Checked(Binary::FloorDivide) => 40.0,
+            Op::Checked(_) => 6.0,
             Op::Within(_) => 15.0,
             other => text::columns(other).iter().flatten().map(|column| column.cost()).sum::<f32>() + 1.0,
         }
@@ -44,7 +49,7 @@ impl Step {
             Op::Unary(operator) => {
                 with_lane!(self.kind, T => T::unary(simd, *operator, input(0).get(len), out.get_mut(len)))
             }
-            Op::Binary(operator) => with_lane!(self.kind, T => {
+            Op::Binary(operator) | Op::Checked(operator) => with_lane!(self.kind, T => {
                 T::binary(simd, *operator, input(0).get(len), input(1).get(len), out.get_mut(len));
             }),
             Op::Math(function) => with_lane!(self.kind, T => {
@@ -82,10 +87,25 @@ impl Step {
                 }
             }
         }
-        if matches!(self.op, Op::Unary(_) | Op::Binary(_) | Op::Math(_)) {
-            narrow(self.kind, out, len);
+        if self.kind == Kind::Float(2) && matches!(self.op, Op::Unary(_) | Op::Binary(_) | Op::Math(_)) {
+            out.get_mut::<f32>(len).iter_mut().for_each(|value| *value = round_to_half((*value).into()));
         }
+        result.overflowed = self.overflowed(simd, registers, len);
         registers[self.result] = result;
+    }
+
+    fn overflowed(&self, simd: Simd, registers: &[Register], len: usize) -> Option<Mask> {
+        let operands = || self.operands.iter().map(|&(register, _)| &registers[register]);
+        let inherited = match operands().any(|operand| operand.overflowed.is_some()) {
+            true => overflow::inherited(&self.op, &operands().collect::<Vec<_>>(), len),
+            false => None,
+        };
+        let Op::Checked(operator) = self.op else { return inherited };
+        let pair = [0, 1].map(|at| &registers[self.operands[at].0]);
+        inherited
+            .into_iter()
+            .chain(overflow::find(simd, operator, self.kind, pair, len))
+            .reduce(|a, b| a.or(&b))
     }
 }
 

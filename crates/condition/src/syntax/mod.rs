@@ -16,7 +16,7 @@ pub(crate) struct Expr {
     /// The operator, name or literal.
     pub span: Span,
     depth: usize,
-    bracketed: bool,
+    pub bracketed: bool,
 }
 
 pub(crate) enum Form {

@@ -7,14 +7,28 @@ use hyperslab_format::Superblock;
 use hyperslab_storage::{self as storage, Access, FileStorage, NewFile, Recovery, Storage};
 
 use crate::runtime::host;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(super) fn locate(storage: &dyn Storage) -> Result<u64> {
     match storage::find_superblock(storage)? {
         Some(base) => Ok(base),
         None if storage.size()? == 0 => Err(Error::damaged("not an HDF5 file: it is empty")),
-        None => Err(Error::damaged("not an HDF5 file: it has no HDF5 signature")),
+        None => Err(other_format(storage)?.map_or_else(
+            || Error::damaged("not an HDF5 file: it has no HDF5 signature"),
+            |what| Error::new(ErrorKind::Unsupported, format!("not an HDF5 file: it is {what}")),
+        )),
     }
+}
+
+/// The formats that share their suffixes with HDF5 and netCDF-4.
+fn other_format(storage: &dyn Storage) -> Result<Option<&'static str>> {
+    let mut signature = [0; 4];
+    storage.read_at(0, &mut signature)?;
+    Ok(match signature {
+        [b'C', b'D', b'F', 1 | 2 | 5] => Some("netCDF-3; `nccopy -k nc4` converts it"),
+        [0x0e, 0x03, 0x13, 0x01] => Some("HDF4; `h4toh5` converts it"),
+        _ => None,
+    })
 }
 
 pub(super) fn superblock_bytes(storage: &dyn Storage, base: u64) -> Result<Vec<u8>> {

@@ -1,14 +1,14 @@
 //! Copying an object's attributes.
 
 use foldhash::HashSet;
-use hyperslab_format::message::{Attribute, Class, Datatype, ReferenceKind};
-use hyperslab_format::{Address, Attributes, NewAttribute};
+use hyperslab_format::message::{Attribute, Datatype};
+use hyperslab_format::{Attributes, NewAttribute};
 
-use super::SCALE_USERS;
 use super::copier::Copier;
 use super::pointers::{refit, type_message};
 use crate::error::quoted;
 use crate::runtime::host;
+use crate::scales::{SCALE_USERS, Users};
 use crate::{Error, Reader, Result};
 
 impl Copier<'_> {
@@ -32,21 +32,21 @@ impl Copier<'_> {
         if name.is_empty() {
             return Err(Error::damaged("it has no name"));
         }
+        if self.copy_scale_attribute(source, attribute)? {
+            return Ok(());
+        }
         let (message, mut dataspace) = (attribute.datatype(from)?, attribute.dataspace(from)?);
         let datatype = Datatype::parse(&message)?;
         let mut value = attribute.value(dataspace.count().saturating_mul(datatype.size as u64))?;
-        if self.is_whole_file
-            && name == SCALE_USERS
-            && let [count] = dataspace.shape[..]
-            && let Some(users) = self.remaining_users(source, &datatype, &value)?
-            && let left = (users.len() / datatype.size) as u64
-            && left < count
+        if name == SCALE_USERS
+            && let Some(mut users) = Users::parse(from, attribute)?
+            && users.retain(|user| self.target_of(user).is_some())
         {
             // Like libhdf5 when it detaches a scale's last user.
-            if left == 0 {
+            if users.len() == 0 {
                 return Ok(());
             }
-            (dataspace.shape[0], dataspace.max_shape[0], value) = (left, left, users.into());
+            (dataspace, value) = (users.space(), users.entries.into());
         }
         if datatype.holds_pointers() {
             value = self.translated(source, &datatype, &refit(&datatype, from, into), &value)?.into();
@@ -64,22 +64,5 @@ impl Copier<'_> {
             value: &value,
         };
         into.update(self.task.target, |header| Ok(Attributes::set(into, header, new).map(drop)?))
-    }
-
-    /// The entries of a dimension scale's list whose datasets have not been deleted, if it is such a list.
-    fn remaining_users(&self, source: &Reader, datatype: &Datatype, list: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Class::Compound(fields) = &datatype.class else { return Ok(None) };
-        let reference = Class::Reference(ReferenceKind::Object);
-        let Some(field) = fields.iter().find(|field| field.datatype.class == reference) else {
-            return Ok(None);
-        };
-        let mut remaining = Vec::new();
-        for entry in list.chunks_exact(datatype.size) {
-            let user = &entry[field.offset..][..field.datatype.size];
-            if Address::parse_reference(user, source.view.widths())?.is_some_and(|user| self.has_copy(user)) {
-                remaining.extend_from_slice(entry);
-            }
-        }
-        Ok(Some(remaining))
     }
 }

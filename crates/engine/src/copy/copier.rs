@@ -10,6 +10,7 @@ use hyperslab_format::{
 };
 
 use super::pointers::type_message;
+use super::scales::PendingScales;
 use super::{CopyOptions, Finding, LinkedSpace, Repack, Repacked};
 use crate::runtime::host;
 use crate::{Editor, Error, ErrorKind, Node, Reader, Result, View};
@@ -52,6 +53,7 @@ pub(super) struct Copier<'a> {
     /// The heap collection that was read last, with its file and address.
     pub collection: Option<((usize, Address), Arc<Collection>)>,
     pub created: Vec<Address>,
+    pub scales: PendingScales,
     pub outcome: Repacked,
 }
 
@@ -73,6 +75,7 @@ impl<'a> Copier<'a> {
             task: Task { file: 0, source: top.object.address(), target: Address::default(), path },
             collection: None,
             created: Vec::new(),
+            scales: PendingScales::default(),
             outcome: Repacked::default(),
         }
     }
@@ -112,6 +115,7 @@ impl<'a> Copier<'a> {
             }
         }
         let view = self.editor.view;
+        std::mem::take(&mut self.scales).write(view)?;
         let mut uncommon: Vec<_> = self.copied.values().filter(|copied| copied.links != 1).collect();
         uncommon.sort_unstable_by_key(|copied| copied.target);
         for copied in uncommon.iter().filter(|copied| copied.links > 1) {
@@ -159,9 +163,9 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    /// Whether an object of the current file has a copy.
-    pub fn has_copy(&self, source: Address) -> bool {
-        self.copied.contains_key(&(self.task.file, source))
+    /// The copy of an object of the current file, if it has one.
+    pub fn target_of(&self, source: Address) -> Option<Address> {
+        self.copied.get(&(self.task.file, source)).map(|copied| copied.target)
     }
 
     /// What a reference to `address` becomes. One that dangles becomes null.
@@ -169,7 +173,7 @@ impl<'a> Copier<'a> {
         if !self.options.expand_refs {
             return Ok(source.node.shares_file_with(self.editor.node).then_some(address));
         }
-        if self.has_copy(address) || !self.dangles(source.view, address)? {
+        if self.target_of(address).is_some() || !self.dangles(source.view, address)? {
             return self.copy_of(source.view, self.task.file, address, Finding::unnamed(address)).map(Some);
         }
         if self.outcome.nulled.last() != Some(&self.task.path) {

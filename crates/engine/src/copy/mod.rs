@@ -12,6 +12,7 @@ mod pointers;
 mod raw;
 mod recode;
 mod revised;
+mod scales;
 mod tiles;
 mod unlinked;
 
@@ -26,7 +27,7 @@ use crate::file::Gate;
 use crate::runtime::{PerProcess, host};
 use crate::{Editor, Error, ErrorKind, Node, Result};
 use copier::Copier;
-pub use unlinked::{LinkedSpace, SCALE_USERS};
+pub use unlinked::LinkedSpace;
 
 /// Held by a copy that may wait for a second writable file, so that two never wait for each other.
 static TURN: PerProcess<Gate> = PerProcess::new();
@@ -39,7 +40,8 @@ pub struct CopyOptions {
     /// Whether these links, unless they dangle, become copies of what they lead to.
     pub expand_soft: bool,
     pub expand_external: bool,
-    /// Whether referenced objects are copied too. If not, references that leave their file become null.
+    /// Whether referenced objects are copied too. If not, references that leave their file become null,
+    /// except those between the scales and the datasets of the copy.
     pub expand_refs: bool,
     pub without_attrs: bool,
 }

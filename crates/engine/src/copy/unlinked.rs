@@ -9,9 +9,6 @@ use hyperslab_format::{Address, object_extents};
 
 use crate::{Error, ErrorKind, Result, View};
 
-/// The attribute in which a dimension scale lists its users. It keeps none of them alive.
-pub const SCALE_USERS: &[u8] = b"REFERENCE_LIST";
-
 /// The bytes that a file's linked objects own.
 pub struct LinkedSpace {
     /// In order, and apart.

@@ -7,6 +7,8 @@ use hyperslab_format::{Attributes, NewAttribute};
 use super::delete::skip_damage;
 use super::{Editor, Elements, StoredType};
 use crate::error::quoted;
+use crate::runtime::lock;
+use crate::scales::SCALE_NUMBER;
 use crate::tree::no_attribute;
 use crate::{Error, Object, Result, View};
 
@@ -29,6 +31,9 @@ impl Editor<'_> {
             elements.conversion.apply(elements.bytes, &mut value);
         }
         self.view.find_space(size as u64)?;
+        if name == SCALE_NUMBER {
+            lock(&self.writer.scales).free_number = None;
+        }
         let datatype = stored.message(self.view)?;
         let new = NewAttribute {
             name,
@@ -41,7 +46,7 @@ impl Editor<'_> {
             let replaced =
                 self.view.update(self.address(), |header| Ok(Attributes::set(self.view, header, new)?))?;
             stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
-            replaced.map_or(Ok(()), |replaced| self.release(&replaced))
+            replaced.map_or(Ok(()), |replaced| self.view.release_attribute(&replaced))
         })
     }
 
@@ -67,20 +72,20 @@ impl Editor<'_> {
             let removed = self
                 .view
                 .update(self.address(), |header| Ok(Attributes::remove(self.view, header, name)?))?;
-            self.release(&removed.ok_or_else(|| no_attribute(name))?)
+            self.view.release_attribute(&removed.ok_or_else(|| no_attribute(name))?)
         })
-    }
-
-    /// Frees what an attribute that is gone held outside itself.
-    fn release(&self, attribute: &Attribute) -> Result<()> {
-        if let Some((datatype, mut value)) = skip_damage(self.view.heap_value_of(attribute))?.flatten() {
-            self.view.free_in_heap(&datatype, &mut value)?;
-        }
-        attribute.shared_owner(self.view.widths())?.map_or(Ok(()), |named| self.view.drop_link_to(named))
     }
 }
 
 impl View {
+    /// Frees what an attribute that is gone held outside itself.
+    pub(crate) fn release_attribute(&self, attribute: &Attribute) -> Result<()> {
+        if let Some((datatype, mut value)) = skip_damage(self.heap_value_of(attribute))?.flatten() {
+            self.free_in_heap(&datatype, &mut value)?;
+        }
+        attribute.shared_owner(self.widths())?.map_or(Ok(()), |named| self.drop_link_to(named))
+    }
+
     /// An attribute's type and stored elements, if they point into the heap.
     pub(super) fn heap_value_of(&self, attribute: &Attribute) -> Result<Option<(Datatype, Vec<u8>)>> {
         let datatype = Datatype::parse(&attribute.datatype(self)?)?;

@@ -64,6 +64,7 @@ pub(crate) fn rollback(view: &View) -> Result<()> {
     writer.changed.clear();
     writer.borrowers.clear();
     lock(&writer.heap).restart();
+    *lock(&writer.scales) = Default::default();
     view.forget_everything();
     let mut lifetimes = writer.lifetimes();
     lifetimes.created.drain().for_each(|address| view.objects.remove(address));

@@ -3,6 +3,7 @@
 use hyperslab_format::message::{Datatype, Layout, LinkTarget};
 use hyperslab_format::{Address, HeapId, MessageKind, ObjectKind, Sink, object_extents};
 
+use crate::scales::Ties;
 use crate::{Error, ErrorKind, Object, Result, View};
 
 /// How the header of a deleted object starts.
@@ -34,10 +35,10 @@ impl View {
 
     /// Takes one link from an object, and deletes whatever that leaves unused.
     pub(super) fn drop_link_to(&self, address: Address) -> Result<()> {
-        self.drop_links(vec![address])
+        self.drop_links(vec![address], Ties::default())
     }
 
-    fn drop_links(&self, mut pending: Vec<Address>) -> Result<()> {
+    fn drop_links(&self, mut pending: Vec<Address>, mut ties: Ties) -> Result<()> {
         let writer = self.changing()?;
         writer.indivisibly(|| {
             while let Some(address) = pending.pop() {
@@ -47,7 +48,7 @@ impl View {
                     || (object.kind == ObjectKind::Datatype && writer.first_superblock.is_some());
                 let left = object.header.link_count().saturating_sub(1).max(u32::from(is_kept));
                 if left == 0 && self.objects.slot_in_use(address).is_none() {
-                    pending.extend(self.delete(&object)?);
+                    pending.extend(self.delete(&object, &mut ties)?);
                     continue;
                 }
                 self.update(address, |header| Ok(header.set_link_count(self, left)?))?;
@@ -55,7 +56,7 @@ impl View {
                     writer.lifetimes().orphans.push(address);
                 }
             }
-            Ok(())
+            ties.cut(self)
         })
     }
 
@@ -73,19 +74,23 @@ impl View {
         orphans.extend(used);
         drop(lifetimes);
         unused.into_iter().try_for_each(|address| {
-            writer.indivisibly(|| self.drop_links(self.delete(&*self.object(address)?)?))
+            let mut ties = Ties::default();
+            writer.indivisibly(|| self.drop_links(self.delete(&*self.object(address)?, &mut ties)?, ties))
         })
     }
 
     /// Frees objects that link only to one another, and that nothing else links to.
     pub(crate) fn delete_all(&self, objects: &[Address]) -> Result<()> {
-        let delete = |&address| self.delete(&*self.object(address)?).map(drop);
-        self.changing()?.indivisibly(|| objects.iter().try_for_each(delete))
+        let mut ties = Ties::default();
+        self.changing()?.indivisibly(|| {
+            objects.iter().try_for_each(|&at| self.delete(&*self.object(at)?, &mut ties).map(drop))?;
+            ties.cut(self)
+        })
     }
 
     /// Frees an object, and returns the objects that have lost a link by that.
-    fn delete(&self, object: &Object) -> Result<Vec<Address>> {
-        let mut remains = skip_damage(self.remains(object))?.unwrap_or_default();
+    fn delete(&self, object: &Object, ties: &mut Ties) -> Result<Vec<Address>> {
+        let mut remains = skip_damage(self.remains(object, ties))?.unwrap_or_default();
         remains.held.extend(skip_damage(self.unwatch(object.address()))?.unwrap_or_default());
         self.changing()?.changed.discard(object.address());
         self.changing()?.borrowers.close_account(object.address());
@@ -108,7 +113,7 @@ impl View {
         Ok(remains.held)
     }
 
-    fn remains(&self, object: &Object) -> Result<Remains> {
+    fn remains(&self, object: &Object, ties: &mut Ties) -> Result<Remains> {
         let mut remains = Remains::default();
         object_extents(self, &object.header, &mut |address, size| {
             remains.extents.push((address, size));
@@ -119,6 +124,7 @@ impl View {
         }
         for attribute in object.attributes(self)?.list(self)? {
             remains.held.extend(attribute.shared_owner(self.widths())?);
+            ties.note(self, object.address(), &attribute)?;
             remains.values.extend(self.heap_value_of(&attribute)?);
         }
         if let Some(layout) = object.header.body(self, MessageKind::LAYOUT)?
@@ -139,7 +145,7 @@ impl View {
 }
 
 /// A damaged object can lose its link like any other. Its space is then left alone, as its extent is not known.
-pub(super) fn skip_damage<T>(result: Result<T>) -> Result<Option<T>> {
+pub(crate) fn skip_damage<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => Ok(None),
         result => result.map(Some),

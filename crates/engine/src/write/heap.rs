@@ -50,7 +50,7 @@ pub(super) fn for_each_pointer(
 }
 
 impl View {
-    pub(super) fn store_in_heap(&self, bytes: &[u8]) -> Result<HeapId> {
+    pub(crate) fn store_in_heap(&self, bytes: &[u8]) -> Result<HeapId> {
         let mut heap = lock(&self.changing()?.heap);
         let id = heap.writer.insert(self, bytes)?;
         heap.own.insert(id.collection);

@@ -25,6 +25,7 @@ mod writer;
 pub(crate) use commit::{begin, commit, create_root, finish, rollback};
 pub(crate) use create::empty_chunks;
 pub use create::{NewDataset, NewLayout, StoredType};
+pub(crate) use delete::skip_damage;
 pub use editor::Editor;
 pub use elements::Elements;
 pub use loans::Loans;

@@ -15,6 +15,7 @@ use super::heap::Heap;
 use super::loans::Borrowers;
 use super::space::SpaceSearch;
 use crate::runtime::{Guarded, lock};
+use crate::scales::Survey;
 use crate::{Error, ErrorKind, Options, Result, View};
 
 const PROVEN_PIPELINES: usize = 64;
@@ -56,6 +57,7 @@ pub(crate) struct Writer {
     pub(super) proven: Mutex<VecDeque<Vec<Filter>>>,
     pub(super) heap: Mutex<Heap>,
     pub(super) search: SpaceSearch,
+    pub(crate) scales: Mutex<Survey>,
     lifetimes: Guarded<Lifetimes>,
 }
 
@@ -99,6 +101,7 @@ impl Writer {
             proven: Mutex::default(),
             heap: Mutex::default(),
             search: SpaceSearch::done(),
+            scales: Mutex::default(),
             lifetimes: Guarded::new(),
         }
     }
@@ -139,6 +142,14 @@ impl Writer {
         self.lifetimes.lock()
     }
 
+    /// Whether a header at this address cannot be one that another library has deleted.
+    pub(crate) fn vouches_for(&self, address: Address) -> bool {
+        let lifetimes = self.lifetimes();
+        self.first_superblock.is_none()
+            || lifetimes.created.contains(&address)
+            || lifetimes.orphans.contains(&address)
+    }
+
     pub(super) fn check_whole(&self) -> Result<()> {
         if self.torn.load(Relaxed) {
             let message =
@@ -154,7 +165,7 @@ impl Writer {
     }
 
     /// Runs steps that only make sense together. If they stop after one has written, nothing more is committed.
-    pub(super) fn indivisibly<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn indivisibly<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
         let (writes, was_torn) = (self.structure_writes.load(Relaxed), self.torn.swap(true, Relaxed));
         let result = crate::runtime::host::uninterrupted(steps);
         if result.is_ok() || self.structure_writes.load(Relaxed) == writes {

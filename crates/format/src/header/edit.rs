@@ -66,7 +66,7 @@ impl ObjectHeader {
     }
 
     /// Fails if no edit can be stored, for callers that write other structures first.
-    pub(crate) fn check_editable(&self, widths: Widths) -> Result<()> {
+    pub fn check_editable(&self, widths: Widths) -> Result<()> {
         for message in &self.messages {
             if !message.kind.is_known() && message.flags & FAIL_IF_UNKNOWN_TO_WRITER != 0 {
                 let kind = message.kind.0;

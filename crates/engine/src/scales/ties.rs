@@ -1,0 +1,65 @@
+//! Taking deleted datasets out of the lists of those that stay.
+
+use foldhash::HashSet;
+use hyperslab_format::Address;
+use hyperslab_format::message::Attribute;
+
+use super::{AXIS_NUMBERS, AXIS_SCALES, SCALE_USERS, Users};
+use crate::write::skip_damage;
+use crate::{Result, View};
+
+/// The ties of datasets that are being deleted. They are cut together, so that no list is written twice.
+#[derive(Default)]
+pub struct Ties {
+    deleted: HashSet<Address>,
+    scales: Vec<Address>,
+    users: Vec<Address>,
+}
+
+impl Ties {
+    /// Takes note of one attribute of an object that is about to go.
+    #[inline]
+    pub fn note(&mut self, view: &View, object: Address, attribute: &Attribute) -> Result<()> {
+        match attribute.name() {
+            AXIS_SCALES => {
+                let axes = skip_damage(view.axis_scales(attribute))?.flatten();
+                self.scales.extend(axes.into_iter().flatten().flatten());
+            }
+            SCALE_USERS => {
+                let users = skip_damage(Users::parse(view, attribute))?.flatten();
+                self.users.extend(users.iter().flat_map(Users::datasets));
+            }
+            _ => return Ok(()),
+        }
+        self.deleted.insert(object);
+        Ok(())
+    }
+
+    pub fn cut(self, view: &View) -> Result<()> {
+        let Self { deleted, mut scales, mut users } = self;
+        if deleted.is_empty() {
+            return Ok(());
+        }
+        let stays = |address| !deleted.contains(&address);
+        scales.retain(|&scale| stays(scale));
+        users.retain(|&user| stays(user));
+        for scale in view.living_datasets(scales)? {
+            if let Some(mut users) = view.parsed(&*view.object(scale)?, SCALE_USERS, Users::parse)?
+                && users.retain(stays)
+            {
+                view.set_users(scale, &users)?;
+            }
+        }
+        for user in view.living_datasets(users)? {
+            if let Some(mut axes) = view.parsed(&*view.object(user)?, AXIS_SCALES, View::axis_scales)?
+                && !axes.iter().flatten().all(|&scale| stays(scale))
+            {
+                axes.iter_mut().for_each(|scales| scales.retain(|&scale| stays(scale)));
+                view.set_axis_scales(user, &axes)?;
+                // netCDF trusts these numbers before the references.
+                view.discard_attribute(user, AXIS_NUMBERS)?;
+            }
+        }
+        Ok(())
+    }
+}

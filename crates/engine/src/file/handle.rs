@@ -40,6 +40,7 @@ pub struct File {
     pub(super) options: Options,
     pub(super) writable: bool,
     pub(super) open: AtomicBool,
+    pub(super) referrers: super::referrer::Referrers,
 }
 
 fn closed() -> Error {

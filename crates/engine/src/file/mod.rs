@@ -7,6 +7,7 @@ mod metadata;
 mod open;
 mod options;
 mod probe;
+mod referrer;
 mod registry;
 mod related;
 mod stats;

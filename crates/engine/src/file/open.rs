@@ -10,6 +10,7 @@ use hyperslab_format::{Address, Superblock, refusal_to_edit};
 use hyperslab_storage::{
     self as storage, Access, FileStorage, IfExists, NewFile, Snapshot, Storage, Transaction,
 };
+use once_cell::race::OnceBox;
 
 use super::handle::Shared;
 use super::probe::{end_of_used_space, locate, superblock_bytes};
@@ -50,7 +51,14 @@ impl File {
             Origin::Hosted(storage, name) => (opening.open_hosted(storage, mode), name.into()),
         });
         let shared = shared.map_err(|error| error.at(&name.to_string_lossy(), None))?;
-        let file = Self { shared, name, options, writable: mode != Mode::Read, open: AtomicBool::new(true) };
+        let file = Self {
+            shared,
+            name,
+            options,
+            writable: mode != Mode::Read,
+            open: AtomicBool::new(true),
+            referrers: OnceBox::new(),
+        };
         if options.sync && file.writable {
             // The handle that opened the file first may not have asked for this.
             let start = |writer: &Writer| writer.transaction.start_syncing();

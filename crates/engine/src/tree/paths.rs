@@ -121,6 +121,7 @@ impl Reader<'_> {
         if std::sync::Arc::ptr_eq(file.shared(), self.node.file().shared()) {
             self.get(b"/")
         } else {
+            file.note_referrer(self.node.file());
             file.root()
         }
     }

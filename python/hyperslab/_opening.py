@@ -7,6 +7,7 @@ from typing import Any
 
 from ._creation import refuse_unsupported
 from ._native import Handle
+from ._remote import is_remote
 
 MODES = {"r": "r", "r+": "r+", "w": "w", "w-": "x", "x": "x", "a": "a"}
 
@@ -77,7 +78,7 @@ def apply_driver(source: Any, mode: str, driver: str | None, keywords: dict[str,
         if "fileobj" not in keywords:
             raise ValueError("The driver 'fileobj' needs a file object")
         return keywords["fileobj"], mode
-    elif driver == "core" and mode != "r" and not keywords.get("backing_store", True):
+    elif driver == "core" and mode != "r" and not (keywords.get("backing_store", True) or is_remote(source)):
         return _copy_in_memory(source, mode)
     return source, mode
 

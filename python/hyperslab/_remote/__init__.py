@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from .._extras import require
 from .._native import Handle
+from .secrets import scrubbed, shown
 
 # A scheme of one letter is a drive. fsspec chains schemes with "::".
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
@@ -22,6 +23,11 @@ def is_remote(source: Any) -> bool:
     return spec is not None and isinstance(source, spec.AbstractBufferedFile)
 
 
+def shown_name(name: str) -> str:
+    """A path as it is, and a URL without its password and query. Messages and reports name a source by this."""
+    return shown(name) if is_remote(name) else name
+
+
 def connect(source: Any, mode: str, swmr: bool, storage_options: dict[str, Any] | None) -> Any:
     """What `open_handle` takes for a remote source."""
     if mode != "r":
@@ -34,7 +40,25 @@ def connect(source: Any, mode: str, swmr: bool, storage_options: dict[str, Any] 
     from .protocols import for_file_object, for_url
 
     protocol = for_url(source, storage_options or {}) if isinstance(source, str) else for_file_object(source)
-    return source if protocol is None else RemoteFile(protocol)
+    if protocol is not None:
+        return RemoteFile(protocol)
+    return source if shown(source.path) == source.path else _Discreet(source)
+
+
+class _Discreet:
+    """A file object whose own `repr`, which would be the file's name, holds a secret."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Discreet, (self._file,)
+
+    def __repr__(self) -> str:
+        return scrubbed(repr(self._file), self._file.path)
 
 
 def open_handle(source: Any, mode: str, **options: Any) -> Handle:

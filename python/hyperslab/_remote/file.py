@@ -5,14 +5,15 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from .._native import RangeSource
+from .base import Protocol, Version
 from .fetch import check_version, fetch, request
-from .protocols import IN_FLIGHT, Protocol, Version
+from .pool import IN_FLIGHT, pool
 
 _BLOCK = 256 << 10
 _FIRST_READ = 4 * _BLOCK
@@ -23,12 +24,6 @@ _LARGEST_REQUEST = 4 << 20
 # Fetching a gap of this size is quicker than another request; but a batch fetches only so much in vain.
 _LARGEST_GAP = 128 << 10
 _ALL_GAPS = 16 << 20
-
-
-@cache
-def _pool(pid: int) -> ThreadPoolExecutor:
-    """Its threads mostly wait, so there are more of them than cores. A forked child needs its own."""
-    return ThreadPoolExecutor(IN_FLIGHT, "hyperslab-remote")
 
 
 class _Span(NamedTuple):
@@ -102,9 +97,10 @@ def merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
 class RemoteFile(RangeSource):
     def __init__(self, protocol: Protocol, version: Version | None = None) -> None:
         """With a `version`, the file must still be that one."""
-        first = request(protocol, 0, _FIRST_READ)
-        check_version(protocol, first.version, version or first.version)
-        self._protocol, self._version, self.size = protocol, first.version, first.version.size
+        first = request(protocol, 0, _FIRST_READ, version)
+        version = version or first.version
+        check_version(protocol, first.version, version)
+        self._protocol, self._version, self.size = protocol, version, version.size
         self._own = _Held()
         length = self.size if len(first.data) >= self.size else len(first.data) // _BLOCK * _BLOCK
         if length:
@@ -123,9 +119,7 @@ class RemoteFile(RangeSource):
         return self._own
 
     def _start(self, start: int, stop: int) -> _Span:
-        return _Span(
-            start, stop, _pool(os.getpid()).submit(fetch, self._protocol, self._version, start, stop)
-        )
+        return _Span(start, stop, pool("requests").submit(fetch, self._protocol, self._version, start, stop))
 
     def announce(self, ranges: list[tuple[int, int]]) -> Callable[[], None]:
         """Starts to fetch the ranges, and keeps them until the returned function is called."""

@@ -6,7 +6,7 @@ import warnings
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from . import _commits, _native, _opening, _remote
 from ._group import Group
@@ -39,7 +39,8 @@ class File(Group):
     - `strict=False` clips, cuts and fills in silence where h5py does.
     - `sync=True` makes commits survive a power failure as well as a kill.
     - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
-    - `follow_external=False` never opens the other files that this one names.
+    - `follow_external=False` never opens the other files that this one names. Raw external storage is
+      followed only below this file's directory, unless `follow_external="anywhere"`.
     - `storage_options` go to the fsspec file system of a URL, which can only be read.
     - `node_cache_slots` and `metadata_cache_bytes` bound what is remembered of the tree.
 
@@ -64,7 +65,7 @@ class File(Group):
         locking: bool | str | None = None,
         strict: bool = True,
         sync: bool = False,
-        follow_external: bool = True,
+        follow_external: bool | Literal["anywhere"] = True,
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
         storage_options: dict[str, Any] | None = None,
@@ -98,7 +99,7 @@ class File(Group):
             sync=bool(sync),
             live=bool(swmr) and mode == "r",
             locking=_opening.resolve_locking(locking),
-            follow_external=bool(follow_external),
+            follow_external=follow_external if isinstance(follow_external, str) else bool(follow_external),
             userblock_size=0 if userblock_size is None else _opening.resolve_userblock(userblock_size, mode),
             track_order=tracks_order(track_order),
         )

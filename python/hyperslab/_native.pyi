@@ -205,7 +205,7 @@ class Handle:
         sync: bool = False,
         live: bool = False,
         locking: bool = True,
-        follow_external: bool = True,
+        follow_external: bool | Literal["anywhere"] = ...,
         userblock_size: int = 0,
         track_order: bool = False,
     ) -> Self:

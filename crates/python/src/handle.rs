@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hyperslab_engine::{File, Mode, NodeCache, Options, Origin};
+use hyperslab_engine::{File, FollowExternal, Mode, NodeCache, Options, Origin};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyString};
@@ -13,6 +13,26 @@ use crate::file_object::FileObject;
 use crate::node::Node;
 use crate::remote::{RangeSource, Remote};
 
+/// The keyword `follow_external`.
+#[derive(FromPyObject)]
+enum Follow {
+    Flag(bool),
+    Word(String),
+}
+
+impl Follow {
+    fn parse(self) -> PyResult<FollowExternal> {
+        match self {
+            Self::Flag(false) => Ok(FollowExternal::Never),
+            Self::Flag(true) => Ok(FollowExternal::Confined),
+            Self::Word(word) if word == "anywhere" => Ok(FollowExternal::Anywhere),
+            Self::Word(word) => Err(PyValueError::new_err(format!(
+                "follow_external must be True, False or \"anywhere\", not {word:?}"
+            ))),
+        }
+    }
+}
+
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Handle(pub Arc<File>);
 
@@ -21,7 +41,7 @@ impl Handle {
     #[new]
     #[pyo3(signature = (
         source, mode, *, node_cache_slots=None, metadata_cache_bytes=None, strict=true, sync=false, live=false,
-        locking=true, follow_external=true, userblock_size=0, track_order=false
+        locking=true, follow_external=Follow::Flag(true), userblock_size=0, track_order=false
     ))]
     #[expect(clippy::too_many_arguments, reason = "these are the keywords of `File`")]
     fn new(
@@ -33,7 +53,7 @@ impl Handle {
         sync: bool,
         live: bool,
         locking: bool,
-        follow_external: bool,
+        follow_external: Follow,
         userblock_size: u64,
         track_order: bool,
     ) -> PyResult<Self> {
@@ -59,7 +79,7 @@ impl Handle {
             sync,
             live,
             locking,
-            follow_external,
+            follow_external: follow_external.parse()?,
             userblock_size,
             track_order,
         };
@@ -113,9 +133,12 @@ impl Handle {
             ("sync", sync),
             ("live", live),
             ("locking", locking),
-            ("follow_external", follow_external),
+            ("follow_external", follow_external != FollowExternal::Never),
         ];
         let options = flags.into_py_dict(py)?;
+        if follow_external == FollowExternal::Anywhere {
+            options.set_item("follow_external", "anywhere")?;
+        }
         let slots = match node_cache {
             NodeCache::AtMost(slots) => slots as i128,
             NodeCache::WarnPast(slots) => -(slots as i128),

@@ -7,6 +7,7 @@ use hyperslab_format::{HeaderOptions, MessageKind, ObjectHeader, VirtualMapping}
 use super::Recipe;
 use super::copier::{Copier, is_unreadable};
 use super::pointers::{refit, type_message};
+use crate::dataset::raw_files::RawFiles;
 use crate::runtime::buffer;
 use crate::write::empty_chunks;
 use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, View};
@@ -134,6 +135,10 @@ impl<'a> Copier<'a> {
             return Err(Error::unsupported(
                 "its external files hold pointers, which mean nothing in another file",
             ));
+        }
+        if !dataset.external.is_empty() {
+            let copy = RawFiles::new(self.editor.node.file(), &target);
+            RawFiles::new(source.node.file(), &dataset).pass_on(&copy)?;
         }
         if let Some(other) = self.recipe(&dataset).and_then(|recipe| recipe.elements.as_ref()) {
             return other.read(|other| {

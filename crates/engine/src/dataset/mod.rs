@@ -4,6 +4,7 @@ pub(crate) mod cache;
 mod chunks;
 mod description;
 mod pipeline;
+pub(crate) mod raw_files;
 
 pub use chunks::StoredChunk;
 pub use description::Dataset;

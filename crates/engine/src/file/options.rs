@@ -20,6 +20,15 @@ pub enum NodeCache {
     WarnPast(usize),
 }
 
+/// Which other files a file's links, virtual sources and external storage may open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FollowExternal {
+    Never,
+    /// HDF5 files anywhere, but raw files only below the file's own folder or `HDF5_EXTFILE_PREFIX`.
+    Confined,
+    Anywhere,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub node_cache: NodeCache,
@@ -31,8 +40,7 @@ pub struct Options {
     /// Whether to follow a writer in another process, without a lock.
     pub live: bool,
     pub locking: bool,
-    /// Whether links, virtual sources and external storage may open other files.
-    pub follow_external: bool,
+    pub follow_external: FollowExternal,
     /// For new files: the bytes left free before the superblock, and the root group's order.
     pub userblock_size: u64,
     pub track_order: bool,
@@ -47,7 +55,7 @@ impl Default for Options {
             sync: false,
             live: false,
             locking: true,
-            follow_external: true,
+            follow_external: FollowExternal::Confined,
             userblock_size: 0,
             track_order: false,
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use hyperslab_format::{Address, Collection};
 
-use super::{File, Mode, Origin, View};
+use super::{File, FollowExternal, Mode, Origin, View};
 use crate::error::quoted;
 use crate::runtime::{Guarded, Lru};
 use crate::{Error, ErrorKind, Result};
@@ -26,7 +26,6 @@ pub(crate) enum Relation {
     VirtualSource,
     /// A virtual source that is being written to.
     VirtualTarget,
-    RawData,
 }
 
 #[derive(Default)]
@@ -45,7 +44,9 @@ impl Related {
             Relation::Link => self.linked.lock().get(&key).and_then(Weak::upgrade),
             _ => self.sources.lock().get(&key).cloned(),
         };
-        if let Some(file) = known.filter(|file| file.is_open()) {
+        // Handles that share a writer share these files too, and need not trust alike.
+        let follows = parent.options().follow_external;
+        if let Some(file) = known.filter(|file| file.is_open() && file.options().follow_external == follows) {
             return Ok(file);
         }
         let mode =
@@ -112,27 +113,36 @@ impl View {
 }
 
 #[cfg(unix)]
-fn path_of(name: &[u8]) -> PathBuf {
+pub(crate) fn path_of(name: &[u8]) -> PathBuf {
     <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into()
 }
 
 #[cfg(not(unix))]
-fn path_of(name: &[u8]) -> PathBuf {
+pub(crate) fn path_of(name: &[u8]) -> PathBuf {
     String::from_utf8_lossy(name).into_owned().into()
 }
 
+/// The folders in an environment variable, in which `${ORIGIN}` stands for the folder of the file.
+pub(crate) fn prefixes(variable: &str, origin: Option<&Path>) -> Vec<PathBuf> {
+    let expand = |prefix: PathBuf| match prefix.strip_prefix("${ORIGIN}") {
+        Ok(rest) => origin.map(|folder| folder.join(rest)),
+        Err(_) => Some(prefix),
+    };
+    std::env::var_os(variable).iter().flat_map(std::env::split_paths).filter_map(expand).collect()
+}
+
 impl File {
-    /// Opens the first of the places where the file `name` may be.
-    pub(crate) fn search<T>(
-        &self,
-        relation: Relation,
-        name: &[u8],
-        open: impl Fn(&Path) -> Result<T>,
-    ) -> Result<T> {
-        if !self.options().follow_external {
+    pub(crate) fn check_follows(&self, name: &[u8]) -> Result<()> {
+        if self.options().follow_external == FollowExternal::Never {
             let message = format!("it names the file {}, and follow_external is off", quoted(name));
             return Err(Error::io(IoKind::PermissionDenied, message));
         }
+        Ok(())
+    }
+
+    /// Opens the first of the places where the file `name` may be.
+    fn search<T>(&self, relation: Relation, name: &[u8], open: impl Fn(&Path) -> Result<T>) -> Result<T> {
+        self.check_follows(name)?;
         for path in self.candidates(relation, &path_of(name)) {
             match open(&path) {
                 Err(error) if error.is_absence() => {}
@@ -149,24 +159,11 @@ impl File {
         let variable = match relation {
             Relation::Link => "HDF5_EXT_PREFIX",
             Relation::VirtualSource | Relation::VirtualTarget => "HDF5_VDS_PREFIX",
-            Relation::RawData => "HDF5_EXTFILE_PREFIX",
         };
-        for prefix in std::env::var_os(variable).iter().flat_map(std::env::split_paths) {
-            paths.push(
-                prefix
-                    .strip_prefix("${ORIGIN}")
-                    .map_or(prefix.clone(), |rest| folder.join(rest))
-                    .join(relative),
-            );
-        }
-        match relation {
-            // Raw data has nothing to tell a namesake from the real file, so only its own name is tried.
-            Relation::RawData if name.is_absolute() => paths.truncate(1),
-            Relation::RawData => paths.extend([relative.into(), folder.join(relative)]),
-            _ => paths.extend([folder.join(relative), relative.into()]),
-        }
-        let relative = (relation != Relation::RawData).then(|| relative.to_path_buf());
-        let beside_link_target = move || Some(self.path()?.canonicalize().ok()?.with_file_name(relative?));
+        paths.extend(prefixes(variable, Some(folder)).iter().map(|prefix| prefix.join(relative)));
+        paths.extend([folder.join(relative), relative.into()]);
+        let relative = relative.to_path_buf();
+        let beside_link_target = move || Some(self.path()?.canonicalize().ok()?.with_file_name(relative));
         paths.into_iter().chain(std::iter::once_with(beside_link_target).flatten())
     }
 }

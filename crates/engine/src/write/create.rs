@@ -11,6 +11,7 @@ use hyperslab_format::{
 use smallvec::SmallVec;
 
 use super::{Editor, Elements};
+use crate::dataset::raw_files;
 use crate::{Error, Reader, Result, Selection, View};
 
 /// The type of a new dataset or attribute.
@@ -246,6 +247,9 @@ impl Editor<'_> {
             .write_header(self.view, (&datatype, new.stored.named.is_some()), &layout, extra, options)
             .inspect_err(|_| drop(array.map(|address| self.view.release(address, new.bytes()))))?;
         let address = self.view.adopt(header)?.address();
+        if let NewLayout::External(files) = &new.layout {
+            raw_files::trust(self.node.file(), address, files);
+        }
         new.stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
         if let Some(elements) = unwritten {
             let node = self.reader()?.dereference(address)?;

@@ -8,12 +8,13 @@ use hyperslab_format::{Address, MessageKind};
 use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::{Editor, Elements};
-use crate::file::Relation;
+use crate::dataset::raw_files::RawFiles;
+use crate::error::quoted;
 use crate::read::{byte_ranges, stretches};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, pool};
 use crate::select::{Nest, Piece};
-use crate::{Dataset, Error, Result, Selection, View};
+use crate::{Dataset, Error, File, Result, Selection, View};
 
 /// How much is converted or merged at a time.
 const WINDOW_BYTES: usize = 1 << 20;
@@ -37,34 +38,38 @@ impl Array for Contiguous<'_> {
 }
 
 /// Raw files, which are written at once and are no part of any commit.
-struct External<'a>(&'a Editor<'a>, &'a Dataset);
+struct External<'a>(RawFiles<'a>, &'a Dataset);
 
-impl External<'_> {
-    fn open(&self, name: &[u8]) -> Result<FileStorage> {
-        let (file, open) = (self.0.node.file(), |path: &_| Ok(FileStorage::open(path, Access::Write)?));
-        match file.search(Relation::RawData, name, open) {
-            Err(error) if error.is_absence() => file.search(Relation::RawData, name, |path| {
-                match OpenOptions::new().write(true).create_new(true).open(path) {
-                    Err(error) if error.kind() != IoKind::AlreadyExists => Err(error.into()),
-                    _ => open(path),
-                }
-            }),
-            found => found,
-        }
+impl<'a> External<'a> {
+    /// Fails before anything is written if one of the files is out of bounds.
+    fn new(file: &'a File, dataset: &'a Dataset) -> Result<Self> {
+        let files = RawFiles::new(file, dataset);
+        (0..dataset.external.len()).try_for_each(|number| files.path(number).map(drop))?;
+        Ok(Self(files, dataset))
+    }
+
+    fn open(&self, number: usize) -> Result<FileStorage> {
+        let path = self.0.path(number)?;
+        let opened = match OpenOptions::new().write(true).create_new(true).open(path) {
+            Err(error) if error.kind() != IoKind::AlreadyExists => Err(error),
+            _ => FileStorage::open(path, Access::Write),
+        };
+        let name = &self.1.external[number].name;
+        opened.map_err(|error| Error::from(error).during(format_args!("the file {}", quoted(name))))
     }
 }
 
 impl Array for External<'_> {
     fn read(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
         bytes.fill(0);
-        stretches(&self.1.external, start as u64, bytes.len()).try_for_each(|(file, offset, part)| {
-            Ok(self.open(&file.name)?.read_at(offset, &mut bytes[part]).map(drop)?)
+        stretches(&self.1.external, start as u64, bytes.len()).try_for_each(|(number, offset, part)| {
+            Ok(self.open(number)?.read_at(offset, &mut bytes[part]).map(drop)?)
         })
     }
 
     fn write(&self, start: usize, bytes: &[u8]) -> Result<()> {
         stretches(&self.1.external, start as u64, bytes.len())
-            .try_for_each(|(file, offset, part)| Ok(self.open(&file.name)?.write_at(offset, &bytes[part])?))
+            .try_for_each(|(number, offset, part)| Ok(self.open(number)?.write_at(offset, &bytes[part])?))
     }
 }
 
@@ -145,7 +150,8 @@ impl Editor<'_> {
                 Layout::Compact(bytes.into())
             }
             _ if !dataset.external.is_empty() => {
-                return host::uninterrupted(|| write(&External(self, dataset), &nest, elements));
+                let files = External::new(self.node.file(), dataset)?;
+                return host::uninterrupted(|| write(&files, &nest, elements));
             }
             Layout::Contiguous { address: Some(address), .. } => {
                 return self.indivisibly(|| {

@@ -13,7 +13,7 @@ use crate::{Error, Result, Sink, Source, VisitExtent};
 const STRUCTURE: &str = "external file list";
 
 /// A stretch of a raw file. A dataset's bytes are its stretches, one after another.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ExternalFile {
     pub name: Vec<u8>,
     pub offset: u64,

@@ -265,4 +265,6 @@ def recover(path: Any) -> str:
     Returns "finished" if it completed an interrupted commit, "trimmed" if it cut off uncommitted data, and
     "clean" if there was nothing to do.
     """
+    if _remote.is_remote(path):
+        raise ValueError(f"{_remote.shown_name(path)}: a remote file can only be read; recover a local copy")
     return _native.recover(os.fsdecode(path))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from ._inputs import Input, refuse_inputs
-from ._remote import is_remote
+from ._remote import is_remote, shown_name
 from ._units import byte_count
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -73,7 +73,7 @@ def _check(path: str, replace: bool) -> None:
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a directory")
     if is_remote(path):
-        raise ValueError(f"{path} is not a local path; write a local file and upload it")
+        raise ValueError(f"{shown_name(path)} is not a local path; write a local file and upload it")
     if not os.path.basename(path):
         raise ValueError(f"{path!r} is not the name of a file")
     if os.path.exists(path) and not os.path.isfile(path):

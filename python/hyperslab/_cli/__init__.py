@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from .output import FILE_ERRORS, explain, printable
+from .output import FILE_ERRORS, explain, hide_secrets_of, printable
 
 _NAMES = (
     *("demo", "diff", "inspect", "integrate", "ls", "query"),
@@ -35,6 +35,7 @@ class _LazyCommands(Mapping[str, click.Command]):
 
 class _Program(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        hide_secrets_of(args)
         if not args:
             return super().parse_args(ctx, args)  # This shows the help.
         with _errors_in_one_line():

@@ -13,6 +13,7 @@ import click
 import numpy as np
 
 from .. import _names
+from .._remote import shown_name
 from .._units import byte_count as byte_count
 from .._whole_file import whole_file as whole_file
 
@@ -22,9 +23,22 @@ _LONG_BYTES = 64 << 20
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+# What is printed in place of each of the command's URLs that has a password or a query.
+_shown_urls: dict[str, str] = {}
+
+
+def hide_secrets_of(arguments: Sequence[str]) -> None:
+    words = [word.partition("=")[2] if word.startswith("--") else word for word in arguments]
+    _shown_urls.clear()
+    for word in sorted(words, key=len, reverse=True):
+        if shown_name(word) != word:
+            _shown_urls[word] = shown_name(word)
+
 
 def printable(text: str) -> str:
     """Escapes whatever could move the cursor, or cannot be encoded. Names in a file are not to be trusted."""
+    for url, shown in _shown_urls.items():
+        text = text.replace(url, shown)
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
@@ -65,7 +79,9 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, bytes):
         return _names.as_text(value)
-    return value if value is None or isinstance(value, int | str) else str(value)
+    if isinstance(value, str):
+        return _shown_urls.get(value, value)
+    return value if value is None or isinstance(value, int) else str(value)
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
@@ -108,7 +124,7 @@ def say_findings(label: str, findings: Sequence[dict[str, str]]) -> None:
 
 def say_repack_command(file: str, options: Sequence[str]) -> None:
     """On one line, to be pasted into a POSIX shell."""
-    source = os.path.join(os.curdir, file) if file.startswith("-") else file
+    source = os.path.join(os.curdir, file) if file.startswith("-") else shown_name(file)
     say("  " + " ".join(map(_shell_word, ["hyperslab", "repack", source, "repacked.h5", *options])))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _inventory
 from .._file import File
 from .._native import Node
-from .._remote import is_remote
+from .._remote import is_remote, shown_name
 from .._whole_file import whole_file
 from . import neighbours, survey, tables
 from .plan import Recipe, plan
@@ -90,7 +90,7 @@ def repack(
             with open(draft, "r+b") as file:
                 file.write(user_block)
         return {
-            "source": source,
+            "source": shown_name(source),
             "target": target,
             "source_bytes": stored_size(original),
             "target_bytes": os.path.getsize(target),

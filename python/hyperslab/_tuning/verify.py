@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from .._file import File
+from .._remote import shown_name
 from . import survey, tables
 from .sources import Path, open_remains, stored_bytes
 from .survey import Finding, Progress
@@ -28,7 +29,7 @@ def verify(path: Path, *, progress: Progress | None = None) -> dict[str, Any]:
         damage += [*found, *tables.index_damage(root)]
         warnings: list[Finding] = [("/", "the file", _INTERRUPTED)] if _is_in_commit(file) else []
     return {
-        "file": name,
+        "file": shown_name(name),
         "ok": not damage,
         "objects": objects,
         "chunks": chunks,

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _creation, _opening
 from ._aliases import Name
+from ._atomic import computed, of_one_state
 from ._compression import compression_keywords
 from ._creation import refuse_unsupported, resolve_contents
 from ._dataset import Dataset, wrap_dataset
@@ -115,9 +116,10 @@ class Group(HLObject, NameMapping):
 
     def require_group(self, name: Name) -> "Group":
         """Opens the group, or creates it."""
-        if name not in self:
-            return self.create_group(name)
-        group = self[name]
+        with self._node.exclusive():
+            if name not in self:
+                return self.create_group(name)
+            group = self[name]
         if not isinstance(group, Group):
             raise TypeError(f"Incompatible object ({type(group).__name__}) already exists")
         return group
@@ -159,28 +161,12 @@ class Group(HLObject, NameMapping):
         self, name: Name, shape: Any, dtype: Any, exact: bool = False, **kwds: Any
     ) -> Dataset:
         """Opens the dataset if it has this shape (or `maxshape`) and can hold this dtype, or creates it."""
-        if name not in self:
-            return self.create_dataset(name, shape, dtype, **kwds)
-        dataset = self[name]
-        if not isinstance(dataset, Dataset):
-            raise TypeError(f"Incompatible object ({type(dataset).__name__}) already exists")
-        if dataset.external:
-            refuse_unsupported("efile_prefix", kwds.get("efile_prefix"))
-        if dataset.is_virtual:
-            refuse_unsupported("virtual_prefix", kwds.get("virtual_prefix"))
-        if (None if shape is None else as_shape(shape)) != dataset.shape:
-            if "maxshape" not in kwds:
-                raise TypeError(f"Shapes do not match (existing {dataset.shape} vs new {shape})")
-            if kwds["maxshape"] != dataset.maxshape:
-                raise TypeError(
-                    f"Max shapes do not match (existing {dataset.maxshape} vs new {kwds['maxshape']})"
-                )
-        wanted = storage_dtype(dtype)
-        if exact and wanted != dataset.dtype:
-            raise TypeError(f"Datatypes do not exactly match (existing {dataset.dtype} vs new {dtype})")
-        if not np.can_cast(wanted, dataset.dtype):
-            raise TypeError(f"Datatypes cannot be safely cast (existing {dataset.dtype} vs new {dtype})")
-        return dataset
+        if "data" in kwds and name not in self:
+            kwds["data"] = computed(kwds["data"])
+        with self._node.exclusive():
+            if name not in self:
+                return self.create_dataset(name, shape, dtype, **kwds)
+            return _matching_dataset(self[name], shape, dtype, exact, kwds)
 
     def create_dataset_like(self, name: Name | None, other: Dataset, **kwupdate: Any) -> Dataset:
         """Creates an unwritten dataset with the shape, type and storage of `other`, except as given."""
@@ -246,39 +232,79 @@ class Group(HLObject, NameMapping):
             group, path = self, dest
         if not path:
             raise ValueError("The copy needs a name")
-        if path in group:
-            raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
-        original._copy_to(
-            group,
-            path,
-            shallow=bool(shallow),
-            expand_soft=bool(expand_soft),
-            expand_external=bool(expand_external),
-            expand_refs=bool(expand_refs),
-            without_attrs=bool(without_attrs),
-        )
+        _refuse_existing(group, path)
+        try:
+            original._copy_to(
+                group,
+                path,
+                shallow=bool(shallow),
+                expand_soft=bool(expand_soft),
+                expand_external=bool(expand_external),
+                expand_refs=bool(expand_refs),
+                without_attrs=bool(without_attrs),
+            )
+        except ValueError:
+            # Another thread may have taken the name.
+            _refuse_existing(group, path)
+            raise
 
     def visit(self, func: Callable[[Any], Any]) -> Any:
         """Calls `func(path)` once for each object below, until it returns something other than None."""
-        return _first_result(func(path) for path, _ in walk(self._node))
+        paths = of_one_state(self._node, lambda: (path for path, _ in walk(self._node)))
+        return _first_result(func(path) for path in paths)
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Like `visit`, calling `func(path, object)`."""
-        return _first_result(
-            func(path, _WRAPPERS[node.kind](node)) for path, node in walk(self._node) if node
+        items = of_one_state(
+            self._node,
+            lambda: ((path, _WRAPPERS[node.kind](node)) for path, node in walk(self._node) if node),
         )
+        return _first_result(func(path, member) for path, member in items)
 
     def visit_links(self, func: Callable[[Any], Any]) -> Any:
         """Like `visit`, for every link of any kind."""
-        return _first_result(func(path) for path, _ in walk(self._node, every_link=True))
+        return _first_result(func(path) for path in of_one_state(self._node, self._link_paths))
 
     def visititems_links(self, func: Callable[[Any, Any], Any]) -> Any:
         """Like `visit_links`, calling `func(path, link)`."""
-        return self.visit_links(lambda path: func(path, read_link(self._node, path)))
+        items = of_one_state(
+            self._node, lambda: ((path, read_link(self._node, path)) for path in self._link_paths())
+        )
+        return _first_result(func(path, link) for path, link in items)
+
+    def _link_paths(self) -> Iterator[Name]:
+        return (path for path, _ in walk(self._node, every_link=True))
 
 
 class NameTakenError(OSError, ValueError):
     """h5py raises OSError for an assignment to a name that exists, and ValueError for a creation."""
+
+
+def _matching_dataset(dataset: object, shape: Any, dtype: Any, exact: bool, kwds: dict[str, Any]) -> Dataset:
+    if not isinstance(dataset, Dataset):
+        raise TypeError(f"Incompatible object ({type(dataset).__name__}) already exists")
+    if dataset.external:
+        refuse_unsupported("efile_prefix", kwds.get("efile_prefix"))
+    if dataset.is_virtual:
+        refuse_unsupported("virtual_prefix", kwds.get("virtual_prefix"))
+    if (None if shape is None else as_shape(shape)) != dataset.shape:
+        if "maxshape" not in kwds:
+            raise TypeError(f"Shapes do not match (existing {dataset.shape} vs new {shape})")
+        if kwds["maxshape"] != dataset.maxshape:
+            raise TypeError(
+                f"Max shapes do not match (existing {dataset.maxshape} vs new {kwds['maxshape']})"
+            )
+    wanted = storage_dtype(dtype)
+    if exact and wanted != dataset.dtype:
+        raise TypeError(f"Datatypes do not exactly match (existing {dataset.dtype} vs new {dtype})")
+    if not np.can_cast(wanted, dataset.dtype):
+        raise TypeError(f"Datatypes cannot be safely cast (existing {dataset.dtype} vs new {dtype})")
+    return dataset
+
+
+def _refuse_existing(group: Group, path: Name) -> None:
+    if path in group:
+        raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
 
 
 def _first_result(results: Iterator[Any]) -> Any:

@@ -3,6 +3,11 @@
 from collections.abc import ItemsView, Iterator, KeysView, MutableMapping, ValuesView
 from typing import Any
 
+from ._atomic import computed, of_one_state
+from ._native import Node
+
+_MISSING = object()
+
 
 class KeysViewHDF5(KeysView[Any]):
     __slots__ = ()
@@ -28,10 +33,12 @@ class ValuesViewHDF5(ValuesView[Any]):
         return any(value == member for member in self)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self._mapping.get, self._mapping)
+        mapping = self._mapping
+        return of_one_state(mapping._node, lambda: map(mapping.get, mapping))
 
     def __reversed__(self) -> Iterator[Any]:
-        return map(self._mapping.get, reversed(self._mapping))
+        mapping = self._mapping
+        return of_one_state(mapping._node, lambda: map(mapping.get, reversed(mapping)))
 
 
 class ItemsViewHDF5(ItemsView[Any, Any]):
@@ -42,18 +49,23 @@ class ItemsViewHDF5(ItemsView[Any, Any]):
 
     def __contains__(self, item: Any) -> bool:
         name, value = item
-        return name in self._mapping and bool(value == self._mapping.get(name))
+        with self._mapping._node.shared():
+            found = [self._mapping.get(name)] if name in self._mapping else []
+        return any(value == member for member in found)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        names = list(self._mapping)
-        return zip(names, map(self._mapping.get, names), strict=True)
+        return of_one_state(self._mapping._node, lambda: self._pairs(list(self._mapping)))
 
     def __reversed__(self) -> Iterator[tuple[Any, Any]]:
-        return ((name, self._mapping.get(name)) for name in reversed(self._mapping))
+        return of_one_state(self._mapping._node, lambda: self._pairs(list(reversed(self._mapping))))
+
+    def _pairs(self, names: list[Any]) -> Iterator[tuple[Any, Any]]:
+        return zip(names, map(self._mapping.get, names), strict=True)
 
 
 class NameMapping(MutableMapping[Any, Any]):
     __slots__ = ()
+    _node: Node
 
     def keys(self) -> KeysViewHDF5:
         """The names."""
@@ -70,8 +82,29 @@ class NameMapping(MutableMapping[Any, Any]):
     def clear(self) -> None:
         """Deletes every name."""
         # The inherited method lists the names again for each one, and stops at a link that dangles.
-        for name in self:
-            del self[name]
+        with self._node.exclusive():
+            for name in self:
+                del self[name]
+
+    def pop(self, key: Any, default: Any = _MISSING) -> Any:
+        """Deletes the name and gives its value, or `default` if it is missing."""
+        with self._node.exclusive():
+            return super().pop(key) if default is _MISSING else super().pop(key, default)
+
+    def popitem(self) -> tuple[Any, Any]:
+        """Deletes the first name, and gives it with its value."""
+        with self._node.exclusive():
+            return super().popitem()
+
+    def setdefault(self, key: Any, default: Any = None) -> Any:
+        """The name's value. If it is missing, `default` is assigned to it and returned."""
+        value = default if key in self else computed(default)
+        with self._node.exclusive():
+            try:
+                return self[key]
+            except KeyError:
+                self[key] = value
+        return default
 
     def __reversed__(self) -> Iterator[Any]:
         return iter(list(self)[::-1])

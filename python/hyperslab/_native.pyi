@@ -33,6 +33,7 @@ __all__ = [
     "FileChangedError",
     "Handle",
     "History",
+    "Lock",
     "MissingFilterError",
     "Node",
     "Order",
@@ -239,12 +240,12 @@ class Handle:
         """Where its HDF5 data ends."""
 
     def flush(self) -> None:
-        """Commits, unless a transaction is open on the file."""
+        """Commits, unless this thread is in a transaction. Raises RuntimeError if another one is."""
 
     def rollback(self) -> None: ...
     def refresh(self) -> None: ...
     def close(self) -> None:
-        """Commits and closes: at the end of a transaction, if one is open on the file."""
+        """Commits and closes: at the end of this thread's transaction, if it is in one."""
 
 @disjoint_base
 class Transaction:
@@ -263,6 +264,13 @@ class Transaction:
     def __exit__(self, kind: object, failure: object, traceback: object, /) -> None: ...
     def _ended(self) -> None:
         """Called after each block, for subclasses."""
+
+@final
+class Lock:
+    """A `with` block on a file's lock. It must not wait for another thread, nor run the user's code."""
+
+    def __enter__(self) -> None: ...
+    def __exit__(self, kind: object, failure: object, traceback: object, /) -> None: ...
 
 def stop_callbacks() -> None:
     """Waits for other threads to leave filters and file objects, and lets none in again. For the exit."""
@@ -306,6 +314,19 @@ class Node:
         """The last link of the path, not followed. KeyError if there is none."""
 
     def contains(self, path: _Name) -> bool: ...
+    @property
+    def has_writer(self) -> bool:
+        """Whether this process has the file open for writing. If not, the two locks do nothing."""
+
+    def exclusive(self) -> Lock:
+        """Keeps other threads out of the file, so that several reads and changes are one step to them."""
+
+    def shared(self) -> Lock:
+        """Keeps all threads from changing the file, so that several reads see one state."""
+
+    def nearest_group(self, path: str | bytes) -> Node:
+        """The last group that exists on the way to `path`. Raises ValueError if that name is taken."""
+
     def link_count(self) -> int: ...
     def link_names(self) -> list[_Name]:
         """In creation order if that is tracked, else by name."""

@@ -3,6 +3,7 @@
 import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import h5py
 import hyperslab as hs
@@ -50,7 +51,8 @@ def test_transactions_of_threads_do_not_mix(path):
                     file.flush()
                     file.attrs["b"] += 1 // (number % 2)
             except ZeroDivisionError:
-                file.flush()
+                with suppress(RuntimeError):  # The next thread's transaction may have begun.
+                    file.flush()
 
     with hs.File(path, "w") as file, ThreadPoolExecutor(4) as pool:
         file.attrs.update(a=0, b=0)
@@ -59,14 +61,36 @@ def test_transactions_of_threads_do_not_mix(path):
         assert dict(file.attrs) == {"a": 2 * ROUNDS, "b": 2 * ROUNDS}
 
 
-def test_a_close_waits_for_the_end_of_another_threads_transaction(path):
-    file = hs.File(path, "w")
-    with file.transaction(), ThreadPoolExecutor(1) as pool:
-        file["x"] = 1
-        pool.submit(file.close).result()
-        file["y"] = 2
+@pytest.mark.parametrize("call", ["flush", "close", "rollback"])
+@pytest.mark.parametrize("handle", ["same", "other"])
+def test_only_a_transactions_own_thread_may_end_changes(path, call, handle):
+    with hs.File(path, "w") as file, ThreadPoolExecutor(1) as pool:
+        theirs = file if handle == "same" else hs.File(path, "r+")
+        with file.transaction():
+            file["x"] = 1
+            with pytest.raises(RuntimeError, match=f"{path.name}: cannot .* another thread's transaction"):
+                pool.submit(getattr(theirs, call)).result()
+            pool.submit(theirs.create_group, "y").result()
+            pool.submit(hs.File(path).close).result()
+        pool.submit(getattr(theirs, call)).result()
+        theirs.close()
     with h5py.File(path) as committed:
         assert list(committed) == ["x", "y"]
+
+
+def test_the_owners_flush_and_close_take_effect_at_the_end(path):
+    file = hs.File(path, "w")
+    file["before"] = 0
+    with file.transaction():
+        file["x"] = 1
+        file.flush()
+        file.close()
+        with h5py.File(path, locking=False) as committed:
+            assert list(committed) == ["before"]
+        file["y"] = 2
+    assert not file
+    with h5py.File(path) as committed:
+        assert list(committed) == ["before", "x", "y"]
 
 
 def test_a_transaction_that_is_abandoned_or_a_decorator(path):

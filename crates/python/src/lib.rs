@@ -12,6 +12,7 @@ mod handle;
 mod heap;
 mod host;
 mod index;
+mod lock;
 mod names;
 mod node;
 mod pickles;
@@ -49,6 +50,8 @@ mod _native {
     use crate::host::set_filter_hooks;
     #[pymodule_export]
     use crate::index::PySelection;
+    #[pymodule_export]
+    use crate::lock::Lock;
     #[pymodule_export]
     use crate::node::Node;
     #[pymodule_export]

@@ -1,11 +1,12 @@
 //! Decides when a file commits, so that nothing commits part of a transaction.
 //!
 //! Handles on one file share their changes, so a transaction belongs to the file, whichever handle began it.
+//! It covers the writes of all threads, but only the thread that began it may commit, undo or close meanwhile.
 //! This is not written in Python, where Ctrl-C could strike between any two steps and leave one open for good.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use hyperslab_engine::File;
+use hyperslab_engine::{File, Result};
 use hyperslab_storage::Process;
 use pyo3::exceptions::{PyOSError, PyRuntimeError};
 use pyo3::intern;
@@ -57,17 +58,33 @@ impl Commits {
         lock(&self.nesting).depth > 0
     }
 
-    /// Runs `commit` unless a transaction is open, and tells whether it did.
-    fn between_transactions(&self, py: Python<'_>, commit: impl FnOnce() -> PyResult<()>) -> PyResult<bool> {
-        if self.is_in_transaction() || !self.turn.take(py, || Ok(!self.is_in_transaction()))? {
-            return Ok(false);
+    /// Runs `work` outside any transaction or inside this thread's, and refuses to `verb` in another's.
+    fn in_turn(
+        py: Python<'_>,
+        file: &File,
+        verb: &str,
+        work: impl FnOnce(&Self) -> Result<()>,
+    ) -> PyResult<()> {
+        if !(file.is_writable() && file.is_open()) {
+            return work(&Self::default()).raise();
         }
-        let result = commit();
-        self.turn.give_back(py);
-        result.map(|()| true)
+        file.check_unlocked().raise()?;
+        let commits = Self::of(file);
+        if !commits.turn.take(py, || Ok(!commits.is_in_transaction()))? {
+            let name = file.name();
+            let message =
+                format!("{name}: cannot {verb} the file while another thread's transaction is open");
+            return Err(PyRuntimeError::new_err(message));
+        }
+        let result = work(&commits);
+        commits.turn.give_back(py);
+        result.raise()
     }
 
     fn enter(&self, py: Python<'_>, file: &File) -> PyResult<()> {
+        if file.is_writable() {
+            file.check_unlocked().raise()?;
+        }
         self.turn.take(py, || py.check_signals().map(|()| true))?;
         let is_outermost = !self.is_in_transaction();
         let begun = if is_outermost && file.is_writable() { file.begin() } else { file.read(|_| Ok(())) };
@@ -109,31 +126,28 @@ impl Commits {
 #[pymethods]
 impl Handle {
     fn flush(&self, py: Python<'_>) -> PyResult<()> {
-        let commit = || self.0.commit().raise();
-        match self.0.is_writable() {
-            true => Commits::of(&self.0).between_transactions(py, commit).map(drop),
-            false => commit(),
-        }
+        Commits::in_turn(py, &self.0, "flush", |commits| {
+            if commits.is_in_transaction() { Ok(()) } else { self.0.commit() }
+        })
     }
 
-    fn rollback(&self) -> PyResult<()> {
-        let commits = Commits::of(&self.0);
-        let mut nesting = lock(&commits.nesting);
-        nesting.is_spoiled |= nesting.depth > 1;
-        drop(nesting);
-        self.0.rollback().raise()
+    fn rollback(&self, py: Python<'_>) -> PyResult<()> {
+        Commits::in_turn(py, &self.0, "roll back", |commits| {
+            let mut nesting = lock(&commits.nesting);
+            nesting.is_spoiled |= nesting.depth > 1;
+            drop(nesting);
+            self.0.rollback()
+        })
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        let close = || self.0.close().raise();
-        if !self.0.is_writable() {
-            return close();
-        }
-        let commits = Commits::of(&self.0);
-        if !commits.between_transactions(py, close)? {
+        Commits::in_turn(py, &self.0, "close", |commits| {
+            if !commits.is_in_transaction() {
+                return self.0.close();
+            }
             lock(&commits.nesting).closing.push(self.0.clone());
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

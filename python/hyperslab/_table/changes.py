@@ -7,8 +7,9 @@ import numpy as np
 
 from .. import _changes, _native, _transfer
 from .._aliases import Array
+from .._atomic import computed
 from .._values import for_dtype, from_columns
-from . import sources
+from . import sources, spool
 from .columns import steps
 from .rows import Rows, as_slice, as_triple
 
@@ -27,18 +28,27 @@ class Changes(Rows):
         """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""
         if axis not in (0, -1):
             raise ValueError(f"Cannot append along axis {axis} of a table")
-        self._append(sources.batches(rows))
+        if hasattr(rows, "_batches"):
+            self._append_whole(rows)
+        elif hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "iloc"):
+            with spool.drained(rows) as stream:
+                self._append_whole(stream)
+        else:
+            self._row_node.append(self._records(rows), 0)
 
     def modify_rows(
         self, start: int | None = None, stop: int | None = None, step: int | None = None, rows: Any = None
     ) -> int:
         """Replaces rows, and returns their number. Without `stop`, it is that of `rows`."""
         records = self._records(rows)
-        return self._write(self._span(start, stop, step, len(records)), records)
+        with self._node.exclusive():
+            return self._write(self._span(start, stop, step, len(records)), records)
 
     def modify_coordinates(self, coords: Any, rows: Any) -> int:
         """Replaces the rows with these numbers, and returns how many they are."""
-        return self._write(coords, self._records(rows))
+        coords, records = computed(coords), self._records(rows)
+        with self._node.exclusive():
+            return self._write(coords, records)
 
     def modify_column(
         self,
@@ -56,33 +66,40 @@ class Changes(Rows):
         values = values[np.newaxis] if values.ndim == dtype.ndim else values
         for name in reversed(steps(self._row_dtype(), colname) or ()):
             values = from_columns({name: values}, values.shape[:1])
-        return self._write(self._span(start, stop, step, len(values)), values)
+        with self._node.exclusive():
+            return self._write(self._span(start, stop, step, len(values)), values)
 
     def remove_rows(self, start: int | None = None, stop: int | None = None, step: int | None = None) -> int:
         """Removes rows, moves the later ones up, and returns how many went."""
-        rows = range(len(self))[start:stop:step]
-        if rows:
-            rows = rows if rows.step > 0 else rows[::-1]
-            _native.remove_rows(self._node, as_triple(rows))
-            _changes.note()
+        with self._node.exclusive():
+            rows = range(len(self))[start:stop:step]
+            if rows:
+                rows = rows if rows.step > 0 else rows[::-1]
+                _native.remove_rows(self._node, as_triple(rows))
+                _changes.note()
         return len(rows)
 
     def remove_row(self, n: int) -> None:
         """Removes one row, and moves the later ones up."""
-        row = range(len(self))[n]
-        self.remove_rows(row, row + 1)
+        with self._node.exclusive():
+            row = range(len(self))[n]
+            self.remove_rows(row, row + 1)
 
     def _append(self, batches: Iterable[sources.Batch]) -> None:
-        dtype, stored, length, has_grown = self._row_dtype(), self.dtype, len(self), False
-        node = self._row_node
-        try:
-            for batch in batches:
-                node.append(sources.as_stored(batch, dtype, stored), 0)
-                has_grown = True
-        except BaseException:
-            if has_grown:
-                self.resize((length,))
-            raise
+        dtype, stored, node = self._row_dtype(), self.dtype, self._row_node
+        for batch in batches:
+            node.append(sources.as_stored(batch, dtype, stored), 0)
+
+    def _append_whole(self, source: object) -> None:
+        """Under the lock, the rows past the old length can only be this call's."""
+        with self._node.exclusive():
+            length = len(self)
+            try:
+                self._append(sources.batches(source))
+            except BaseException:
+                if len(self) > length:
+                    self.resize((length,))
+                raise
 
     def _records(self, rows: Any) -> Array:
         if rows is None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _creation
 from .._aliases import DType, Name
+from .._atomic import create_whole
 from .._attributes import AttributeManager
 from .._dtypes import Empty, string_dtype
 from .._native import Node
@@ -56,15 +57,14 @@ def create_table(
     if isinstance(compression, str) and not row.hasobject:
         defaults["shuffle"] = True
     contents = _creation.resolve_contents((0,), row, None)
-    table = Table._of(_creation.create_dataset(parent, name, contents, **(defaults | options)))
-    try:
+
+    def build(group: Node) -> Node:
+        table = Table._of(_creation.create_dataset(group, None, contents, **(defaults | options)))
         _label(table, row, title)
         table._append(itertools.chain(first or [np.empty(0, row)], batches))
-    except BaseException:
-        if name is not None:
-            parent.unlink(name)
-        raise
-    return table
+        return table._node
+
+    return Table._of(create_whole(parent, name, build))
 
 
 def _describes_dtype(value: Any) -> bool:

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from .._aliases import Name
+from .._atomic import create_whole
 from .._compression import compression_keywords
+from .._native import Node
 from .changes import Changes
 from .columns import Columns
 from .indexes import Indexes
@@ -42,18 +44,20 @@ class Table(Queries, Changes, Sorting, Indexes):
         The table may be larger than memory. `propindexes` gives the copy the same indexes. Other keywords
         are those of `create_table`, and default to this table's chunks and filters.
         """
+        from .._group import Group
+
         rows = slice(start, stop, step)
         keywords = _storage_keywords(self, len(range(len(self))[rows]), kwds)
-        copy = newparent.create_table(newname, self._row_dtype(), **keywords)
-        try:
+
+        def build(group: Node) -> Node:
+            copy = Group._of(group).create_table(None, self._row_dtype(), **keywords)
             _copy_attributes(self, copy, keep_title="title" not in kwds)
             copy._append(self._batches(rows) if sortby is None else self._sorted_batches(sortby, rows))
             for column, kind in self._node.indexes() if propindexes else ():
                 copy._node.create_index(column, kind or "sorted")
-        except BaseException:
-            del newparent[newname]
-            raise
-        return copy
+            return copy._node
+
+        return Table._of(create_whole(newparent._node, newname, build))
 
     def to_dask_dataframe(
         self,

@@ -2,11 +2,11 @@
 //!
 //! Unlike a plain read-write lock it lets a reader enter again (a virtual dataset may read its own
 //! file), refuses rather than deadlocks when a callback re-enters or when threads that each use one file
-//! want the other's, and waits without the host's lock.
+//! want the other's, and waits without the host's lock. A thread can also keep it across several reads and changes.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use crate::runtime::passes::{PASSED, Use, Uses};
+use crate::runtime::passes::{Access, PASSED, Use, Uses};
 use crate::runtime::{Guarded, host, lock};
 use crate::{Error, Result};
 
@@ -14,6 +14,7 @@ use crate::{Error, Result};
 struct State {
     readers: usize,
     writing: bool,
+    exclusive: bool,
     waiting_writers: usize,
     waiting: usize,
 }
@@ -35,7 +36,8 @@ static WAITERS: Guarded<Vec<Waiter>> = Guarded::new();
 
 impl Waiter {
     fn waits_for(&self, other: &Self) -> bool {
-        other.inside.iter().any(|&(gate, writing)| gate == self.wants.0 && (writing || self.wants.1))
+        let (wanted, purpose) = self.wants;
+        other.inside.iter().any(|&(gate, access)| gate == wanted && [access, purpose] != [Access::Read; 2])
     }
 
     /// Joins the waiters, unless one that it would wait for waits for it.
@@ -62,7 +64,7 @@ impl Waiter {
 /// Proof of having passed a gate. It stays on the thread that got it.
 pub(crate) struct Pass<'a> {
     gate: &'a Gate,
-    writing: bool,
+    access: Access,
     _thread: std::marker::PhantomData<*const ()>,
 }
 
@@ -71,16 +73,16 @@ impl Gate {
         std::ptr::from_ref(self).addr()
     }
 
-    fn pass(&self, writing: bool) -> Pass<'_> {
-        PASSED.with_borrow_mut(|passed| passed.push((self.id(), writing)));
-        Pass { gate: self, writing, _thread: std::marker::PhantomData }
+    fn pass(&self, access: Access) -> Pass<'_> {
+        PASSED.with_borrow_mut(|passed| passed.push((self.id(), access)));
+        Pass { gate: self, access, _thread: std::marker::PhantomData }
     }
 
-    fn wait(&self, writing: bool, enter: impl Fn(&mut State) -> bool + Sync) -> Result<()> {
+    fn wait(&self, access: Access, enter: impl Fn(&mut State) -> bool + Sync) -> Result<()> {
         if enter(&mut lock(&self.state)) {
             return Ok(());
         }
-        let waiter = Waiter { inside: PASSED.with_borrow(Uses::clone), wants: (self.id(), writing) };
+        let waiter = Waiter { inside: PASSED.with_borrow(Uses::clone), wants: (self.id(), access) };
         waiter.enlist()?;
         host::detached(|| {
             let mut state = lock(&self.state);
@@ -93,36 +95,61 @@ impl Gate {
         Ok(())
     }
 
-    fn admit_reader(state: &mut State, nested: bool) -> bool {
+    fn admit_reader(state: &mut State, nested: bool, is_owner: bool) -> bool {
         // Writers go first, but not before a thread that others may be waiting for.
-        let open = !state.writing && (nested || state.waiting_writers == 0);
+        let open = !state.writing && (is_owner || !state.exclusive) && (nested || state.waiting_writers == 0);
         state.readers += usize::from(open);
         open
     }
 
     pub fn read(&self) -> Result<Pass<'_>> {
-        let (nested, own) =
-            PASSED.with_borrow(|passed| (!passed.is_empty(), passed.contains(&(self.id(), true))));
-        if own {
+        let nested = PASSED.with_borrow(|passed| !passed.is_empty());
+        if nested && self.is_inside(Access::Write) {
             return Err(Error::invalid("the file cannot be used from inside a change to it"));
         }
-        self.wait(false, |state| Self::admit_reader(state, nested))?;
-        Ok(self.pass(false))
+        let is_owner = nested && self.is_inside(Access::Exclusive);
+        self.wait(Access::Read, |state| Self::admit_reader(state, nested, is_owner))?;
+        Ok(self.pass(Access::Read))
     }
 
     pub fn try_read(&self) -> Option<Pass<'_>> {
-        let admitted = Self::admit_reader(&mut lock(&self.state), false);
-        admitted.then(|| self.pass(false))
+        let admitted = Self::admit_reader(&mut lock(&self.state), false, false);
+        admitted.then(|| self.pass(Access::Read))
     }
 
     pub fn write(&self) -> Result<Pass<'_>> {
-        if PASSED.with_borrow(|passed| passed.iter().any(|&(id, _)| id == self.id())) {
-            return Err(Error::invalid("the file cannot be changed or closed from inside another use of it"));
+        let innermost = self.innermost();
+        if innermost.is_some_and(|access| access != Access::Exclusive) {
+            return Err(Self::reentered());
         }
+        self.enter_alone(Access::Write, innermost.is_some())
+    }
+
+    /// Keeps other threads out, for a thread that is not inside yet.
+    pub fn exclude(&self) -> Result<Pass<'_>> {
+        self.enter_alone(Access::Exclusive, false)
+    }
+
+    pub fn reentered() -> Error {
+        Error::invalid("the file cannot be changed or closed from inside another use of it")
+    }
+
+    /// What this thread last passed the gate for, if it is inside.
+    pub fn innermost(&self) -> Option<Access> {
+        PASSED
+            .with_borrow(|passed| passed.iter().rfind(|(id, _)| *id == self.id()).map(|&(_, access)| access))
+    }
+
+    fn is_inside(&self, access: Access) -> bool {
+        PASSED.with_borrow(|passed| passed.contains(&(self.id(), access)))
+    }
+
+    fn enter_alone(&self, access: Access, is_owner: bool) -> Result<Pass<'_>> {
         lock(&self.state).waiting_writers += 1;
-        let entered = self.wait(true, |state| {
-            let open = !state.writing && state.readers == 0;
-            state.writing |= open;
+        let entered = self.wait(access, |state| {
+            let open = !state.writing && state.readers == 0 && (is_owner || !state.exclusive);
+            state.writing |= open && access == Access::Write;
+            state.exclusive |= open && access == Access::Exclusive;
             state.waiting_writers -= usize::from(open);
             open
         });
@@ -130,24 +157,39 @@ impl Gate {
             lock(&self.state).waiting_writers -= 1;
             self.changed.notify_all();
         }
-        entered.map(|()| self.pass(true))
+        entered.map(|()| self.pass(access))
+    }
+
+    /// Ends a pass of this thread. One that a forked child inherited is of its parent's gate, and not found.
+    pub fn leave(&self, access: Access) {
+        let found = PASSED.with_borrow_mut(|passed| {
+            passed.iter().rposition(|&known| known == (self.id(), access)).map(|place| passed.remove(place))
+        });
+        if found.is_none() {
+            return;
+        }
+        let mut state = lock(&self.state);
+        match access {
+            Access::Read => state.readers -= 1,
+            Access::Write => state.writing = false,
+            Access::Exclusive => state.exclusive = false,
+        }
+        if state.waiting > 0 {
+            self.changed.notify_all();
+        }
+    }
+}
+
+impl Pass<'_> {
+    /// Stays inside until [`Gate::leave`].
+    pub fn keep(self) -> Access {
+        std::mem::ManuallyDrop::new(self).access
     }
 }
 
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
-        PASSED.with_borrow_mut(|passed| {
-            passed.iter().rposition(|&(id, _)| id == self.gate.id()).map(|place| passed.remove(place));
-        });
-        let mut state = lock(&self.gate.state);
-        if self.writing {
-            state.writing = false;
-        } else {
-            state.readers -= 1;
-        }
-        if state.waiting > 0 {
-            self.gate.changed.notify_all();
-        }
+        self.gate.leave(self.access);
     }
 }
 

@@ -3,6 +3,7 @@
 mod disk;
 mod gate;
 mod handle;
+mod lock;
 mod metadata;
 mod open;
 mod options;
@@ -16,6 +17,7 @@ mod view;
 pub(crate) use disk::{Backing, Disk};
 pub(crate) use gate::Gate;
 pub use handle::File;
+pub use lock::FileLock;
 pub use open::Origin;
 pub use options::{FollowExternal, Mode, NodeCache, Options};
 pub use probe::{is_hdf5, recover};

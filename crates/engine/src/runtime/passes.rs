@@ -4,8 +4,16 @@ use std::cell::RefCell;
 
 use smallvec::SmallVec;
 
-/// A gate's address, and whether it is used as the writer.
-pub(crate) type Use = (usize, bool);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// Keeps other threads out between this one's reads and writes.
+    Exclusive,
+}
+
+/// A gate's address, and what it was passed for.
+pub(crate) type Use = (usize, Access);
 pub(crate) type Uses = SmallVec<[Use; 4]>;
 
 thread_local! {

@@ -21,6 +21,11 @@ fn taken(path: &[u8]) -> Error {
 }
 
 impl Reader<'_> {
+    /// The last group that exists on the way to `path`, which must be free. It may be in another file.
+    pub fn nearest_group(&self, path: &[u8]) -> Result<Node> {
+        self.vacancy(path).map(|vacancy| vacancy.group)
+    }
+
     fn vacancy<'p>(&self, path: &'p [u8]) -> Result<Vacancy<'p>> {
         let mut names: Vec<&[u8]> = components(path).collect();
         if path.is_empty() || path.contains(&0) {

@@ -38,6 +38,11 @@ impl Node {
         })
     }
 
+    fn nearest_group(&self, path: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let path = name(path)?;
+        self.reading(|reader| reader.nearest_group(&path)).map(Self::from)
+    }
+
     fn link_count(&self) -> PyResult<u64> {
         self.reading(|reader| reader.object.link_count(reader.view))
     }
@@ -59,7 +64,7 @@ impl Node {
 
     fn link_hard(&self, path: &Bound<'_, PyAny>, target: &Self) -> PyResult<()> {
         let path = name(path)?;
-        self.editing(|editor| editor.link_hard(&path, &target.inner))
+        self.editing(|editor| reassign_name(editor, &path, || editor.link_hard(&path, &target.inner)))
     }
 
     fn link_soft(&self, path: &Bound<'_, PyAny>, target: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _names
 from ._aliases import Name
+from ._atomic import computed
 from ._creation import resolve_contents
 from ._dtypes import Empty
 from ._ids import AttrID
@@ -24,7 +25,11 @@ class AttributeManager(NameMapping):
 
     def __getitem__(self, name: Name) -> Any:
         value = self._node.attribute(name)
-        return Empty(self._node.attribute_info(name)[1]) if value is None else value
+        if value is not None:
+            return value
+        with self._node.shared():
+            value = self._node.attribute(name)
+            return Empty(self._node.attribute_info(name)[1]) if value is None else value
 
     def __setitem__(self, name: Name, value: Any) -> None:
         self.create(name, value)
@@ -54,16 +59,18 @@ class AttributeManager(NameMapping):
 
     def modify(self, name: Name, value: Any) -> None:
         """Changes an attribute's value but keeps its type and shape. Creates it if it is missing."""
-        if name not in self:
-            self.create(name, value)
-            return
-        shape, dtype = self._node.attribute_info(name)
-        if shape is None:
-            raise OSError("Empty attributes can't be modified")
-        data, wanted = for_dtype(value, dtype), shape + dtype.shape
-        if data.shape != wanted and not data.size == math.prod(wanted) == 1:
-            raise TypeError("Shape of data is incompatible with existing attribute")
-        self._node.set_attribute(name, None, shape, data.reshape(wanted))
+        value = computed(value)
+        with self._node.exclusive():
+            if name not in self:
+                self.create(name, value)
+                return
+            shape, dtype = self._node.attribute_info(name)
+            if shape is None:
+                raise OSError("Empty attributes can't be modified")
+            data, wanted = for_dtype(value, dtype), shape + dtype.shape
+            if data.shape != wanted and not data.size == math.prod(wanted) == 1:
+                raise TypeError("Shape of data is incompatible with existing attribute")
+            self._node.set_attribute(name, None, shape, data.reshape(wanted))
 
     def __repr__(self) -> str:
         if not self._node.handle.is_open:

@@ -1,10 +1,10 @@
 """Ends, undoes and follows commits, and tells whoever holds values read ahead."""
 
-import atexit
 from contextlib import ContextDecorator
 from sys import is_finalizing
 
 from . import _changes, _native
+from ._exit import close_files_at_exit
 from ._native import Handle
 
 
@@ -35,18 +35,4 @@ def rollback(handle: Handle) -> None:
         _changes.note()
 
 
-class _AtExit:
-    has_run = False
-
-    def __call__(self) -> None:
-        self.has_run = True
-        # This undoes a transaction that a daemon thread or a suspended generator is in the middle of.
-        _native.close_all()
-
-    def __del__(self) -> None:
-        # Python lets go of its exit functions after the last has run, and before it stops daemon threads.
-        if self.has_run:
-            _native.stop_callbacks()
-
-
-atexit.register(_AtExit())
+close_files_at_exit()

@@ -205,17 +205,18 @@ class Dataset(HLObject, Shaped):
         """Sets the shape, or the length of one axis. Elements keep their positions."""
         if self.chunks is None:
             raise TypeError("Only chunked datasets can be resized")
-        old = self.shape
-        if axis is not None:
-            if not 0 <= axis < len(old):
-                raise ValueError(f"Invalid axis (0 to {len(old) - 1} allowed)")
-            size = (*old[:axis], int(size), *old[axis + 1 :])
-        shape = as_shape(size)
-        if len(shape) != len(old):
-            raise TypeError(f"New shape length ({len(shape)}) must match dataset rank ({len(old)})")
-        if exceeds(shape, self.maxshape or old):
-            raise RuntimeError(f"The shape {shape} would exceed the maximum, {self.maxshape}")
-        self._node.resize(shape)
+        with self._node.exclusive():
+            old = self.shape
+            if axis is not None:
+                if not 0 <= axis < len(old):
+                    raise ValueError(f"Invalid axis (0 to {len(old) - 1} allowed)")
+                size = (*old[:axis], int(size), *old[axis + 1 :])
+            shape = as_shape(size)
+            if len(shape) != len(old):
+                raise TypeError(f"New shape length ({len(shape)}) must match dataset rank ({len(old)})")
+            if exceeds(shape, self.maxshape or old):
+                raise RuntimeError(f"The shape {shape} would exceed the maximum, {self.maxshape}")
+            self._node.resize(shape)
         _changes.note()
 
     def append(self, rows: Any, axis: int = 0) -> None:

@@ -28,7 +28,8 @@ _USE = np.dtype(
 
 
 def _items(node: Node, attribute: str) -> list[Any]:
-    value = node.attribute(attribute) if node.has_attribute(attribute) else None
+    with node.shared():
+        value = node.attribute(attribute) if node.has_attribute(attribute) else None
     if value is None:
         return []
     return list(value.ravel()) if isinstance(value, np.ndarray) else [value]
@@ -58,10 +59,11 @@ def is_scale(node: Node) -> bool:
 
 def make_scale(node: Node, name: Name) -> None:
     encoded = _names.encode(name)
-    if node.has_attribute("DIMENSION_LIST"):
-        raise RuntimeError("A dataset that has dimension scales cannot become one")
-    node.set_terminated_string("CLASS", _SCALE_CLASS)
-    node.set_terminated_string("NAME", encoded)
+    with node.exclusive():
+        if node.has_attribute("DIMENSION_LIST"):
+            raise RuntimeError("A dataset that has dimension scales cannot become one")
+        node.set_terminated_string("CLASS", _SCALE_CLASS)
+        node.set_terminated_string("NAME", encoded)
 
 
 def _store_scales(node: Node, scales: list[list[Reference]]) -> None:
@@ -102,9 +104,10 @@ class DimensionProxy:
 
     @label.setter
     def label(self, label: Name) -> None:
-        labels = np.array(self._labels(), string_dtype("ascii"))
-        labels[self._axis] = _names.encode(label)
-        self._node.set_attribute("DIMENSION_LABELS", labels.dtype, labels.shape, labels)
+        with self._node.exclusive():
+            labels = np.array(self._labels(), string_dtype("ascii"))
+            labels[self._axis] = _names.encode(label)
+            self._node.set_attribute("DIMENSION_LABELS", labels.dtype, labels.shape, labels)
 
     def _all_references(self) -> list[list[Reference]]:
         sequences = _per_axis(self._node, "DIMENSION_LIST", ())
@@ -127,52 +130,66 @@ class DimensionProxy:
             raise RuntimeError("A dimension scale must be in the same file as its dataset")
         return scale
 
+    def _store(self, scales: list[list[Reference]], scale: Node, uses: list[tuple[Reference, int]]) -> None:
+        """Changes both sides, or neither."""
+        before = self._all_references()
+        _store_scales(self._node, scales)
+        try:
+            _store_uses(scale, uses)
+        except Exception:
+            _store_scales(self._node, before)
+            raise
+
     def attach_scale(self, dset: Any) -> None:
         """Adds a scale to this axis. The dataset becomes a scale if it is not one yet."""
         scale = self._scale_node(dset)
-        if scale.has_attribute("DIMENSION_LIST"):
-            raise RuntimeError("A dataset that has dimension scales cannot become one")
-        if _text(self._node, "CLASS") in _CLASSES_WITHOUT_SCALES:
-            raise RuntimeError("A scale, an image, a palette or a table cannot have dimension scales")
-        scales, uses = self._all_references(), self._other_uses(scale)
-        if not any(_points_at(reference, scale) for reference in scales[self._axis]):
-            scales[self._axis].append(scale.reference())
-        _store_scales(self._node, scales)
-        _store_uses(scale, [*uses, (self._node.reference(), self._axis)])
-        if not is_scale(scale):
-            scale.set_terminated_string("CLASS", _SCALE_CLASS)
+        with self._node.exclusive():
+            if scale.has_attribute("DIMENSION_LIST"):
+                raise RuntimeError("A dataset that has dimension scales cannot become one")
+            if _text(self._node, "CLASS") in _CLASSES_WITHOUT_SCALES:
+                raise RuntimeError("A scale, an image, a palette or a table cannot have dimension scales")
+            scales, uses = self._all_references(), self._other_uses(scale)
+            if not any(_points_at(reference, scale) for reference in scales[self._axis]):
+                scales[self._axis].append(scale.reference())
+            self._store(scales, scale, [*uses, (self._node.reference(), self._axis)])
+            if not is_scale(scale):
+                scale.set_terminated_string("CLASS", _SCALE_CLASS)
 
     def detach_scale(self, dset: Any) -> None:
         """Takes a scale off this axis."""
         scale = self._scale_node(dset)
-        scales, uses = self._all_references(), self._other_uses(scale)
-        kept = [reference for reference in scales[self._axis] if not _points_at(reference, scale)]
-        if len(kept) == len(scales[self._axis]):
-            raise RuntimeError(f"The dataset is not a scale of axis {self._axis}")
-        scales[self._axis] = kept
-        _store_scales(self._node, scales)
-        _store_uses(scale, uses)
+        with self._node.exclusive():
+            scales, uses = self._all_references(), self._other_uses(scale)
+            kept = [reference for reference in scales[self._axis] if not _points_at(reference, scale)]
+            if len(kept) == len(scales[self._axis]):
+                raise RuntimeError(f"The dataset is not a scale of axis {self._axis}")
+            scales[self._axis] = kept
+            self._store(scales, scale, uses)
 
     def keys(self) -> list[Any]:
         """The names of the scales."""
-        return [_names.decode(_text(scale, "NAME")) for scale in self._scales()]
+        with self._node.shared():
+            return [_names.decode(_text(scale, "NAME")) for scale in self._scales()]
 
     def values(self) -> list[Any]:
         """The scales."""
-        return [self._wrap(scale) for scale in self._scales()]
+        with self._node.shared():
+            return [self._wrap(scale) for scale in self._scales()]
 
     def items(self) -> list[tuple[Any, Any]]:
         """The name and the dataset of each scale."""
-        return list(zip(self.keys(), self.values(), strict=True))
+        with self._node.shared():
+            return list(zip(self.keys(), self.values(), strict=True))
 
     def __getitem__(self, item: int | Name) -> Any:
-        scales = self._scales()
-        if not isinstance(item, str | bytes):
-            return self._wrap(scales[item])
-        for scale in scales:
-            if _text(scale, "NAME") == _names.encode(item):
-                return self._wrap(scale)
-        raise KeyError(item)
+        with self._node.shared():
+            scales = self._scales()
+            if not isinstance(item, str | bytes):
+                return self._wrap(scales[item])
+            for scale in scales:
+                if _text(scale, "NAME") == _names.encode(item):
+                    return self._wrap(scale)
+            raise KeyError(item)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.keys())

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _changes
 from ._aliases import Array, DType, Shape
+from ._atomic import computed
 from ._dtypes import Empty, check_enum_dtype
 from ._index import Plan, plan_index
 from ._native import Node, RegionReference, Selection
@@ -63,10 +64,12 @@ def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = 
     if names:
         records = read(node, items, fields_dtype(node.dtype if dtype is None else dtype, names), planner)
         return records[names[0]] if len(names) == 1 else records
-    plan = plan_key(node, items, planner)
-    if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
-        return Empty(node.dtype if dtype is None else dtype)
-    array = _read_plan(node, plan, dtype)
+    items = tuple(map(computed, items))
+    with node.shared():
+        plan = plan_key(node, items, planner)
+        if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
+            return Empty(node.dtype if dtype is None else dtype)
+        array = _read_plan(node, plan, dtype)
     return array[()] if plan.axes and not array.ndim else array
 
 
@@ -100,7 +103,9 @@ def write(node: Node, key: Any, value: Any, planner: Planner = plan_index) -> No
         data = for_elements(value, dtype)
     try:
         if not node.write(key, data):
-            _write_plan(node, plan_key(node, key, planner), data)
+            key = tuple(map(computed, key)) if isinstance(key, tuple) else computed(key)
+            with node.exclusive():
+                _write_plan(node, plan_key(node, key, planner), data)
     finally:
         _changes.note()
 
@@ -173,7 +178,11 @@ def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
     numpy_converts = out.dtype.kind == "b" and is_enum_as_bool(node.dtype, out.dtype)
     if out_key is None and out.size and not numpy_converts and node.read_into(source_key, out):
         return
-    source = plan_key(node, source_key)
+    with node.shared():
+        _read_between_plans(node, out, plan_key(node, source_key), out_key, numpy_converts)
+
+
+def _read_between_plans(node: Node, out: Array, source: Plan, out_key: Any, numpy_converts: bool) -> None:
     element = node.dtype.shape
     if not ends_with(out.shape, element):
         raise TypeError(f"The last axes of the array, {out.shape}, must match the array type, {element}")

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .._aliases import DType, Name
+from .._atomic import create_whole
 from .._dataset import Dataset
 from .._dtypes import check_ref_dtype, check_vlen_dtype
 from .._group import Group
+from .._native import Node
 from .comparison import chunk_differences
 from .staging import copy_attributes
 from .stores import storage_keywords
@@ -36,7 +38,7 @@ def export_attributes(member: Group | Dataset, copy: Group | Dataset) -> None:
 
 
 def export_values(
-    dataset: Dataset, group: Group, name: Name, advance: Callable[[int], Any] = lambda size: None
+    dataset: Dataset, group: Group, name: Name | None, advance: Callable[[int], Any] = lambda size: None
 ) -> Dataset:
     """A dataset in `group` with the values, chunks and filters of a committed one."""
     keywords = storage_keywords(dataset.file[dataset.attrs["raw_data"]])
@@ -50,8 +52,9 @@ def export_values(
 
 def export(member: Group | Dataset, group: Group, name: Name, *, shallow: bool, with_attrs: bool) -> None:
     """`Group.copy` for a part of a version. Copied mappings would show whatever their slots hold next."""
-    pending = [(member, group, name)]
-    try:
+
+    def build(top: Node) -> Node:
+        pending: list[tuple[Group | Dataset, Group, Name | None]] = [(member, Group._of(top), None)]
         for source, parent, key in pending:
             if isinstance(source, Dataset):
                 copy: Group | Dataset = export_values(source, parent, key)
@@ -61,7 +64,8 @@ def export(member: Group | Dataset, group: Group, name: Name, *, shallow: bool, 
                     pending += [(source[child], below, child) for child in source]
             if with_attrs:
                 export_attributes(source, copy)
-    except BaseException:
-        if name in group:
-            del group[name]
-        raise
+            if key is None:
+                whole = copy._node
+        return whole
+
+    create_whole(group._node, name, build)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _creation, _names
 from .._aliases import DType, Name, Shape
+from .._atomic import computed, create_whole
 from .._chunking import choose_chunks
 from .._dataset import Dataset, wrap_dataset
 from .._dtypes import check_string_dtype
@@ -84,16 +85,15 @@ class StagedGroup(Group):
                 contents = contents._replace(stored_type=store._node)
             if FILTER_KEYWORDS & given.keys():
                 defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
-        node = _creation.create_dataset(self._node, name, contents, **(defaults | given | {"maxshape": True}))
-        dataset = wrap_dataset(node)
-        try:
+
+        def build(group: Node) -> Node:
+            node = _creation.create_dataset(group, None, contents, **(defaults | given | {"maxshape": True}))
             History.check_dataset(node)
-            if store is not None and _storage(dataset) != _storage(store):
+            if store is not None and _storage(Dataset._of(node)) != _storage(store):
                 raise _unlike_other_versions(path, str(storage_keywords(store)))
-        except BaseException:
-            del self[name or ""]
-            raise
-        return dataset
+            return node
+
+        return wrap_dataset(create_whole(self._node, name, build))
 
     def __setitem__(self, name: Name, value: Any) -> None:
         """Stores a copy of the data, in place of any dataset of that name, whose attributes it keeps."""
@@ -102,18 +102,20 @@ class StagedGroup(Group):
         ):
             raise TypeError(f"Only data can be assigned in a version, not a {type(value).__name__}")
         self._path_of(name)
-        old = self.get(name)
-        if not isinstance(old, Dataset):
-            self.create_dataset(name, data=value)
-            return
-        fill = None if old.dtype.hasobject else old.fillvalue
-        del self[name]
-        try:
-            new = self.create_dataset(name, data=value, fillvalue=fill)
-        except BaseException:
-            self._node.link_hard(name, old._node)
-            raise
-        copy_attributes(old, new)
+        value = computed(value)
+        with self._node.exclusive():
+            old = self.get(name)
+            if not isinstance(old, Dataset):
+                self.create_dataset(name, data=value)
+                return
+            fill = None if old.dtype.hasobject else old.fillvalue
+            del self[name]
+            try:
+                copy_attributes(old, self.create_dataset(name, data=value, fillvalue=fill))
+            except BaseException:
+                self.pop(name, None)
+                self._node.link_hard(name, old._node)
+                raise
 
 
 def copy_attributes(source: HLObject, target: HLObject, skipped: tuple[str, ...] = ()) -> None:

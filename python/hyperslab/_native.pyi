@@ -379,6 +379,13 @@ class Node:
     def type_facts(self, attribute: _Name | None = None) -> tuple[dict[str, Any], int]:
         """What `TypeID` tells of its type or of an attribute's, and the stored size of an element."""
 
+    @property
+    def has_fill_value(self) -> bool:
+        """Whether the dataset's creator chose one."""
+
+    def attribute_bytes(self, name: _Name) -> bytes:
+        """The elements as they are stored, with the padding of strings."""
+
     def external_files(self) -> list[tuple[bytes, int, int]]: ...
     def virtual_mappings(self) -> list[_Mapping]: ...
     def storage_size(self) -> int: ...

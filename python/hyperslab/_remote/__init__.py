@@ -24,7 +24,7 @@ def is_remote(source: Any) -> bool:
 
 
 def shown_name(name: str) -> str:
-    """A path as it is, and a URL without its password and query. Messages and reports name a source by this."""
+    """A path as it is, and a URL without its password and query. Messages and reports use this."""
     return shown(name) if is_remote(name) else name
 
 

@@ -79,6 +79,20 @@ fn facts<'py>(py: Python<'py>, datatype: &Datatype) -> PyResult<Bound<'py, PyDic
 
 #[pymethods]
 impl Node {
+    #[getter]
+    fn has_fill_value(&self) -> PyResult<bool> {
+        self.reading(|reader| Ok(reader.dataset()?.declared_fill()?.is_some()))
+    }
+
+    fn attribute_bytes<'py>(&self, name: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+        let (py, name) = (name.py(), self::name(name)?);
+        self.reading(|reader| {
+            let (view, attribute) = (reader.view, reader.object.attribute(reader.view, &name)?);
+            let size = Datatype::parse(&attribute.datatype(view)?)?.size as u64;
+            Ok(PyBytes::new(py, &attribute.value(attribute.dataspace(view)?.count().saturating_mul(size))?))
+        })
+    }
+
     #[pyo3(signature = (attribute=None))]
     fn type_facts<'py>(
         &self,

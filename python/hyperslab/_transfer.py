@@ -94,7 +94,9 @@ def _read_plan(node: Node, plan: Plan, dtype: "DType | None") -> Array:
     return array.reshape(plan.shape + element.shape)
 
 
-def write(node: Node, key: Any, value: Any, planner: Planner = plan_index) -> None:
+def write(
+    node: Node, key: Any, value: Any, planner: Planner = plan_index, refuse_fractions: bool = False
+) -> None:
     dtype = node.dtype
     if isinstance(key, str) or (dtype.names is not None and isinstance(key, tuple)):
         names, key = _split_fields(key)
@@ -102,10 +104,10 @@ def write(node: Node, key: Any, value: Any, planner: Planner = plan_index) -> No
     else:
         data = for_elements(value, dtype)
     try:
-        if not node.write(key, data):
+        if not node.write(key, data, refuse_fractions):
             key = tuple(map(computed, key)) if isinstance(key, tuple) else computed(key)
             with node.exclusive():
-                _write_plan(node, plan_key(node, key, planner), data)
+                _write_plan(node, plan_key(node, key, planner), data, refuse_fractions)
     finally:
         _changes.note()
 
@@ -133,7 +135,7 @@ def _for_fields(value: Any, dtype: DType, names: list[str]) -> Array:
     return for_dtype(value, chosen)
 
 
-def _write_plan(node: Node, plan: Plan, data: Array) -> None:
+def _write_plan(node: Node, plan: Plan, data: Array, refuse_fractions: bool) -> None:
     element = node.dtype.shape
     given = data.shape[: data.ndim - len(element)]
     native = plan.native_shape
@@ -151,7 +153,7 @@ def _write_plan(node: Node, plan: Plan, data: Array) -> None:
     else:
         spread = np.broadcast_to(data.reshape(lengths + element), plan.shape + element)
         data = np.ascontiguousarray(spread).reshape(native + element)
-    node.write(_selection(plan), data)
+    node.write(_selection(plan), data, refuse_fractions)
 
 
 def _aligned(given: Shape, wanted: Shape) -> Shape:

@@ -19,6 +19,7 @@ from ._dtypes import (
     string_dtype,
 )
 from ._native import Reference, RegionReference, copy_transposed
+from ._times import Time, as_times, is_missing
 
 NUMBER_KINDS = "biufc"
 _EXACT_IN_FLOAT = 2.0**53
@@ -72,6 +73,8 @@ def _with_natural_dtype(value: Any) -> Array:
     array = np.asarray(value)
     if array.dtype.kind == "O" and not array.dtype.metadata:
         raise TypeError("Object dtype dtype('O') has no native HDF5 equivalent")
+    if array.dtype.kind in "Mm" and isinstance(value, list | tuple):
+        return as_times(value, array.dtype)
     if array.dtype.kind == "U" and not _is_array(value):
         items = np.asarray(value, object).flat
         if not all(isinstance(item, str) for item in items):
@@ -116,33 +119,57 @@ def _convert(value: Any, dtype: DType) -> Any:
     if dtype.names is not None:
         if given is not None and given.kind == "c":
             return _complex_parts(value, dtype)
+        if given is None and _are_records(value):
+            return np.array(value)
         return value if given is not None and given.kind == "V" else _records(value, dtype)
     if kind in "Mm":
-        return _times(value, dtype)
+        return as_times(value, dtype)
     if given is not None and given.kind not in "OUT":
         return value
     if kind == "S":
         return _fixed_strings(value, dtype)
     if given is not None and given.kind != "O":
         raise TypeError(f"Cannot store text as {dtype}")
-    if kind in "iu":
-        return _integers(value)
-    return np.asarray(value, np.float64 if kind == "f" and dtype.itemsize < 8 else dtype)
+    return _numbers(value, dtype) if kind in NUMBER_KINDS else _opaque(value, dtype)
+
+
+def _opaque(value: Any, dtype: DType) -> Array:
+    if any(isinstance(item, bytes) and len(item) > dtype.itemsize for item in np.asarray(value, object).flat):
+        raise ValueError(f"Cannot store more than {dtype.itemsize} bytes as {dtype}")
+    return np.asarray(value, dtype)
+
+
+def _numbers(value: Any, dtype: DType) -> Array:
+    kind = dtype.kind
+    array = np.asarray(value.tolist() if isinstance(value, np.ndarray) and value.size else value)
+    if array.dtype.kind == "c" and kind != "c":
+        raise TypeError(f"Cannot store complex numbers as {dtype}")
+    if array.dtype.kind in "Mm" or (array.dtype.kind == "O" and any(isinstance(x, Time) for x in array.flat)):
+        raise TypeError(f"Cannot store times as {dtype}")
+    if kind in "biu":
+        return _integers(value, array)
+    wide = np.promote_types(dtype, np.float64) if np.finfo(dtype).bits < 64 else dtype
+    return array.astype(wide, copy=False) if array.dtype.kind in NUMBER_KINDS else np.asarray(value, wide)
 
 
 def _objects(value: Any, dtype: DType) -> Array:
     return np.asarray(value, object).view(dtype)
 
 
-def _integers(value: Any) -> Array:
-    array = np.asarray(value.tolist() if isinstance(value, np.ndarray) else value)
+def _integers(value: Any, array: Array) -> Array:
+    """`array` is what NumPy makes of `value`. Fractions stay, for the engine to refuse or drop."""
     kind = array.dtype.kind
     if kind in "biu" or (kind == "f" and not (np.abs(array) >= _EXACT_IN_FLOAT).any()):
         return array
-    if kind == "c":
-        raise TypeError("Cannot store complex numbers as integers")
     # NumPy makes floats of a mixture of large and small integers, which rounds the large ones.
-    exact = [int(item) for item in np.asarray(value, object).flat]
+    items = np.asarray(value, object).ravel().tolist()
+    exact = [int(item) for item in items]
+    if any(
+        item != whole for item, whole in zip(items, exact, strict=True) if not isinstance(item, str | bytes)
+    ):
+        if any(float(whole) != whole for whole in exact):
+            raise ValueError("No one type holds both these fractions and these large integers")
+        return np.array(items, np.float64).reshape(array.shape)
     low, high = min(exact, default=0), max(exact, default=0)
     for wide in (np.int64, np.uint64):
         if np.iinfo(wide).min <= low and high <= np.iinfo(wide).max:
@@ -154,21 +181,11 @@ def _fixed_strings(value: Any, dtype: DType) -> Array:
     info = check_string_dtype(dtype)
     encoding = info.encoding if info else "ascii"
     items = np.asarray(value, object)
-    if any(item is None for item in items.flat):
-        raise TypeError("Cannot store None as a string")
+    if any(is_missing(item) for item in items.flat if not isinstance(item, str | bytes)):
+        raise TypeError("Cannot store None or another missing value as a string")
     encoded = [item.encode(encoding) if isinstance(item, str) else item for item in items.flat]
     array = np.array(encoded, "S").reshape(items.shape)
     return array.view(string_dtype(encoding, array.itemsize))
-
-
-def _times(value: Any, dtype: DType) -> Array:
-    given = np.asarray(value)
-    if given.dtype.kind in "OSU":
-        given = np.asarray(value, dtype.char)
-    converted = given.astype(dtype, copy=False)
-    if given.dtype != dtype and not np.array_equal(converted.astype(given.dtype), given, equal_nan=True):
-        raise ValueError(f"Storing these {given.dtype} values as {dtype} would change them")
-    return converted.view(dtype)
 
 
 def _sequences(value: Any, dtype: DType, base: DType) -> Array:
@@ -201,6 +218,15 @@ def _rows_of(value: Any, base: DType) -> Array:
     return rows
 
 
+def _are_records(value: object) -> bool:
+    """Whether it is a list of NumPy's records of one type, which would be matched by position."""
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(type(row) in (np.void, np.record) and row.dtype == value[0].dtype for row in value)
+    )
+
+
 def _records(value: Any, dtype: DType) -> Array:
     loose = np.array(value, _loosened(dtype))
     columns = {}
@@ -208,6 +234,9 @@ def _records(value: Any, dtype: DType) -> Array:
         column, field = loose[name], dtype[name].base
         if field.names is not None:
             columns[name] = _records(column, field)
+        elif field.kind in "Mm" and dtype[name].shape:
+            cells = [np.broadcast_to(as_times(cell, field), dtype[name].shape) for cell in column.flat]
+            columns[name] = np.array(cells, field).reshape(column.shape + dtype[name].shape)
         else:
             columns[name] = for_dtype(column, field)
     return from_columns(columns, loose.shape)
@@ -221,12 +250,15 @@ def _complex_parts(value: Array, dtype: DType) -> Array:
 
 
 def _loosened(dtype: DType) -> DType:
-    """The same structure, with wider types or Python objects wherever NumPy might lose something."""
+    """The same structure, with Python objects wherever NumPy might lose something."""
     if dtype.names is not None:
-        return np.dtype([(name, _loosened(dtype[name].base), dtype[name].shape) for name in dtype.names])
-    if dtype.kind == "f" and dtype.itemsize < 8:
-        return np.dtype(np.float64)
-    return np.dtype(object) if dtype.kind in "iuSMm" else dtype
+        return np.dtype([(name, _loosened(dtype[name])) for name in dtype.names])
+    if dtype.base.kind in "Mm":
+        # Even for an array, whose nanoseconds would become integers on their way into objects.
+        return np.dtype(object)
+    if dtype.subdtype is not None:
+        return np.dtype((_loosened(dtype.base), dtype.shape))
+    return dtype if dtype.kind == "O" else np.dtype(object)
 
 
 def from_columns(columns: dict[str, Array], shape: Shape) -> Array:

@@ -2,8 +2,10 @@
 
 import json
 
+import duckdb
 import hyperslab as hs
 import numpy as np
+import pandas as pd
 import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
@@ -60,3 +62,33 @@ def test_csv_keeps_text_in_one_cell_and_never_as_a_formula(path):
     out = path.with_suffix(".csv")
     assert CliRunner().invoke(main, ["query", str(path), "t", "n < 0", "-o", str(out)]).exit_code == 0
     assert out.read_bytes() == b"n,'=h\n-1,\"a\rb\"\n-2,'=1+1\n-3,'@SUM(1)\n"
+
+
+def test_times_durations_and_missing_values_read_back(path):
+    frame = pd.DataFrame(
+        {
+            "span": np.array([-1, 2**62 + 1, "NaT"], "m8[ns]"),
+            "when": np.array(["NaT", "2024-01-01T00:00:00.000001", "1900"], "M8[us]"),
+            "x": [1.5, np.nan, -2],
+        }
+    )
+    frame["local"] = frame["when"].dt.tz_localize("Asia/Tokyo")
+    with hs.File(path, "w") as file:
+        file.create_table("t", {**frame, "weeks": np.array([-1, 0, 2], "m8[W]")})
+
+    def query(*words):
+        return CliRunner().invoke(main, ["query", str(path), "t", "True", *map(str, words)]).output
+
+    csv, parquet = path.with_suffix(".csv"), path.with_suffix(".parquet")
+    query("-o", csv)
+    query("-o", parquet, "-c", ",".join(frame))
+    pd.testing.assert_frame_equal(pd.read_parquet(parquet), frame)
+    for found in [pd.read_csv(csv), pd.DataFrame(json.loads(query("--json")))]:
+        assert pd.to_timedelta(found["span"]).equals(frame["span"])
+        assert pd.to_timedelta(found["weeks"]).dt.days.tolist() == [-7, 0, 14]
+        assert pd.to_datetime(found["when"]).tolist() == frame["when"].tolist()
+        assert pd.to_datetime(found["local"]).tolist() == frame["local"].tolist()
+    counted = duckdb.sql(f"""select count("when"), min(year("when")), count(x), max(x) from '{csv}'""")
+    assert counted.fetchall() == [(2, 1900, 2, 1.5)]
+    spans = duckdb.sql(f"select epoch(weeks::interval), epoch(span::interval) from '{csv}'").fetchall()
+    assert spans[0] == (-604_800, pytest.approx(0, abs=1e-5))

@@ -72,15 +72,46 @@ def test_changes_and_copies_keep_every_byte(path, rows):
     assert_same_rows(read_by_pytables(path, "ordered"), expected[np.argsort(expected["s"], stable=True)])
 
 
-def test_a_nul_ends_a_string_in_brackets_and_in_other_tables(path, rows):
+def test_every_way_to_read_gives_every_byte(path, rows):
+    with hs.File(path) as file:
+        table, out = file["t"], np.zeros_like(rows)
+        table.read_direct(out)
+        for found in [table[:], np.asarray(table), np.array(list(table)), table.oindex[:], out]:
+            assert_same_rows(found, rows)
+        for found in [table["s"], table.fields("s")[:], table.astype([("s", "S12")])[:]["s"]]:
+            assert found.tolist() == rows["s"].tolist()
+
+
+def test_arrays_and_attributes_keep_every_byte(path, tmp_path):
+    words = np.array([b"a\0b", b"\0\0c"])
+    with tables.open_file(path, "w") as file:
+        file.create_array("/", "plain", words).attrs.digest = words
+        file.create_carray("/", "chunked", obj=words)
+        file.create_earray("/", "growing", obj=words[:1])
+        file.create_vlarray("/", "ragged", tables.StringAtom(3)).append(words)
+        file.root._v_attrs.digest = words[0]
+    with hs.File(path, "r+") as file:
+        file["growing"].append(words[1:])
+    hs.repack(path, tmp_path / "repacked", compression="gzip", chunks=(1,))
+    for source in (path, tmp_path / "repacked"):
+        with hs.File(source) as file:
+            for found in [*(file[name][:] for name in ("plain", "chunked", "growing")), file["ragged"][0]]:
+                assert found.tolist() == words.tolist()
+            assert file["plain"].asstr()[0] == "a\0b"
+            assert [file.attrs["digest"], file["plain"].attrs["digest"][1]] == words.tolist()
+        assert read_by_pytables(source, "growing").tolist() == words.tolist()
+
+
+def test_a_nul_ends_a_string_in_other_tables(path, rows):
     with h5py.File(path) as file:
         cut = file["t"][:]
     assert cut["s"].tolist() == [text.partition(b"\0")[0] for text in rows["s"]]
     with hs.File(path, "r+") as file:
         table = file["t"]
         table.create_index("s")
-        assert_same_rows(table[:], cut)
+        assert_same_rows(table[:], rows)
         table.attrs["VERSION"] = np.bytes_("3.0")  # As in the tables of libhdf5's own library.
+        assert_same_rows(table[:], cut)
         assert_same_rows(table.read(), cut)
         assert table.count_where("s == 'a'") == np.count_nonzero(cut["s"] == b"a")
 
@@ -103,7 +134,7 @@ def test_a_sorted_repack_keeps_every_byte_beside_variable_length_text(path, tmp_
     row.insert(b"text", 4, h5py.h5t.py_create(h5py.string_dtype(), logical=True))
     with h5py.File(path, "w") as file:
         h5py.h5d.create(file.id, b"t", row, h5py.h5s.create_simple((2,)))
-        file["t"].attrs["VERSION"] = np.bytes_("2.7")
+        file["t"].attrs.update(CLASS=np.bytes_("TABLE"), VERSION=np.bytes_("2.7"))
     rows = [(b"a\0c", b"one"), (b"a\0b", b"two")]
     with hs.File(path, "r+") as file:
         file["t"].modify_rows(rows=rows)

@@ -11,13 +11,15 @@ use crate::{Error, Place, Repeat, Slot};
 /// Each step runs over this many bytes before the next one does, so that they share the first-level cache.
 const BLOCK_BYTES: usize = 16 << 10;
 
-/// What to do about a value that the target cannot hold. Rounding, and dropping a fraction, are not losses.
+/// What to do about a value that the target cannot hold. Rounding a float is no loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     /// Integers saturate, NaN becomes 0, floats overflow to infinity and strings are cut.
     Allow,
-    /// [`Conversion::check`] names the first such value.
+    /// [`Conversion::check`] names the first such value. An integer still drops a fraction, as in NumPy.
     Refuse,
+    /// Also refuses a fraction that an integer would drop.
+    RefuseFractions,
 }
 
 /// How elements of one datatype become elements of another. Cheap to clone.
@@ -34,6 +36,7 @@ struct Work {
     plan: Plan,
     /// The steps that `check` looks at.
     checked: Vec<usize>,
+    loss: Loss,
     block_elements: usize,
 }
 
@@ -53,10 +56,10 @@ impl Conversion {
         if plan.is_identity(from_size, to_size) {
             return Self::identity(to_size);
         }
-        let is_checked = |&index: &usize| loss == Loss::Refuse && plan.steps[index].can_lose();
+        let is_checked = |&index: &usize| loss != Loss::Allow && plan.steps[index].can_lose();
         let checked = (0..plan.steps.len()).filter(is_checked).collect();
         let block_elements = (BLOCK_BYTES / (from_size + to_size).max(1)).max(4);
-        Self { from_size, to_size, work: Some(Arc::new(Work { plan, checked, block_elements })) }
+        Self { from_size, to_size, work: Some(Arc::new(Work { plan, checked, loss, block_elements })) }
     }
 
     /// The conversion between two buffers of target elements that copies the parts that this one covers, slots too.
@@ -110,7 +113,9 @@ impl Conversion {
         let Some(work) = self.work.as_deref().filter(|work| !work.checked.is_empty()) else { return Ok(()) };
         source.chunks(work.block_elements * self.from_size).try_for_each(|block| {
             let elements = self.elements(block.len() / self.from_size);
-            work.checked.iter().try_for_each(|&index| work.plan.steps[index].check(block, elements))
+            work.checked
+                .iter()
+                .try_for_each(|&index| work.plan.steps[index].check(block, elements, work.loss))
         })
     }
 

@@ -5,7 +5,7 @@ use hyperslab_format::message::Padding;
 use crate::enums::Renumbering;
 use crate::number::Cast;
 use crate::strings::clear_after_terminator;
-use crate::{Error, Place, Repeat, check_string, read_string, strided, write_string};
+use crate::{Error, Loss, Place, Repeat, check_string, read_string, strided, write_string};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Operation {
@@ -75,20 +75,23 @@ impl Step {
         }
     }
 
-    pub fn check(&self, source: &[u8], elements: Repeat) -> Result<(), Error> {
+    pub fn check(&self, source: &[u8], elements: Repeat, loss: Loss) -> Result<(), Error> {
         let mut result = Ok(());
         self.place.runs(elements, &mut |from, _, run| {
             if result.is_ok() {
-                result = self.check_run(&source[from..], run);
+                result = self.check_run(&source[from..], run, loss);
             }
         });
         result.map_err(|error| self.path.iter().fold(error, |error, name| error.in_field(name)))
     }
 
-    fn check_run(&self, source: &[u8], run: Repeat) -> Result<(), Error> {
+    fn check_run(&self, source: &[u8], run: Repeat, loss: Loss) -> Result<(), Error> {
         let mut items = strided::items(source, self.from_size, run);
         match &self.operation {
             Operation::Copy | Operation::Swap | Operation::Zero => Ok(()),
+            Operation::Number(cast) if loss == Loss::RefuseFractions => {
+                cast.check(source, run).and_then(|()| cast.check_fractions(source, run))
+            }
             Operation::Number(cast) => cast.check(source, run),
             Operation::Renumber(names) => items.try_for_each(|item| names.check(item)),
             Operation::String { from, to } => {

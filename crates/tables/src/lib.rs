@@ -19,6 +19,9 @@ pub use candidates::{Candidates, RowRange};
 pub use change::Change;
 pub use hits::{Hits, Keep};
 pub use projection::Projection;
-pub use pytables::reassign_name;
-pub use schema::{has_nuls_inside, is_table, natural_type, opens_as_table, row_count, with_whole_strings};
+pub use pytables::{made_by_pytables, reassign_name};
+pub use schema::{
+    has_nuls_inside, has_terminated_strings, is_table, natural_type, opens_as_table, row_count,
+    with_whole_strings,
+};
 pub use search::Search;

@@ -5,11 +5,11 @@
 
 use std::collections::HashSet;
 
-use hyperslab_convert::{Conversion, Loss, NATIVE, integer};
+use hyperslab_convert::{Conversion, Loss, NATIVE, integer, read_string};
 use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Editor, Elements, Node, Reader, Result, StoredType};
 use hyperslab_format::ObjectKind;
-use hyperslab_format::message::{Class, Datatype, LinkTarget};
+use hyperslab_format::message::{Class, Datatype, LinkTarget, Padding};
 
 const INDEX_PREFIX: &[u8] = b"_i_";
 /// More than the engine follows, in case the links have changed since the table was reached.
@@ -48,15 +48,29 @@ pub(crate) fn record_row_count(editor: &Editor, rows: u64) -> Result<()> {
     update_number(editor, b"NROWS", rows)
 }
 
-/// PyTables labels its tables with a version from 2.1 on, and libhdf5's own table library with 2.0 or 3.0.
-pub(crate) fn made_table(table: &Reader) -> Result<bool> {
-    let Some(version) = table.object.attributes(table.view)?.find(table.view, b"VERSION")? else {
-        return Ok(false);
+/// Whether an object has the labels that PyTables gives its own, and that we give our tables.
+pub fn made_by_pytables(object: &Reader) -> Result<bool> {
+    let Some(version) = label(object, b"VERSION")? else { return Ok(false) };
+    Ok(match label(object, b"CLASS")?.as_deref() {
+        // libhdf5's own table library has the versions 2.0 and 3.0.
+        Some(b"TABLE") => matches!(version[..], [b'2', b'.', b'1'..=b'9', ..]),
+        Some(b"GROUP" | b"ARRAY" | b"CARRAY" | b"EARRAY" | b"VLARRAY") => true,
+        _ => false,
+    })
+}
+
+/// An attribute that is one string of a fixed length.
+fn label(object: &Reader, name: &[u8]) -> Result<Option<Vec<u8>>> {
+    let Some(attribute) = object.object.attributes(object.view)?.find(object.view, name)? else {
+        return Ok(None);
     };
-    let datatype = Datatype::parse(&version.datatype(table.view)?)?;
-    Ok(matches!(datatype.class, Class::String { .. })
-        && version.dataspace(table.view)?.count() == 1
-        && matches!(version.value(datatype.size as u64)?[..], [b'2', b'.', b'1'..=b'9', ..]))
+    let datatype = Datatype::parse(&attribute.datatype(object.view)?)?;
+    Ok(match datatype.class {
+        Class::String { .. } if attribute.dataspace(object.view)?.count() == 1 => {
+            Some(read_string(&attribute.value(datatype.size as u64)?, Padding::Terminated).to_vec())
+        }
+        _ => None,
+    })
 }
 
 /// Each group that has a hard link to the table, with the link's name.

@@ -5,7 +5,7 @@ use hyperslab_engine::{Dataset, Error, Reader, Result};
 use hyperslab_format::MessageKind;
 use hyperslab_format::message::{Class, Datatype, Field, Padding};
 
-use crate::pytables;
+use crate::made_by_pytables;
 
 /// Complex numbers are stored as records too, but are not rows.
 pub fn is_table(dataset: &Dataset) -> bool {
@@ -37,9 +37,11 @@ pub fn natural_type(stored: &Datatype) -> Datatype {
 /// Whether the table has strings that are marked as ending at a NUL, but do not. PyTables marks all of its own
 /// so, and stores any bytes in them. In other tables what follows a NUL is rubbish.
 pub fn has_nuls_inside(table: &Reader) -> Result<bool> {
-    let is_marked =
-        |part: &Datatype| matches!(part.class, Class::String { padding: Padding::Terminated, .. });
-    Ok(table.dataset()?.datatype.contains(&is_marked) && pytables::made_table(table)?)
+    Ok(has_terminated_strings(&table.dataset()?.datatype) && made_by_pytables(table)?)
+}
+
+pub fn has_terminated_strings(datatype: &Datatype) -> bool {
+    datatype.contains(&|part| matches!(part.class, Class::String { padding: Padding::Terminated, .. }))
 }
 
 /// The same layout, with strings that no NUL ends.
@@ -47,6 +49,9 @@ pub fn with_whole_strings(stored: &Datatype) -> Datatype {
     with_parts(stored, &|part| match part.class {
         Class::String { padding: Padding::Terminated, charset } => {
             Datatype { size: part.size, class: Class::String { padding: Padding::Nuls, charset } }
+        }
+        Class::Sequence(ref base) => {
+            Datatype { size: part.size, class: Class::Sequence(Box::new(with_whole_strings(base))) }
         }
         _ => part.clone(),
     })

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, TextIO
 
@@ -17,11 +17,16 @@ from .._extras import require
 from .._native import Search
 from .._table import arrow
 from .._table.columns import chosen, leaves
+from .._table.meanings import PLAIN, Meaning, Meanings
 from .output import plain, printable, progress, say, say_json, say_table, whole_file
 
 _SHOWN_ROWS = 20
 _LONG_ROWS = 20_000_000
 _CELLS_AT_ONCE = 1 << 18
+_CALENDAR_UNITS = {"Y": "years", "M": "months", "generic": "units"}
+_SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60}
+_DIGITS = {"ms": 3, "us": 6, "ns": 9, "ps": 12, "fs": 15, "as": 18}
+_Cells = Callable[[Array, Meaning], list[Any]]
 
 
 @click.command()
@@ -70,15 +75,15 @@ def query(
         if count:
             say_json({"count": search.count()}) if as_json else say(str(search.count()))
         elif as_json:
-            _print_json(_batches(search))
+            _print_json(search, source._meanings())
         elif as_csv:
-            _write_csv(sys.stdout, search.dtype, _batches(search))
+            _write_csv(sys.stdout, search, source._meanings())
         elif output is not None:
-            _export(search, output, source=file, replace=force)
+            _export(search, source, output, opened=opened, replace=force)
         elif limit is not None:
-            _show(search.records(), None)
+            _show(search.records(), source._meanings(), None)
         else:
-            _show(source.read_where(condition, columns=paths, limit=_SHOWN_ROWS), search)
+            _show(source.read_where(condition, columns=paths, limit=_SHOWN_ROWS), source._meanings(), search)
 
 
 def _batches(search: Search) -> Iterator[Array]:
@@ -96,25 +101,58 @@ def _header(dtype: DType) -> list[str]:
     return [path for path, _ in leaves(np.empty(0, dtype))]
 
 
-def _rows(records: Array) -> Iterator[tuple[Any, ...]]:
+def _rows(records: Array, meanings: Meanings, cells: _Cells) -> Iterator[tuple[Any, ...]]:
     """As Python's objects, which are large, so only a few exist at once."""
     step = max(1, _CELLS_AT_ONCE // len(_header(records.dtype)))
     for start in range(0, len(records), step):
-        yield from zip(*(_cells(values) for _, values in leaves(records[start : start + step])), strict=True)
+        columns = leaves(records[start : start + step])
+        yield from zip(*(cells(values, meanings.get(path, PLAIN)) for path, values in columns), strict=True)
 
 
-def _cells(values: Array) -> list[Any]:
-    cells: list[Any] = (values.astype(str) if values.dtype.kind in "Mm" else values).tolist()
+def _cells(values: Array, meaning: Meaning) -> list[Any]:
+    """A missing time is None."""
+    is_time = values.dtype.kind in "Mm"
+    shown = np.where(np.isnat(values), np.array(None), _time_texts(values, meaning)) if is_time else values
+    cells: list[Any] = shown.tolist()
     return cells if values.ndim == 1 and values.dtype.kind in "biufMm" else list(map(_cell, cells))
+
+
+def _time_texts(values: Array, meaning: Meaning) -> Array:
+    values = values.astype(values.dtype.newbyteorder("="))
+    if values.dtype.kind == "M":
+        return np.datetime_as_string(values, timezone="UTC" if meaning.zone else "naive")
+    unit, count = np.datetime_data(values.dtype)
+    texts = [_duration_text(ticks * count, unit) for ticks in values.view(np.int64).ravel().tolist()]
+    return np.array(texts, object).reshape(values.shape)
+
+
+def _duration_text(ticks: int, unit: str) -> str:
+    """Days and a time after them. NumPy cuts its own text short, and pandas rounds a large count."""
+    if unit in _CALENDAR_UNITS:
+        return f"{ticks} {_CALENDAR_UNITS[unit]}"
+    digits = _DIGITS.get(unit, 0)
+    seconds, fraction = divmod(ticks * _SECONDS.get(unit, 1), 10**digits)
+    days, seconds = divmod(seconds, _SECONDS["D"])
+    text = f"{days} days {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{text}.{fraction:0{digits}}" if digits else text
 
 
 def _cell(value: Any) -> Any:
     return _names.as_text(value) if isinstance(value, bytes) else plain(value)
 
 
-def _show(records: Array, search: Search | None) -> None:
+def _csv_cells(values: Array, meaning: Meaning) -> list[Any]:
+    """Whatever is missing is None, which leaves its cell empty."""
+    cells = _cells(values, meaning)
+    if values.ndim == 1 and values.dtype.kind == "f":
+        return [cell if cell == cell else None for cell in cells]
+    return list(map(_inert, cells)) if values.dtype.kind in "OSV" else cells
+
+
+def _show(records: Array, meanings: Meanings, search: Search | None) -> None:
     rows = [
-        [f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in row] for row in _rows(records)
+        [f"{cell:.10g}" if isinstance(cell, float) else "NaT" if cell is None else str(cell) for cell in row]
+        for row in _rows(records, meanings, _cells)
     ]
     say_table([_header(records.dtype), *rows])
     total = len(records) if search is None or len(records) < _SHOWN_ROWS else search.count()
@@ -122,23 +160,22 @@ def _show(records: Array, search: Search | None) -> None:
     say(f"({shown}{total:,} row{'' if total == 1 else 's'})")
 
 
-def _print_json(batches: Iterator[Array]) -> None:
-    separator = "[\n"
-    for records in batches:
-        header = _header(records.dtype)
-        for row in _rows(records):
+def _print_json(search: Search, meanings: Meanings) -> None:
+    separator, header = "[\n", _header(search.dtype)
+    for records in _batches(search):
+        for row in _rows(records, meanings, _cells):
             sys.stdout.write(f"{separator}  {json.dumps(dict(zip(header, plain(row), strict=True)))}")
             separator = ",\n"
     sys.stdout.write("[]\n" if separator == "[\n" else "\n]\n")
 
 
-def _write_csv(out: TextIO, dtype: DType, batches: Iterator[Array]) -> None:
+def _write_csv(out: TextIO, search: Search, meanings: Meanings) -> None:
     # The writer quotes only the line breaks that its own terminator has.
     lines = SimpleNamespace(write=lambda line: out.write(line.removesuffix("\r\n") + "\n"))
     writer = csv.writer(lines, lineterminator="\r\n")
-    writer.writerow(map(_inert, _header(dtype)))
-    for records in batches:
-        writer.writerows(map(_inert, row) for row in _rows(records))
+    writer.writerow(map(_inert, _header(search.dtype)))
+    for records in _batches(search):
+        writer.writerows(_rows(records, meanings, _csv_cells))
 
 
 def _inert(cell: Any) -> Any:
@@ -146,23 +183,21 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def _write_parquet(path: str, dtype: DType, batches: Iterator[Array]) -> None:
+def _write_parquet(path: str, search: Search, meanings: Meanings) -> None:
     parquet = require("pyarrow.parquet", "tables", "Parquet")
-    reader = arrow.reader(dtype, batches)
+    reader = arrow.reader(search.dtype, _batches(search), meanings)
     with parquet.ParquetWriter(path, reader.schema) as writer:
         for batch in reader:
             writer.write_batch(batch)
 
 
-def _export(search: Search, path: str, *, source: str, replace: bool) -> None:
+def _export(search: Search, source: Table, path: str, *, opened: File, replace: bool) -> None:
     suffix = os.path.splitext(path)[1].lower()
     if suffix not in (".csv", ".parquet"):
         raise ValueError(f"{path}: the output's name must end in .csv or .parquet")
-    if os.path.exists(path) and os.path.samefile(path, source):
-        raise ValueError(f"{path} is the file that is being read")
-    with whole_file(path, replace=replace) as draft:
+    with whole_file(path, replace=replace, inputs=[opened, source]) as draft:
         if suffix == ".parquet":
-            _write_parquet(draft, search.dtype, _batches(search))
+            _write_parquet(draft, search, source._meanings())
         else:
             with open(draft, "w", encoding="utf-8", errors="surrogateescape", newline="") as out:
-                _write_csv(out, search.dtype, _batches(search))
+                _write_csv(out, search, source._meanings())

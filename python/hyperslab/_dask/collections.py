@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._aliases import Shape
-from .._dtypes import check_string_dtype
 from .._extras import require
 from .identity import Pinned, token
 
@@ -73,14 +72,12 @@ def to_dataframe(
 
 
 def _empty_frame(table: "Table", columns: Sequence[str] | None) -> Any:
-    from .._table.columns import leaves
-
-    frame = table.to_pandas(0, 0, columns=columns)
-    for name, values in leaves(table.read(0, 0, columns=columns)):
-        text = check_string_dtype(values.dtype)
-        if text and text.encoding == "utf-8" and values.ndim == 1:
-            frame[name] = frame[name].astype(str)  # pandas infers this only where there are rows.
-    return frame.set_axis(np.empty(0, np.int64))
+    frame = table.to_pandas(0, 0, columns=columns).set_axis(np.empty(0, np.int64))
+    # A partition can hold values that were added later. Dask can only order categories that it knows.
+    unordered = [name for name, column in frame.select_dtypes("category").items() if not column.cat.ordered]
+    return require("dask.dataframe.utils", "dask", "A Dask DataFrame").clear_known_categories(
+        frame, unordered
+    )
 
 
 class _Partitions:
@@ -110,5 +107,5 @@ class _Partitions:
             )
         if empty.columns.empty:
             return empty.reindex(numbers)
-        frame = to_pandas(table.read_coordinates(key, columns=list(empty.columns)))
-        return frame.astype(empty.dtypes).set_axis(numbers)
+        records = table.read_coordinates(key, columns=list(empty.columns))
+        return to_pandas(records, table._meanings()).set_axis(numbers)

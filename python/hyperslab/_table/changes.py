@@ -8,9 +8,10 @@ import numpy as np
 from .. import _changes, _native, _transfer
 from .._aliases import Array
 from .._atomic import computed
-from .._values import for_dtype, from_columns
+from .._values import from_columns
 from . import sources, spool
 from .columns import steps
+from .meanings import Described, check_agreement
 from .rows import Rows, as_slice, as_triple
 
 
@@ -22,7 +23,9 @@ class Changes(Rows):
     def __setitem__(self, key: Any, value: Any) -> None:
         is_row = type(key) is int and type(value) is tuple
         packed = sources.packed([value], self.dtype) if is_row else None
-        _transfer.write(self._row_node, key, value if packed is None else packed.reshape(()))
+        value = value if packed is None else packed.reshape(())
+        # Records that are not labelled as a table are assigned to as in h5py.
+        _transfer.write(self._node, key, value, refuse_fractions=self._node.has_pytables_labels)
 
     def append(self, rows: Any, axis: int = 0) -> None:
         """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""
@@ -34,19 +37,20 @@ class Changes(Rows):
             with spool.drained(rows) as stream:
                 self._append_whole(stream)
         else:
-            self._row_node.append(self._records(rows), 0)
+            self._node.append(self._records(rows, self._next_numbers), 0)
 
     def modify_rows(
         self, start: int | None = None, stop: int | None = None, step: int | None = None, rows: Any = None
     ) -> int:
         """Replaces rows, and returns their number. Without `stop`, it is that of `rows`."""
-        records = self._records(rows)
+        records = self._records(rows, lambda count: np.array(range(len(self))[start:stop:step][:count]))
         with self._node.exclusive():
             return self._write(self._span(start, stop, step, len(records)), records)
 
     def modify_coordinates(self, coords: Any, rows: Any) -> int:
         """Replaces the rows with these numbers, and returns how many they are."""
-        coords, records = computed(coords), self._records(rows)
+        coords = computed(coords)
+        records = self._records(rows, lambda _: np.asarray(coords))
         with self._node.exclusive():
             return self._write(coords, records)
 
@@ -62,7 +66,8 @@ class Changes(Rows):
         if column is None or colname is None:
             raise TypeError("modify_column needs column and colname")
         dtype = self._row_dtype([colname])[colname]
-        values = sources.as_records(column, dtype) if dtype.names else for_dtype(column, dtype)
+        column = self._fitted(sources.described({colname: column}), self._next_numbers)[colname]
+        values = sources.as_column(colname, column, dtype)
         values = values[np.newaxis] if values.ndim == dtype.ndim else values
         for name in reversed(steps(self._row_dtype(), colname) or ()):
             values = from_columns({name: values}, values.shape[:1])
@@ -86,27 +91,41 @@ class Changes(Rows):
             self.remove_rows(row, row + 1)
 
     def _append(self, batches: Iterable[sources.Batch]) -> None:
-        dtype, stored, node = self._row_dtype(), self.dtype, self._row_node
+        dtype, stored, node = self._row_dtype(), self.dtype, self._node
         for batch in batches:
-            node.append(sources.as_stored(batch, dtype, stored), 0)
+            node.append(sources.as_stored(self._fitted(batch, self._next_numbers), dtype, stored), 0)
 
     def _append_whole(self, source: object) -> None:
         """Under the lock, the rows past the old length can only be this call's."""
         with self._node.exclusive():
             length = len(self)
             try:
-                self._append(sources.batches(source))
+                self._append(self._batches_of(source))
             except BaseException:
                 if len(self) > length:
                     self.resize((length,))
                 raise
 
-    def _records(self, rows: Any) -> Array:
+    def _records(self, rows: Any, numbers: sources.Numbers) -> Array:
         if rows is None:
             raise TypeError("The new rows are missing")
         dtype, stored = self._row_dtype(), self.dtype
-        parts = [sources.as_stored(batch, dtype, stored) for batch in sources.batches(rows)]
+        parts = [
+            sources.as_stored(self._fitted(batch, numbers), dtype, stored) for batch in self._batches_of(rows)
+        ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _batches_of(self, rows: Any) -> Iterable[sources.Batch]:
+        if hasattr(rows, "_meanings"):
+            check_agreement(rows._meanings(), self._meanings())
+        return sources.batches(rows)
+
+    def _fitted(self, batch: sources.Batch, numbers: sources.Numbers) -> sources.Batch:
+        is_described = isinstance(batch, Described)
+        return sources.for_table(batch, self.colnames, self._meanings(), numbers) if is_described else batch
+
+    def _next_numbers(self, count: int) -> Array:
+        return len(self) + np.arange(count)
 
     def _span(self, start: int | None, stop: int | None, step: int | None, count: int) -> slice:
         return as_slice(range(len(self))[start::step][:count]) if stop is None else slice(start, stop, step)
@@ -116,5 +135,5 @@ class Changes(Rows):
         count = len(range(len(self))[key]) if is_slice else _transfer.plan_key(self._node, (key,)).size
         if count != len(records):
             raise ValueError(f"{len(records)} new values were given for {count} rows of the table")
-        _transfer.write(self._row_node, key if is_slice else (key,), records)
+        _transfer.write(self._node, key if is_slice else (key,), records, refuse_fractions=True)
         return count

@@ -14,7 +14,8 @@ from .._attributes import AttributeManager
 from .._dtypes import Empty, string_dtype
 from .._native import Node
 from .._values import storage_dtype
-from . import sources
+from . import meanings, sources
+from .columns import steps
 from .table import Table
 
 _DEFAULT_ROWS = 10_000
@@ -40,9 +41,12 @@ def create_table(
         dtype, data = None, dtype
     batches = iter(()) if data is None else sources.batches(data)
     first = list(itertools.islice(batches, 1))
+    if first and isinstance(first[0], meanings.Described):
+        sources.for_table(first[0], None if dtype is None else np.dtype(dtype).names, {}, np.arange)
     row = _stored_dtype(sources.natural_dtype(first[0]) if dtype is None else np.dtype(dtype))
     if not row.names:
         raise TypeError(f"A table's dtype must have fields, and {row} has none")
+    known = _kept_meanings(sources.meanings_of(data, first[0]), row, dtype is None) if first else {}
     first = [sources.as_records(batch, row) for batch in first]
     if expectedrows is None:
         expectedrows = max(_DEFAULT_ROWS, _known_length(data), *map(len, first))
@@ -61,6 +65,7 @@ def create_table(
     def build(group: Node) -> Node:
         table = Table._of(_creation.create_dataset(group, None, contents, **(defaults | options)))
         _label(table, row, title)
+        meanings.store(table, known)
         table._append(itertools.chain(first or [np.empty(0, row)], batches))
         return table._node
 
@@ -69,6 +74,15 @@ def create_table(
 
 def _describes_dtype(value: Any) -> bool:
     return isinstance(value, dict) and "names" in value and "formats" in value
+
+
+def _kept_meanings(given: meanings.Meanings, row: DType, is_own_type: bool) -> meanings.Meanings:
+    """A dtype that the caller names replaces the categories and pandas' types."""
+    return {
+        path: meaning if is_own_type else meanings.Meaning(meaning.zone, is_index=meaning.is_index)
+        for path, meaning in given.items()
+        if steps(row, path)
+    }
 
 
 def _known_length(data: Any) -> int:

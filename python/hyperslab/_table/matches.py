@@ -1,7 +1,7 @@
 """The rows that a query finds, as they are found."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from .._aliases import Array, DType
 from .._native import Search
 from . import arrow, dataframes
+from .meanings import Meanings
 
 
 class Matches:
@@ -17,9 +18,10 @@ class Matches:
     Its other methods each run the query from the start.
     """
 
-    __slots__ = ("_rows", "_search")
+    __slots__ = ("_meanings", "_rows", "_search")
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, meanings: Callable[[], Meanings]) -> None:
+        self._meanings = meanings
         self._search = search
         self._rows = itertools.chain.from_iterable(self.batches())
 
@@ -40,11 +42,11 @@ class Matches:
 
     def to_pandas(self) -> Any:
         """The rows as a DataFrame. A nested column becomes one column for each of its fields."""
-        return dataframes.to_pandas(self._search.records())
+        return dataframes.to_pandas(self._search.records(), self._meanings())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Streams the rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
-        return arrow.reader(self.dtype, self.batches()).__arrow_c_stream__(requested_schema)
+        return arrow.reader(self.dtype, self.batches(), self._meanings()).__arrow_c_stream__(requested_schema)
 
     def _batches(self) -> Iterator[Array]:
         """What another table copies from: the stored types, which Arrow would change."""

@@ -75,7 +75,7 @@ class Queries(Rows):
     ) -> Matches:
         """An iterator over the matching rows, which also gives batches, a DataFrame or an Arrow stream."""
         rows = slice(start, stop, step)
-        return Matches(self._search(condition, condvars, rows, chosen(None, columns), limit))
+        return Matches(self._search(condition, condvars, rows, chosen(None, columns), limit), self._meanings)
 
     def will_query_use_indexing(self, condition: str, condvars: Variables = None) -> frozenset[str]:
         """The columns whose indexes can narrow the query. `explain` tells whether a scan is quicker."""

@@ -10,7 +10,7 @@ from .. import _native, _transfer
 from .._aliases import Array, DType
 from .._dataset import Dataset
 from .._values import from_columns
-from . import dataframes
+from . import dataframes, meanings
 from .columns import Columns, chosen, steps
 
 BATCH_BYTES = 8 << 20
@@ -61,12 +61,10 @@ class Rows(Dataset):
         columns: Columns = None,
     ) -> Any:
         """The rows as a DataFrame. For those that match a condition, use `where(...).to_pandas()`."""
-        return dataframes.to_pandas(self.read(start, stop, step, columns=columns))
+        return dataframes.to_pandas(self.read(start, stop, step, columns=columns), self._meanings())
 
-    @property
-    def _row_node(self) -> _native.Node:
-        """What every write and the table's own methods go through. Reading by `[]` stays h5py's."""
-        return row_node(self._node)
+    def _meanings(self) -> meanings.Meanings:
+        return meanings.load(self)
 
     def _row_dtype(self, paths: list[str] | None = None) -> DType:
         return _native.row_dtype(self._node, paths)
@@ -76,12 +74,12 @@ class Rows(Dataset):
         if paths is None:
             found = _native.read_rows(self._node, key)
             if found is None:
-                return np.asarray(_transfer.read(self._row_node, (key,), self._row_dtype()))
+                return np.asarray(_transfer.read(self._node, (key,), self._row_dtype()))
             return found
         dtype, wanted = self._row_dtype(), self._row_dtype(paths)
         routes = [steps(dtype, path) or [] for path in paths]
         roots = _transfer.fields_dtype(dtype, list(dict.fromkeys(route[0] for route in routes)))
-        records = np.asarray(_transfer.read(self._row_node, (key,), roots))
+        records = np.asarray(_transfer.read(self._node, (key,), roots))
         if roots.names != wanted.names:
             parts = (reduce(lambda part, name: part[name], route, records) for route in routes)
             records = from_columns(dict(zip(paths, parts, strict=True)), records.shape)
@@ -93,11 +91,6 @@ class Rows(Dataset):
         size = max(1, BATCH_BYTES // self._row_dtype().itemsize)
         for start in range(0, max(1, len(numbers)), size):
             yield self._read(as_slice(numbers[start : start + size]), None, None)
-
-
-def row_node(node: _native.Node) -> _native.Node:
-    """The same dataset, with every byte of its strings if PyTables made it."""
-    return node.with_whole_strings() if node.has_nuls_inside else node
 
 
 def as_slice(rows: range) -> slice:

@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 class Table(Queries, Changes, Sorting, Indexes):
     """A one-dimensional dataset of records, with PyTables' queries.
 
-    `[]` and `dtype` are h5py's, with PyTables' booleans as `uint8` and its strings cut at a NUL; the methods
-    below give `bool` and whole strings.
+    `[]` and `dtype` are h5py's, with PyTables' booleans as `uint8`; the methods below give `bool`.
     `start`, `stop` and `step` are those of a slice. `field` picks one column as a plain array, and
     `columns` picks several as records; "a/b" is the field `b` of the nested column `a`.
     """

@@ -14,7 +14,6 @@ from .._inventory import UNREADABLE
 from .._native import Node, Reference, RegionReference
 from .._object import DATASET, GROUP
 from .._spaces import select_the_same
-from .._table.rows import row_node
 from . import survey
 from .compare import Comparer, are_comparable, blocks, describe_type
 from .sources import opened
@@ -88,7 +87,7 @@ class _Walk:
                 if name != REGISTRY or not any(it.address == it.handle.root().address for it in (a, b)):
                     yield from (found | {"path": child} for found in _guarded(self._links(child, name, a, b)))
         elif a.kind == DATASET:
-            pairs = blocks(row_node(a), row_node(b), self._advance)
+            pairs = blocks(a, b, self._advance)
             yield from self._arrays((a.shape, a.dtype), (b.shape, b.dtype), pairs)
         else:
             yield from _types(a.dtype, b.dtype)

@@ -3,7 +3,7 @@
 use hyperslab_format::message::{ByteOrder, Datatype};
 
 use super::layout::{Layout, Number};
-use super::machine::Kernel;
+use super::machine::{Kernel, Test};
 use super::value::{Magnitude, Value};
 use crate::error::describe;
 use crate::step::Operation;
@@ -59,15 +59,41 @@ impl Cast {
     }
 
     pub fn check(&self, source: &[u8], run: Repeat) -> Result<(), Error> {
-        if let Some(kernel) = self.kernel {
-            let mut holds = true;
-            self.batches(source, run, true, |numbers, _, _| holds &= (kernel.holds)(numbers));
-            if holds {
-                return Ok(());
+        let found = self.find(source, run, |kernel| kernel.holds, |value| !self.to.holds(value));
+        found.map_or(Ok(()), |value| Err(self.refusal(value)))
+    }
+
+    pub fn check_fractions(&self, source: &[u8], run: Repeat) -> Result<(), Error> {
+        if !matches!(
+            (self.from.layout, self.to.layout),
+            (Layout::Float(_) | Layout::Timeval(_), Layout::Integer(_))
+        ) {
+            return Ok(());
+        }
+        let found = self.find(source, run, |kernel| kernel.are_whole, Value::has_fraction);
+        found.map_or(Ok(()), |value| {
+            Err(Error::Lossy(format!("{value} would lose its fraction as {}", self.target_name)))
+        })
+    }
+
+    /// The first value that `is_bad`, unless a kernel's quicker test passes them all.
+    fn find(
+        &self,
+        source: &[u8],
+        run: Repeat,
+        test: impl Fn(Kernel) -> Test,
+        is_bad: impl Fn(Value) -> bool,
+    ) -> Option<Value> {
+        if let Some(test) = self.kernel.map(test) {
+            let mut passes = true;
+            self.batches(source, run, true, |numbers, _, _| passes &= test(numbers));
+            if passes {
+                return None;
             }
         }
-        let mut values = strided::items(source, self.from.size, run).map(|item| self.from.load(item));
-        values.find(|&value| !self.to.holds(value)).map_or(Ok(()), |value| Err(self.refusal(value)))
+        strided::items(source, self.from.size, run)
+            .map(|item| self.from.load(item))
+            .find(|&value| is_bad(value))
     }
 
     fn refusal(&self, value: Value) -> Error {

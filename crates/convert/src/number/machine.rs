@@ -6,11 +6,15 @@ use super::layout::{Layout, Number};
 use crate::types::ieee_layout;
 use crate::{NATIVE, half};
 
+pub(super) type Test = fn(&[u8]) -> bool;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Kernel {
     pub convert: fn(&[u8], &mut [u8]),
     /// Whether the target type holds every number.
-    pub holds: fn(&[u8]) -> bool,
+    pub holds: Test,
+    /// Whether no number has a fraction.
+    pub are_whole: Test,
 }
 
 /// A number widened without loss. Inlining removes the detour.
@@ -197,5 +201,16 @@ fn with_both<S: Machine, T: Machine>() -> Option<Kernel> {
             }
         },
         holds: |source| source.chunks_exact(S::SIZE).fold(true, |all, from| all & T::holds(S::load(from))),
+        are_whole: are_whole::<S>,
     })
+}
+
+fn are_whole<S: Machine>(source: &[u8]) -> bool {
+    // Adding this rounds to a whole number, which unlike `trunc` needs no call on any processor.
+    const LEAST_WITHOUT_FRACTION: f64 = (1u64 << 52) as f64;
+    let is_whole =
+        |x: f64| (x >= LEAST_WITHOUT_FRACTION) | (x + LEAST_WITHOUT_FRACTION - LEAST_WITHOUT_FRACTION == x);
+    source
+        .chunks_exact(S::SIZE)
+        .fold(true, |all, from| all & !matches!(S::load(from), Wide::Float(x) if !is_whole(x.abs())))
 }

@@ -45,6 +45,10 @@ impl Value {
         matches!(self.magnitude, Magnitude::Finite { digits: 0, .. })
     }
 
+    pub fn has_fraction(self) -> bool {
+        matches!(self.magnitude, Magnitude::Finite { digits: digits @ 1.., exponent } if exponent + i64::from(digits.trailing_zeros()) < 0)
+    }
+
     /// The magnitude without its fraction, if that fits.
     pub fn truncated(self) -> Option<u128> {
         match self.magnitude {

@@ -19,24 +19,24 @@ impl Elements {
     /// Calls `consume` with bytes and the conversion, free of slots, that makes stored elements of them.
     ///
     /// The last axes of `array` are those of the stored type, if that is an array. Whatever can be refused is refused
-    /// before anything goes to the heap; with `strict`, that includes values that the stored type cannot hold.
+    /// before anything goes to the heap, including the values that `loss` refuses.
     pub fn write<R>(
         &self,
         array: &Bound<'_, PyUntypedArray>,
-        strict: bool,
+        loss: Loss,
         heap: &dyn Heap,
         consume: impl FnOnce(&Conversion, &[u8]) -> PyResult<R>,
     ) -> PyResult<R> {
-        let (array, conversion) = self.plan_write(array, strict)?;
-        Writer { heap, strict, storing: false }.check(&array, &conversion)?;
+        let (array, conversion) = self.plan_write(array, loss)?;
+        Writer { heap, loss, storing: false }.check(&array, &conversion)?;
         if conversion.slots().is_empty() {
             return consume(&conversion, raw::bytes(&array));
         }
-        Writer { heap, strict, storing: true }
+        Writer { heap, loss, storing: true }
             .encode(&array, &conversion, |stored| consume(&conversion.overlay(), stored))
     }
 
-    fn plan_write<'py>(&self, array: &Array<'py>, strict: bool) -> PyResult<(Array<'py>, Conversion)> {
+    fn plan_write<'py>(&self, array: &Array<'py>, loss: Loss) -> PyResult<(Array<'py>, Conversion)> {
         let (_, sub_shape) = innermost(&self.stored);
         let last_axes = array.shape().iter().rev().take(sub_shape.len()).map(|&extent| extent as u64);
         if !last_axes.eq(sub_shape.iter().rev().copied()) {
@@ -45,7 +45,7 @@ impl Elements {
             return Err(PyTypeError::new_err(message));
         }
         if let (Some(own), Some(conversion)) = (&self.own, &self.from_own)
-            && (strict || conversion.is_identity())
+            && (loss != Loss::Allow || conversion.is_identity())
             && array.is_c_contiguous()
             && own.has_item(&array.dtype())
         {
@@ -53,7 +53,6 @@ impl Elements {
         }
         let array = prepare(array, &self.stored)?;
         let layout = memory_type(&array.dtype(), &self.stored)?;
-        let loss = if strict { Loss::Refuse } else { Loss::Allow };
         Ok((array, Conversion::between(&layout, &self.stored, loss).map_err(refusal)?))
     }
 }
@@ -61,7 +60,7 @@ impl Elements {
 /// One pass over an array's slots. The first only looks for faults; the second stores.
 struct Writer<'a> {
     heap: &'a dyn Heap,
-    strict: bool,
+    loss: Loss,
     storing: bool,
 }
 
@@ -104,7 +103,7 @@ impl Writer<'_> {
             Class::Text { charset, .. } => self.text(encoded(&object, *charset)?, part),
             Class::String { padding, charset } => {
                 let text = read_string(encoded(&object, *charset)?, Padding::Nuls);
-                if self.strict {
+                if self.loss != Loss::Allow {
                     check_string(text, part.len(), *padding).map_err(refusal)?;
                 }
                 write_string(text, part, *padding);
@@ -138,7 +137,7 @@ impl Writer<'_> {
                 )));
             }
         };
-        let (items, conversion) = elements.plan_write(&items, self.strict)?;
+        let (items, conversion) = elements.plan_write(&items, self.loss)?;
         match self.storing {
             false => self.check(&items, &conversion),
             true if count == 0 => Ok(()),

@@ -4,6 +4,7 @@ use hyperslab_convert::Conversion;
 use hyperslab_engine::{Elements as Buffer, Reader, Result, StoredType};
 use hyperslab_format::Dims;
 use hyperslab_format::message::{Attribute, Charset, Class, Dataspace, Datatype, Padding};
+use hyperslab_tables::{has_terminated_strings, made_by_pytables, with_whole_strings};
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -21,11 +22,19 @@ fn describe(reader: &Reader, attribute: &Attribute) -> Result<(Datatype, Dataspa
 }
 
 fn value<'py>(py: Python<'py>, reader: &Reader, attribute: &Attribute) -> Result<Option<Bound<'py, PyAny>>> {
-    let (datatype, space) = describe(reader, attribute)?;
+    let (mut datatype, space) = describe(reader, attribute)?;
     if space.null {
         return Ok(None);
     }
     let stored = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
+    // The labels are looked up only for a value that they would change.
+    let continues_after_nul = |text: &[u8]| text.windows(2).any(|pair| pair[0] == 0 && pair[1] != 0);
+    if has_terminated_strings(&datatype)
+        && stored.chunks(datatype.size.max(1)).any(continues_after_nul)
+        && made_by_pytables(reader)?
+    {
+        datatype = with_whole_strings(&datatype);
+    }
     let options = ReadOptions { dtype: None, text_as_str: true, scalar: true };
     let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
         conversion.apply(&stored, buffer);

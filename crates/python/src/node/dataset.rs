@@ -30,7 +30,7 @@ impl Node {
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
         self.reading(|reader| match reader.object.kind {
-            ObjectKind::Dataset => self.elements(py, &reader.dataset()?)?.dtype(py).lift(),
+            ObjectKind::Dataset => self.elements(py, reader, &reader.dataset()?)?.dtype(py).lift(),
             _ => Elements::of(py, &reader.object.datatype(reader.view)?)
                 .and_then(|elements| elements.dtype(py))
                 .lift(),
@@ -86,7 +86,7 @@ impl Node {
                 conversion.apply(value.unwrap_or(&buffer::zeroed(dataset.datatype.size).pass()?), target);
                 Ok(())
             };
-            self.elements(py, &dataset)?
+            self.elements(py, reader, &dataset)?
                 .read(py, &[], ReadOptions { scalar: true, ..Default::default() }, reader, &mut fill)
                 .lift()
         })

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use hyperslab_engine::{Dataset, Editor, Error, Reader, Result};
 use hyperslab_format::{ObjectKind, Region};
+use hyperslab_tables::{has_terminated_strings, made_by_pytables, with_whole_strings};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -26,10 +27,17 @@ use crate::stored_selection::{SelectionTuple, from_tuple, to_tuple};
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Node {
     pub inner: hyperslab_engine::Node,
-    /// Whether elements are read and written as if no NUL ended a string.
+    /// Whether elements are read and written as if no NUL ended a string, even without PyTables' label.
     whole_strings: bool,
     /// The elements of the state of the dataset that was used last, which saves hashing a long record type.
-    elements: Mutex<Option<(Weak<Dataset>, Arc<Elements>)>>,
+    elements: Mutex<Option<LastElements>>,
+}
+
+struct LastElements {
+    dataset: Weak<Dataset>,
+    /// The state of the file, if the elements depend on the dataset's attributes.
+    generation: Option<(u64, u64)>,
+    elements: Arc<Elements>,
 }
 
 impl From<hyperslab_engine::Node> for Node {
@@ -49,16 +57,21 @@ impl Node {
     }
 
     #[inline]
-    pub fn elements(&self, py: Python<'_>, dataset: &Arc<Dataset>) -> Result<Arc<Elements>> {
+    pub fn elements(&self, py: Python<'_>, reader: &Reader, dataset: &Arc<Dataset>) -> Result<Arc<Elements>> {
         let last = || self.elements.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, elements)) =
-            last().as_ref().filter(|(known, _)| known.as_ptr() == Arc::as_ptr(dataset))
-        {
-            return Ok(elements.clone());
+        let is_current = |last: &&LastElements| {
+            last.dataset.as_ptr() == Arc::as_ptr(dataset)
+                && last.generation.is_none_or(|generation| generation == reader.view.generation())
+        };
+        if let Some(last) = last().as_ref().filter(is_current) {
+            return Ok(last.elements.clone());
         }
-        let whole = self.whole_strings.then(|| hyperslab_tables::with_whole_strings(&dataset.datatype));
+        let generation = has_terminated_strings(&dataset.datatype).then(|| reader.view.generation());
+        let is_whole = generation.is_some() && (self.whole_strings || made_by_pytables(reader)?);
+        let whole = is_whole.then(|| with_whole_strings(&dataset.datatype));
         let elements = Elements::of(py, whole.as_ref().unwrap_or(&dataset.datatype)).lift()?;
-        let _replaced = last().replace((Arc::downgrade(dataset), elements.clone()));
+        let dataset = Arc::downgrade(dataset);
+        let _replaced = last().replace(LastElements { dataset, generation, elements: elements.clone() });
         Ok(elements)
     }
 }

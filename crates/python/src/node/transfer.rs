@@ -1,6 +1,6 @@
 //! Moving elements between datasets and arrays.
 
-use hyperslab_convert::{Conversion, innermost};
+use hyperslab_convert::{Conversion, Loss, innermost};
 use hyperslab_engine::{Editor, Elements as Buffer, Error, Result};
 use hyperslab_format::message::Datatype;
 use hyperslab_tables::Change;
@@ -20,17 +20,19 @@ fn split_shape<'a>(array: &'a Array<'_>, datatype: &Datatype) -> (&'a [usize], &
     array.shape().split_at(array.ndim().saturating_sub(innermost(datatype).1.len()))
 }
 
+/// `loss` applies if the file is strict.
 fn write_with<T>(
     editor: &Editor,
     elements: &Elements,
     data: &Array<'_>,
+    loss: Loss,
     work: impl FnOnce(Buffer) -> Result<T>,
 ) -> Result<T> {
     if !data.is_c_contiguous() {
         return Err(Error::invalid("the array is not C-contiguous"));
     }
-    let strict = editor.node.file().options().strict;
-    elements.write(data, strict, editor, |conversion, bytes| work(Buffer { conversion, bytes }).pass()).lift()
+    let loss = if editor.node.file().options().strict { loss } else { Loss::Allow };
+    elements.write(data, loss, editor, |conversion, bytes| work(Buffer { conversion, bytes }).pass()).lift()
 }
 
 /// Runs `work` with `data`, if there is any, ready to be stored as `datatype`.
@@ -41,7 +43,9 @@ pub fn with_buffer<T>(
     work: impl FnOnce(Option<Buffer>) -> Result<T>,
 ) -> Result<T> {
     let Some(data) = data else { return work(None) };
-    write_with(editor, &*Elements::of(data.py(), datatype).lift()?, data, |buffer| work(Some(buffer)))
+    write_with(editor, &*Elements::of(data.py(), datatype).lift()?, data, Loss::Refuse, |buffer| {
+        work(Some(buffer))
+    })
 }
 
 /// A copy of `data`, whose elements have the shape `fitted`, repeated to `shape`.
@@ -83,7 +87,7 @@ impl Node {
             let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
                 dataset.read_into(reader, &index.selection, conversion, buffer).pass()
             };
-            self.elements(py, &dataset)?.read(py, &index.shape, options, reader, &mut fill).lift()
+            self.elements(py, reader, &dataset)?.read(py, &index.shape, options, reader, &mut fill).lift()
         })
     }
 
@@ -96,13 +100,18 @@ impl Node {
             let mut fill = |conversion: &Conversion, buffer: &mut [u8]| {
                 dataset.read_into(reader, &index.selection, conversion, buffer).pass()
             };
-            self.elements(key.py(), &dataset)?.read_into(out, index.selection.count(), &mut fill).lift()
+            self.elements(key.py(), reader, &dataset)?
+                .read_into(out, index.selection.count(), &mut fill)
+                .lift()
         })
     }
 
-    fn write(&self, key: &Bound<'_, PyAny>, data: &Array<'_>) -> PyResult<bool> {
+    #[pyo3(signature = (key, data, refuse_fractions=false))]
+    fn write(&self, key: &Bound<'_, PyAny>, data: &Array<'_>, refuse_fractions: bool) -> PyResult<bool> {
+        let loss = if refuse_fractions { Loss::RefuseFractions } else { Loss::Refuse };
         self.editing(|editor| {
-            let dataset = editor.reader()?.dataset()?;
+            let reader = editor.reader()?;
+            let dataset = reader.dataset()?;
             let Some(index) = Index::parse(key, dataset.shape())? else { return Ok(false) };
             let (given, element) = split_shape(data, &dataset.datatype);
             let (mut fitted, mut data) = (index.fit(given)?, data.clone());
@@ -112,7 +121,7 @@ impl Node {
                 fitted = index.shape.clone();
             }
             let selection = index.for_buffer(&fitted)?;
-            write_with(editor, &*self.elements(key.py(), &dataset)?, &data, |buffer| {
+            write_with(editor, &*self.elements(key.py(), &reader, &dataset)?, &data, loss, |buffer| {
                 Change::Write(&selection, buffer).apply(editor)
             })
             .map(|()| true)
@@ -121,7 +130,8 @@ impl Node {
 
     fn append(&self, data: &Array<'_>, axis: usize) -> PyResult<()> {
         self.editing(|editor| {
-            let dataset = editor.reader()?.dataset()?;
+            let reader = editor.reader()?;
+            let dataset = reader.dataset()?;
             let (given, shape) = (split_shape(data, &dataset.datatype).0, dataset.shape());
             let fits = given.len() == shape.len()
                 && (0..shape.len()).all(|at| at == axis || given[at] as u64 == shape[at]);
@@ -130,9 +140,13 @@ impl Node {
                     "the shape {given:?} cannot be appended to {shape:?} along axis {axis}"
                 )));
             };
-            write_with(editor, &*self.elements(data.py(), &dataset)?, data, |buffer| {
-                Change::Append { axis, count: count as u64, elements: buffer }.apply(editor)
-            })
+            write_with(
+                editor,
+                &*self.elements(data.py(), &reader, &dataset)?,
+                data,
+                Loss::RefuseFractions,
+                |buffer| Change::Append { axis, count: count as u64, elements: buffer }.apply(editor),
+            )
         })
     }
 

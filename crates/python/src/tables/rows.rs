@@ -2,7 +2,7 @@
 
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Axis, Selection};
-use hyperslab_tables::{Change, RowRange, has_nuls_inside, opens_as_table, row_count};
+use hyperslab_tables::{Change, RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
 use numpy::{PyArrayDescr, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -30,6 +30,11 @@ impl Node {
     #[getter]
     fn has_nuls_inside(&self) -> PyResult<bool> {
         self.reading(has_nuls_inside)
+    }
+
+    #[getter]
+    fn has_pytables_labels(&self) -> PyResult<bool> {
+        self.reading(made_by_pytables)
     }
 }
 

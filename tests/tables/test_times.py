@@ -1,0 +1,100 @@
+"""Times and durations are stored and handed on exactly, or refused."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+WRITES = {
+    "tuple": lambda table, value: table.append([(value, 1)]),
+    "list": lambda table, value: table.append({"t": [value], "n": [1]}),
+    "rows": lambda table, value: table.modify_rows(0, rows=[[value, 1]]),
+    "column": lambda table, value: table.modify_column(0, column=[value], colname="t"),
+    "field": lambda table, value: table.__setitem__((0, "t"), value),
+    "row": lambda table, value: table.__setitem__(0, (value, 1)),
+}
+TICK = "2024-01-02T09:30:00.123456789"
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_every_kind_of_time_is_stored_exactly(file, write):
+    east = datetime.timezone(datetime.timedelta(hours=1))
+    for kind, value, expected in [
+        ("M8[ns]", pd.Timestamp(TICK), TICK),
+        ("M8[ns]", pd.Timestamp(TICK + "+01:00"), TICK.replace("T09", "T08")),
+        ("M8[ns]", TICK, TICK),
+        (">M8[ms]", datetime.datetime(2024, 1, 1, 1, tzinfo=east), "2024-01-01"),
+        ("M8[s]", datetime.date(3000, 1, 1), "3000-01-01"),
+        ("m8[ns]", pd.Timedelta(-1), -1),
+        ("m8[ps]", np.timedelta64(3, "ns"), 3000),
+        ("m8[h]", datetime.timedelta(days=2), 48),
+        *((kind, missing, "NaT") for kind in ("M8[s]", "m8[s]") for missing in (None, pd.NaT, pd.NA, np.nan)),
+    ]:
+        table = file.create_table(None, np.ones(1, [("t", kind), ("n", "i4")]))
+        write(table, value)
+        np.testing.assert_array_equal(table.col("t")[-1], np.array(expected, kind.lstrip(">")))
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_what_would_change_is_refused(file, write):
+    for kind, value in [
+        ("M8[us]", pd.Timestamp(TICK)),
+        ("m8[us]", pd.Timedelta(1)),
+        ("M8[D]", datetime.datetime(2024, 1, 1, 12)),
+        ("M8[ns]", datetime.date(3000, 1, 1)),
+        ("M8[ns]", TICK.replace("2024", "3000")),
+        ("m8[us]", datetime.timedelta.max),
+        ("m8[s]", np.timedelta64(1, "M")),
+        ("M8[s]", np.timedelta64(1, "s")),
+        ("m8[s]", np.datetime64(1, "s")),
+        *(
+            (kind, number)
+            for kind in ("M8[s]", "m8[s]")
+            for number in (5, 5.0, np.int64(5), True, "20240101")
+        ),
+        *(
+            (kind, time)
+            for kind in ("i8", "f8")
+            for time in (np.datetime64(5, "ns"), np.timedelta64(5, "ns"))
+        ),
+    ]:
+        rows = np.ones(1, [("t", kind), ("n", "i4")])
+        table = file.create_table(None, rows)
+        with pytest.raises((TypeError, ValueError, OverflowError)):
+            write(table, value)
+        assert table.read().tobytes() == rows.tobytes(), (kind, value)
+
+
+def test_datasets_and_mixed_units(file):
+    dataset = file.create_dataset("d", (0, 2), "M8[ns]", maxshape=(None, 2))
+    pair = np.array([TICK, "NaT"], "M8[ns]")
+    dataset.append([pair, [pd.Timestamp(TICK), None]])
+    for wrong in [np.array([1, 2]), [np.datetime64("3000"), pair[0]]]:
+        with pytest.raises((TypeError, ValueError)):
+            dataset.append(wrong)
+    np.testing.assert_array_equal(dataset[:], [pair, pair])
+    with pytest.raises(ValueError, match="would change"):
+        file["mixed"] = [np.datetime64("3000"), pair[0]]
+    table = file.create_table("t", [("pair", "M8[ns]", (2,)), ("t", "M8[ns]")], [(pair, pair[0])])
+    table.append(list(table))
+    np.testing.assert_array_equal(table.col("pair"), [pair, pair])
+
+
+@pytest.mark.parametrize("kind", ["M8[Y]", "M8[W]", "M8[10ms]", "m8[D]", "m8[7us]", "m8[ps]", ">m8[s]"])
+def test_any_unit_reaches_pandas_and_arrow(file, kind):
+    times = np.array([-3000, 2000, "NaT"], kind.replace("M", "m")).astype("i8").astype(kind)
+    table = file.create_table("t", {"t": times})
+    np.testing.assert_array_equal(table.to_pandas()["t"].to_numpy(), times)
+    np.testing.assert_array_equal(pa.table(table)["t"].to_numpy(), times)
+
+
+@pytest.mark.parametrize(
+    "times", [np.array([1], "m8[ps]"), np.array([1], "m8[M]"), np.array([2**60], "M8[D]")]
+)
+def test_a_time_that_they_cannot_hold_is_refused(file, times):
+    table = file.create_table("t", {"odd": times})
+    for export in (table.to_pandas, lambda: pa.table(table)):
+        with pytest.raises((TypeError, ValueError), match="odd"):
+            export()

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._aliases import Array, DType
+from .._table.dataframes import to_column
+from .._table.meanings import PLAIN, Meaning
 from .values import TEXT, Encoding, categorical, is_time, periods, time_index, typed
 
 
@@ -55,3 +57,18 @@ class Field:
             index = pd.Index(self.column(values), TEXT if values.dtype.kind == "S" else None)
         index.name = self.info.get("index_name")
         return index
+
+
+@dataclass(frozen=True)
+class PlainField(Field):
+    """A column of a table that pandas did not write."""
+
+    meaning: Meaning = PLAIN
+
+    def holds_numbers(self, dtype: DType) -> bool:
+        return dtype.kind in "biufc" and self.meaning == PLAIN
+
+    def column(self, values: Array) -> Any:
+        return (
+            super().column(values) if values.dtype.kind == "S" else to_column(self.name, values, self.meaning)
+        )

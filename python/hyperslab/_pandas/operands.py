@@ -2,65 +2,82 @@
 
 import datetime
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._aliases import DType
+from .constructors import zone
 from .fields import Field
 from .values import is_time, time_dtype
 
 _FALSE_WORDS = ("false", "f", "no", "n", "none", "0", "[]", "{}", "")
-# No row has this code; -1 is a missing value.
-_NO_CATEGORY = -2
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def stored_value(field: Field, dtype: DType, value: Any, is_order: bool) -> Any:
+class JustAbove(NamedTuple):
+    """A value that the column cannot hold. It lies between this stored one and the next."""
+
+    stored: int
+
+
+def stored_value(field: Field, dtype: DType, value: Any) -> Any:
+    """None for a missing value."""
     if value is None:
         raise TypeError(f"Cannot compare {field.name} with None")
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
     if field.meta == "category":
-        return _code(field, value, is_order)
+        code = category_code(field, value)
+        return code if code >= 0 else JustAbove(-1)
     if is_time(field.kind):
-        return _ticks(field.kind, value)
+        return _time(field, dtype, value)
+    is_number = not isinstance(
+        value, datetime.date | datetime.timedelta | pd.Period | np.datetime64 | np.timedelta64
+    )
     match dtype.kind, value:
         case "b", str():
             return value.strip().lower() not in _FALSE_WORDS
-        case "b", _:
-            return bool(value)
-        case "f", _:
+        case "f", _ if is_number:
             return np.float64(value)
         case "i", datetime.date() if field.kind == "date" and not isinstance(value, datetime.datetime):
             return value.toordinal()
+        case "i", str() if field.period_dtype is not None:
+            return stored_value(field, dtype, pd.Period(value, field.period_dtype.freq))
         case "i", pd.Period() if field.period_dtype == pd.PeriodDtype(value.freq):
             return int(value.ordinal)
-        case "i" | "u", _ if not isinstance(
-            value, datetime.date | pd.Period | np.datetime64 | np.timedelta64
-        ):
+        case "b" | "i" | "u", _ if is_number:
             return _number(value)
-        case "S", str():
+        case "S" | "O", str():
             return field.encoding.encode(value)
+        case "O", bytes():
+            return value
     raise TypeError(
         f"Cannot compare the {field.period_dtype or field.kind} column {field.name} with {value!r}"
     )
 
 
-def _code(field: Field, value: Any, is_order: bool) -> int:
-    if is_order and not field.info.get("ordered"):
-        raise TypeError(f"The categories of {field.name} have no order: use == or !=")
-    code = -1 if field.categories is None else int(pd.Index(field.categories).get_indexer([value])[0])
-    if code < 0 and is_order:
-        raise TypeError(f"{value!r} is not a category of {field.name}")
-    return code if code >= 0 else _NO_CATEGORY
+def category_code(field: Field, value: Any) -> int:
+    """-1 if it is no category."""
+    return -1 if field.categories is None else int(pd.Index(field.categories).get_indexer([value])[0])
 
 
-def _ticks(kind: str, value: Any) -> int:
+def _time(field: Field, dtype: DType, value: Any) -> Any:
     is_number = pd.api.types.is_integer(value) or pd.api.types.is_float(value)
-    if kind.startswith("datetime"):
-        time = pd.Timestamp(str(value) if is_number else value)
+    if field.kind.startswith("datetime"):
+        time, tz = pd.Timestamp(str(value) if is_number else value), field.info.get("tz")
+        if (is_number or isinstance(value, str)) and time.tzinfo is None and tz is not None:
+            time = time.tz_localize(zone(tz))
     else:
         time = pd.Timedelta(value, "s") if is_number else pd.Timedelta(value)
-    return int(time.as_unit(np.datetime_data(time_dtype(kind))[0]).asm8.view(np.int64))
+    if time is pd.NaT:
+        return None
+    if dtype.kind in "Mm":
+        return time.asm8
+    nanoseconds = int(time.asm8.view(np.int64)) * _NANOSECONDS[time.unit]
+    ticks, rest = divmod(nanoseconds, _NANOSECONDS[np.datetime_data(time_dtype(field.kind))[0]])
+    return JustAbove(ticks) if rest else ticks
 
 
 def _number(value: Any) -> int | float:

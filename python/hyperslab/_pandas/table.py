@@ -7,9 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from .._aliases import DType
 from .._group import Group
-from .._table import Table
-from .fields import Field
+from .._table import Table, meanings
+from .._table.dataframes import to_column
+from .fields import Field, PlainField
 from .selection import Layout, Request, select
 from .values import Encoding, attribute
 
@@ -44,11 +46,20 @@ def read_plain_table(table: Table, request: Request) -> Any:
     encoding, dtype = Encoding(table), table.read(0, 0).dtype
     if nested := [name for name in table.colnames if dtype[name].names or dtype[name].shape]:
         raise ValueError(f"{table.name} has nested or array columns, {nested}; use its to_pandas()")
+    known = meanings.load(table)
     fields = {
-        name: Field(name, [name], dtype[name].name, encoding, {}, missing_text="nan")
+        name: _plain_field(name, dtype[name], encoding, known.get(name, meanings.PLAIN))
         for name in table.colnames
     }
     return select(table, Layout(None, list(fields.values()), fields, pd.Index(table.colnames), []), request)
+
+
+def _plain_field(name: str, dtype: DType, encoding: Encoding, meaning: meanings.Meaning) -> Field:
+    info = {"tz": meaning.zone or None, "ordered": meaning.ordered}
+    categories = None
+    if meaning.categories is not None:
+        categories = to_column(name, meaning.category_values(), meaning).categories
+    return PlainField(name, [name], dtype.name, encoding, info, categories=categories, meaning=meaning)
 
 
 def _field(group: Group, name: str, info: dict[Any, Any], is_index: bool = False) -> Field:

@@ -1,5 +1,6 @@
 """What both of pandas' formats share: attributes, and the encodings of times, text and categories."""
 
+import codecs
 import contextlib
 import datetime
 from typing import Any, NamedTuple
@@ -43,6 +44,11 @@ class Encoding:
     def __init__(self, group: HLObject) -> None:
         self._name = attribute(group, "encoding") or "UTF-8"
         self._errors = attribute(group, "errors") or "strict"
+
+    def keeps_order(self, text: str) -> bool:
+        """Whether every stored text compares with this one as its bytes do."""
+        is_in_order = codecs.lookup(self._name).name in ("utf-8", "ascii", "iso8859-1")
+        return is_in_order or (text.isascii() and self.encode(text) == text.encode())
 
     def encode(self, text: str) -> bytes:
         return text.encode(self._name, self._errors)
@@ -116,9 +122,9 @@ def assemble(parts: list[Part], labels: Any, index: Any) -> Any:
 
 
 def time_index(values: Array, kind: str, tz: Any, freq: Any) -> Any:
-    """The frequency is dropped where the times in UTC do not keep to it, as in pandas."""
-    index = pd.Index(typed(values, kind))
+    """The frequency is dropped where the times do not keep to it, as in a selection with gaps."""
+    index = pd.Index(typed(values, kind, tz))
     if freq is not None:
         with contextlib.suppress(ValueError):
             index = type(index)(index, freq=freq)
-    return index if tz is None else index.tz_localize("UTC").tz_convert(zone(tz))
+    return index

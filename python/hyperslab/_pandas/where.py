@@ -11,16 +11,20 @@ import numpy as np
 import pandas as pd
 
 from .._aliases import DType
+from .comparisons import Column
 from .fields import Field
-from .operands import stored_value
-from .values import is_time
 
 _LONGEST = 65_536
-_OPERATORS = {
+_OPERATORS: dict[type[ast.cmpop], str] = {
     **{ast.Eq: "==", ast.In: "==", ast.NotEq: "!=", ast.NotIn: "!="},
     **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
 }
-_OPPOSITES = {ast.Eq: "!=", ast.In: "!=", ast.NotEq: "==", ast.NotIn: "=="}
+_OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Eq: ast.NotEq,
+    ast.In: ast.NotIn,
+    ast.NotEq: ast.Eq,
+    ast.NotIn: ast.In,
+}
 _CONSTRUCTORS: dict[str, Any] = {
     "Timestamp": pd.Timestamp,
     "Timedelta": pd.Timedelta,
@@ -68,43 +72,33 @@ class Where:
             case ast.UnaryOp(
                 ast.Invert() | ast.Not(), ast.Compare(ast.Name("columns"), [operator], [right])
             ) if type(operator) in _OPPOSITES and "columns" not in self._fields:
-                return self._comparison("columns", _OPPOSITES[type(operator)], self._values(right), required)
+                return self._comparison("columns", _OPPOSITES[type(operator)], right, required)
             case ast.UnaryOp(ast.Invert() | ast.Not(), operand):
                 return f"(not {self._test(operand, False)})"
             case ast.Compare(ast.Name(name), [operator], [right]) if type(operator) in _OPERATORS:
-                return self._comparison(name, _OPERATORS[type(operator)], self._values(right), required)
+                return self._comparison(name, type(operator), right, required)
         raise ValueError(f"where needs a column compared with a value, not: {ast.unparse(node)}")
 
-    def _comparison(self, name: str, operator: str, values: list[Any], required: bool) -> str:
-        is_order = operator not in ("==", "!=")
+    def _comparison(self, name: str, operator: type[ast.cmpop], right: ast.expr, required: bool) -> str:
+        symbol, value = _OPERATORS[operator], self._value(right)
+        is_order, is_list = symbol not in ("==", "!="), pd.api.types.is_list_like(value)
+        values = list(value.ravel() if isinstance(value, np.ndarray) else value if is_list else [value])
         if name == "columns" and name not in self._fields:
             if is_order or not required:
                 raise ValueError("In where, columns takes only == and !=, joined to the rest by &")
-            self._label_tests.append((operator == "==", values))
+            self._label_tests.append((symbol == "==", values))
             return "True"
         if name not in self._fields:
             known = ", ".join([*self._fields, "columns"])
             raise ValueError(f"where names {name!r}, which is not an axis or a data column: {known}")
+        if isinstance(right, ast.Name) and right.id in self._fields and right.id not in self._variables:
+            raise ValueError(f"where cannot compare two columns; if {right.id} is text, put it in quotes")
         if is_order and len(values) != 1:
-            raise ValueError(f"In where, {name} {operator} needs one value, not {len(values)}")
-        field = self._fields[name]
-        stored = [stored_value(field, self._dtype[name], value, is_order) for value in values]
-        if len(stored) != 1:
-            return (
-                self._membership(name, stored)
-                if operator == "=="
-                else f"(not {self._membership(name, stored)})"
-            )
-        test = f"`{name}` {operator} {self._variable(stored[0])}"
-        if operator in ("<", "<=") and is_time(field.kind):  # NaT is stored as the least integer.
-            return f"({test} and `{name}` != {pd.NaT.value})"
-        return f"({test})"
-
-    def _membership(self, name: str, stored: list[Any]) -> str:
-        """As in `isin`, a NaN in the list finds the rows with NaN."""
-        present = [value for value in stored if value == value]
-        test = f"`{name}` in {self._variable(present)}" if present else "False"
-        return f"({test})" if len(present) == len(stored) else f"({test} or `{name}` != `{name}`)"
+            raise ValueError(f"In where, {name} {symbol} needs one value, not {len(values)}")
+        column = Column(self._fields[name], self._dtype[name], self._variable)
+        if is_order or not (is_list or operator in (ast.In, ast.NotIn)):
+            return column.compare(symbol, values[0])
+        return column.is_in(values) if symbol == "==" else f"(not {column.is_in(values)})"
 
     def _variable(self, value: Any) -> str:
         name = f"value{len(self.condvars)}"
@@ -112,12 +106,6 @@ class Where:
             name += "_"
         self.condvars[name] = value
         return name
-
-    def _values(self, node: ast.expr) -> list[Any]:
-        value = self._value(node)
-        if isinstance(value, np.ndarray):
-            return list(value.ravel())
-        return list(value) if pd.api.types.is_list_like(value) else [value]
 
     def _value(self, node: ast.expr) -> Any:
         match node:

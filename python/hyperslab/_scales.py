@@ -57,6 +57,10 @@ def is_scale(node: Node) -> bool:
     return _text(node, "CLASS") == _SCALE_CLASS
 
 
+def scale_name(node: Node) -> bytes:
+    return _text(node, "NAME")
+
+
 def make_scale(node: Node, name: Name) -> None:
     encoded = _names.encode(name)
     with node.exclusive():
@@ -169,7 +173,7 @@ class DimensionProxy:
     def keys(self) -> list[Any]:
         """The names of the scales."""
         with self._node.shared():
-            return [_names.decode(_text(scale, "NAME")) for scale in self._scales()]
+            return [_names.decode(scale_name(scale)) for scale in self._scales()]
 
     def values(self) -> list[Any]:
         """The scales."""
@@ -187,7 +191,7 @@ class DimensionProxy:
             if not isinstance(item, str | bytes):
                 return self._wrap(scales[item])
             for scale in scales:
-                if _text(scale, "NAME") == _names.encode(item):
+                if scale_name(scale) == _names.encode(item):
                     return self._wrap(scale)
             raise KeyError(item)
 

@@ -16,11 +16,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 from hyperslab._xarray import HyperslabBackend as Engine
-from hypothesis import settings
-from support import corpus
+from support.netcdf import assert_equals_netcdf4
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::xarray.SerializationWarning")
-NETCDF_FILES = [path for path in corpus.FILES if path.suffix in (".nc", ".nc4")]
 RANDOM = np.random.default_rng(0)
 WEATHER = xr.Dataset(
     {
@@ -45,72 +43,22 @@ def weather(path):
     return path
 
 
-def described(dataset):
-    """What `assert_identical` leaves out: order, types and encodings."""
-    return [
-        (
-            name,
-            item.dtype,
-            item.encoding,
-            np.dtype(item.encoding.get("dtype")).metadata,
-            [(key, type(value)) for key, value in item.attrs.items()],
-        )
-        for name, item in dataset.variables.items()
-    ], dataset.encoding
-
-
-def is_ragged(dtype):
-    return dtype.hasobject and (dtype.names or h5py.check_vlen_dtype(dtype) not in (None, str, bytes))
-
-
-def assert_same(ours, theirs):
-    ragged = [name for name, item in theirs.variables.items() if is_ragged(item.dtype)]
-    np.testing.assert_equal(described(ours), described(theirs))
-    for name in ragged:
-        assert repr(ours[name].values.tolist()) == repr(theirs[name].values.tolist())
-    ours, theirs = ours.drop_vars(ragged), theirs.drop_vars(ragged)
-    for dataset in (ours, theirs):  # xarray cannot compare sequences of sequences.
-        for key, value in dataset.attrs.items():
-            if isinstance(value, np.ndarray | np.void) and value.dtype.hasobject:
-                dataset.attrs[key] = repr(value)
-    xr.testing.assert_identical(ours, theirs)
-
-
-def assert_same_groups(path, **options):
-    theirs = xr.open_groups(path, engine="h5netcdf", **options)
-    ours = xr.open_groups(path, engine=Engine, **options)
+def assert_same_dimensions_as_h5netcdf(path, **options):
+    ours, theirs = (xr.open_groups(path, engine=engine, **options) for engine in (Engine, "h5netcdf"))
     assert list(ours) == list(theirs)
     for name in theirs:
-        assert_same(ours[name], theirs[name])
-    for dataset in (*ours.values(), *theirs.values()):
-        dataset.close()
-
-
-@corpus.needs_corpus
-@pytest.mark.parametrize("original", NETCDF_FILES, ids=lambda path: path.name)
-def test_public_files_equal_h5netcdf(original):
-    with h5py.File(original) as file:
-        if len(file) > 1000 and settings().derandomize:
-            pytest.skip("h5netcdf is slow on so many variables: use --hypothesis-profile=thorough")
-    for options in ({}, {"decode_times": False}, {"decode_cf": False}):
-        try:
-            for dataset in xr.open_groups(original, engine="h5netcdf", **options).values():
-                dataset.load().close()
-        except Exception as error:
-            reason = repr(error)[:100]
-        else:
-            return assert_same_groups(original, **options)
-    pytest.skip(f"h5netcdf cannot read it: {reason}")
+        with ours[name], theirs[name]:
+            xr.testing.assert_identical(ours[name], theirs[name])
 
 
 @pytest.mark.parametrize(
     "options", [{}, {"decode_cf": False}, {"group": "a"}, {"drop_variables": ["t"]}, {"chunks": {}}]
 )
-def test_groups_and_trees_equal_h5netcdf(weather, options):
-    assert_same_groups(weather, **options)
+def test_groups_and_trees_equal_netcdf4(weather, options):
+    assert_equals_netcdf4(weather, **options)
     with (
         xr.open_datatree(weather, engine=Engine, **options) as ours,
-        xr.open_datatree(weather, engine="h5netcdf", **options) as theirs,
+        xr.open_datatree(weather, engine="netcdf4", **options) as theirs,
     ):
         xr.testing.assert_identical(ours, theirs)
 
@@ -126,13 +74,14 @@ def test_plain_hdf5_gets_phony_dimensions(path, phony_dims):
         )
         file["s"] = np.arange(2)
         file["s"].make_scale()
-    assert_same_groups(path, phony_dims=phony_dims)
+    assert_equals_netcdf4(path)
+    assert_same_dimensions_as_h5netcdf(path, phony_dims=phony_dims)
     options = {"group": "/h", "phony_dims": phony_dims}
     with (
         xr.open_dataset(path, engine=Engine, **options) as ours,
         xr.open_dataset(path, engine="h5netcdf", **options) as theirs,
     ):
-        assert_same(ours, theirs)
+        xr.testing.assert_identical(ours, theirs)
 
 
 def test_links_that_dangle_or_lead_back_are_left_out(path):
@@ -149,6 +98,7 @@ def test_indexing_also_past_the_end_of_a_short_variable(path, stored_rows):
         file.dimensions = {"time": None, "x": 5}
         file.resize_dimension("time", 6)
         file.create_variable("v", ("time", "x"), data=expected, fillvalue=-1)
+        file.create_variable("longest", ("time",), data=range(6))
     with h5py.File(path, "r+") as file:
         file["v"].resize(stored_rows, 0)
     expected[stored_rows:] = -1

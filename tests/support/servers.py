@@ -5,6 +5,8 @@ import re
 import socket
 import threading
 import time
+import zlib
+from dataclasses import dataclass
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -64,6 +66,27 @@ class Server(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Clients hang up on replies that they cannot use."""
+
+
+class Rewriter(Server):
+    """Serves `content` at any path. `rewrite(request, reply)` may change each `Reply` before it is sent."""
+
+    def __init__(self, content):
+        super().__init__(os.devnull)
+        self.RequestHandlerClass, self.content, self.requests = _Rewriting, content, []
+        self.rewrite = lambda request, reply: None
+        self.url = f"http://127.0.0.1:{self.server_port}/file.h5"
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: dict
+    body: bytes
+    reason: str | None = None
+
+    def refuse(self, status, headers=()):
+        self.status, self.headers, self.body = status, dict(headers), b""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -139,3 +162,28 @@ class _Handler(BaseHTTPRequestHandler):
             if fault == "cut":
                 self.connection.shutdown(socket.SHUT_RDWR)
         return None
+
+
+class _Rewriting(_Handler):
+    def do_GET(self):
+        content = self.server.content
+        self.server.requests.append((self.command, self.path, self.headers))
+        reply = Reply(200, {"ETag": f'"{zlib.crc32(content)}"'}, content)
+        if wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
+            start, stop = int(wanted[1]), min(int(wanted[2]) + 1, len(content))
+            reply.status, reply.body = 206, content[start:stop]
+            reply.headers["Content-Range"] = f"bytes {start}-{stop - 1}/{len(content)}"
+        self.server.rewrite(self, reply)
+        if "Transfer-Encoding" in reply.headers:
+            reply.body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(reply.body), reply.body)
+        else:
+            reply.headers.setdefault("Content-Length", len(reply.body))
+            self.close_connection = reply.headers["Content-Length"] != len(reply.body)
+        self.send_response_only(reply.status, reply.reason)
+        for name, value in reply.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(reply.body)
+
+    do_HEAD = do_GET

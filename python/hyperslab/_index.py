@@ -1,6 +1,7 @@
 """Plans any index: which elements it names, and the shape of the result.
 
-Where h5py accepts an index its result wins, and so does its class of error. NumPy decides the rest.
+Where h5py accepts an index its result wins, and so does its class of error. NumPy decides the rest, except
+that one index array leaves the axes in order, as it does in h5py.
 """
 
 import math
@@ -85,9 +86,7 @@ def plan_index(key: Any, shape: Shape) -> Plan:
     items = [_normal(item) for item in (key if isinstance(key, tuple) else (key,))]
     arrays = [item for item in items if isinstance(item, np.ndarray)]
     if len(arrays) <= 1 and all(map(_h5py_takes, items)):
-        plan = _plan_outer(items, shape)
-        if all(map(_increases, plan.axes)):
-            return plan
+        return _plan_outer(items, shape)
     return _plan_as_numpy([np.array(item) if isinstance(item, bool) else item for item in items], shape)
 
 
@@ -125,10 +124,6 @@ def _h5py_takes(item: Any) -> bool:
     if isinstance(item, slice):
         return item.step is None or item.step > 0
     return item.ndim == 1 if isinstance(item, np.ndarray) else item is not None
-
-
-def _increases(axis: "range | Array | None") -> bool:
-    return not isinstance(axis, np.ndarray) or bool((axis[1:] > axis[:-1]).all())
 
 
 def _axes_used(item: Any) -> int:
@@ -207,8 +202,11 @@ def _plan_as_numpy(items: list[Any], shape: Shape) -> Plan:
     if not any(isinstance(item, np.ndarray) for item in items):
         return _plan_outer(items, shape)
     items = fill_axes(items, len(shape))
-    # Lists and numbers are indexed together. Their axes stand where they do if they are neighbours, or first.
-    joined = [place for place, item in enumerate(items) if isinstance(item, int | np.ndarray)]
+    # Several lists are indexed together, and numbers with them. Their axes stand where they do if they are
+    # neighbours, or else first.
+    joined = [place for place, item in enumerate(items) if isinstance(item, np.ndarray)]
+    if len(joined) > 1:
+        joined = [place for place, item in enumerate(items) if isinstance(item, int | np.ndarray)]
     first = joined[0] if joined[-1] - joined[0] == len(joined) - 1 else 0
     before = [item for item in items[:first] if item is not Ellipsis]
 
@@ -237,7 +235,8 @@ def _plan_as_numpy(items: list[Any], shape: Shape) -> Plan:
         together = np.broadcast_shapes(*list_shapes)
     except ValueError:
         raise IndexError(f"Indexing arrays of shapes {list_shapes} do not broadcast together") from None
-    result[len(before) : len(before)] = together
+    place = sum(not isinstance(item, int) for item in before)
+    result[place:place] = together
     if not lists:
         return Plan(axes, tuple(result))
 

@@ -1,4 +1,4 @@
-"""Where h5py accepts an index its result wins; NumPy decides the rest."""
+"""Where h5py accepts an index its result wins; NumPy decides the rest, but one array keeps axes in order."""
 
 import io
 
@@ -16,6 +16,26 @@ CUBE = ramp((4, 5, 6))
 RECORD = np.dtype([("id", ">i4"), ("position", "f4", (2,)), ("name", h5py.string_dtype("ascii"))])
 
 
+def in_order(array, index):
+    """NumPy's result. Beside one index array, the numbers are applied first, on their own."""
+    items = index if isinstance(index, tuple) else (index,)
+    if sum(np.ndim(item) > 0 or isinstance(item, bool | np.bool_) for item in items) != 1:
+        return array[index]
+    is_number = [np.ndim(item) == 0 and np.asarray(item).dtype.kind in "iu" for item in items]
+    if not any(is_number):
+        return array[index]
+    numbers, others = [], []
+    for item, is_one in zip(items, is_number, strict=True):
+        if is_one:
+            numbers.append(int(item))
+            continue
+        others.append(item)
+        if item is not None:
+            axes = np.ndim(item) if np.asarray(item).dtype == bool else 1
+            numbers += [item] if item is ... else [slice(None)] * axes
+    return array[tuple(numbers)][tuple(others)]
+
+
 def assert_indexes_rightly(buffer, dataset, array, index):
     try:
         with h5py.File(buffer) as file:
@@ -27,6 +47,7 @@ def assert_indexes_rightly(buffer, dataset, array, index):
             with pytest.raises((IndexError, type(refusal))):
                 dataset[index]
             return
+        expected = in_order(array, index)
     assert_same(dataset[index], expected)
 
 
@@ -69,6 +90,33 @@ def test_particular_indexes(index, chunks):
     buffer = io.BytesIO()
     with written_by_h5py(buffer, CUBE, chunks=chunks) as dataset:
         assert_indexes_rightly(buffer, dataset, CUBE, index)
+
+
+@pytest.mark.parametrize("listed", [[0, 1, 2, 3, 4], [4, 0, 2, 1, 3], [1, 1, -1, 0, 0]])
+def test_the_values_of_a_list_do_not_move_its_axis(file, listed):
+    dataset = file.create_dataset("x", data=CUBE, chunks=(3, 2, 4))
+    expected = CUBE[1][:, listed]
+    out = np.zeros((2, 5, 5), "i4")
+    dataset.read_direct(out, np.s_[1, :, listed], np.s_[1])
+    for found in (dataset[1, :, listed], dataset.astype("i8")[1, ..., listed], out[1]):
+        assert found.tolist() == expected.tolist()
+    assert_same(dataset[1, ::-1, listed], expected[::-1])
+    assert_same(dataset[1, None, :, listed], expected[None])
+    assert_same(dataset[1, :, [listed, listed]], np.stack([expected] * 2, axis=1))
+
+    new, model = -ramp((5, 5)), CUBE.copy()
+    dataset[1, :, listed] = model[1][:, listed] = new
+    dataset.write_direct(CUBE, np.s_[1, :, listed], np.s_[2, :, listed])
+    model[2][:, listed] = expected
+    assert_same(dataset[:], model)
+
+
+def test_a_mask_of_two_axes_stays_in_its_place(file):
+    array, mask = ramp((2, 3, 4, 5)), ramp((4, 5)) % 7 == 0
+    dataset = file.create_dataset("x", data=array)
+    assert_same(dataset[1, :, mask], array[1][:, mask])
+    dataset[1, :, mask] = array[1][:, mask] = -ramp((3, 3))
+    assert_same(dataset[:], array)
 
 
 def test_unsigned_indexes_keep_their_order_where_h5py_sorts_them():

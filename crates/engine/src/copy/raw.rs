@@ -153,7 +153,8 @@ fn copy_chunk(
     }
     let decoded = |record| {
         let mut bytes = Scratch::new(chunking.chunk_bytes() as usize)?;
-        decode_chunk(from, dataset, record, &mut bytes).map(|()| bytes)
+        let decoded = decode_chunk(from, dataset, record, &mut bytes).map(|()| bytes);
+        decoded.or_else(|failure| dataset.short_chunk(from, position, record, failure))
     };
     if chunking.unfiltered_edges && dataset.is_edge(chunking, position) {
         // The copy's index can only say so by the mask, which libhdf5 fails to clear when it rewrites a

@@ -67,6 +67,11 @@ impl<'a> Pipeline<'a> {
 
     /// Undoes the filters, which must give exactly the bytes of `out`.
     pub fn decode(self, mask: u32, stored: &[u8], out: &mut [u8]) -> Result<()> {
+        expect_size(self.decode_some(mask, stored, out)?, out.len())
+    }
+
+    /// Undoes the filters into the start of `out`, and returns how many bytes they give.
+    pub fn decode_some(self, mask: u32, stored: &[u8], out: &mut [u8]) -> Result<usize> {
         let mut stages = self.applied(mask).rev().peekable();
         let (mut between, mut size): (Option<Scratch>, _) = (None, stored.len());
         while let Some(filter) = stages.next() {
@@ -74,7 +79,7 @@ impl<'a> Pipeline<'a> {
             if filter.id == id::FLETCHER32 {
                 size = stream::strip_fletcher32(input)?.len();
             } else if stages.peek().is_none() {
-                return expect_size(self.undo(filter, input, out)?, out.len());
+                return self.undo(filter, input, out);
             } else {
                 // An earlier filter may have grown the chunk, though no real one comes near this.
                 let mut output = Scratch::new(out.len() + out.len() / 2 + (1 << 16))?;
@@ -82,9 +87,9 @@ impl<'a> Pipeline<'a> {
                 between = Some(output);
             }
         }
-        expect_size(size, out.len())?;
-        out.copy_from_slice(&between.as_deref().unwrap_or(stored)[..size]);
-        Ok(())
+        expect_size(size, size.min(out.len()))?;
+        out[..size].copy_from_slice(&between.as_deref().unwrap_or(stored)[..size]);
+        Ok(size)
     }
 
     fn undo(self, filter: &Filter, input: &[u8], out: &mut [u8]) -> Result<usize> {

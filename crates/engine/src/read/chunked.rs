@@ -160,10 +160,16 @@ impl ChunkRead<'_> {
                 neighbours.add(record, request)?;
             } else {
                 self.take_stored(record, &request, used_up, keep)
-                    .map_err(|error| error.in_chunk(&request.origin))?;
+                    .or_else(|failure| self.take_short(record, &request, failure))?;
             }
         }
         neighbours.take_all()
+    }
+
+    /// Serves a request after all if its chunk is only short. Otherwise the failure stands.
+    pub fn take_short(&self, record: ChunkRecord, request: &Request, failure: Error) -> Result<()> {
+        let bytes = self.dataset.short_chunk(self.view, &request.position, record, failure);
+        self.consumer.take(&bytes.map_err(|error| error.in_chunk(&request.origin))?, &request.nest.runs())
     }
 
     pub fn is_raw(&self, record: ChunkRecord) -> bool {

@@ -11,6 +11,7 @@ mod keeping;
 mod neighbours;
 mod output;
 mod read_ahead;
+mod short;
 mod statistics;
 mod summary;
 mod virtuals;

@@ -66,7 +66,10 @@ impl<'a, 'r> Neighbours<'a, 'r> {
                     .decode(record.filter_mask, stored, &mut decoded)
                     .map(|()| &*decoded)
             };
-            consumer.take(bytes.map_err(|error| error.in_chunk(&request.origin))?, &request.nest.runs())?;
+            match bytes {
+                Ok(bytes) => consumer.take(bytes, &request.nest.runs())?,
+                Err(failure) => self.read.take_short(*record, request, failure)?,
+            }
         }
         self.chunks.clear();
         Ok(())

@@ -112,7 +112,11 @@ impl View {
                 decode_chunk(self, dataset, record, &mut bytes[..used])?;
             }
             Some(Value::Decoded(cached)) if cached.len() == bytes.len() => bytes.copy_from_slice(&cached),
-            _ => decode_chunk(self, dataset, record, bytes)?,
+            _ => {
+                if let Err(failure) = decode_chunk(self, dataset, record, bytes) {
+                    bytes.copy_from_slice(&dataset.short_chunk(self, position, record, failure)?);
+                }
+            }
         }
         if borrows_edge {
             self.fill_outside(dataset, position, dataset.shape(), bytes)?;

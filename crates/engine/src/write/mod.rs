@@ -17,6 +17,7 @@ mod links;
 mod loans;
 mod placing;
 mod resize;
+mod short;
 mod space;
 mod surgery;
 mod transpose;

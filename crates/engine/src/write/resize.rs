@@ -33,6 +33,7 @@ impl Editor<'_> {
         self.note_rows(&dataset, || (shape[0].min(dataset.shape()[0])..u64::MAX).into())?;
         self.settle_loans(&dataset, shape)?;
         let dataset = self.editable(self.reader()?.dataset()?)?;
+        let dataset = self.complete_short_chunks(dataset, shape)?;
         let space = Dataspace { shape: shape.into(), ..dataset.space.clone() };
         let set_shape = || {
             let message = space.encode(self.view.widths());

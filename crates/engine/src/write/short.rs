@@ -1,0 +1,95 @@
+//! Completes the chunks that end at a dataset's edge, before the dataset grows into what they lack.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use hyperslab_format::{ChunkRecord, Dims};
+
+use super::Editor;
+use crate::dataset::cache::{self, Part};
+use crate::read::decode_chunk;
+use crate::runtime::buffer::Scratch;
+use crate::runtime::{host, lock, pool};
+use crate::{Dataset, Result};
+
+/// Along an edge of more chunks than this, a walk of the index finds the stored ones sooner.
+const MOST_LOOKUPS: u64 = 1 << 16;
+
+impl Editor<'_> {
+    /// The dataset, with a whole chunk wherever `shape` shows more of one than the present shape does.
+    pub(super) fn complete_short_chunks(&self, dataset: Arc<Dataset>, shape: &[u64]) -> Result<Arc<Dataset>> {
+        let (view, chunking) = (self.view, dataset.chunking()?);
+        let (pipeline, chunk_bytes) = (dataset.pipeline(chunking), chunking.chunk_bytes() as usize);
+        let mut doubtful = self.stored_at_edge(&dataset, shape)?;
+        doubtful.retain(|(_, record)| match pipeline.is_raw(record.filter_mask) {
+            true => record.size < chunk_bytes as u64,
+            false => cache::get(&view.cache_key(record.address, Part::Whole), 0).is_none(),
+        });
+        if doubtful.is_empty() {
+            return Ok(dataset);
+        }
+        let short = Mutex::new(Vec::new());
+        let check = |number: usize| {
+            let (position, record) = &doubtful[number];
+            // The write that usually follows finds the chunk in the cache.
+            let key = view.cache_key(record.address, Part::Whole);
+            let mut decode = |bytes: &mut [u8]| decode_chunk(view, &dataset, *record, bytes);
+            // A chunk that cannot be read at all is no reason not to grow.
+            if let Err(failure) = cache::get_or_decode(key, 0, chunk_bytes, &mut decode)
+                && dataset.short_chunk(view, position, *record, failure).is_ok()
+            {
+                lock(&short).push(position.clone());
+            }
+            Ok(())
+        };
+        host::detached(|| pool::for_each(doubtful.len(), check))?;
+        let short = std::mem::take(&mut *lock(&short));
+        if short.is_empty() {
+            return Ok(dataset);
+        }
+        let placed = view.place_batches(short.len(), chunk_bytes, |number, batch| {
+            let mut bytes = Scratch::new(chunk_bytes)?;
+            view.load_chunk(&dataset, &short[number], &mut bytes)?;
+            view.fill_outside(&dataset, &short[number], dataset.shape(), &mut bytes)?;
+            batch.encode((dataset.address, short[number].clone()), &dataset, &bytes)
+        })?;
+        view.enter(placed)?;
+        self.reader()?.dataset()
+    }
+
+    /// The dataset's own stored chunks that reach past its end on an axis that grows.
+    fn stored_at_edge(&self, dataset: &Dataset, shape: &[u64]) -> Result<Vec<(Dims, ChunkRecord)>> {
+        let (view, chunking, old) = (self.view, dataset.chunking()?, dataset.shape());
+        let is_cut =
+            |&axis: &usize| shape[axis] > old[axis] && !old[axis].is_multiple_of(chunking.shape[axis]);
+        let (grid, mut positions) = (dataset.grid(chunking), BTreeSet::new());
+        for axis in (0..old.len()).filter(is_cut).filter(|_| chunking.address.is_some()) {
+            let mut edge = grid.clone();
+            edge[axis] = 1;
+            let count = edge.iter().fold(1_u64, |count, &length| count.saturating_mul(length));
+            if count > MOST_LOOKUPS {
+                let all = dataset.own_chunk_positions(view)?;
+                positions.extend(all.into_iter().filter(|position| position[axis] == grid[axis] - 1));
+                continue;
+            }
+            positions.extend((0..count).map(|mut number| {
+                let mut position = edge.clone();
+                for at in &mut position {
+                    (number, *at) = (number / *at, number % *at);
+                }
+                position[axis] = grid[axis] - 1;
+                position
+            }));
+        }
+        let mut stored = Vec::new();
+        for position in positions {
+            if self.writer.changed_chunk(dataset.address, &position).is_none()
+                && let Some(record) = dataset.index(view)?.find(view, &position)?
+                && view.source().check_range("chunk", record.address, record.size).is_ok()
+            {
+                stored.push((position, record));
+            }
+        }
+        Ok(stored)
+    }
+}

@@ -140,6 +140,11 @@ def test_a_copy_does_not_bring_a_file_within_bounds(secret):
         file.copy("x", "y")
         with refused():
             file["y"][:]
+    with refused():
+        hs.repack(path, "repacked.h5")
+    hs.repack(path, "inbox/repacked.h5")
+    with hs.File("inbox/repacked.h5") as file, refused():
+        file["x"][:]
     with hs.File(path, follow_external="anywhere") as file, hs.File("inbox/mine.h5", "w") as mine:
         file.copy("x", mine)
         assert bytes(mine["x"][:]) == SECRET
@@ -149,7 +154,9 @@ def test_the_tools_do_not_read_outside(secret):
     path = received(secret)
     with h5py.File("guess.h5", "w") as file:
         file["x"] = np.frombuffer(SECRET, "u1")
-    assert "follow_external" in str(hs.verify(path))
+    report = hs.verify(path)
+    assert "follow_external" in str(report["warnings"])
+    assert not report["damage"]
     assert "follow_external" in str(hs.diff(path, "guess.h5"))
 
 

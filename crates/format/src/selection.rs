@@ -12,7 +12,7 @@
 
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
-use crate::{Address, Result, Widths, limits};
+use crate::{Address, Result, UNLIMITED, Widths, limits};
 
 const REGULAR: u8 = 0x01;
 /// The kinds of list, which are also how many corners an item has.
@@ -49,6 +49,12 @@ pub enum StoredSelection {
 }
 
 impl StoredSelection {
+    /// The axis on which it has no end, and all its slabs.
+    pub fn unlimited(&self) -> Option<(usize, &[Slab])> {
+        let Self::Regular(slabs) = self else { return None };
+        Some((slabs.iter().position(|slab| slab.count == UNLIMITED || slab.block == UNLIMITED)?, slabs))
+    }
+
     pub(crate) fn take(cursor: &mut Cursor) -> Result<Self> {
         let (kind, version) = (cursor.u32()?, cursor.u32()?);
         let (flags, width) = match (kind, version) {

@@ -57,12 +57,10 @@ impl VirtualMapping {
             _ => Bytes::from(&b"."[..]),
         };
         let dataset = name(cursor, flags & EARLIER_DATASET != 0, |other| &other.dataset)?;
-        Ok(Self {
-            file,
-            dataset,
-            source: StoredSelection::take(cursor)?,
-            target: StoredSelection::take(cursor)?,
-        })
+        let (source, target) = (StoredSelection::take(cursor)?, StoredSelection::take(cursor)?);
+        let is_numbered = target.unlimited().is_some() && source.unlimited().is_none();
+        let [file, dataset] = [file, dataset].map(|name| as_pattern(name, is_numbered));
+        Ok(Self { file, dataset, source, target })
     }
 
     /// The heap object that holds these mappings.
@@ -79,6 +77,19 @@ impl VirtualMapping {
         }
         Ok(encoder.checksum().finish())
     }
+}
+
+/// Releases up to 0.3.0 stored names unescaped. One that libhdf5 refuses as a pattern means just what it says.
+fn as_pattern(name: Bytes, is_numbered: bool) -> Bytes {
+    let mut rest = name.iter();
+    while rest.any(|&byte| byte == b'%') {
+        match rest.next() {
+            Some(b'%') => {}
+            Some(b'b') if is_numbered => {}
+            _ => return name.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]).into(),
+        }
+    }
+    name
 }
 
 /// Mappings that may all have one size, so that each can be read alone. That leaves the checksum unchecked,

@@ -79,6 +79,7 @@ def repack(
                     salvage=salvage,
                     staging=staging._node,
                     progress=advance,
+                    destination=os.path.dirname(os.path.abspath(target)),
                 )
                 staging.rollback()
                 losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage)]

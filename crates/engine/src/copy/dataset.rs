@@ -120,7 +120,8 @@ impl<'a> Copier<'a> {
         let value = self
             .translated(source, &dataset.datatype, &target.datatype, value)
             .map_err(|error| error.during("the fill value"))?;
-        let fill = FillValue { value: Some(value.into()), ..target.fill }.encode(&target.layout);
+        let fill = FillValue { value: Some(value.into()), ..dataset.fill };
+        let fill = fill.for_type(&target.datatype).encode(&target.layout);
         into.update(target.address, |header| Ok(header.replace(into, MessageKind::FILL_VALUE, &fill)?))
     }
 
@@ -138,7 +139,7 @@ impl<'a> Copier<'a> {
         }
         if !dataset.external.is_empty() {
             let copy = RawFiles::new(self.editor.node.file(), &target);
-            RawFiles::new(source.node.file(), &dataset).pass_on(&copy)?;
+            RawFiles::new(source.node.file(), &dataset).pass_on(copy, self.repack.destination.as_deref())?;
         }
         if let Some(other) = self.recipe(&dataset).and_then(|recipe| recipe.elements.as_ref()) {
             return other.read(|other| {

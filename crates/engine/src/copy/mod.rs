@@ -63,6 +63,8 @@ pub struct Repack<'a> {
     pub recipes: HashMap<Address, Recipe>,
     /// The objects whose links are left out.
     pub without: HashSet<Address>,
+    /// The folder that the copy is going to be moved to.
+    pub destination: Option<std::path::PathBuf>,
     /// Whether to go on without what cannot be read.
     pub salvage: bool,
     /// A group of a third file, for data on its way between very unlike chunk shapes.

@@ -75,8 +75,12 @@ impl<'a> RawFiles<'a> {
         Ok(self.found[number].get_or_init(|| path))
     }
 
-    /// A copy keeps the names. It may open what the original may, and must not open what the original may not.
-    pub fn pass_on(&self, copy: &RawFiles) -> Result<()> {
+    /// A copy keeps the names. It may open what the original may, and must not open what the original may not,
+    /// even once its file has moved to the folder `destination`.
+    pub fn pass_on(&self, mut copy: RawFiles, destination: Option<&Path>) -> Result<()> {
+        if let Some(roots) = &mut copy.roots {
+            roots.extend(destination.and_then(resolve));
+        }
         if self.roots.is_none() {
             trust(copy.file, copy.dataset.address, &copy.dataset.external);
         }

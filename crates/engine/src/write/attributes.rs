@@ -24,6 +24,7 @@ impl Editor<'_> {
         if name.is_empty() || name.contains(&0) {
             return Err(Error::invalid(format!("{} cannot be an attribute's name", quoted(name))));
         }
+        space.check_fits(self.view.widths())?;
         let size = space.count().saturating_mul(stored.datatype.size as u64) as usize;
         let mut value = crate::runtime::buffer::zeroed(size)?;
         if let Some(elements) = elements {

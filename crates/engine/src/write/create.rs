@@ -79,10 +79,7 @@ impl NewDataset {
     fn check(&self) -> Result<()> {
         let Dataspace { shape, max_shape, .. } = &self.space;
         let fits = |(extent, max): (&u64, &u64)| extent <= max && i64::try_from(*extent).is_ok();
-        if shape.len() != max_shape.len()
-            || shape.len() > hyperslab_format::limits::RANK
-            || !shape.iter().zip(max_shape).all(fits)
-        {
+        if shape.len() != max_shape.len() || !shape.iter().zip(max_shape).all(fits) {
             return Err(Error::invalid(format!(
                 "the shape {shape:?} does not fit the maximum shape {max_shape:?}"
             )));
@@ -99,10 +96,8 @@ impl NewDataset {
             NewLayout::Contiguous | NewLayout::External(_) if i64::try_from(self.bytes()).is_err() => {
                 Err(Error::invalid(format!("no file can hold an array of shape {shape:?} without chunks")))
             }
-            NewLayout::External(files)
-                if files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size)) < self.bytes() =>
-            {
-                Err(Error::invalid(format!("the external files hold less than {} bytes", self.bytes())))
+            NewLayout::External(files) => {
+                Ok(ExternalFile::check_list(files, &self.space, self.stored.datatype.size)?)
             }
             _ => Ok(()),
         }
@@ -121,7 +116,8 @@ impl NewDataset {
         extra: impl IntoIterator<Item = (MessageKind, Vec<u8>)>,
         options: HeaderOptions,
     ) -> Result<ObjectHeader> {
-        let (space, fill) = (self.space.encode(view.widths()), self.fill.encode(layout));
+        let space = self.space.encode(view.widths());
+        let fill = self.fill.for_type(&self.stored.datatype).encode(layout);
         let (layout, extra) = (layout.encode(view.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
         let message = |kind, flags, body| NewMessage { kind, flags, body };
         let mut messages = SmallVec::<[NewMessage; 6]>::from_iter([

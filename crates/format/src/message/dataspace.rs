@@ -7,7 +7,7 @@
 
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
-use crate::{Dims, Result, Widths, limits};
+use crate::{Dims, Error, Result, Widths, limits};
 
 const HAS_MAXIMUM: u8 = 0x01;
 const SIMPLE_CLASS: u8 = 1;
@@ -49,8 +49,12 @@ impl Dataspace {
         Ok(Self { null: class == NULL_CLASS, shape, max_shape })
     }
 
-    /// Fails unless a file of these widths can hold the extents, which [`encode`](Self::encode) would cut.
+    /// Fails unless a file of these widths can hold the axes and their extents.
     pub fn check_fits(&self, widths: Widths) -> Result<()> {
+        if self.shape.len() > limits::RANK {
+            let cause = format!("it has {} axes, and HDF5 allows {}", self.shape.len(), limits::RANK);
+            return Err(Error::Invalid(cause));
+        }
         widths.check_lengths(self.shape.iter().chain(&self.max_shape).copied())
     }
 

@@ -148,6 +148,10 @@ impl Datatype {
         self.contains(&|part| matches!(part.class, Class::Reference(_)))
     }
 
+    pub fn holds_variable_length(&self) -> bool {
+        self.contains(&|part| matches!(part.class, Class::Text { .. } | Class::Sequence(_)))
+    }
+
     /// Whether an element points elsewhere in the file, so that its bytes mean nothing in another one.
     pub fn holds_pointers(&self) -> bool {
         self.contains(&|part| {

@@ -4,11 +4,12 @@
 //! version(1) reserved(3) slots(2) used(2) local heap address, then for each: name offset, offset, size
 //! ```
 
+use super::Dataspace;
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
 use crate::heap::LocalHeap;
 use crate::source::WalkBudget;
-use crate::{Error, Result, Sink, Source, VisitExtent};
+use crate::{Error, Result, Sink, Source, UNLIMITED, VisitExtent};
 
 const STRUCTURE: &str = "external file list";
 
@@ -43,6 +44,28 @@ impl ExternalFile {
             Ok(Self { name, offset: cursor.length()?, size: cursor.extent(source.widths().length)? })
         };
         (0..used).map(parse).collect()
+    }
+
+    /// Fails unless libhdf5 would take these files for a new dataset with elements of `size` bytes.
+    pub fn check_list(files: &[Self], space: &Dataspace, size: usize) -> Result<()> {
+        let refuse = |cause: &str| Err(Error::Invalid(cause.into()));
+        let is_endless = files.last().is_some_and(|file| file.size == UNLIMITED);
+        let mut bounded = files[..files.len() - usize::from(is_endless)].iter();
+        let held = bounded.try_fold(0_u64, |sum, file| sum.checked_add(file.size));
+        let Some(held) = held.filter(|&held| held != UNLIMITED) else {
+            return refuse("only the last external file can be unlimited, or bring their sizes to 2^64");
+        };
+        let needed = Dataspace { shape: space.max_shape.clone(), ..space.clone() }.count();
+        let needed = needed.saturating_mul(size as u64);
+        if files.iter().any(|file| i64::try_from(file.offset).is_err()) {
+            refuse("an external file's offset must be below 2^63")
+        } else if space.shape.get(1..) != space.max_shape.get(1..) {
+            refuse("with external storage only the first axis can grow")
+        } else if !is_endless && held < needed {
+            refuse(&format!("the external files hold {held} bytes, less than the largest shape needs"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Stores the names in a new heap, and returns the message.

@@ -6,7 +6,7 @@
 //! version 3:     version(1) flags(1) [size(4) value]
 //! ```
 
-use super::Layout;
+use super::{Datatype, Layout};
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
 use crate::{Bytes, MessageKind, ObjectHeader, Result, Source, Widths};
@@ -60,6 +60,23 @@ impl FillValue {
             value: value(&mut Cursor::new(STRUCTURE, &bytes, source.widths()), &bytes)?,
             ..Self::default()
         })
+    }
+
+    /// Whether libhdf5 leaves old bytes in the space that it allocates for elements of this type, and then
+    /// takes them for heap addresses. It never makes such a dataset itself.
+    pub fn leaves_stray_pointers(&self, datatype: &Datatype) -> bool {
+        let is_written =
+            self.time == FillTime::OnAllocation || self.time == FillTime::IfSet && self.value.is_some();
+        !is_written && datatype.holds_variable_length()
+    }
+
+    /// The fill value to store for elements of this type. Unwritten ones read as they do with `self`.
+    #[must_use]
+    pub fn for_type(&self, datatype: &Datatype) -> Self {
+        match self.leaves_stray_pointers(datatype) {
+            true => Self { value: None, time: FillTime::OnAllocation },
+            false => self.clone(),
+        }
     }
 
     /// The message, with the allocation time that libhdf5 gives a dataset of this layout.

@@ -102,6 +102,9 @@ fn enumeration(base: Datatype, values: &Bound<'_, PyAny>) -> PyResult<Datatype> 
         members.push(EnumMember { name, value });
     }
     members.sort_by(|a, b| a.name.cmp(&b.name));
+    if members.is_empty() || members.windows(2).any(|pair| pair[0].name == pair[1].name) {
+        return Err(PyValueError::new_err("an enum needs at least one member, and no two of one name"));
+    }
     Ok(Datatype { size: base.size, class: Class::Enum { base: Box::new(base), members } })
 }
 

@@ -130,6 +130,9 @@ impl Node {
         };
         let make = |editor: &Editor| {
             let stored = dtype.stored(editor)?;
+            if time == FillTime::Never && stored.datatype.holds_variable_length() {
+                return Err(Error::invalid("variable-length values cannot have fill_time=\"never\""));
+            }
             let fill = FillValue { value: stored_fill(editor, &stored.datatype, fill_value)?, time };
             let new = NewDataset { stored, space, layout, fill, track_order };
             with_buffer(editor, &new.stored.datatype, data, |buffer| editor.new_dataset(&new, buffer))

@@ -43,7 +43,8 @@ fn recipe((address, chunks, filters, elements): RecipeTuple) -> (Address, Recipe
 
 #[pymethods]
 impl Node {
-    #[pyo3(signature = (source, *, recipes, without, salvage, staging, progress))]
+    #[pyo3(signature = (source, *, recipes, without, salvage, staging, progress, destination=None))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords")]
     #[expect(clippy::type_complexity, reason = "the stub names the parts")]
     fn repack(
         &self,
@@ -53,10 +54,12 @@ impl Node {
         salvage: bool,
         staging: &Self,
         progress: Option<Py<PyAny>>,
+        destination: Option<std::path::PathBuf>,
     ) -> PyResult<(Vec<FindingTuple>, Vec<Vec<u8>>, BTreeMap<Vec<u8>, Vec<u8>>)> {
         let repack = Repack {
             recipes: recipes.into_iter().map(recipe).collect(),
             without: without.into_iter().map(Address).collect(),
+            destination,
             salvage,
             staging: Some(staging.inner.clone()),
             progress: Some(&reporter(progress)),

@@ -31,7 +31,12 @@ impl Verifier<'_> {
             // Sources in this file are checked in their turn.
             Layout::Virtual(_) => dataset.check_sources(reader)?,
             Layout::Chunked(_) => self.chunks(reader, &dataset, &pointers)?,
-            Layout::Contiguous { address: None, .. } if dataset.external.is_empty() => {}
+            Layout::Contiguous { address: None, .. } if dataset.external.is_empty() => {
+                if dataset.fill.leaves_stray_pointers(&dataset.datatype) {
+                    let cause = "libhdf5 would ruin this dataset by writing part of it; repack mends that";
+                    self.note("its fill time", Error::new(ErrorKind::NotFound, cause))?;
+                }
+            }
             _ => {
                 dataset.read(reader, &Selection::all(dataset.shape())?, &pointers)?;
                 self.count(dataset.decoded_bytes())?;

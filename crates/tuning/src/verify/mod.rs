@@ -173,6 +173,10 @@ impl<'a> Verifier<'a> {
                 self.report.unchecked += 1;
                 &mut self.report.warnings
             }
+            ErrorKind::Io(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
+                self.report.unchecked += 1;
+                &mut self.report.warnings
+            }
             ErrorKind::Host(_) | ErrorKind::Changed | ErrorKind::OutOfMemory => return Err(error),
             _ => &mut self.report.damage,
         };

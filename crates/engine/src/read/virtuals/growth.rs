@@ -1,7 +1,7 @@
 //! Mappings with an unlimited axis, which take their length from the sources that exist.
 
 use hyperslab_format::message::Dataspace;
-use hyperslab_format::{Bytes, Slab, StoredSelection, UNLIMITED, VirtualMapping};
+use hyperslab_format::{Bytes, StoredSelection, VirtualMapping};
 
 use super::mapping::Mapping;
 use super::pattern::{MAX_ROWS, Pattern, too_many_rows};
@@ -9,12 +9,6 @@ use super::sources::open_source;
 use crate::file::Relation;
 use crate::runtime::host;
 use crate::{Error, Reader, Result};
-
-/// The axis on which a selection has no end, and all its slabs.
-fn unlimited(selection: &StoredSelection) -> Option<(usize, &[Slab])> {
-    let StoredSelection::Regular(slabs) = selection else { return None };
-    Some((slabs.iter().position(|slab| slab.count == UNLIMITED || slab.block == UNLIMITED)?, slabs))
-}
 
 /// A source name with `%%` as `%` and `%b` as the number of a block.
 pub(super) fn expand(name: &Bytes, block: u64) -> Bytes {
@@ -57,7 +51,7 @@ pub(super) fn resolve(
     let mut growing = vec![false; space.shape.len()];
     let mut rows_left = MAX_ROWS;
     for mapping in stored {
-        let Some((axis, slabs)) = unlimited(&mapping.target) else {
+        let Some((axis, slabs)) = mapping.target.unlimited() else {
             let mapping = Mapping::fixed(mapping, &space.shape)?;
             rows_left = rows_left.checked_sub(mapping.target.listed_rows()).ok_or_else(too_many_rows)?;
             mappings.push(mapping);
@@ -66,7 +60,7 @@ pub(super) fn resolve(
         let target = Pattern::new(&mapping.target, &space.shape)?;
         let (file, dataset) = (expand(&mapping.file, 0), expand(&mapping.dataset, 0));
         growing[axis] = true;
-        if let Some((source_axis, _)) = unlimited(&mapping.source) {
+        if let Some((source_axis, _)) = mapping.source.unlimited() {
             let Some(shape) = source_shape(reader, &file, &dataset)? else { continue };
             let len =
                 Pattern::new(&mapping.source, &shape)?.lines()[source_axis].count_below(shape[source_axis]);

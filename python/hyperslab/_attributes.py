@@ -1,7 +1,7 @@
 """The attributes of one object."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from . import _names
@@ -71,6 +71,11 @@ class AttributeManager(NameMapping):
             if data.shape != wanted and not data.size == math.prod(wanted) == 1:
                 raise TypeError("Shape of data is incompatible with existing attribute")
             self._node.set_attribute(name, None, shape, data.reshape(wanted))
+
+    def __dask_tokenize__(self) -> Hashable:
+        from . import _dask
+
+        return _dask.token(self)
 
     def __repr__(self) -> str:
         if not self._node.handle.is_open:

@@ -268,11 +268,6 @@ class Dataset(HLObject, Shaped):
 
         return _dask.to_array(self, chunks)
 
-    def __dask_tokenize__(self) -> tuple[Any, ...]:
-        from . import _dask
-
-        return _dask.token(self)
-
     def _ipython_key_completions_(self) -> list[str]:
         return list(self.dtype.names or ())
 

@@ -4,29 +4,28 @@ import itertools
 import math
 import operator
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from . import _changes
 from ._aliases import Shape
-from ._native import Node
+from ._native import FreshRows, Node
 
 _BATCH_BYTES = 1 << 20
 
 
 def rows(node: Node, shape: Shape) -> Iterator[Any]:
-    """Reads ever more rows a call, and starts again from one after any change."""
+    return itertools.chain.from_iterable(_batches(node, shape))
+
+
+def _batches(node: Node, shape: Shape) -> Iterator[FreshRows]:
+    """Reads ever more rows a call, and starts again from one after a change."""
     most = max(1, _BATCH_BYTES // max(1, math.prod(shape[1:]) * node.dtype.itemsize))
     position, count = 0, 1
     while position < shape[0]:
-        stamp = _changes.stamp
-        batch = _batch(node, position, min(count, shape[0] - position))
-        count = min(4 * len(batch), most)
-        for row in batch:
-            yield row
-            position += 1
-            if stamp is not _changes.stamp:
-                count = 1
-                break
+        batch = FreshRows(node, partial(_batch, node, position, min(count, shape[0] - position)))
+        yield batch
+        position += batch.taken
+        count = min(4 * count, most) if batch.taken == count else 1
 
 
 def _batch(node: Node, start: int, count: int) -> Any:

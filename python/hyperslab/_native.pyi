@@ -4,7 +4,7 @@ A name is a `str`, encoded as UTF-8 with surrogate escapes, or `bytes`. Names co
 as `bytes` if they are not UTF-8, as in h5py. Every error names the file and the object.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Self, TypeAlias, final
 
@@ -152,6 +152,16 @@ class Projection:
     ) -> None: ...
 
 @final
+class FreshRows:
+    """Iterates over the rows that `read` returns, and ends early once the dataset may have changed."""
+
+    def __new__(cls, node: Node, read: Callable[[], Iterable[Any]]) -> Self: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...
+    @property
+    def taken(self) -> int: ...
+
+@final
 class Selection:
     """Elements that ints, slices and an ellipsis cannot name. Coordinates are in range and not negative.
 
@@ -223,8 +233,8 @@ class Handle:
     @property
     def writable(self) -> bool: ...
     @property
-    def has_edits(self) -> bool:
-        """True also for a read-only handle, if another one in this process has changed the open file."""
+    def generation(self) -> tuple[int, int]:
+        """Which opening of the file it shows, and how many edits this process has made since."""
 
     @property
     def userblock_size(self) -> int: ...
@@ -469,6 +479,7 @@ class Node:
         salvage: bool,
         staging: Node,
         progress: Callable[[int], object] | None,
+        destination: str | None = None,
     ) -> tuple[list[tuple[bytes, str, str]], list[bytes], dict[bytes, bytes]]:
         """Fills this empty root from another file's.
 

@@ -1,6 +1,6 @@
 """Natural naming: `file.root.run1.image` for `file["run1/image"]`."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from ._aliases import Name
@@ -51,6 +51,9 @@ class NaturalGroup:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NaturalGroup, (self.__group,)
+
+    def __dask_tokenize__(self) -> Hashable:
+        return "natural", self.__group.__dask_tokenize__()
 
     def __repr__(self) -> str:
         return repr(self.__group)

@@ -1,6 +1,8 @@
 """What groups, datasets and named types have in common."""
 
+import copyreg
 import posixpath
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from . import _names, _remote
@@ -90,19 +92,12 @@ class HLObject:
         return hash(self._node.identity)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        handle = self._node.handle
-        if not handle.is_open:
-            raise TypeError("Cannot pickle an object of a closed file")
-        if handle.writable:
-            raise TypeError(
-                "Cannot pickle an object of a file that is open for writing; open it with mode 'r'"
-            )
-        location = handle.path or _remote.source_of(handle)
-        if location is None:
-            raise TypeError("Cannot pickle an object of a file that was not opened by its path or URL")
-        if self._node.path is None:
-            raise TypeError("Cannot pickle an object that has no name")
-        return _reopen, (type(self), location, handle.options, self._node.path)
+        return _reopen, (type(self), *_whereabouts(self._node))
+
+    def __dask_tokenize__(self) -> Hashable:
+        from . import _dask
+
+        return _dask.token(self)
 
     def _repr_html_(self) -> str:
         from ._html import render
@@ -117,12 +112,37 @@ class HLObject:
         return None if path is None else posixpath.basename(posixpath.normpath(_names.as_text(path)))
 
 
-def _reopen(cls: type[HLObject], location: Any, options: dict[str, Any], path: str | bytes) -> HLObject:
+def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, Hashable]:
+    """The arguments of `_open_node`."""
+    from . import _dask
+
+    handle = node.handle
+    if not handle.is_open:
+        raise TypeError("Cannot pickle an object of a closed file")
+    if handle.writable:
+        raise TypeError("Cannot pickle an object of a file that is open for writing; open it with mode 'r'")
+    location = handle.path or _remote.source_of(handle)
+    if location is None:
+        raise TypeError("Cannot pickle an object of a file that was not opened by its path or URL")
+    if node.path is None:
+        raise TypeError("Cannot pickle an object that has no name")
+    return location, handle.options, node.path, _dask.mark(node)
+
+
+def _open_node(location: Any, options: dict[str, Any], path: str | bytes, _mark: Hashable = None) -> Node:
     opener = Handle if isinstance(location, str) else _remote.open_handle
-    node = opener(location, "r", **options).root().get(path)
+    return opener(location, "r", **options).root().get(path)
+
+
+def _reopen(cls: type[HLObject], *whereabouts: Any) -> HLObject:
+    node = _open_node(*whereabouts)
     if node.kind != cls._KIND:
-        raise TypeError(f"{path!r} in {location} is no longer a {cls.__name__}")
+        raise TypeError(f"{node.path!r} in {node.handle.filename} is no longer a {cls.__name__}")
     return cls._of(node)
+
+
+# So whatever holds a node pickles too: views, attributes, axes and identifiers.
+copyreg.pickle(Node, lambda node: (_open_node, _whereabouts(node)))
 
 
 class Regions:

@@ -1,6 +1,7 @@
 """Other ways to index a dataset: as another type, as text, by field, and axis by axis."""
 
-from collections.abc import Sequence
+import pickle
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,12 @@ class View(Shaped):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         self._require_array(copy)
         return np.asarray(self[...], dtype)
+
+    def __dask_tokenize__(self) -> Hashable:
+        from . import _dask
+
+        names = (name for cls in type(self).__mro__ for name in getattr(cls, "__slots__", ()))
+        return _dask.token(self), pickle.dumps([getattr(self, name) for name in names if name != "_node"])
 
 
 class AsStrView(View):

@@ -27,5 +27,5 @@ pub use file::{
 pub use read::{Consumer, Held, HeldBlocks, HeldBytes, Number, Statistics};
 pub use scales::SCALE_USERS;
 pub use select::{Axis, Run, Runs, Selection};
-pub use tree::{Listing, Node, Object, Reader};
+pub use tree::{Freshness, Listing, Node, Object, Reader};
 pub use write::{Editor, Elements, Loans, NewDataset, NewLayout, StoredType, transpose};

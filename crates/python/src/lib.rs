@@ -36,6 +36,8 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::edits::FreshRows;
+    #[pymodule_export]
     use crate::elements::{Reference, RegionReference, copy_transposed};
     use crate::errors::Raise;
     #[pymodule_export]

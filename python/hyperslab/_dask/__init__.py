@@ -1,6 +1,6 @@
 """Datasets as Dask arrays, and tables as Dask DataFrames."""
 
 from .collections import to_array, to_dataframe
-from .identity import token
+from .identity import mark, token
 
-__all__ = ["to_array", "to_dataframe", "token"]
+__all__ = ["mark", "to_array", "to_dataframe", "token"]

@@ -1,30 +1,91 @@
-"""Tells when two datasets hold the same values, in this process or another."""
+"""Tells when two objects hold the same values, in this process or another."""
 
 import os
 import time
 import uuid
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from .._native import FileChangedError, Handle
+from .._native import FileChangedError, Handle, Node
+from .._object import DATASET, GROUP
+from .._walk import walk
 
 if TYPE_CHECKING:
+    from .._attributes import AttributeManager
     from .._dataset import Dataset
+    from .._object import HLObject
+    from .._views import View
 
+_PROCESS = uuid.uuid4().hex
 _SECOND = 10**9
 # A file's times advance in steps, so a change that closely follows another can leave them as they were.
 _CLOCK_STEP = _SECOND // 50
 _COARSE_CLOCK_STEP = 2 * _SECOND
 
 
-def token(dataset: "Dataset") -> tuple[Any, ...]:
+def token(holder: "HLObject | View | AttributeManager") -> Hashable:
     """Equal in every process while the file is unchanged; unique if values can change unnoticed."""
-    handle = dataset._node.handle
-    can_change = handle.writable or handle.has_edits or handle.options.get("live")
-    status = None if can_change or dataset.is_virtual or dataset.external else _settled_status(handle)
-    if status is None:
+    node = holder._node
+    state = _file_state(node.handle)
+    if state is None or (_reaches_out(node.handle, state) if node.kind == GROUP else _is_elsewhere(node)):
         return "hyperslab", uuid.uuid4().hex
-    version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return "hyperslab", handle.path, version, dataset._node.address
+    return "hyperslab", type(holder).__name__, state, node.address, node.path
+
+
+def mark(node: Node) -> Hashable:
+    """What a pickle carries, because Dask names an object of another class by its pickle.
+
+    It takes no walk of the file: where other files may matter, it tells each opening from the next.
+    """
+    handle = node.handle
+    if handle.options.get("live"):
+        return uuid.uuid4().hex
+    state = _file_state(handle)
+    if state is None or node.kind == GROUP or _is_elsewhere(node):
+        return _PROCESS, os.getpid(), handle.generation
+    return state
+
+
+def _file_state(handle: Handle) -> Hashable:
+    """None if the handle can show what the file on disk does not."""
+    _, edits = handle.generation
+    can_change = handle.writable or edits or handle.options.get("live")
+    if can_change or (status := _settled_status(handle)) is None:
+        return None
+    return handle.path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _is_elsewhere(node: Node) -> bool:
+    return node.kind == DATASET and (node.layout == "virtual" or bool(node.external_files()))
+
+
+def _reaches_out(handle: Handle, state: Hashable) -> bool:
+    """Whether anything in the file may come from another. Any group leads to all of its file."""
+    known = _memo(state)
+    if not known:
+        known.append(_find_other_file(handle.root()))
+    return known[0]
+
+
+@lru_cache
+def _memo(state: Hashable) -> list[bool]:
+    """Room for the answer about one state of a file. A handle in the key would keep the file open."""
+    return []
+
+
+def _find_other_file(root: Node) -> bool:
+    try:
+        return any(
+            _is_external(root.link(path)) if node is None else _is_elsewhere(node)
+            for path, node in walk(root, every_link=True)
+        )
+    except OSError:
+        return True
+
+
+def _is_external(link: object) -> bool:
+    return isinstance(link, tuple) and len(link) == 2
 
 
 def _status(handle: Handle) -> os.stat_result | None:

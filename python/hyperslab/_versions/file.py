@@ -55,6 +55,14 @@ class VersionedHDF5File:
         self.f = f
         self._history: History | None = history
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.closed:
+            raise TypeError("Cannot pickle a closed VersionedHDF5File")
+        return type(self), (self.f,)
+
+    def __dask_tokenize__(self) -> tuple[Any, ...]:
+        return "versions", self.f.__dask_tokenize__()
+
     @property
     def _open(self) -> History:
         if self._history is None:

@@ -12,7 +12,7 @@ use arc_swap::ArcSwapOption;
 
 use super::gate::{Gate, Pass};
 use super::{Backing, IoStats, Options, View, open, registry};
-use crate::runtime::{PerProcess, host};
+use crate::runtime::{PerProcess, changes, host};
 use crate::{Error, ErrorKind, Node, Result};
 
 /// How often a live reader starts again when a commit overtakes it.
@@ -70,6 +70,7 @@ impl Shared {
         view.changing()?.transaction.check_writable()?;
         self.changing.store(true, SeqCst);
         let _changing = Changing(&self.changing);
+        changes::note();
         work(view)
     }
 
@@ -183,6 +184,7 @@ impl File {
             )?;
             // Another thread may have moved further meanwhile.
             self.shared.view.compare_and_swap(old, Some(Arc::new(new)));
+            changes::note();
         }
         Ok(())
     }
@@ -246,6 +248,7 @@ impl File {
             if !self.open.swap(false, SeqCst) {
                 return Ok(());
             }
+            changes::note();
             if self.shared.handles.fetch_sub(1, SeqCst) == 1 {
                 drop(pass);
                 return self.shared.close();

@@ -1,6 +1,7 @@
 //! What the whole process shares: threads, buffers, settings and the embedding program's hooks.
 
 pub mod buffer;
+pub(crate) mod changes;
 pub mod host;
 mod lru;
 pub(crate) mod passes;

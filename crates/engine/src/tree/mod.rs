@@ -1,6 +1,7 @@
 //! The lazy tree: objects load on first use, and paths resolve one link at a time.
 
 mod cache;
+mod freshness;
 mod listing;
 mod node;
 mod object;
@@ -8,6 +9,7 @@ mod paths;
 mod reader;
 
 pub(crate) use cache::{ObjectCache, Slot};
+pub use freshness::Freshness;
 pub use listing::Listing;
 pub use node::Node;
 pub use object::Object;

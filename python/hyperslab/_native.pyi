@@ -60,10 +60,13 @@ __all__ = [
     "read_rows",
     "recover",
     "reduce_frames",
+    "referrers",
     "remove_rows",
     "row_dtype",
     "set_filter_hooks",
     "stop_callbacks",
+    "stored_dtypes",
+    "unmapped_pixels",
 ]
 
 __version__: str
@@ -118,20 +121,31 @@ def set_filter_hooks(
 # The frames' bytes, NumPy's code of their type and the pixels in each; or a dataset that `can_fuse`, how many
 # of its axes count frames, and the frames' first number, step and count.
 _Frames: TypeAlias = tuple[NDArray[np.uint8], str, int] | tuple[Node, int, int, int, int]
+# What to leave out, which the frames take in turn: the bytes of the least and the greatest pixel of each
+# range of invalid values, and a mask.
+_Screens: TypeAlias = Sequence[tuple[Sequence[bytes], NDArray[np.uint8] | None]]
 
 def can_fuse(node: Node) -> bool:
     """Whether the frame kernels can read this dataset themselves."""
 
-def missing_frames(node: Node, scan_rank: int) -> tuple[list[bytes], list[tuple[int, int]]]:
-    """A virtual dataset's absent sources, and the start and end of each run of frames that needs one."""
+def missing_frames(
+    node: Node, scan_rank: int, start: int, stop: int
+) -> tuple[list[bytes], list[tuple[int, int]]]:
+    """The absent sources of these frames, and the start and end of each run that is not stored whole."""
+
+def unmapped_pixels(node: Node, scan_rank: int) -> NDArray[np.uint8] | None:
+    """1 for each pixel that a virtual dataset maps in no frame, or None if there is no such pixel."""
+
+def stored_dtypes(node: Node) -> list[np.dtype[Any]]:
+    """The dataset's type, or those of a virtual dataset's sources."""
+
+def referrers(node: Node) -> list[tuple[Handle | None, str | None]]:
+    """The files whose external links led to this one, outermost first: each if it is open, and its path."""
 
 def reduce_frames(
-    frames: _Frames, per_frame: bool, invalid: bytes | None, states: Sequence[tuple[str, NDArray[np.uint8]]]
+    frames: _Frames, per_frame: bool, screens: _Screens, states: Sequence[tuple[str, NDArray[np.uint8]]]
 ) -> None:
-    """Sets each frame's states, or adds to each pixel's, of "count", "sum", "min", "max" or "moments".
-
-    `invalid` holds the least and the greatest value to leave out, in the frames' type.
-    """
+    """Sets each frame's states, or adds to each pixel's, of "count", "sum", "min", "max" or "moments"."""
 
 @final
 class Projection:
@@ -148,7 +162,7 @@ class Projection:
         """`corrections` are each pixel's normalisation and dark value, and the result for an empty bin."""
 
     def apply(
-        self, frames: _Frames, invalid: bytes | None, out: NDArray[Any], sigma: NDArray[Any] | None = None
+        self, frames: _Frames, screens: _Screens, out: NDArray[Any], sigma: NDArray[Any] | None = None
     ) -> None: ...
 
 @final

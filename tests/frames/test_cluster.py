@@ -34,6 +34,14 @@ def test_workers_give_the_same_results(client, tmp_path):
     assert os.getpid() not in {process for _, process in results}
 
 
+@pytest.mark.parametrize("count", [1, 20])
+def test_masks_reach_the_workers(client, tmp_path, count):
+    frames, mask = counts(20), np.random.default_rng(0).random((count, *SHAPE)) < 0.1
+    master = write_master(tmp_path, frames, per_file=12, mask=mask)
+    sums = hs.frames.reduce(master, "sum", "pixels", client=client)
+    np.testing.assert_array_equal(sums, np.where(mask, 0, frames).sum((1, 2)))
+
+
 def test_failures_reach_the_caller(client, path):
     with (
         hs.File(write(path, np.arange(20).reshape(20, 1, 1))) as file,

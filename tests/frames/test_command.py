@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
+from silx.io import nxdata
 from support.frames import SHAPE, assert_like_pyfai, counts, geometry, write, write_master
 
 
@@ -33,7 +34,9 @@ def read_nexus(path):
             intensity=data[signal][:],
             sigma=np.array(data.get(f"{signal}_errors")),
             radial=data[axes[-1]][:],
-            azimuthal=None if axes[-2] == "." else data[axes[-2]][:],
+            azimuthal=None if axes[-2] in (".", "frame") else data[axes[-2]][:],
+            frames=data["frame"][()].tolist(),
+            layout=entry["process"].attrs["layout_version"],
             units=data[axes[-1]].attrs["units"],
             distance=entry["process/geometry/dist"][()],
         )
@@ -68,20 +71,23 @@ def test_options(tmp_path):
 
 
 def test_missing_data_file(tmp_path):
-    write_master(tmp_path, counts())
+    write_master(tmp_path, counts(15))
     (tmp_path / "scan_data_000003.h5").unlink()
     ran = integrate("scan_master.h5 -o out.nxs")
     assert ran.exit_code == 1
     assert "scan_data_000003.h5" in ran.stderr
     assert "Skipped scan_data_000003.h5" in integrate("scan_master.h5 -o out.nxs --skip-missing").output
-    assert len(read_nexus("out.nxs").intensity) == 8
+    result = read_nexus("out.nxs")
+    assert (len(result.intensity), result.frames, result.layout) == (11, [*range(8), 12, 13, 14], 2)
+    with h5py.File("out.nxs") as file:
+        assert nxdata.get_default(file).axes[0][()].tolist() == result.frames
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("-o old.nxs", "--force"),
-        ("-o scan_data_000001.h5 --force", "already an input"),
+        ("-o scan_data_000001.h5 --force", "holds the data"),
         ("-o old.nxs --force --unit furlong", "furlong"),
         ("-o new.nxs --plot curves.doc", "picture format"),
         ("-o new.nxs --frames 20:", "no frames"),
@@ -111,6 +117,8 @@ def test_a_master_files_invalid_pixels_hold_with_any_geometry(tmp_path):
     assert integrate("scan_master.h5 -o out.nxs -n 50 --poni a.poni").exit_code == 0
     assert_like_pyfai(read_nexus("out.nxs"), geometry(), frames, 50, mask=mask)
     assert_like_pyfai(hs.frames.integrate("scan_master.h5", "a.poni", 50), geometry(), frames, 50, mask=mask)
+    assert integrate("scan_master.h5 -o raw.nxs -n 50 --raw").exit_code == 0
+    assert_like_pyfai(read_nexus("raw.nxs"), nameless, frames, 50)
 
 
 def test_a_virtual_source_is_never_the_output(tmp_path):
@@ -122,6 +130,6 @@ def test_a_virtual_source_is_never_the_output(tmp_path):
     layout[:] = h5py.VirtualSource("raw.h5", "x", frames.shape)
     with h5py.File("virtual.h5", "w") as file:
         file.create_virtual_dataset("x", layout)
-    assert "already an input" in integrate("virtual.h5 x --poni a.poni -o raw.h5 --force").output
+    assert "holds the data" in integrate("virtual.h5 x --poni a.poni -o raw.h5 --force").output
     assert (tmp_path / "raw.h5").read_bytes() == before
     assert "START:STOP" in integrate("virtual.h5 x --poni a.poni -o out.nxs --frames 5").output

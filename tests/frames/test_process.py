@@ -25,10 +25,11 @@ def test_extras_are_needed_only_for_integration():
 
 def reduce_for_hours(path):
     with hs.File(path) as file:
+        stack = hs.frames.Stack(file["x"], missing="fill")
         try:
-            hs.frames.reduce(file["x"], "max", progress=lambda done, total: print("running"))
+            hs.frames.reduce(stack, "max", progress=lambda done, total: print("running"))
         except KeyboardInterrupt:
-            print(hs.frames.reduce(hs.frames.Stack(file["x"])[:2], "max").max())
+            print(hs.frames.reduce(stack[:2], "max").max())
 
 
 def test_ctrl_c(path):

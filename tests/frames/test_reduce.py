@@ -100,3 +100,12 @@ def test_no_frames():
 def test_arguments_that_are_refused(operation, axis):
     with pytest.raises(ValueError, match="must be"):
         hs.frames.reduce(counts(), operation, axis)
+
+
+def test_fractions_are_not_cut_to_fit_out(path):
+    with hs.File(path, "w") as file:
+        for out in (file.create_dataset("x", (11,), "i8"), np.zeros(11, "i8")):
+            with pytest.raises(TypeError, match="int64"):
+                hs.frames.reduce(counts(), "mean", "pixels", out=out)
+            with pytest.raises(TypeError, match="int64"):
+                hs.frames.map(np.mean, counts(), out=out)

@@ -88,7 +88,7 @@ def test_unwritten_and_unfiltered_chunks(path):
         dataset.id.write_direct_chunk((8, 0, 0), frames[8].tobytes(), filter_mask=1)
     frames[9:] = 7
     with hs.File(path) as file:
-        check(file["x"], frames)
+        check(hs.frames.Stack(file["x"], missing="fill"), frames)
 
 
 def test_changes_that_are_not_committed(path):
@@ -139,7 +139,9 @@ def test_virtual_datasets(tmp_path, dtype):
     with h5py.File(tmp_path / "all.h5", "w") as file:
         file.create_virtual_dataset("x", layout, fillvalue=5)
     with hs.File(tmp_path / "all.h5") as file:
-        check(file["x"], np.concatenate([frames, np.full((1, *shape), 5, "u4")]))
+        check(hs.frames.Stack(file["x"], missing="skip"), frames)
+        filled = hs.frames.Stack(file["x"], missing="fill")
+        check(filled, np.concatenate([frames, np.full((1, *shape), 5, "u4")]))
     (tmp_path / "b.h5").unlink()
     with hs.File(tmp_path / "all.h5") as file, pytest.raises(FileNotFoundError, match=r"b\.h5"):
         hs.frames.reduce(file["x"], "sum")

@@ -1,9 +1,11 @@
 """Stacks, master files and pyFAI's answers, for the tests of `hs.frames`."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 import h5py
 import hdf5plugin
+import hyperslab as hs
 import numpy as np
 
 SHAPE = (61, 83)
@@ -69,3 +71,46 @@ def assert_like_pyfai(result, integrator, frames, npt, npt_azim=None, **options)
         np.testing.assert_allclose(result.intensity[place], expected.intensity, rtol=1e-5)
         if "error_model" in options:
             np.testing.assert_allclose(result.sigma[place], expected.sigma, rtol=1e-5)
+
+
+def nx_group(parent, name, nx_class, **attributes):
+    group = parent.require_group(name)
+    group.attrs.update(NX_class=nx_class, **attributes)
+    return group
+
+
+@contextmanager
+def nxmx(path, frames, **fields):
+    """A file that names things by class only, with the geometry of `write_master`. It gives the detector."""
+    with h5py.File(path, "w") as file:
+        entry = nx_group(file, "scan", "NXentry")
+        nx_group(entry, "plot", "NXdata", signal="images")["images"] = frames
+        instrument = nx_group(entry, "beamline", "NXinstrument")
+        nx_group(instrument, "incident", "NXbeam")["incident_wavelength"] = 0.9
+        detector = nx_group(instrument, "area", "NXdetector")
+        placement = {"distance": 0.012, "beam_center_x": 40.5, "beam_center_y": 20.25}
+        detector.update(placement | {"x_pixel_size": PIXEL, "y_pixel_size": PIXEL} | fields)
+        yield detector
+
+
+def assert_left_out(source, frames, rejected, **keywords):
+    """Reductions and products equal NumPy's without the `rejected` pixels."""
+    kept = np.ma.masked_array(frames.astype("f8"), np.broadcast_to(rejected, frames.shape))
+    scan = tuple(range(frames.ndim - 2))
+    for operation, nothing in (("sum", 0), ("mean", np.nan), ("var", np.nan)):
+        for axis, numbers in (("frames", scan), ("pixels", (-2, -1))):
+            expected = getattr(kept, operation)(numbers).filled(nothing)
+            found = hs.frames.reduce(source, operation, axis, **keywords)
+            np.testing.assert_allclose(
+                found, expected, rtol=1e-9, atol=1e-9, err_msg=f"{operation} of {axis}"
+            )
+    weights = np.arange(2 * frames.shape[-2] * frames.shape[-1]).reshape(2, *frames.shape[-2:]) % 5
+    expected = np.einsum("...yx,byx->...b", kept.filled(0), weights)
+    np.testing.assert_allclose(hs.frames.project(source, weights, **keywords), expected, rtol=1e-12)
+
+
+def assert_curves_without(result, frames, rejected, npt):
+    """pyFAI's bins follow the pixels that are masked in every frame, and it leaves out NaN."""
+    rejected = np.broadcast_to(rejected, frames.shape)
+    always = rejected.all(tuple(range(frames.ndim - 2)))
+    assert_like_pyfai(result, geometry(), np.where(rejected, np.nan, frames), npt, mask=always)

@@ -24,7 +24,7 @@ pub use file::{
     File, FileLock, FollowExternal, IoStats, Mode, NodeCache, Options, Origin, View, close_all, is_hdf5,
     recover,
 };
-pub use read::{Consumer, Held, HeldBlocks, HeldBytes, Number, Statistics};
+pub use read::{Consumer, Coverage, Held, HeldBlocks, HeldBytes, Number, Statistics};
 pub use scales::SCALE_USERS;
 pub use select::{Axis, Run, Runs, Selection};
 pub use tree::{Freshness, Listing, Node, Object, Reader};

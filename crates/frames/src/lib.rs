@@ -8,6 +8,7 @@ mod missing;
 mod pixel;
 mod project;
 mod reduce;
+mod screen;
 mod simd;
 mod stack;
 mod tasks;
@@ -17,6 +18,7 @@ pub use missing::{Missing, missing_frames};
 pub use pixel::{Invalid, PixelType};
 pub use project::{Columns, Corrections, Projection};
 pub use reduce::{Along, Statistic, reduce};
+pub use screen::Screen;
 pub use simd::Real;
 pub use stack::{Numbers, Stack};
 

@@ -123,7 +123,7 @@ impl<'a> Stack<'a> {
 }
 
 /// One frame. A number past the last gives a selection that the dataset refuses.
-pub(crate) fn select(shape: &[u64], scan_rank: usize, mut number: u64) -> Result<Selection> {
+fn select(shape: &[u64], scan_rank: usize, mut number: u64) -> Result<Selection> {
     let mut axes: Vec<_> = shape.iter().map(|&extent| Axis::range(0..extent)).collect();
     for axis in (0..scan_rank).rev() {
         let extent = if axis == 0 { u64::MAX } else { shape[axis].max(1) };

@@ -45,7 +45,9 @@ mod _native {
     #[pymodule_export]
     use crate::exit::stop_callbacks;
     #[pymodule_export]
-    use crate::frames::{Projection, can_fuse, missing_frames, reduce_frames};
+    use crate::frames::{
+        Projection, can_fuse, missing_frames, reduce_frames, referrers, stored_dtypes, unmapped_pixels,
+    };
     #[pymodule_export]
     use crate::handle::Handle;
     #[pymodule_export]

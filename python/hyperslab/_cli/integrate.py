@@ -7,18 +7,17 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import numpy as np
 
 from .. import File
 from .._extras import require
+from .._inputs import Input
+from .._remote import is_remote, shown_name
 from .._whole_file import check_output
 from .output import json_option, say, say_json, whole_file
-
-if TYPE_CHECKING:
-    from ..frames import Stack
 
 _IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."
 
@@ -43,7 +42,7 @@ def _frame_range(_context: click.Context, _parameter: click.Parameter, text: str
 @click.option("--unit", default="q_nm^-1", show_default=True, help="pyFAI's name of the radial unit.")
 @click.option("--radial-range", type=(float, float), metavar="MIN MAX", help="In the radial unit.")
 @click.option("--azimuth-range", type=(float, float), metavar="MIN MAX", help="In degrees.")
-@click.option("--mask", metavar="IMAGE", help=f"Not zero where pixels are left out. {_IMAGE}")
+@click.option("--mask", metavar="IMAGE", help=f"Not zero where more pixels are left out. {_IMAGE}")
 @click.option("--dark", metavar="IMAGE", help="The dark current.")
 @click.option("--flat", metavar="IMAGE", help="The flat field.")
 @click.option("--polarization-factor", type=float, help="From -1 (vertical) to 1 (horizontal).")
@@ -52,7 +51,10 @@ def _frame_range(_context: click.Context, _parameter: click.Parameter, text: str
 @click.option("--delta-dummy", type=float, help="How far from --dummy such a value may be.")
 @click.option("--error-model", type=click.Choice(["poisson"]), help="Write errors too.")
 @click.option("--frames", "chosen", default=":", callback=_frame_range, metavar="START:STOP[:STEP]")
-@click.option("--skip-missing", is_flag=True, help="Go on without absent data files and virtual sources.")
+@click.option(
+    "--skip-missing", is_flag=True, help="Go on without frames that are absent or were never written."
+)
+@click.option("--raw", is_flag=True, help="Count the pixels that FILE masks or declares invalid.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option(
     "--plot", type=click.Path(dir_okay=False), help="Draw the curves in this picture, such as a PNG."
@@ -67,6 +69,7 @@ def integrate(
     solid_angle: bool,
     chosen: slice,
     skip_missing: bool,
+    raw: bool,
     scheduler: str | None,
     plot: str | None,
     force: bool,
@@ -92,32 +95,40 @@ def integrate(
         whole = frames.Stack(source[dataset or "/"], frame_ndim=2, missing=missing)
         stack = whole if chosen == slice(None) else whole[chosen]
         if not len(stack):
-            raise ValueError(f"There are no frames to integrate; {file} has {len(whole)}")
-        inputs = [file, poni, *(path.partition("::")[0] for path in image_paths.values()), *_files_of(whole)]
-        _refuse_overlap([output, plot], inputs)
+            raise ValueError(f"There are no frames to integrate; {shown_name(file)} has {len(whole)}")
+        inputs: list[Input] = [
+            source,
+            *filter(None, [poni, *(_image_file(path) for path in image_paths.values())]),
+        ]
+        if plot is not None and os.path.realpath(plot) == os.path.realpath(output):
+            raise ValueError(f"{plot} is already an output; write to another file")
         for path in [output] if plot is None else [output, plot]:
-            check_output(path, replace=force)
+            check_output(path, replace=force, inputs=inputs)
         images = {name: _read_image(path) for name, path in image_paths.items()}
         # pyFAI's compiled loops ignore signals for many seconds on a large detector.
         with _ending_at_once():
-            integrator = _integrate.integrator_for(stack, poni, **settings | images)
+            integrator = _integrate.integrator_for(stack, poni, raw=raw, **settings | images)
         draft = held.enter_context(whole_file(output, replace=force))
         picture = None if plot is None else held.enter_context(whole_file(plot, replace=force))
         client = None if scheduler is None else held.enter_context(_connect(scheduler))
-        record = {"file": os.path.abspath(file), "dataset": dataset, "missing": whole.missing, **settings}
+        shown = shown_name(file) if is_remote(file) else os.path.abspath(file)
+        record: dict[str, Any] = {"file": shown, "dataset": dataset, "missing": whole.missing, "raw": raw}
+        record |= settings | {name: shown_name(path) for name, path in image_paths.items()}
         record["frames"] = [stack._numbers.start, stack._numbers.stop, stack._numbers.step]
         with File(draft, "w") as written:
             started = time.perf_counter()
             result = _results.write(written, integrator, stack, json.dumps(record), client)
             seconds, shape = time.perf_counter() - started, result.intensity.shape
             if picture is not None:
-                _picture.draw(result, os.path.basename(file), picture, picture_format)
+                _picture.draw(result, os.path.basename(shown), picture, picture_format)
     if as_json:
         report = {"output": output, "plot": plot, "frames": len(stack), "shape": shape, "unit": result.unit}
         say_json(report | {"missing": whole.missing, "seconds": seconds})
         return
     for name in whole.missing:
         say(f"Skipped {name}, which is missing")
+    if skip_missing:
+        say("/entry/data/frame has the numbers of the frames that were there")
     say(f"Integrated {len(stack)} frames in {seconds:.2f} s: {len(stack) / seconds:.0f} frames/s")
     say(f"Wrote {output}" + ("" if plot is None else f" and {plot}"))
 
@@ -146,30 +157,13 @@ def _connect(address: str) -> Any:
     return require("distributed", "dask", "--scheduler").Client(address)
 
 
-def _files_of(stack: "Stack") -> list[str]:
-    """The files that hold the frames, and those that their datasets name, wherever they may be found."""
-    files = []
-    for dataset in {id(part.array): part.array for part in stack._parts}.values():
-        names = [source.file_name for source in dataset.virtual_sources()] if dataset.is_virtual else []
-        names += [name for name, _, _ in dataset.external or ()]
-        folder = os.path.dirname(dataset.file.filename)
-        files.append(dataset.file.filename)
-        for name in set(names):
-            files += [name, os.path.join(folder, name), os.path.join(folder, os.path.basename(name))]
-    return files
-
-
-def _refuse_overlap(outputs: list[str | None], inputs: list[str | None]) -> None:
-    taken = {os.path.realpath(path) for path in inputs if path}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in taken:
-            raise ValueError(f"{path} is already an input or an output; write to another file")
-        taken.add(os.path.realpath(path))
+def _image_file(path: str) -> str:
+    return path.rpartition("::")[0] or path
 
 
 def _read_image(path: str) -> Any:
     if "::" in path:
-        name, _, inside = path.partition("::")
+        name, _, inside = path.rpartition("::")
         with File(name) as file:
             return file[inside][()]
     if path.endswith(".npy"):

@@ -6,6 +6,9 @@ Every function takes a `Stack`, or anything that `Stack` takes, and these keywor
 - `progress`: True or False for a bar, or a function of the frames done and their total. By default a terminal
   shows a bar after a second.
 - `client`: a Dask client, whose workers each open the file and work on ranges of frames.
+
+`reduce`, `project` and `integrate` leave out the pixels that the source's file masks and the values that it
+declares invalid. They take `mask` for more pixels to leave out, and `raw=True` for the stored values.
 """
 
 from ._integrate import Integration, Integrator, integrate

@@ -71,8 +71,9 @@ def results_of(function: Function, dtype: DType, wholes: Iterable[Part]) -> Gene
             longest = max(1, _BLOCK_BYTES // (whole.frame_bytes * _AHEAD * threads))
             for part in whole.split(max(1, _BLOCK_BYTES // whole.frame_bytes)):
                 frames, started = part.read(dtype), 0
+                names = part.names or part.numbers
                 while started < len(part):
-                    started += calls.start(frames[started : started + longest], part.names[started:])
+                    started += calls.start(frames[started : started + longest], names[started:])
                     if len(calls.pending) >= _AHEAD * threads:
                         yield from calls.finish_oldest()
         while calls.pending:

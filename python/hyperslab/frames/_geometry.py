@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -9,30 +10,33 @@ import numpy as np
 from .. import Dataset, File, Group, is_hdf5
 from .._aliases import Array, Shape
 from .._extras import require
-from . import _nexus
-from ._invalid import Invalid
+from .._remote import is_remote, shown_name
+from ._invalid import DECTRIS, Dummy
+from ._nexus import Catalog, Link, Placement, Validity, ValidityReader, read_placement
+from ._nexus.fields import place
 from ._project import Matrix
+from ._screening import RAW_ADVICE, advising
 from ._stack import Stack
 
-# pyFAI's marker of invalid pixels on Dectris detectors: -2 in the frames' type, give or take 1.5.
-_DECTRIS_DUMMY = (-2, 1.5)
+_LONGEST_PONI = 1 << 20
 
 
 def _pyfai(module: str) -> Any:
     return require(module, "integrate", "Azimuthal integration")
 
 
-def load(geometry: Any, *, with_mask: bool) -> Any:
-    """A pyFAI integrator. Without `with_mask`, a master file's pixel mask is not needed."""
+def load(geometry: Any, *, raw: bool) -> tuple[Any, Validity | None]:
+    """A pyFAI integrator of our own, and unless `raw` what a master file says of its detector's pixels."""
     pyfai = _pyfai("pyFAI")
     if isinstance(geometry, Stack):
-        geometry = geometry._origin
-    if isinstance(geometry, Dataset):
-        geometry = geometry.file
-    if isinstance(geometry, Group):
-        return _from_nexus(_nexus.read_detector(geometry, with_mask=with_mask))
+        origins = dict.fromkeys(part.origin for part in list(geometry._chosen()) or geometry._parts)
+        if not origins or any(origin.dataset is None for origin in origins):
+            raise TypeError("These frames are not from a NeXus file; give the geometry as a .poni file")
+        return _from_nexus([(it.dataset, it.link) for it in origins if it.dataset is not None], raw)
+    if isinstance(geometry, Group | Dataset):
+        return _from_nexus([(geometry, None)], raw)
     if hasattr(geometry, "setup_sparse_integrator"):
-        return geometry if geometry.detector.shape is not None else _with_own_detector(geometry)
+        return _with_own_detector(geometry), None
     if not isinstance(geometry, str | bytes | os.PathLike):
         raise TypeError(
             f"Expected a .poni file, a pyFAI integrator or a master file, not {type(geometry).__name__}"
@@ -40,17 +44,29 @@ def load(geometry: Any, *, with_mask: bool) -> Any:
     path = os.fsdecode(geometry)
     if is_hdf5(path):
         with File(path) as file:
-            return load(file, with_mask=with_mask)
-    with open(path, "rb") as text:
-        # pyFAI takes any other text for a geometry of defaults.
-        keys = {line.partition(b":")[0].strip().lower() for line in text.read(1 << 20).splitlines()}
-    if not {b"distance", b"poni1", b"poni2"} <= keys:
+            return load(file, raw=raw)
+    if is_remote(path):
+        raise ValueError(f"{shown_name(path)} is not an HDF5 file; a .poni file must be local")
+    return pyfai.load(_pyfai("pyFAI.io.ponifile").PoniFile(_read_poni(path))), None
+
+
+def _read_poni(path: str) -> dict[str, str]:
+    """pyFAI would read it in the locale's encoding, and take any other text for a geometry of defaults."""
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+        lines = [line.partition(":") for line in file.read(_LONGEST_PONI).split("\n") if line[:1] != "#"]
+    values = {key.strip().lower(): value.strip() for key, colon, value in lines if colon}
+    if not {"distance", "poni1", "poni2"} <= values.keys():
         raise ValueError(f"{path} is neither an HDF5 file nor a .poni file with Distance, Poni1 and Poni2")
-    return pyfai.load(path)
+    # A file that it names has the same bytes in every locale.
+    is_bytes = os.name == "posix"
+    return {
+        key: os.fsdecode(it.encode(errors="surrogateescape")) if is_bytes else it
+        for key, it in values.items()
+    }
 
 
 def _with_own_detector(integrator: Any) -> Any:
-    """A copy whose detector can be given a shape. pyFAI's own copies lose settings, such as `empty`."""
+    """A copy that caches arrays of its own. pyFAI's own copies lose settings, such as `empty`."""
 
     def clone(original: Any) -> Any:
         copy = object.__new__(type(original))
@@ -63,45 +79,39 @@ def _with_own_detector(integrator: Any) -> Any:
     return copy
 
 
-def _from_nexus(found: _nexus.Detector) -> Any:
-    detector = _pyfai("pyFAI.detectors").Detector(
-        *found.pixel_size, max_shape=found.shape if found.mask is None else found.mask.shape
-    )
-    if found.mask is not None:
-        detector.mask = found.mask
-    if found.is_dectris:
-        detector.dummy, detector.delta_dummy = _DECTRIS_DUMMY
+def _from_nexus(starts: list[tuple[Group | Dataset, Link | None]], raw: bool) -> tuple[Any, Validity | None]:
+    catalog = Catalog()
+    with advising("give the geometry as a .poni file"):
+        found = {detector.group: detector for detector in starmap(catalog.placed_detector, starts)}
+        placed = {read_placement(detector): detector for detector in found.values()}
+    if len(placed) > 1:
+        names = " and ".join(place(detector.group) for detector in list(placed.values())[:2])
+        raise ValueError(f"{names} differ in their geometry; integrate each by itself")
+    with advising(RAW_ADVICE):
+        validity = None if raw else ValidityReader(catalog).of_detector(next(iter(found.values())))
+    return _integrator_at(next(iter(placed))), validity
+
+
+def _integrator_at(placement: Placement) -> Any:
+    detector = _pyfai("pyFAI.detectors").Detector(*placement.pixel_size, max_shape=placement.shape)
     return _pyfai("pyFAI.integrator.azimuthal").AzimuthalIntegrator(
-        found.distance, *found.beam_center, detector=detector, wavelength=found.wavelength
+        placement.distance, *placement.beam_center, detector=detector, wavelength=placement.wavelength
     )
 
 
-@dataclass(frozen=True)
-class Dummy:
-    """The value that marks an invalid pixel, and how far from it a value may be."""
-
-    value: float | None
-    delta: float | None
-    # A detector's own marker is cast to the frames' type, as in C.
-    wraps: bool
-
-    def invalid(self, dtype: Any) -> Invalid:
-        if self.value is None:
-            return None
-        value = self.value.item() if isinstance(self.value, np.generic) else self.value
-        if self.wraps and np.dtype(dtype).kind in "iu":
-            value = np.int64(value).astype(dtype).item()
-        delta = abs(self.delta or 0)
-        if isinstance(value, int) and np.dtype(dtype).kind in "iu":
-            delta = int(delta)  # Floats cannot tell the greatest 64-bit integers apart.
-        return value - delta, value + delta
+def detector_dummy(integrator: Any) -> Dummy | None:
+    detector = integrator.detector
+    return None if detector.dummy is None else Dummy(detector.dummy, detector.delta_dummy, wraps=True)
 
 
-def dummy_for(stack: Stack, own: Dummy) -> Dummy:
-    """A geometry that names no detector leaves it to the frames' master file to say what is invalid."""
-    if own.value is None and _nexus.is_from_dectris(stack._origin):
-        return Dummy(*_DECTRIS_DUMMY, wraps=True)
-    return own
+def detector_mask(integrator: Any, *, has_other: bool) -> "Array | None":
+    """pyFAI drops this for a caller's mask. That is harmless only for gaps that hold a Dectris marker."""
+    detector = integrator.detector
+    if detector.mask is None:
+        return None
+    mask: Array = np.asarray(detector.mask) != 0
+    is_marked = has_other and detector_dummy(integrator) == DECTRIS
+    return None if is_marked and np.array_equal(mask, np.asarray(detector.calc_mask()) != 0) else mask
 
 
 @dataclass(frozen=True)
@@ -116,8 +126,9 @@ class Binning:
     correct_solid_angle: bool
     polarization_factor: float | None
     normalization_factor: float
-    dummy: Dummy
-    # The mask, dark, flat and absorption, where given.
+    dummy: Dummy | None
+    empty: float
+    # The dark, flat and absorption, where given.
     images: dict[str, Array]
 
 
@@ -129,30 +140,36 @@ class Bins:
 
 
 def radial_unit(unit: Any) -> Any:
+    """By its name if pyFAI knows that, because its units cannot be pickled."""
     units = _pyfai("pyFAI.units")
     if not isinstance(unit, units.Unit) and unit not in units.RADIAL_UNITS:
         raise ValueError(f"The unit must be one of {', '.join(units.RADIAL_UNITS)}, not {unit!r}")
-    return units.to_unit(unit)
+    return str(unit) if units.RADIAL_UNITS.get(str(unit)) is unit else unit
 
 
-def build(integrator: Any, shape: Shape, binning: Binning) -> Bins:
-    detector = integrator.detector
+def check_shape(name: str, image: Array, shape: Shape) -> None:
+    if image.shape != shape:
+        raise ValueError(f"The {name} has the shape {image.shape}, and the frames have the shape {shape}")
+
+
+def build(integrator: Any, shape: Shape, binning: Binning, mask: "Array | None") -> Bins:
+    integrator = _with_own_detector(integrator)  # It would keep several arrays of the frames' size.
+    detector, units = integrator.detector, _pyfai("pyFAI.units")
     # Without a shape, pyFAI ignores the detector's orientation in the first array that it computes.
     if detector.shape is None:
         detector.shape = shape
-    own = {"mask": detector.mask, "dark": detector.darkcurrent, "flat": detector.flatfield}
+    own = {"dark": detector.darkcurrent, "flat": detector.flatfield}
     images = {name: image for name, image in own.items() if image is not None} | binning.images
     for name, image in images.items():
-        if image.shape != shape:
-            raise ValueError(f"The {name} has the shape {image.shape}, and the frames have the shape {shape}")
-    unit, degrees = binning.unit, _pyfai("pyFAI.units").CHI_DEG
+        check_shape(name, image, shape)
+    unit, degrees = units.to_unit(binning.unit), units.CHI_DEG
     if not integrator.wavelength and unit.space.startswith(("q", "d")):
         raise ValueError(f"The geometry has no wavelength, which the unit {unit} needs; try 2th_deg")
     is_2d = binning.npt_azim is not None
     engine = integrator.setup_sparse_integrator(
         shape,
         (binning.npt, binning.npt_azim) if is_2d else binning.npt,
-        np.ascontiguousarray(images["mask"] != 0, np.int8) if "mask" in images else None,
+        None if mask is None else np.ascontiguousarray(mask.reshape(shape), np.int8),
         binning.radial_range and tuple(end / unit.scale for end in binning.radial_range),
         integrator.normalize_azimuth_range(binning.azimuth_range),
         unit=(unit, degrees) if is_2d else unit,
@@ -173,7 +190,7 @@ def build(integrator: Any, shape: Shape, binning: Binning) -> Bins:
         # pyFAI numbers its bins by radius first, and returns them by azimuth first.
         rows = rows % binning.npt_azim * binning.npt + rows // binning.npt_azim
     dark = np.array(images["dark"], np.float32).ravel() if "dark" in images else None
-    corrections = (_normalisation(integrator, shape, binning, images), dark, float(integrator.empty))
+    corrections = (_normalisation(integrator, shape, binning, images), dark, binning.empty)
     # A pixel that only touches the edge of a range has no area to divide by.
     weights[~np.isfinite(weights)] = 0
     matrix = Matrix(binning.npt * (binning.npt_azim or 1), starts, rows, weights, corrections)
@@ -208,8 +225,8 @@ def _normalisation(integrator: Any, shape: Shape, binning: Binning, images: dict
         factors *= integrator.polarization(shape, binning.polarization_factor)
     for name in ("flat", "absorption"):
         factors *= images.get(name, 1)
-    marked = binning.dummy.invalid(np.float32)
-    if "flat" in images and isinstance(marked, tuple):
+    if "flat" in images and binning.dummy is not None:
         # The dummy value marks pixels of the flat too.
+        marked = binning.dummy.range(np.dtype(np.float32))
         factors[(marked[0] <= images["flat"]) & (images["flat"] <= marked[1])] = 0
     return factors.astype(np.float32).ravel()

@@ -2,14 +2,18 @@
 
 import math
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._aliases import Array, Shape
-from . import _geometry, _nexus
+from . import _geometry
+from ._invalid import DECTRIS, Dummy
+from ._nexus import Validity
+from ._part import Part
 from ._run import Progress
+from ._screening import Rules, common_mask, without
 from ._stack import Stack, as_stack
 
 _MOST_BINS = 2**31 - 1
@@ -26,6 +30,8 @@ class Integration:
     # In degrees; None unless the integration is 2-D.
     azimuthal: "Array | None"
     unit: str
+    # Each frame's number in its source, as `Stack.frame_numbers` gives it.
+    frames: "Array | None" = None
 
 
 class Integrator:
@@ -33,7 +39,8 @@ class Integrator:
 
     `geometry` is a .poni file, a pyFAI integrator, or a NeXus or Eiger master file. `npt` counts radial bins;
     `npt_azim` adds azimuthal ones. The other keywords are those of pyFAI's `integrate1d`. If neither the
-    geometry nor an image tells the frames' shape, `frame_shape` does, or else the first call.
+    geometry nor an image tells the frames' shape, `frame_shape` does, or else the first call. A source
+    whose file masks other pixels than the one before needs a new matrix.
     """
 
     def __init__(
@@ -64,16 +71,23 @@ class Integrator:
             raise ValueError(f'error_model must be None or "poisson", not {error_model!r}')
         _check_range("radial_range", radial_range, must_ascend=True)
         _check_range("azimuth_range", azimuth_range, must_ascend=False)
-        self._pyfai = _geometry.load(geometry, with_mask=mask is None)
+        _check_numbers(
+            normalization_factor=normalization_factor,
+            polarization_factor=polarization_factor,
+            dummy=dummy,
+            delta_dummy=delta_dummy,
+        )
+        if not (np.isfinite(normalization_factor) and normalization_factor):
+            raise ValueError(f"normalization_factor must be finite and not zero, not {normalization_factor}")
+        self._pyfai, self._master = self._load(geometry)
         self._geometry: dict[str, Any] = dict(self._pyfai.get_config())
         self._has_errors = error_model is not None
-        detector = self._pyfai.detector
         given = {"mask": mask, "dark": dark, "flat": flat, "absorption": absorption}
-        images = {
-            name: np.array(image[()] if hasattr(image, "file") else image)
-            for name, image in given.items()
-            if image is not None
-        }
+        images = {name: np.array(image) for name, image in given.items() if image is not None}
+        own = _geometry.detector_mask(self._pyfai, has_other=mask is not None)
+        self._masks = [image != 0 for image in (images.get("mask"), own) if image is not None]
+        self._dummy = None if dummy is None else Dummy(dummy, delta_dummy, wraps=False)
+        self._own_dummy = _geometry.detector_dummy(self._pyfai)
         self._binning: _geometry.Binning = _geometry.Binning(
             npt=counts[0],
             npt_azim=None if npt_azim is None else counts[1],
@@ -83,28 +97,56 @@ class Integrator:
             correct_solid_angle=correctSolidAngle,
             polarization_factor=polarization_factor,
             normalization_factor=normalization_factor,
-            dummy=_geometry.Dummy(detector.dummy, detector.delta_dummy, wraps=True)
-            if dummy is None
-            else _geometry.Dummy(dummy, delta_dummy, wraps=False),
-            images=images,
+            dummy=self._dummy or self._own_dummy,
+            empty=float(self._pyfai.empty),
+            images={name: image for name, image in images.items() if name != "mask"},
         )
-        self._shape: Shape | None = None if detector.shape is None else tuple(map(int, detector.shape))
-        self._bins: _geometry.Bins | None = None
+        known = self._pyfai.detector.shape
+        self._shape: Shape | None = None if known is None else tuple(map(int, known))
+        self._built: tuple[Array, _geometry.Bins] | None = None
         shape = frame_shape or self._shape or next((image.shape for image in images.values()), None)
         if shape is not None:
-            self._bins_for(tuple(shape))
+            self._start(tuple(shape))
 
-    def _bins_for(self, shape: Shape) -> _geometry.Bins:
+    def _load(self, geometry: Any) -> tuple[Any, Validity | None]:
+        return _geometry.load(geometry, raw=False)
+
+    def _start(self, shape: Shape) -> None:
+        self._bins_for(shape, self._fixed_masks(shape, raw=False))
+
+    def _fixed_masks(self, shape: Shape, *, raw: bool) -> list[Array]:
+        """Those that hold for any source, if frames of this shape fit."""
         if len(shape) != 2 or self._shape not in (None, shape):
             wanted = "two axes" if self._shape is None else f"shape {self._shape}"
             raise ValueError(f"The geometry is for frames of {wanted}, and these have the shape {shape}")
-        if self._bins is None:
-            bins = _geometry.build(self._pyfai, shape, self._binning)
-            # pyFAI's integrator keeps several arrays of the frames' size.
-            self._bins, self._shape, self._pyfai = bins, shape, None
-            # Its units cannot be pickled, and the images are in the matrix now.
-            self._binning = replace(self._binning, unit=str(self._binning.unit), images={})
-        return self._bins
+        masks = self._masks + ([] if raw or self._master is None else self._master.masks)
+        for mask in masks:
+            _geometry.check_shape("mask", mask, shape)
+        return masks
+
+    def _bins_for(self, shape: Shape, masks: list[Array]) -> _geometry.Bins:
+        """pyFAI spreads the bins over the pixels that are not masked, so each mask has its own matrix."""
+        union = np.zeros(math.prod(shape), bool)
+        for mask in masks:
+            union |= mask.ravel()
+        built, key = self._built, np.packbits(union)
+        if built is None or not np.array_equal(built[0], key):
+            self._built = built = (
+                key,
+                _geometry.build(self._pyfai, shape, self._binning, union if masks else None),
+            )
+            self._shape = shape
+        return built[1]
+
+    def _prepare(self, stack: Stack, raw: bool) -> tuple[list[Part], _geometry.Bins]:
+        # A caller's dummy takes the place of a detector's, as in pyFAI. But Dectris markers are never counts.
+        keeps_own = not raw and (self._dummy is None or self._own_dummy == DECTRIS)
+        dummies = [dummy for dummy in (self._dummy, self._own_dummy if keeps_own else None) if dummy]
+        masks = self._fixed_masks(stack.frame_shape, raw=raw)
+        parts = stack._checked(Rules(raw, dummies=dummies, fallback=self._master))
+        if (common := common_mask(parts)) is not None:
+            masks, parts = [*masks, common], without(parts, common)
+        return parts, self._bins_for(stack.frame_shape, masks)
 
     @property
     def result_shape(self) -> Shape:
@@ -121,22 +163,27 @@ class Integrator:
         self,
         source: Any,
         *,
+        raw: bool = False,
         out: Any = None,
         sigma_out: Any = None,
         progress: Progress = None,
         client: Any = None,
     ) -> Integration:
-        """Integrates each frame. `out` receives the intensities, and `sigma_out` their errors."""
+        """Integrates each frame. `out` receives the intensities, and `sigma_out` their errors.
+
+        What the source's file masks or declares invalid is left out, unless `raw`.
+        """
         if sigma_out is not None and not self._has_errors:
             raise ValueError('sigma_out needs error_model="poisson"')
         with as_stack(source, frame_ndim=2) as stack:
-            bins = self._bins_for(stack.frame_shape)
+            parts, bins = self._prepare(stack, raw)
             outs = {"out": out} | ({"sigma_out": sigma_out} if self._has_errors else {})
-            invalid = _geometry.dummy_for(stack, self._binning.dummy).invalid(stack.dtype)
-            intensity, *errors = bins.matrix.apply(stack, self.result_shape, invalid, outs, progress, client)
+            intensity, *errors = bins.matrix.apply(stack, parts, self.result_shape, outs, progress, client)
         azimuthal = None if bins.azimuthal is None else bins.azimuthal.copy()
         sigma = errors[0] if errors else None
-        return Integration(bins.radial.copy(), intensity, sigma, azimuthal, str(self._binning.unit))
+        return Integration(
+            bins.radial.copy(), intensity, sigma, azimuthal, str(self._binning.unit), stack.frame_numbers
+        )
 
 
 def _check_range(name: str, ends: Any, *, must_ascend: bool) -> None:
@@ -146,17 +193,41 @@ def _check_range(name: str, ends: Any, *, must_ascend: bool) -> None:
         raise ValueError(f"{name} must be a finite start and end, not {ends!r}")
 
 
-def integrator_for(stack: Stack, geometry: Any, **options: Any) -> Integrator:
-    """An integrator for these frames. Their master file's pixel mask holds with any geometry."""
-    options.setdefault("frame_shape", stack.frame_shape)
-    if geometry is None:
-        return Integrator(stack, **options)
-    rejected = _nexus.pixel_mask(stack._origin) if options.get("mask") is None else None
-    if rejected is not None and rejected.shape == stack.frame_shape:
-        geometry = _geometry.load(geometry, with_mask=True)
-        own = geometry.detector.mask
-        options["mask"] = rejected if own is None or own.shape != rejected.shape else rejected | (own != 0)
-    return Integrator(geometry, **options)
+def _check_numbers(**keywords: object) -> None:
+    """NumPy would spread an array of one value for each frame over the columns."""
+    for name, value in keywords.items():
+        if np.ndim(value) != 0:  # type: ignore[arg-type]
+            raise ValueError(
+                f"{name} must be one number, not an array; to give each frame its own, scale the curves"
+            )
+
+
+class _ForStack(Integrator):
+    """It serves one stack, and builds only the matrix that this needs."""
+
+    def __init__(self, stack: Stack, geometry: Any, raw: bool, **options: Any) -> None:
+        self._raw, self._is_own = raw, geometry is None
+        super().__init__(stack if geometry is None else geometry, **options)
+        self._prepared = super()._prepare(stack, raw)
+
+    def _prepare(self, stack: Stack, raw: bool) -> tuple[list[Part], _geometry.Bins]:
+        return self._prepared
+
+    def _load(self, geometry: Any) -> tuple[Any, Validity | None]:
+        return _geometry.load(geometry, raw=self._raw)
+
+    def _fixed_masks(self, shape: Shape, *, raw: bool) -> list[Array]:
+        # Sources that share a geometry need not share a mask.
+        return super()._fixed_masks(shape, raw=raw or self._is_own)
+
+    def _start(self, shape: Shape) -> None:
+        self._fixed_masks(shape, raw=True)
+        self._shape = shape
+
+
+def integrator_for(stack: Stack, geometry: Any, *, raw: bool, **options: Any) -> Integrator:
+    """An integrator whose matrix is ready for these frames. The default geometry is their file's."""
+    return _ForStack(stack, geometry, raw, **options)
 
 
 def integrate(
@@ -165,6 +236,7 @@ def integrate(
     npt: int = 1000,
     npt_azim: int | None = None,
     *,
+    raw: bool = False,
     out: Any = None,
     sigma_out: Any = None,
     progress: Progress = None,
@@ -173,5 +245,5 @@ def integrate(
 ) -> Integration:
     """Integrates each frame, with `Integrator`'s options. The default geometry is the source file's."""
     with as_stack(source, frame_ndim=2) as stack:
-        integrator = integrator_for(stack, geometry, npt=npt, npt_azim=npt_azim, **options)
-        return integrator(stack, out=out, sigma_out=sigma_out, progress=progress, client=client)
+        integrator = integrator_for(stack, geometry, raw=raw, npt=npt, npt_azim=npt_azim, **options)
+        return integrator(stack, raw=raw, out=out, sigma_out=sigma_out, progress=progress, client=client)

@@ -22,9 +22,11 @@ def map(
 ) -> Any:
     """A list of `function(frame)` for each frame, computed in threads; or `out`, filled with them.
 
-    The function may change or keep its frame. An exception stops the run, with a note naming the frame.
+    The function gets the stored values, and may change or keep its frame. An exception stops the run, with a
+    note naming the frame.
     """
     with as_stack(source) as stack:
+        parts = stack._checked()
         results: list[Any] = []
         writer = None if out is None else _Writer(stack, out)
         keep = results.append if writer is None else writer.add
@@ -36,9 +38,9 @@ def map(
         try:
             if client is not None:
                 frame_bytes = int(np.prod(stack.frame_shape)) * stack.dtype.itemsize
-                run(stack, partial(_map_part, function, stack.dtype), collect, frame_bytes, progress, client)
+                run(parts, partial(_map_part, function, stack.dtype), collect, frame_bytes, progress, client)
             else:
-                calls = results_of(function, stack.dtype, stack._chosen())
+                calls = results_of(function, stack.dtype, parts)
                 with closing(calls), reporter(progress, len(stack)) as report:
                     for done, result in enumerate(calls, 1):
                         keep(result)
@@ -54,7 +56,12 @@ def _map_part(function: Function, dtype: DType, part: Part, _: Reader) -> list[A
 
 
 def _check_fits(values: Array, out: Any) -> None:
-    """A dataset refuses integers that it cannot hold, but an array would wrap them."""
+    """A dataset refuses integers that it cannot hold, but an array would wrap them. Both cut fractions."""
+    if out.dtype.kind in "biu" and values.dtype.kind == "f" and np.any(values != np.trunc(values)):
+        raise TypeError(f"Results that are not whole numbers do not fit out, of type {out.dtype}")
+    is_cut = out.dtype.kind in "SU" or (values.dtype.kind == "c" and out.dtype.kind in "biuf")
+    if is_cut and not np.can_cast(values.dtype, out.dtype):
+        raise TypeError(f"Results of type {values.dtype} do not fit out, of type {out.dtype}")
     if isinstance(out, np.ndarray) and out.dtype.kind in "iu" and values.dtype.kind in "iuf" and values.size:
         limits, low, high = np.iinfo(out.dtype), values.min().item(), values.max().item()
         if not limits.min <= low <= high <= limits.max:

@@ -3,12 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from .. import Dataset, _native
 from .._aliases import Array, DType, Shape
+from ._invalid import pixel_dtype
+from ._nexus import Link
+from ._nexus.fields import place
+from ._screen import KernelScreen, Screen
+
+Missing: TypeAlias = Literal["raise", "skip", "fill"]
 
 # The most that is read at once so that chunks which span many frames are decoded only once.
 _DEEPEST_BYTES = 1 << 30
@@ -17,17 +23,42 @@ _SMALLEST_FUSED_BYTES = 16 << 10
 _SMALLEST_VIRTUAL_BYTES = 64 << 10
 
 
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The dataset that an array shows, if any, and the link that led to it, if that is known."""
+
+    dataset: Dataset | None = None
+    link: Link | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Origin, ()  # Workers get what was read from it, in the screen.
+
+
 @dataclass(frozen=True)
 class Part:
     array: Any
     scan_shape: Shape
     frame_shape: Shape
-    # The frames' numbers within the array, and those that the user knows them by.
+    # The frames' numbers within the array, and those that the user knows them by, if anything tells.
     numbers: range
-    names: range
+    names: range | None
+    origin: Origin
+    missing: Missing = "raise"
+    screen: Screen = Screen()  # noqa: RUF009
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def __getitem__(self, places: slice) -> "Part":
+        return replace(self, numbers=self.numbers[places], names=self.names and self.names[places])
+
+    @property
+    def place(self) -> str:
+        """For messages."""
+        return "the array" if self.origin.dataset is None else place(self.origin.dataset)
+
+    def screens(self) -> list[KernelScreen]:
+        return self.screen.for_frames(self.numbers)
 
     @property
     def frame_bytes(self) -> int:
@@ -50,12 +81,12 @@ class Part:
             span = length * step // depth * depth
         else:
             span = min(depth, max(length, _DEEPEST_BYTES // self.frame_bytes) * step)
-        rest, names = self.numbers, self.names
-        while rest:
+        done = 0
+        while rest := self.numbers[done:]:
             end = (rest.start // span + 1) * span if depth > 1 else rest.start + span
             count = len(range(rest.start, end, step))
-            yield replace(self, numbers=rest[:count], names=names[:count])
-            rest, names = rest[count:], names[count:]
+            yield self[done : done + count]
+            done += count
 
     def _chunk_depth(self) -> int:
         """After how many frames all chunks so far are finished with."""
@@ -105,12 +136,6 @@ class Reader:
                 self._buffer = np.empty(len(part) * part.frame_bytes, np.uint8)
             frames = part.read(dtype, self._buffer)
         return frames.reshape(-1).view(np.uint8), dtype.str[1:], pixels
-
-
-def pixel_dtype(dtype: Any) -> DType:
-    """The type in which the kernels see numbers of this type."""
-    kind, size = np.dtype(dtype).kind, np.dtype(dtype).itemsize
-    return np.dtype(f"f{4 if size <= 4 else 8}" if kind == "f" else f"{kind.replace('b', 'u')}{size}")
 
 
 def boxes(shape: Shape, numbers: range) -> Iterator[tuple[tuple[Any, ...], slice, Shape]]:

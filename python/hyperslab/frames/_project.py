@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _native
 from .._aliases import Array, Shape
-from ._invalid import Invalid, invalid_range
+from ._invalid import Invalid, as_ranges
 from ._part import Part, Reader
 from ._run import Output, Progress, run, split
+from ._screening import Rules, given_masks
 from ._stack import Stack, as_stack
 
 _MOST_BINS = 2**32 - 1
@@ -42,8 +44,8 @@ class Matrix:
     def apply(
         self,
         stack: Stack,
+        parts: list[Part],
         shape: Shape,
-        invalid: Invalid,
         outs: dict[str, Any],
         progress: Progress,
         client: Any,
@@ -56,14 +58,14 @@ class Matrix:
             for output, result in zip(outputs, results, strict=True):
                 output.write(places, result.reshape(len(places), *shape))
 
-        job = partial(self._multiply, invalid_range(invalid, stack.dtype), len(outputs))
-        run(stack, job, collect, len(outputs) * self._bins * dtype.itemsize, progress, client)
+        job = partial(self._multiply, len(outputs))
+        run(parts, job, collect, len(outputs) * self._bins * dtype.itemsize, progress, client)
         return [output.target for output in outputs]
 
-    def _multiply(self, invalid: bytes | None, count: int, whole: Part, read: Reader) -> Array:
+    def _multiply(self, count: int, whole: Part, read: Reader) -> Array:
         results, done = np.empty((count, len(whole), self._bins), self._dtype), 0
         for part in split(whole, 0):
-            self._projection.apply(read(part), invalid, *results[:, done : done + len(part)])
+            self._projection.apply(read(part), part.screens(), *results[:, done : done + len(part)])
             done += len(part)
         return results
 
@@ -100,14 +102,17 @@ class Projector:
         self,
         source: Any,
         *,
+        mask: "ArrayLike | None" = None,
         invalid: Invalid = None,
+        raw: bool = False,
         out: Any = None,
         progress: Progress = None,
         client: Any = None,
     ) -> Any:
         """The products, of shape (frames, results).
 
-        `invalid` is a value, or a range (least, greatest), to take as zero, like any that is not finite.
+        What the source's file masks or declares invalid counts as zero, unless `raw`. So do the pixels where
+        `mask` is not zero. `invalid` adds a value or a range (least, greatest), and any that is not finite.
         """
         with as_stack(source) as stack:
             pixels = math.prod(stack.frame_shape)
@@ -117,7 +122,8 @@ class Projector:
                     f"A matrix of shape {self._shape} does not fit frames of shape {stack.frame_shape}, "
                     f"which need a column for each of {pixels} pixels{hint}"
                 )
-            return self._matrix.apply(stack, self._shape[:1], invalid, {"out": out}, progress, client)[0]
+            parts = stack._checked(Rules(raw, given_masks(mask, stack.frame_shape), as_ranges(invalid)))
+            return self._matrix.apply(stack, parts, self._shape[:1], {"out": out}, progress, client)[0]
 
 
 def project(
@@ -125,10 +131,14 @@ def project(
     matrix: Any,
     *,
     dtype: Any = np.float64,
+    mask: "ArrayLike | None" = None,
     invalid: Invalid = None,
+    raw: bool = False,
     out: Any = None,
     progress: Progress = None,
     client: Any = None,
 ) -> Any:
     """`matrix @ frame.ravel()` for each frame, as an array of shape (frames, results). See `Projector`."""
-    return Projector(matrix, dtype=dtype)(source, invalid=invalid, out=out, progress=progress, client=client)
+    return Projector(matrix, dtype=dtype)(
+        source, mask=mask, invalid=invalid, raw=raw, out=out, progress=progress, client=client
+    )

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _native
 from .._aliases import Array, DType
-from ._invalid import Invalid, invalid_range
-from ._part import Part, Reader, pixel_dtype
+from ._invalid import Invalid, as_ranges, encoded, pixel_dtype
+from ._part import Part, Reader
 from ._run import Output, Progress, check_out, run, split
+from ._screening import Rules, given_masks
 from ._stack import Stack, as_stack
 
 Axis: TypeAlias = Literal["frames", "pixels"] | int | tuple[int, ...]
@@ -29,7 +31,9 @@ def reduce(
     axis: Axis = "frames",
     *,
     ddof: int = 0,
+    mask: "ArrayLike | None" = None,
     invalid: Invalid = None,
+    raw: bool = False,
     out: Any = None,
     progress: Progress = None,
     client: Any = None,
@@ -40,7 +44,8 @@ def reduce(
     too, if they are the first or the last ones. Sums of integers are exact: they are 64-bit integers, or for
     64-bit data the nearest float64.
 
-    `invalid` is a value, or a range (least, greatest), to leave out, like any that is not finite. Where
+    What the source's file masks or declares invalid is left out, unless `raw`. So are the pixels where `mask`
+    is not zero. `invalid` adds a value or a range (least, greatest), and any that is not finite. Where
     nothing is left the result is NaN, but a sum is 0, and an integer's min and max are the greatest invalid
     value.
     """
@@ -56,8 +61,23 @@ def reduce(
             raise ValueError(f"There are no frames to take the {operation} of")
         if terms > _MOST_SUMMED and _STATISTICS[operation] == "sum" and stack.dtype.kind != "f":
             raise OverflowError(f"A sum of {terms} integers could overflow; the limit is {_MOST_SUMMED}")
-        plan = _Plan(operation, stack.dtype, invalid_range(invalid, stack.dtype), operator.index(ddof), terms)
-        return (_each_frame if per_frame else _over_frames)(stack, plan, out, progress, client)
+        rules = Rules(raw, given_masks(mask, whole.frame_shape), as_ranges(invalid))
+        parts = stack._checked(rules)
+        plan = _Plan(operation, stack.dtype, _nothing(parts, rules, stack.dtype), operator.index(ddof), terms)
+        return (_each_frame if per_frame else _over_frames)(stack, parts, plan, out, progress, client)
+
+
+def _nothing(parts: list[Part], rules: Rules, dtype: DType) -> float | None:
+    """The min and the max where no value is left, or None if none is left out."""
+    screens, pixel = {part.screen for part in parts}, pixel_dtype(dtype)
+    if all(screen.is_open for screen in screens):
+        return None
+    if pixel.kind == "f":
+        return np.nan
+    ranges = encoded(rules.invalid, dtype) or [
+        pair for it in screens for turn in it.turns for pair in turn.invalid
+    ]
+    return max((int(np.frombuffer(pair, pixel)[1]) for pair in ranges), default=np.iinfo(pixel).max)
 
 
 def _along(stack: Stack, axis: Axis, *, may_reshape: bool) -> tuple[Stack, bool]:
@@ -84,7 +104,7 @@ def _along(stack: Stack, axis: Axis, *, may_reshape: bool) -> tuple[Stack, bool]
 class _Plan:
     operation: str
     dtype: DType
-    invalid: bytes | None
+    nothing: float | None
     ddof: int
     # How many values go into each result.
     terms: int
@@ -101,25 +121,25 @@ class _Plan:
         else:
             ends = (-np.inf, np.inf) if pixel.kind == "f" else (np.iinfo(pixel).min, np.iinfo(pixel).max)
             state = np.full(count, ends[statistic == "min"], pixel)
-        needs_count = self.invalid is not None and self.operation in ("mean", "min", "max")
+        needs_count = self.nothing is not None and self.operation in ("mean", "min", "max")
         return {statistic: state} | ({"count": np.zeros(count, np.int64)} if needs_count else {})
 
-    def add(self, states: States, frames: Any, *, per_frame: bool) -> None:
+    def add(self, states: States, part: Part, read: Reader, *, per_frame: bool) -> None:
         outputs = [(name, state.reshape(-1).view(np.uint8)) for name, state in states.items()]
-        _native.reduce_frames(frames, per_frame, self.invalid, outputs)
+        _native.reduce_frames(read(part), per_frame, part.screens(), outputs)
 
     def each_frame(self, whole: Part, read: Reader) -> Array:
         results = []
         for part in split(whole, 0):
             states = self.start(len(part))
-            self.add(states, read(part), per_frame=True)
+            self.add(states, part, read, per_frame=True)
             results.append(self.finish(states))
         return np.concatenate(results)
 
     def over_frames(self, whole: Part, read: Reader, states: States | None = None) -> States:
         states = states or self.start(math.prod(whole.frame_shape))
         for part in split(whole, 0):
-            self.add(states, read(part), per_frame=False)
+            self.add(states, part, read, per_frame=False)
         return states
 
     def finish(self, states: States) -> Array:
@@ -130,9 +150,8 @@ class _Plan:
                 variance = np.where(count > 0, state[:, 2] / count, np.nan)
                 return variance if self.operation == "var" else np.sqrt(variance)
             if self.operation in ("min", "max"):
-                if self.invalid is not None:
-                    marker = np.nan if self.dtype.kind == "f" else np.frombuffer(self.invalid, state.dtype)[1]
-                    state[states["count"] == 0] = marker
+                if self.nothing is not None:
+                    state[states["count"] == 0] = self.nothing
                 return state.astype(self.dtype, copy=False)
             if state.ndim == 2:
                 upper, lower = state.T
@@ -158,22 +177,26 @@ def _merge(total: States, more: States) -> None:
                 {"min": np.minimum, "max": np.maximum}.get(name, np.add)(state, other, out=state)
 
 
-def _each_frame(stack: Stack, plan: _Plan, out: Any, progress: Progress, client: Any) -> Any:
+def _each_frame(
+    stack: Stack, parts: list[Part], plan: _Plan, out: Any, progress: Progress, client: Any
+) -> Any:
     dtype = plan.finish(plan.start(0)).dtype
     output = Output(stack, (), dtype, out)
-    run(stack, plan.each_frame, output.write, dtype.itemsize, progress, client)
+    run(parts, plan.each_frame, output.write, dtype.itemsize, progress, client)
     return output.target
 
 
-def _over_frames(stack: Stack, plan: _Plan, out: Any, progress: Progress, client: Any) -> Any:
+def _over_frames(
+    stack: Stack, parts: list[Part], plan: _Plan, out: Any, progress: Progress, client: Any
+) -> Any:
     if out is not None:
         check_out(out, stack.frame_shape, plan.finish(plan.start(0)).dtype)
     total = plan.start(math.prod(stack.frame_shape))
     if client is None:
         # One state goes through all parts, so that their lengths cannot change a rounding.
-        run(stack, lambda part, read: plan.over_frames(part, read, total), lambda *_: None, 0, progress, None)
+        run(parts, lambda part, read: plan.over_frames(part, read, total), lambda *_: None, 0, progress, None)
     else:
-        run(stack, plan.over_frames, lambda _, states: _merge(total, states), 0, progress, client)
+        run(parts, plan.over_frames, lambda _, states: _merge(total, states), 0, progress, client)
     result = plan.finish(total).reshape(stack.frame_shape)
     if out is None:
         return result[()]

@@ -2,7 +2,7 @@
 
 ```text
 /entry                  NXentry
-  data                  NXdata: intensity, [intensity_errors], [chi], and the radial axis, such as q
+  data                  NXdata: intensity, [intensity_errors], frame, [chi], and the radial axis, such as q
   process               NXprocess: program, version, date, and settings as JSON
     geometry            NXcollection: the values of a .poni file
 ```
@@ -16,7 +16,7 @@ from .. import File, Group, __version__
 from ._integrate import Integration, Integrator
 from ._stack import Stack
 
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 _UNITS = {"nm^-1": "1/nm", "A^-1": "1/angstrom", "nm^-2": "1/nm^2", "A^-2": "1/angstrom^2", "A": "angstrom"}
 _AXIS_NAMES = {"2th": "two_theta"}
 _GEOMETRY_UNITS = dict.fromkeys(("dist", "poni1", "poni2", "wavelength"), "m") | dict.fromkeys(
@@ -51,8 +51,12 @@ def write(file: File, integrator: Integrator, stack: Stack, settings: str, clien
     name, units = radial_axis(result.unit)
     axes = {} if result.azimuthal is None else {"chi": (result.azimuthal, "deg")}
     axes[name] = (result.radial, units)
-    data.attrs["axes"] = ["."] * len(stack.scan_shape) + list(axes)
-    for index, (name, (values, units)) in enumerate(axes.items(), len(stack.scan_shape)):
+    rank = len(stack.scan_shape)
+    data["frame"] = result.frames
+    data.attrs["axes"] = ["frame" if rank == 1 else "."] * rank + list(axes)
+    if rank:
+        data.attrs["frame_indices"] = 0 if rank == 1 else list(range(rank))
+    for index, (name, (values, units)) in enumerate(axes.items(), rank):
         data.create_dataset(name, data=values).attrs["units"] = units
         data.attrs[f"{name}_indices"] = index
 

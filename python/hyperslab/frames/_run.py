@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, TypeAlias
 
@@ -36,13 +36,14 @@ _BAR_WIDTH = 30
 def split(part: Part, result_bytes: int) -> Iterator[Part]:
     """Parts that keep all threads busy in bounded memory. `result_bytes` is for each frame."""
     threads = configure()["threads"]
+    result_bytes += part.frame_bytes if part.screen.varies else 0
     frames = threads * (_FUSED_BYTES if part.is_fused else _DECODED_BYTES) // part.frame_bytes
     frames = max(min(frames, _RESULT_BYTES // max(result_bytes, 1), _MOST_FRAMES), 2 * threads)
     return part.split(math.ceil(frames / _BATCH) * _BATCH)
 
 
 def run(
-    stack: Stack,
+    wholes: Sequence[Part],
     job: Job,
     collect: Callable[[range, Any], None],
     result_bytes: int,
@@ -55,22 +56,23 @@ def run(
     """
     if client is None:
         reader = Reader()
-        parts = (part for whole in stack._chosen() for part in split(whole, result_bytes))
+        parts = (part for whole in wholes for part in split(whole, result_bytes))
         results = ((part, job(part, reader)) for part in parts)
     else:
-        results = _cluster.run(client, job, _cluster_parts(stack, result_bytes))
+        results = _cluster.run(client, job, _cluster_parts(wholes, result_bytes))
     done = 0
-    with closing(results), reporter(progress, len(stack)) as report:
+    with closing(results), reporter(progress, sum(map(len, wholes))) as report:
         for part, result in results:
             collect(range(done, done + len(part)), result)
             done += len(part)
             report(done)
 
 
-def _cluster_parts(stack: Stack, result_bytes: int) -> Iterator[Part]:
-    for whole in stack._chosen():
+def _cluster_parts(wholes: Sequence[Part], result_bytes: int) -> Iterator[Part]:
+    total = sum(map(len, wholes))
+    for whole in wholes:
         most = min(_CLUSTER_BYTES // whole.frame_bytes, 8 * _RESULT_BYTES // max(result_bytes, 1))
-        yield from whole.split(_BATCH * max(1, min(most, len(stack) // _CLUSTER_PARTS) // _BATCH))
+        yield from whole.split(_BATCH * max(1, min(most, total // _CLUSTER_PARTS) // _BATCH))
 
 
 class Output:
@@ -91,9 +93,10 @@ def check_out(out: Any, shape: Shape, dtype: Any, name: str = "out") -> None:
         raise TypeError(f"{name} must be a dataset or an array, not {type(out).__name__}")
     if out.shape != shape:
         raise ValueError(f"{name} has the shape {out.shape}, and the results have the shape {shape}")
-    # A dataset checks the values that it is given, but an array would cut them in silence.
+    # A dataset checks the range of its values. An array would wrap them, and both cut fractions.
     rule: Any = "safe" if out.dtype.kind in "iub" else "same_kind"
-    if isinstance(out, np.ndarray) and not np.can_cast(dtype, out.dtype, rule):
+    is_checked = not isinstance(out, np.ndarray) and np.dtype(dtype).kind != "f"
+    if not is_checked and not np.can_cast(dtype, out.dtype, rule):
         raise TypeError(
             f"{name} has the type {out.dtype}, which cannot hold results of type {np.dtype(dtype)}"
         )

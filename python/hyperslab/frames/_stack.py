@@ -1,60 +1,60 @@
 """Sources of frames."""
 
 import copy
-import itertools
 import math
 import operator
-import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
-from typing import Any, Literal, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex, get_args
 
 import numpy as np
 
-from .. import Dataset, File, Group, _native
-from .._aliases import DType, Shape
-from . import _nexus
-from ._part import Part
+from .._aliases import Array, DType, Shape
+from ._missing import present, refuse_missing
+from ._part import Missing, Part
+from ._screening import Rules, common_mask, screened
+from ._sources import Source, resolve
 
 
 class Stack:
     """Frames of one shape and number type, of which nothing is read yet.
 
-    `source` is a dataset or an array, a list of those or of stacks to join, or a NeXus or Eiger master
-    file: its path, the open file, or its data group. The last `frame_ndim` axes are a frame: two, unless that
-    leaves none to count frames. Frames are numbered in C order, and `stack[100:200:2]` is a stack of some.
+    `source` is a dataset, an array, a stack, or a NeXus or Eiger master file: its path, the open file, or a
+    group in it. It may also be a list of those to join. The last `frame_ndim` axes are a frame: two, unless
+    that leaves none to count frames. Frames are counted in C order, and `stack[100:200:2]` is a stack of
+    some.
 
-    `missing="skip"` goes on without the frames of a master file's absent data files and of a virtual
-    dataset's absent sources, and lists those in `missing`.
+    Using a frame that was never written, or whose file is absent, is an error. `missing="skip"` leaves such
+    frames out, and `missing="fill"` takes the dataset's fill value as data.
     """
 
-    def __init__(
-        self, source: Any, *, frame_ndim: int | None = None, missing: Literal["raise", "skip"] = "raise"
-    ) -> None:
-        if missing not in ("raise", "skip"):
-            raise ValueError(f'missing must be "raise" or "skip", not {missing!r}')
-        self._opened = File(source) if isinstance(source, str | bytes | os.PathLike) else None
-        self._missing: tuple[str, ...] = ()
-        try:
-            self._bind(source if self._opened is None else self._opened, frame_ndim, missing == "skip")
-        except BaseException:
-            self.close()
-            raise
-
-    def _bind(self, source: Any, frame_ndim: int | None, skip_missing: bool) -> None:
-        self._origin = source
-        if isinstance(source, Group):
-            source, self._missing = _nexus.find_frames(source, skip_missing)
-        arrays = list(source) if isinstance(source, list | tuple) else [source]
-        if not arrays:
+    def __init__(self, source: Any, *, frame_ndim: int | None = None, missing: Missing = "raise") -> None:
+        if missing not in get_args(Missing):
+            raise ValueError(f'missing must be "raise", "skip" or "fill", not {missing!r}')
+        items = list(source) if isinstance(source, list | tuple) else [source]
+        if not items:
             raise ValueError("A stack needs at least one dataset")
-        for array in arrays:
-            _check_numbers(array)
-            if isinstance(array, Stack):
-                if frame_ndim not in (None, len(array.frame_shape)):
-                    raise ValueError(f"{array} does not have frames of {frame_ndim} axes")
-                frame_ndim = len(array.frame_shape)
+        with ExitStack() as opened:
+            sources = [
+                it if isinstance(it, Stack) else resolve(it, missing == "skip", opened) for it in items
+            ]
+            scans = self._measure(sources, frame_ndim)
+            self._join(sources, missing)
+            self._numbers = range(sum(map(len, self._parts)))
+            is_whole = len(scans) == 1 and len(self._numbers) == math.prod(scans[0])
+            self._scan_shape: Shape = scans[0] if is_whole else (len(self._numbers),)
+            self._opened = opened.pop_all()
+
+    def _measure(self, sources: "list[Stack | Source]", frame_ndim: int | None) -> list[Shape]:
+        """Sets the frames' shape and type, and gives the scan of each array."""
+        arrays: list[Any] = []
+        for source in sources:
+            if isinstance(source, Stack):
+                if frame_ndim not in (None, len(source.frame_shape)):
+                    raise ValueError(f"{source} does not have frames of {frame_ndim} axes")
+                frame_ndim = len(source.frame_shape)
+            arrays += [source] if isinstance(source, Stack) else [array for array, _, _ in source.arrays]
         first = arrays[0]
         rank = len(first.shape)
         frame_ndim = min(2, rank - 1) if frame_ndim is None else operator.index(frame_ndim)
@@ -71,31 +71,45 @@ class Stack:
                     f"Data of shape {array.shape} and type {array.dtype} cannot follow "
                     f"data of shape {first.shape} and type {first.dtype} in one stack"
                 )
-        scans = [tuple(array.shape[: rank - frame_ndim]) for array in arrays]
-        self._parts: list[Part] = []
-        for array, scan in zip(arrays, scans, strict=True):
-            if isinstance(array, Stack):
-                self._parts += array._chosen()
-                continue
-            is_in_doubt = skip_missing and isinstance(array, Dataset) and array.is_virtual
-            runs = self._present(array, scan) if is_in_doubt else [range(math.prod(scan))]
-            self._parts += (Part(array, scan, self._frame_shape, run, range(0)) for run in runs)
-        self._numbers = range(sum(map(len, self._parts)))
-        is_whole = len(scans) == 1 and len(self._numbers) == math.prod(scans[0])
-        self._scan_shape: Shape = scans[0] if is_whole else (len(self._numbers),)
+        return [tuple(array.shape[: rank - frame_ndim]) for array in arrays]
 
-    def _present(self, virtual: Dataset, scan: Shape) -> list[range]:
-        """The runs of frames that have all their sources. The absent ones are noted."""
-        names, gaps = _native.missing_frames(virtual._node, len(scan))
-        self._missing = tuple(dict.fromkeys([*self._missing, *map(os.fsdecode, names)]))
-        edges = [0, *itertools.chain.from_iterable(gaps), math.prod(scan)]
-        runs = list(filter(None, map(range, edges[::2], edges[1::2])))
-        if gaps and not runs:
-            raise FileNotFoundError(
-                f"{virtual.file.filename}:{virtual.name}: every frame needs a source that is missing: "
-                + ", ".join(self._missing)
+    def _join(self, sources: "list[Stack | Source]", missing: Missing) -> None:
+        """Sets the parts. Each source's frames are numbered on from all those of the one before."""
+        parts: list[Part] = []
+        absent: list[str] = []
+        self._span: int | None = 0
+        for source in sources:
+            absent += source.missing if isinstance(source, Stack) else source.absent
+            own, span = (
+                (list(source._chosen()), source._span) if isinstance(source, Stack) else self._cut(source)
             )
-        return runs or [range(0)]
+            parts += (replace(part, names=_shifted(part.names, self._span)) for part in own)
+            self._span = None if span is None or self._span is None else self._span + span
+        self._parts = parts
+        if missing == "fill":
+            self._parts = [replace(part, missing="fill") for part in parts]
+        elif missing == "skip":
+            self._parts = [run for part in parts for run in present(part, absent)]
+        self._missing = tuple(dict.fromkeys(absent))
+        if any(map(len, parts)) and not self._parts:
+            if absent:
+                names = ", ".join(self._missing)
+                raise FileNotFoundError(
+                    f"{parts[0].place}: every frame needs a source that is missing: {names}"
+                )
+            raise ValueError(f"{parts[0].place}: no frame was ever written")
+
+    def _cut(self, source: Source) -> tuple[list[Part], int | None]:
+        """A part for each array, and how many frames the source would have if no file were absent."""
+        parts, per_row = [], 1
+        for index, (array, origin, first) in enumerate(source.arrays):
+            scan = tuple(array.shape[: len(array.shape) - len(self._frame_shape)])
+            numbers, per_row = range(math.prod(scan)), math.prod(scan[1:])
+            start = None if first is None else first * per_row if scan else index
+            parts.append(Part(array, scan, self._frame_shape, numbers, _shifted(numbers, start), origin))
+        if not parts[0].scan_shape:
+            return parts, len(parts)
+        return parts, None if source.rows is None else source.rows * per_row
 
     @property
     def scan_shape(self) -> Shape:
@@ -122,11 +136,31 @@ class Stack:
         """The data files and virtual sources that were skipped."""
         return self._missing
 
+    @property
+    def frame_numbers(self) -> Array:
+        """Each frame's number in its source, counting those that were skipped. It has the scan's shape.
+
+        After absent data files whose length nothing tells, the numbers are -1.
+        """
+        runs = (
+            np.full(len(part), -1)
+            if (names := part.names) is None
+            else np.arange(names.start, names.stop, names.step)
+            for part in self._chosen()
+        )
+        return np.concatenate([np.empty(0, np.int64), *runs]).reshape(self._scan_shape)
+
+    @property
+    def mask(self) -> Array:
+        """True for the pixels that the source's file masks in every frame."""
+        common = common_mask(screened(list(self._chosen()), self._dtype, Rules()))
+        return np.zeros(self._frame_shape, bool) if common is None else common.reshape(self._frame_shape)
+
     def __len__(self) -> int:
         return len(self._numbers)
 
     def __getitem__(self, key: SupportsIndex | slice) -> Any:
-        """One frame as an array, or a range of frames as a stack."""
+        """One frame as an array of its stored values, or a range of frames as a stack."""
         if not isinstance(key, slice):
             if not -len(self) <= operator.index(key) < len(self):
                 raise IndexError(f"There is no frame {key} among {len(self)}")
@@ -135,6 +169,7 @@ class Stack:
                 if place < len(part):
                     break
                 place -= len(part)
+            refuse_missing([part[place : place + 1]])
             frame = part.frame(place, self._dtype)
             return frame if frame.ndim else frame[()]
         if key.step is not None and key.step < 1:
@@ -150,14 +185,19 @@ class Stack:
         for part in self._parts:
             count = len(range(rest.start, min(rest.stop, offset + len(part)), rest.step))
             if count:
-                local = part.numbers[rest.start - offset :: rest.step][:count]
-                yield replace(part, numbers=local, names=rest[:count])
+                first = rest.start - offset
+                yield part[first : first + count * rest.step : rest.step]
             offset, rest = offset + len(part), rest[count:]
 
+    def _checked(self, rules: Rules | None = None) -> list[Part]:
+        """The chosen frames, which must all be there; with `rules`, screened by those and by their files."""
+        parts = list(self._chosen())
+        refuse_missing(parts)
+        return parts if rules is None else screened(parts, self._dtype, rules)
+
     def close(self) -> None:
-        """Closes the file, if the stack opened it."""
-        if self._opened is not None:
-            self._opened.close()
+        """Closes the files that the stack opened."""
+        self._opened.close()
 
     def __enter__(self) -> Self:
         return self
@@ -169,17 +209,10 @@ class Stack:
         return f"<Stack of {len(self)} frames of shape {self._frame_shape}, type {self._dtype}>"
 
 
-def _check_numbers(array: Any) -> None:
-    if not (hasattr(array, "shape") and hasattr(array, "dtype") and hasattr(array, "__getitem__")):
-        raise TypeError(f"Expected a dataset, an array or a master file, not {type(array).__name__}")
-    if isinstance(array, np.ndarray) and hasattr(array, "mask"):
-        raise TypeError(
-            "A masked array's mask would be ignored; fill it with a value that marks invalid pixels"
-        )
-    if np.dtype(array.dtype).kind not in "biuf":
-        raise TypeError(f"Frames must hold integers or floats, not {array.dtype}")
-    if not array.shape:
-        raise ValueError("A scalar or empty dataset has no frames")
+def _shifted(numbers: range | None, by: int | None) -> range | None:
+    return (
+        None if numbers is None or by is None else range(numbers.start + by, numbers.stop + by, numbers.step)
+    )
 
 
 def as_stack(source: Any, frame_ndim: int | None = None) -> AbstractContextManager[Stack]:

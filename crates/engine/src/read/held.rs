@@ -2,11 +2,11 @@
 
 use hyperslab_codecs::block::{BlockGrid, BlockIndex};
 use hyperslab_codecs::stream;
-use hyperslab_convert::Conversion;
+use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::Dims;
-use hyperslab_format::message::Layout;
+use hyperslab_format::message::{Class, Datatype, Layout};
 
-use crate::runtime::buffer;
+use crate::runtime::buffer::{self, Scratch};
 use crate::select::Numbers;
 use crate::{Dataset, Error, Reader, Result, Selection};
 
@@ -22,6 +22,8 @@ pub struct Held {
 struct Blocks {
     index: BlockIndex,
     block_bytes: usize,
+    /// From a virtual source's numbers to the virtual dataset's.
+    conversion: Conversion,
     /// Names the chunk in an error.
     place: Box<dyn Fn(Error) -> Error + Send + Sync>,
 }
@@ -66,14 +68,19 @@ impl HeldBlocks<'_> {
 
     /// Decodes one block into the start of `out`.
     pub fn decode(&self, block: usize, out: &mut [u8]) -> Result<()> {
-        let Blocks { index, place, .. } = self.blocks;
+        let Blocks { index, conversion, place, .. } = self.blocks;
         let stored = (block < index.count()).then(|| self.stored.get(index.stored_range(block))).flatten();
-        let Some((stored, out)) =
-            stored.and_then(|stored| Some((stored, out.get_mut(..index.decoded_len(block))?)))
-        else {
+        let length = || index.decoded_len(block) / conversion.from_size() * conversion.to_size();
+        let Some((stored, out)) = stored.and_then(|stored| Some((stored, out.get_mut(..length())?))) else {
             return Err(place(Error::damaged(format!("block {block} does not fit"))));
         };
-        index.decode(block, stored, out).map_err(|error| place(error.into()))
+        if conversion.is_identity() {
+            return index.decode(block, stored, out).map_err(|error| place(error.into()));
+        }
+        let mut decoded = Scratch::new(index.decoded_len(block))?;
+        index.decode(block, stored, &mut decoded).map_err(|error| place(error.into()))?;
+        conversion.apply(&decoded, out);
+        Ok(())
     }
 }
 
@@ -91,11 +98,9 @@ impl Dataset {
         let is_held =
             match self.mappings.as_ref().and_then(|mappings| mappings.sole_source(reader, selection)) {
                 Some((node, part)) => node.read_beside(reader, |source| {
-                    let described = source.dataset()?;
-                    Ok(described.datatype == self.datatype
-                        && described.hold_blocks(source, &part, largest_block, held)?)
+                    source.dataset()?.hold_blocks(source, &part, &self.datatype, largest_block, held)
                 })?,
-                None => self.hold_blocks(reader, selection, largest_block, held)?,
+                None => self.hold_blocks(reader, selection, &self.datatype, largest_block, held)?,
             };
         if is_held {
             return Ok(());
@@ -114,9 +119,18 @@ impl Dataset {
         &self,
         reader: &Reader,
         selection: &Selection,
+        wanted: &Datatype,
         largest_block: usize,
         held: &mut Held,
     ) -> Result<bool> {
+        let is_number = |datatype: &Datatype| matches!(datatype.class, Class::Integer(_) | Class::Float(_));
+        let conversion = match self.datatype == *wanted {
+            true => Conversion::identity(1),
+            false if is_number(&self.datatype) && is_number(wanted) => {
+                Conversion::between(&self.datatype, wanted, Loss::Allow)?
+            }
+            false => return Ok(false),
+        };
         let (view, Layout::Chunked(chunking)) = (reader.view, &self.layout) else { return Ok(false) };
         self.check_storage(view)?;
         let Some(origin) = origin_if_whole(selection, &chunking.shape) else { return Ok(false) };
@@ -139,11 +153,15 @@ impl Dataset {
         };
         let block_bytes =
             row_of_blocks(index.grid(), size).filter(|bytes| (1..=largest_block).contains(bytes));
-        let Some(block_bytes) = block_bytes else { return Ok(false) };
+        let Some(block_bytes) = block_bytes.filter(|bytes| bytes.is_multiple_of(conversion.from_size()))
+        else {
+            return Ok(false);
+        };
+        let block_bytes = block_bytes / conversion.from_size() * conversion.to_size();
         view.disk.stats.chunks_decoded.add(1);
         let node = reader.node.clone();
         let place = move |error: Error| node.explain(error.in_chunk(&origin));
-        held.blocks = Some(Blocks { index, block_bytes, place: Box::new(place) });
+        held.blocks = Some(Blocks { index, block_bytes, conversion, place: Box::new(place) });
         Ok(true)
     }
 }

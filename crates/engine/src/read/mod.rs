@@ -3,6 +3,7 @@
 mod blocks;
 mod chunked;
 mod consumer;
+mod coverage;
 mod distant;
 mod external;
 mod flat;
@@ -19,6 +20,7 @@ mod virtuals;
 pub(crate) use chunked::decode_chunk;
 pub use consumer::Consumer;
 pub(crate) use consumer::copy_run;
+pub use coverage::Coverage;
 pub(crate) use external::stretches;
 pub(crate) use flat::byte_ranges;
 pub use held::{Held, HeldBlocks, HeldBytes};

@@ -18,9 +18,10 @@ use matrix::Band;
 pub use matrix::Columns;
 use plane::{Load, Plane, subtract_dark};
 
+use crate::screen::{Rejected, Screens};
 use crate::simd::{Instructions, LANES, Real};
 use crate::window::{aligned, with_windows};
-use crate::{Invalid, PixelType, Stack, tasks};
+use crate::{PixelType, Screen, Stack, TILE, tasks};
 
 /// The bins that one task gathers from the bands.
 const GATHERED: usize = 4096;
@@ -94,12 +95,12 @@ impl<R: Real> Projection<R> {
         Ok(Self { bins, pixels, bands, corrections, whole, instructions })
     }
 
-    /// Writes each frame's bins to `out`, and their Poisson errors to `sigma`.
-    /// With corrections, values that are not finite are left out even without `invalid`.
+    /// Writes each frame's bins to `out`, and their Poisson errors to `sigma`. The frames take the `screens`
+    /// in turn. With corrections, values that are not finite are left out whatever those say.
     pub fn apply(
         &self,
         stack: &Stack,
-        invalid: Option<Invalid>,
+        screens: &[Screen],
         out: &mut [R],
         mut sigma: Option<&mut [R]>,
     ) -> Result<()> {
@@ -111,16 +112,20 @@ impl<R: Real> Projection<R> {
             let cause = format!("the frames or the results do not fit a matrix of {bins} x {}", self.pixels);
             return Err(Error::invalid(cause));
         }
+        let screens = Screens::new(screens, self.pixels)?;
+        let test_values = screens.test_values();
         let slots: usize = self.bands.iter().map(|band| band.bins.len()).sum();
         stack.for_each_round(slots * 3 * size_of::<f64>(), |round, frames| {
             let (batches, bands) = (frames.chunks(LANES).collect::<Vec<_>>(), self.bands.len());
             let variance = sigma.is_some();
             let sums = tasks::map(batches.len() * bands, |task| {
+                let first = round.start + task / bands * LANES;
                 self.multiply(
                     &self.bands[task % bands],
                     batches[task / bands],
                     stack.pixel,
-                    invalid,
+                    std::array::from_fn(|lane| screens.of(first + lane)),
+                    test_values,
                     variance,
                 )
             })?;
@@ -139,7 +144,8 @@ impl<R: Real> Projection<R> {
         band: &Band<R>,
         frames: &[Frame],
         pixel: PixelType,
-        invalid: Option<Invalid>,
+        screens: [&Screen; LANES],
+        test_values: bool,
         variance: bool,
     ) -> Result<Sums> {
         let (instructions, corrections) = (self.instructions, self.corrections.as_ref());
@@ -148,11 +154,15 @@ impl<R: Real> Projection<R> {
         let plane: &mut Plane<R> =
             bytemuck::from_bytes_mut(&mut aligned(&mut scratch)[..size_of::<Plane<R>>()]);
         with_windows(frames, pixel.size(), |windows| {
-            let mut had_invalid = false;
+            let (mut had_invalid, mut flags) = (false, [[0; TILE]; LANES]);
+            // Only a mean has to know which pixels are left out.
+            let blank = if corrections.is_some() { R::NAN } else { R::ZERO };
             for (tile, pieces) in band.tiles() {
                 let mut lanes: [&[u8]; LANES] = [&[]; LANES];
-                for (lane, window) in lanes.iter_mut().zip(windows.iter_mut()) {
-                    *lane = window.tile(tile.clone())?;
+                let mut rejected = [Rejected::None; LANES];
+                for (lane, (window, flags)) in windows.iter_mut().zip(&mut flags).enumerate() {
+                    lanes[lane] = window.tile(tile.clone())?;
+                    rejected[lane] = screens[lane].apply(pixel, tile.clone(), lanes[lane], flags);
                 }
                 let factors = corrections.map(|corrections| &corrections.normalisation[tile.clone()]);
                 let [slots, offsets, weights] = pieces.bytes();
@@ -164,7 +174,15 @@ impl<R: Real> Projection<R> {
                 ];
                 R::dispatch(
                     instructions,
-                    Load { instructions, pixel, invalid, frames: &lanes[..frames.len()], plane, ahead },
+                    Load {
+                        instructions,
+                        pixel,
+                        rejected: &rejected,
+                        blank,
+                        frames: &lanes[..frames.len()],
+                        plane,
+                        ahead,
+                    },
                 );
                 if variance {
                     R::dispatch(instructions, Pass(pieces, Variance { plane, totals: &mut sums.variance }));
@@ -175,7 +193,7 @@ impl<R: Real> Projection<R> {
                 let (totals, changes) = (&mut sums.signal[..], &mut sums.normalisation_change[..]);
                 let normalisation = factors.map(|factors| (factors, changes));
                 had_invalid = false;
-                if normalisation.is_some() || invalid.is_some() {
+                if normalisation.is_some() || test_values {
                     R::dispatch(
                         instructions,
                         Pass(

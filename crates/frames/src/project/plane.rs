@@ -3,19 +3,22 @@
 use std::array::from_fn;
 
 use crate::pixel::{Pixel, values, with_pixel};
+use crate::screen::Rejected;
 use crate::simd::{CACHE_LINE, Instructions, Kernel, LANES, Real, Vector, prefetch};
-use crate::{Invalid, PixelType, TILE};
+use crate::{PixelType, TILE};
 
 /// The pixels that are converted before they are transposed; few enough to stay in the first-level cache.
 const STRIP: usize = 256;
 
 pub(super) type Plane<R> = [[R; LANES]; TILE];
 
-/// Fills a plane from each frame's bytes. Invalid pixels become NaN.
+/// Fills a plane from each frame's bytes. Rejected pixels become `blank`.
 pub(super) struct Load<'a, R> {
     pub instructions: Instructions,
     pub pixel: PixelType,
-    pub invalid: Option<Invalid>,
+    /// For each frame.
+    pub rejected: &'a [Rejected<'a>],
+    pub blank: R,
     /// At most `LANES` runs of the same length. The other lanes become zero.
     pub frames: &'a [&'a [u8]],
     pub plane: &'a mut Plane<R>,
@@ -29,14 +32,15 @@ struct Strips<R>([[R; STRIP]; LANES]);
 impl<R: Real> Kernel<R> for Load<'_, R> {
     #[inline(always)]
     fn run<V: Vector<R>>(self) {
-        let convert = with_pixel!(self.pixel, T => convert::<T, R> as fn(_, _, &_, &mut _));
+        let convert = with_pixel!(self.pixel, T => convert::<T, R> as fn(_, Rejected, _, &_, &mut _));
         let strip_bytes = STRIP * self.pixel.size();
         let count = self.frames[0].len().div_ceil(strip_bytes);
         let mut strips = Strips([[R::ZERO; STRIP]; LANES]);
         let (mut later, mut ahead): (_, &[u8]) = (self.ahead.iter(), &[]);
         for (index, part) in self.plane.as_chunks_mut::<STRIP>().0.iter_mut().take(count).enumerate() {
-            for (frame, strip) in self.frames.iter().zip(&mut strips.0) {
-                convert(self.instructions, self.invalid, &frame[index * strip_bytes..], strip);
+            for ((frame, rejected), strip) in self.frames.iter().zip(self.rejected).zip(&mut strips.0) {
+                let rejected = rejected.skip(index * STRIP);
+                convert(self.instructions, rejected, self.blank, &frame[index * strip_bytes..], strip);
             }
             for (at, columns) in part.as_chunks_mut().0.iter_mut().enumerate() {
                 match ahead.split_first_chunk::<{ 2 * CACHE_LINE }>() {
@@ -55,7 +59,8 @@ impl<R: Real> Kernel<R> for Load<'_, R> {
 
 fn convert<T: Pixel, R: Real>(
     instructions: Instructions,
-    invalid: Option<Invalid>,
+    rejected: Rejected,
+    blank: R,
     bytes: &[u8],
     out: &mut [R; STRIP],
 ) {
@@ -63,10 +68,19 @@ fn convert<T: Pixel, R: Real>(
         #[inline(always)]
         || {
             let pairs = out.iter_mut().zip(values::<T>(bytes));
-            match invalid.map(Invalid::keeps) {
-                Some(keeps) => pairs
-                    .for_each(|(out, value)| *out = if keeps(value) { R::from_pixel(value) } else { R::NAN }),
-                None => pairs.for_each(|(out, value)| *out = R::from_pixel(value)),
+            match rejected {
+                Rejected::Flagged(flags) => {
+                    for ((out, value), &flag) in pairs.zip(flags) {
+                        *out = if flag == 0 { R::from_pixel(value) } else { blank };
+                    }
+                }
+                Rejected::Values(invalid) => {
+                    let keeps = invalid.keeps();
+                    pairs.for_each(|(out, value)| {
+                        *out = if keeps(value) { R::from_pixel(value) } else { blank }
+                    });
+                }
+                Rejected::None => pairs.for_each(|(out, value)| *out = R::from_pixel(value)),
             }
         },
     );

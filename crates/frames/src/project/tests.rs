@@ -46,7 +46,8 @@ impl<R: Real> Case<R> {
         let bytes = bytemuck::cast_slice(&self.frames[frames.start * PIXELS..frames.end * PIXELS]);
         let stack = Stack::in_memory(bytes, PixelType::U32, PIXELS).unwrap();
         let [mut out, mut sigma] = [(); 2].map(|()| vec![R::NAN; frames.len() * BINS]);
-        projection.apply(&stack, Some(INVALID), &mut out, Some(&mut sigma)).unwrap();
+        let screen = Screen { invalid: vec![INVALID], mask: None };
+        projection.apply(&stack, &[screen], &mut out, Some(&mut sigma)).unwrap();
         [out, sigma]
     }
 

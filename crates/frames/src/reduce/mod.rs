@@ -9,9 +9,10 @@ use hyperslab_engine::{Error, HeldBytes as Frame, Result};
 use statistics::{Count, Extreme, Moments, Running, Sum};
 
 use crate::pixel::{Pixel, values, with_pixel};
+use crate::screen::{Rejected, Screens};
 use crate::simd::Instructions;
 use crate::window::{tiles, with_windows};
-use crate::{Invalid, PixelType, Stack, TILE, tasks};
+use crate::{PixelType, Screen, Stack, TILE, tasks};
 
 /// The most pixels in one task: their states stay in cache while the frames of a round go by.
 const SPAN: usize = 16 * TILE;
@@ -42,10 +43,11 @@ pub enum Along {
 }
 
 /// Computes statistics in one pass. Each comes with the bytes of its states, aligned for their type.
+/// The frames take the `screens` in turn.
 pub fn reduce(
     stack: &Stack,
     along: Along,
-    invalid: Option<Invalid>,
+    screens: &[Screen],
     outputs: Vec<(Statistic, &mut [u8])>,
 ) -> Result<()> {
     let count = if along == Along::Frames { stack.pixels } else { stack.count() };
@@ -54,20 +56,22 @@ pub fn reduce(
     if !outputs.iter().all(|(reducer, states)| reducer.fits(states, count)) {
         return Err(Error::invalid(format!("the results are not {count} aligned states")));
     }
-    let pixel_size = stack.pixel.size();
+    let (pixel_size, screens) = (stack.pixel.size(), Screens::new(screens, stack.pixels)?);
     stack.for_each_round(0, |round, frames| match along {
         Along::Frames => {
             let span = span(stack, frames);
             tasks::for_each(cut(&mut outputs, 0, count, span), |index, outputs| {
-                let first = index * span;
-                frames.chunks(1).try_for_each(|frame| {
+                let (first, mut flags) = (index * span, [0; TILE]);
+                frames.chunks(1).zip(round.clone()).try_for_each(|(frame, number)| {
+                    let screen = screens.of(number);
                     with_windows(frame, pixel_size, |windows| {
                         for tile in tiles(first..count.min(first + span)) {
                             let bytes = windows[0].tile(tile.clone())?;
+                            let rejected = screen.apply(stack.pixel, tile.clone(), bytes, &mut flags);
                             for (reducer, states) in outputs.iter_mut() {
                                 reducer.update(
                                     bytes,
-                                    invalid,
+                                    rejected,
                                     &mut states[(tile.start - first) * reducer.state_size()..],
                                 );
                             }
@@ -79,10 +83,12 @@ pub fn reduce(
         }
         Along::Pixels => tasks::for_each(cut(&mut outputs, round.start, round.end, 1), |index, outputs| {
             let mut ways: Vec<_> = outputs.iter().map(|(reducer, _)| reducer.start_ways()).collect();
+            let (screen, mut flags) = (screens.of(round.start + index), [0; TILE]);
             with_windows(&frames[index..=index], pixel_size, |windows| {
                 tiles(0..stack.pixels).try_for_each(|tile| {
-                    let bytes = windows[0].tile(tile)?;
-                    ways.iter_mut().for_each(|ways| ways.fold(bytes, invalid));
+                    let bytes = windows[0].tile(tile.clone())?;
+                    let rejected = screen.apply(stack.pixel, tile, bytes, &mut flags);
+                    ways.iter_mut().for_each(|ways| ways.fold(bytes, rejected));
                     Ok(())
                 })
             })?;
@@ -129,13 +135,13 @@ trait Reducer: Sync {
     fn state_size(&self) -> usize;
     fn fits(&self, states: &[u8], count: usize) -> bool;
     /// Adds each value to its own state.
-    fn update(&self, bytes: &[u8], invalid: Option<Invalid>, states: &mut [u8]);
+    fn update(&self, bytes: &[u8], rejected: Rejected, states: &mut [u8]);
     fn start_ways(&self) -> Box<dyn Ways>;
 }
 
 /// A statistic of all the values that it is given.
 trait Ways {
-    fn fold(&mut self, bytes: &[u8], invalid: Option<Invalid>);
+    fn fold(&mut self, bytes: &[u8], rejected: Rejected);
     fn finish(&self, state: &mut [u8]);
 }
 
@@ -151,11 +157,11 @@ impl<T: Pixel, S: Running<T> + 'static> Reducer for Typed<T, S> {
             .map_or(states.is_empty() && count == 0, |states| states.len() == count)
     }
 
-    fn update(&self, bytes: &[u8], invalid: Option<Invalid>, states: &mut [u8]) {
+    fn update(&self, bytes: &[u8], rejected: Rejected, states: &mut [u8]) {
         let states = bytemuck::cast_slice_mut(states);
         Instructions::Best.run(
             #[inline(always)]
-            || add_each::<T, S>(states, bytes, invalid),
+            || add_each::<T, S>(states, bytes, rejected),
         );
     }
 
@@ -167,22 +173,32 @@ impl<T: Pixel, S: Running<T> + 'static> Reducer for Typed<T, S> {
 struct TypedWays<T, S: Running<T>>([S::State; WAYS]);
 
 impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
-    fn fold(&mut self, bytes: &[u8], invalid: Option<Invalid>) {
+    fn fold(&mut self, bytes: &[u8], rejected: Rejected) {
         Instructions::Best.run(
             #[inline(always)]
             || {
                 // The compiler may reorder these, and with several states it would gather each one's values.
                 if S::IS_EXACT {
-                    self.0[0] = add_all::<T, S>(self.0[0], bytes, invalid);
+                    self.0[0] = add_all::<T, S>(self.0[0], bytes, rejected);
                     return;
                 }
                 let (mut states, runs) = (self.0, bytes.chunks_exact(WAYS * size_of::<T>()));
                 let rest = runs.remainder();
-                for run in runs {
-                    add_each::<T, S>(&mut states, run, invalid);
+                let done = runs.len() * WAYS;
+                match rejected {
+                    Rejected::Flagged(flags) => {
+                        for (run, flags) in runs.zip(flags.chunks_exact(WAYS)) {
+                            add_each::<T, S>(&mut states, run, Rejected::Flagged(flags));
+                        }
+                    }
+                    _ => {
+                        for run in runs {
+                            add_each::<T, S>(&mut states, run, rejected);
+                        }
+                    }
                 }
                 self.0 = states;
-                add_each::<T, S>(&mut self.0, rest, invalid);
+                add_each::<T, S>(&mut self.0, rest, rejected.skip(done));
             },
         );
     }
@@ -193,14 +209,20 @@ impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
 }
 
 #[inline(always)]
-fn add_all<T: Pixel, S: Running<T>>(mut state: S::State, bytes: &[u8], invalid: Option<Invalid>) -> S::State {
-    match invalid.map(Invalid::keeps) {
-        Some(keeps) => {
+fn add_all<T: Pixel, S: Running<T>>(mut state: S::State, bytes: &[u8], rejected: Rejected) -> S::State {
+    match rejected {
+        Rejected::Flagged(flags) => {
+            for (value, &flag) in values::<T>(bytes).zip(flags) {
+                state = S::merge(state, if flag == 0 { S::add(S::EMPTY, value) } else { S::EMPTY });
+            }
+        }
+        Rejected::Values(invalid) => {
+            let keeps = invalid.keeps();
             for value in values::<T>(bytes) {
                 state = S::merge(state, if keeps(value) { S::add(S::EMPTY, value) } else { S::EMPTY });
             }
         }
-        None => {
+        Rejected::None => {
             for value in values::<T>(bytes) {
                 state = S::add(state, value);
             }
@@ -210,11 +232,20 @@ fn add_all<T: Pixel, S: Running<T>>(mut state: S::State, bytes: &[u8], invalid: 
 }
 
 #[inline(always)]
-fn add_each<T: Pixel, S: Running<T>>(states: &mut [S::State], bytes: &[u8], invalid: Option<Invalid>) {
+fn add_each<T: Pixel, S: Running<T>>(states: &mut [S::State], bytes: &[u8], rejected: Rejected) {
     let pairs = states.iter_mut().zip(values::<T>(bytes));
-    match invalid.map(Invalid::keeps) {
-        Some(keeps) => pairs
-            .for_each(|(state, value)| *state = if keeps(value) { S::add(*state, value) } else { *state }),
-        None => pairs.for_each(|(state, value)| *state = S::add(*state, value)),
+    match rejected {
+        Rejected::Flagged(flags) => {
+            for ((state, value), &flag) in pairs.zip(flags) {
+                *state = if flag == 0 { S::add(*state, value) } else { *state };
+            }
+        }
+        Rejected::Values(invalid) => {
+            let keeps = invalid.keeps();
+            pairs.for_each(|(state, value)| {
+                *state = if keeps(value) { S::add(*state, value) } else { *state }
+            });
+        }
+        Rejected::None => pairs.for_each(|(state, value)| *state = S::add(*state, value)),
     }
 }

@@ -3,7 +3,9 @@
 mod project;
 mod reduce;
 mod source;
+mod storage;
 
 pub use project::Projection;
 pub use reduce::reduce_frames;
-pub use source::{can_fuse, missing_frames};
+pub use source::can_fuse;
+pub use storage::{missing_frames, referrers, stored_dtypes, unmapped_pixels};

@@ -1,11 +1,11 @@
 //! Each frame times a sparse matrix.
 
 use hyperslab_engine::runtime::host;
-use hyperslab_frames::{Columns, Corrections, Invalid, Real};
+use hyperslab_frames::{Columns, Corrections, Real};
 use numpy::{Element, PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
-use super::source::{Frames, invalid_range};
+use super::source::{Frames, Screen, screens_of};
 use crate::errors::Raise;
 
 type Any<'py> = Bound<'py, PyAny>;
@@ -36,11 +36,11 @@ impl Projection {
         }))
     }
 
-    #[pyo3(signature = (frames, invalid, out, sigma = None))]
-    fn apply(&self, frames: Frames, invalid: Option<&[u8]>, out: Any, sigma: Option<Any>) -> PyResult<()> {
+    #[pyo3(signature = (frames, screens, out, sigma = None))]
+    fn apply(&self, frames: Frames, screens: Vec<Screen>, out: Any, sigma: Option<Any>) -> PyResult<()> {
         match &self.0 {
-            Precision::Single(projection) => apply(projection, &frames, invalid_range(invalid), &out, sigma),
-            Precision::Double(projection) => apply(projection, &frames, invalid_range(invalid), &out, sigma),
+            Precision::Single(projection) => apply(projection, &frames, &screens, &out, sigma),
+            Precision::Double(projection) => apply(projection, &frames, &screens, &out, sigma),
         }
     }
 }
@@ -70,7 +70,7 @@ fn build<R: Real + Element>(
 fn apply<R: Real + Element>(
     projection: &hyperslab_frames::Projection<R>,
     frames: &Frames,
-    invalid: Option<Invalid>,
+    screens: &[Screen],
     out: &Any,
     sigma: Option<Any>,
 ) -> PyResult<()> {
@@ -78,5 +78,6 @@ fn apply<R: Real + Element>(
     let mut sigma = sigma.map(|sigma| sigma.extract::<PyReadwriteArray2<R>>()).transpose()?;
     let (out, mut sigma) =
         (out.as_slice_mut()?, sigma.as_mut().map(|sigma| sigma.as_slice_mut()).transpose()?);
-    frames.with_stack(|stack| projection.apply(stack, invalid, out, sigma.as_deref_mut()))
+    let screens = screens_of(screens)?;
+    frames.with_stack(|stack| projection.apply(stack, &screens, out, sigma.as_deref_mut()))
 }

@@ -5,19 +5,20 @@ use numpy::PyReadwriteArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::source::{Frames, invalid_range};
+use super::source::{Frames, Screen, screens_of};
 
 #[pyfunction]
 pub fn reduce_frames(
     frames: Frames,
     per_frame: bool,
-    invalid: Option<&[u8]>,
+    screens: Vec<Screen>,
     mut states: Vec<(String, PyReadwriteArray1<u8>)>,
 ) -> PyResult<()> {
     let along = if per_frame { Along::Pixels } else { Along::Frames };
     let outputs = states.iter_mut().map(|(name, bytes)| Ok((statistic(name)?, bytes.as_slice_mut()?)));
     let mut outputs = outputs.collect::<PyResult<Vec<_>>>()?;
-    frames.with_stack(|stack| reduce(stack, along, invalid_range(invalid), std::mem::take(&mut outputs)))
+    let screens = screens_of(&screens)?;
+    frames.with_stack(|stack| reduce(stack, along, &screens, std::mem::take(&mut outputs)))
 }
 
 fn statistic(name: &str) -> PyResult<Statistic> {

@@ -1,4 +1,4 @@
-//! Frames and invalid values, as the kernels take them.
+//! Frames and what to leave out of them, as the kernels take them.
 
 use hyperslab_engine::Result;
 use hyperslab_engine::runtime::host;
@@ -6,6 +6,7 @@ use hyperslab_frames::{Invalid, Numbers, PixelType, Stack};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::errors::Raise;
 use crate::node::Node;
@@ -23,16 +24,6 @@ pub enum Frames<'py> {
 pub fn can_fuse(node: &Node) -> PyResult<bool> {
     let is_plain = node.reading(|reader| Ok(PixelType::of(&reader.dataset()?.datatype).is_some()))?;
     Ok(is_plain && !node.inner.file().options().live)
-}
-
-/// The start and the end of each run of frames.
-type Runs = Vec<(u64, u64)>;
-
-#[pyfunction]
-pub fn missing_frames(node: &Node, scan_rank: usize) -> PyResult<(Vec<Vec<u8>>, Runs)> {
-    let missing =
-        node.reading(|reader| host::detached(|| hyperslab_frames::missing_frames(reader, scan_rank)))?;
-    Ok((missing.names, missing.frames.ranges().iter().map(|run| (run.start, run.end)).collect()))
 }
 
 impl Frames<'_> {
@@ -70,9 +61,19 @@ fn pixel_type(code: &str) -> PyResult<PixelType> {
     })
 }
 
-/// From the bytes of two pixels: the least invalid value and the greatest.
-pub fn invalid_range(bytes: Option<&[u8]>) -> Option<Invalid> {
-    let (low, high) = bytes.map(|bytes| bytes.split_at(bytes.len() / 2))?;
+/// For each range of invalid values, the bytes of its least and its greatest pixel; and a mask.
+pub type Screen<'py> = (Vec<PyBackedBytes>, Option<PyReadonlyArray1<'py, u8>>);
+
+pub fn screens_of<'a>(screens: &'a [Screen]) -> PyResult<Vec<hyperslab_frames::Screen<'a>>> {
+    let convert = |(ranges, mask): &'a Screen| {
+        let invalid = ranges.iter().map(|bytes| invalid_range(bytes)).collect();
+        Ok(hyperslab_frames::Screen { invalid, mask: mask.as_ref().map(|mask| mask.as_slice()).transpose()? })
+    };
+    screens.iter().map(convert).collect()
+}
+
+fn invalid_range(bytes: &[u8]) -> Invalid {
+    let (low, high) = bytes.split_at(bytes.len() / 2);
     let padded = |bound: &[u8]| std::array::from_fn(|at| bound.get(at).copied().unwrap_or(0));
-    Some(Invalid { low: padded(low), high: padded(high) })
+    Invalid { low: padded(low), high: padded(high) }
 }

@@ -1,44 +1,137 @@
-//! The sources of a virtual dataset that are not there, for callers that can do without their elements.
+//! What a virtual dataset's sources hold and lack, found without reading any element.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
+use hyperslab_format::message::Datatype;
+
+use super::Mappings;
 use super::mapping::Mapping;
-use super::sources::open_source;
+use super::pattern::Line;
+use super::route::route;
+use super::sources::{nested, open_source};
 use crate::file::Relation;
-use crate::runtime::host;
-use crate::{Dataset, Reader, Result, Selection};
+use crate::read::Coverage;
+use crate::runtime::{buffer, host};
+use crate::{Dataset, Node, Reader, Result, Selection};
 
-/// One mapping, whose file or dataset is missing.
-pub struct AbsentSource<'a>(&'a Mapping);
-
-impl Dataset {
-    /// A dataset that is not virtual has none.
-    pub fn absent_sources(&self, reader: &Reader) -> Result<Vec<AbsentSource<'_>>> {
-        let Some(mappings) = &self.mappings else { return Ok(Vec::new()) };
-        let mut absent = Vec::new();
-        for same in mappings.list(reader)?.all.chunk_by(Mapping::has_source_of) {
-            host::check_interrupt()?;
-            match open_source(reader, Relation::VirtualSource, &same[0].file, &same[0].dataset) {
-                Err(error) if error.is_absence() => absent.extend(same.iter().map(AbsentSource)),
-                opened => drop(opened?),
-            }
-        }
-        Ok(absent)
+/// `None` if the file or the dataset is missing.
+fn source_of(reader: &Reader, mapping: &Mapping) -> Result<Option<Node>> {
+    host::check_interrupt()?;
+    match open_source(reader, Relation::VirtualSource, &mapping.file, &mapping.dataset) {
+        Err(error) if error.is_absence() => Ok(None),
+        opened => opened.map(Some),
     }
 }
 
-impl AbsentSource<'_> {
-    /// Its file's name, or its path if it is in the virtual dataset's own file.
-    pub fn name(&self) -> &[u8] {
-        if *self.0.file == *b"." { &self.0.dataset } else { &self.0.file }
+impl Mappings {
+    pub(in crate::read) fn coverage(
+        &self,
+        reader: &Reader,
+        selection: &Selection,
+        absent: &mut BTreeSet<Vec<u8>>,
+    ) -> Result<Coverage> {
+        let list = self.list(reader)?;
+        let touching: Vec<&Mapping> = list.touching(selection).collect();
+        let mut total =
+            Coverage { may_overlap: touching.len() > 1 && !list.is_ordered(), ..Coverage::default() };
+        for same in touching.chunk_by(|a, b| a.has_source_of(b)) {
+            let before = total.mapped;
+            for mapping in same {
+                route(selection, &mapping.target, &mapping.target, &mut |part| {
+                    total.mapped += part.count();
+                    Ok(())
+                })?;
+            }
+            if total.mapped == before {
+                continue;
+            }
+            let Some(node) = source_of(reader, same[0])? else {
+                absent.insert(if *same[0].file == *b"." { &same[0].dataset } else { &same[0].file }.to_vec());
+                continue;
+            };
+            let mut count = |source: &Reader| {
+                let (described, mut written, mut may_overlap) = (source.dataset()?, 0, false);
+                for mapping in same {
+                    mapping.route(selection, &described, false, &mut |part| {
+                        let found = described.coverage(source, part, absent)?;
+                        let lacks_some = found.written < found.mapped;
+                        written += found.written.min(part.count() - usize::from(lacks_some));
+                        may_overlap |= found.may_overlap;
+                        Ok(())
+                    })?;
+                }
+                Ok((written, may_overlap))
+            };
+            let (written, may_overlap) = nested(|| node.read_beside(reader, &mut count))?;
+            total.written += written;
+            total.may_overlap |= may_overlap;
+        }
+        Ok(total)
+    }
+}
+
+impl Dataset {
+    /// The types in which the elements are stored: for a virtual dataset, those of the sources that are there.
+    pub fn stored_types(&self, reader: &Reader) -> Result<Vec<Datatype>> {
+        let Some(mappings) = &self.mappings else { return Ok(vec![self.datatype.clone()]) };
+        let mut types = Vec::new();
+        for same in mappings.list(reader)?.all.chunk_by(Mapping::has_source_of) {
+            let Some(node) = source_of(reader, &same[0])? else { continue };
+            for stored in
+                nested(|| node.read_beside(reader, |source| source.dataset()?.stored_types(source)))?
+            {
+                if !types.contains(&stored) {
+                    types.push(stored);
+                }
+            }
+        }
+        Ok(types)
     }
 
-    /// Where its elements lie along an axis of the virtual dataset.
-    pub fn bounds(&self, axis: usize) -> Range<u64> {
-        self.0.target.bounds(axis)
+    /// A byte for each place on the axes from `first_axis` on, which is 1 where no mapping reaches it.
+    /// `None` if every place is mapped, or none is.
+    pub fn unmapped_pixels(&self, reader: &Reader, first_axis: usize) -> Result<Option<Vec<u8>>> {
+        let (Some(mappings), Some(frame)) = (&self.mappings, self.shape().get(first_axis..)) else {
+            return Ok(None);
+        };
+        if self.is_version(reader)? {
+            return Ok(None);
+        }
+        let mut footprints = BTreeSet::new();
+        for Mapping { target, .. } in mappings.list(reader)?.all.iter().filter(|it| it.target.count() > 0) {
+            // A mapping that is not a product of lines is taken to reach everywhere.
+            let lines = target.lines().get(first_axis..).unwrap_or_default();
+            if lines
+                .iter()
+                .zip(frame)
+                .all(|(line, &extent)| line.count_below(extent).min(line.len()) == extent)
+            {
+                return Ok(None);
+            }
+            footprints.insert(lines);
+        }
+        if footprints.is_empty() {
+            return Ok(None);
+        }
+        let pixels = frame.iter().fold(1_usize, |pixels, &extent| pixels.saturating_mul(extent as usize));
+        let mut unmapped = buffer::zeroed(pixels)?;
+        unmapped.fill(1);
+        for lines in footprints {
+            host::check_interrupt()?;
+            clear(&mut unmapped, lines, frame);
+        }
+        Ok(unmapped.contains(&1).then_some(unmapped))
     }
+}
 
-    pub fn supplies(&self, selection: &Selection) -> Result<bool> {
-        self.0.supplies(selection)
+/// Zeroes the product of `lines` in an array of `shape`.
+fn clear(flags: &mut [u8], lines: &[Line], shape: &[u64]) {
+    let (Some(line), Some(&extent)) = (lines.first(), shape.first()) else { return flags.fill(0) };
+    let (count, size) = (line.count_below(extent).min(line.len()), flags.len() / extent.max(1) as usize);
+    match line.unbroken_start() {
+        Some(start) if lines.len() == 1 && count > 0 => flags[start as usize..][..count as usize].fill(0),
+        _ => (0..count).for_each(|number| {
+            clear(&mut flags[line.coordinate(number) as usize * size..][..size], &lines[1..], &shape[1..]);
+        }),
     }
 }

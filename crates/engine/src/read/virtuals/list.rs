@@ -44,7 +44,7 @@ impl MappingList {
     }
 
     /// The mappings whose bounds hold some of `selection`, in order.
-    fn touching<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Mapping> {
+    pub fn touching<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Mapping> {
         let mut candidates = &self.all[..];
         if let (true, None, Some(axis)) = (self.ordered, &selection.points, selection.axes.first()) {
             let (first, last) = (axis.coordinates.get(0), axis.coordinates.get(axis.len - 1));

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 pub(super) const MAX_ROWS: usize = 1 << 24;
 
 /// Rising coordinates, numbered from zero.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Line {
     Regular {
         start: u64,

@@ -1,0 +1,92 @@
+//! How many elements were ever written, for callers that must not take the fill value for data.
+
+use std::collections::BTreeSet;
+
+use hyperslab_format::Finger;
+use hyperslab_format::message::Layout;
+
+use crate::runtime::host;
+use crate::select::Plan;
+use crate::{Axis, Dataset, Reader, Result, Selection};
+
+/// For a selection with more chunks, going through the index is faster than looking for each.
+const MOST_LOOKUPS: usize = 1 << 16;
+
+/// Counts of selected elements.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Coverage {
+    /// Those that have a place: all, unless the dataset is virtual.
+    pub mapped: usize,
+    /// Those of them that are stored. A chunk that was written in part counts whole.
+    pub written: usize,
+    /// Whether an element may have several sources, and count once for each.
+    pub may_overlap: bool,
+}
+
+impl Dataset {
+    pub fn is_virtual(&self) -> bool {
+        self.mappings.is_some()
+    }
+
+    /// Adds to `absent` the name of each virtual source that is needed and missing.
+    pub fn coverage(
+        &self,
+        reader: &Reader,
+        selection: &Selection,
+        absent: &mut BTreeSet<Vec<u8>>,
+    ) -> Result<Coverage> {
+        selection.check(self.shape())?;
+        self.check_storage(reader.view)?;
+        let mapped = selection.count();
+        let written = match (&self.layout, &self.mappings) {
+            _ if mapped == 0 || self.is_version(reader)? => mapped,
+            (_, Some(mappings)) => return mappings.coverage(reader, selection, absent),
+            (Layout::Chunked(chunking), _) => self.count_in_chunks(reader, selection, &chunking.shape)?,
+            (Layout::Contiguous { address: None, .. }, _) if self.external.is_empty() => 0,
+            _ => mapped,
+        };
+        Ok(Coverage { mapped, written, may_overlap: false })
+    }
+
+    /// A version does not store the chunks that hold only the fill value.
+    pub(super) fn is_version(&self, reader: &Reader) -> Result<bool> {
+        let view = reader.view;
+        Ok(reader.node.known_path().is_some_and(|path| path.starts_with(b"/_version_data/"))
+            || self.is_virtual() && reader.object.attributes(view)?.find(view, b"raw_data")?.is_some())
+    }
+
+    fn count_in_chunks(&self, reader: &Reader, selection: &Selection, chunk: &[u64]) -> Result<usize> {
+        let (view, plan) = (reader.view, Plan::new(selection, chunk));
+        let mut count = 0;
+        if plan.len() > MOST_LOOKUPS && selection.points.is_none() {
+            let mut waiting = BTreeSet::new();
+            waiting
+                .extend(view.writer().into_iter().flat_map(|writer| writer.changed_positions(self.address)));
+            let within = |position: &[u64]| -> usize {
+                let along = |((axis, at), extent): ((&Axis, &u64), &u64)| {
+                    let start = at.saturating_mul(*extent);
+                    axis.count_below(start.saturating_add(*extent)) - axis.count_below(start)
+                };
+                selection.axes.iter().zip(position).zip(chunk).map(along).product()
+            };
+            self.for_each_chunk(view, |position, _| {
+                waiting.remove(position);
+                count += within(position);
+                Ok(())
+            })?;
+            return Ok(count + waiting.iter().map(|position| within(position)).sum::<usize>());
+        }
+        let mut finger = Finger::default();
+        for number in 0..plan.len() {
+            host::check_interrupt()?;
+            let (position, piece) = plan.get(number);
+            let is_waiting =
+                view.writer().is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some());
+            if is_waiting || self.locate_near(view, &position, &mut finger)?.is_some() {
+                let boxed: usize = piece.indexes.iter().map(ExactSizeIterator::len).product();
+                count += boxed * piece.points.map_or(1, <[usize]>::len);
+            }
+        }
+        Ok(count)
+    }
+}

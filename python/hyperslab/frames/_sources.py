@@ -1,0 +1,85 @@
+"""The arrays behind each way to name a source."""
+
+import os
+import sys
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import Dataset, File, Group
+from .._views import View
+from ._missing import SKIP_ADVICE
+from ._nexus import Link, find_signal
+from ._nexus.fields import place
+from ._part import Origin
+
+
+@dataclass
+class Source:
+    """Arrays that follow one another along their first axis, but for the files that are absent."""
+
+    # Each with the rows before it, if those are known.
+    arrays: list[tuple[Any, Origin, int | None]]
+    rows: int | None
+    absent: list[str] = field(default_factory=list)
+
+
+def resolve(source: Any, skip_missing: bool, opened: ExitStack) -> Source:
+    if isinstance(source, str | bytes | os.PathLike):
+        found = _signal(opened.enter_context(File(source)), skip_missing)
+        for dataset, _, _ in found.arrays:
+            opened.callback(dataset.file.close)
+        return found
+    if isinstance(source, Group):
+        return _signal(source, skip_missing)
+    _check_numbers(source)
+    return Source([(source, Origin(_dataset_behind(source, opened)), 0)], source.shape[0])
+
+
+def _signal(group: Group, skip_missing: bool) -> Source:
+    signal, found = find_signal(group), Source([], 0)
+    for member in signal.members():
+        found.rows = None if member.first is None or member.length is None else member.first + member.length
+        if member.dataset is not None:
+            _check_numbers(member.dataset)
+            origin = Origin(member.dataset, Link(signal.group, member.name))
+            found.arrays.append((member.dataset, origin, member.first))
+            continue
+        name, cause = signal.absence(member.name)
+        if not skip_missing:
+            raise FileNotFoundError(f"{cause}; to go on without it, {SKIP_ADVICE}")
+        found.absent.append(name)
+        found.rows = None  # The last file is seldom full.
+    if not found.arrays:
+        raise FileNotFoundError(
+            f"{place(signal.group)}: every data file is missing: {', '.join(found.absent)}"
+        )
+    return found
+
+
+def _dataset_behind(array: Any, opened: ExitStack) -> Dataset | None:
+    if isinstance(array, Dataset | View):
+        return Dataset._of(array._node)
+    h5py = sys.modules.get("h5py")
+    if h5py is not None and isinstance(array, h5py.Dataset) and array.name is not None:
+        # The file on disk is what h5py sees, unless h5py is writing it or its name now means another.
+        file = array.file
+        with suppress(OSError):
+            is_plain = (file.mode, file.driver, file.swmr_mode) == ("r", "sec2", False)
+            if is_plain and os.path.samestat(os.fstat(file.id.get_vfd_handle()), os.stat(file.filename)):
+                dataset: Dataset = opened.enter_context(File(file.filename))[array.name]
+                return dataset
+    return None
+
+
+def _check_numbers(array: Any) -> None:
+    if not (hasattr(array, "shape") and hasattr(array, "dtype") and hasattr(array, "__getitem__")):
+        raise TypeError(f"Expected a dataset, an array or a master file, not {type(array).__name__}")
+    if isinstance(array, np.ndarray) and hasattr(array, "mask"):
+        raise TypeError("A masked array's mask would be ignored; pass its data, and the mask as mask")
+    if np.dtype(array.dtype).kind not in "biuf":
+        raise TypeError(f"Frames must hold integers or floats, not {array.dtype}")
+    if not array.shape:
+        raise ValueError("A scalar or empty dataset has no frames")

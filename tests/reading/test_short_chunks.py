@@ -86,3 +86,15 @@ def test_an_edit_completes_the_chunk(path, edit):
     for library in (hs, h5py):
         with library.File(path) as file:
             assert file["x"][:].tolist() == [*range(10), *tail]
+
+
+@pytest.mark.parametrize("codec", ["gzip", "zstd", "lz4", "bitshuffle", "blosc"])
+def test_padding_after_a_stored_chunk_is_overlooked(path, codec):
+    values = ramp((256,)) // 9
+    with h5py.File(path, "w") as file:
+        dataset = file.create_dataset("x", data=values, chunks=(256,), **CODECS[codec])
+        mask, stored = dataset.id.read_direct_chunk((0,))
+        dataset.id.write_direct_chunk((0,), stored + bytes(13), mask)
+    for library in (h5py, hs):
+        with library.File(path) as file:
+            assert_same(file["x"][:], values)

@@ -1,6 +1,6 @@
 //! Zstandard. A chunk is one frame (RFC 8878). The optional parameter is the level, in two's complement.
 
-use ::zstd::zstd_safe::compress_bound;
+use ::zstd::zstd_safe::{compress_bound, find_frame_compressed_size};
 
 use super::{Filter, bad_options};
 use crate::{ChunkContext, Result, buffer, libraries};
@@ -16,8 +16,11 @@ fn level(params: &[u32]) -> i32 {
 
 impl Filter for Zstd {
     fn decode(&self, _: &[u32], stored: &[u8], out: &mut [u8]) -> Result<usize> {
+        // The standard plugin overlooks padding after the frame.
+        let first_frame = || stored.get(..find_frame_compressed_size(stored).ok()?);
         // The library takes no input for no frames, but every chunk has one.
         libraries::zstd_decode(stored, out)
+            .or_else(|| libraries::zstd_decode(first_frame()?, out))
             .filter(|_| !stored.is_empty())
             .ok_or_else(|| buffer::undecodable(NAME, out))
     }

@@ -1,38 +1,30 @@
-"""Ends, undoes and follows commits, and tells whoever holds values read ahead."""
+"""Ends, undoes and follows commits."""
 
 from contextlib import ContextDecorator
 from sys import is_finalizing
 
-from . import _changes, _native
+from . import _native
 from ._exit import close_files_at_exit
 from ._native import Handle
 
 
 class Transaction(_native.Transaction, ContextDecorator):
-    def _ended(self) -> None:
-        _changes.note()
+    """A `with` block, or a decorator."""
 
 
 def close(handle: Handle) -> None:
     # Daemon threads have been stopped by then, perhaps inside the file, and closing would wait for them.
     if is_finalizing() and not (handle.writable and handle.is_open):
         return
-    try:
-        handle.close()
-    finally:
-        _changes.note()
+    handle.close()
 
 
 def refresh(handle: Handle) -> None:
     handle.refresh()
-    _changes.note()
 
 
 def rollback(handle: Handle) -> None:
-    try:
-        handle.rollback()
-    finally:
-        _changes.note()
+    handle.rollback()
 
 
 close_files_at_exit()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _changes, _compression, _iteration, _names, _scales, _transfer, _views
+from . import _compression, _iteration, _names, _scales, _transfer, _views
 from ._aliases import Array, DType, MaxShape, Name, Shape
 from ._creation import exceeds
 from ._dtypes import check_string_dtype
@@ -217,7 +217,6 @@ class Dataset(HLObject, Shaped):
             if exceeds(shape, self.maxshape or old):
                 raise RuntimeError(f"The shape {shape} would exceed the maximum, {self.maxshape}")
             self._node.resize(shape)
-        _changes.note()
 
     def append(self, rows: Any, axis: int = 0) -> None:
         """Grows an axis and writes there. `rows` has the dataset's rank, or lacks that axis for one row."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from . import _changes, _commits
+from . import _commits
 from ._aliases import DType, Shape
 from ._descriptions import CreationProperties, TypeID
 from ._native import Node
@@ -194,4 +194,3 @@ class DatasetID(ObjectID):
     def write_direct_chunk(self, offsets: Sequence[int], data: Any, filter_mask: int = 0) -> None:
         """Stores bytes that are already encoded."""
         self._node.write_chunk(offsets, data, filter_mask)
-        _changes.note()

@@ -174,6 +174,8 @@ class FreshRows:
     def __next__(self) -> Any: ...
     @property
     def taken(self) -> int: ...
+    @property
+    def is_stale(self) -> bool: ...
 
 @final
 class Selection:
@@ -584,8 +586,14 @@ class Search:
     def count(self) -> int: ...
     def numbers(self) -> NDArray[np.int64]: ...
     def records(self) -> NDArray[Any]: ...
-    def step(self) -> tuple[NDArray[Any], Search]:
+    def step(self, resumable: bool = False) -> tuple[NDArray[Any], Search]:
         """The next matches, which are none only at the end, and the search for the rest."""
+
+    def resume(self, taken: int) -> Search:
+        """The search that goes on after this many matches of the resumable step that gave this one."""
+
+    @property
+    def table(self) -> Node: ...
 
 @final
 class Stage:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from . import _changes
 from ._aliases import Array, DType, Shape
 from ._atomic import computed
 from ._dtypes import Empty, check_enum_dtype
@@ -103,13 +102,10 @@ def write(
         data = _for_fields(value, dtype, names) if names else for_elements(value, dtype)
     else:
         data = for_elements(value, dtype)
-    try:
-        if not node.write(key, data, refuse_fractions):
-            key = tuple(map(computed, key)) if isinstance(key, tuple) else computed(key)
-            with node.exclusive():
-                _write_plan(node, plan_key(node, key, planner), data, refuse_fractions)
-    finally:
-        _changes.note()
+    if not node.write(key, data, refuse_fractions):
+        key = tuple(map(computed, key)) if isinstance(key, tuple) else computed(key)
+        with node.exclusive():
+            _write_plan(node, plan_key(node, key, planner), data, refuse_fractions)
 
 
 def for_elements(value: Any, dtype: DType) -> Array:

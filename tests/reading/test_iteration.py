@@ -68,7 +68,7 @@ def test_a_rollback_and_the_closing_of_the_file_show(file):
         next(rows)
 
 
-def test_writing_to_another_file_does_not_stop_the_reading_ahead(file, tmp_path):
+def test_writing_elsewhere_does_not_stop_the_reading_ahead(file, tmp_path):
     with hs.File(tmp_path / "source.h5", "w") as other:
         other["x"] = np.arange(1000)
     copy = file.create_dataset("copy", (0,), "i8", maxshape=(None,))
@@ -77,3 +77,21 @@ def test_writing_to_another_file_does_not_stop_the_reading_ahead(file, tmp_path)
             copy.append(number)
         assert other.io_stats()["reads"] < 50
     assert copy[:].tolist() == list(range(1000))
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize("limit", [None, 40])
+def test_a_query_finds_what_each_row_holds_when_its_turn_comes(file, indexed, limit):
+    random = np.random.default_rng(5)
+    model = np.array([(n, n % 3) for n in range(300)], [("n", "i4"), ("a", "i8")])
+    table = file.create_table("t", data=model, chunks=(64,))
+    if indexed:
+        table.create_index("a")
+    matches = table.where("a == 0", start=1, step=2, limit=limit)
+    expected = (n for n in range(1, 300, 2) if model["a"][n] == 0)
+    for row, number in zip(matches, itertools.islice(expected, limit), strict=True):
+        assert row == model[number]
+        if random.random() < 0.5:
+            ahead = np.s_[number : number + 9]
+            model["a"][ahead] = random.integers(0, 3, len(model[ahead]))
+            table[ahead] = model[ahead]

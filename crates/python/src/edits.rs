@@ -22,6 +22,8 @@ pub struct FreshRows {
     rows: Py<PyIterator>,
     #[pyo3(get)]
     taken: u64,
+    #[pyo3(get)]
+    is_stale: bool,
 }
 
 #[pymethods]
@@ -29,7 +31,7 @@ impl FreshRows {
     #[new]
     fn new(node: &Node, read: &Bound<'_, PyAny>) -> PyResult<Self> {
         let freshness = Freshness::of(&node.inner).raise()?;
-        Ok(Self { freshness, rows: read.call0()?.try_iter()?.unbind(), taken: 0 })
+        Ok(Self { freshness, rows: read.call0()?.try_iter()?.unbind(), taken: 0, is_stale: false })
     }
 
     fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
@@ -38,7 +40,8 @@ impl FreshRows {
 
     fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         // The first row was read just now. Without it, a busy writer could stop all progress.
-        if self.taken > 0 && !self.freshness.holds() {
+        self.is_stale = self.taken > 0 && !self.freshness.holds();
+        if self.is_stale {
             return Ok(None);
         }
         let row = self.rows.bind(py).clone().next().transpose()?;

@@ -16,6 +16,8 @@ pub enum Keep<'a> {
     /// The row's number, as a native `u64`.
     Numbers,
     Records(&'a Projection),
+    /// Records, and their [`rows`](Hits::rows) beside them.
+    NumberedRecords(&'a Projection),
 }
 
 impl Keep<'_> {
@@ -23,8 +25,12 @@ impl Keep<'_> {
         match self {
             Self::Count => 0,
             Self::Numbers => size_of::<u64>(),
-            Self::Records(projection) => projection.datatype.size,
+            Self::Records(projection) | Self::NumberedRecords(projection) => projection.datatype.size,
         }
+    }
+
+    pub(crate) fn rows(self, numbers: impl Iterator<Item = u64>) -> Vec<u64> {
+        if matches!(self, Self::NumberedRecords(_)) { numbers.collect() } else { Vec::new() }
     }
 }
 
@@ -33,6 +39,7 @@ pub(crate) struct Piece {
     pub first_row: u64,
     pub count: u64,
     pub bytes: Vec<u8>,
+    pub rows: Vec<u64>,
 }
 
 /// What was kept of the matching rows, in their order.
@@ -41,6 +48,8 @@ pub struct Hits {
     count: u64,
     /// Each with the number of hits before it.
     pieces: Vec<(u64, Vec<u8>)>,
+    /// The number of each, if [`Keep::NumberedRecords`] asked for it.
+    pub rows: Vec<u64>,
 }
 
 impl Hits {
@@ -51,10 +60,11 @@ impl Hits {
     /// Adds later rows, until there are `limit` in all.
     pub(crate) fn extend(&mut self, mut pieces: Vec<Piece>, limit: u64) {
         pieces.sort_unstable_by_key(|piece| piece.first_row);
-        for Piece { count, mut bytes, .. } in pieces {
+        for Piece { count, mut bytes, rows, .. } in pieces {
             let taken = count.min(limit - self.count);
             bytes.truncate(bytes.len() / count as usize * taken as usize);
             self.pieces.extend((!bytes.is_empty()).then_some((self.count, bytes)));
+            self.rows.extend(rows.into_iter().take(taken as usize));
             self.count += taken;
         }
     }

@@ -88,14 +88,19 @@ impl<'a> Scan<'a> {
             match (self.keep, planes) {
                 (Keep::Count, _) => {}
                 (Keep::Numbers, _) => put_numbers(hits.iter().map(|&hit| number(hit as usize)), &mut bytes),
-                (Keep::Records(projection), Some(planes)) if bytes.len() * DENSE > planes.len() => {
+                (Keep::Records(projection) | Keep::NumberedRecords(projection), Some(planes))
+                    if bytes.len() * DENSE > planes.len() =>
+                {
                     let mut records = Scratch::new(planes.len())?;
                     unshuffle(rows.row_size(), planes, &mut records);
                     projection.gather(&Rows::records(&records, rows.row_size()), hits, &mut bytes);
                 }
-                (Keep::Records(projection), _) => projection.gather(rows, hits, &mut bytes),
+                (Keep::Records(projection) | Keep::NumberedRecords(projection), _) => {
+                    projection.gather(rows, hits, &mut bytes)
+                }
             }
-            self.add(Piece { first_row: number(first as usize), count: hits.len() as u64, bytes });
+            let rows = self.keep.rows(hits.iter().map(|&hit| number(hit as usize)));
+            self.add(Piece { first_row: number(first as usize), count: hits.len() as u64, bytes, rows });
             Ok(())
         })
     }
@@ -129,14 +134,15 @@ impl Sink for PartScan<'_, '_> {
             return Ok(());
         }
         let mut bytes = zeroed(count.saturating_mul(keep.size()))?;
+        let rows = keep.rows(places.clone().map(|place| self.part.row(place)));
         match keep {
             Keep::Count => {}
             Keep::Numbers => put_numbers(places.map(|place| self.part.row(place)), &mut bytes),
-            Keep::Records(projection) => {
+            Keep::Records(projection) | Keep::NumberedRecords(projection) => {
                 bytes.chunks_exact_mut(keep.size()).for_each(|record| projection.gather(row, &[0], record));
             }
         }
-        self.scan.add(Piece { first_row: self.part.row(first), count: count as u64, bytes });
+        self.scan.add(Piece { first_row: self.part.row(first), count: count as u64, bytes, rows });
         Ok(())
     }
 }

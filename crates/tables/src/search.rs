@@ -41,6 +41,14 @@ impl Search {
         }
     }
 
+    /// Goes on after `row`, which is match number `count` from here, in a table that is being changed.
+    #[must_use]
+    pub fn after(&self, row: u64, count: u64) -> Self {
+        // The next change may well come as soon, and waste the rest of the wave.
+        let (range, limit) = (self.range.within(row + 1..u64::MAX), self.limit.saturating_sub(count));
+        Self { range, limit, wave_bytes: FIRST_WAVE_BYTES / 64, ..self.clone() }
+    }
+
     fn is_done(&self) -> bool {
         self.range.is_empty() || self.limit == 0
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _changes, _native, _transfer
+from .. import _native, _transfer
 from .._aliases import Array
 from .._atomic import computed
 from .._values import from_columns
@@ -81,7 +81,6 @@ class Changes(Rows):
             if rows:
                 rows = rows if rows.step > 0 else rows[::-1]
                 _native.remove_rows(self._node, as_triple(rows))
-                _changes.note()
         return len(rows)
 
     def remove_row(self, n: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._aliases import Array, DType
-from .._native import Search
+from .._native import FreshRows, Search
 from . import arrow, dataframes
 from .meanings import Meanings
 
@@ -23,7 +23,7 @@ class Matches:
     def __init__(self, search: Search, meanings: Callable[[], Meanings]) -> None:
         self._meanings = meanings
         self._search = search
-        self._rows = itertools.chain.from_iterable(self.batches())
+        self._rows = itertools.chain.from_iterable(_fresh_rows(search))
 
     def __iter__(self) -> Iterator[Any]:
         return self._rows
@@ -51,6 +51,23 @@ class Matches:
     def _batches(self) -> Iterator[Array]:
         """What another table copies from: the stored types, which Arrow would change."""
         return itertools.chain([np.empty(0, self.dtype)], self.batches())
+
+
+def _fresh_rows(search: Search) -> Iterator[FreshRows]:
+    """After a change to the table, the search goes on from the last row that was taken."""
+
+    def step() -> Array:
+        nonlocal search
+        records, search = search.step(resumable=True)
+        return records
+
+    while True:
+        rows = FreshRows(search.table, step)
+        yield rows
+        if not rows.taken:
+            return
+        if rows.is_stale:
+            search = search.resume(rows.taken)
 
 
 def _batches(search: Search) -> Iterator[Array]:

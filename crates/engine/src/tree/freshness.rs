@@ -8,26 +8,28 @@ use crate::runtime::changes;
 pub struct Freshness {
     node: Node,
     changes: u64,
-    /// That of the dataset's file, unless the values come from other files too.
-    generation: Option<(u64, u64)>,
+    state: Option<(u64, u64)>,
+}
+
+/// The view and the writes to the dataset, unless its values lie elsewhere, where any change may reach them.
+fn state_of(node: &Node) -> Result<Option<(u64, u64)>> {
+    node.read(|reader| {
+        let (dataset, view) = (reader.dataset()?, reader.view.id());
+        let is_here = dataset.mappings.is_none() && dataset.external.is_empty();
+        Ok(is_here.then(|| (view, changes::write_count(view, dataset.address))))
+    })
 }
 
 impl Freshness {
     pub fn of(node: &Node) -> Result<Self> {
-        let changes = changes::count();
-        let generation = node.read(|reader| {
-            let dataset = reader.dataset()?;
-            Ok((dataset.mappings.is_none() && dataset.external.is_empty()).then(|| reader.view.generation()))
-        })?;
-        Ok(Self { node: node.clone(), changes, generation })
+        Ok(Self { changes: changes::count(), state: state_of(node)?, node: node.clone() })
     }
 
     #[inline]
     pub fn holds(&mut self) -> bool {
         let changes = changes::count();
-        let is_same =
-            |known| self.node.file().read(|view| Ok(view.generation())).is_ok_and(|now| now == known);
-        let holds = changes == self.changes || self.generation.is_some_and(is_same);
+        let holds = changes == self.changes
+            || self.state.is_some() && state_of(&self.node).is_ok_and(|now| now == self.state);
         if holds {
             self.changes = changes;
         }

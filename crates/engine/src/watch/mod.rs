@@ -170,6 +170,7 @@ impl Editor<'_> {
 
     /// Comes before the change, as noting a row without need does no harm.
     pub(crate) fn note_rows(&self, dataset: &Dataset, rows: impl FnOnce() -> RowSet) -> Result<()> {
+        crate::runtime::changes::note_write(self.view.id(), dataset.address);
         if !self.view.is_vouched_for() || !is_like_a_table(dataset) {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use hyperslab_convert::{Conversion, NATIVE, integer};
 use hyperslab_engine::{Reader, Result};
 use hyperslab_tables::{Hits, Keep, Search};
 use numpy::PyArrayDescr;
-use pyo3::exceptions::{PyNameError, PySyntaxError, PyTypeError};
+use pyo3::exceptions::{PyIndexError, PyNameError, PySyntaxError, PyTypeError};
 use pyo3::prelude::*;
 
 use super::columns::Columns;
@@ -22,6 +22,8 @@ use crate::node::Node;
 pub struct PySearch {
     query: Arc<Query>,
     search: Search,
+    /// The search before the step that gave this one, and the rows that it found.
+    last_step: Option<(Search, Vec<u64>)>,
 }
 
 /// The rows to test, those of them that are not indexed, and unless it is a scan what each lookup gave.
@@ -82,7 +84,7 @@ impl PySearch {
         let condition =
             Arc::new(Condition::new(condition, &columns.row, &variables).map_err(condition_error)?);
         let search = Search::new(condition, row_range(rows)?, limit);
-        Ok(Self { query: Arc::new(Query { table: table.unbind(), columns }), search })
+        Ok(Self { query: Arc::new(Query { table: table.unbind(), columns }), search, last_step: None })
     }
 
     #[getter]
@@ -129,10 +131,27 @@ impl PySearch {
         })
     }
 
-    fn step<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Self)> {
+    #[pyo3(signature = (resumable=false))]
+    fn step<'py>(&self, py: Python<'py>, resumable: bool) -> PyResult<(Bound<'py, PyAny>, Self)> {
+        let projection = &self.query.columns.projection;
+        let keep = if resumable { Keep::NumberedRecords(projection) } else { self.keep_records() };
         self.run(|reader, mut search| {
-            let records = self.to_records(py, reader, &search.step(reader, self.keep_records())?)?;
-            Ok((records, Self { query: self.query.clone(), search }))
+            let hits = search.step(reader, keep)?;
+            let records = self.to_records(py, reader, &hits)?;
+            let last_step = resumable.then(|| (self.search.clone(), hits.rows));
+            Ok((records, Self { query: self.query.clone(), search, last_step }))
         })
+    }
+
+    fn resume(&self, taken: usize) -> PyResult<Self> {
+        let (before, row) = (self.last_step.as_ref())
+            .and_then(|(before, rows)| Some((before, *rows.get(taken.checked_sub(1)?)?)))
+            .ok_or_else(|| PyIndexError::new_err("the last step has no such match"))?;
+        Ok(Self { query: self.query.clone(), search: before.after(row, taken as u64), last_step: None })
+    }
+
+    #[getter]
+    fn table(&self, py: Python<'_>) -> Py<Node> {
+        self.query.table.clone_ref(py)
     }
 }

@@ -1,5 +1,7 @@
 //! Reading and filling the caller's buffers.
 
+use hyperslab_memory as memory;
+
 use crate::{Error, Result};
 
 /// The `N` bytes at `at`, if they are all there.
@@ -31,11 +33,22 @@ pub(crate) fn undecodable(filter: &'static str, out: &[u8]) -> Error {
 }
 
 /// Gives `write` room for `limit` bytes, and keeps as many as it reports. False if they did not fit.
-pub(crate) fn fill(out: &mut Vec<u8>, limit: usize, write: impl FnOnce(&mut [u8]) -> Option<usize>) -> bool {
-    out.resize(limit, 0);
+pub(crate) fn fill(
+    out: &mut Vec<u8>,
+    limit: usize,
+    write: impl FnOnce(&mut [u8]) -> Option<usize>,
+) -> Result<bool> {
+    memory::resize(out, limit, 0)?;
     let written = write(out);
     out.truncate(written.unwrap_or(0));
-    written.is_some()
+    Ok(written.is_some())
+}
+
+/// Encodes data by leaving it as it is.
+pub(crate) fn keep(data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
+    out.clear();
+    memory::extend(out, data)?;
+    Ok(true)
 }
 
 /// As [`fill`], for a filter that is never skipped, with a `limit` that allows for its worst case.
@@ -45,5 +58,5 @@ pub(crate) fn fill_always(
     limit: usize,
     write: impl FnOnce(&mut [u8]) -> Option<usize>,
 ) -> Result<bool> {
-    if fill(out, limit, write) { Ok(true) } else { Err(Error::refused(filter, "the compressor failed")) }
+    if fill(out, limit, write)? { Ok(true) } else { Err(Error::refused(filter, "the compressor failed")) }
 }

@@ -15,7 +15,7 @@ pub enum Error {
     /// The filter cannot encode these values or with these parameters.
     #[error("{filter} cannot encode this: {cause}")]
     Refused { filter: &'static str, cause: String },
-    /// Fetching part of a stored chunk failed.
+    /// Fetching part of a stored chunk failed, or memory ran out.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -14,9 +14,17 @@ use zstd::zstd_safe::{CCtx, DCtx};
 thread_local! {
     static ZLIB_DECODER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
     static ZLIB_ENCODER: RefCell<Option<(i32, Compressor)>> = const { RefCell::new(None) };
-    static ZSTD_DECODER: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
-    static ZSTD_ENCODER: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static ZSTD_DECODER: RefCell<DCtx<'static>> = RefCell::new(context(DCtx::try_create, DCtx::create));
+    static ZSTD_ENCODER: RefCell<CCtx<'static>> = RefCell::new(context(CCtx::try_create, CCtx::create));
     static SNAPPY_ENCODER: RefCell<snap::raw::Encoder> = RefCell::new(snap::raw::Encoder::new());
+}
+
+/// Zstandard allocates for itself, so it does not get the reserve of memory unasked.
+fn context<T>(try_create: fn() -> Option<T>, create: fn() -> T) -> T {
+    try_create().unwrap_or_else(|| {
+        hyperslab_memory::spend_reserve();
+        create()
+    })
 }
 
 /// The lengths of both buffers as LZ4 takes them. It need not know all of a longer `out`.
@@ -99,6 +107,8 @@ pub(crate) fn zstd_decode_with(dictionary: &[u8], input: &[u8], out: &mut [u8]) 
 }
 
 /// Encodes one Zstandard frame that records its decoded size. The library clamps `level`.
+///
+/// With room for the worst case, it fails only for want of memory.
 pub(crate) fn zstd_encode(input: &[u8], out: &mut [u8], level: i32) -> Option<usize> {
     ZSTD_ENCODER.with_borrow_mut(|encoder| encoder.compress(out, input, level).ok())
 }

@@ -105,6 +105,10 @@ impl Error {
         }
     }
 
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self.kind(), ErrorKind::OutOfMemory)
+    }
+
     /// Whether this is only a refusal to write after another failure.
     pub(crate) fn is_consequence(&self) -> bool {
         self.0.is_consequence
@@ -160,6 +164,9 @@ impl From<io::Error> for Error {
         error.downcast::<Self>().unwrap_or_else(|error| {
             if error.kind() == io::ErrorKind::InvalidData {
                 return Self::damaged(error.to_string());
+            }
+            if error.kind() == io::ErrorKind::OutOfMemory && error.raw_os_error().is_none() {
+                return Self::new(ErrorKind::OutOfMemory, error.to_string());
             }
             let text = error.to_string();
             let (cause, rest) = text.split_once(" (os error").unwrap_or((&text, ""));

@@ -10,6 +10,8 @@
 //! hyperslabs 3:  flags(1) width(1) rank(4), then as version 2 if regular, else as version 1
 //! ```
 
+use hyperslab_memory as memory;
+
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
 use crate::{Address, Result, UNLIMITED, Widths, limits};
@@ -78,7 +80,7 @@ impl StoredSelection {
             return (0..rank).map(slab).collect::<Result<_>>().map(Self::Regular);
         }
         let count = cursor.count(width)?.saturating_mul(rank * kind as usize);
-        let numbers = (0..count).map(|_| cursor.uint(width)).collect::<Result<_>>()?;
+        let numbers = memory::try_collect((0..count).map(|_| cursor.uint(width)))?;
         Ok(if kind == POINTS {
             Self::Points { rank, coordinates: numbers }
         } else {

@@ -6,6 +6,8 @@
 //! ```
 //! In version 1 (HDF5 2.0) a name can be the number of an earlier mapping that has the same one.
 
+use hyperslab_memory as memory;
+
 use crate::cursor::Cursor;
 use crate::encoder::{Encoder, check_c_string};
 use crate::{Address, Bytes, Collection, HeapId, Result, Source, StoredSelection, Widths, checksum};
@@ -35,7 +37,8 @@ impl VirtualMapping {
         let mut mappings: Vec<Self> = Vec::new();
         for _ in 0..cursor.length()? {
             let flags = if version == 0 { 0 } else { cursor.flags(KNOWN_FLAGS)? };
-            mappings.push(Self::take(&mut cursor, &bytes, source.widths(), flags, &mappings)?);
+            let mapping = Self::take(&mut cursor, &bytes, source.widths(), flags, &mappings)?;
+            memory::push(&mut mappings, mapping)?;
         }
         Ok(mappings)
     }

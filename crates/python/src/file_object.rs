@@ -6,8 +6,9 @@ use hyperslab_storage::Storage;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes};
+use pyo3::types::PyByteArray;
 
+use crate::elements::new_bytes;
 use crate::host::{bytes_of, call_python};
 use crate::turn::Turn;
 
@@ -114,7 +115,7 @@ fn write(file: &Bound<'_, PyAny>, offset: u64, mut bytes: &[u8]) -> PyResult<()>
     while !bytes.is_empty() {
         let part = &bytes[..bytes.len().min(STEP)];
         let count: Option<usize> =
-            file.call_method1(intern!(file.py(), "write"), (PyBytes::new(file.py(), part),))?.extract()?;
+            file.call_method1(intern!(file.py(), "write"), (new_bytes(file.py(), part)?,))?.extract()?;
         match count.unwrap_or(part.len()) {
             0 => return Err(PyOSError::new_err("the file object takes no more bytes")),
             count => bytes = &bytes[count.min(part.len())..],

@@ -4,12 +4,13 @@ use std::ffi::CString;
 
 use hyperslab_engine::runtime::host::{self, FilterCall, Host, Warning};
 use hyperslab_engine::{Error, Result};
+use hyperslab_memory as memory;
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyTuple};
 
-use crate::elements::Elements;
+use crate::elements::{Elements, new_bytes};
 use crate::errors::PerformanceWarning;
 use crate::exit::before_exit;
 
@@ -66,7 +67,7 @@ impl Host for Interpreter {
             let dtype =
                 call.dataset.and_then(|(datatype, _)| Elements::of(py, datatype).ok()?.dtype(py).ok());
             let shape = PyTuple::new(py, call.dataset.map_or(&[][..], |(_, shape)| shape))?;
-            let (filter, bytes) = (call.filter, PyBytes::new(py, call.bytes));
+            let (filter, bytes) = (call.filter, new_bytes(py, call.bytes)?);
             let arguments = (
                 filter.id,
                 PyBytes::new(py, &filter.name),
@@ -76,7 +77,7 @@ impl Host for Interpreter {
                 shape,
             );
             let output = hooks[usize::from(call.encode)].bind(py).call1(arguments)?;
-            if output.is_none() { Ok(None) } else { Ok(Some(bytes_of(&output)?.as_bytes().to_vec())) }
+            if output.is_none() { Ok(None) } else { Ok(Some(memory::copied(bytes_of(&output)?.as_bytes())?)) }
         })
     }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use hyperslab_engine::{Axis, Dataset, Error, ErrorKind, Result, Selection};
 use hyperslab_format::Dims;
+use hyperslab_memory as memory;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyRange, PyRangeMethods, PySlice, PyTuple};
@@ -22,7 +23,11 @@ fn axis_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Axis>> {
         return Ok(Some(Axis::stepped(range.start()?.max(0) as u64, range.step()? as i64, object.len()?)));
     }
     let array: PyReadonlyArray1<u64> = object.extract()?;
-    Ok(Some(array.as_slice().map_or_else(|_| Axis::listed(&array.as_array().to_vec()), Axis::listed)))
+    let axis = match array.as_slice() {
+        Ok(coordinates) => Axis::listed(coordinates),
+        Err(_) => Axis::listed(&memory::collect(array.as_array().iter().copied())?),
+    };
+    axis.map(Some).raise()
 }
 
 #[pymethods]

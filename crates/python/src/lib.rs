@@ -27,6 +27,9 @@ mod versions;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: hyperslab_memory::Allocator = hyperslab_memory::Allocator;
+
 #[pymodule]
 mod _native {
     use std::path::PathBuf;
@@ -76,6 +79,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        hyperslab_memory::keep_reserve();
         crate::host::install();
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }

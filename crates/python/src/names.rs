@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use hyperslab_memory as memory;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
@@ -37,9 +38,14 @@ pub fn name_object<'py>(py: Python<'py>, name: &[u8]) -> Bound<'py, PyAny> {
     }
 }
 
+/// About what a name takes in a list.
+const NAME_BYTES: usize = 96;
+
 pub fn name_list<'py, 'a>(
     py: Python<'py>,
     names: impl ExactSizeIterator<Item = &'a [u8]>,
 ) -> PyResult<Bound<'py, PyList>> {
+    // Making the list or a string panics if there is no memory for it.
+    memory::ensure(names.len() * NAME_BYTES)?;
     PyList::new(py, names.map(|name| name_object(py, name)))
 }

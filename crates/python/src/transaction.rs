@@ -105,7 +105,12 @@ impl Commits {
 
         let commit = || if is_outermost { file.commit() } else { Ok(()) };
         let mut result = match is_kept {
-            true => commit().raise(),
+            // A block that raises must not turn up in a later commit.
+            true => (commit().or_else(|error| match error.is_out_of_memory() {
+                true => file.rollback().and_then(|()| commit()).and(Err(error)),
+                false => Err(error),
+            }))
+            .raise(),
             false if !(file.is_open() && file.is_writable()) => Ok(()),
             // The commit only ends the transaction. After a failed write, the error that says so is on its way.
             false => (file.rollback().and_then(|()| commit()).raise())
@@ -143,7 +148,7 @@ impl Handle {
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         Commits::in_turn(py, &self.0, "close", |commits| {
             if !commits.is_in_transaction() {
-                return self.0.close();
+                return self.0.prepare_commit().and_then(|()| self.0.close());
             }
             lock(&commits.nesting).closing.push(self.0.clone());
             Ok(())

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hyperslab_engine::Axis;
+use hyperslab_engine::{Axis, Result};
 
 /// Every `step`th row from `start` up to, but without, `stop`. The step is not zero.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +48,11 @@ pub(crate) enum Part {
 }
 
 impl Part {
-    pub fn axis(&self) -> Axis {
+    pub fn axis(&self) -> Result<Axis> {
         match self {
-            Self::Range(range) => Axis::stepped(range.start, range.step.cast_signed(), range.len() as usize),
+            Self::Range(range) => {
+                Ok(Axis::stepped(range.start, range.step.cast_signed(), range.len() as usize))
+            }
             Self::Rows(rows) => Axis::listed(rows),
         }
     }

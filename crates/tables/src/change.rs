@@ -3,12 +3,16 @@
 use hyperslab_convert::Conversion;
 use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{Axis, Editor, Elements, Result, Selection};
+use hyperslab_memory as memory;
 
 use crate::stream::read_stored;
 use crate::{RowRange, index, is_table, pytables, row_count};
 
 /// How much a removal moves at a time, for each thread.
 const MOVE_BYTES: usize = 4 << 20;
+/// What a removal takes besides, for each row that it lists and in chunks on their way through the filters.
+const LISTED_ROW_BYTES: usize = 40;
+const CHUNKS_A_THREAD: usize = 6;
 
 #[derive(Clone, Copy)]
 pub enum Change<'a> {
@@ -43,7 +47,11 @@ impl Change<'_> {
             pytables::record_row_count(editor, rows)?;
         }
         // New rows without values are about to be written, and are not worth indexing before that.
-        if matches!(self, Self::Resize(_)) { Ok(()) } else { index::after_change(editor) }
+        if matches!(self, Self::Resize(_)) {
+            Ok(())
+        } else {
+            editor.if_memory_allows(|| index::after_change(editor))
+        }
     }
 
     fn make(self, editor: &Editor) -> Result<()> {
@@ -72,6 +80,11 @@ fn remove(editor: &Editor, gone: RowRange) -> Result<()> {
         1 => place + gone.len(),
         step => place + ((place - gone.start) / (step - 1) + 1).min(gone.len()),
     };
+    // Running out of memory halfway would block all commits.
+    let (moved, chunk_bytes) = (window.min(length) as usize, dataset.chunking()?.chunk_bytes() as usize);
+    let row_bytes = size + if gone.step == 1 { 0 } else { LISTED_ROW_BYTES };
+    let busy_chunks = CHUNKS_A_THREAD * settings::threads().min(moved.div_ceil(chunk_rows as usize) + 1);
+    memory::ensure(moved.saturating_mul(row_bytes).saturating_add(chunk_bytes.saturating_mul(busy_chunks)))?;
     editor.indivisibly(|| {
         let mut start = if gone.is_empty() { kept } else { gone.start };
         while start < kept {
@@ -79,7 +92,7 @@ fn remove(editor: &Editor, gone: RowRange) -> Result<()> {
             let (first, last) = (origin(start), origin(end - 1));
             let from = match last - first == end - 1 - start {
                 true => Axis::range(first..last + 1),
-                false => Axis::listed(&(start..end).map(origin).collect::<Vec<_>>()),
+                false => Axis::listed(&(start..end).map(origin).collect::<Vec<_>>())?,
             };
             let reader = editor.reader()?;
             let bytes = read_stored(&reader, &*reader.dataset()?, from)?;

@@ -29,10 +29,10 @@ pub(crate) fn read(reader: &Reader, table: &Dataset, part: &Part, sink: &dyn Sin
     let row_size = table.datatype.size;
     if matches!(table.layout, Layout::Virtual(_)) {
         // A virtual row may arrive more than once, and only the last arrival counts.
-        return sink.take(&Rows::records(&read_stored(reader, table, part.axis())?, row_size), None, 0);
+        return sink.take(&Rows::records(&read_stored(reader, table, part.axis()?)?, row_size), None, 0);
     }
     let is_listed = matches!(part, Part::Rows(_));
-    table.read(reader, &Selection::new([part.axis()])?, &Blocks { sink, row_size, is_listed })
+    table.read(reader, &Selection::new([part.axis()?])?, &Blocks { sink, row_size, is_listed })
 }
 
 /// Some elements of a dataset with one axis, as they are stored.

@@ -6,6 +6,7 @@ use hyperslab_convert::read_string;
 use hyperslab_engine::{Error, Reader, Result};
 use hyperslab_format::message::Padding;
 use hyperslab_format::{Address, Collection, Sequence};
+use hyperslab_memory as memory;
 
 /// Follows strings into the global heap, and remembers the first failure.
 pub(crate) struct TextReader<'a> {
@@ -41,7 +42,6 @@ impl<'a> TextReader<'a> {
         };
         let short = || Error::damaged(format!("a string of {count} bytes is longer than its heap object"));
         let text = collection.object(id.index)?.get(..count as usize).ok_or_else(short)?;
-        bytes.extend_from_slice(read_string(text, Padding::Terminated));
-        Ok(())
+        Ok(memory::extend(bytes, read_string(text, Padding::Terminated))?)
     }
 }

@@ -69,7 +69,7 @@ pub fn read(reader: &Reader, rows: Range<u64>) -> Result<Vec<u8>> {
 }
 
 pub fn write(editor: &Editor, rows: &[u64], bytes: &[u8]) -> Result<()> {
-    write_selection(editor, &Selection::new([Axis::listed(rows)])?, bytes)
+    write_selection(editor, &Selection::new([Axis::listed(rows)?])?, bytes)
 }
 
 /// The little-endian number at `offset` in a row.

@@ -9,6 +9,8 @@
 
 use std::ops::Range;
 
+use hyperslab_memory as memory;
+
 use super::codec::{Codec, Compressor};
 use super::linear_block;
 use super::source::ChunkBytes;
@@ -169,15 +171,17 @@ impl Layout {
             bitshuffle(self.element_size, data, planes);
             match self.compressor {
                 Some(compressor) if !data.is_empty() => {
-                    let failed = || Error::refused(NAME, "the compressor failed");
+                    let failed = || match compressor {
+                        Compressor::Zstd { .. } => memory::exhausted().into(),
+                        _ => Error::refused(NAME, "the compressor failed"),
+                    };
                     let size = compressor.encode(planes, stream, upcoming).ok_or_else(failed)?;
-                    out.extend_from_slice(&(size as u32).to_be_bytes());
-                    out.extend_from_slice(&stream[..size]);
+                    memory::extend(out, &(size as u32).to_be_bytes())?;
+                    memory::extend(out, &stream[..size])?;
                 }
-                _ => out.extend_from_slice(planes),
+                _ => memory::extend(out, planes)?,
             }
-            out.extend_from_slice(leftover);
-            Ok(())
+            Ok(memory::extend(out, leftover)?)
         })
     }
 }
@@ -202,11 +206,12 @@ pub(super) fn index(params: &[u32], stored: &dyn ChunkBytes, len: usize) -> Resu
     let stored = stored.fetch(0..stored.size())?;
     let (layout, start) = Layout::read(params, &stored)?;
     super::expect_len(NAME, layout.len, len)?;
-    let mut bounds = Vec::with_capacity(layout.count().min(stored.len() / SIZE_LEN) + 1);
+    let mut bounds = memory::with_capacity(layout.count().min(stored.len() / SIZE_LEN) + 1)?;
     bounds.push(start);
     for block in 0..layout.count() {
         let block_len = linear_block(block, layout.block_bytes, len).len();
-        bounds.push(layout.stored_block(&stored, bounds[block], block_len)?.end);
+        let end = layout.stored_block(&stored, bounds[block], block_len)?.end;
+        memory::push(&mut bounds, end)?;
     }
     Ok((layout, bounds))
 }

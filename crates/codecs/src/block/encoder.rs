@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use hyperslab_memory as memory;
+
 use super::{bitshuffle, blosc};
 use crate::{Error, Result, id};
 
@@ -60,7 +62,7 @@ impl BlockEncoder {
         if end != Some(self.count()) {
             return Err(Error::refused(NAME, "the runs do not cover every block once"));
         }
-        let sizes: Vec<usize> = runs.iter().flat_map(|run| &run.sizes).copied().collect();
+        let sizes = memory::concat(&runs.iter().map(|run| &run.sizes).collect::<Vec<_>>())?;
         Ok(self.enclose(&sizes)?.map(|[head, tail]| {
             let pieces = [head].into_iter().chain(runs.into_iter().map(|run| run.bytes)).chain([tail]);
             pieces.filter(|piece| !piece.is_empty()).collect()
@@ -72,6 +74,7 @@ impl BlockEncoder {
         let run = self.encode_into(data, 0..self.count(), std::mem::take(out))?;
         *out = run.bytes;
         let Some([head, tail]) = self.enclose(&run.sizes)? else { return Ok(false) };
+        memory::reserve(out, head.len() + tail.len())?;
         out.splice(0..0, head);
         out.extend(tail);
         Ok(true)
@@ -82,18 +85,19 @@ impl BlockEncoder {
             return Err(Error::refused(NAME, "the data or the blocks are not those planned for"));
         }
         bytes.clear();
-        let mut sizes = Vec::with_capacity(blocks.len());
+        let mut sizes = memory::with_capacity(blocks.len())?;
         for block in blocks.clone() {
             let start = bytes.len();
             match &self.format {
                 Format::Unfiltered => {}
                 Format::Bitshuffle(layout) => layout.encode_block(data, block, &mut bytes)?,
-                Format::Blosc(encoder) => encoder.encode_block(data, block, &mut bytes),
+                Format::Blosc(encoder) => encoder.encode_block(data, block, &mut bytes)?,
             }
             sizes.push(bytes.len() - start);
             if block == blocks.start {
                 // If the others are like the first, the buffer never has to move.
-                bytes.reserve((bytes.len() + bytes.len() / 8) * (blocks.len() - 1));
+                let rest = (bytes.len() + bytes.len() / 8) * (blocks.len() - 1);
+                memory::reserve(&mut bytes, rest)?;
             }
         }
         Ok(EncodedRun { first: blocks.start, sizes, bytes })

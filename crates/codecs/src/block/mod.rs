@@ -15,6 +15,8 @@ pub use index::{BlockGrid, BlockIndex};
 pub use source::ChunkBytes;
 pub use transpose::{shuffle, unshuffle};
 
+use hyperslab_memory as memory;
+
 use crate::buffer::claim;
 use crate::{ChunkContext, Error, Result, id};
 
@@ -51,7 +53,7 @@ pub fn encode(id: u16, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result
     }
     // libhdf5 records no size for variable-length strings, and then skips the filter.
     let Some(element_size) = shuffle_size(params) else { return Ok(false) };
-    out.resize(data.len(), 0);
+    memory::resize(out, data.len(), 0)?;
     shuffle(element_size, data, out);
     Ok(true)
 }

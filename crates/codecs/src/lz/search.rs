@@ -2,7 +2,7 @@
 
 use crate::buffer::bytes_at;
 use crate::prefetch::Upcoming;
-use crate::scratch::with_scratch;
+use crate::scratch::with_small_scratch;
 
 const HASH_BITS: u32 = 14;
 
@@ -46,7 +46,7 @@ impl Search {
             (first_bytes(word, self.hashed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HASH_BITS)) as usize
                 & (slots - 1)
         };
-        with_scratch(
+        with_small_scratch(
             2 << HASH_BITS,
             #[inline(always)]
             |table| {

@@ -3,12 +3,16 @@
 
 use ::bzip2::{Action, Compress, Compression, Decompress, Status};
 
+use hyperslab_memory as memory;
+
 use super::{Filter, bad_options};
 use crate::{ChunkContext, Result, buffer};
 
 const NAME: &str = "bzip2";
 /// Asks the library for its default effort on repetitive data.
 const DEFAULT_WORK_FACTOR: u32 = 0;
+/// What the library takes at most. It panics if it cannot have it.
+const ENCODER_BYTES: usize = 8 << 20;
 
 pub(super) struct Bzip2;
 
@@ -25,11 +29,13 @@ impl Filter for Bzip2 {
         let mut decoder = Decompress::new(false);
         match decoder.decompress(stored, out) {
             Ok(Status::StreamEnd) => Ok(decoder.total_out() as usize),
+            Ok(Status::MemNeeded) => Err(memory::exhausted().into()),
             _ => Err(buffer::undecodable(NAME, out)),
         }
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
+        memory::ensure(ENCODER_BYTES)?;
         let mut encoder = Compress::new(level(params)?, DEFAULT_WORK_FACTOR);
         // The worst case that bzip2's manual gives.
         let limit = data.len() + data.len() / 100 + 600;

@@ -6,6 +6,8 @@
 //! u16  sum of the running sums    } in place of 0 unless every word is 0
 //! ```
 
+use hyperslab_memory as memory;
+
 use super::{Filter, bad_options};
 use crate::{ChunkContext, Error, Result, buffer};
 
@@ -26,7 +28,7 @@ impl Filter for Fletcher32 {
 
     fn encode(&self, _: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
         out.clear();
-        out.reserve(data.len() + 4);
+        memory::reserve(out, data.len() + 4)?;
         out.extend_from_slice(data);
         out.extend_from_slice(checksum(data).map(u16::to_le_bytes).as_flattened());
         Ok(true)

@@ -30,7 +30,7 @@ impl Filter for Lzf {
     }
 
     fn encode(&self, _: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
-        Ok(!data.is_empty() && buffer::fill(out, data.len() - 1, |room| shrink(data, room)))
+        Ok(!data.is_empty() && buffer::fill(out, data.len() - 1, |room| shrink(data, room))?)
     }
 
     fn complete_params(&self, options: &[u32], context: &ChunkContext) -> Result<Vec<u32>> {

@@ -2,6 +2,8 @@
 
 use ::zstd::zstd_safe::{compress_bound, find_frame_compressed_size};
 
+use hyperslab_memory as memory;
+
 use super::{Filter, bad_options};
 use crate::{ChunkContext, Result, buffer, libraries};
 
@@ -26,9 +28,12 @@ impl Filter for Zstd {
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
-        buffer::fill_always(NAME, out, compress_bound(data.len()), |room| {
-            libraries::zstd_encode(data, room, level(params))
-        })
+        let encode = |room: &mut [u8]| libraries::zstd_encode(data, room, level(params));
+        if buffer::fill(out, compress_bound(data.len()), encode)? {
+            Ok(true)
+        } else {
+            Err(memory::exhausted().into())
+        }
     }
 
     fn complete_params(&self, options: &[u32], _: &ChunkContext) -> Result<Vec<u32>> {

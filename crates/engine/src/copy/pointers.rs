@@ -2,6 +2,7 @@
 
 use hyperslab_format::message::{Class, Datatype, ReferenceKind};
 use hyperslab_format::{Address, Bytes, HeapId, Region, Sequence, Source};
+use hyperslab_memory as memory;
 
 use super::copier::Copier;
 use crate::runtime::{buffer, host};
@@ -152,6 +153,6 @@ impl Copier<'_> {
         let object = self.heap_object(source, id)?;
         let short =
             || Error::damaged(format!("a variable-length value holds {} of its {size} bytes", object.len()));
-        Ok(object.get(..size).ok_or_else(short)?.to_vec())
+        Ok(memory::copied(object.get(..size).ok_or_else(short)?)?)
     }
 }

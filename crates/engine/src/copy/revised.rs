@@ -8,6 +8,7 @@
 //! Kind 0 is null. With the external flag, the address is in another file.
 
 use hyperslab_format::{Address, HeapId};
+use hyperslab_memory as memory;
 
 use super::copier::Copier;
 use crate::{Error, Reader, Result};
@@ -39,7 +40,7 @@ impl Copier<'_> {
         } else {
             let place = copy.get_mut(HEAP_ID_START..).unwrap_or_default();
             let Some(id) = HeapId::parse(place, widths)? else { return Ok(()) };
-            let mut value = self.heap_object(source, id)?.to_vec();
+            let mut value = memory::copied(self.heap_object(source, id)?)?;
             if !is_external && !self.translate_token(source, &mut value)? {
                 return Ok(());
             }

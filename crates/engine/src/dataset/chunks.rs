@@ -2,6 +2,7 @@
 
 use hyperslab_format::message::{Chunking, Layout};
 use hyperslab_format::{ChunkIndex, ChunkRecord, Dims, Finger};
+use hyperslab_memory as memory;
 
 use super::Dataset;
 use crate::runtime::host;
@@ -132,6 +133,7 @@ impl Dataset {
     pub(crate) fn chunk_positions(&self, view: &View) -> Result<Vec<Dims>> {
         let mut positions = self.own_chunk_positions(view)?;
         if let Some((_, loans)) = self.loans(view)? {
+            memory::reserve(&mut positions, loans.len())?;
             positions.extend(loans.into_keys());
             positions.sort_unstable();
             positions.dedup();
@@ -145,8 +147,7 @@ impl Dataset {
             view.writer().map(|writer| writer.changed_positions(self.address)).unwrap_or_default();
         self.index(view)?.for_each(view, &mut |position, _| {
             host::check_interrupt()?;
-            positions.push(position.into());
-            Ok(())
+            Ok(memory::push(&mut positions, position.into())?)
         })?;
         positions.sort_unstable();
         positions.dedup();
@@ -158,7 +159,7 @@ impl Dataset {
         let build = || {
             let mut table = Vec::new();
             self.for_each_chunk(view, |position, record| {
-                self.stored(position, record).map(|chunk| table.push(chunk))
+                Ok(memory::push(&mut table, self.stored(position, record)?)?)
             })?;
             Ok(Box::new(table))
         };

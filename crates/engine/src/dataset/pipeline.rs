@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use hyperslab_codecs::block::BlockEncoder;
 use hyperslab_codecs::{block, id, stream};
 use hyperslab_format::message::{Datatype, Filter};
+use hyperslab_memory as memory;
 
 use crate::error::quoted;
 use crate::runtime::buffer::Scratch;
@@ -111,7 +112,7 @@ impl<'a> Pipeline<'a> {
         let (mut parts, mut mask) = (vec![Cow::Borrowed(data)], 0);
         for (bit, filter) in self.filters.iter().enumerate() {
             if parts.len() != 1 {
-                parts = vec![Cow::Owned(parts.concat())];
+                parts = vec![Cow::Owned(memory::concat(&parts)?)];
             }
             match self.apply(filter, &parts[0])? {
                 Some(output) => parts = output.into_iter().map(Cow::Owned).collect(),

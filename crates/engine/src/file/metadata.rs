@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use hyperslab_format::{Address, Bytes, Collection};
+use hyperslab_memory as memory;
 
 use crate::Result;
-use crate::runtime::{Guarded, Lru, buffer};
+use crate::runtime::{Guarded, Lru};
 
 const PAGE: usize = 4096;
 /// Larger structures are read past the cache, which they would only flush.
 const LARGEST_PAGED: usize = 4 * PAGE;
-const LARGEST_UNCHECKED: usize = 1 << 20;
 /// What remembering one passed checksum is counted as, in bytes.
 const VERIFIED_WEIGHT: usize = 256;
 
@@ -111,10 +111,8 @@ impl MetadataCache {
 /// `size` new bytes, filled by `fill`.
 #[inline]
 pub(super) fn read_uncached(size: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Bytes> {
-    if size > LARGEST_UNCHECKED {
-        // Allocating an `Arc` cannot fail gently, so find out first whether there is room.
-        drop(buffer::zeroed(size)?);
-    }
+    // Allocating an `Arc` cannot fail gently, so find out first whether there is room.
+    memory::ensure(size)?;
     let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, size).collect();
     fill(Arc::make_mut(&mut bytes))?;
     Ok(bytes.into())

@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
-use crate::{Error, ErrorKind, Result};
+use hyperslab_memory as memory;
+
+use crate::Result;
 
 /// How much scratch space a thread keeps between uses.
 const KEPT_BYTES: usize = 96 << 20;
@@ -15,8 +17,7 @@ thread_local! {
 
 /// Zeros, whose pages are not touched until they are used.
 pub fn zeroed(size: usize) -> Result<Vec<u8>> {
-    bytemuck::allocation::try_zeroed_vec(size)
-        .map_err(|()| Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {size} bytes")))
+    Ok(memory::zeroed(size)?)
 }
 
 /// Bytes with arbitrary contents: a spare of just this size if there is one, whose pages exist already.

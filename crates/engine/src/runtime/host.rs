@@ -6,6 +6,7 @@ use std::thread::LocalKey;
 use std::time::{Duration, Instant};
 
 use hyperslab_format::message::{Datatype, Filter};
+use hyperslab_memory as memory;
 
 use crate::Result;
 
@@ -96,11 +97,12 @@ pub fn reattached<T>(work: impl FnOnce() -> T) -> T {
     with(&ROLE, Role::Attached, work)
 }
 
-/// Fails if the user has asked to stop. It is cheap enough to call for every chunk.
+/// Fails if the user has asked to stop, or memory has run out. It is cheap enough to call for every chunk.
 pub fn check_interrupt() -> Result<()> {
     let Some(host) = HOST.get().filter(|_| ROLE.get() != Role::Worker && INTERRUPTIBLE.get()) else {
         return Ok(());
     };
+    memory::check()?;
     let now = Instant::now();
     if LAST_CHECK.get().is_some_and(|last| now - last < INTERRUPT_INTERVAL) {
         return Ok(());

@@ -3,6 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use hyperslab_memory as memory;
+
+use crate::Result;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Numbers {
     Stepped { first: u64, step: i64 },
@@ -55,32 +59,42 @@ impl Axis {
     }
 
     /// Coordinates in any order, with repeats.
-    pub fn listed(coordinates: &[u64]) -> Self {
+    pub fn listed(coordinates: &[u64]) -> Result<Self> {
         if coordinates.is_sorted() {
+            memory::ensure(size_of_val(coordinates))?;
             let list = Numbers::Listed(coordinates.into());
-            return Self { len: coordinates.len(), coordinates: list, places: Numbers::COUNTING, stride: 0 };
+            return Ok(Self {
+                len: coordinates.len(),
+                coordinates: list,
+                places: Numbers::COUNTING,
+                stride: 0,
+            });
         }
+        let numbered = coordinates.iter().enumerate().map(|(place, &at)| (at, place as u64));
         let place_bits = usize::BITS - coordinates.len().leading_zeros();
         if coordinates.iter().any(|coordinate| coordinate.leading_zeros() < place_bits) {
-            let mut pairs: Vec<(u64, u64)> = coordinates.iter().copied().zip(0..).collect();
+            let mut pairs = memory::collect(numbered)?;
             pairs.sort_unstable();
             return Self::paired(pairs.into_iter(), 0);
         }
         // Sorting single words is about twice as fast as sorting pairs.
-        let mut words: Vec<u64> =
-            coordinates.iter().zip(0..).map(|(at, place)| at << place_bits | place).collect();
+        let mut words = memory::collect(numbered.map(|(at, place)| at << place_bits | place))?;
         words.sort_unstable();
         Self::paired(words.iter().map(|word| (word >> place_bits, word & ((1 << place_bits) - 1))), 0)
     }
 
     /// Rising coordinates with their places.
-    pub(crate) fn paired(pairs: impl ExactSizeIterator<Item = (u64, u64)> + Clone, stride: usize) -> Self {
-        Self {
+    pub(crate) fn paired(
+        pairs: impl ExactSizeIterator<Item = (u64, u64)> + Clone,
+        stride: usize,
+    ) -> Result<Self> {
+        memory::ensure(pairs.len() * size_of::<(u64, u64)>())?;
+        Ok(Self {
             len: pairs.len(),
             coordinates: Numbers::Listed(pairs.clone().map(|(coordinate, _)| coordinate).collect()),
             places: Numbers::Listed(pairs.map(|(_, place)| place).collect()),
             stride,
-        }
+        })
     }
 
     pub fn len(&self) -> usize {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hyperslab_format::Dims;
+use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
 use super::{Axis, Numbers};
@@ -70,6 +71,7 @@ impl Selection {
         }
         order.insert(position, None);
         let len = coordinates.len() / indexed.len();
+        memory::ensure(size_of_val(coordinates))?;
         let points = Points {
             axes: indexed,
             coordinates: coordinates.into(),
@@ -176,6 +178,16 @@ impl Selection {
         let points_fit = self.points.iter().all(|points| {
             points.coordinates.iter().zip(points.axes.iter().cycle()).all(|(&at, &axis)| at < shape[axis])
         });
-        if axes_fit && points_fit || self.count() == 0 { Ok(()) } else { Err(outside()) }
+        if axes_fit && points_fit || self.count() == 0 { self.check_memory() } else { Err(outside()) }
+    }
+
+    /// Fails unless there is room to cut the lists along a grid, which cannot fail by itself.
+    #[inline]
+    fn check_memory(&self) -> Result<()> {
+        const COORDINATE_BYTES: usize = 24;
+        const POINT_BYTES: usize = 48;
+        let listed = self.axes.iter().filter(|axis| matches!(axis.coordinates, Numbers::Listed(_)));
+        let points = self.points.as_ref().map_or(0, |points| points.len * POINT_BYTES);
+        Ok(memory::ensure(points + listed.map(|axis| axis.len * COORDINATE_BYTES).sum::<usize>())?)
     }
 }

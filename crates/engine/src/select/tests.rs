@@ -15,7 +15,8 @@ fn axis() -> impl Strategy<Value = (u64, u64, Vec<u64>, Axis)> {
                 (Axis::stepped(first, step, coordinates.len()), coordinates)
             },
         );
-        let listed = prop::collection::vec(0..extent, 1..8).prop_map(|list| (Axis::listed(&list), list));
+        let listed =
+            prop::collection::vec(0..extent, 1..8).prop_map(|list| (Axis::listed(&list).unwrap(), list));
         (1..=extent + 1, prop_oneof![stepped, listed])
             .prop_map(move |(chunk, (axis, list))| (extent, chunk, list, axis))
     })

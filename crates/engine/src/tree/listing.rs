@@ -2,6 +2,9 @@
 
 use hyperslab_format::Address;
 use hyperslab_format::message::{Link, LinkTarget};
+use hyperslab_memory as memory;
+
+use crate::Result;
 
 struct Entry {
     name_end: usize,
@@ -18,20 +21,19 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub(super) fn new(links: &[Link], tracks_order: bool) -> Self {
-        let mut names = Vec::new();
+    pub(super) fn new(links: &[Link], tracks_order: bool) -> Result<Self> {
+        let mut names = memory::with_capacity(links.iter().map(|link| link.name.len()).sum())?;
         let entry = |link: &Link| {
             names.extend_from_slice(&link.name);
             let address = if let LinkTarget::Hard(address) = link.target { Some(address) } else { None };
             Entry { name_end: names.len(), address }
         };
-        let entries = links.iter().map(entry).collect();
-        let creation_order = tracks_order.then(|| {
-            let mut numbers: Vec<usize> = (0..links.len()).collect();
-            numbers.sort_by_key(|&number| links[number].creation_order);
-            numbers
-        });
-        Self { names, entries, creation_order }
+        let entries = memory::collect(links.iter().map(entry))?;
+        let mut creation_order = tracks_order.then(|| memory::collect(0..links.len())).transpose()?;
+        if let Some(numbers) = &mut creation_order {
+            numbers.sort_unstable_by_key(|&number| (links[number].creation_order, number));
+        }
+        Ok(Self { names, entries, creation_order })
     }
 
     fn get(&self, number: usize) -> (&[u8], Option<Address>) {

@@ -58,7 +58,7 @@ impl Object {
     pub fn listing(&self, view: &View) -> Result<&Listing> {
         self.listing.get_or_try_init(|| {
             let links = self.links(view)?;
-            Ok(Box::new(Listing::new(&links.list(view)?, links.tracks_order())))
+            Ok(Box::new(Listing::new(&links.list(view)?, links.tracks_order())?))
         })
     }
 

@@ -3,6 +3,7 @@
 use hyperslab_convert::Conversion;
 use hyperslab_format::message::{Attribute, Dataspace, Datatype};
 use hyperslab_format::{Attributes, NewAttribute};
+use hyperslab_memory as memory;
 
 use super::delete::skip_damage;
 use super::{Editor, Elements, StoredType};
@@ -59,7 +60,8 @@ impl Editor<'_> {
             }
             let datatype = Datatype::parse(&attribute.datatype(self.view)?)?;
             let space = attribute.dataspace(self.view)?;
-            let mut bytes = attribute.value(space.count().saturating_mul(datatype.size as u64))?.to_vec();
+            let mut bytes =
+                memory::copied(&attribute.value(space.count().saturating_mul(datatype.size as u64))?)?;
             self.unshare(&datatype, &mut bytes)?;
             let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes: &bytes };
             self.set_attribute(attribute.name(), &datatype.into(), &space, Some(elements))?;
@@ -95,6 +97,6 @@ impl View {
         }
         let value =
             attribute.value(attribute.dataspace(self)?.count().saturating_mul(datatype.size as u64))?;
-        Ok(Some((datatype, value.to_vec())))
+        Ok(Some((datatype, memory::copied(&value)?)))
     }
 }

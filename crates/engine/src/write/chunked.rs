@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use hyperslab_format::Dims;
+use hyperslab_memory as memory;
 
 use super::changed::{Changed, ChangedChunks};
 use super::placing::Batch;
@@ -94,7 +95,7 @@ impl Editor<'_> {
             && (0..count).all(|number| is_waiting(write.plan.get(number).0))
         {
             (0..count).for_each(|number| write.change(changed, number, None));
-            return host::uninterrupted(|| view.store(changed.due()));
+            return self.store_due();
         }
 
         // A filter that is not ours may refuse or be missing, which must show now and not at the commit.
@@ -125,13 +126,17 @@ impl Editor<'_> {
                     self.writer.note_proven(&dataset.filters);
                 }
             }
-            lock(&waiting).push((number, new));
-            Ok(())
+            Ok(memory::push(&mut lock(&waiting), (number, new))?)
         })?;
         view.enter(placed)?;
         std::mem::take(&mut *lock(&waiting))
             .into_iter()
             .for_each(|(number, new)| write.change(changed, number, new));
-        host::uninterrupted(|| view.store(changed.due()))
+        self.store_due()
+    }
+
+    fn store_due(&self) -> Result<()> {
+        self.writer.note_step();
+        self.if_memory_allows(|| host::uninterrupted(|| self.view.store(self.writer.changed.due())))
     }
 }

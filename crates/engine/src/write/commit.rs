@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::{Address, HeaderOptions, ObjectHeader, Superblock};
 
 use crate::runtime::{host, lock};
-use crate::{Error, Result, View};
+use crate::{Error, File, Result, View};
 
 /// Makes a blank file's root group, which always lands at the same address.
 pub(crate) fn create_root(view: &View) -> Result<Address> {
@@ -78,6 +78,29 @@ pub(crate) fn rollback(view: &View) -> Result<()> {
         writer.indivisibly(|| create_root(view))?;
     }
     Ok(())
+}
+
+impl File {
+    /// Does the part of a commit that takes memory, and fails only for want of it. Unlike a close that fails, this
+    /// keeps the changes for another try.
+    pub fn prepare_commit(&self) -> Result<()> {
+        let store = |view: &View| {
+            let writer = view.changing()?;
+            if writer.changed.is_empty() {
+                return Ok(());
+            }
+            writer.check_whole()?;
+            let orphans: foldhash::HashSet<Address> = writer.lifetimes().orphans.iter().copied().collect();
+            host::detached(|| {
+                host::uninterrupted(|| view.store_changed(|address| !orphans.contains(&address)))
+            })
+        };
+        match self.change(store) {
+            Err(error) if error.is_out_of_memory() => Err(error.at(&self.name(), None)),
+            // The commit meets any other failure again, and reports it.
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The last commit of a file that is being closed.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_format::{Address, HeapId, ObjectHeader};
+use hyperslab_memory as memory;
 
 use super::Writer;
 use crate::{Node, Object, Reader, Result, View};
@@ -24,6 +25,7 @@ impl<'a> Editor<'a> {
     pub(crate) fn begin(node: &'a Node, view: &'a View) -> Result<Self> {
         let writer = view.changing()?;
         writer.check_whole()?;
+        memory::check_leniently()?;
         node.reader(view)?;
         writer.edits.fetch_add(1, Relaxed);
         view.delete_unused_orphans(ORPHANS_PER_EDIT)?;
@@ -48,6 +50,14 @@ impl<'a> Editor<'a> {
     /// Runs several changes that must not be committed in part.
     pub fn indivisibly<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<T> {
         self.writer.indivisibly(steps)
+    }
+
+    /// Runs `upkeep`, which follows a change that is complete and can as well follow the next.
+    pub fn if_memory_allows(&self, upkeep: impl FnOnce() -> Result<()>) -> Result<()> {
+        match upkeep() {
+            Err(error) if error.is_out_of_memory() && self.writer.check_whole().is_ok() => Ok(()),
+            result => result,
+        }
     }
 
     /// Stores one variable-length value or region.

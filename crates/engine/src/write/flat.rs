@@ -5,6 +5,7 @@ use std::io::ErrorKind as IoKind;
 
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, MessageKind};
+use hyperslab_memory as memory;
 use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::{Editor, Elements};
@@ -154,6 +155,8 @@ impl Editor<'_> {
                 return host::uninterrupted(|| write(&files, &nest, elements));
             }
             Layout::Contiguous { address: Some(address), .. } => {
+                // One element can be larger than a window, and stopping halfway would block all commits.
+                memory::ensure(dataset.datatype.size.saturating_mul(2))?;
                 return self.indivisibly(|| {
                     self.writer.note_step();
                     write(&Contiguous(view, *address), &nest, elements)

@@ -9,6 +9,7 @@ use std::ops::Range;
 use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::{Class, Datatype, ReferenceKind};
 use hyperslab_format::{Address, GlobalHeapWriter, HeapId, Sequence};
+use hyperslab_memory as memory;
 
 use crate::runtime::lock;
 use crate::{Result, View};
@@ -63,7 +64,7 @@ impl View {
         let widths = self.widths();
         for_each_pointer(datatype, elements, &mut |part, bytes| {
             let copy = |id: HeapId, item: Option<&Datatype>| {
-                let mut value = self.own_collection(id.collection)?.object(id.index)?.to_vec();
+                let mut value = memory::copied(self.own_collection(id.collection)?.object(id.index)?)?;
                 item.map_or(Ok(()), |item| self.unshare(item, &mut value))?;
                 self.store_in_heap(&value)
             };

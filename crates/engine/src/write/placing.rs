@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Mutex;
 
 use hyperslab_format::{Address, ChunkRecord};
+use hyperslab_memory as memory;
 
 use super::changed::ChunkKey;
 use crate::runtime::{host, lock, pool};
@@ -62,7 +63,8 @@ impl Batch<'_> {
         for run in
             parts.chunk_by(|a, b| a.len().min(b.len()) < SMALL_PART && a.len().max(b.len()) < 16 * SMALL_PART)
         {
-            let joined = if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(run.concat()) };
+            let joined =
+                if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(memory::concat(run)?) };
             self.view.write_raw(at, &joined)?;
             at = at.plus(joined.len() as u64);
         }
@@ -74,8 +76,10 @@ impl Batch<'_> {
         if size == 0 || u32::try_from(size).is_err() {
             return Err(Error::invalid(format!("a stored chunk cannot have {size} bytes")));
         }
+        let mut placed = lock(self.placed);
+        memory::reserve(&mut placed, 1)?;
         let address = self.view.reserve_chunk(size as u64)?;
-        lock(self.placed).push((key, ChunkRecord { address, size: size as u64, filter_mask }));
+        placed.push((key, ChunkRecord { address, size: size as u64, filter_mask }));
         Ok(address)
     }
 
@@ -83,6 +87,7 @@ impl Batch<'_> {
         // Each chunk gets space of its own, so that small holes are used. The lock keeps them side by side.
         let mut writes: Vec<(Address, std::ops::Range<usize>)> = Vec::new();
         let mut placed = lock(self.placed);
+        memory::reserve(&mut placed, self.small.len())?;
         for (key, record) in self.small {
             let address = self.view.reserve_chunk(record.size)?;
             placed.push((key, ChunkRecord { address, ..record }));

@@ -1,5 +1,7 @@
 //! Changing a dataset's shape.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Dims, MessageKind};
 
@@ -34,20 +36,20 @@ impl Editor<'_> {
         self.settle_loans(&dataset, shape)?;
         let dataset = self.editable(self.reader()?.dataset()?)?;
         let dataset = self.complete_short_chunks(dataset, shape)?;
-        let space = Dataspace { shape: shape.into(), ..dataset.space.clone() };
-        let set_shape = || {
-            let message = space.encode(self.view.widths());
-            self.view.update(self.address(), |header| {
-                Ok(header.replace(self.view, MessageKind::DATASPACE, &message)?)
-            })
-        };
         if shape.iter().zip(dataset.shape()).all(|(new, old)| new >= old) {
-            return set_shape();
+            return self.set_shape(&dataset, shape);
         }
-        self.shrink(&dataset, shape, set_shape)
+        self.shrink(&dataset, shape)
     }
 
-    fn shrink(&self, dataset: &Dataset, shape: &[u64], set_shape: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn set_shape(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
+        let message = Dataspace { shape: shape.into(), ..dataset.space.clone() }.encode(self.view.widths());
+        self.view.update(self.address(), |header| {
+            Ok(header.replace(self.view, MessageKind::DATASPACE, &message)?)
+        })
+    }
+
+    fn shrink(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
         let (view, chunking) = (self.view, dataset.chunking()?);
         let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
         let (mut lost, mut cut) = (Vec::new(), Vec::new());
@@ -66,7 +68,7 @@ impl Editor<'_> {
         self.indivisibly(|| {
             self.discard_chunks(lost)?;
             view.enter(placed)?;
-            set_shape()
+            self.set_shape(dataset, shape)
         })
     }
 
@@ -112,11 +114,18 @@ impl Editor<'_> {
             (0..old.len()).map(|at| Axis::range(if at == axis { old[at] } else { 0 }..shape[at])),
         )?;
         self.resize(&shape)?;
+        let steps = self.writer.structure_writes.load(Relaxed);
         self.write(&added, elements).inspect_err(|_| {
+            // Then no chunk has to be cut, for which there may be no memory.
+            let is_unwritten = self.writer.structure_writes.load(Relaxed) == steps;
             // If even this fails, the write's error is the one to tell, and nothing more is committed.
             drop(self.indivisibly(|| {
                 self.writer.note_step();
-                self.resize(&old)
+                if is_unwritten {
+                    self.set_shape(&*self.reader()?.dataset()?, &old)
+                } else {
+                    self.resize(&old)
+                }
             }));
         })
     }

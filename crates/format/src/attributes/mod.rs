@@ -2,6 +2,8 @@
 
 mod edit;
 
+use hyperslab_memory as memory;
+
 use crate::dense::{Contents, Dense, Entry};
 use crate::message::{Attribute, DenseInfo};
 use crate::source::WalkBudget;
@@ -81,8 +83,9 @@ impl Attributes {
     pub fn list(&self, source: &dyn Source) -> Result<Vec<Attribute>> {
         let mut all = match &self.store {
             Store::Compact(attributes) => attributes.clone(),
-            Store::Dense(dense) => dense.list(source)?.into_iter().map(attribute).collect::<Result<_>>()?,
+            Store::Dense(dense) => memory::try_collect(dense.list(source)?.into_iter().map(attribute))?,
         };
+        memory::ensure(size_of_val(&all[..]))?;
         if self.tracks_order {
             all.sort_by_key(|attribute| attribute.creation_order);
         } else {

@@ -15,6 +15,8 @@ mod tests;
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use hyperslab_memory as memory;
+
 use crate::btree::BTree2;
 use crate::checksum::lookup3;
 use crate::cursor::little_endian;
@@ -153,8 +155,9 @@ impl Dense {
 
     pub fn list(&self, source: &dyn Source) -> Result<Vec<Entry>> {
         let (mut entries, mut pass) = (Vec::new(), HeapPass::new(source));
-        self.names
-            .for_each(source, &mut |record| self.entry(&mut pass, record).map(|entry| entries.push(entry)))?;
+        self.names.for_each(source, &mut |record| {
+            Ok(memory::push(&mut entries, self.entry(&mut pass, record)?)?)
+        })?;
         Ok(entries)
     }
 

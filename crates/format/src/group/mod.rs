@@ -6,6 +6,8 @@ mod symbol_table_edit;
 
 use symbol_table::SymbolTable;
 
+use hyperslab_memory as memory;
+
 use crate::dense::{Contents, Dense, Entry};
 use crate::message::{DenseInfo, Link};
 use crate::{MessageKind, ObjectHeader, Result, Source, VisitExtent};
@@ -91,7 +93,7 @@ impl Links {
             Store::SymbolTable(table) => table.list(source)?,
             Store::Compact(links) => links.clone(),
             Store::Dense(dense) => {
-                dense.list(source)?.iter().map(|entry| link(source, entry)).collect::<Result<_>>()?
+                memory::try_collect(dense.list(source)?.iter().map(|entry| link(source, entry)))?
             }
         };
         links.sort_unstable_by(|a, b| a.name[..].cmp(&b.name));

@@ -8,6 +8,8 @@
 
 use std::cmp::Ordering;
 
+use hyperslab_memory as memory;
+
 use crate::btree::{BTree1, Finger, TreeKind, search};
 use crate::cursor::{Cursor, little_endian};
 use crate::heap::LocalHeap;
@@ -122,8 +124,7 @@ impl SymbolTable {
             let link = self.link(source, entry)?;
             let path = if let LinkTarget::Soft(path) = &link.target { path.len() } else { 0 };
             names.spend(self.tree.root, (link.name.len() + path) as u64)?;
-            links.push(link);
-            Ok(())
+            Ok(memory::push(&mut links, link)?)
         })?;
         Ok(links)
     }

@@ -1,5 +1,7 @@
 //! Adding objects to the global heap, and removing them.
 
+use hyperslab_memory as memory;
+
 use super::global::prefix_size;
 use super::{Collection, HeapId};
 use crate::encoder::Encoder;
@@ -57,6 +59,8 @@ impl Filling {
 impl GlobalHeapWriter {
     pub fn insert(&mut self, sink: &dyn Sink, bytes: &[u8]) -> Result<HeapId> {
         let prefix = prefix_size(sink.superblock().widths) as u64;
+        // The encoder's buffer may double for the last few bytes.
+        memory::ensure(bytes.len().saturating_mul(2))?;
         let needed = prefix + bytes.len().next_multiple_of(8) as u64;
         match &mut self.filling {
             Some(filling) if filling.used + needed <= filling.size && filling.last_index < u16::MAX => {

@@ -6,6 +6,8 @@
 //! ```
 //! Version 1 has no flags, and pads the name, the type and the space to multiples of 8 bytes.
 
+use hyperslab_memory as memory;
+
 use super::Dataspace;
 use crate::cursor::{Cursor, until_nul};
 use crate::encoder::{Encoder, check_c_string};
@@ -44,6 +46,8 @@ impl NewAttribute<'_> {
         check_c_string(self.name)?;
         self.dataspace.check_fits(widths)?;
         let dataspace = self.dataspace.encode(widths);
+        // The message and its way into a heap take a copy each, and a buffer may double.
+        memory::ensure(self.value.len().saturating_mul(3))?;
         let mut out = Encoder::new(widths);
         out.u8(3).u8(if self.shared_type { SHARED_TYPE } else { 0 });
         for (part, size) in

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
+use hyperslab_memory as memory;
+
 use super::object_extents;
 use super::references::ReferenceFinder;
 use crate::message::{Datatype, Layout, LinkTarget};
@@ -73,7 +75,7 @@ impl Used {
         let end = address.plus(size).0;
         match self.extents.last_mut() {
             Some(last) if last.end == address.0 => last.end = end,
-            _ => self.extents.push(address.0..end),
+            _ => memory::push(&mut self.extents, address.0..end)?,
         }
         Ok(())
     }

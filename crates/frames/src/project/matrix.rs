@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use bytemuck::cast_slice;
 use hyperslab_engine::{Error, Result};
+use hyperslab_memory as memory;
 
 use crate::simd::Real;
 use crate::{TILE, tasks};
@@ -52,6 +53,8 @@ impl<R: Real> Columns<'_, R> {
     pub(super) fn bands(&self, used: impl Fn(usize) -> bool + Sync) -> Result<Vec<Band<R>>> {
         self.check()?;
         let pixels = self.pixels();
+        // An entry has a weight, an offset and at most a slot, and its bin is sorted meanwhile.
+        memory::ensure(self.rows.len().saturating_mul(size_of::<R>() + 10))?;
         let band = |index: usize| Ok(Band::new(self, index * BAND..pixels.min((index + 1) * BAND), &used));
         let mut bands = tasks::map(pixels.div_ceil(BAND), band)?;
         bands.retain(|band| !band.tiles.is_empty());

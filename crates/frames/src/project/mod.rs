@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use hyperslab_engine::runtime::buffer::Scratch;
 use hyperslab_engine::{Error, HeldBytes as Frame, Result};
+use hyperslab_memory as memory;
 use kernel::{Pass, Product, Totals, ValidProduct, Variance, WholeNormalisation};
 use matrix::Band;
 pub use matrix::Columns;
@@ -81,7 +82,7 @@ impl<R: Real> Projection<R> {
             let has_dark = dark.as_ref().is_none_or(|dark| dark[pixel].is_finite());
             has_dark && normalisation[pixel].is_finite() && normalisation[pixel] != R::ZERO
         })?;
-        let mut whole = vec![0.0; bins];
+        let mut whole = memory::zeroed(bins)?;
         for band in &bands {
             for (tile, pieces) in band.tiles() {
                 let step = WholeNormalisation {
@@ -118,6 +119,7 @@ impl<R: Real> Projection<R> {
         stack.for_each_round(slots * 3 * size_of::<f64>(), |round, frames| {
             let (batches, bands) = (frames.chunks(LANES).collect::<Vec<_>>(), self.bands.len());
             let variance = sigma.is_some();
+            memory::ensure(batches.len() * slots * 3 * size_of::<Totals>())?;
             let sums = tasks::map(batches.len() * bands, |task| {
                 let first = round.start + task / bands * LANES;
                 self.multiply(

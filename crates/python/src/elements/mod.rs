@@ -23,6 +23,7 @@ use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
+pub use raw::new_bytes;
 pub use read::ReadOptions;
 pub use reference::{Reference, RegionReference};
 pub use stored::{libhdf5_size, stored_type};

@@ -7,8 +7,9 @@ use hyperslab_format::message::{Class, Datatype, Padding, ReferenceKind};
 use hyperslab_format::{Address, Collection, Error, HeapId, Region, Sequence, StoredSelection};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::PyString;
 
+use super::raw::new_bytes;
 use super::target::Target;
 use super::{Heap, Reference, RegionReference, check_pointer_size};
 use crate::errors::is_damage;
@@ -43,6 +44,7 @@ impl<'a, 'py> Objects<'a, 'py> {
             if index % SIGNAL_INTERVAL == SIGNAL_INTERVAL - 1 {
                 self.py.check_signals()?;
             }
+            hyperslab_memory::check()?;
             for (slot, items) in conversion.slots().iter().zip(&target.sequences) {
                 slot.place.try_each(
                     index * datatype.size,
@@ -169,8 +171,8 @@ fn contents<'a>(heap: &dyn Heap, collection: &'a Collection, id: HeapId, size: u
 #[inline]
 fn string<'py>(py: Python<'py>, text: &[u8], as_str: bool) -> PyResult<Bound<'py, PyAny>> {
     match as_str.then(|| str::from_utf8(text)) {
-        None => Ok(PyBytes::new(py, text).into_any()),
-        Some(Ok(text)) => Ok(PyString::new(py, text).into_any()),
-        Some(Err(_)) => PyBytes::new(py, text).call_method1("decode", ("utf-8", "surrogateescape")),
+        None => Ok(new_bytes(py, text)?.into_any()),
+        Some(Ok(text)) => Ok(PyString::from_bytes(py, text.as_bytes())?.into_any()),
+        Some(Err(_)) => new_bytes(py, text)?.call_method1("decode", ("utf-8", "surrogateescape")),
     }
 }

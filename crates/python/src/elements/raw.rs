@@ -10,6 +10,7 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::ffi;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use smallvec::SmallVec;
 
 use super::Dtype;
@@ -150,6 +151,16 @@ pub fn shallow_copy<'py>(dtype: &Dtype<'py>) -> PyResult<Dtype<'py>> {
     unsafe {
         let copy = PY_ARRAY_API.PyArray_DescrNew(py, dtype.as_dtype_ptr());
         Ok(Bound::from_owned_ptr_or_err(py, copy.cast())?.cast_into_unchecked())
+    }
+}
+
+/// A copy of bytes whose size comes from data. `PyBytes::new` panics if there is no memory for them.
+#[inline]
+pub fn new_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    // SAFETY: the call copies the slice, and returns a new `bytes` or null with an exception set.
+    unsafe {
+        let object = ffi::PyBytes_FromStringAndSize(bytes.as_ptr().cast(), bytes.len().cast_signed());
+        Ok(Bound::from_owned_ptr_or_err(py, object)?.cast_into_unchecked())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use hyperslab_engine::runtime::host;
 use hyperslab_frames::{Columns, Corrections, Real};
+use hyperslab_memory as memory;
 use numpy::{Element, PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
@@ -52,8 +53,9 @@ fn build<R: Real + Element>(
     weights: &Any,
     corrections: Option<(Any, Option<Any>, f64)>,
 ) -> PyResult<hyperslab_frames::Projection<R>> {
-    let copy =
-        |image: Any| -> PyResult<_> { Ok(image.extract::<PyReadonlyArray1<R>>()?.as_slice()?.to_vec()) };
+    let copy = |image: Any| -> PyResult<_> {
+        Ok(memory::copied(image.extract::<PyReadonlyArray1<R>>()?.as_slice()?)?)
+    };
     let corrections = match corrections {
         Some((normalisation, dark, empty)) => Some(Corrections {
             normalisation: copy(normalisation)?,

@@ -2,6 +2,7 @@
 
 use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Error, ErrorKind, Reader, Result, StoredChunk};
+use hyperslab_memory as memory;
 use hyperslab_tables::Change;
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
@@ -34,8 +35,9 @@ impl Node {
 
     fn chunk_table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<u64>>> {
         let (numbers, columns) = (self.inner.read_stored(|reader, dataset| {
-            let mut numbers = Vec::new();
-            for StoredChunk { start, record } in dataset.chunk_table(reader.view)? {
+            let (table, columns) = (dataset.chunk_table(reader.view)?, dataset.shape().len() + 3);
+            let mut numbers = memory::with_capacity(table.len() * columns)?;
+            for StoredChunk { start, record } in table {
                 numbers.extend(start);
                 numbers.extend([
                     record.filter_mask.into(),
@@ -43,7 +45,7 @@ impl Node {
                     record.size,
                 ]);
             }
-            Ok((numbers, dataset.shape().len() + 3))
+            Ok((numbers, columns))
         }))
         .raise()?;
         let rows = numbers.len() / columns;

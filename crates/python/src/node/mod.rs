@@ -49,6 +49,7 @@ impl From<hyperslab_engine::Node> for Node {
 impl Node {
     #[inline]
     pub fn reading<T>(&self, work: impl FnMut(&Reader) -> Result<T>) -> PyResult<T> {
+        hyperslab_memory::check_leniently()?;
         self.inner.read(work).raise()
     }
 

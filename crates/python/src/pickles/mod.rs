@@ -5,9 +5,11 @@
 mod input;
 mod texts;
 
+use hyperslab_memory as memory;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
+use crate::elements::new_bytes;
 use input::*;
 
 #[pyclass(module = "hyperslab._native")]
@@ -65,12 +67,12 @@ impl PickleReader {
 
     fn take<'py>(&mut self, py: Python<'py>, count: u64) -> PyResult<Bound<'py, PyBytes>> {
         let mut input = Input { data: self.data.as_bytes(py), position: &mut self.position };
-        Ok(PyBytes::new(py, input.take(usize::try_from(count).unwrap_or(usize::MAX))?))
+        new_bytes(py, input.take(usize::try_from(count).unwrap_or(usize::MAX))?)
     }
 
     fn line<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let mut input = Input { data: self.data.as_bytes(py), position: &mut self.position };
-        Ok(PyBytes::new(py, input.line()?))
+        new_bytes(py, input.line()?)
     }
 }
 
@@ -78,7 +80,7 @@ impl PickleReader {
 fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
     PyString::from_bytes(py, bytes)
         .map(Bound::into_any)
-        .or_else(|_| PyBytes::new(py, bytes).call_method1("decode", ("utf-8", "surrogatepass")))
+        .or_else(|_| new_bytes(py, bytes)?.call_method1("decode", ("utf-8", "surrogatepass")))
 }
 
 struct Memo {
@@ -94,6 +96,8 @@ impl Memo {
             return Err(bad("a memo slot is out of range"));
         }
         if slot >= self.slots.len() {
+            let more = slot + 1 - self.slots.len();
+            memory::reserve(&mut self.slots, more)?;
             self.slots.resize_with(slot + 1, || None);
         }
         self.filled += usize::from(self.slots[slot].replace(value.unbind()).is_none());

@@ -1,9 +1,11 @@
 //! A pickled column of text, as Arrow's buffers. Making a Python string of each row takes several times as long.
 
+use hyperslab_memory as memory;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::input::*;
+use crate::elements::new_bytes;
 
 /// What follows the elements of an array that is the whole pickle: TUPLE, MEMOIZE, BUILD and STOP.
 const TAIL: &[u8] = b"t\x94b.";
@@ -20,6 +22,7 @@ pub fn read<'a>(input: &mut Input<'a, '_>, list_slot: usize) -> Option<Vec<Optio
     let remembered = |memo: &[usize], slot: usize| memo.get(slot.checked_sub(list_slot + 1)?).copied();
     (input.array().ok()? == [MEMOIZE]).then_some(())?;
     while &input.data[*input.position..] != TAIL {
+        memory::reserve(&mut texts, 1).and(memory::reserve(&mut memo, 1)).ok()?;
         let waiting = texts.len() - appended;
         match input.array::<1>().ok()?[0] {
             SHORT_BINUNICODE => texts.push(Some(str::from_utf8(input.counted::<1>().ok()?).ok()?)),
@@ -39,8 +42,8 @@ pub fn read<'a>(input: &mut Input<'a, '_>, list_slot: usize) -> Option<Vec<Optio
 }
 
 pub fn pack<'py>(py: Python<'py>, texts: &[Option<&str>]) -> PyResult<Buffers<'py>> {
-    let mut present = vec![0_u8; texts.len().div_ceil(8)];
-    let mut offsets = Vec::with_capacity(texts.len() + 1);
+    let mut present = memory::zeroed::<u8>(texts.len().div_ceil(8))?;
+    let mut offsets = memory::with_capacity(texts.len() + 1)?;
     let mut total = 0_usize;
     for (row, text) in texts.iter().enumerate() {
         present[row / 8] |= u8::from(text.is_some()) << (row % 8);
@@ -56,5 +59,5 @@ pub fn pack<'py>(py: Python<'py>, texts: &[Option<&str>]) -> PyResult<Buffers<'p
         }
         Ok(())
     })?;
-    Ok((texts.len(), PyBytes::new(py, &present), PyBytes::new(py, bytemuck::cast_slice(&offsets)), utf8))
+    Ok((texts.len(), new_bytes(py, &present)?, new_bytes(py, bytemuck::cast_slice(&offsets))?, utf8))
 }

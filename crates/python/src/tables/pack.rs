@@ -26,7 +26,11 @@ pub fn pack_records<'py>(
             put(field.kind, &value, &mut record[field.bytes.clone()])?;
         }
     }
-    Some(PyByteArray::new(rows.py(), &bytes))
+    let fill = |copy: &mut [u8]| {
+        copy.copy_from_slice(&bytes);
+        Ok(())
+    };
+    PyByteArray::new_with(rows.py(), bytes.len(), fill).ok()
 }
 
 fn fields(dtype: &Bound<'_, PyArrayDescr>) -> Option<Vec<Field>> {

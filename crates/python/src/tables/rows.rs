@@ -74,7 +74,7 @@ fn plain_rows(key: &Bound<'_, PyAny>, length: u64) -> Option<Axis> {
     }
     let numbers = key.extract::<PyReadonlyArray1<i64>>().ok()?;
     let rows: &[u64] = bytemuck::try_cast_slice(numbers.as_slice().ok()?).ok()?;
-    (!rows.is_empty() && rows.iter().all(|&row| row < length)).then(|| Axis::listed(rows))
+    (!rows.is_empty() && rows.iter().all(|&row| row < length)).then(|| Axis::listed(rows).ok()).flatten()
 }
 
 #[pyfunction]

@@ -7,6 +7,7 @@ use hyperslab_condition::{Column, Rows};
 use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
 use hyperslab_format::message::Datatype;
+use hyperslab_memory as memory;
 
 use super::layout::{BLOCK_ROWS, Key};
 use super::sort::in_lanes;
@@ -65,8 +66,10 @@ impl<K: Key> Keys<'_, K> {
 
     fn read(&self, dataset: &Dataset, rows: Range<u64>) -> Result<Vec<K>> {
         let range = RowRange { start: rows.start, stop: rows.end, step: 1 };
-        let collector =
-            Collector { source: self, keys: Mutex::new(vec![K::default(); range.len() as usize]) };
+        let collector = Collector {
+            source: self,
+            keys: Mutex::new(memory::collect(std::iter::repeat_n(K::default(), range.len() as usize))?),
+        };
         stream::read(self.table, dataset, &Part::Range(range), &collector)?;
         Ok(std::mem::take(&mut lock(&collector.keys)))
     }

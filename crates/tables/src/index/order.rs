@@ -6,6 +6,7 @@ use hyperslab_condition::Column;
 use hyperslab_engine::runtime::settings;
 use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Reader, Result};
+use hyperslab_memory as memory;
 
 use super::catalog::catalog;
 use super::column::{self, Keys};
@@ -87,7 +88,8 @@ impl Order {
 
     /// The next `most` rows, or all that are left.
     pub fn take(&mut self, table: &Reader, most: u64) -> Result<Vec<u64>> {
-        let (mut taken, most) = (Vec::new(), most.min(self.wanted.count) as usize);
+        let most = most.min(self.wanted.count) as usize;
+        let mut taken = memory::with_capacity(most)?;
         loop {
             let Positions { skip, step, .. } = self.wanted;
             let (rest, before) = (self.rows.get(skip as usize..).unwrap_or_default(), taken.len());
@@ -119,7 +121,7 @@ impl Order {
         if from_end {
             parts.iter_mut().for_each(|rows| rows.reverse());
         }
-        (self.passed, self.rows) = (self.passed + wave, Arc::new(parts.concat()));
+        (self.passed, self.rows) = (self.passed + wave, Arc::new(memory::concat(&parts)?));
         Ok(())
     }
 }

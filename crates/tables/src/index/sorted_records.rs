@@ -9,6 +9,7 @@ use hyperslab_condition::Column;
 use hyperslab_engine::runtime::buffer::zeroed;
 use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Axis, Reader, Result};
+use hyperslab_memory as memory;
 
 use super::column::{self, Keys};
 use super::layout::{Entry, Key};
@@ -71,7 +72,7 @@ impl SortedRecords {
         let wanted = self.stretches.iter().zip(starts).zip(&self.given);
         let parts = wanted.map(|((held, start), &end)| held.read(start..end)).collect::<Result<Vec<_>>>()?;
         let mut parts: Vec<_> = parts.iter().map(|part| part.chunks_exact(size)).collect();
-        let mut records = Vec::with_capacity(origins.len() * size);
+        let mut records = memory::with_capacity(origins.len() * size)?;
         origins
             .into_iter()
             .filter_map(|stretch| parts[stretch].next())

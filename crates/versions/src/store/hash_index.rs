@@ -8,6 +8,7 @@
 use hyperslab_convert::integer;
 use hyperslab_engine::{Editor, Error, Node, Reader, Result};
 use hyperslab_format::message::ByteOrder;
+use hyperslab_memory as memory;
 
 use super::digest::Hash;
 use super::hash_table::Row;
@@ -44,7 +45,7 @@ impl HashIndex {
 
     /// Makes the index at `path` for a whole table, half full.
     pub fn create(editor: &Editor, path: &[u8], table: &[Row]) -> Result<()> {
-        let mut entries = vec![[0; 8]; 2 * table.len()];
+        let mut entries = memory::zeroed::<[u8; 8]>(2 * table.len())?;
         for (row, slot) in table.iter().zip(0..).filter(|(row, _)| row.is_known()) {
             let mut at = (number_at(&row.hash, 0) % entries.len() as u64) as usize;
             while entries[at] != [0; 8] {

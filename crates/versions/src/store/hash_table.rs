@@ -10,6 +10,7 @@ use std::ops::Range;
 use hyperslab_convert::integer;
 use hyperslab_engine::{Editor, Error, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Class, Datatype};
+use hyperslab_memory as memory;
 
 use super::digest::Hash;
 use crate::attributes::{self, int64};
@@ -58,13 +59,13 @@ impl Row {
     }
 }
 
-fn encode(rows: &[Row]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(rows.len() * ROW_BYTES);
+fn encode(rows: &[Row]) -> Result<Vec<u8>> {
+    let mut bytes = memory::with_capacity(rows.len() * ROW_BYTES)?;
     for row in rows {
         bytes.extend(row.hash);
         bytes.extend([row.start, row.end].map(u64::to_le_bytes).as_flattened());
     }
-    bytes
+    Ok(bytes)
 }
 
 fn row_type() -> Datatype {
@@ -81,7 +82,7 @@ fn misfit() -> Error {
 
 /// Makes the table at `path`, in place of any that is there.
 pub fn create(editor: &Editor, path: &[u8], rows: &[Row]) -> Result<Node> {
-    let table = rows::replace(editor, path, row_type(), &encode(rows))?;
+    let table = rows::replace(editor, path, row_type(), &encode(rows)?)?;
     editor.beside(&table, |table| attributes::set_integer(table, COUNT, rows.len() as i64))?;
     Ok(table)
 }
@@ -96,7 +97,7 @@ pub fn len(table: &Reader) -> Result<u64> {
 }
 
 pub fn read(table: &Reader, range: Range<u64>) -> Result<Vec<Row>> {
-    Ok(rows::read(table, range)?.as_chunks().0.iter().map(Row::parse).collect())
+    Ok(memory::collect(rows::read(table, range)?.as_chunks().0.iter().map(Row::parse))?)
 }
 
 /// A row for each of `slots`, in whatever order the table has them.
@@ -106,8 +107,9 @@ pub fn read_by_slot(table: &Reader, slots: u64, slot_rows: u64) -> Result<Vec<Ro
     if slots > count.saturating_add(table.view.source().end().0 / 8) {
         return Err(misfit());
     }
-    let mut by_slot: Vec<Row> =
-        (0..slots).map(|slot| Row::new(UNKNOWN, slot * slot_rows, slot_rows)).collect();
+    let mut by_slot: Vec<Row> = memory::collect(
+        (0..slots as usize).map(|slot| Row::new(UNKNOWN, slot as u64 * slot_rows, slot_rows)),
+    )?;
     for row in read(table, 0..count)? {
         if let Some(place) = row.slot(slot_rows).and_then(|slot| by_slot.get_mut(slot as usize)) {
             *place = row;
@@ -119,6 +121,6 @@ pub fn read_by_slot(table: &Reader, slots: u64, slot_rows: u64) -> Result<Vec<Ro
 /// Gives the table `len` rows, and `slots` new ones.
 pub fn write(table: &Editor, len: u64, slots: &[u64], rows: &[Row]) -> Result<()> {
     table.resize(&[len])?;
-    rows::write(table, slots, &encode(rows))?;
+    rows::write(table, slots, &encode(rows)?)?;
     attributes::set_integer(table, COUNT, len as i64)
 }

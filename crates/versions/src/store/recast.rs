@@ -3,6 +3,7 @@
 use hyperslab_convert::{Conversion, Loss};
 use hyperslab_engine::runtime::buffer;
 use hyperslab_engine::{Dataset, Error, Result};
+use hyperslab_memory as memory;
 
 use super::fill_element;
 
@@ -30,7 +31,7 @@ impl Recast {
         }
         // The new type need not be able to hold the old fill value.
         let is_fill = |element: &mut [u8]| (*element == self.from_fill).then(|| element.fill(0)).is_some();
-        let fills: Vec<bool> = bytes.chunks_exact_mut(self.from_fill.len()).map(is_fill).collect();
+        let fills = memory::collect(bytes.chunks_exact_mut(self.from_fill.len()).map(is_fill))?;
         self.conversion.check(&bytes)?;
         let mut converted = buffer::zeroed(fills.len().saturating_mul(self.fill.len()))?;
         self.conversion.apply(&bytes, &mut converted);

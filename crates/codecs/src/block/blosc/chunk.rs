@@ -10,6 +10,8 @@
 
 use std::ops::Range;
 
+use hyperslab_memory as memory;
+
 use super::compressed::Compressed;
 use super::header::{EXTENDED_LEN, Header};
 use super::{NAME, cut_short};
@@ -55,7 +57,7 @@ impl Chunk {
             0 if header.is_copied() => return Err(Error::damaged(NAME, "a copied chunk's sizes disagree")),
             0 => Body::Compressed(Compressed::read(source, start, &header, item_size)?),
             REPEATED if stored_len > header_len && len.is_multiple_of(stored_len - header_len) => {
-                Body::Repeated(source.fetch(start + header_len..start + stored_len)?.into_owned())
+                Body::Repeated(memory::copied(&source.fetch(start + header_len..start + stored_len)?)?)
             }
             special => Self::special(special, len, header.element_size)?.body,
         };

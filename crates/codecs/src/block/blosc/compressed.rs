@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::slice;
 
+use hyperslab_memory as memory;
+
 use super::filters::Pipeline;
 use super::header::{EXTENDED_LEN, Header};
 use super::streams::StreamDecoder;
@@ -51,7 +53,7 @@ impl Compressed {
                 return Err(Error::unsupported(NAME, format!("a dictionary for {codec:?}")));
             }
             let size = bytes_at(&take(4)?, 0).ok_or_else(cut_short)?;
-            dictionary = take(u32::from_le_bytes(size) as usize)?.into_owned();
+            dictionary = memory::copied(&take(u32::from_le_bytes(size) as usize)?)?;
         }
         let blocks = block_ranges(&table, at as u32..header.stored_len as u32)?;
         let decoder = StreamDecoder { codec, dictionary, allows_runs: header.header_len == EXTENDED_LEN };
@@ -95,11 +97,11 @@ impl Compressed {
 /// A block ends where the next one in the file starts.
 fn block_ranges(table: &[u8], area: Range<u32>) -> Result<Vec<Range<u32>>> {
     let starts = table.as_chunks().0.iter().map(|start| u32::from_le_bytes(*start));
-    let mut blocks: Vec<_> = starts.map(|start| start..area.end).collect();
+    let mut blocks = memory::collect(starts.map(|start| start..area.end))?;
     if let Some(stray) = blocks.iter().find(|block| !area.contains(&block.start)) {
         return Err(Error::damaged(NAME, format!("a block starts at {}, outside {area:?}", stray.start)));
     }
-    let mut order: Vec<usize> = (0..blocks.len()).collect();
+    let mut order = memory::collect(0..blocks.len())?;
     order.sort_unstable_by_key(|&block| blocks[block].start);
     for pair in order.windows(2) {
         blocks[pair[0]].end = blocks[pair[1]].start;

@@ -1,5 +1,7 @@
 //! Writing a Blosc chunk, bare or in a Blosc2 frame.
 
+use hyperslab_memory as memory;
+
 use super::filters::{Filter, Shuffle};
 use super::frame::{self, Envelope};
 use super::header::{self, BLOSC_VERSION, BLOSC2_VERSION, EXTENDED_LEN, SHORT_LEN};
@@ -86,7 +88,7 @@ impl Encoder {
     }
 
     /// Appends one block of the chunk `data` to `out`.
-    pub(in crate::block) fn encode_block(&self, data: &[u8], block: usize, out: &mut Vec<u8>) {
+    pub(in crate::block) fn encode_block(&self, data: &[u8], block: usize, out: &mut Vec<u8>) -> Result<()> {
         let Some(tiling) = &self.tiling else {
             return self.filter(&data[linear_block(block, self.block_bytes, self.len)], out);
         };
@@ -98,28 +100,28 @@ impl Encoder {
                     Some(region) => region.gather(data, tile),
                     None => tile.fill(0),
                 }
-                self.filter(tile, out);
+                self.filter(tile, out)
             }),
         }
     }
 
-    fn filter(&self, block: &[u8], out: &mut Vec<u8>) {
+    fn filter(&self, block: &[u8], out: &mut Vec<u8>) -> Result<()> {
         match self.shuffle {
-            _ if self.copied => out.extend_from_slice(block),
+            _ if self.copied => Ok(memory::extend(out, block)?),
             None | Some(Shuffle::Bytes { element_size: 1 }) => self.compress(block, out),
             Some(shuffle) => with_scratch(block.len(), |shuffled| {
                 shuffle.apply(block, shuffled);
-                self.compress(shuffled, out);
+                self.compress(shuffled, out)
             }),
         }
     }
 
-    fn compress(&self, block: &[u8], out: &mut Vec<u8>) {
+    fn compress(&self, block: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let stream_len =
             if block.len() == self.block_bytes { block.len() / self.streams } else { block.len() };
-        for stream in block.chunks(stream_len) {
-            streams::encode(self.settings.compressor, self.framed, stream, out);
-        }
+        block
+            .chunks(stream_len)
+            .try_for_each(|stream| streams::encode(self.settings.compressor, self.framed, stream, out))
     }
 
     /// What goes before and after blocks of these sizes, or `None` to store the chunk without the filter.
@@ -135,6 +137,7 @@ impl Encoder {
             return Err(Error::refused(self.settings.name, "the chunk grows to more than 2 GiB"));
         }
         let mut head = self.chunk_header(stored_len);
+        memory::reserve(&mut head, table_len)?;
         let mut start = header_len + table_len;
         for size in &sizes[..table_len / 4] {
             head.extend((start as u32).to_le_bytes());
@@ -154,7 +157,7 @@ impl Encoder {
             filters: self.filters(),
             tiling: self.tiling.as_ref(),
         };
-        Ok(Some([[envelope.header(tail.len()), head].concat(), tail]))
+        Ok(Some([memory::concat(&[envelope.header(tail.len()), head])?, tail]))
     }
 
     fn filters(&self) -> [u8; 6] {

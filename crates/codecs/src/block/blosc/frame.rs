@@ -11,6 +11,8 @@
 //! ```
 //! Metalayers are an array of 3: the size of the index, the index (name to offset), and the values.
 
+use hyperslab_memory as memory;
+
 use super::FRAME_NAME as NAME;
 use super::chunk::Chunk;
 use super::msgpack::{self, ARRAY, ARRAY16, BIN32, I16, I32, I64, MAP16, Reader, STR, U16, U32, U64};
@@ -89,7 +91,7 @@ impl Frame {
         if table.len != 8 * count {
             return Err(Error::damaged(NAME, format!("{} bytes of offsets for {count} chunks", table.len)));
         }
-        let mut offsets = vec![[0; 8]; count];
+        let mut offsets = memory::zeroed::<[u8; 8]>(count)?;
         table.decode(&tail, offsets.as_flattened_mut())?;
 
         let mut unclaimed = self.chunks_stored_len;
@@ -115,7 +117,7 @@ impl Frame {
             unclaimed -= chunk.stored_len;
             Ok(chunk)
         };
-        offsets.into_iter().enumerate().map(read_chunk).collect()
+        memory::try_collect(offsets.into_iter().enumerate().map(read_chunk))
     }
 
     fn count_chunks(&self) -> Result<usize> {

@@ -10,6 +10,8 @@
 
 use std::ops::Range;
 
+use hyperslab_memory as memory;
+
 use super::{NAME, cut_short};
 use crate::block::codec::{Codec, Compressor};
 use crate::prefetch::Upcoming;
@@ -66,18 +68,24 @@ impl StreamDecoder {
 }
 
 /// Appends `data`, which is not empty, as one stream.
-pub(super) fn encode(compressor: Compressor, allows_runs: bool, data: &[u8], out: &mut Vec<u8>) {
+pub(super) fn encode(
+    compressor: Compressor,
+    allows_runs: bool,
+    data: &[u8],
+    out: &mut Vec<u8>,
+) -> Result<()> {
     if allows_runs && data[1..] == data[..data.len() - 1] {
+        memory::reserve(out, 5)?;
         out.extend_from_slice(&(-i32::from(data[0])).to_le_bytes());
         out.extend((data[0] != 0).then_some(RUN_TOKEN));
-        return;
+        return Ok(());
     }
     with_scratch(Compressor::bound(data.len()), |room| {
         let stream = match compressor.encode(data, room, Upcoming::default()) {
             Some(size) if size < data.len() => &room[..size],
             _ => data,
         };
-        out.extend_from_slice(&(stream.len() as u32).to_le_bytes());
-        out.extend_from_slice(stream);
-    });
+        memory::extend(out, &(stream.len() as u32).to_le_bytes())?;
+        Ok(memory::extend(out, stream)?)
+    })
 }

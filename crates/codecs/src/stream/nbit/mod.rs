@@ -11,6 +11,8 @@
 mod layout;
 
 use self::layout::{Field, Layout};
+use hyperslab_memory as memory;
+
 use super::bits::{BitReader, BitWriter};
 use super::word::{self, with_word_size};
 use super::{Filter, element_count};
@@ -43,13 +45,14 @@ impl Chunk {
     }
 
     /// Whether `data` has a bit set that packing would lose.
-    fn has_stray_bits(&self, data: &[u8]) -> bool {
+    fn has_stray_bits(&self, data: &[u8]) -> Result<bool> {
         // A few elements at a time make a loop long enough for vectors.
         let span = data.len().min(self.element_size * 256usize.div_ceil(self.element_size));
-        let mut kept = vec![0; span];
-        unpack(&self.layout, &mut BitReader::new(&vec![0xff; span]), &mut kept);
-        data.chunks(span.max(1))
-            .any(|part| part.iter().zip(&kept).fold(0, |stray, (byte, kept)| stray | byte & !kept) != 0)
+        let (ones, mut kept) = (memory::collect(std::iter::repeat_n(0xff, span))?, memory::zeroed(span)?);
+        unpack(&self.layout, &mut BitReader::new(&ones), &mut kept);
+        Ok(data
+            .chunks(span.max(1))
+            .any(|part| part.iter().zip(&kept).fold(0, |stray, (byte, kept)| stray | byte & !kept) != 0))
     }
 }
 
@@ -64,12 +67,9 @@ impl Filter for Nbit {
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
-        let Some(chunk) = Chunk::parse(params)? else {
-            data.clone_into(out);
-            return Ok(true);
-        };
+        let Some(chunk) = Chunk::parse(params)? else { return buffer::keep(data, out) };
         // An earlier filter may have changed the size, or moved values into what looks like padding.
-        if chunk.size != data.len() as u64 || chunk.has_stray_bits(data) {
+        if chunk.size != data.len() as u64 || chunk.has_stray_bits(data)? {
             return Ok(false);
         }
         buffer::fill_always(NAME, out, data.len() + 1, |room| {

@@ -14,6 +14,8 @@ mod integer;
 mod params;
 
 use self::params::{Method, Params};
+use hyperslab_memory as memory;
+
 use super::Filter;
 use super::bits::{BitReader, BitWriter};
 use super::word::{self, with_word_size};
@@ -71,13 +73,14 @@ impl Filter for ScaleOffset {
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
         let params = Params::parse(params)?;
         if params.stores_as_is() {
-            data.clone_into(out);
-            return Ok(true);
+            return buffer::keep(data, out);
         }
         if data.len() as u64 != params.chunk_size() {
             let cause = format!("it is set up for {} bytes, not {}", params.chunk_size(), data.len());
             return Err(Error::refused(NAME, cause));
         }
+        out.clear();
+        memory::reserve(out, HEADER_SIZE + data.len() + 1)?;
         // A chunk that needs every bit skips the filter. libhdf5 would write it with codes as wide as the
         // elements, which is longer, and which its own releases 1.14.4 and 1.14.6 refuse to read.
         Ok(match params.method {
@@ -127,11 +130,10 @@ fn code_bits(params: &Params, largest: u64) -> Option<u32> {
     (bits < params.element_bits()).then_some(bits)
 }
 
-/// Replaces the contents of `out` with a chunk of these codes.
+/// Fills `out`, which is empty and has room, with a chunk of these codes.
 #[inline(always)]
 fn pack(header: Header, codes: impl ExactSizeIterator<Item = u64>, out: &mut Vec<u8>) {
     let size = codes.len() as u64 * u64::from(header.bits) / 8 + 1;
-    out.clear();
     out.extend(header.bits.to_le_bytes());
     out.push(8);
     out.extend(header.minimum.to_le_bytes());

@@ -63,7 +63,7 @@ impl Filter for Szip {
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
         let params = Params::parse(params)?;
-        Ok(buffer::fill(out, data.len(), |room| shrink(&params, data, room)))
+        buffer::fill(out, data.len(), |room| shrink(&params, data, room))
     }
 
     fn complete_params(&self, options: &[u32], context: &ChunkContext) -> Result<Vec<u32>> {

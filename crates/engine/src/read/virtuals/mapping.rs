@@ -82,8 +82,9 @@ impl Mapping {
             }
         }
         route::route(selection, &self.target, &pattern, &mut |part| {
-            if part.check(source.shape()).is_ok() {
-                return visit(part);
+            match part.check(source.shape()) {
+                Err(error) if !error.is_out_of_memory() => {}
+                fits => return fits.and_then(|()| visit(part)),
             }
             if !strict {
                 return visit(&part.clipped(source.shape()));

@@ -1,6 +1,7 @@
 //! A stored selection as a numbering of elements, in both directions.
 
 use hyperslab_format::{Dims, Slab, StoredSelection, UNLIMITED};
+use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
 use crate::{Error, Result};
@@ -58,8 +59,7 @@ impl Line {
     /// The union of ranges given by their first and last coordinates.
     fn of_ranges(mut ranges: Vec<(u64, u64)>) -> Result<Self> {
         ranges.sort_unstable();
-        let (mut stretches, mut len, mut end) = (Vec::new(), 0_u64, 0);
-        stretches.try_reserve_exact(ranges.len() + 1).map_err(std::io::Error::from)?;
+        let (mut stretches, mut len, mut end) = (memory::with_capacity(ranges.len() + 1)?, 0_u64, 0);
         for (first, last) in ranges {
             Self::of_range(first, last)?;
             if first > end || stretches.is_empty() {
@@ -174,8 +174,9 @@ impl Pattern {
     /// Old files list every block even of a regular selection, so a product is recognised first.
     fn of_blocks(rank: usize, corners: &[u64]) -> Result<Self> {
         let blocks = || corners.chunks_exact(2 * rank).map(|block| block.split_at(rank));
-        let line =
-            |axis: usize| Line::of_ranges(blocks().map(|(first, last)| (first[axis], last[axis])).collect());
+        let line = |axis: usize| {
+            Line::of_ranges(memory::collect(blocks().map(|(first, last)| (first[axis], last[axis])))?)
+        };
         let product = Self::Product((0..rank).map(line).collect::<Result<_>>()?);
         let volume = |(first, last): (&[u64], &[u64])| {
             first
@@ -194,8 +195,7 @@ impl Pattern {
         if count > MAX_ROWS as u64 {
             return Err(too_many_rows());
         }
-        let mut rows = Vec::new();
-        rows.try_reserve_exact(count as usize).map_err(std::io::Error::from)?;
+        let mut rows = memory::with_capacity(count as usize)?;
         for (first, last) in blocks() {
             let extents: Dims =
                 first.iter().zip(last).take(rank - 1).map(|(first, last)| last - first + 1).collect();

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use hyperslab_format::Dims;
+use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
 use super::pattern::{Line, Pattern, unravel};
@@ -34,23 +35,23 @@ fn is_indexed(selection: &Selection, axis: usize) -> bool {
 }
 
 /// The coordinates numbered `indexes` that lie on `target`, moved to their counterparts on `source`.
-fn translate(axis: &Axis, indexes: &Range<usize>, target: &Line, source: &Line) -> Axis {
+fn translate(axis: &Axis, indexes: &Range<usize>, target: &Line, source: &Line) -> Result<Axis> {
     if let (Numbers::Stepped { step, .. }, Numbers::Stepped { step: place_step, .. }, Some(from), Some(to)) =
         (&axis.coordinates, &axis.places, target.unbroken_start(), source.unbroken_start())
     {
         let first = (axis.coordinates.get(indexes.start) - from).saturating_add(to);
         let places = Numbers::Stepped { first: axis.places.get(indexes.start), step: *place_step };
-        return Axis {
+        return Ok(Axis {
             len: indexes.len(),
             coordinates: Numbers::Stepped { first, step: *step },
             places,
             stride: axis.stride,
-        };
+        });
     }
     let pair = |index| {
         Some((source.coordinate(target.number(axis.coordinates.get(index))?), axis.places.get(index)))
     };
-    let pairs: Vec<_> = indexes.clone().filter_map(pair).collect();
+    let pairs = memory::try_collect(indexes.clone().filter_map(pair).map(Result::Ok))?;
     Axis::paired(pairs.iter().copied(), axis.stride)
 }
 
@@ -78,7 +79,7 @@ pub(super) fn route(
         match (line, source_leading.checked_sub(1).map(|at| &source.lines()[at])) {
             (Some(line), Some(partner)) if line.len() == partner.len() => {
                 (leading, source_leading) = (leading - 1, source_leading - 1);
-                axes[source_leading] = translate(&selection.axes[leading], &indexes[leading], line, partner);
+                axes[source_leading] = translate(&selection.axes[leading], &indexes[leading], line, partner)?;
             }
             (_, Some(partner)) if partner.len() == 1 => {
                 source_leading -= 1;

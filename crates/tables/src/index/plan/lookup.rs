@@ -5,10 +5,11 @@ use std::cell::OnceCell;
 use hyperslab_condition::Intervals;
 use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Reader, Result};
+use hyperslab_memory as memory;
 
 use super::costs::Size;
 use crate::RowRange;
-use crate::index::layout::{BLOCK_ROWS, Block, Key, Kind};
+use crate::index::layout::{BLOCK_ROWS, Block, Key, Kind, PAGE_ENTRIES};
 use crate::index::sort::{Source, in_lanes};
 use crate::index::stored::Index;
 
@@ -144,7 +145,10 @@ impl<K: Key> Lookup for Probe<'_, K> {
 
     fn by_entries(&self, table: &Reader) -> Result<RowSet> {
         let gather = |all: &mut Vec<u64>, _, rows: &[u64]| all.extend_from_slice(rows);
-        let mut rows = self.visit(table, &self.located(table)?.pages, gather)?.concat();
+        let pages = &self.located(table)?.pages;
+        // Each row is gathered in a list that may double, joined, and made a range.
+        memory::ensure(pages.len().saturating_mul(PAGE_ENTRIES * 5 * size_of::<u64>()))?;
+        let mut rows = self.visit(table, pages, gather)?.concat();
         rows.sort_unstable();
         Ok(rows.into_iter().map(|row| row..row.saturating_add(1)).collect())
     }

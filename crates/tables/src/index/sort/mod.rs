@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_engine::Result;
 use hyperslab_engine::runtime::{host, pool, settings};
 use hyperslab_engine::watch::RowSet;
+use hyperslab_memory as memory;
 
 pub(super) use merge::{Merge, Source, Store};
 pub(super) use spill::{Held, Spill};
@@ -36,6 +37,7 @@ pub(super) fn in_lanes<T: Send>(
     task: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let lanes = (WORKING_BYTES / task_bytes.max(1)).clamp(1, settings::threads()).min(count);
+    memory::ensure(lanes.saturating_mul(task_bytes))?;
     let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(count)));
     let lane = |_| {
         for number in
@@ -89,7 +91,7 @@ impl<'a, K: Key> Sort<'a, K> {
         let tasks = tasks(self.rows, self.stretch_rows)?;
         let sorted = in_lanes(tasks.len(), self.task_bytes, |task| {
             let mut seen = T::default();
-            let mut entries = Vec::with_capacity(self.stretch_rows.min(self.rows.count()) as usize);
+            let mut entries = memory::with_capacity(self.stretch_rows.min(self.rows.count()) as usize)?;
             self.keys.visit(&tasks[task], &mut |first, keys| {
                 see_block(&mut seen, first, keys);
                 for rows in self.rows.within(first..first + keys.len() as u64) {
@@ -98,6 +100,7 @@ impl<'a, K: Key> Sort<'a, K> {
                 }
             })?;
             // The rows ascend, so a stable sort need not look at them.
+            memory::ensure(size_of_val(&entries[..]))?;
             entries.sort_by(|a, b| a.0.cmp(&b.0));
             see_entries(&mut seen, &entries)?;
             let Pages { directory, bytes } = Pages::encode(&entries);

@@ -278,6 +278,7 @@ class Transaction:
     """A `with` block that Ctrl-C cannot leave open.
 
     `inner` runs inside it, and gives its value. After an exception it commits only if `is_harmless()`.
+    With `is_exclusive`, other threads wait for its end, so a failure undoes nothing of theirs.
     """
 
     def __new__(
@@ -285,6 +286,7 @@ class Transaction:
         handle: Handle,
         inner: AbstractContextManager[Any] | None = None,
         is_harmless: Callable[[], bool] | None = None,
+        is_exclusive: bool = False,
     ) -> Self: ...
     def __enter__(self) -> Any: ...
     def __exit__(self, kind: object, failure: object, traceback: object, /) -> None: ...

@@ -118,6 +118,26 @@ def test_two_calls_act_as_one_after_the_other(race):
     assert step > 1
 
 
+def test_a_flush_waits_for_a_change_to_the_history():
+    def delete(f):
+        with hs.VersionedHDF5File(f).stage_version("v"):
+            pass
+        is_staged.set()
+        hs.delete_versions(f, "v")
+
+    def write_and_flush(f):
+        f["mine"] = 1
+        return f.flush() if is_staged.is_set() else None
+
+    with ThreadPoolExecutor(1) as pool:
+        for step in itertools.count():
+            is_staged = threading.Event()
+            if (found := overtaken(pool, delete, write_and_flush, step)) is None:
+                break
+            assert found[:2] == (None, None)
+            assert "mine" in found[2]
+
+
 def stream(*batches):
     """An Arrow stream. A function among the batches runs in another thread, which the stream waits for."""
     pa = package("pyarrow")

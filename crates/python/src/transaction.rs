@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use hyperslab_engine::{File, Result};
+use hyperslab_engine::{File, FileLock, Result};
 use hyperslab_storage::Process;
 use pyo3::exceptions::{PyOSError, PyRuntimeError};
 use pyo3::intern;
@@ -40,6 +40,8 @@ struct Nesting {
     is_spoiled: bool,
     /// The handles to close at the end.
     closing: Vec<Arc<File>>,
+    /// Held by a transaction that runs none of the user's code. To other threads, that is one call like any other.
+    exclusive: Option<FileLock>,
 }
 
 impl Commits {
@@ -58,6 +60,11 @@ impl Commits {
         lock(&self.nesting).depth > 0
     }
 
+    fn is_in_users_transaction(&self) -> bool {
+        let nesting = lock(&self.nesting);
+        nesting.depth > 0 && nesting.exclusive.is_none()
+    }
+
     /// Runs `work` outside any transaction or inside this thread's, and refuses to `verb` in another's.
     fn in_turn(
         py: Python<'_>,
@@ -70,7 +77,7 @@ impl Commits {
         }
         file.check_unlocked().raise()?;
         let commits = Self::of(file);
-        if !commits.turn.take(py, || Ok(!commits.is_in_transaction()))? {
+        if !commits.turn.take(py, || Ok(!commits.is_in_users_transaction()))? {
             let name = file.name();
             let message =
                 format!("{name}: cannot {verb} the file while another thread's transaction is open");
@@ -81,15 +88,22 @@ impl Commits {
         result.raise()
     }
 
-    fn enter(&self, py: Python<'_>, file: &File) -> PyResult<()> {
+    fn enter(&self, py: Python<'_>, file: &File, is_exclusive: bool) -> PyResult<()> {
         if file.is_writable() {
             file.check_unlocked().raise()?;
         }
         self.turn.take(py, || py.check_signals().map(|()| true))?;
         let is_outermost = !self.is_in_transaction();
-        let begun = if is_outermost && file.is_writable() { file.begin() } else { file.read(|_| Ok(())) };
-        begun.raise().inspect_err(|_| self.turn.give_back(py))?;
+        let begin = || {
+            if !(is_outermost && file.is_writable()) {
+                return file.read(|_| Ok(None));
+            }
+            let exclusive = is_exclusive.then(|| file.lock_exclusive()).transpose()?;
+            file.begin().map(|()| exclusive)
+        };
+        let exclusive = begin().raise().inspect_err(|_| self.turn.give_back(py))?;
         let mut nesting = lock(&self.nesting);
+        nesting.exclusive = nesting.exclusive.take().or(exclusive);
         nesting.depth += 1;
         nesting.is_spoiled &= !is_outermost;
         Ok(())
@@ -101,6 +115,7 @@ impl Commits {
         let (is_outermost, is_kept) = (nesting.depth == 0, has_succeeded && !nesting.is_spoiled);
         nesting.is_spoiled |= !is_kept && file.is_writable();
         let closing = if is_outermost { std::mem::take(&mut nesting.closing) } else { Vec::new() };
+        let exclusive = nesting.exclusive.take_if(|_| is_outermost);
         drop(nesting);
 
         let commit = || if is_outermost { file.commit() } else { Ok(()) };
@@ -120,6 +135,7 @@ impl Commits {
             let message = "The transaction was rolled back, because one nested in it was";
             result = result.and(Err(PyRuntimeError::new_err(message)));
         }
+        drop(exclusive);
         for file in closing {
             result = result.and(file.close().raise());
         }
@@ -161,6 +177,7 @@ pub struct Transaction {
     file: Arc<File>,
     inner: Option<Py<PyAny>>,
     is_harmless: Option<Py<PyAny>>,
+    is_exclusive: bool,
     entered: Mutex<Vec<Arc<Commits>>>,
 }
 
@@ -186,14 +203,19 @@ impl Transaction {
 #[pymethods]
 impl Transaction {
     #[new]
-    #[pyo3(signature = (handle, inner=None, is_harmless=None))]
-    fn new(handle: &Handle, inner: Option<Py<PyAny>>, is_harmless: Option<Py<PyAny>>) -> Self {
-        Self { file: handle.0.clone(), inner, is_harmless, entered: Mutex::default() }
+    #[pyo3(signature = (handle, inner=None, is_harmless=None, is_exclusive=false))]
+    fn new(
+        handle: &Handle,
+        inner: Option<Py<PyAny>>,
+        is_harmless: Option<Py<PyAny>>,
+        is_exclusive: bool,
+    ) -> Self {
+        Self { file: handle.0.clone(), inner, is_harmless, is_exclusive, entered: Mutex::default() }
     }
 
     fn __enter__(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let commits = Commits::of(&self.file);
-        commits.enter(py, &self.file)?;
+        commits.enter(py, &self.file, self.is_exclusive)?;
         lock(&self.entered).push(commits);
         let Some(inner) = &self.inner else { return Ok(py.None()) };
         let value = inner.call_method0(py, intern!(py, "__enter__"));

@@ -159,7 +159,7 @@ class VersionedHDF5File:
             if not is_whole():
                 raise RuntimeError("A change to the history failed halfway, so all was rolled back")
 
-        return Transaction(self.f._handle, watched(), is_whole)
+        return Transaction(self.f._handle, watched(), is_whole, is_exclusive=work is None)
 
     def stage_version(
         self,

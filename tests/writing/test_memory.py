@@ -125,6 +125,14 @@ def sort_a_table(f):
     return lambda g: np.array_equal(g["t"]["x"], np.arange(count)[::-1][1::2])
 
 
+def append_a_table(f):
+    count = 6 * MIB // 8
+    table = f.create_table("t", {"x": [1]}, chunks=(count,), compression="lzf")
+    source = f.create_table("u", {"x": np.arange(3 * count)})
+    assert with_more_and_more_room(lambda: table.append(source), lambda: len(table), step=8 * MIB)[1]
+    return lambda g: np.array_equal(g["t"]["x"], [1, *range(3 * count)])
+
+
 def fill_many_small_chunks(f):
     x, written = f.create_dataset("x", (4000, MIB // 16), "u1", chunks=(1, MIB // 16), compression="lzf"), 0
     with pytest.raises(MemoryError), room(4 * MIB):
@@ -143,6 +151,7 @@ CASES = {f"chunk-{codec}": partial(use_a_large_chunk, codec=codec) for codec in 
         read_until_python_has_taken_all,
         use_long_indexes,
         sort_a_table,
+        append_a_table,
         fill_many_small_chunks,
     )
 }

@@ -14,6 +14,8 @@ from .columns import steps
 from .meanings import Described, check_agreement
 from .rows import Rows, as_slice, as_triple
 
+_CHUNKS_TO_UNDO = 6
+
 
 class Changes(Rows):
     """The methods of `Table` that change rows."""
@@ -98,9 +100,12 @@ class Changes(Rows):
         """Under the lock, the rows past the old length can only be this call's."""
         with self._node.exclusive():
             length = len(self)
+            # If memory runs out, undoing must still be able to rewrite the last chunk. This is never touched.
+            spare = np.empty(_CHUNKS_TO_UNDO * (self.chunks or (0,))[0] * self.dtype.itemsize, np.uint8)
             try:
                 self._append(self._batches_of(source))
             except BaseException:
+                del spare
                 if len(self) > length:
                     self.resize((length,))
                 raise

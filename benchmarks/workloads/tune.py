@@ -100,9 +100,8 @@ def against_sweep(name, array, pattern, folder):
     )
     sweep = {setting: measure(path, array, setting, access) for setting in settings}
     for goal in GOALS:
-        keywords = hs.tune(source, goal=goal, access=pattern if goal == "read" else None)["recommended"][
-            "keywords"
-        ]
+        report = hs.tune(source, goal=goal, access=pattern if goal == "read" else None, plugins=True)
+        keywords = report["recommended"]["keywords"]
         chosen = Setting(keywords.pop("chunks"), Codec(**keywords))
         costs = dict.fromkeys([chosen, *sorted(sweep, key=lambda s: sweep[s][goal])[:LEADERS]], math.inf)
         for _, setting in itertools.product(range(1 if goal == "size" else ROUNDS), costs):

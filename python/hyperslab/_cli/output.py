@@ -122,10 +122,16 @@ def say_findings(label: str, findings: Sequence[dict[str, str]]) -> None:
         say(f"{label} {finding['path']}, {finding['part']}: {finding['cause']}")
 
 
+def gain_in_words(gain: float, goal: str) -> str:
+    better = {"read": "as fast to read", "write": "as fast to write", "size": "smaller"}[goal]
+    return f"{gain:.2f} times {better}" + ("" if gain > 1 else ", so no gain")
+
+
 def say_repack_command(file: str, options: Sequence[str]) -> None:
     """On one line, to be pasted into a POSIX shell."""
     source = os.path.join(os.curdir, file) if file.startswith("-") else shown_name(file)
-    say("  " + " ".join(map(_shell_word, ["hyperslab", "repack", source, "repacked.h5", *options])))
+    target = "repacked-again.h5" if os.path.basename(file) == "repacked.h5" else "repacked.h5"
+    say("  " + " ".join(map(_shell_word, ["hyperslab", "repack", source, target, *options])))
 
 
 def _shell_word(word: str) -> str:

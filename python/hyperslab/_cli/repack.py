@@ -5,7 +5,16 @@ from typing import Any
 import click
 
 from .._tuning.repack import repack as copy
-from .output import byte_count, json_option, progress_bar, say, say_findings, say_json
+from .output import (
+    byte_count,
+    gain_in_words,
+    json_option,
+    progress_bar,
+    say,
+    say_findings,
+    say_json,
+    say_repack_command,
+)
 
 
 def _chunks(context: click.Context, option: click.Parameter, text: str | None) -> list[int | None] | None:
@@ -15,6 +24,16 @@ def _chunks(context: click.Context, option: click.Parameter, text: str | None) -
         )
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a shape such as 100,8,: ") from None
+
+
+def _steering(tuning: dict[str, Any], options: dict[str, Any]) -> list[str]:
+    """The words that were given beside --auto."""
+    pairs = [("--access", pattern) for pattern in tuning.get("access", ())]
+    pairs += [("--only", path) for path in options["only"] or ()]
+    pairs += [("--goal", tuning.get("goal")), ("--sortby", options["sortby"])]
+    return [word for pair in pairs if pair[1] is not None for word in pair] + ["--salvage"] * options[
+        "salvage"
+    ]
 
 
 @click.command()
@@ -31,6 +50,9 @@ def _chunks(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("--auto", is_flag=True, help="Apply the choice of `hyperslab tune` to each dataset.")
 @click.option("--access", multiple=True, metavar="PATTERN", help="With --auto: as for `hyperslab tune`.")
 @click.option("--goal", metavar="GOAL", help="With --auto: read, write or size.")
+@click.option(
+    "--plugins", is_flag=True, help="With --auto: allow codecs that other readers need a plugin for."
+)
 @click.option("--portable", is_flag=True, help="With --auto: keep to the filters that every libhdf5 has.")
 @click.option("--only", multiple=True, metavar="PATH", help="Change only what is here. May be repeated.")
 @click.option("--salvage", is_flag=True, help="Copy what still reads, and list what was lost.")
@@ -49,6 +71,7 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
         "access": list(options.pop("access")),
         "goal": options.pop("goal"),
         "portable": options.pop("portable"),
+        "plugins": options.pop("plugins"),
     }
     tuning = {key: value for key, value in tuning.items() if value}
     if tuning and not auto:
@@ -67,5 +90,9 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
         say_findings("LOST", report["lost"])
         sizes = f"{byte_count(report['source_bytes'])} to {byte_count(report['target_bytes'])}"
         say(f"Wrote {target}: {sizes}; datasets stored anew: {len(report['changed'])}")
+        if report["plugin_gain"] is not None:
+            gain = gain_in_words(report["plugin_gain"], tuning.get("goal", "read"))
+            say(f"With plugins, which not every reader has, {gain}:")
+            say_repack_command(source, ["--auto", "--plugins", *_steering(tuning, options)])
     if report["lost"]:
         raise click.ClickException(f"{target} lacks the parts that could not be read: {len(report['lost'])}")

@@ -7,7 +7,17 @@ import click
 from .._tuning.search import GOALS
 from .._tuning.tune import BANDWIDTH
 from .._tuning.tune import tune as run_trials
-from .output import byte_count, json_option, progress_bar, say, say_json, say_repack_command, say_table
+from .output import (
+    byte_count,
+    gain_in_words,
+    json_option,
+    progress_bar,
+    say,
+    say_findings,
+    say_json,
+    say_repack_command,
+    say_table,
+)
 
 Row = dict[str, Any]
 
@@ -28,7 +38,8 @@ Row = dict[str, Any]
     show_default=True,
     help="What to make least: the time to read or to write, or the size.",
 )
-@click.option("--portable", is_flag=True, help="Keep to the filters that every libhdf5 has.")
+@click.option("--plugins", is_flag=True, help="Also recommend codecs that other readers need a plugin for.")
+@click.option("--portable", is_flag=True, help="Try only the filters that every libhdf5 has.")
 @click.option(
     "--bandwidth",
     type=click.FloatRange(0, min_open=True),
@@ -60,19 +71,33 @@ def tune(
     say(f"{report['path']}  {report['shape']}  {report['dtype']}  {sizes}")
     say(f"The best trade-offs of {len(trials)} trials, estimated for storage of {bandwidth:g} MB/s:")
     say()
-    shown = [row for row in trials if row == best or not any(_beats(other, row) for other in trials)]
-    rows = [_cells(row, "*" if row == best else " ") for row in sorted(shown, key=lambda row: -row["ratio"])]
+    plugin = report["plugin"]
+
+    def mark(row: Row) -> str:
+        return "*" if row == best else "+" if plugin and row["keywords"] == plugin["keywords"] else ""
+
+    shown = [row for row in trials if mark(row) or not any(_beats(other, row) for other in trials)]
+    rows = [_cells(row, mark(row) or " ") for row in sorted(shown, key=lambda row: -row["ratio"])]
     if report["present"]:
         rows.append(_cells(report["present"], "  now:"))
     reads = [f"read {label}" for label in best["read_seconds"]]
     say_table([["  codec", "chunks", "size", "ratio", "write", *reads], *rows])
     say()
-    keywords = ", ".join(f"{key}={value!r}" for key, value in best["keywords"].items() if value is not None)
-    say(f"* Recommended for the goal {report['goal']}: {keywords}")
+    say(f"* Recommended for the goal {report['goal']}: {_keywords(best)}")
     if report["repack_options"] is None:
         say("  A repack cannot apply this, as the dataset lies in other files or must keep its chunks.")
     else:
         say_repack_command(report["file"], report["repack_options"])
+    say_findings("WARNING", report["warnings"])
+    if plugin:
+        gain = gain_in_words(plugin["gain"], report["goal"])
+        say(f"+ With a plugin, which not every reader has, {gain}: {_keywords(plugin)}")
+        if plugin["repack_options"] is not None:
+            say_repack_command(report["file"], plugin["repack_options"])
+
+
+def _keywords(row: Row) -> str:
+    return ", ".join(f"{key}={value!r}" for key, value in row["keywords"].items() if value is not None)
 
 
 def _costs(row: Row) -> tuple[float, ...]:

@@ -1,22 +1,19 @@
 """`repack`: a compact copy of a file, stored in another way if that is asked for."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from .. import _inventory
 from .._file import File
 from .._native import Node
 from .._remote import is_remote, shown_name
 from .._whole_file import whole_file
 from . import neighbours, survey, tables
-from .plan import Recipe, plan
-from .recipes import Wishes
+from .plan import Plan, Recipe, plan
+from .readers import plugin_warnings
+from .recipes import Wishes, has_unmarked_gaps
 from .sources import Path, open_remains, stored_bytes, stored_size
 from .survey import Finding, Progress
-
-# The attributes by which netCDF-4 and PyTables know their files; older netCDF marks only its dimensions.
-_OTHER_FORMATS = ("_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "PYTABLES_FORMAT_VERSION")
 
 
 def repack(
@@ -43,6 +40,7 @@ def repack(
     `progress` is called with the bytes done and their total.
 
     The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
+    After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
     """
     source, target = os.fsdecode(source), os.fsdecode(target)
     wishes = Wishes(compression, level, shuffle, None if chunks is None else tuple(chunks))
@@ -52,16 +50,14 @@ def repack(
     original, fault = open_remains(source) if salvage else (File(source), None)
     with original:
         root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
-        if tuning is not None and _is_of_another_tool(root, user_block):
-            tuning.setdefault("portable", True)
         is_slow_to_plan = tuning is not None or sortby is not None
         with whole_file(target, replace=force, inputs=[source, original]) as draft:
             advance = survey.reporter(progress, root, passes=1 + is_slow_to_plan)
             with (
                 File(draft, "x", userblock_size=len(user_block), track_order=_tracks_order(root)) as copy,
-                File(_beside(draft), "x") as staging,
+                File(_beside(draft), "x", sync=False) as staging,
             ):
-                planned: dict[str, Recipe] = {}
+                planned = Plan()
                 if wishes or is_slow_to_plan or only:
                     planned = plan(
                         root,
@@ -72,10 +68,16 @@ def repack(
                         staging=staging._node,
                         advance=advance if is_slow_to_plan else None,
                     )
+                stale = _stale_indexes(root, planned.recipes)
+                without = [group.address for groups in stale.values() for group in groups]
+                if (registry := tables.registry_address(root)) is not None:
+                    without.append(registry)
                 lost, nulled, other_files = copy._node.repack(
                     root,
-                    recipes=list(planned.values()),
-                    without=_stale_indexes(root, planned),
+                    recipes=[
+                        (it.source.address, it.chunks, it.filters, it.rows) for it in planned.recipes.values()
+                    ],
+                    without=without,
                     salvage=salvage,
                     staging=staging._node,
                     progress=advance,
@@ -83,19 +85,20 @@ def repack(
                 )
                 staging.rollback()
                 losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage)]
-            warnings: list[Finding] = [
-                (path, "its references", "some dangled, and are null") for path in nulled
-            ]
+                # Before the last commit, as a later write would break the indexes' seal.
+                with open(draft, "r+b") as file:
+                    file.write(user_block)
+            warnings = list(_consequences(planned.recipes, stale))
+            warnings += ((path, "its references", "some dangled, and are null") for path in nulled)
             if not is_remote(source):
                 warnings += neighbours.left_behind(other_files, source, target)
-            with open(draft, "r+b") as file:
-                file.write(user_block)
         return {
             "source": shown_name(source),
             "target": target,
             "source_bytes": stored_size(original),
             "target_bytes": os.path.getsize(target),
-            "changed": list(planned),
+            "changed": list(planned.recipes),
+            "plugin_gain": planned.plugin_gain(),
             "fault": fault,
             "lost": survey.records(losses),
             "warnings": survey.records(warnings),
@@ -108,16 +111,6 @@ def _beside(draft: str) -> str:
     return os.path.join(folder, "staging" if name.lower() != "staging" else "spare")
 
 
-def _is_of_another_tool(root: Node, user_block: bytes) -> bool:
-    def is_marked(node: Node) -> bool:
-        try:
-            return any(map(node.has_attribute, _OTHER_FORMATS))
-        except OSError:
-            return False
-
-    return user_block.startswith(b"MATLAB") or any(is_marked(node) for _, node in _inventory.objects(root))
-
-
 def _tracks_order(root: Node) -> bool:
     try:
         return root.tracks_order
@@ -125,8 +118,31 @@ def _tracks_order(root: Node) -> bool:
         return False  # The copy meets the same damage, and tells it.
 
 
-def _stale_indexes(root: Node, planned: Mapping[str, Recipe]) -> list[int]:
-    """The addresses of the groups that would be wrong in the copy."""
-    reordered = {recipe.address for recipe in planned.values() if recipe.rows is not None}
-    found = [tables.registry_address(root), *tables.pytables_indexes(root, reordered)]
-    return [address for address in found if address is not None]
+def _stale_indexes(root: Node, recipes: Mapping[str, Recipe]) -> dict[str, list[Node]]:
+    """By the table's path, the indexes of PyTables' that would be wrong in the copy."""
+    indexes, stale = tables.pytables_indexes(root) if recipes else {}, {}
+    for path, recipe in recipes.items():
+        groups = indexes.get(recipe.source.address, [])
+        if recipe.rows is not None:
+            stale[path] = groups
+        elif recipe.chunks != recipe.source.chunks:
+            stale[path] = list(tables.bound_to_chunks(groups))
+    return {path: groups for path, groups in stale.items() if groups}
+
+
+def _consequences(recipes: Mapping[str, Recipe], stale: Collection[str]) -> Iterator[Finding]:
+    """What the copy's readers will notice."""
+    for path, recipe in recipes.items():
+        if path in stale:
+            change = "chunks" if recipe.rows is None else "order"
+            yield path, "PyTables' indexes", f"they do not fit the new {change}, and are left out"
+        if recipe.chunks != recipe.source.chunks and has_unmarked_gaps(recipe.source):
+            yield (
+                path,
+                "what was never written",
+                "in a new chunk that has data, it is stored as the fill value",
+            )
+    changes = {
+        path: (it.source.filters(), it.filters) for path, it in recipes.items() if it.filters is not None
+    }
+    yield from plugin_warnings(changes)

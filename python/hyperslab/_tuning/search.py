@@ -23,6 +23,8 @@ _LEVELS: dict[str, tuple[int | None, ...]] = {
 # How many of the best go on: codecs to their higher levels, then to other shapes, then to a larger sample.
 _FAMILIES, _CODECS, _SHAPES, _FINALISTS = 3, 2, 4, 4
 _FINAL_SAMPLE_FACTOR = 3
+# A setting that costs so many times as much as the best gets no further trial.
+_HOPELESS = {"read": 1.15, "write": 1.15, "size": 1.5}
 # Costs this close count as equal, and another cost decides.
 _TIE = 1.02
 # How much slower than they could be the named reads may become, for the sake of size or of writing.
@@ -30,7 +32,7 @@ _READ_ALLOWANCE = 3
 
 
 def codecs(itemsize: int, portable: bool) -> list[Codec]:
-    """Every codec that may be recommended."""
+    """Every codec that is tried."""
     found = [Codec()]
     for family in ("gzip",) if portable else _LEVELS:
         shuffles: list[bool | str] = [False]
@@ -40,6 +42,14 @@ def codecs(itemsize: int, portable: bool) -> list[Codec]:
             shuffles.append("bit")
         found += [Codec(family, level, shuffle) for shuffle in shuffles for level in _LEVELS[family]]
     return found
+
+
+def _quick(choices: Sequence[Codec]) -> list[Codec]:
+    """The first level of each codec with each shuffle."""
+    firsts: dict[tuple[str | None, bool | str | None], Codec] = {}
+    for codec in choices:
+        firsts.setdefault((codec.compression, codec.shuffle), codec)
+    return list(firsts.values())
 
 
 class Search:
@@ -59,19 +69,26 @@ class Search:
         self.results: dict[Setting, Costs] = {}
 
     def run(
-        self, shapes: Sequence[Shape], choices: Sequence[Codec], keep_reads_quick: bool, cube: Shape | None
-    ) -> Setting:
-        """`cube` is a further, small shape, on which gzip gets a trial at its highest level."""
+        self,
+        shapes: Sequence[Shape],
+        choices: Sequence[Codec],
+        others: Sequence[Codec],
+        keep_reads_quick: bool,
+        cube: Shape | None,
+    ) -> tuple[Setting, Setting | None]:
+        """The best setting with one of the `choices`, and for comparison a good one with one of the `others`.
+
+        `cube` is a further, small shape, on which gzip gets a trial at its highest level.
+        """
         if cube is not None and cube not in shapes:
             shapes = [*shapes, cube]
-        quick = [
-            c for c in choices if c.compression is None or c.compression_opts == _LEVELS[c.compression][0]
-        ]
-        probe = [codec for codec in quick if codec.compression in ("gzip", "zstd")][-1]
+        quick = _quick([*choices, *others])
+        probe = max(
+            (c for c in quick if c.family in ("gzip", "zstd")), key=lambda c: (c.family, c.shuffle is True)
+        )
         probes = [Setting(chunks, probe) for chunks in shapes]
-        most_levels = max(map(len, _LEVELS.values()))
-        self._planned = len(probes) + len(quick) + _FAMILIES * most_levels + _CODECS * _SHAPES + _FINALISTS
-        self._planned += cube is not None
+        further = _FAMILIES * max(map(len, _LEVELS.values())) + _CODECS * _SHAPES + _FINALISTS
+        self._planned = len(probes) + len(quick) + further * (1 + bool(others)) + (cube is not None)
         self.results.update((setting, self._trial(setting)) for setting in probes)
         if keep_reads_quick:
             reads = {setting: sum(self.results[setting].read_seconds) for setting in probes}
@@ -80,8 +97,25 @@ class Search:
             ]
         shapes = [setting.chunks for setting in self._ranked(probes)]
 
+        # Whatever the time, one choice is tried.
+        first = Setting(shapes[0], choices[0])
+        self.results[first] = self.measure(first)
         ranked = [codec for _, codec in self._try(Setting(shapes[0], codec) for codec in quick)]
-        families = [(codec.compression, codec.shuffle) for codec in ranked[:_FAMILIES]]
+        finalists = self._finalists(shapes, choices, ranked, cube)[:_FINALISTS]
+        rivals = self._finalists(shapes, others, ranked, None)[:1]
+        self._stacks.clear()
+        self._sample_bytes *= _FINAL_SAMPLE_FACTOR
+        best, rival = self._decide(finalists), self._decide(rivals) if rivals else None
+        self._count(self._planned - self._done)
+        return best, rival
+
+    def _finalists(
+        self, shapes: Sequence[Shape], choices: Sequence[Codec], ranked: Sequence[Codec], cube: Shape | None
+    ) -> list[Setting]:
+        """The settings with these `choices`, best first. `ranked` has the codecs that had a quick trial."""
+        ranked = [codec for codec in ranked if codec in choices]
+        hopeful = self._hopeful(Setting(shapes[0], codec) for codec in ranked[:_FAMILIES])
+        families = [(codec.compression, codec.shuffle) for _, codec in hopeful]
         levels = [codec for codec in choices if (codec.compression, codec.shuffle) in families]
         leaders = self._try(Setting(shapes[0], codec) for codec in levels)[:_CODECS]
         self._try(Setting(chunks, codec) for _, codec in leaders for chunks in shapes[:_SHAPES])
@@ -89,9 +123,11 @@ class Search:
             # gzip looks back only 32 KiB, so its quick trial on a large shape does not show what it can do.
             gzips = [c._replace(compression_opts=_LEVELS["gzip"][-1]) for c in ranked if c.family == "gzip"]
             self._try(Setting(cube, codec) for codec in gzips[:1])
-        best = self._decide(self._ranked(s for s in self.results if s.chunks in shapes)[:_FINALISTS])
-        self._count(self._planned - self._done)
-        return best
+        return self._hopeful(s for s in self.results if s.chunks in shapes and s.codec in choices)
+
+    def _hopeful(self, settings: Iterable[Setting]) -> list[Setting]:
+        ranked = self._ranked(settings)
+        return [it for it in ranked if self._cost(it) <= _HOPELESS[self._goal] * self._cost(ranked[0])]
 
     def _count(self, trials: int) -> None:
         self._done = min(self._planned, self._done + trials)
@@ -109,8 +145,7 @@ class Search:
         return self._workload.costs(self._stacks[setting.chunks], setting)
 
     def _cost(self, setting: Setting) -> float:
-        costs = self.results[setting]
-        return {"read": sum(costs.read_seconds), "write": costs.write_seconds, "size": costs.size}[self._goal]
+        return self.results[setting].of(self._goal)
 
     def _ranked(self, settings: Iterable[Setting]) -> list[Setting]:
         return sorted(settings, key=self._cost)
@@ -127,8 +162,6 @@ class Search:
 
     def _decide(self, finalists: list[Setting]) -> Setting:
         """The best of many small trials was partly lucky, so the leaders are measured again on more."""
-        self._stacks.clear()
-        self._sample_bytes *= _FINAL_SAMPLE_FACTOR
         again = {s: self._trial(s) for s in finalists if clock() < self._deadline}
         self.results.update(again)
         finalists = self._ranked(again if len(again) > 1 else finalists)

@@ -1,6 +1,6 @@
 """Tables in a repack and a check: their order and their indexes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from .. import _names
@@ -43,15 +43,37 @@ def _tables_with_registry(root: Node) -> Iterator[tuple[str, Node]]:
         yield from (found for found in datasets(root) if _is_table(found[1]))
 
 
-def pytables_indexes(root: Node, tables: Collection[int]) -> Iterator[int]:
-    """The groups in which PyTables keeps its indexes of these tables, beside any of their links."""
-    for _, group in objects(root) if tables else ():
+def pytables_indexes(root: Node) -> dict[int, list[Node]]:
+    """By a table's address, the groups in which PyTables keeps its indexes, beside any of its links."""
+    found: dict[int, list[Node]] = {}
+    for _, group in objects(root):
         with suppress(*UNREADABLE):
             listed = group.link_addresses() if group.kind == GROUP else []
             links = {_names.as_text(name): address for name, address in listed}
             for name, address in links.items():
-                if address in tables and (index := links.get(f"_i_{name}")) is not None:
-                    yield index
+                if address is not None and links.get(f"_i_{name}") is not None:
+                    found.setdefault(address, []).append(group.get(f"_i_{name}"))
+    return found
+
+
+def bound_to_chunks(groups: Iterable[Node]) -> Iterator[Node]:
+    """The indexes in these groups that name a row by its chunk. Only a full one has the row's number."""
+    for group in groups:
+        for _, node in objects(group):
+            if node.kind == GROUP and _is_index(node) and not _is_full(node):
+                yield node
+
+
+def _is_index(group: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return group.has_attribute("slicesize")
+    return True
+
+
+def _is_full(index: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return index.get("indices").dtype.itemsize == 8
+    return False
 
 
 def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
@@ -59,6 +81,10 @@ def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
     dtype = table.dtype
     if _holds_references(dtype):
         raise ValueError(f"{path} cannot be sorted, as it has a column of references")
+    if table.has_attribute("DIMENSION_LIST") or table.has_attribute("REFERENCE_LIST"):
+        raise ValueError(
+            f"{path} cannot be sorted, as its rows go with those of a dimension scale or its users"
+        )
     chunks = choose_chunks(table.shape or (), (None,), dtype, None)
     filters = build_pipeline(dtype, "lz4", None, None, False, None)
     copy = staging.create_dataset(None, table, (0,), None, maxshape=(None,), chunks=chunks, filters=filters)

@@ -41,6 +41,9 @@ class Costs(NamedTuple):
     # One read of each kind.
     read_seconds: tuple[float, ...]
 
+    def of(self, goal: str) -> float:
+        return {"read": sum(self.read_seconds), "write": self.write_seconds, "size": self.size}[goal]
+
 
 def elapsed(cpu_seconds: float, chunks: float, size: float, requests: float, bandwidth: float) -> float:
     """The time for work that threads share by the chunk, and for moving its bytes."""

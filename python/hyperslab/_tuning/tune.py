@@ -14,7 +14,8 @@ from .._native import Node
 from .._whole_file import whole_file
 from . import survey
 from .access import as_patterns, candidate_chunks, parse_access, smallest_cube
-from .codecs import codec_of
+from .codecs import Codec, codec_of
+from .readers import plugin_warnings, suits_readers
 from .recipes import repack_options
 from .sample import Sample, can_sample
 from .search import GOALS, Search, codecs
@@ -40,6 +41,7 @@ def tune(
     access: Any = None,
     goal: str = "read",
     portable: bool = False,
+    plugins: bool = False,
     bandwidth: float = BANDWIDTH,
     plot: Any = None,
     progress: Progress | None = None,
@@ -48,22 +50,30 @@ def tune(
 
     `source` is a dataset, a group or a file, open or by name, and `path` leads on from it. Of a group, the
     largest dataset is tuned. `access` is "whole", "frames", "series", an index such as "0,:,10:20", or a list
-    of these. `goal` is "read", "write" or "size". `portable` keeps to the filters that every libhdf5 has.
-    `bandwidth` is the storage's, in bytes a second. `plot` names an image to draw the trade-offs in.
-    `progress` is called with the trials done and their total.
+    of these. `goal` is "read", "write" or "size". `bandwidth` is the storage's, in bytes a second.
+    `plot` names an image to draw the trade-offs in. `progress` gets the trials done and their total.
+
+    Only gzip, shuffle and the dataset's own codec are recommended, so that its readers can still read it.
+    `plugins` allows every codec. `portable` tries only the filters that every libhdf5 has.
 
     The report's `["recommended"]["keywords"]` are for `create_dataset`. Its `repack_options` are the words
-    that apply them on the command line, or None if a repack cannot.
+    that apply them on the command line, or None if a repack cannot. `plugin` is the best of the codecs that
+    were not allowed, with its `gain`. `warnings` say which readers the recommendation needs a plugin in.
     """
-    check_options(goal, bandwidth)
+    check_options(goal, bandwidth, portable, plugins)
     with opened(source, None) as start, _plotting(plot, [source, start]) as draw, opened(start, path) as item:
         name, node = _largest(item._node)
-        report = _tune(name, Dataset._of(node), as_patterns(access), goal, portable, bandwidth, progress)
+        allowed = _allowed(node, portable, plugins)
+        report = _tune(name, Dataset._of(node), as_patterns(access), goal, *allowed, bandwidth, progress)
         draw(report)
     return report
 
 
-def check_options(goal: str = "read", bandwidth: float = BANDWIDTH) -> None:
+def check_options(
+    goal: str = "read", bandwidth: float = BANDWIDTH, portable: bool = False, plugins: bool = False
+) -> None:
+    if portable and plugins:
+        raise ValueError("portable excludes plugins")
     if goal not in GOALS:
         raise ValueError(f"The goal must be read, write or size, not {goal!r}")
     if not 0 < bandwidth < math.inf:
@@ -101,12 +111,23 @@ def _largest(start: Node) -> tuple[str, Node]:
     raise ValueError(f"{start.path!r} holds no array of fixed-size values, so there is nothing to tune")
 
 
+def _allowed(node: Node, portable: bool, plugins: bool) -> tuple[list[Codec], list[Codec]]:
+    """The codecs that may be recommended, and those that are only tried."""
+    tried, filters = codecs(node.dtype.itemsize, portable), node.filters()
+    present = codec_of(filters)
+    if present is not None and present.compression is not None and present not in tried and not portable:
+        tried.append(present)
+    choices = [codec for codec in tried if plugins or suits_readers(codec, present, filters)]
+    return choices, [codec for codec in tried if codec not in choices]
+
+
 def _tune(
     path: str,
     dataset: Dataset,
     patterns: list[Any],
     goal: str,
-    portable: bool,
+    choices: list[Codec],
+    others: list[Codec],
     bandwidth: float,
     progress: Progress | None,
 ) -> dict[str, Any]:
@@ -124,6 +145,7 @@ def _tune(
             "keywords": setting.keywords(),
             "stored_bytes": round(costs.size),
             "ratio": size / costs.size,
+            "cost": costs.of(goal),
             "write_seconds": costs.write_seconds,
             "read_seconds": dict(zip((access.label for access in accesses), costs.read_seconds, strict=True)),
         }
@@ -133,12 +155,23 @@ def _tune(
         label = " + ".join(map(_compression.describe, dataset._node.filters())) or "none"
         present = row(setting, search.measure(setting)) | {"codec": label}
     shapes = candidate_chunks(shape, itemsize, accesses)
-    best = search.run(
+    best, rival = search.run(
         shapes,
-        codecs(itemsize, portable),
+        choices,
+        others,
         keep_reads_quick=bool(patterns) and goal != "read",
         cube=smallest_cube(shape, itemsize) if goal == "size" else None,
     )
+
+    def options(setting: Setting) -> list[str] | None:
+        return repack_options(
+            path, dataset._node, chunks=setting.chunks, others=setting.codec.repack_options()
+        )
+
+    plugin = None
+    if rival is not None:
+        gain = search.results[best].of(goal) / search.results[rival].of(goal)
+        plugin = row(rival, search.results[rival]) | {"gain": gain, "repack_options": options(rival)}
     return {
         "file": dataset.file.filename,
         "path": path,
@@ -150,9 +183,9 @@ def _tune(
         "bandwidth": bandwidth,
         "present": present,
         "recommended": row(best, search.results[best]),
-        "repack_options": repack_options(
-            path, dataset._node, chunks=best.chunks, others=best.codec.repack_options()
-        ),
+        "repack_options": options(best),
+        "plugin": plugin,
+        "warnings": survey.records(plugin_warnings({path: (dataset._node.filters(), best.codec.pipeline())})),
         "trials": [row(*result) for result in search.results.items()],
     }
 

@@ -7,6 +7,7 @@ use hyperslab_format::{Dims, ObjectKind};
 
 use crate::grid::Grid;
 use crate::layout::{self, COMMITTED, DATA, PREVIOUS, TIMESTAMP, VERSIONS, join, quoted};
+use crate::references::{self, Moves};
 use crate::stage::{Stage, StandIn, check_new_name};
 use crate::store::{Intake, Source, Store, raw_path};
 use crate::{attributes, barriers, log, values};
@@ -52,13 +53,27 @@ impl Commit {
     pub fn apply(self, editor: &Editor, mut stage: Stage, time: &[u8], make_current: bool) -> Result<()> {
         let mut claim = |it: &StagedDataset| stage.stand_ins.remove(&it.node.address());
         let stand_ins: Vec<_> = self.datasets.iter().map(&mut claim).collect();
+        // The addresses of the datasets that end as other objects, with their paths.
+        let mut replaced: Vec<_> =
+            stage.stand_ins.iter().map(|(&at, gone)| (at, gone.path.clone())).collect();
         stage.expire_stand_ins(editor)?;
         let mut unsigned = Vec::new();
         for (staged, stand_in) in self.datasets.into_iter().zip(stand_ins) {
-            let label = quoted(&staged.path);
-            unsigned
-                .extend(staged.commit(editor, &stage.group, stand_in).map_err(|error| error.during(label))?);
+            let (address, path) = (staged.node.address(), staged.path.clone());
+            match staged
+                .commit(editor, &stage.group, stand_in)
+                .map_err(|error| error.during(quoted(&path)))?
+            {
+                Some(kept) => unsigned.push(kept),
+                None => replaced.push((address, path)),
+            }
         }
+        let successor = |(address, path): (_, Vec<u8>)| {
+            let found = layout::dataset_in(&editor.reader()?, &stage.group, &path)?;
+            Ok((address, found.map(|node| node.address())))
+        };
+        let moves: Moves = replaced.into_iter().map(successor).collect::<Result<_>>()?;
+        references::redirect_within(editor, &stage.group, &moves)?;
         // Lists of mappings pack well in the heap only with no string between them.
         for (path, node, store) in unsigned {
             editor.beside(&node, |dataset| store.sign(dataset, &path))?;

@@ -22,6 +22,7 @@ mod grid;
 mod history;
 mod layout;
 mod log;
+mod references;
 mod rehash;
 mod rewrite;
 mod rows;

@@ -7,6 +7,7 @@ use hyperslab_format::Dims;
 use crate::commit::replace_dataset;
 use crate::grid::Grid;
 use crate::layout::{self, STAGED};
+use crate::references::{self, Moves};
 use crate::store::{Intake, Source, Store};
 
 /// Stores every version of the dataset at `path` again, the way that `model` is stored.
@@ -18,9 +19,11 @@ pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
     let (mut replaced, mut moved) = (HashMap::<_, Node>::default(), HashMap::<u64, Option<u64>>::default());
     for version in layout::versions(&reader)? {
         let Some(node) = layout::dataset_in(&reader, &version, path)? else { continue };
+        let moved_to = |new: &Node| Moves::from_iter([(node.address(), Some(new.address()))]);
         if let Some(replacement) = replaced.get(&node.address()) {
             layout::retire(editor, &version, path, &node)?;
             editor.beside(&version, |version| version.link_hard(path, replacement))?;
+            references::redirect_within(editor, &version, &moved_to(replacement))?;
             continue;
         }
         let grid = Grid::new(&*editor.view.object(node.address())?.plain_dataset(editor.view)?, &new.chunk)?;
@@ -37,7 +40,9 @@ pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
         } else {
             intake.absorb(editor, &source, grid.positions(), &mut slots)?;
         }
-        replaced.insert(node.address(), replace_dataset(editor, &version, path, &node, &new, &grid, &slots)?);
+        let replacement = replace_dataset(editor, &version, path, &node, &new, &grid, &slots)?;
+        references::redirect_within(editor, &version, &moved_to(&replacement))?;
+        replaced.insert(node.address(), replacement);
     }
     intake.close(editor)?;
     let home = old.home.clone();

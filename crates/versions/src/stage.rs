@@ -8,6 +8,7 @@ use hyperslab_format::{Address, ObjectKind};
 
 use crate::grid::Grid;
 use crate::layout::{self, CHUNKS, COMMITTED, RAW_DATA, STAGED, join, quoted};
+use crate::references::{self, Moves};
 use crate::store::Store;
 use crate::{attributes, values};
 
@@ -82,17 +83,24 @@ impl Stage {
         let group = layout::new_group(editor, &join(STAGED, name))?;
         let mut stage =
             Self { group, name: name.into(), previous: previous.into(), stand_ins: HashMap::default() };
+        let (mut moves, mut copies) = (Moves::default(), Vec::new());
         for (path, original) in members {
-            let object = editor.view.object(original.address())?;
-            if original.kind() == ObjectKind::Group {
+            let (address, object) = (original.address(), editor.view.object(original.address())?);
+            let copy = if original.kind() == ObjectKind::Group {
                 let ordered = object.links(editor.view)?.tracks_order();
                 let copy = editor
                     .beside(&stage.group, |top| top.place(Some(&path), |top| top.new_group(ordered)))?;
                 editor.beside(&copy, |copy| copy.inherit_attributes(&object, &[]))?;
+                copy
             } else {
-                stage.add_stand_in(editor, path, original, &object)?;
-            }
+                stage.add_stand_in(editor, path, original, &object)?
+            };
+            moves.insert(address, Some(copy.address()));
+            copies.push(copy);
         }
+        let base = layout::given_version(&editor.reader()?, previous)?;
+        moves.insert(base.address(), Some(stage.group.address()));
+        references::redirect(editor, copies.iter(), &moves)?;
         Ok(stage)
     }
 
@@ -102,7 +110,7 @@ impl Stage {
         path: Vec<u8>,
         original: Node,
         object: &Object,
-    ) -> Result<()> {
+    ) -> Result<Node> {
         let (store, model) =
             (Store::of_committed(&editor.reader()?, &path)?, object.plain_dataset(editor.view)?);
         if model.datatype != store.like.datatype || model.chunking().is_ok() {
@@ -116,8 +124,8 @@ impl Stage {
             stand_in.borrow_chunks(store.raw.address(), move |view| grid.slots(view));
             Ok(stand_in.reader()?.object)
         })?;
-        self.stand_ins.insert(node.address(), StandIn { path, original, node, pristine });
-        Ok(())
+        self.stand_ins.insert(node.address(), StandIn { path, original, node: node.clone(), pristine });
+        Ok(node)
     }
 
     /// Ends the stand-ins that are left, which are no longer in the tree and must not outlast their loans.

@@ -64,15 +64,18 @@ def _compare(old: Group, new: Group) -> dict[str, list[str]]:
     return {path: changes for path, changes in found.items() if changes}
 
 
-def _export(version: Group, target: File) -> None:
-    members = _members(version)
+def _export(version: Group, target: File) -> list[dict[str, str]]:
+    """Returns the attributes that are left out."""
+    members, left_out = _members(version), []
     total = sum(member.nbytes for member in members.values() if isinstance(member, Dataset))
     with progress(total, "Exporting", is_long=total > _LONG_BYTES) as advance:
         for path, member in members.items():
             if isinstance(member, Dataset):
-                export_attributes(member, export_values(member, target, path, advance))
+                names = export_attributes(member, export_values(member, target, path, advance))
             else:
-                export_attributes(member, target.require_group(path))
+                names = export_attributes(member, target.require_group(path))
+            left_out += [{"path": path, "attribute": name} for name in names]
+    return left_out
 
 
 def _prune(file: str, delete: tuple[str, ...], keep_last: int | None) -> list[str]:
@@ -139,8 +142,10 @@ def versions(
                     whole_file(output, replace=force, inputs=[file, opened]) as draft,
                     File(draft, "x") as target,
                 ):
-                    _export(history[name], target)
-                report, lines = {"version": name, "output": output}, [f"Wrote {name} to {output}"]
+                    left_out = _export(history[name], target)
+                report = {"version": name, "output": output, "left_out": left_out}
+                lines = [f"Left out the references in {it['path']}: {it['attribute']}" for it in left_out]
+                lines.append(f"Wrote {name} to {output}")
             else:
                 report, lines = _log(history), []
     if as_json:

@@ -30,11 +30,13 @@ def _holds_references(dtype: DType) -> bool:
     return check_ref_dtype(dtype) is not None if isinstance(item, type | None) else _holds_references(item)
 
 
-def export_attributes(member: Group | Dataset, copy: Group | Dataset) -> None:
-    skipped = layout_attributes(member)
+def export_attributes(member: Group | Dataset, copy: Group | Dataset) -> tuple[str, ...]:
+    """Returns the names of those that are left out."""
+    references: tuple[str, ...] = ()
     if member.file != copy.file:  # A reference is an address in its own file.
-        skipped += tuple(key for key in member.attrs if _holds_references(member.attrs.get_id(key).dtype))
-    copy_attributes(member, copy, skipped)
+        references = tuple(key for key in member.attrs if _holds_references(member.attrs.get_id(key).dtype))
+    copy_attributes(member, copy, layout_attributes(member) + references)
+    return references
 
 
 def export_values(

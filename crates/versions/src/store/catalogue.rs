@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use hyperslab_engine::{Editor, Node, Reader, Result};
 
 use super::Store;
-use super::digest::Hash;
+use super::digest::{self, Hash};
 use super::hash_index::HashIndex;
 use super::hash_table::{self, Row};
 use crate::layout::{self, HASH_INDEX, HASH_TABLE};
@@ -126,6 +126,21 @@ impl<'a> Catalogue<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Like [`find`](Self::find), for a hash that has been [claimed](Self::claim) since that found nothing.
+    pub fn find_unindexed(&self, hash: &Hash) -> Option<u64> {
+        self.unindexed.get(hash).copied()
+    }
+
+    /// Keeps the slot that `hash` leads to from being found again. A version may still use it.
+    pub fn disown(&mut self, editor: &Editor, hash: &Hash, slot: u64) -> Result<()> {
+        self.unindexed.remove(hash);
+        editor.beside(&self.table, |table| {
+            let mut row = hash_table::read(&table.reader()?, slot..slot + 1)?[0];
+            row.hash = digest::of_duplicate(hash, slot);
+            hash_table::write(table, self.len, &[slot], &[row])
+        })
     }
 
     /// A slot for a new chunk, whose row must then be [written](Self::write).

@@ -1,7 +1,9 @@
 //! Putting chunks into a store, each distinct one once.
 
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
+use foldhash::HashSet;
 use hyperslab_convert::Loss;
 use hyperslab_engine::runtime::{host, pool};
 use hyperslab_engine::{Editor, Loans, Node, Reader, Result};
@@ -13,7 +15,7 @@ use super::digest::{self, Hash};
 use super::hash_table::Row;
 use super::recast::Recast;
 use crate::grid::{Grid, selection};
-use crate::rows;
+use crate::{layout, rows};
 
 /// How many chunks are hashed before the new ones among them are stored.
 const BATCH: usize = 4096;
@@ -24,6 +26,8 @@ const PARALLEL_BYTES: u64 = 512 << 10;
 pub struct Intake<'a> {
     store: &'a Store,
     catalogue: Catalogue<'a>,
+    /// The slots that are known to hold what the hash table says.
+    checked: HashSet<u64>,
 }
 
 /// A dataset on its way into a store.
@@ -50,7 +54,7 @@ impl Chunks<'_> {
 
 impl<'a> Intake<'a> {
     pub fn open(editor: &Editor, store: &'a Store) -> Result<Self> {
-        Ok(Self { store, catalogue: Catalogue::open(editor, store)? })
+        Ok(Self { store, catalogue: Catalogue::open(editor, store)?, checked: HashSet::default() })
     }
 
     pub fn close(self, editor: &Editor) -> Result<()> {
@@ -97,12 +101,65 @@ impl<'a> Intake<'a> {
             }
             Ok(())
         };
-        let count: u64 = batch.iter().map(|position| grid.extent(position).iter().product::<u64>()).sum();
-        host::detached(|| match count.saturating_mul(datatype.size as u64) < PARALLEL_BYTES {
-            true => pool::for_each_here(batch.len(), hash),
-            false => pool::for_each(batch.len(), hash),
-        })?;
+        self.for_each(grid, batch.iter(), hash)?;
         Ok(found.into_iter().map(OnceLock::into_inner).collect())
+    }
+
+    /// Runs `work` with the number of each of these chunks.
+    fn for_each<'p>(
+        &self,
+        grid: &Grid,
+        positions: impl ExactSizeIterator<Item = &'p Dims>,
+        work: impl Fn(usize) -> Result<()> + Send + Sync,
+    ) -> Result<()> {
+        let tasks = positions.len();
+        let count: u64 = positions.map(|position| grid.extent(position).iter().product::<u64>()).sum();
+        host::detached(|| match count.saturating_mul(self.store.like.datatype.size as u64) < PARALLEL_BYTES {
+            true => pool::for_each_here(tasks, work),
+            false => pool::for_each(tasks, work),
+        })
+    }
+
+    /// The slot that already holds each chunk. A foreign writer may have changed a slot and died before it
+    /// changed the hash, so the slot's elements decide.
+    fn find_all(
+        &mut self,
+        editor: &Editor,
+        chunks: &Chunks,
+        batch: &[Dims],
+        hashes: &[Option<Hash>],
+    ) -> Result<Vec<Option<u64>>> {
+        let (grid, store, reader) = (chunks.source.grid, self.store, &chunks.reader);
+        let (mut found, mut unchecked) = (Vec::new(), Vec::new());
+        for (position, hash) in batch.iter().zip(hashes) {
+            let slot = hash.map_or(Ok(None), |hash| self.catalogue.find(reader, &hash))?;
+            if let Some((hash, slot)) = hash.zip(slot).filter(|&(_, slot)| self.checked.insert(slot)) {
+                unchecked.push((position, hash, slot));
+            }
+            found.push(slot);
+        }
+        if unchecked.is_empty() {
+            return Ok(found);
+        }
+        let holds = |position: &Dims, hash: &Hash, slot| {
+            let (extent, datatype) = (grid.extent(position), &store.like.datatype);
+            let stored = store.read_slot(reader, slot, &extent)?;
+            match datatype.holds_pointers() {
+                true => Ok(digest::of_chunk(reader, datatype, &stored, &extent)? == *hash),
+                false => Ok(stored == chunks.read(position)?),
+            }
+        };
+        let wrong = Mutex::new(BTreeMap::new());
+        self.for_each(grid, unchecked.iter().map(|(position, ..)| *position), |number| {
+            let (position, hash, slot) = unchecked[number];
+            if layout::if_sound(holds(position, &hash, slot))? != Some(true) {
+                wrong.lock().unwrap_or_else(PoisonError::into_inner).insert(slot, hash);
+            }
+            Ok(())
+        })?;
+        let wrong = wrong.into_inner().unwrap_or_else(PoisonError::into_inner);
+        wrong.iter().try_for_each(|(&slot, hash)| self.catalogue.disown(editor, hash, slot))?;
+        Ok(found.into_iter().map(|slot| slot.filter(|slot| !wrong.contains_key(slot))).collect())
     }
 
     /// Enters each chunk in `slots` and in the hash table. Returns those whose slot is still to be filled.
@@ -115,14 +172,16 @@ impl<'a> Intake<'a> {
     ) -> Result<Vec<(Dims, u64)>> {
         let (grid, hashes) = (chunks.source.grid, self.hash_all(chunks, &batch)?);
         let (mut new, mut rows) = (Vec::new(), Vec::new());
-        for (position, hash) in batch.into_iter().zip(hashes) {
+        let found = self.find_all(editor, chunks, &batch, &hashes)?;
+        for ((position, hash), found) in batch.into_iter().zip(hashes).zip(found) {
             let Some(hash) = hash else {
                 slots.remove(&position);
                 continue;
             };
-            let known = self.catalogue.find(&chunks.reader, &hash)?;
+            let known = found.or_else(|| self.catalogue.find_unindexed(&hash));
             let slot = known.map_or_else(|| self.catalogue.claim(&chunks.reader, &hash), Ok)?;
             if known.is_none() {
+                self.checked.insert(slot);
                 rows.push(Row::new(hash, grid.slot_start(slot)[0], grid.extent(&position)[0]));
                 new.push((position.clone(), slot));
             }

@@ -43,7 +43,7 @@ impl Store {
         Ok((!seen.is_empty()).then_some(usage))
     }
 
-    fn read_slot(&self, reader: &Reader, slot: u64, extent: &[u64]) -> Result<Vec<u8>> {
+    pub(super) fn read_slot(&self, reader: &Reader, slot: u64, extent: &[u64]) -> Result<Vec<u8>> {
         host::check_interrupt()?;
         let mut start = self.position(slot);
         start[0] *= self.chunk[0];

@@ -431,10 +431,10 @@ class Node:
         Returns False, having done nothing, for any other key or array.
         """
 
-    def statistics(self) -> tuple[int, int, int | float | None, int | float | None, float | None]:
-        """Decodes everything in bounded memory: elements, decoded bytes, minimum, maximum and mean.
+    def statistics(self) -> tuple[int, int, int, int | float | None, int | float | None, float | None]:
+        """Decodes it in bounded memory: elements, fill values, decoded bytes, minimum, maximum and mean.
 
-        The last three leave NaN out, and are None unless there are plain numbers.
+        The last three leave NaN and fill values out, and are None unless there are plain numbers.
         """
 
     def chunk_count(self) -> int: ...

@@ -27,7 +27,9 @@ _LONG_WORK_BYTES = 256 << 20
 def stats(file: str, paths: tuple[str, ...], as_json: bool) -> None:
     """Decode every dataset in FILE, or under each PATH, and print its count, minimum, maximum and mean.
 
-    NaN is left out of the last three, and what was never written is left out of the bytes decoded.
+    The last three leave out NaN and the declared fill values, which are counted under "fill": those in the
+    attributes _FillValue and missing_value, and the dataset's own unless it is zero. What was never written
+    is left out of the bytes decoded.
     Soft and external links are followed only as part of a PATH.
 
     \b
@@ -46,8 +48,10 @@ def stats(file: str, paths: tuple[str, ...], as_json: bool) -> None:
             {"file": file, "datasets": records, "bytes": decoded, "seconds": seconds, "gb_per_second": rate}
         )
     else:
-        columns = ("count", "min", "max", "mean")
-        rows = [[r["path"], *(_number(r[key]) for key in columns)] for r in records if "error" not in r]
+        columns = ("count", "fill", "min", "max", "mean")
+        rows = [
+            [r["path"], *(_number(r.get(key, 0)) for key in columns)] for r in records if "error" not in r
+        ]
         say_table([["dataset", *columns], *rows])
         for record in failures:
             say(f"{record['path']}  ERROR: {record['error']}")
@@ -113,9 +117,11 @@ def _measure(entry: Entry) -> Record:
     if entry.error is not None:
         return {"error": entry.error}
     try:
-        return dict(zip(("count", "bytes", "min", "max", "mean"), entry.item._node.statistics(), strict=True))
+        keys = ("count", "fill", "bytes", "min", "max", "mean")
+        record = dict(zip(keys, entry.item._node.statistics(), strict=True))
     except FILE_ERRORS as error:
         return {"error": explain(error)}
+    return {key: value for key, value in record.items() if key != "fill" or value}
 
 
 def _number(value: int | float | None) -> str:

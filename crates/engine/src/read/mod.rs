@@ -6,6 +6,7 @@ mod consumer;
 mod coverage;
 mod distant;
 mod external;
+mod fill_values;
 mod flat;
 mod held;
 mod keeping;

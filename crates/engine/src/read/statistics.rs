@@ -13,12 +13,14 @@ pub enum Number {
     Float(f64),
 }
 
-/// What is known of the elements so far. NaN and elements that are not numbers are only counted.
+/// What is known of the elements so far. NaN, fill values and elements that are not numbers are only counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
     pub elements: u64,
     /// How many of them took no decoding, because they were never written.
     pub unwritten: u64,
+    /// How many numbers were left out as fill values.
+    pub fills: u64,
     pub(super) numbers: u64,
     /// The minimum and the maximum.
     pub range: Option<(Number, Number)>,
@@ -36,6 +38,7 @@ impl Statistics {
     pub(super) fn merge(&mut self, other: &Self, times: u64) {
         self.elements = self.elements.saturating_add(other.elements.saturating_mul(times));
         self.unwritten = self.unwritten.saturating_add(other.unwritten.saturating_mul(times));
+        self.fills = self.fills.saturating_add(other.fills.saturating_mul(times));
         let (Some((low, high)), 1..) = (other.range, times) else { return };
         self.numbers = self.numbers.saturating_add(other.numbers.saturating_mul(times));
         let (own_low, own_high) = self.range.unwrap_or((low, high));

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use hyperslab_convert::{Conversion, Loss, innermost};
 use hyperslab_format::message::Layout;
 
+use super::fill_values::FillValues;
 use super::statistics::{BATCH, Statistics, Summarize, kernel};
 use super::{Consumer, Mappings};
 use crate::runtime::buffer::{self, Scratch};
@@ -19,6 +20,7 @@ const VIRTUAL_BYTES: usize = 32 << 20;
 struct Summary {
     size: usize,
     kernel: Option<(Conversion, Summarize)>,
+    fills: FillValues,
     total: Mutex<Statistics>,
 }
 
@@ -27,6 +29,7 @@ impl Summary {
         let mut total = Statistics { elements: (stored.len() / self.size) as u64, ..Statistics::default() };
         let Some((conversion, summarize)) = &self.kernel else { return total };
         let size = conversion.from_size();
+        let summarize = |items: &[u8]| self.fills.summarize(items, conversion.to_size(), *summarize);
         for batch in stored.chunks(BATCH * size) {
             if conversion.is_identity() {
                 total.merge(&summarize(batch), 1);
@@ -73,8 +76,12 @@ impl Dataset {
         let kernel = kernel(item).map(|(wide, summarize)| {
             Conversion::between(item, &wide, Loss::Allow).map(|conversion| (conversion, summarize))
         });
-        let summary =
-            Summary { size: self.datatype.size, kernel: kernel.transpose()?, total: Mutex::default() };
+        let kernel = kernel.transpose()?;
+        let fills = match &kernel {
+            Some((widen, summarize)) => FillValues::of(self, reader, widen, *summarize)?,
+            None => FillValues::default(),
+        };
+        let summary = Summary { size: self.datatype.size, kernel, fills, total: Mutex::default() };
         if self.space.count() == 0 {
             return Ok(Statistics::default());
         }

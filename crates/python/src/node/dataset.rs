@@ -149,7 +149,7 @@ impl Node {
             Number::Float(float) => float.into_bound_py_any(py),
         };
         let (low, high) = found.range.unzip();
-        (found.elements, bytes, low.map(number).transpose()?, high.map(number).transpose()?, found.mean())
-            .into_bound_py_any(py)
+        let (low, high) = (low.map(number).transpose()?, high.map(number).transpose()?);
+        (found.elements, found.fills, bytes, low, high, found.mean()).into_bound_py_any(py)
     }
 }

@@ -179,6 +179,7 @@ pub fn replace_dataset(
         new.inherit_attributes(&object, &[layout::CHUNKS, layout::RAW_DATA])?;
         store.sign(new, path)
     })?;
+    references::hand_over_scales(editor, old)?;
     layout::retire(editor, version, path, old)?;
     editor.beside(version, |version| version.link_hard(path, &new))?;
     Ok(new)

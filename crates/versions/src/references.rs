@@ -45,6 +45,19 @@ pub fn redirect<'a>(editor: &Editor, holders: impl Iterator<Item = &'a Node>, mo
     Ok(())
 }
 
+/// Keeps the deletion of `old` from detaching its dimension scales or their users, which its successor has now.
+pub fn hand_over_scales(editor: &Editor, old: &Node) -> Result<()> {
+    let view = editor.view;
+    for name in [&b"DIMENSION_LIST"[..], b"REFERENCE_LIST"] {
+        if view.object(old.address())?.attributes(view)?.find(view, name)?.is_some()
+            && layout::is_unshared(&editor.reader()?, old)?
+        {
+            editor.beside(old, |old| old.delete_attribute(name))?;
+        }
+    }
+    Ok(())
+}
+
 struct Pass<'a> {
     editor: &'a Editor<'a>,
     reader: Reader<'a>,

@@ -37,8 +37,13 @@ def thread_pool():
     return ThreadPoolExecutor(CORES, initializer=lambda: threadpool_limits(1, "openmp"))
 
 
+def open_unsynced(library, path, mode):
+    """The peers do not wait for the disk, so here we do not either."""
+    return library.File(path, mode, **({"sync": False} if library is hs else {}))
+
+
 def write_array(library, path, array, **options):
-    with library.File(path, "w") as file:
+    with open_unsynced(library, path, "w") as file:
         file.create_dataset("x", data=array, **options)
 
 

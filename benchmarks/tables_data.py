@@ -57,7 +57,7 @@ def large_table(bench, count):
 
 
 def _write_large(count, path):
-    with hs.File(path, "w") as file:
+    with hs.File(path, "w", sync=False) as file:
         table = file.create_table("t", ROW, expectedrows=count, **CODECS["Blosc2 LZ4"][0])
         for rows in batches(count):
             table.append(rows)

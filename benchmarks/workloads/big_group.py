@@ -27,7 +27,7 @@ def read_one(path, size):
 
 def add_one(path, numbers):
     for _ in range(OPENINGS):
-        with hs.File(path, "r+") as file:
+        with hs.File(path, "r+", sync=False) as file:
             file[f"added{next(numbers)}"] = [1, 2, 3]
 
 

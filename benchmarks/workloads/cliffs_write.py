@@ -10,7 +10,7 @@ import hyperslab as hs
 import numpy as np
 
 from benchmarks import limits
-from benchmarks.data import GZIP, LIBRARIES, signal, wide_records, words
+from benchmarks.data import GZIP, LIBRARIES, open_unsynced, signal, wide_records, words
 from benchmarks.report import against_peers
 
 
@@ -129,7 +129,7 @@ def contents(path):
 
 
 def apply(job, library, path, mode):
-    with library.File(path, mode) as file:
+    with open_unsynced(library, path, mode) as file:
         job(file)
 
 

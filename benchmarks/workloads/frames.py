@@ -136,7 +136,7 @@ def scaling(bench, path, count, ours):
 
 
 def integrate_with(integrator, path):
-    with hs.File(path) as file, hs.File(path.with_suffix(".curves"), "w") as results:
+    with hs.File(path) as file, hs.File(path.with_suffix(".curves"), "w", sync=False) as results:
         integrator(file["x"], out=results.create_dataset("x", (len(file["x"]), 1000), "f4"), progress=False)
     path.with_suffix(".curves").unlink()
 

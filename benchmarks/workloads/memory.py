@@ -19,7 +19,7 @@ LAYOUTS = {"contiguous": {}, "LZ4 chunks": {"chunks": (1, CHUNK_BYTES // 4), "co
 def write_and_overwrite(path, rows, options):
     hs.configure(cache_bytes=CACHE_BYTES)
     row = signal(CHUNK_BYTES // 4)
-    with hs.File(path, "w") as file:
+    with hs.File(path, "w", sync=False) as file:
         dataset = file.create_dataset("x", (rows, len(row)), "f4", **options)
         for _ in range(2):
             for number in range(rows):

@@ -81,7 +81,7 @@ def memory(bench):
     steps = np.arange((size << 20) // frame.nbytes, dtype="f4")
     with bench.scratch() as folder:
         source, target = Path(folder, "frames.h5"), Path(folder, "copy.h5")
-        with hs.File(source, "w") as file:
+        with hs.File(source, "w", sync=False) as file:
             frames = file.create_dataset(
                 "x", (len(steps), *FRAME), "f4", chunks=(1, *FRAME), compression="lz4"
             )

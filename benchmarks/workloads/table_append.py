@@ -12,7 +12,7 @@ BATCH_ROWS = 100_000
 
 
 def write(path, pieces, count, options):
-    with hs.File(path, "w") as file:
+    with hs.File(path, "w", sync=False) as file:
         table = file.create_table("t", ROW, expectedrows=count, **options)
         for rows in pieces:
             table.append(rows)

@@ -36,7 +36,7 @@ COLUMNS = ("col2", "col4")
 
 
 def index_with_hyperslab(path, columns=("col4",)):
-    with hs.File(path, "r+") as file:
+    with hs.File(path, "r+", sync=False) as file:
         for column in columns:
             file["t"].create_index(column)
 
@@ -141,7 +141,7 @@ def sweep(bench, count, indexed, plain, codec):
 
 def copying(bench, count, plain):
     def copy(path, sortby):
-        with hs.File(plain) as source, hs.File(path, "w") as file:
+        with hs.File(plain) as source, hs.File(path, "w", sync=False) as file:
             source["t"].copy(file, "t", sortby=sortby, compression="blosc2:lz4").create_index(
                 "col4", "minmax"
             )

@@ -120,7 +120,7 @@ def against_sweep(name, array, pattern, folder):
 
 def write_large(path, frames):
     """Stores a few different chunks over and over, which is far quicker than compressing each."""
-    with hs.File.in_memory() as scratch, hs.File(path, "w") as file:
+    with hs.File.in_memory() as scratch, hs.File(path, "w", sync=False) as file:
         options = {"chunks": (1, 1000, 1000), **GZIP}
         few = scratch.create_dataset("x", data=signal((16, 1000, 1000)), **options)
         dataset = file.create_dataset("x", (frames, 1000, 1000), "f4", **options)

@@ -14,7 +14,7 @@ def create(file):
 
 
 def append(pieces, path):
-    with hs.File(path, "w") as file:
+    with hs.File(path, "w", sync=False) as file:
         dataset = create(file)
         for piece in pieces:
             dataset.append(piece)

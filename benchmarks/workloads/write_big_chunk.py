@@ -21,7 +21,7 @@ def create(file, array):
 
 
 def assign(array, path):
-    with hs.File(path, "w") as file:
+    with hs.File(path, "w", sync=False) as file:
         create(file, array)[...] = array
 
 

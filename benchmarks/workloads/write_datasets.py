@@ -8,6 +8,7 @@ import hyperslab as hs
 import numpy as np
 
 from benchmarks import limits
+from benchmarks.data import open_unsynced
 from benchmarks.report import Row
 
 VALUES = np.arange(10)
@@ -15,7 +16,7 @@ SAME_TIME = 0.8
 
 
 def create(library, count, path):
-    with library.File(path, "w") as file:
+    with open_unsynced(library, path, "w") as file:
         for number in range(count):
             file.create_dataset(f"leaf{number}", data=VALUES)
 

@@ -9,7 +9,7 @@ import hyperslab as hs
 import numpy as np
 
 from benchmarks import limits
-from benchmarks.data import EIGER_4M, detector_frames, thread_pool
+from benchmarks.data import EIGER_4M, detector_frames, open_unsynced, thread_pool
 
 THREADS = "threads over direct chunks"
 BLOCK_BYTES = 8192
@@ -21,7 +21,7 @@ def create(file, frames):
 
 
 def assign(library, frames, path):
-    with library.File(path, "w") as file:
+    with open_unsynced(library, path, "w") as file:
         dataset = create(file, frames)
         for number, frame in enumerate(frames):
             dataset[number] = frame

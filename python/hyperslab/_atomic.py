@@ -1,10 +1,10 @@
-"""Makes a call of several steps one step to other threads.
+"""Makes a call of several steps one step to other threads and to a writer in another process.
 
 Short steps run under the file's lock: `Node.exclusive` or `Node.shared`. The user's code must not, because it
 may wait for a thread that uses the file.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from ._aliases import Name
 from ._native import Node
 
 _T = TypeVar("_T")
+_U = TypeVar("_U")
 
 
 def computed(value: object) -> object:
@@ -21,12 +22,30 @@ def computed(value: object) -> object:
     return np.asarray(value) if hasattr(value, "__array__") and not is_ready else value
 
 
+def in_one_state(node: Node, read: Callable[[], _T]) -> _T:
+    """What `read` gives, with no change between its steps. Beside another process it may run several times."""
+    if node.follows_a_writer:
+        return node.read_together(read)
+    with node.shared():
+        return read()
+
+
 def of_one_state(node: Node, find: Callable[[], Iterator[_T]]) -> Iterator[_T]:
     """What `find` gives. If the file can change meanwhile, all of it is found first."""
-    if not node.has_writer:
-        return find()
-    with node.shared():
-        return iter(list(find()))
+    if node.has_writer or node.follows_a_writer:
+        return iter(in_one_state(node, lambda: list(find())))
+    return find()
+
+
+def visit(node: Node, find: Callable[[], Iterator[_T]], call: Callable[[_T], _U | None]) -> _U | None:
+    """The first result other than None. A live reader's calls read the commit in which their items were found."""
+
+    def first_result(items: Iterable[_T]) -> _U | None:
+        return next((result for result in map(call, items) if result is not None), None)
+
+    if node.follows_a_writer:
+        return node.read_together(lambda: list(find()), first_result)
+    return first_result(of_one_state(node, find))
 
 
 def create_whole(parent: Node, name: Name | None, build: Callable[[Node], Node]) -> Node:

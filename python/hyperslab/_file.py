@@ -37,7 +37,7 @@ class File(Group):
     replace), "x" or "w-" (create) or "a" (edit or create). Beyond h5py's keywords:
 
     - `strict=False` clips, cuts and fills in silence where h5py does.
-    - `sync=True` makes commits survive a power failure as well as a kill.
+    - `sync=False` does not wait for the disk. Commits then survive a kill, but a power loss can ruin the file.
     - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
     - `follow_external=False` never opens the other files that this one names. Raw external storage is
       followed only below this file's directory, unless `follow_external="anywhere"`.
@@ -64,7 +64,7 @@ class File(Group):
         *,
         locking: bool | str | None = None,
         strict: bool = True,
-        sync: bool = False,
+        sync: bool = True,
         follow_external: bool | Literal["anywhere"] = True,
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
@@ -224,6 +224,13 @@ class File(Group):
         Earlier changes are committed first. A nested block is part of the outer one, and fails with it.
         """
         return _commits.Transaction(self._handle)
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """A `with` block in which every read sees the same commit, or raises `FileChangedError`.
+
+        It covers the reads of other threads too, and each file that this one links to or maps.
+        """
+        return self._handle.snapshot()
 
     def refresh(self) -> None:
         """Catches up with the latest commit of the process that writes the file."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _creation, _opening
 from ._aliases import Name
-from ._atomic import computed, of_one_state
+from ._atomic import computed, visit
 from ._compression import compression_keywords
 from ._creation import refuse_unsupported, resolve_contents
 from ._dataset import Dataset, wrap_dataset
@@ -250,27 +250,27 @@ class Group(HLObject, NameMapping):
 
     def visit(self, func: Callable[[Any], Any]) -> Any:
         """Calls `func(path)` once for each object below, until it returns something other than None."""
-        paths = of_one_state(self._node, lambda: (path for path, _ in walk(self._node)))
-        return _first_result(func(path) for path in paths)
+        return visit(self._node, lambda: (path for path, _ in walk(self._node)), func)
 
     def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
         """Like `visit`, calling `func(path, object)`."""
-        items = of_one_state(
+        return visit(
             self._node,
             lambda: ((path, _WRAPPERS[node.kind](node)) for path, node in walk(self._node) if node),
+            lambda item: func(*item),
         )
-        return _first_result(func(path, member) for path, member in items)
 
     def visit_links(self, func: Callable[[Any], Any]) -> Any:
         """Like `visit`, for every link of any kind."""
-        return _first_result(func(path) for path in of_one_state(self._node, self._link_paths))
+        return visit(self._node, self._link_paths, func)
 
     def visititems_links(self, func: Callable[[Any, Any], Any]) -> Any:
         """Like `visit_links`, calling `func(path, link)`."""
-        items = of_one_state(
-            self._node, lambda: ((path, read_link(self._node, path)) for path in self._link_paths())
+        return visit(
+            self._node,
+            lambda: ((path, read_link(self._node, path)) for path in self._link_paths()),
+            lambda item: func(*item),
         )
-        return _first_result(func(path, link) for path, link in items)
 
     def _link_paths(self) -> Iterator[Name]:
         return (path for path, _ in walk(self._node, every_link=True))
@@ -305,13 +305,6 @@ def _matching_dataset(dataset: object, shape: Any, dtype: Any, exact: bool, kwds
 def _refuse_existing(group: Group, path: Name) -> None:
     if path in group:
         raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
-
-
-def _first_result(results: Iterator[Any]) -> Any:
-    for result in results:
-        if result is not None:
-            return result
-    return None
 
 
 _WRAPPERS: tuple[Callable[[Node], HLObject], ...] = (Group._of, wrap_dataset, Datatype._of)

@@ -6,12 +6,14 @@ as `bytes` if they are not UTF-8, as in h5py. Every error names the file and the
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, Self, TypeAlias, final
+from typing import Any, Literal, Self, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+_T = TypeVar("_T")
+_U = TypeVar("_U")
 _Name: TypeAlias = str | bytes
 _Shape: TypeAlias = tuple[int, ...]
 # ID, whether a writer may skip it, parameters, name.
@@ -45,6 +47,7 @@ __all__ = [
     "RegionReference",
     "Search",
     "Selection",
+    "Snapshot",
     "SortedRecords",
     "Stage",
     "Transaction",
@@ -218,6 +221,11 @@ class RangeSource:
     def __new__(cls, *_arguments: Any) -> Self: ...
 
 @final
+class Snapshot:
+    def __enter__(self) -> None: ...
+    def __exit__(self, _kind: object, _failure: object, _traceback: object, /) -> None: ...
+
+@final
 class Handle:
     """An open file. It commits and closes when the last reference to it, or to a node of it, goes."""
 
@@ -229,7 +237,7 @@ class Handle:
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
         strict: bool = True,
-        sync: bool = False,
+        sync: bool = True,
         live: bool = False,
         locking: bool = True,
         follow_external: bool | Literal["anywhere"] = ...,
@@ -270,6 +278,7 @@ class Handle:
 
     def rollback(self) -> None: ...
     def refresh(self) -> None: ...
+    def snapshot(self) -> Snapshot: ...
     def close(self) -> None:
         """Commits and closes: at the end of this thread's transaction, if it is in one."""
 
@@ -308,6 +317,12 @@ def close_all() -> None:
 
 @final
 class Node:
+    @property
+    def follows_a_writer(self) -> bool: ...
+    @overload
+    def read_together(self, find: Callable[[], _T], then: None = None) -> _T: ...
+    @overload
+    def read_together(self, find: Callable[[], _T], then: Callable[[_T], _U]) -> _U: ...
     """A group, a dataset or a named type. Methods raise ValueError once its file is closed."""
 
     @property
@@ -525,7 +540,9 @@ class Node:
         """Sets a scalar NUL-terminated string attribute, which libhdf5's dimension scales require."""
 
     def delete_attribute(self, name: _Name) -> None: ...
-    def write(self, key: Any, data: NDArray[Any]) -> bool:
+    @property
+    def has_pytables_labels(self) -> bool: ...
+    def write(self, key: Any, data: NDArray[Any], refuse_fractions: bool = False) -> bool:
         """Broadcasts the C-contiguous `data` over a key that `read` takes; False for any other key.
 
         A structured array may have only some of the fields. Of repeated elements the last one wins.

@@ -8,7 +8,7 @@ import hyperslab as hs
 import numpy as np
 import pytest
 from support import layouts
-from support.disk import is_marked
+from support.disk import is_marked, needs_its_journal
 
 pytestmark = pytest.mark.filterwarnings("error")  # An index that cannot be read only warns.
 RELEASES = sorted(folder.name for folder in layouts.FOLDER.iterdir())
@@ -58,7 +58,7 @@ ARRAYS = {"old": layouts.old_arrays(), "new": layouts.new_arrays()}
 @COMMITS
 def test_each_stage_of_a_commit_reads_and_recovers(path, copy_of, sample, state, recovery):
     image = copy_of(sample)
-    assert is_marked(image) == (recovery == "finished")
+    assert needs_its_journal(image) <= (recovery == "finished") <= is_marked(image)
     for swmr in (False, True):
         with hs.File(path, swmr=swmr) as file:
             assert file.attrs["state"] == state

@@ -40,8 +40,16 @@ def replay(image, changes):
 
 
 def is_marked(image):
-    """Whether the superblock's version carries the mark of a commit being applied."""
-    return bool(image[image.index(b"\x89HDF\r\n\x1a\n") + 8] & 0x80)
+    """Whether the superblock's version carries the mark of a commit under way."""
+    return bool(_version(image) & 0x80)
+
+
+def needs_its_journal(image):
+    return _version(image) & 0xC0 == 0x80
+
+
+def _version(image):
+    return image[image.index(b"\x89HDF\r\n\x1a\n") + 8]
 
 
 class Disk(io.RawIOBase):

@@ -12,7 +12,7 @@ import hyperslab as hs
 import numpy as np
 import tables
 
-from support.disk import Disk, is_marked, replay
+from support.disk import Disk, is_marked, needs_its_journal, replay
 
 FOLDER = Path(__file__).parents[1] / "compatibility" / "files"
 CODECS = ["gzip", "lzf", "szip", "zstd", "lz4", "bzip2", "bitshuffle:lz4", "blosc:zstd", "blosc2:lz4"]
@@ -63,16 +63,20 @@ def _commit_samples(userblock_size):
     with hs.File(buffer, "w", userblock_size=userblock_size) as file:
         _write_old(file)
     disk = Disk(buffer.getvalue())
-    with hs.File(disk, "r+") as file:
+    with hs.File(disk, "r+", sync=False) as file:
         _write_new(file)
     images = [replay(buffer.getvalue(), disk.changes[:count]) for count in range(len(disk.changes) + 1)]
-    marked = [number for number, image in enumerate(images) if is_marked(image)]
+    # The last run of them. An earlier one makes the reservation.
+    last = max(number for number, image in enumerate(images) if needs_its_journal(image))
+    first = max(number for number in range(last) if not needs_its_journal(images[number])) + 1
+    reserved = [image for image in images[:first] if not is_marked(image)][-1]
+    assert len(reserved) > len(images[0]) + 10_000
     return {
-        "tail-of-data": next(image for image in images if len(image) > len(images[0]) + 10_000),
-        "tail-with-journal": images[marked[0] - 1],
-        "marked": images[marked[0]],
-        "marked-half-applied": images[marked[len(marked) // 2]],
-        "tail-after-commit": images[marked[-1] + 1],
+        "tail-of-data": reserved,
+        "tail-with-journal": images[first - 1][:-1],
+        "marked": images[first - 1],
+        "marked-half-applied": images[(first + last) // 2],
+        "tail-after-commit": replay(images[last], disk.changes[-1:]),
         "committed": images[-1],
     }
 

@@ -43,19 +43,35 @@ def run(function, *arguments):
 
 def run_forked(function):
     """Calls a function in a forked child, and fails if it raises, crashes or hangs."""
+    with forked(function):
+        pass
+
+
+@contextmanager
+def forked(function):
+    """Like `run_forked`, but it forks at the start of the block and calls at its end."""
+    wait, go = os.pipe()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         pid = os.fork()
     if pid == 0:
         try:
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(PATIENCE_SECONDS)
+            os.read(wait, 1)
             function()
             os._exit(0)
         except BaseException:
             traceback.print_exc()
         finally:
             os._exit(1)
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 0
+    try:
+        yield
+    finally:
+        os.write(go, b"x")
+        status = os.waitpid(pid, 0)[1]
+        os.close(wait)
+        os.close(go)
+    assert os.waitstatus_to_exitcode(status) == 0
 
 
 def kill_self():

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import h5py
 import hyperslab as hs
+import numpy as np
 import pytest
 from support.data import noise, ramp
-from support.disk import Disk, is_marked, replay
+from support.disk import Disk, is_marked, needs_its_journal, replay
 from support.snapshot import assert_same_snapshot, differences, snapshot_of
 
 
@@ -109,7 +110,7 @@ class Commit:
         images = [
             image
             for image in interruptions(self.image, self.run(Disk(self.image)).changes)
-            if is_marked(image)
+            if needs_its_journal(image)
         ]
         assert images
         return images
@@ -151,8 +152,10 @@ def test_failed_at_each_write(commit):
             commit.run(disk)
         except OSError as error:
             assert error.errno == code
-            assert len(disk.changes) == number, "nothing is written after a failure"
-            commit.outcome(bytes(disk.image))
+            assert len(disk.changes) <= number + 2, (
+                "after a failure it only cuts its tail and clears the mark"
+            )
+            assert commit.outcome(bytes(disk.image)) == "new" or not is_marked(disk.image)
         else:
             assert not disk.failed, "a failure is reported"
             assert number > 3
@@ -160,16 +163,46 @@ def test_failed_at_each_write(commit):
 
 
 def test_power_lost_at_each_write(commit):
-    disk = commit.run(Disk(commit.image), sync=True)
+    disk = commit.run(Disk(commit.image))
     assert {commit.outcome(image) for image in power_losses(commit.image, disk)} == {"old", "new"}
-    assert commit.outcome(replay(commit.image, disk.changes[: disk.syncs[-1]])) == "new"
+    closed = replay(commit.image, disk.changes[: disk.syncs[-1]])
+    assert commit.outcome(closed) == "new" and not is_marked(closed)
+
+
+def write_much(file):
+    """More than waits in memory, in steps that outgrow the first reservation."""
+    for number in range(3):
+        file[f"large{number}"] = np.full(75_000, 7.0)
+    file["plain"][:] = 7
+
+
+@pytest.mark.parametrize("edit", [grow, write_much], ids=lambda edit: edit.__name__)
+def test_h5py_finds_none_of_a_killed_writers_bytes_in_its_own_data(origin, edit, path):
+    commit, outcomes = make_commit(origin, edit), []
+    for image in interruptions(commit.image, commit.run(Disk(commit.image)).changes):
+        if not is_marked(image):
+            path.write_bytes(image)
+            with h5py.File(path, "a") as file:
+                outcomes.append((len(file["log"]), len(file)))
+                file.create_dataset("theirs", (1 << 21,), "u1")[-1] = 1
+            hs.recover(path)
+            with h5py.File(path) as file:
+                assert np.count_nonzero(file["theirs"]) == 1
+    assert len(set(outcomes)) == 2 and len(outcomes) > (8 if edit is write_much else 1)
+
+
+def test_power_lost_in_a_long_transaction():
+    commit = make_commit("latest", write_much)
+    disk = commit.run(Disk(commit.image))
+    images = list(power_losses(commit.image, disk))[::3]
+    assert {commit.outcome(image) for image in images} == {"old", "new"}
 
 
 def test_recovery_interrupted_at_each_write(origin):
     commit = make_commit(origin, overwrite)
     marked = commit.marked_images()
     for image in (marked[0], marked[len(marked) // 2]):
-        recovery = recovery_of(image, sync=True)
+        recovery = recovery_of(image)
         for interrupted in itertools.chain(
             interruptions(image, recovery.changes), power_losses(image, recovery)
         ):
@@ -177,7 +210,7 @@ def test_recovery_interrupted_at_each_write(origin):
         for number in range(len(recovery.changes)):
             disk = Disk(image, fail_at=number, errno=errno.ENOSPC)
             with pytest.raises(OSError, match="space"):
-                hs.File(disk, "r+", sync=True).close()
+                hs.File(disk, "r+").close()
             assert commit.outcome(bytes(disk.image)) == "new"
 
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use hyperslab_storage::EarlierFailure;
+use hyperslab_storage::{Changed, EarlierFailure};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -18,7 +18,7 @@ pub enum ErrorKind {
     /// The file is valid but uses something that we do not handle, or passes a limit.
     Unsupported,
     MissingFilter,
-    /// A live reader could not finish between two commits.
+    /// A writer has changed what was being read.
     Changed,
     /// An index lies outside the dataset.
     OutOfRange,
@@ -109,6 +109,10 @@ impl Error {
         matches!(self.kind(), ErrorKind::OutOfMemory)
     }
 
+    pub(crate) fn is_change(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Changed)
+    }
+
     /// Whether this is only a refusal to write after another failure.
     pub(crate) fn is_consequence(&self) -> bool {
         self.0.is_consequence
@@ -167,6 +171,9 @@ impl From<io::Error> for Error {
             }
             if error.kind() == io::ErrorKind::OutOfMemory && error.raw_os_error().is_none() {
                 return Self::new(ErrorKind::OutOfMemory, error.to_string());
+            }
+            if Changed::is_behind(&error) {
+                return Self::new(ErrorKind::Changed, error.to_string());
             }
             let text = error.to_string();
             let (cause, rest) = text.split_once(" (os error").unwrap_or((&text, ""));

@@ -21,7 +21,7 @@ pub use dataset::cache::set_capacity as set_cache_bytes;
 pub use dataset::{Dataset, StoredChunk, is_builtin_filter};
 pub use error::{Error, ErrorKind, HostError, Result};
 pub use file::{
-    File, FileLock, FollowExternal, IoStats, Mode, NodeCache, Options, Origin, View, close_all, is_hdf5,
+    File, FileLock, FollowExternal, IoStats, Mode, NodeCache, Options, Origin, Pin, View, close_all, is_hdf5,
     recover,
 };
 pub use read::{Consumer, Coverage, Held, HeldBlocks, HeldBytes, Number, Statistics};

@@ -88,6 +88,16 @@ impl Superblock {
         bytes
     }
 
+    /// The superblock that `bytes` start with, at offset `base`, for a file that ends at offset `end`. None if it is
+    /// damaged or its addresses do not reach that far.
+    pub fn with_end(bytes: &[u8], base: u64, end: u64) -> Option<Vec<u8>> {
+        let old = Self::parse(bytes).ok()?;
+        // All ones is the undefined address.
+        let fits = old.widths.offset >= 8 || end < (1 << (8 * old.widths.offset)) - 1;
+        let end = Address(end.checked_sub(base).filter(|_| fits)?);
+        Some(Self { end, ..old }.encode(Some(bytes), base))
+    }
+
     /// Parses the bytes from the signature on. The caller has matched the signature.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut cursor = Cursor::new(STRUCTURE, bytes, Widths::default());

@@ -22,12 +22,7 @@ create_exception!(
     PyOSError,
     "A dataset needs a filter that is neither built in nor registered."
 );
-create_exception!(
-    hyperslab,
-    FileChangedError,
-    PyOSError,
-    "A live reader could not finish between two commits of the writer."
-);
+create_exception!(hyperslab, FileChangedError, PyOSError, "A writer has changed what was being read.");
 create_exception!(
     hyperslab,
     PerformanceWarning,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use hyperslab_storage::Storage;
+use hyperslab_storage::{Medium, Process, Storage};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -21,6 +21,9 @@ pub struct FileObject {
     turn: Turn,
     /// The module `os`, for a plain file. Forked processes share its position, so reads go by its descriptor.
     os: Option<Py<PyModule>>,
+    medium: Medium,
+    /// The process that may use it, if it reads through a position that forked children share.
+    owner: Option<Process>,
 }
 
 impl FileObject {
@@ -29,11 +32,29 @@ impl FileObject {
         if os.is_some() {
             object.call_method0("flush")?;
         }
-        Ok(Self { object: object.clone().unbind(), turn: Turn::default(), os: os.map(Bound::unbind) })
+        let in_memory = object.get_type().is(object.py().import("io")?.getattr("BytesIO")?);
+        let medium = match os {
+            Some(_) => Medium::Disk,
+            None if in_memory => Medium::Memory,
+            None => Medium::Unknown,
+        };
+        let owner = (medium == Medium::Unknown && wraps_a_descriptor(object)?).then(Process::current);
+        Ok(Self {
+            object: object.clone().unbind(),
+            turn: Turn::default(),
+            os: os.map(Bound::unbind),
+            medium,
+            owner,
+        })
     }
 
     fn with<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
         let in_turn = |py: Python<'_>| {
+            if self.owner.is_some_and(|owner| !owner.is_current()) {
+                let message =
+                    "a forked process shares this file object's position with its parent; open it there";
+                return Err(PyOSError::new_err(message));
+            }
             if self.turn.is_mine(py) {
                 return Err(PyValueError::new_err("the file cannot be used from inside its file object"));
             }
@@ -56,9 +77,12 @@ impl FileObject {
     }
 }
 
-/// Whether it is what `open` gives for an ordinary file that can be read.
+/// Whether it is what `open` or `NamedTemporaryFile` gives for an ordinary file that can be read.
 fn is_plain(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     let py = object.py();
+    if object.get_type().name()? == "_TemporaryFileWrapper" {
+        return is_plain(&object.getattr("file")?);
+    }
     let (io, class) = (py.import(intern!(py, "io"))?, object.get_type());
     let is_buffered = class.is(io.getattr("BufferedReader")?) || class.is(io.getattr("BufferedRandom")?);
     let raw = if is_buffered { object.getattr("raw")? } else { object.clone() };
@@ -66,6 +90,12 @@ fn is_plain(object: &Bound<'_, PyAny>) -> PyResult<bool> {
         && raw.get_type().is(io.getattr("FileIO")?)
         && raw.call_method0("readable")?.is_truthy()?
         && py.import("os.path")?.call_method1("isfile", (raw.call_method0("fileno")?,))?.is_truthy()?)
+}
+
+/// Whether it reads from an open file of the system's, as `gzip.open` and the members of archives do.
+fn wraps_a_descriptor(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let is_member = ["zipfile", "tarfile"].contains(&&*object.get_type().module()?.to_cow()?);
+    Ok(is_member || object.call_method0("fileno").is_ok())
 }
 
 fn seek(file: &Bound<'_, PyAny>, offset: u64) -> PyResult<()> {
@@ -155,6 +185,10 @@ impl Storage for FileObject {
             true => write(file, new - 1, &[0]),
             false => file.call_method1("truncate", (new,)).map(drop),
         })
+    }
+
+    fn medium(&self) -> Medium {
+        self.medium
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -40,7 +40,7 @@ pub struct Handle(pub Arc<File>);
 impl Handle {
     #[new]
     #[pyo3(signature = (
-        source, mode, *, node_cache_slots=None, metadata_cache_bytes=None, strict=true, sync=false, live=false,
+        source, mode, *, node_cache_slots=None, metadata_cache_bytes=None, strict=true, sync=true, live=false,
         locking=true, follow_external=Follow::Flag(true), userblock_size=0, track_order=false
     ))]
     #[expect(clippy::too_many_arguments, reason = "these are the keywords of `File`")]

@@ -17,6 +17,7 @@ mod names;
 mod node;
 mod pickles;
 mod remote;
+mod snapshot;
 mod space;
 mod stored_selection;
 mod tables;
@@ -65,6 +66,8 @@ mod _native {
     use crate::pickles::PickleReader;
     #[pymodule_export]
     use crate::remote::RangeSource;
+    #[pymodule_export]
+    use crate::snapshot::Snapshot;
     #[pymodule_export]
     use crate::tables::{
         PyOrder, PySearch, PySortedRecords, pack_records, read_rows, remove_rows, row_dtype,

@@ -2,9 +2,20 @@
 
 use std::io;
 use std::ops::Range;
+use std::time::SystemTime;
 
 /// Keeps announced bytes at hand until it is dropped.
 pub type Announcement = Box<dyn Send>;
+
+/// What holds a storage's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Medium {
+    /// A file that other processes can open.
+    Disk,
+    /// This process's memory, which does not outlive it and which a forked child has a copy of.
+    Memory,
+    Unknown,
+}
 
 /// An array of bytes that many threads may use at once.
 pub trait Storage: Send + Sync {
@@ -22,6 +33,21 @@ pub trait Storage: Send + Sync {
 
     /// Returns once everything written so far would survive a power loss.
     fn sync(&self) -> io::Result<()>;
+
+    /// Starts on what the next [`sync`](Self::sync) will wait for. It changes no result.
+    fn start_write_back(&self) {}
+
+    fn medium(&self) -> Medium {
+        Medium::Unknown
+    }
+
+    /// When the bytes last changed, if the storage keeps that.
+    fn modified(&self) -> Option<SystemTime> {
+        None
+    }
+
+    /// Sets what [`modified`](Self::modified) gives, where that is allowed.
+    fn set_modified(&self, _time: SystemTime) {}
 
     /// Whether each read waits so long for its answer that reads should be [announced](Self::announce).
     fn is_distant(&self) -> bool {
@@ -41,6 +67,11 @@ pub(crate) fn read_exact(storage: &dyn Storage, offset: u64, buffer: &mut [u8]) 
         return Err(io::Error::new(io::ErrorKind::UnexpectedEof, message));
     }
     Ok(())
+}
+
+/// Waits for the disk if `sync`, so that later writes cannot overtake earlier ones.
+pub(crate) fn barrier(storage: &dyn Storage, sync: bool) -> io::Result<()> {
+    if sync { storage.sync() } else { Ok(()) }
 }
 
 /// Reads `N` bytes, with zeros for those past the end.

@@ -3,11 +3,12 @@
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
 use crate::process::Process;
-use crate::{Storage, os};
+use crate::{Medium, Storage, os};
 
 /// The operating system takes offsets as signed numbers.
 const MAX_FILE_SIZE: u64 = i64::MAX as u64;
@@ -40,8 +41,8 @@ pub struct FileStorage {
     identity: FileIdentity,
     /// Kept only when open for writing.
     path: Option<PathBuf>,
-    /// The process that took the exclusive lock.
-    writer: Mutex<Option<Process>>,
+    /// The process that took the lock.
+    locker: Mutex<Option<Process>>,
 }
 
 impl FileStorage {
@@ -62,7 +63,7 @@ impl FileStorage {
         }
         let (device, inode) = os::device_and_inode(&file, &metadata)?;
         let path = writable.then(|| path.to_owned());
-        Ok(Self { file, identity: FileIdentity { device, inode }, path, writer: Mutex::new(None) })
+        Ok(Self { file, identity: FileIdentity { device, inode }, path, locker: Mutex::new(None) })
     }
 
     /// Takes the lock that libhdf5 takes, until this is dropped: shared to read, exclusive to write.
@@ -75,7 +76,7 @@ impl FileStorage {
             Access::Write => (self.file.try_lock(), "the file is open elsewhere"),
         };
         match result {
-            Ok(()) => *self.writer.lock() = (access == Access::Write).then(Process::current),
+            Ok(()) => *self.locker.lock() = Some(Process::current()),
             Err(TryLockError::WouldBlock) => return Err(io::Error::new(ErrorKind::WouldBlock, conflict)),
             Err(TryLockError::Error(error)) if os::lacks_locks(&error) => {}
             Err(TryLockError::Error(error)) => return Err(error),
@@ -87,6 +88,11 @@ impl FileStorage {
             return Err(io::Error::new(ErrorKind::WouldBlock, "the file was replaced while being opened"));
         }
         Ok(())
+    }
+
+    /// Whether [`lock`](Self::lock) has really locked it.
+    pub fn is_locked(&self) -> bool {
+        self.locker.lock().is_some()
     }
 
     pub fn identity(&self) -> FileIdentity {
@@ -102,9 +108,9 @@ impl FileStorage {
         }
     }
 
-    /// Gives up the exclusive lock, if this process took one.
+    /// Gives up the lock, if this process took one.
     pub(crate) fn unlock(&self) -> io::Result<()> {
-        if self.writer.lock().take().is_some_and(Process::is_current) { self.file.unlock() } else { Ok(()) }
+        if self.locker.lock().take().is_some_and(Process::is_current) { self.file.unlock() } else { Ok(()) }
     }
 
     pub(crate) fn file(&self) -> &File {
@@ -113,10 +119,10 @@ impl FileStorage {
 }
 
 impl Drop for FileStorage {
-    /// Forked children share the lock, and closing releases it only with the last of them. That suits
-    /// readers. A writer lets go outright, or an idle worker pool would keep its file locked.
+    /// Forked children share the lock, and closing would release it only with the last of them. So an idle
+    /// worker pool would keep the file locked.
     fn drop(&mut self) {
-        if self.writer.get_mut().is_some_and(Process::is_current) {
+        if self.locker.get_mut().is_some_and(Process::is_current) {
             // Closing follows, and releases the lock anyway if there is no child.
             let _ = self.file.unlock();
         }
@@ -165,5 +171,22 @@ impl Storage for FileStorage {
 
     fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
+    }
+
+    fn start_write_back(&self) {
+        os::start_write_back(&self.file);
+    }
+
+    fn medium(&self) -> Medium {
+        Medium::Disk
+    }
+
+    fn modified(&self) -> Option<SystemTime> {
+        self.file.metadata().and_then(|metadata| metadata.modified()).ok()
+    }
+
+    fn set_modified(&self, time: SystemTime) {
+        // Only the owner may. For others the file is left unsealed, which costs time and nothing else.
+        let _ = self.file.set_modified(time);
     }
 }

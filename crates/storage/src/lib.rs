@@ -2,9 +2,9 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | read a locked file | [`last_commit`] |
-//! | read a file that another process writes | [`Snapshot`] |
-//! | change a file | [`recover`], then [`Transaction::open`] |
+//! | read a file that cannot change | [`last_commit`] |
+//! | read one commit of a file that may change | [`Snapshot`] |
+//! | change a file | [`Transaction::open`] |
 //! | make a file | [`NewFile`] and [`Transaction::create`] |
 //!
 //! Offsets count from the start of the storage, user block included. Errors from the storage pass
@@ -12,14 +12,17 @@
 //! [`InvalidInput`](std::io::ErrorKind::InvalidInput).
 
 mod backend;
+mod change_map;
 mod file;
 mod journal;
 mod memory;
 mod new_file;
 mod os;
 mod process;
+mod ranges;
 mod record;
 mod recover;
+mod reservation;
 mod seal;
 mod snapshot;
 mod stamp;
@@ -27,13 +30,13 @@ mod superblock;
 mod tail;
 mod transaction;
 
-pub use backend::{Announcement, Storage};
+pub use backend::{Announcement, Medium, Storage};
 pub use file::{Access, FileIdentity, FileStorage};
 pub use memory::MemoryStorage;
 pub use new_file::{IfExists, NewFile};
 pub use process::Process;
 pub use recover::{Recovery, last_commit, recover};
 pub use seal::is_sealed;
-pub use snapshot::Snapshot;
-pub use superblock::find_superblock;
+pub use snapshot::{Changed, Checks, Snapshot};
+pub use superblock::{SuperblockCodec, find_superblock};
 pub use transaction::{EarlierFailure, Options, Transaction};

@@ -38,8 +38,8 @@ pub struct NewFile {
 }
 
 impl NewFile {
-    /// Where a rename would not pass for rewriting the old file, because that has other hard links, an
-    /// owner that we cannot give, or a read-only directory, the storage is the old file itself.
+    /// Where a rename would not pass for rewriting the old file, or there can be no draft, the storage is the
+    /// file itself.
     ///
     /// Without `locking`, only the draft is locked, and only until it is published.
     pub fn create(path: impl AsRef<Path>, if_exists: IfExists, locking: bool) -> io::Result<Self> {
@@ -47,8 +47,10 @@ impl NewFile {
         let old = match if_exists {
             IfExists::Fail => refuse_existing(&path).map(|()| None)?,
             IfExists::Replace => {
+                // By the given name: a link in `/dev/fd` leads to a file whatever its text says.
+                let old = open_existing(&path)?;
                 path = follow_symlinks(path);
-                open_existing(&path)?
+                old
             }
         };
         let creator = Process::current();
@@ -61,25 +63,38 @@ impl NewFile {
             locking,
             creator,
         };
+        let locked =
+            |file: FileStorage| if locking { file.lock(Access::Write).map(|()| file) } else { Ok(file) };
+        let draft = |private| {
+            let draft_path = draft_path(&path)?;
+            match create_draft(&draft_path, private) {
+                // The directory is not ours to change, or holds another user's draft.
+                Err(error) if is_forbidden(&error) => Ok(None),
+                draft => draft.map(|draft| Some(with(draft, Some(draft_path)))),
+            }
+        };
 
-        let draft_path = draft_path(&path)?;
-        let draft = create_draft(&draft_path, old.is_some()).map(|draft| with(draft, Some(draft_path)));
-        let Some(old) = old else { return draft };
-        if locking {
-            old.lock(Access::Write)?;
-        }
-        match draft {
-            Ok(mut new) if os::impersonate(new.storage.file(), old.file())? => {
-                new.old = Some(old);
-                Ok(new)
+        let Some(old) = old.map(locked).transpose()? else {
+            if let Some(new) = draft(false)? {
+                return Ok(new);
             }
-            Err(error)
-                if !matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
-            {
-                Err(error)
-            }
-            _ => Ok(with(old, None)),
+            let file =
+                locked(FileStorage::open_with(OpenOptions::new().create_new(true), &path, Access::Write)?)?;
+            return Ok(with(file, None));
+        };
+        if os::suits_a_rename(old.file())?
+            && let Some(mut new) = draft(true)?
+            && os::impersonate(new.storage.file(), old.file())?
+        {
+            new.old = Some(old);
+            return Ok(new);
         }
+        Ok(with(old, None))
+    }
+
+    /// Whether nobody can find the storage until it is published.
+    pub fn is_draft(&self) -> bool {
+        self.draft.is_some()
     }
 
     pub fn storage(&self) -> &Arc<FileStorage> {
@@ -98,24 +113,27 @@ impl NewFile {
         if !self.creator.is_current() {
             return Err(crate::process::forked());
         }
-        let Some(draft) = self.draft.take() else { return Ok(()) };
+        if let Some(draft) = self.draft.take() {
+            self.name_draft(&draft)?;
+        }
+        match self.path.parent().filter(|_| sync).map(os::sync_directory) {
+            Some(Err(error)) if is_forbidden(&error) => os::sync_name(self.storage.file()),
+            result => result.unwrap_or(Ok(())),
+        }
+    }
+
+    fn name_draft(&mut self, draft: &Path) -> io::Result<()> {
         // Only without locks can another creator have taken the draft's name.
-        if !self.storage.is_at(&draft)? {
+        if !self.storage.is_at(draft)? {
             return Err(io::Error::new(
                 ErrorKind::NotFound,
                 "the new file was removed before its first commit",
             ));
         }
-        self.rename(&draft).map_err(|error| {
+        self.rename(draft).map_err(|error| {
             io::Error::new(error.kind(), format!("{error}; the new file is kept as {}", draft.display()))
         })?;
-        if !self.locking {
-            self.storage.unlock()?;
-        }
-        match self.path.parent() {
-            Some(directory) if sync => os::sync_directory(directory),
-            _ => Ok(()),
-        }
+        if self.locking { Ok(()) } else { self.storage.unlock() }
     }
 
     fn rename(&mut self, draft: &Path) -> io::Result<()> {
@@ -139,7 +157,8 @@ impl NewFile {
 
     /// Removes the draft that a killed creator of `path` left, and says whether there was one.
     pub fn remove_abandoned(path: impl AsRef<Path>) -> io::Result<bool> {
-        remove_unlocked(&draft_path(&follow_symlinks(std::path::absolute(path)?))?)
+        let removed = remove_unlocked(&draft_path(&follow_symlinks(std::path::absolute(path)?))?);
+        removed.or_else(|error| if is_forbidden(&error) { Ok(false) } else { Err(error) })
     }
 }
 
@@ -159,6 +178,10 @@ impl Drop for NewFile {
 fn draft_path(path: &Path) -> io::Result<PathBuf> {
     let name = path.file_name().ok_or_else(os::is_a_directory)?;
     Ok(path.with_file_name(format!(".hyperslab-{:016x}.tmp", XxHash64::oneshot(0, name.as_encoded_bytes()))))
+}
+
+fn is_forbidden(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
 }
 
 fn create_draft(path: &Path, private: bool) -> io::Result<FileStorage> {

@@ -22,8 +22,8 @@ pub(crate) type RecordBytes = [u8; STAMP.size()];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Record {
-    counter: u64,
-    series: u64,
+    pub(crate) counter: u64,
+    pub(crate) series: u64,
 }
 
 impl Record {
@@ -48,11 +48,13 @@ impl Record {
         read_padded(storage, end.saturating_sub(RECORD_SIZE))
     }
 
+    /// The record in the bytes that [`read_bytes`](Self::read_bytes) gave.
+    pub(crate) fn decode(bytes: &RecordBytes, superblock_offset: u64, end: u64) -> Option<Self> {
+        let [offset, counter, series] = STAMP.decode(bytes)?;
+        (Some(offset) == end.checked_sub(superblock_offset + RECORD_SIZE)).then_some(Self { counter, series })
+    }
+
     pub(crate) fn read(storage: &dyn Storage, superblock_offset: u64, end: u64) -> io::Result<Option<Self>> {
-        let expected = end.checked_sub(superblock_offset + RECORD_SIZE);
-        let fields = STAMP.decode(&Self::read_bytes(storage, end)?);
-        Ok(fields.and_then(|[offset, counter, series]| {
-            (Some(offset) == expected).then_some(Self { counter, series })
-        }))
+        Ok(Self::decode(&Self::read_bytes(storage, end)?, superblock_offset, end))
     }
 }

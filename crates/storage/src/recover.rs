@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use crate::Storage;
 use crate::journal::{Journal, JournalView};
-use crate::superblock::Head;
-use crate::tail::{self, Tail};
+use crate::reservation::Reservation;
+use crate::superblock::{Head, Mark, SuperblockCodec};
+use crate::tail::Tail;
 
 /// What [`recover`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recovery {
     NothingToDo,
-    /// The writer had passed the commit point, and its commit is now complete.
+    /// The writer had stopped inside a commit, and the file is now one whole commit.
     FinishedCommit,
     /// Cut off what a writer left after the end of the last commit.
     CutTail {
@@ -26,40 +27,58 @@ pub enum Recovery {
 
 /// Makes the file exactly its last commit. The caller holds the write lock.
 ///
-/// It may be killed anywhere and run again, and it writes nothing to a damaged file.
-/// `end_of_used_space` reads the end-of-file address, as an offset in the storage, out of bytes that
-/// start with an unmarked superblock.
+/// It may be killed anywhere and run again, and it writes nothing to a damaged file. It always syncs what it
+/// changes, because the commit may have been promised to survive a power loss.
 pub fn recover(
     storage: &dyn Storage,
     superblock_offset: u64,
-    end_of_used_space: impl FnOnce(&[u8]) -> io::Result<u64>,
+    codec: SuperblockCodec,
 ) -> io::Result<Recovery> {
-    let head = Head::read(storage, superblock_offset)?;
-    if head.is_marked() {
-        finish_commit(storage, superblock_offset)?;
-        return Ok(Recovery::FinishedCommit);
+    let mut head = Head::read(storage, superblock_offset)?;
+    let (old_size, mut finished) = (storage.size()?, false);
+    if let Some(mark) = head.mark
+        && let Some((journal, version)) = Journal::find(storage, superblock_offset, mark)?
+    {
+        storage.sync()?;
+        journal.finish(storage, version, Mark::AnyTail, true)?;
+        (head, finished) = (Head::read(storage, superblock_offset)?, true);
     }
-    let (end, size) = (end_of_used_space(&head.0)?, storage.size()?);
-    match Tail::classify(storage, end, size)? {
-        Tail::Padding => Ok(Recovery::NothingToDo),
-        Tail::LeftOver => tail::cut(storage, end).map(|()| Recovery::CutTail { bytes: size - end }),
-        Tail::Foreign => Ok(Recovery::KeptForeignTail { bytes: size - end }),
+    let (end, size) = ((codec.end)(&head.bytes, superblock_offset)?, storage.size()?);
+    let tail = match Tail::classify(storage, end, size)? {
+        _ if head.mark == Some(Mark::OwnTail) => Tail::LeftOver,
+        tail => tail,
+    };
+    if tail == Tail::LeftOver {
+        // The tail may be a journal whose changes have reached only the system's cache.
+        storage.sync()?;
+        storage.set_size(end)?;
     }
+    if head.mark.is_some() {
+        head.version.unmark(storage)?;
+    }
+    let reservation = if tail == Tail::Foreign { None } else { Reservation::read(storage, end)? };
+    if let Some(reservation) = reservation {
+        reservation.release(storage, superblock_offset, codec, true)?;
+    }
+    let recovery = match tail {
+        _ if reservation.is_some() => Recovery::CutTail { bytes: old_size.saturating_sub(storage.size()?) },
+        _ if finished => Recovery::FinishedCommit,
+        Tail::LeftOver if size > end => Recovery::CutTail { bytes: size - end },
+        _ if head.mark.is_some() => Recovery::FinishedCommit,
+        Tail::Foreign => return Ok(Recovery::KeptForeignTail { bytes: size - end }),
+        _ => return Ok(Recovery::NothingToDo),
+    };
+    storage.sync().map(|()| recovery)
 }
 
-/// Always syncs, because the commit may have been promised to survive a power loss.
-pub(crate) fn finish_commit(storage: &dyn Storage, superblock_offset: u64) -> io::Result<()> {
-    let (journal, gate) = Journal::load(storage, superblock_offset)?;
-    journal.apply(storage, gate, true)?;
-    storage.set_size(journal.new_size())
-}
-
-/// The last commit, for reading: `storage` itself, or if that is marked, a view with the journal applied.
+/// The last commit, for reading: `storage` itself, or if that is marked, a view of it as it is to be.
 ///
-/// Writes nothing. The caller holds a lock; without one, see [`Snapshot`](crate::Snapshot).
+/// Writes nothing. The file must not change meanwhile; if it may, see [`Snapshot`](crate::Snapshot).
 pub fn last_commit(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<Arc<dyn Storage>> {
-    if Head::read(&*storage, superblock_offset)?.is_marked() {
-        return Ok(Arc::new(JournalView::open(storage, superblock_offset)?));
-    }
-    Ok(storage)
+    let head = Head::read(&*storage, superblock_offset)?;
+    let Some(mark) = head.mark else { return Ok(storage) };
+    Ok(Arc::new(match Journal::find(&*storage, superblock_offset, mark)? {
+        Some((journal, _)) => JournalView::new(storage, journal),
+        None => JournalView::unmarking(storage, head.version)?,
+    }))
 }

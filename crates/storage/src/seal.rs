@@ -1,9 +1,15 @@
-//! The seal: zeros after the end-of-file address, which show that nobody else has written since our commit.
+//! The seal, which shows that nobody else has written since our commit. It has two parts.
 //!
-//! libhdf5 ignores them when it reads, and cuts them off whenever it flushes. They are zeros because it
-//! can show what follows that address as the unwritten part of a new dataset.
+//! Zeros follow the end-of-file address. libhdf5 ignores them when it reads, and cuts them off whenever it flushes.
+//! They are zeros because it can show what follows that address as the unwritten part of a new dataset.
+//!
+//! The last seven digits of the file's modification time, in nanoseconds, are a hash of the commit record and of
+//! the other digits. A writer that dies before it flushes has changed that time.
 
 use std::io;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use twox_hash::XxHash64;
 
 use crate::Storage;
 use crate::backend::read_padded;
@@ -11,10 +17,31 @@ use crate::record::Record;
 
 /// Odd, so that no padding to a block looks like it. Another size would be another version.
 pub(crate) const SEAL: [u8; 37] = [0; 37];
+/// The time is moved by less than this.
+const TICK_NANOSECONDS: u32 = 10_000_000;
+
+/// The time that a sealed file has, within the same tick as `time`.
+fn sealed_time(storage: &dyn Storage, end: u64, time: SystemTime) -> io::Result<SystemTime> {
+    let time = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let tick = time - Duration::from_nanos((time.subsec_nanos() % TICK_NANOSECONDS).into());
+    let hash = XxHash64::oneshot(tick.as_nanos() as u64, &Record::read_bytes(storage, end)?);
+    // Odd, so that no time from a coarse clock matches.
+    Ok(UNIX_EPOCH + tick + Duration::from_nanos((hash % u64::from(TICK_NANOSECONDS)) | 1))
+}
+
+/// Completes the seal, after the last write to a file whose used space stops at `end`.
+pub(crate) fn set_time(storage: &dyn Storage, end: u64) -> io::Result<()> {
+    storage.set_modified(sealed_time(storage, end, SystemTime::now())?);
+    Ok(())
+}
 
 /// Whether a file whose used space stops at `end` closes with one of our commits and then the seal.
 pub fn is_sealed(storage: &dyn Storage, superblock_offset: u64, end: u64) -> io::Result<bool> {
-    Ok(storage.size()?.checked_sub(end) == Some(SEAL.len() as u64)
+    let has_zeros = storage.size()?.checked_sub(end) == Some(SEAL.len() as u64)
         && read_padded(storage, end)? == SEAL
-        && Record::read(storage, superblock_offset, end)?.is_some())
+        && Record::read(storage, superblock_offset, end)?.is_some();
+    match has_zeros.then(|| storage.modified()).flatten() {
+        Some(time) => Ok(sealed_time(storage, end, time)? == time),
+        None => Ok(false),
+    }
 }

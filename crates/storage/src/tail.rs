@@ -1,8 +1,8 @@
 //! Whose the bytes after the end-of-file address are.
 //!
-//! Before anything else, a transaction writes the tail marker where the file ends: a stamp with the
-//! magic `HSLABTM`, whose one field is its own offset. Only a tail known to be ours is ever cut. Another
-//! may be all that is left of what a crashed libhdf5 wrote.
+//! Only a tail known to be ours is ever cut. Another may be all that is left of what a crashed libhdf5 wrote.
+//! In a file of release 0.3.0 or earlier, ours starts with the tail marker: a stamp with the magic `HSLABTM`,
+//! whose one field is its own offset.
 
 use std::io;
 
@@ -12,13 +12,8 @@ use crate::journal::Trailer;
 use crate::stamp::Stamp;
 
 const STAMP: Stamp<1> = Stamp(*b"HSLABTM");
-pub(crate) const MARKER_SIZE: u64 = STAMP.size() as u64;
 /// The longest run of zeros that counts as padding.
 const MAX_PADDING: u64 = 4096;
-
-pub(crate) fn marker(offset: u64) -> Vec<u8> {
-    STAMP.encode([offset])
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tail {
@@ -30,7 +25,7 @@ pub(crate) enum Tail {
 }
 
 impl Tail {
-    /// Judges the bytes from `end` to `size` of an unmarked file.
+    /// Judges the bytes from `end` to `size`.
     pub(crate) fn classify(storage: &dyn Storage, end: u64, size: u64) -> io::Result<Self> {
         let Some(length) = size.checked_sub(end) else {
             let message = format!("the file is truncated: it has {size} bytes and should have {end}");
@@ -38,7 +33,7 @@ impl Tail {
         };
         let mut start = vec![0; length.min(MAX_PADDING) as usize];
         read_exact(storage, end, &mut start)?;
-        let marker = marker(end);
+        let marker = STAMP.encode([end]);
         if length <= MAX_PADDING && start.iter().all(|&byte| byte == 0) {
             Ok(Self::Padding)
         } else if start.starts_with(&marker)
@@ -51,11 +46,4 @@ impl Tail {
             Ok(Self::Foreign)
         }
     }
-}
-
-/// Cuts a left-over tail. The sync comes first because the tail may be a journal whose mark has been
-/// cleared only in the system's cache.
-pub(crate) fn cut(storage: &dyn Storage, end: u64) -> io::Result<()> {
-    storage.sync()?;
-    storage.set_size(end)
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hyperslab_format::Address;
 use hyperslab_storage::{Announcement, Snapshot, Storage};
@@ -15,7 +16,7 @@ use crate::{Error, Result};
 const PARALLEL_READ: usize = 1 << 20;
 
 pub(crate) enum Backing {
-    /// A file that does not change while it is open.
+    /// One commit, which no other follows unless the file has no lock or this is a forked child.
     Fixed(Arc<dyn Storage>),
     /// One commit of a file that another process writes.
     Live(Arc<dyn Storage>, Box<Snapshot>),
@@ -29,9 +30,26 @@ pub(crate) struct Disk {
     /// Whether reading runs the host's code, which is slow and must not happen in the background.
     pub hosted: bool,
     pub stats: Arc<IoStats>,
+    losses: AtomicU64,
 }
 
 impl Disk {
+    pub fn new(backing: Backing, base: u64, hosted: bool, stats: Arc<IoStats>) -> Self {
+        Self { backing, base, hosted, stats, losses: AtomicU64::new(0) }
+    }
+
+    /// How many reads have failed because a writer had changed their bytes.
+    #[inline]
+    pub fn losses(&self) -> u64 {
+        self.losses.load(Relaxed)
+    }
+
+    pub(super) fn note_failure(&self, error: &Error) {
+        if error.is_change() {
+            self.losses.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Whether reads should be [announced](Self::announce).
     #[inline]
     pub fn is_distant(&self) -> bool {
@@ -48,11 +66,11 @@ impl Disk {
     }
 
     /// Fills as much of `buffer` as the file has, and returns how much that is.
-    pub fn read_some(&self, address: Address, buffer: &mut [u8]) -> Result<usize> {
+    pub(super) fn read_some(&self, address: Address, buffer: &mut [u8]) -> Result<usize> {
         let offset = address.plus(self.base).0;
         let mut read = || match &self.backing {
             Backing::Fixed(storage) => storage.read_at(offset, buffer),
-            Backing::Live(_, snapshot) => snapshot.storage().read_at(offset, buffer),
+            Backing::Live(_, snapshot) => snapshot.read_at(offset, buffer),
             Backing::Changing(writer) => writer.transaction.read_at(offset, buffer),
         };
         // A thread that waits for the host inside the storage's lock must find the host free.
@@ -63,7 +81,7 @@ impl Disk {
     }
 
     pub fn read_exact(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
-        let count = self.read_some(address, buffer)?;
+        let count = self.read_some(address, buffer).inspect_err(|error| self.note_failure(error))?;
         if count < buffer.len() {
             return Err(cut_short(address.plus(count as u64)));
         }

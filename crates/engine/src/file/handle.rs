@@ -6,19 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
+use once_cell::race::OnceBox;
 
 use super::gate::{Gate, Pass};
-use super::{Backing, IoStats, Options, View, open, registry};
+use super::pins::Pins;
+use super::{Backing, IoStats, Options, View, registry};
 use crate::runtime::{PerProcess, changes, host};
 use crate::{Error, ErrorKind, Node, Result};
-
-/// How often a live reader starts again when a commit overtakes it.
-const LIVE_ATTEMPTS: u32 = 200;
-/// How often it does so for what looks like damage while libhdf5 is in the middle of a write.
-const TORN_ATTEMPTS: u32 = 20;
 
 /// What the handles on one file have in common. Only a file that is open for writing has several.
 pub(crate) struct Shared {
@@ -41,9 +37,10 @@ pub struct File {
     pub(super) writable: bool,
     pub(super) open: AtomicBool,
     pub(super) referrers: super::referrer::Referrers,
+    pub(super) pins: OnceBox<Arc<Pins>>,
 }
 
-fn closed() -> Error {
+pub(super) fn closed() -> Error {
     Error::invalid("the file is closed")
 }
 
@@ -138,64 +135,20 @@ impl File {
         let _pass = self.shared.gate.get().read()?;
         let view = self.shared.view.load();
         let view = view.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
-        match view.disk.backing {
-            Backing::Live(..) => self.read_live(&mut work),
-            Backing::Changing(_) if self.shared.changing.load(Relaxed) => Err(Error::io(
-                std::io::ErrorKind::Other,
-                "this process was forked in the middle of a change to the file",
-            )),
-            _ => work(view),
+        if view.writer().is_some() && self.shared.changing.load(Relaxed) {
+            let message = "this process was forked in the middle of a change to the file";
+            return Err(Error::io(std::io::ErrorKind::Other, message));
         }
-    }
-
-    fn read_live<T>(&self, work: &mut dyn FnMut(&View) -> Result<T>) -> Result<T> {
-        for attempt in 0..LIVE_ATTEMPTS {
-            let view = self.shared.view.load_full().ok_or_else(closed)?;
-            if view.is_current()? {
-                let result = work(&view);
-                let failure = result.as_ref().err().map(Error::kind);
-                let torn = matches!(failure, Some(ErrorKind::Damaged))
-                    && view.superblock.allows_live_readers()
-                    && attempt < TORN_ATTEMPTS;
-                if !torn && view.is_current()? {
-                    return result;
-                }
-                if torn {
-                    host::detached(|| std::thread::sleep(Duration::from_millis(attempt.into())));
-                }
-            }
-            host::check_interrupt()?;
-            self.move_on(&view)?;
+        if let Some(pins) = self.pins.get().filter(|pins| pins.is_active())
+            && let Some(result) = self.read_pinned(pins, &mut work)?
+        {
+            return Ok(result);
         }
-        Err(Error::new(
-            ErrorKind::Changed,
-            format!("the writer committed during each of {LIVE_ATTEMPTS} tries to read"),
-        ))
-    }
-
-    fn move_on(&self, old: &Arc<View>) -> Result<()> {
-        if let Backing::Live(storage, _) = &old.disk.backing {
-            let new = open::live_view(
-                storage.clone(),
-                old.disk.base,
-                old.disk.hosted,
-                &self.shared.stats,
-                &self.options,
-            )?;
-            // Another thread may have moved further meanwhile.
-            self.shared.view.compare_and_swap(old, Some(Arc::new(new)));
-            changes::note();
+        match &view.disk.backing {
+            Backing::Fixed(_) => view.checked(work),
+            Backing::Changing(writer) if !writer.transaction.is_inherited() => work(view),
+            _ => self.read_following(&mut work),
         }
-        Ok(())
-    }
-
-    /// Moves a live reader on to what the writer has committed since.
-    pub fn refresh(&self) -> Result<()> {
-        let refresh = || {
-            let _pass = self.shared.gate.get().read()?;
-            self.move_on(&self.shared.view.load_full().filter(|_| self.is_open()).ok_or_else(closed)?)
-        };
-        refresh().map_err(|error| error.at(&self.name(), None))
     }
 
     /// Runs `work` while no other thread uses the file, if this handle may change it.
@@ -274,18 +227,6 @@ impl Drop for File {
                 &format!("changes were lost: {}", error.at(&self.name(), None)),
                 host::Warning::Loss,
             ));
-        }
-    }
-}
-
-impl View {
-    fn is_current(&self) -> Result<bool> {
-        match &self.disk.backing {
-            // libhdf5 moves its end of file all the time, and keeps what was flushed readable.
-            Backing::Live(_, snapshot) if !self.superblock.allows_live_readers() => {
-                Ok(snapshot.is_current()?)
-            }
-            _ => Ok(true),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Opening a file in each mode.
 
 use std::io::ErrorKind as IoKind;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -8,12 +9,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use arc_swap::ArcSwapOption;
 use hyperslab_format::{Address, Superblock, refusal_to_edit};
 use hyperslab_storage::{
-    self as storage, Access, FileStorage, IfExists, NewFile, Snapshot, Storage, Transaction,
+    self as storage, Access, Checks, FileStorage, IfExists, Medium, NewFile, Snapshot, Storage, Transaction,
 };
 use once_cell::race::OnceBox;
 
 use super::handle::Shared;
-use super::probe::{end_of_used_space, locate, superblock_bytes};
+use super::probe::{CODEC, locate, superblock_bytes};
 use super::registry::{self, Identities};
 use super::{Backing, Disk, File, IoStats, Mode, Options, View};
 use crate::runtime::{PerProcess, host, unique_id};
@@ -28,10 +29,10 @@ pub enum Origin {
 }
 
 /// The state of a file that is being opened.
-struct Opening<'a> {
-    options: &'a Options,
-    hosted: bool,
-    stats: Arc<IoStats>,
+pub(super) struct Opening<'a> {
+    pub options: &'a Options,
+    pub hosted: bool,
+    pub stats: Arc<IoStats>,
 }
 
 impl File {
@@ -58,6 +59,7 @@ impl File {
             writable: mode != Mode::Read,
             open: AtomicBool::new(true),
             referrers: OnceBox::new(),
+            pins: OnceBox::new(),
         };
         if options.sync && file.writable {
             // The handle that opened the file first may not have asked for this.
@@ -74,7 +76,7 @@ impl File {
 impl Opening<'_> {
     fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
         let view = match mode {
-            Mode::Read => self.read(storage)?,
+            Mode::Read => self.read(storage, Checks::Unlocked)?,
             Mode::CreateNew if storage.size()? > 0 => {
                 return Err(Error::io(IoKind::AlreadyExists, "the file is not empty"));
             }
@@ -105,7 +107,8 @@ impl Opening<'_> {
         if self.options.locking && !live {
             file.lock(access)?;
         }
-        let view = if mode == Mode::Read { self.read(file)? } else { self.edit(file)? };
+        let checks = if file.is_locked() { Checks::Locked } else { Checks::Unlocked };
+        let view = if mode == Mode::Read { self.read(file, checks)? } else { self.edit(file)? };
         Ok(self.share(
             view,
             Some(std::path::absolute(path)?),
@@ -146,20 +149,42 @@ impl Opening<'_> {
     }
 
     fn view(&self, backing: Backing, base: u64, superblock: Superblock, end: Address) -> View {
-        View::new(
-            Disk { backing, base, hosted: self.hosted, stats: self.stats.clone() },
-            superblock,
-            end,
-            self.options,
-        )
+        View::new(Disk::new(backing, base, self.hosted, self.stats.clone()), superblock, end, self.options)
     }
 
-    fn read(&self, storage: Arc<dyn Storage>) -> Result<View> {
+    fn read(&self, storage: Arc<dyn Storage>, checks: Checks) -> Result<View> {
         let base = locate(&*storage)?;
         if self.options.live {
-            return live_view(storage, base, self.hosted, &self.stats, self.options);
+            return self.live(storage, base, &[]);
         }
-        self.fixed(storage::last_commit(storage, base)?, base)?.with_cache_image()
+        // Checking each read would cost a distant file two more requests. A URL has checks of its own.
+        let commit = match storage.medium() {
+            Medium::Unknown => storage::last_commit(storage, base)?,
+            _ => Arc::new(Snapshot::take(storage, base, CODEC, checks)?),
+        };
+        self.fixed(commit, base)?.with_cache_image()
+    }
+
+    /// A view of the last commit of a file that another process may be writing. It keeps a copy of `wanted`.
+    pub(super) fn live(&self, storage: Arc<dyn Storage>, base: u64, wanted: &[Range<u64>]) -> Result<View> {
+        let mut snapshot = Snapshot::take(storage.clone(), base, CODEC, Checks::Live)?;
+        let superblock = Superblock::parse(snapshot.superblock())?;
+        let mut end = superblock.end;
+        if superblock.open_for_writing() {
+            // libhdf5 brings the stored end up to date only now and then.
+            end = Address(storage.size()?.saturating_sub(base));
+        }
+        if superblock.allows_live_readers() {
+            snapshot.trust_the_writer();
+        } else {
+            snapshot.keep(wanted)?;
+        }
+        let is_sealed = !superblock.open_for_writing()
+            && storage::is_sealed(&snapshot, base, end.plus(base).0).unwrap_or(false)
+            && snapshot.is_last()?;
+        let view = self.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
+        view.vouched.start(is_sealed);
+        view.with_cache_image()
     }
 
     fn fixed(&self, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
@@ -197,21 +222,13 @@ impl Opening<'_> {
             let advice = "`hyperslab repack` makes a copy that can be";
             return Err(Error::unsupported(format!("the file cannot be edited safely: {reason}; {advice}")));
         }
-        let superblock = Superblock::apply_extension(&committed)?;
-        storage::recover(&*storage, base, end_of_used_space(base))?;
-        let transaction = Transaction::open(
-            storage.clone(),
-            base,
-            superblock.end.plus(base).0,
-            self.transaction_options(),
-        )?;
-        let writer = Writer::for_existing(
-            transaction,
-            storage.clone(),
-            superblock_bytes(&*storage, base)?,
-            self.options,
-        );
-        let end = superblock.end;
+        let extended = Superblock::apply_extension(&committed)?;
+        let transaction = Transaction::open(storage.clone(), base, CODEC, self.transaction_options())?;
+        // Recovery may have released a reservation.
+        let bytes = superblock_bytes(&*storage, base)?;
+        let end = Superblock::parse(&bytes)?.end;
+        let superblock = Superblock { end, ..extended };
+        let writer = Writer::for_existing(transaction, storage, bytes, self.options);
         let view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
         view.vouched.start(committed.is_vouched_for());
         Ok(view)
@@ -220,8 +237,14 @@ impl Opening<'_> {
     fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<View> {
         let (base, superblock) = (self.options.userblock_size, Superblock::new());
         let keeps_old = new.as_ref().is_some_and(|new| new.replaces().is_some()) || storage.size()? > 0;
-        let transaction =
-            Transaction::create(storage.clone(), base, superblock.size as u64, self.transaction_options())?;
+        let transaction = Transaction::create(
+            storage.clone(),
+            new.as_ref(),
+            base,
+            superblock.size as u64,
+            CODEC,
+            self.transaction_options(),
+        )?;
         let writer = Writer::for_new(transaction, storage, new, self.options);
         let end = Address(superblock.size as u64);
         let mut view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
@@ -231,45 +254,5 @@ impl Opening<'_> {
             write::commit(&view)?;
         }
         Ok(view)
-    }
-}
-
-/// A view of the last commit of a file that another process may be writing.
-pub(super) fn live_view(
-    storage: Arc<dyn Storage>,
-    base: u64,
-    hosted: bool,
-    stats: &Arc<IoStats>,
-    options: &Options,
-) -> Result<View> {
-    loop {
-        let snapshot = Snapshot::take(storage.clone(), base, end_of_used_space(base)).map_err(|error| {
-            match error.kind() {
-                IoKind::WouldBlock => Error::new(crate::ErrorKind::Changed, error.to_string()),
-                _ => error.into(),
-            }
-        })?;
-        let superblock =
-            superblock_bytes(&**snapshot.storage(), base).and_then(|bytes| Ok(Superblock::parse(&bytes)?));
-        let is_sealed = superblock.as_ref().is_ok_and(|superblock| {
-            !superblock.open_for_writing()
-                && storage::is_sealed(&**snapshot.storage(), base, superblock.end.plus(base).0)
-                    .unwrap_or(false)
-        });
-        if !snapshot.is_current()? {
-            host::check_interrupt()?;
-            continue;
-        }
-        let superblock = superblock?;
-        // A libhdf5 writer brings the stored end up to date only now and then.
-        let end = if superblock.open_for_writing() {
-            Address(storage.size()?.saturating_sub(base))
-        } else {
-            superblock.end
-        };
-        let opening = Opening { options, hosted, stats: stats.clone() };
-        let view = opening.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
-        view.vouched.start(is_sealed);
-        return view.with_cache_image();
     }
 }

@@ -52,7 +52,7 @@ impl Default for Options {
             node_cache: NodeCache::AtMost(256),
             metadata_cache_bytes: 16 << 20,
             strict: true,
-            sync: false,
+            sync: true,
             live: false,
             locking: true,
             follow_external: FollowExternal::Confined,

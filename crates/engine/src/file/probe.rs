@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind as IoKind};
 use std::path::Path;
 
 use hyperslab_format::Superblock;
-use hyperslab_storage::{self as storage, Access, FileStorage, NewFile, Recovery, Storage};
+use hyperslab_storage::{self as storage, Access, FileStorage, NewFile, Recovery, Storage, SuperblockCodec};
 
 use crate::runtime::host;
 use crate::{Error, ErrorKind, Result};
@@ -38,12 +38,13 @@ pub(super) fn superblock_bytes(storage: &dyn Storage, base: u64) -> Result<Vec<u
     Ok(bytes)
 }
 
-pub(super) fn end_of_used_space(base: u64) -> impl Fn(&[u8]) -> io::Result<u64> {
-    move |bytes| match Superblock::parse(bytes) {
+pub(super) const CODEC: SuperblockCodec = SuperblockCodec {
+    end: |bytes, base| match Superblock::parse(bytes) {
         Ok(superblock) => Ok(superblock.end.plus(base).0),
-        Err(error) => Err(io::Error::new(IoKind::InvalidData, error.to_string())),
-    }
-}
+        Err(error) => Err(io::Error::new(IoKind::InvalidData, Error::from(error))),
+    },
+    with_end: Superblock::with_end,
+};
 
 /// Whether `path` is a file with an HDF5 signature.
 pub fn is_hdf5(path: &Path) -> bool {
@@ -57,7 +58,7 @@ pub fn recover(path: &Path) -> Result<Recovery> {
         file.lock(Access::Write)?;
         NewFile::remove_abandoned(path)?;
         let base = locate(&file)?;
-        Ok(storage::recover(&file, base, end_of_used_space(base))?)
+        Ok(storage::recover(&file, base, CODEC)?)
     };
     host::detached(recover).map_err(|error: Error| error.at(&path.to_string_lossy(), None))
 }

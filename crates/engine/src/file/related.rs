@@ -59,6 +59,7 @@ impl Related {
             }
             open(mode).or_else(|error| if is_only_readable(&error) { open(Mode::Read) } else { Err(error) })
         })?;
+        file.pins.get_or_init(|| Box::new(parent.pins().clone()));
         if relation == Relation::Link {
             self.linked.lock().insert(key, Arc::downgrade(&file));
         } else if !parent.is_writable() {

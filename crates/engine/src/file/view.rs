@@ -165,7 +165,14 @@ impl Source for View {
         Ok(match self.writer() {
             // The transaction keeps its own pages.
             Some(_) => super::metadata::read_uncached(size, |bytes| self.disk.read_exact(address, bytes))?,
-            None => self.metadata.read(address, size, &|address, bytes| self.load(address, bytes))?,
+            None => match self.metadata.read(address, size, &|address, bytes| self.load(address, bytes)) {
+                // It may be only a neighbour in the same page that has changed.
+                Err(error) if error.is_change() => {
+                    super::metadata::read_uncached(size, |bytes| self.load(address, bytes))
+                        .inspect_err(|error| self.disk.note_failure(error))?
+                }
+                result => result?,
+            },
         })
     }
 

@@ -168,6 +168,10 @@ impl Node {
                 "the writer has replaced the object by a link to another file",
             ));
         }
+        // In the writer's forked child the path may have been out of date before the fork.
+        if self.file.is_writable() && found.address != self.address {
+            return Err(Error::new(ErrorKind::Changed, "the writer has put another object at its path"));
+        }
         view.object(found.address)
     }
 }

@@ -120,5 +120,6 @@ pub(crate) fn finish(view: &View) -> Result<()> {
         writer.lifetimes().orphans.iter().for_each(|&address| view.objects.remove(address));
         view.delete_unused_orphans(usize::MAX)?;
     }
-    commit(view)
+    commit(view)?;
+    Ok(writer.transaction.settle()?)
 }

@@ -91,10 +91,11 @@ impl View {
             return Ok(());
         }
         let mut head = vec![0; Superblock::MAX_SIZE];
-        writer.storage.read_at(self.base(), &mut head)?;
+        hyperslab_storage::last_commit(writer.storage.clone(), self.base())?
+            .read_at(self.base(), &mut head)?;
         let superblock = Superblock { end: Superblock::parse(&head)?.end, ..self.superblock.clone() };
         let backing = Backing::Fixed(writer.storage.clone());
-        let disk = Disk { backing, base: self.base(), hosted: self.disk.hosted, stats: Arc::default() };
+        let disk = Disk::new(backing, self.base(), self.disk.hosted, Arc::default());
         let view = View::new(disk, superblock.clone(), superblock.end, &writer.options);
         let committed = Rationed { view, left: Cell::new(Some(LEAST_READ + wanted * READ_PER_BYTE)) };
         let gaps = unused_space(&committed);

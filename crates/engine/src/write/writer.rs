@@ -33,7 +33,7 @@ pub(super) struct Lifetimes {
 pub(crate) struct Writer {
     pub(crate) transaction: Transaction,
     /// The last commit.
-    pub(super) storage: Arc<dyn Storage>,
+    pub(crate) storage: Arc<dyn Storage>,
     pub(super) options: Options,
     /// The superblock as it was found, of which old versions keep most.
     pub(super) first_superblock: Option<Vec<u8>>,

@@ -15,6 +15,7 @@ mod write;
 
 use std::hash::Hasher;
 use std::io;
+use std::ops::Range;
 
 use twox_hash::XxHash64;
 
@@ -23,7 +24,7 @@ use crate::backend::{read_exact, read_padded};
 use crate::stamp::Stamp;
 
 pub(crate) use view::JournalView;
-pub(crate) use write::{Gate, JournalBuilder};
+pub(crate) use write::{JournalBuilder, commits_in_this_process};
 
 const STAMP: Stamp<7> = Stamp(*b"HSLABJN");
 const ENTRY_SIZE: usize = 24;
@@ -142,11 +143,16 @@ impl Journal {
         Ok(hasher.finish())
     }
 
+    /// The changes that touch `range`.
+    fn changes_in(&self, range: Range<u64>) -> impl Iterator<Item = &Entry> {
+        let first = self.changes.partition_point(|change| change.target_end() <= range.start);
+        self.changes[first..].iter().take_while(move |change| change.target < range.end)
+    }
+
     /// Puts the changes over `buffer`, which stands for the bytes at `offset`.
     fn overlay(&self, storage: &dyn Storage, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let end = offset + buffer.len() as u64;
-        let first = self.changes.partition_point(|change| change.target_end() <= offset);
-        for change in self.changes[first..].iter().take_while(|change| change.target < end) {
+        for change in self.changes_in(offset..end) {
             let (from, to) = (change.target.max(offset), change.target_end().min(end));
             let part = &mut buffer[(from - offset) as usize..(to - offset) as usize];
             self.read_data(storage, change.source + (from - change.target), part)?;
@@ -156,6 +162,6 @@ impl Journal {
 }
 
 /// The byte at `position` of the file, if `buffer`, which stands for the bytes at `offset`, has it.
-fn byte_at(buffer: &mut [u8], offset: u64, position: u64) -> Option<&mut u8> {
+pub(crate) fn byte_at(buffer: &mut [u8], offset: u64, position: u64) -> Option<&mut u8> {
     buffer.get_mut(usize::try_from(position.checked_sub(offset)?).ok()?)
 }

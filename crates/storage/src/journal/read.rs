@@ -2,10 +2,10 @@
 
 use std::io::{self, ErrorKind};
 
-use super::{ENTRY_SIZE, Entry, Gate, Journal, PIECE_SIZE, STAMP, Trailer, byte_at};
+use super::{ENTRY_SIZE, Entry, Journal, PIECE_SIZE, STAMP, Trailer, byte_at};
 use crate::Storage;
 use crate::backend::read_exact;
-use crate::superblock::{MARK, MAX_SUPERBLOCK_SIZE, VERSION_OFFSET};
+use crate::superblock::{MAX_SUPERBLOCK_SIZE, Mark, VERSION_OFFSET, VersionByte, unmarked};
 
 const MAX_WITNESSES: u64 = 16;
 
@@ -20,8 +20,20 @@ fn damaged(fault: &str) -> io::Error {
 }
 
 impl Journal {
-    /// Reads the journal of a marked file, and checks all of it. Also gives the gate to apply it with.
-    pub(crate) fn load(storage: &dyn Storage, superblock_offset: u64) -> io::Result<(Self, Gate)> {
+    /// The journal of a file that has `mark`, with the version that it gives the superblock. There is none if
+    /// the file is whole without one.
+    pub(crate) fn find(
+        storage: &dyn Storage,
+        superblock_offset: u64,
+        mark: Mark,
+    ) -> io::Result<Option<(Self, VersionByte)>> {
+        match Self::load(storage, superblock_offset) {
+            Err(error) if mark != Mark::Applying && error.kind() == ErrorKind::InvalidData => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    fn load(storage: &dyn Storage, superblock_offset: u64) -> io::Result<(Self, VersionByte)> {
         let size = storage.size()?;
         let bytes = Trailer::read_bytes(storage, size)?;
         if let Some(version) = STAMP.later_version(&bytes) {
@@ -36,10 +48,10 @@ impl Journal {
 
         let version_offset = superblock_offset + VERSION_OFFSET as u64;
         journal.check_witnesses(storage, version_offset)?;
-        let mut version = [MARK];
+        let mut version = [Mark::Applying as u8];
         journal.overlay(storage, version_offset, &mut version)?;
-        require(version[0] & MARK == 0, "has no superblock")?;
-        Ok((journal, Gate::mark(superblock_offset, version[0])))
+        require(Mark::on(version[0]).is_none(), "has no superblock")?;
+        Ok((journal, VersionByte::new(superblock_offset, version[0])))
     }
 
     fn read_index(storage: &dyn Storage, trailer: &Trailer, index_end: u64) -> io::Result<Self> {
@@ -83,7 +95,7 @@ impl Journal {
             self.overlay(storage, target, &mut new)?;
             read_exact(storage, target, &mut found)?;
             if let Some(version) = byte_at(&mut found, target, version_offset) {
-                *version &= !MARK;
+                *version = unmarked(*version);
             }
             let expected = (0..found.len()).all(|at| found[at] == old[at] || found[at] == new[at]);
             require(expected, "belongs to another commit")

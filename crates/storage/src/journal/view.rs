@@ -1,11 +1,13 @@
 //! A marked file, seen as it will be once its journal is applied.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::Journal;
+use super::{Entry, Journal};
 use crate::Storage;
 use crate::backend::{read_exact, read_only};
+use crate::superblock::VersionByte;
 
 /// Holds the journal's index, and reads its data on demand.
 pub(crate) struct JournalView {
@@ -14,9 +16,24 @@ pub(crate) struct JournalView {
 }
 
 impl JournalView {
-    pub(crate) fn open(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<Self> {
-        let (journal, _) = Journal::load(&*storage, superblock_offset)?;
-        Ok(Self { storage, journal })
+    pub(crate) fn new(storage: Arc<dyn Storage>, journal: Journal) -> Self {
+        Self { storage, journal }
+    }
+
+    /// A file that is whole but for its mark.
+    pub(crate) fn unmarking(storage: Arc<dyn Storage>, version: VersionByte) -> io::Result<Self> {
+        let new_size = storage.size()?;
+        let changes = vec![Entry { target: version.offset, length: 1, source: new_size }];
+        let held = vec![version.unmarked];
+        Ok(Self::new(
+            storage,
+            Journal { new_size, witnesses: Vec::new(), changes, held, held_offset: new_size },
+        ))
+    }
+
+    /// Whether any of `range` is read from the journal.
+    pub(crate) fn redirects(&self, range: Range<u64>) -> bool {
+        self.journal.changes_in(range).next().is_some()
     }
 }
 

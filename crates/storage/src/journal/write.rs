@@ -1,34 +1,20 @@
 //! Writing a journal, and applying it.
 
 use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::{Entry, Journal, Trailer, byte_at};
 use crate::Storage;
+use crate::backend::barrier;
+use crate::seal::SEAL;
 use crate::stamp::unique_number;
-use crate::superblock::{MARK, SIGNATURE, VERSION_OFFSET};
+use crate::superblock::{Mark, VersionByte};
 
-/// One byte that keeps other programs out of a file while it is neither the old commit nor the new.
-#[derive(Clone, Copy)]
-pub(crate) struct Gate {
-    offset: u64,
-    closed: u8,
-    open: u8,
-}
+static COMMITS: AtomicU64 = AtomicU64::new(0);
 
-impl Gate {
-    /// The mark on a superblock of this version.
-    pub(crate) fn mark(superblock_offset: u64, version: u8) -> Self {
-        Self { offset: superblock_offset + VERSION_OFFSET as u64, closed: version | MARK, open: version }
-    }
-
-    /// A spoilt signature, for where no superblock stays in place to carry the mark.
-    pub(crate) fn signature(superblock_offset: u64) -> Self {
-        Self { offset: superblock_offset, closed: 0, open: SIGNATURE[0] }
-    }
-
-    pub(crate) fn close(self, storage: &dyn Storage) -> io::Result<()> {
-        storage.write_at(self.offset, &[self.closed])
-    }
+/// Rises before and after any journal is applied.
+pub(crate) fn commits_in_this_process() -> u64 {
+    COMMITS.load(SeqCst)
 }
 
 pub(crate) struct JournalBuilder(Journal);
@@ -94,23 +80,51 @@ impl JournalBuilder {
 }
 
 impl Journal {
-    pub(crate) fn new_size(&self) -> u64 {
-        self.new_size
+    /// Takes a marked file from its commit point to its rest. Safe to stop anywhere and run again.
+    ///
+    /// With `sync`, the journal must be on the disk. The mark `tail` may still be there afterwards.
+    pub(crate) fn finish(
+        &self,
+        storage: &dyn Storage,
+        version: VersionByte,
+        tail: Mark,
+        sync: bool,
+    ) -> io::Result<()> {
+        self.apply_marked(storage, version, tail, sync)?;
+        self.cut_off(storage, false)?;
+        version.unmark(storage)
     }
 
-    /// Applies the changes behind a closed gate, then opens it. Safe to stop anywhere and run again.
-    /// The caller cuts the journal off.
-    pub(crate) fn apply(&self, storage: &dyn Storage, gate: Gate, sync: bool) -> io::Result<()> {
-        let barrier = || if sync { storage.sync() } else { Ok(()) };
-        barrier()?;
-        self.for_each_piece(storage, self.changes.iter(), |target, piece| {
-            if let Some(byte) = byte_at(piece, target, gate.offset) {
-                *byte = gate.closed;
+    /// The part of [`finish`](Self::finish) after which the journal is no longer needed.
+    pub(crate) fn apply_marked(
+        &self,
+        storage: &dyn Storage,
+        version: VersionByte,
+        tail: Mark,
+        sync: bool,
+    ) -> io::Result<()> {
+        version.mark(storage, Mark::Applying)?;
+        self.apply(storage, version.offset, version.with(Mark::Applying))?;
+        // Before the sync, so that the disk never has `Applying` without the journal.
+        version.mark(storage, tail)?;
+        barrier(storage, sync)
+    }
+
+    /// Writes the changes, but leaves `byte` at `position`, to keep other programs out meanwhile.
+    pub(crate) fn apply(&self, storage: &dyn Storage, position: u64, byte: u8) -> io::Result<()> {
+        COMMITS.fetch_add(1, SeqCst);
+        let result = self.for_each_piece(storage, self.changes.iter(), |target, piece| {
+            if let Some(place) = byte_at(piece, target, position) {
+                *place = byte;
             }
             storage.write_at(target, piece)
-        })?;
-        barrier()?;
-        storage.write_at(gate.offset, &[gate.open])?;
-        barrier()
+        });
+        COMMITS.fetch_add(1, SeqCst);
+        result
+    }
+
+    pub(crate) fn cut_off(&self, storage: &dyn Storage, seal: bool) -> io::Result<()> {
+        storage.set_size(self.new_size)?;
+        if seal { storage.write_at(self.new_size, &SEAL) } else { Ok(()) }
     }
 }

@@ -43,16 +43,6 @@ pub(crate) fn create_private(options: &mut OpenOptions) {
     options.mode(0o600);
 }
 
-/// Gives `new` the owner and permissions of `old`. False if it cannot stand in for `old` by a rename.
-pub(crate) fn impersonate(new: &File, old: &File) -> io::Result<bool> {
-    let (wanted, found) = (old.metadata()?, new.metadata()?);
-    let same_owner = (wanted.uid(), wanted.gid()) == (found.uid(), found.gid());
-    Ok(wanted.nlink() <= 1
-        && wanted.dev() == found.dev()
-        && (same_owner || std::os::unix::fs::fchown(new, Some(wanted.uid()), Some(wanted.gid())).is_ok())
-        && (wanted.mode() == found.mode() || new.set_permissions(wanted.permissions()).is_ok()))
-}
-
 pub(crate) fn sync_directory(path: &Path) -> io::Result<()> {
     match File::open(path)?.sync_all() {
         // Some file systems cannot sync a directory, and need not.

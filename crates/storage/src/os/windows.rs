@@ -1,7 +1,9 @@
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
+use std::ops::Deref;
 use std::os::windows::fs::FileExt;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 
 pub(crate) fn open(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.open(path)
@@ -34,9 +36,21 @@ pub(crate) fn lacks_locks(error: &io::Error) -> bool {
 /// A new file takes its permissions from its directory.
 pub(crate) fn create_private(_: &mut OpenOptions) {}
 
-/// False if `new` cannot stand in for `old` by a rename.
-pub(crate) fn impersonate(_new: &File, old: &File) -> io::Result<bool> {
-    Ok(winapi_util::file::information(old)?.number_of_links() <= 1)
+/// Windows has no `fork`, so these are ordinary counters.
+pub(crate) struct ForkCounters([AtomicU64; 2]);
+
+impl ForkCounters {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self(Default::default()))
+    }
+}
+
+impl Deref for ForkCounters {
+    type Target = [AtomicU64; 2];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 /// Windows has no such call.

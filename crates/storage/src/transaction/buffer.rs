@@ -11,6 +11,7 @@ use super::disk::Disk;
 use super::page::{PAGE_SIZE, Page, Piece, Transfers, whole_pages};
 use super::space::Space;
 use super::spill::Spill;
+use crate::change_map::MAX_MAP_SIZE;
 use crate::journal::JournalBuilder;
 use crate::record::RECORD_SIZE;
 
@@ -19,6 +20,8 @@ const MIN_PAGES: usize = 4;
 const BYPASS_SHARE: u64 = 64;
 /// The edges of large writes take up at most this fraction of the capacity.
 const EDGE_SHARE: usize = 16;
+/// New data up to this fraction of the capacity is cheaper to write again than to wait for.
+const REPEAT_SHARE: usize = 64;
 
 pub(super) struct Buffer {
     pages: HashMap<u64, Page>,
@@ -204,7 +207,7 @@ impl Buffer {
     }
 
     fn spill_floor(&self, space: &Space) -> u64 {
-        (space.end() + RECORD_SIZE).max(space.protected_end())
+        (space.end() + MAX_MAP_SIZE + RECORD_SIZE).max(space.protected_end())
     }
 
     /// To be called when the used space has grown.
@@ -222,10 +225,23 @@ impl Buffer {
         if self.spill.is_empty() { Ok(()) } else { self.write_to_spill(disk, space, |_| true) }
     }
 
-    /// Adds the journaled pages to `journal`, after [`write_out`](Self::write_out).
-    pub(super) fn add_changes(&self, journal: &mut JournalBuilder) {
+    /// Whether the dirty pages and `more` bytes are few enough to go through the journal, new or not.
+    pub(super) fn has_room_to_repeat(&self, more: usize) -> bool {
+        self.touched.len() + more / PAGE_SIZE as usize <= (self.capacity / REPEAT_SHARE).max(MIN_PAGES)
+    }
+
+    /// What the journal is going to change, in no order.
+    pub(super) fn journaled_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let pages = dirty_pages(&self.pages, &self.touched, |page| page.journaled).into_iter();
+        let in_memory =
+            pages.map(|(offset, page)| offset + page.dirty.start as u64..offset + page.dirty.end as u64);
+        in_memory.chain(self.spill.entries().map(|entry| entry.target..entry.target + entry.length))
+    }
+
+    /// Adds the journaled pages to `journal`, or `all` dirty ones, after [`write_out`](Self::write_out).
+    pub(super) fn add_changes(&self, journal: &mut JournalBuilder, all: bool) {
         if self.spill.is_empty() {
-            let pages = dirty_pages(&self.pages, &self.touched, |page| page.journaled);
+            let pages = dirty_pages(&self.pages, &self.touched, |page| all || page.journaled);
             spans(&pages).for_each(|(offset, bytes)| journal.add_change(offset, bytes));
         } else {
             self.spill.entries().for_each(|entry| journal.add_stored_change(entry));

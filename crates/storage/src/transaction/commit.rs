@@ -2,26 +2,36 @@
 
 use std::io::{self, ErrorKind};
 
+use super::guard::Rest;
 use super::page::page_ceiling;
 use super::{State, Transaction};
-use crate::journal::{Gate, Journal, JournalBuilder};
+use crate::change_map::ChangeMap;
+use crate::journal::{Journal, JournalBuilder};
 use crate::record::{RECORD_SIZE, Record};
-use crate::superblock::{MARK, MAX_SUPERBLOCK_SIZE, SIGNATURE, VERSION_OFFSET};
+use crate::superblock::{Head, MAX_SUPERBLOCK_SIZE, Mark, SIGNATURE, VERSION_OFFSET, VersionByte};
 
 /// What the next commit needs to know of the last.
 pub(super) struct LastCommit {
     pub(super) record: Record,
     /// None if the file does not end in `record`.
     pub(super) record_offset: Option<u64>,
-    /// Empty until it has been needed.
-    pub(super) superblock: Vec<u8>,
+    pub(super) map: ChangeMap,
     /// Set until a new file's first commit.
     pub(super) predecessor: Option<Predecessor>,
 }
 
+impl LastCommit {
+    /// Whether the next commit has a superblock to carry its mark, so that its journal can be found.
+    fn leaves_a_superblock(&self) -> bool {
+        matches!(self.predecessor, None | Some(Predecessor::SameSuperblock))
+    }
+}
+
 /// What a new file takes the place of.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Predecessor {
+    /// Nobody sees the file before its first commit is over.
+    Nothing,
     NotHdf5,
     SameSuperblock,
     /// An HDF5 file with its superblock here, which is elsewhere than ours or damaged.
@@ -43,10 +53,10 @@ impl Transaction {
         self.check_writable()?;
         let _alone = self.in_flight.write();
         let state = &mut *self.state_to_write()?;
-        let record_offset = state.space.end_after_commit();
-        let superblock = superblock(record_offset + RECORD_SIZE);
+        let used_end = state.space.end_after_commit();
+        let superblock = superblock(used_end + RECORD_SIZE);
         let sound = superblock.starts_with(&SIGNATURE)
-            && superblock.get(VERSION_OFFSET).is_some_and(|version| version & MARK == 0)
+            && superblock.get(VERSION_OFFSET).is_some_and(|version| Mark::on(*version).is_none())
             && superblock.len() <= MAX_SUPERBLOCK_SIZE
             && state.space.used_range(self.superblock_offset, superblock.len() as u64).is_ok();
         if !sound {
@@ -55,69 +65,122 @@ impl Transaction {
                 "a commit needs a superblock that fits its place",
             ));
         }
-        self.latch(self.write_commit(state, superblock, record_offset, seal))
+        self.latch(self.write_commit(state, superblock, used_end, seal))
     }
 
     fn write_commit(
         &self,
         state: &mut State,
-        superblock: Vec<u8>,
-        record_offset: u64,
+        mut superblock: Vec<u8>,
+        used_end: u64,
         seal: bool,
     ) -> io::Result<()> {
-        let (storage, offset) = (self.disk.storage(), self.superblock_offset);
-        let new_size = record_offset + RECORD_SIZE;
+        let (disk, offset) = (&self.disk, self.superblock_offset);
         let record = state.last_commit.record.next();
+        let changes = state.buffer.journaled_ranges().chain(state.space.released());
+        let changes = changes.chain(Some(offset..offset + superblock.len() as u64)).collect();
+        let map =
+            state.last_commit.map.after(record.counter, changes, used_end.min(state.space.committed_end()));
+        let mut ending = Vec::new();
+        // A file whose addresses are nearly used up does without the map.
+        if let Some(longer) = (self.codec.with_end)(&superblock, offset, used_end + map.size() + RECORD_SIZE)
+        {
+            (superblock, ending) = (longer, map.encode(record.counter));
+        }
+        let record_offset = used_end + ending.len() as u64;
+        ending.extend(record.encode(offset, record_offset));
+        let new_size = record_offset + RECORD_SIZE;
+        state.buffer.discard(&(new_size..page_ceiling(state.space.end())));
+        state.write(disk, used_end, &ending)?;
+        state.write(disk, offset, &superblock)?;
+
         // The journal is found from the end, so ask where that is rather than trust our own count.
-        let size = storage.size()?;
-        if size < self.disk.size() {
+        let size = disk.storage().size()?;
+        if size < disk.size() {
             return Err(io::Error::new(ErrorKind::UnexpectedEof, "another program has cut the file short"));
         }
-        self.disk.claim_tail()?;
-        if state.last_commit.superblock.len() != superblock.len() {
-            state.last_commit.superblock = vec![0; superblock.len()];
-            self.disk.read(offset, &mut state.last_commit.superblock)?;
-        }
-        state.buffer.discard(&(new_size..page_ceiling(state.space.end())));
-        state.write(&self.disk, record_offset, &record.encode(offset, record_offset))?;
-        state.write(&self.disk, offset, &superblock)?;
-
-        let journal = self.write_journal(state, size, new_size)?;
-        if self.syncs() {
-            storage.sync()?;
-        }
-        let gate = match state.last_commit.predecessor {
-            None | Some(Predecessor::SameSuperblock) => {
-                // The commit point.
-                Gate::mark(offset, state.last_commit.superblock[VERSION_OFFSET]).close(storage)?;
-                Gate::mark(offset, superblock[VERSION_OFFSET])
+        let journal =
+            self.write_journal(state, superblock.len(), size, new_size).inspect_err(|_| disk.give_up())?;
+        let version = VersionByte::new(offset, superblock[VERSION_OFFSET]);
+        let rest = Rest { superblock: Some((offset, version)), end: new_size, size: new_size, sealed: seal };
+        let (storage, predecessor) = (disk.storage(), state.last_commit.predecessor);
+        let is_recoverable = state.last_commit.leaves_a_superblock();
+        let apply = || {
+            if is_recoverable {
+                journal.apply_marked(storage, version, Mark::OwnTail, disk.syncs())?;
+            } else {
+                // With no superblock to carry the mark, the file is not HDF5 until the signature's first byte comes.
+                if let Some(Predecessor::OtherSuperblock(old_offset)) = predecessor {
+                    storage.write_at(old_offset, &[0]).and_then(|()| disk.barrier())?;
+                }
+                journal.apply(storage, offset, 0)?;
             }
-            Some(Predecessor::OtherSuperblock(old_offset)) => {
-                Gate::signature(old_offset).close(storage)?;
-                Gate::signature(offset)
-            }
-            Some(Predecessor::NotHdf5) => Gate::signature(offset),
+            state.buffer.commit();
+            state.space.commit(new_size);
+            state.last_commit =
+                LastCommit { record, record_offset: Some(record_offset), map, predecessor: None };
+            state.has_holes = false;
+            Ok(())
         };
-        journal.apply(storage, gate, self.syncs())?;
-
-        state.buffer.commit();
-        state.space.commit(new_size);
-        state.last_commit =
-            LastCommit { record, record_offset: Some(record_offset), superblock, predecessor: None };
+        let tidy = || {
+            journal.cut_off(storage, seal)?;
+            if is_recoverable {
+                return version.unmark(storage).map(|()| false);
+            }
+            if predecessor != Some(Predecessor::Nothing) {
+                disk.barrier()?;
+            }
+            storage.write_at(offset, &SIGNATURE[..1]).and_then(|()| disk.barrier()).map(|()| true)
+        };
+        disk.end(rest, apply, tidy)?;
         state.dirty = false;
-        self.disk.cut(new_size, seal)
+        Ok(())
     }
 
-    fn write_journal(&self, state: &mut State, old_size: u64, new_size: u64) -> io::Result<Journal> {
-        state.buffer.write_out(&self.disk, &state.space)?;
-        let mut journal = JournalBuilder::new(old_size.max(self.disk.size()).max(new_size), new_size);
-        let last = &state.last_commit;
-        journal.add_witness(self.superblock_offset, &last.superblock);
-        if let Some(offset) = last.record_offset {
-            journal.add_witness(offset, &last.record.encode(self.superblock_offset, offset));
+    /// Takes the file to its commit point, at which the journal is whole.
+    fn write_journal(
+        &self,
+        state: &mut State,
+        superblock_size: usize,
+        mut size: u64,
+        new_size: u64,
+    ) -> io::Result<Journal> {
+        let (disk, offset) = (&self.disk, self.superblock_offset);
+        let has_written = disk.has_written();
+        let is_recoverable = state.last_commit.leaves_a_superblock();
+        // A valid journal must prove that the new data is on the disk. A little of it is repeated there, to save a sync.
+        let repeats = disk.syncs() && !has_written && !state.has_holes && state.buffer.has_room_to_repeat(0);
+        if !has_written {
+            disk.mark()?;
         }
-        state.buffer.add_changes(&mut journal);
-        journal.write(self.disk.storage(), self.superblock_offset)
+        state.buffer.write_out(disk, &state.space)?;
+        if has_written {
+            disk.cover(new_size)?;
+            size = disk.storage().size()?;
+        }
+        if is_recoverable && !repeats {
+            disk.barrier()?;
+        }
+        let mut journal = JournalBuilder::new(size.max(disk.size()).max(new_size), new_size);
+        if is_recoverable {
+            journal.add_witness(offset, &Head::read(disk.storage(), offset)?.bytes[..superblock_size]);
+        }
+        if let Some(place) = state.last_commit.record_offset {
+            journal.add_witness(place, &state.last_commit.record.encode(offset, place));
+        }
+        state.buffer.add_changes(&mut journal, repeats);
+        disk.mark()?;
+        let journal = journal.write(disk.storage(), offset)?;
+        if is_recoverable {
+            disk.barrier()?;
+        }
+        Ok(journal)
+    }
+
+    /// To be called before closing. With `sync`, other libraries can then open the file even after a power loss.
+    pub fn settle(&self) -> io::Result<()> {
+        self.check_writable()?;
+        self.latch(self.disk.settle())
     }
 
     /// Undoes everything since the last commit, or since [`create`](Self::create) if there was none.
@@ -127,8 +190,8 @@ impl Transaction {
         let state = &mut *self.state_to_write()?;
         state.buffer.rollback();
         state.space.rollback();
-        state.dirty = false;
-        self.latch(self.disk.cut_tail())?;
+        (state.dirty, state.has_holes) = (false, false);
+        self.latch(self.disk.undo())?;
         if state.last_commit.predecessor.is_some() { self.latch(self.start_blank(state)) } else { Ok(()) }
     }
 }

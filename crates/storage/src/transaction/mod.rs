@@ -1,24 +1,24 @@
 //! Changes to a file that take effect all at once, or not at all.
 
 mod buffer;
+mod children;
 mod commit;
 mod disk;
 mod failure;
+mod guard;
 mod open;
 mod page;
-mod ranges;
 mod space;
 mod spill;
 
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
-use crate::process::{self, Process};
+use crate::{SuperblockCodec, process};
 use buffer::Buffer;
 use commit::LastCommit;
 use disk::Disk;
@@ -44,7 +44,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sync: false, memory_budget: 32 << 20 }
+        Self { sync: true, memory_budget: 32 << 20 }
     }
 }
 
@@ -60,9 +60,8 @@ pub struct Transaction {
     in_flight: RwLock<()>,
     state: Mutex<State>,
     failure: OnceLock<EarlierFailure>,
-    owner: Process,
     superblock_offset: u64,
-    sync: AtomicBool,
+    codec: SuperblockCodec,
 }
 
 struct State {
@@ -70,6 +69,8 @@ struct State {
     buffer: Buffer,
     last_commit: LastCommit,
     dirty: bool,
+    /// Whether zeros were written by leaving the disk untouched.
+    has_holes: bool,
 }
 
 impl State {
@@ -111,7 +112,7 @@ impl State {
 impl Transaction {
     /// Fails, with the reason, if the file can no longer be changed through this transaction.
     pub fn check_writable(&self) -> io::Result<()> {
-        if !self.owner.is_current() {
+        if !self.disk.owner.is_current() {
             return Err(process::forked());
         }
         self.failure.get().map_or(Ok(()), |failure| Err(io::Error::other(failure.clone())))
@@ -126,17 +127,29 @@ impl Transaction {
 
     /// Whether commits survive a power loss.
     pub fn syncs(&self) -> bool {
-        self.sync.load(Relaxed)
+        self.disk.syncs()
     }
 
     /// Makes the last commit, and all later ones, survive a power loss.
     pub fn start_syncing(&self) -> io::Result<()> {
         let _state = self.state_to_write()?;
-        if self.sync.swap(true, Relaxed) { Ok(()) } else { self.latch(self.disk.storage().sync()) }
+        self.latch(self.disk.start_syncing())
+    }
+
+    /// Whether this is a forked child's copy.
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        !self.disk.owner.is_current()
+    }
+
+    /// Whether this is a child's copy, and the parent has committed, rolled back or ended since the fork. What was
+    /// read through it since the last no may then be wrong.
+    pub fn is_outdated(&self) -> bool {
+        self.disk.is_outdated()
     }
 
     fn state_to_read(&self) -> io::Result<MutexGuard<'_, State>> {
-        if self.owner.is_current() {
+        if self.disk.owner.is_current() {
             return Ok(self.state.lock());
         }
         let busy = || io::Error::other("another thread was using the file when this process was forked");
@@ -155,7 +168,7 @@ impl Transaction {
 
     /// Whether there is anything to commit. Never so in a forked child, whose changes are its parent's.
     pub fn is_dirty(&self) -> bool {
-        self.owner.is_current() && self.state.lock().dirty
+        self.disk.owner.is_current() && self.state.lock().dirty
     }
 
     /// Reads the file with this transaction's writes, and returns the count, which is short only at
@@ -193,6 +206,7 @@ impl Transaction {
         let state = &mut *self.state_to_write()?;
         let offset = state.space.allocate(size)?;
         state.dirty = true;
+        self.disk.expect(state.space.end());
         self.latch(state.buffer.make_way(&self.disk, &state.space)).map(|()| offset)
     }
 
@@ -203,13 +217,16 @@ impl Transaction {
         let mut state = self.state_to_write()?;
         let range = state.space.used_range(offset, bytes.len() as u64)?;
         state.dirty = true;
-        if bytes.len() < LARGE_WRITE {
+        // A durable commit takes fewer syncs if nothing reaches the disk before it.
+        let is_held_back =
+            || self.syncs() && state.buffer.has_room_to_repeat(bytes.len()) && !self.disk.has_written();
+        if bytes.len() < LARGE_WRITE || is_held_back() {
             return self.latch(state.write(&self.disk, offset, bytes));
         }
         let direct = self.latch(state.write_large(&self.disk, range, bytes))?;
         drop(state);
         for (target, part) in &direct.0 {
-            self.latch(self.disk.write(*target, &bytes[part.clone()]))?;
+            self.latch(self.disk.write_past_buffer(*target, &bytes[part.clone()]))?;
         }
         // A read during the write may have kept a page from before it.
         direct.in_file().for_each(|range| self.state.lock().buffer.discard(&range));
@@ -224,6 +241,7 @@ impl Transaction {
         let untouched =
             whole_pages(&(offset.max(self.disk.size()).max(state.space.protected_end())..range.end));
         state.buffer.discard(&untouched);
+        state.has_holes |= !untouched.is_empty();
         drop(state);
         for part in [offset..untouched.start.min(range.end), untouched.end..range.end] {
             let zeros = vec![0; part.end.saturating_sub(part.start).min(ZEROS_STEP) as usize];

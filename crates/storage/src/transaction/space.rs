@@ -4,8 +4,7 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 
 use super::page::{page_ceiling, page_floor};
-use super::ranges::{FreeList, RangeSet};
-use crate::tail::MARKER_SIZE;
+use crate::ranges::{FreeList, RangeSet};
 
 /// Leaves room for the journal below the largest offset that a system takes.
 const MAX_END: u64 = 1 << 61;
@@ -13,9 +12,9 @@ const MAX_END: u64 = 1 << 61;
 pub(super) struct Space {
     /// Nothing before this is ever free.
     floor: u64,
-    /// Where the last commit's space stops, not counting its commit record.
+    /// Where the last commit's space stops, not counting its change map and record.
     committed_end: u64,
-    /// Where the pages stop that hold the last commit, its record or the tail marker.
+    /// Where the pages stop that hold the last commit, its record or a tail that must be kept.
     protected_end: u64,
     end: u64,
     /// May be handed out now.
@@ -27,18 +26,26 @@ pub(super) struct Space {
 }
 
 impl Space {
-    /// Space in which new bytes start at `end`, in a file whose tail marker goes at `tail`.
-    pub(super) fn new(floor: u64, end: u64, tail: u64) -> io::Result<Self> {
+    /// Space in which new bytes start at `end`, in a file of which `size` bytes must be kept.
+    pub(super) fn new(floor: u64, end: u64, size: u64) -> io::Result<Self> {
         if end < floor || end > MAX_END {
             return Err(io::Error::new(ErrorKind::InvalidData, format!("a file cannot end at byte {end}")));
         }
         let (free, reused, released) = Default::default();
-        let protected_end = page_ceiling(end.max(tail + MARKER_SIZE));
+        let protected_end = page_ceiling(end.max(size));
         Ok(Self { floor, committed_end: end, protected_end, end, free, reused, released })
     }
 
     pub(super) fn end(&self) -> u64 {
         self.end
+    }
+
+    pub(super) fn committed_end(&self) -> u64 {
+        self.committed_end
+    }
+
+    pub(super) fn released(&self) -> impl Iterator<Item = Range<u64>> {
+        self.released.iter()
     }
 
     pub(super) fn protected_end(&self) -> u64 {
@@ -116,10 +123,10 @@ impl Space {
         end
     }
 
-    /// Starts the next transaction, in a file whose tail marker goes at `tail`.
-    pub(super) fn commit(&mut self, tail: u64) {
+    /// Starts the next transaction, in a file of which `size` bytes must be kept.
+    pub(super) fn commit(&mut self, size: u64) {
         self.committed_end = self.end_after_commit();
-        self.protected_end = page_ceiling(tail + MARKER_SIZE);
+        self.protected_end = page_ceiling(size);
         self.reused = RangeSet::default();
         let released = std::mem::take(&mut self.released);
         self.restart(&released);

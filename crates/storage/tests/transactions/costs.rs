@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hyperslab_storage::Options;
+use hyperslab_storage::{IfExists, NewFile, Options, Transaction};
 
 use crate::faults::{Operation, RecordingStorage};
 use crate::toy::*;
@@ -30,7 +30,7 @@ fn small_writes_and_rereads_stay_in_memory_and_leave_together() {
 #[test]
 fn a_small_commit_takes_few_calls() {
     let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 100_000])));
-    let transaction = open(disk.clone(), Options::default());
+    let transaction = open(disk.clone(), UNSYNCED);
     let add_and_commit = || {
         let before = calls(&disk);
         store(&transaction, &[1; 300]);
@@ -39,7 +39,39 @@ fn a_small_commit_takes_few_calls() {
         calls(&disk) - before
     };
     add_and_commit();
-    assert!((0..50).all(|_| add_and_commit() <= 10));
+    assert!((0..50).all(|_| add_and_commit() <= 12));
+}
+
+fn syncs(disk: &RecordingStorage) -> usize {
+    disk.log().iter().filter(|operation| **operation == Operation::Sync).count()
+}
+
+#[test]
+fn a_small_commit_takes_two_syncs() {
+    let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 100_000])));
+    let transaction = open(disk.clone(), Options::default());
+    commit(&transaction);
+    for size in [1, 300, 5000, 400_000] {
+        let before = syncs(&disk);
+        store(&transaction, &pattern(1, size));
+        transaction.write_at(50_000, &[2; 500]).unwrap();
+        commit(&transaction);
+        assert_eq!(syncs(&disk) - before, 2);
+    }
+}
+
+#[test]
+fn a_draft_takes_one_sync() {
+    let directory = tempfile::tempdir().unwrap();
+    let draft = NewFile::create(directory.path().join("file"), IfExists::Fail, true).unwrap();
+    let disk = Arc::new(RecordingStorage::new(Vec::new()));
+    let transaction =
+        Transaction::create(disk.clone(), Some(&draft), 0, SUPERBLOCK_SIZE, CODEC, Options::default())
+            .unwrap();
+    store(&transaction, &pattern(1, 2_000_000));
+    commit(&transaction);
+    transaction.settle().unwrap();
+    assert_eq!((syncs(&disk), disk.log().last()), (1, Some(&Operation::Sync)));
 }
 
 #[test]
@@ -58,10 +90,12 @@ fn new_data_is_written_once_and_new_zeros_not_at_all() {
 #[test]
 fn a_large_overwrite_goes_to_the_spill_area_in_one_write() {
     let disk = Arc::new(RecordingStorage::new(plain_file(&vec![7; 3_000_000])));
-    let (transaction, mut expected) = (open(disk.clone(), Options::default()), vec![7; 2_900_000]);
+    let (transaction, mut expected) = (open(disk.clone(), UNSYNCED), vec![7; 2_900_000]);
+    // The first write would count those of the reservation too.
+    store(&transaction, &vec![1; 8 << 20]);
     // The third covers pages that are spilled, that wait in memory, and that are untouched.
     for (seed, start, size, writes) in
-        [(1, 700_001, 600_000, 2), (2, 50_000, 10_000, 0), (3, 7, 2_000_000, 3)]
+        [(1, 700_001, 600_000, 1), (2, 50_000, 10_000, 0), (3, 7, 2_000_000, 3)]
     {
         let (before, bytes) = (disk.operations(), pattern(seed, size));
         transaction.write_at(1000 + start as u64, &bytes).unwrap();

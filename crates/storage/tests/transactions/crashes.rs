@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use hyperslab_storage::{
-    Options, Recovery, Snapshot, Storage, Transaction, find_superblock, last_commit, recover,
+    Options, Recovery, Storage, SuperblockCodec, Transaction, find_superblock, last_commit, recover,
 };
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
@@ -95,13 +95,13 @@ fn check(
     assert_eq!(find_superblock(&*file).unwrap(), Some(offset));
     // An unmarked file is read as it stands, which is how libhdf5 would read it.
     let generation = generation_of(&*last_commit(file.clone(), offset).unwrap());
-    let snapshot = Snapshot::take(file.clone(), offset, end_of).unwrap();
-    assert_eq!(generation_of(&**snapshot.storage()), generation);
-    assert!(snapshot.is_current().unwrap() && file.to_vec() == image);
+    let snapshot = live(file.clone(), offset).unwrap();
+    assert_eq!(generation_of(&snapshot), generation);
+    assert!(snapshot.is_last().unwrap() && file.to_vec() == image);
 
-    let recovery = recover(&*file, offset, end_of).unwrap();
+    let recovery = recover(&*file, offset, CODEC).unwrap();
     assert_eq!(generation_of(&*file), generation);
-    let again = recover(&*file, offset, end_of).unwrap();
+    let again = recover(&*file, offset, CODEC).unwrap();
     assert!(matches!(again, Recovery::NothingToDo | Recovery::KeptForeignTail { .. }));
     (generation, recovery)
 }
@@ -132,8 +132,11 @@ fn power_losses(disk: &RecordingStorage, seeds: u64) -> impl Iterator<Item = (us
 
 #[test]
 fn a_kill_or_a_torn_write_leaves_the_old_commit_or_the_new() {
-    for run in scripts(false).iter().map(Run::record) {
+    for run in [scripts(false), scripts(true)].iter().flatten().map(Run::record) {
         for (count, image) in kills_and_tears(&run.disk) {
+            // libhdf5 would take what follows the end for the unwritten part of its next dataset.
+            let superblock = &image[run.superblock_offset as usize..];
+            assert!(superblock[8] > 127 || end_of(superblock).unwrap() == image.len() as u64);
             assert_tidy(run.check(image, run.allowed(count)));
         }
     }
@@ -158,9 +161,12 @@ fn a_recovery_can_be_interrupted_anywhere() {
             finished += u32::from(recovery == Recovery::FinishedCommit);
 
             let disk = RecordingStorage::new(image.clone());
-            recover(&disk, run.superblock_offset, end_of).unwrap();
-            for (_, image) in kills_and_tears(&disk).chain(power_losses(&disk, 2)) {
+            recover(&disk, run.superblock_offset, CODEC).unwrap();
+            for (_, image) in kills_and_tears(&disk) {
                 assert_tidy(run.check(image, generation..=generation));
+            }
+            for (_, image) in power_losses(&disk, 2) {
+                run.check(image, generation..=generation);
             }
             for (count, fault) in
                 (0..disk.operations() as u64).flat_map(|count| Fault::ALL.map(|fault| (count, fault)))
@@ -168,7 +174,7 @@ fn a_recovery_can_be_interrupted_anywhere() {
                 let file = memory(&image);
                 let failing = FailingStorage::new(file.clone());
                 failing.fail_after(count, fault);
-                assert!(recover(&failing, run.superblock_offset, end_of).is_err());
+                assert!(recover(&failing, run.superblock_offset, CODEC).is_err());
                 assert_tidy(run.check(file.to_vec(), generation..=generation));
             }
         }
@@ -177,18 +183,21 @@ fn a_recovery_can_be_interrupted_anywhere() {
 }
 
 #[test]
-fn after_a_failure_only_reading_works_and_nothing_more_is_written() {
+fn after_a_failure_only_reading_works_and_no_more_data_is_written() {
     for script in scripts(true).iter().take(5) {
         let run = Run::record(script);
-        // The first operation is the sync in opening.
         for (count, fault) in
-            (1..run.disk.operations()).flat_map(|count| Fault::ALL.map(|fault| (count, fault)))
+            (0..run.disk.operations()).flat_map(|count| Fault::ALL.map(|fault| (count, fault)))
         {
             let file = memory(&Model::first_file(script.superblock_offset));
             let disk = Arc::new(FailingStorage::new(file.clone()));
             disk.fail_after(count as u64, fault);
             let mut model = Model::new(disk.clone(), script.superblock_offset, script.options).unwrap();
-            let failed = script.edits.iter().find(|edit| model.apply(edit).is_err()).unwrap();
+            let Some(failed) = script.edits.iter().find(|edit| model.apply(edit).is_err()) else {
+                // A reservation makes do with less room.
+                assert!(fault == Fault::NoSpace && matches!(run.disk.log()[count], Operation::SetSize(_)));
+                continue;
+            };
 
             if !matches!(failed, Edit::Abandon) {
                 let transaction = &model.transaction;
@@ -199,7 +208,8 @@ fn after_a_failure_only_reading_works_and_nothing_more_is_written() {
                 );
             }
             drop(model);
-            assert_eq!(disk.operations(), count as u64 + 1);
+            // Before the commit point, it still tries to cut off its tail and clear the mark.
+            assert!(disk.operations() <= count as u64 + 3);
             assert_tidy(
                 run.check(file.to_vec(), *run.allowed(count).start()..=*run.allowed(count + 1).end()),
             );
@@ -219,14 +229,21 @@ fn a_new_file_replaces_what_the_storage_held_in_one_step() {
     ];
     for (before, offset, atomic) in cases {
         let disk = Arc::new(RecordingStorage::new(before.clone()));
-        let transaction =
-            Transaction::create(disk.clone(), offset, SUPERBLOCK_SIZE, Options { sync: true, ..TIGHT })
-                .unwrap();
+        let transaction = Transaction::create(
+            disk.clone(),
+            None,
+            offset,
+            SUPERBLOCK_SIZE,
+            CODEC,
+            Options { sync: true, ..TIGHT },
+        )
+        .unwrap();
         store(&transaction, &pattern(3, 70_000));
         transaction.rollback().unwrap();
         assert!(contents(&*disk) == before);
         store(&transaction, &new);
-        assert!(contents(&*disk).starts_with(&before));
+        let kept = contents(&*disk);
+        assert!(before.iter().zip(&kept).skip(SUPERBLOCK_SIZE as usize).all(|(old, new)| old == new));
         transaction.commit(|end| superblock(end, 1)).unwrap();
 
         let after = contents(&*disk);
@@ -239,20 +256,59 @@ fn a_new_file_replaces_what_the_storage_held_in_one_step() {
                 assert!(!atomic);
                 continue;
             };
-            recover(&*file, found, end_of).unwrap();
+            recover(&*file, found, CODEC).unwrap();
             let image = file.to_vec();
-            assert!(image == after || (before.starts_with(b"\x89HDF") && image.starts_with(&before)));
+            assert!(
+                image.starts_with(&after)
+                    || (before.starts_with(b"\x89HDF") && image[32..].starts_with(&before[32..]))
+            );
         }
     }
 }
 
 #[test]
-fn reusing_space_beside_the_tail_marker_does_not_erase_it() {
-    let file = memory(&plain_file(&[7; 5000]));
-    let transaction = open(file.clone(), TIGHT);
-    transaction.add_free_space(Some(4500..4600)).unwrap();
-    assert_eq!(store(&transaction, &[1; 100]), 4500);
-    transaction.allocate(40_000).unwrap();
-    transaction.write_at(8192, &[2; 30_000]).unwrap();
-    assert!(matches!(recover(&*file, 0, end_of).unwrap(), Recovery::CutTail { .. }));
+fn recovery_cuts_off_a_reservation_exactly() {
+    for before in [plain_file(&[7; 5000]), [plain_file(&[7; 5000]), b"appended".to_vec()].concat()] {
+        let file = memory(&before);
+        let transaction = open(file.clone(), TIGHT);
+        (0..20).for_each(|seed| drop(store(&transaction, &pattern(seed, 40_000))));
+        assert!(matches!(recover(&*file, 0, CODEC).unwrap(), Recovery::CutTail { bytes: 800_000.. }));
+        assert!(file.to_vec() == before);
+    }
+}
+
+#[test]
+fn a_settled_file_needs_no_recovery_after_a_power_loss() {
+    let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 100])));
+    let transaction = open(disk.clone(), Options::default());
+    store(&transaction, b"new");
+    commit(&transaction);
+    transaction.settle().unwrap();
+    assert!(
+        (0..8)
+            .all(|seed| disk.after_power_loss(disk.operations(), seed).unwrap().to_vec() == contents(&*disk))
+    );
+}
+
+#[test]
+fn past_what_its_addresses_reach_a_file_stays_marked() {
+    let narrow = SuperblockCodec {
+        with_end: |bytes, offset, end| (CODEC.with_end)(bytes, offset, end).filter(|_| end < 1 << 17),
+        ..CODEC
+    };
+    let (before, new) = (plain_file(&[7; 120_000]), pattern(1, 120_000));
+    let disk = Arc::new(RecordingStorage::new(before.clone()));
+    let transaction = Transaction::open(disk.clone(), 0, narrow, TIGHT).unwrap();
+    transaction.write_at(SUPERBLOCK_SIZE, &new).unwrap();
+    transaction.rollback().unwrap();
+    assert!(contents(&*disk) == before);
+    transaction.write_at(SUPERBLOCK_SIZE, &new).unwrap();
+    commit(&transaction);
+    for (_, image) in kills_and_tears(&disk) {
+        assert!(image[8] > 127 || end_of(&image).unwrap() == image.len() as u64);
+        let file = memory(&image);
+        recover(&*file, 0, narrow).unwrap();
+        assert!(file.to_vec() == before || read(&*file, SUPERBLOCK_SIZE, 120_000) == new);
+    }
+    assert!(read(&*disk, SUPERBLOCK_SIZE, 120_000) == new);
 }

@@ -3,12 +3,12 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use hyperslab_storage::{Options, Recovery, Snapshot, Transaction, last_commit, recover};
+use hyperslab_storage::{Options, Recovery, Transaction, last_commit, recover};
 
 use crate::faults::RecordingStorage;
 use crate::toy::*;
 
-/// The file just after the commit point of a small change.
+/// The file just as a small change begins to be applied.
 fn marked(before: Vec<u8>, generation: u64) -> Vec<u8> {
     let disk = Arc::new(RecordingStorage::new(before));
     let transaction = open(disk.clone(), Options::default());
@@ -16,22 +16,22 @@ fn marked(before: Vec<u8>, generation: u64) -> Vec<u8> {
     transaction.commit(|end| superblock(end, generation)).unwrap();
     (0..disk.operations())
         .map(|count| disk.after_kill(count).unwrap().to_vec())
-        .find(|image| image[8] > 127)
+        .find(|image| image[8] == 0x82)
         .unwrap()
 }
 
 fn recovered(image: &[u8]) -> Vec<u8> {
     let file = memory(image);
-    recover(&*file, 0, end_of).unwrap();
+    recover(&*file, 0, CODEC).unwrap();
     file.to_vec()
 }
 
 fn assert_refused(image: &[u8]) -> ErrorKind {
     let file = memory(image);
-    let kind = recover(&*file, 0, end_of).unwrap_err().kind();
+    let kind = recover(&*file, 0, CODEC).unwrap_err().kind();
     assert_eq!(last_commit(file.clone(), 0).err().unwrap().kind(), kind);
-    assert_eq!(Snapshot::take(file.clone(), 0, end_of).err().unwrap().kind(), kind);
-    assert!(Transaction::open(file.clone(), 0, 100, Options::default()).is_err());
+    assert_eq!(live(file.clone(), 0).err().unwrap().kind(), kind);
+    assert!(Transaction::open(file.clone(), 0, CODEC, Options::default()).is_err());
     assert!(file.to_vec() == image);
     kind
 }
@@ -55,9 +55,10 @@ fn a_mark_without_its_whole_journal_is_damage() {
 #[test]
 fn the_journal_of_another_commit_is_not_replayed() {
     // These commits have equal sizes and superblocks, and differ only in their records.
-    let first = recovered(&marked(plain_file(&[7; 100]), 0));
+    let first = (0..3).fold(plain_file(&[7; 100]), |before, _| recovered(&marked(before, 0)));
     let stale = marked(first.clone(), 0);
     let third = recovered(&marked(recovered(&stale), 0));
+    assert_eq!(first[..32], third[..32]);
     let mut image = [&third, &stale[third.len()..]].concat();
     image[8] |= 0x80;
     assert_eq!(assert_refused(&image), ErrorKind::InvalidData);
@@ -74,14 +75,14 @@ fn a_damaged_file_can_be_replaced() {
     image[8] |= 0x80;
     let file = memory(&image);
     commit(&create(file.clone(), Options::default()));
-    assert_eq!(recover(&*file, 0, end_of).unwrap(), Recovery::NothingToDo);
+    assert_eq!(recover(&*file, 0, CODEC).unwrap(), Recovery::NothingToDo);
 }
 
 #[test]
 fn a_truncated_file_is_refused() {
     let file = memory(&plain_file(&[7; 100])[..90]);
-    assert_eq!(recover(&*file, 0, end_of).unwrap_err().kind(), ErrorKind::InvalidData);
-    assert_eq!(Transaction::open(file, 0, 132, TIGHT).err().unwrap().kind(), ErrorKind::InvalidData);
+    assert_eq!(recover(&*file, 0, CODEC).unwrap_err().kind(), ErrorKind::InvalidData);
+    assert_eq!(Transaction::open(file, 0, CODEC, TIGHT).err().unwrap().kind(), ErrorKind::InvalidData);
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn a_file_cut_short_under_a_transaction_gives_errors_and_not_zeros() {
 fn another_programs_tail_is_kept() {
     let image = [plain_file(&[7; 100]), b"appended".to_vec()].concat();
     let file = memory(&image);
-    assert_eq!(recover(&*file, 0, end_of).unwrap(), Recovery::KeptForeignTail { bytes: 8 });
+    assert_eq!(recover(&*file, 0, CODEC).unwrap(), Recovery::KeptForeignTail { bytes: 8 });
     let transaction = open(file.clone(), TIGHT);
     store(&transaction, &[1; 50_000]);
     transaction.rollback().unwrap();
@@ -114,7 +115,7 @@ fn another_programs_tail_is_kept() {
 fn a_few_zeros_after_the_end_stay_until_a_commit() {
     let image = [plain_file(&[7; 100]), vec![0; 13]].concat();
     let file = memory(&image);
-    assert_eq!(recover(&*file, 0, end_of).unwrap(), Recovery::NothingToDo);
+    assert_eq!(recover(&*file, 0, CODEC).unwrap(), Recovery::NothingToDo);
     let transaction = open(file.clone(), TIGHT);
     assert_eq!(store(&transaction, b"x"), 132);
     assert_eq!(file.to_vec(), image);

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use hyperslab_storage::{Options, Recovery, Storage, Transaction, recover};
+use hyperslab_storage::{Changed, Options, Recovery, Storage, Transaction, recover};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -81,7 +81,7 @@ impl Model {
         let objects =
             [(0, pattern(1, superblock_offset)), (superblock_offset + SUPERBLOCK_SIZE, pattern(2, 5000))];
         let current = Contents(objects.into());
-        let transaction = Transaction::open(storage.clone(), superblock_offset, storage.size()?, options)?;
+        let transaction = Transaction::open(storage.clone(), superblock_offset, CODEC, options)?;
         Ok(Self {
             storage,
             transaction,
@@ -168,10 +168,10 @@ impl Model {
                 assert_eq!(self.storage.size()?, self.committed_end());
             }
             Edit::Abandon => {
-                let recovery = recover(&*self.storage, self.superblock_offset, end_of)?;
+                let recovery = recover(&*self.storage, self.superblock_offset, CODEC)?;
                 assert!(matches!(recovery, Recovery::NothingToDo | Recovery::CutTail { .. }));
-                let (storage, end) = (self.storage.clone(), self.storage.size()?);
-                self.transaction = Transaction::open(storage, self.superblock_offset, end, self.options)?;
+                self.transaction =
+                    Transaction::open(self.storage.clone(), self.superblock_offset, CODEC, self.options)?;
                 self.current = self.committed().clone();
             }
         }
@@ -196,6 +196,35 @@ proptest! {
             // Not always, because reading evicts pages.
             if *look {
                 model.current.assert_in(|offset, length| read_own(&model.transaction, offset, length));
+            }
+        }
+    }
+
+    #[test]
+    fn a_snapshot_gives_its_own_commit_or_fails(
+        edits in prop::collection::vec((edit(), prop::bool::weighted(0.2)), 1..120),
+        memory_budget in prop::sample::select(vec![0, 32 << 20]),
+    ) {
+        let storage = memory(&Model::first_file(0));
+        let mut model = Model::new(storage.clone(), 0, Options { sync: false, memory_budget }).unwrap();
+        let mut snapshots = Vec::new();
+        for (edit, look) in &edits {
+            model.apply(edit).unwrap();
+            if *look {
+                let mut snapshot = live(storage.clone(), 0).unwrap();
+                if snapshots.len() % 2 == 0 {
+                    snapshot.keep(&[]).unwrap();
+                }
+                snapshots.push((snapshot, model.commits.len() - 1));
+                for (snapshot, generation) in &snapshots {
+                    for (&offset, expected) in &model.commits[*generation].0 {
+                        let mut found = vec![0xEE; expected.len()];
+                        match snapshot.read_at(offset, &mut found) {
+                            Ok(count) => assert!(found[..count] == *expected),
+                            Err(error) => assert!(Changed::is_behind(&error) && *generation + 1 < model.commits.len()),
+                        }
+                    }
+                }
             }
         }
     }

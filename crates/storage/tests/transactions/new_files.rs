@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use hyperslab_storage::{Access, FileStorage, IfExists, NewFile, Storage};
+use hyperslab_storage::{Access, FileStorage, IfExists, NewFile, Storage, Transaction};
 use tempfile::TempDir;
 
 use crate::toy::*;
@@ -21,7 +21,8 @@ fn entries(directory: &TempDir) -> Vec<PathBuf> {
 
 fn committed(path: &Path, if_exists: IfExists) -> NewFile {
     let new = NewFile::create(path, if_exists, true).unwrap();
-    let transaction = create(new.storage().clone(), TIGHT);
+    let transaction =
+        Transaction::create(new.storage().clone(), Some(&new), 0, SUPERBLOCK_SIZE, CODEC, TIGHT).unwrap();
     store(&transaction, b"new");
     commit(&transaction);
     new
@@ -35,6 +36,7 @@ fn refusal(path: &Path, if_exists: IfExists) -> ErrorKind {
     NewFile::create(path, if_exists, true).unwrap_err().kind()
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn the_old_file_stays_locked_and_whole_until_the_new_one_is_published() {
     let (directory, path) = place();

@@ -8,6 +8,14 @@ use crate::toy::*;
 
 const RECORD_SIZE: u64 = 40;
 
+/// The size without the change map and the commit record.
+fn used_size(file: &dyn Storage) -> u64 {
+    let map_stamp = file.size().unwrap() - RECORD_SIZE - 32;
+    let stretches = number(&read(file, map_stamp, 8));
+    assert!(stretches < 60);
+    map_stamp - 16 * stretches
+}
+
 #[test]
 fn freed_space_is_reused_by_best_fit_and_only_when_safe() {
     let transaction = create(memory(&[]), TIGHT);
@@ -31,11 +39,11 @@ fn a_free_tail_shrinks_the_file_and_commits_leave_no_holes() {
         store(&transaction, &[1; 10]);
         commit(&transaction);
     }
-    assert_eq!(file.size().unwrap(), SUPERBLOCK_SIZE + 1000 + RECORD_SIZE);
+    assert_eq!(used_size(&*file), SUPERBLOCK_SIZE + 1000);
     let transaction = open(file.clone(), TIGHT);
     transaction.free(SUPERBLOCK_SIZE + 10, 990).unwrap();
     commit(&transaction);
-    assert_eq!(file.size().unwrap(), SUPERBLOCK_SIZE + 10 + RECORD_SIZE);
+    assert_eq!(used_size(&*file), SUPERBLOCK_SIZE + 10);
 }
 
 #[test]
@@ -45,10 +53,11 @@ fn spilled_overwrites_take_their_size_once_and_leave_no_hole() {
     for pass in 1..5 {
         transaction.write_at(SUPERBLOCK_SIZE, &pattern(pass, 1_000_000)).unwrap();
     }
-    assert!((1_900_000..2_100_000).contains(&file.size().unwrap()));
+    let written = contents(&*file).chunks(4096).filter(|page| page.iter().any(|&byte| byte != 0)).count();
+    assert!((1_900_000..2_100_000).contains(&(written * 4096)));
     store(&transaction, &pattern(9, 500_000));
     commit(&transaction);
-    assert_eq!(file.size().unwrap(), SUPERBLOCK_SIZE + 1_500_000 + RECORD_SIZE);
+    assert_eq!(used_size(&*file), SUPERBLOCK_SIZE + 1_500_000);
     assert!(
         read(&*file, SUPERBLOCK_SIZE, 1_500_000) == [pattern(4, 1_000_000), pattern(9, 500_000)].concat()
     );

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::thread;
 
-use hyperslab_storage::{Access, FileStorage, MemoryStorage, Options, Snapshot, Storage, Transaction};
+use hyperslab_storage::{Access, Changed, FileStorage, MemoryStorage, Options, Storage, Transaction};
 use parking_lot::Mutex;
 
 use crate::faults::RecordingStorage;
@@ -66,24 +66,20 @@ fn write_generations(transaction: &Transaction, count: u64) {
 
 /// The generation that a live reader finds, or None if it has to try again.
 fn read_generation(file: Arc<dyn Storage>) -> Option<u64> {
-    let snapshot = match Snapshot::take(file, 0, end_of) {
-        Err(error) if error.kind() == io::ErrorKind::WouldBlock => return None,
-        result => result.unwrap(),
+    let read = || {
+        let snapshot = live(file, 0)?;
+        let attempt = |offset, length| {
+            let mut bytes = vec![0; length];
+            snapshot.read_at(offset, &mut bytes).map(|_| bytes)
+        };
+        let first = attempt(ROOTS[0], 16)?;
+        let generation = number(&first);
+        let is_whole = generation == 0
+            || attempt(number(&first[8..]), DATA_SIZE as usize)? == pattern(generation, DATA_SIZE);
+        assert!(is_whole && first == attempt(ROOTS[1], 16)?, "a read mixed two commits");
+        io::Result::Ok(generation)
     };
-    let attempt = |offset, length| {
-        let mut bytes = vec![0; length];
-        snapshot.storage().read_at(offset, &mut bytes).ok().map(|_| bytes)
-    };
-    let first = attempt(ROOTS[0], 16);
-    let data = first.as_ref().and_then(|root| attempt(number(&root[8..]), DATA_SIZE as usize));
-    let second = attempt(ROOTS[1], 16);
-    if !snapshot.is_current().unwrap() {
-        return None;
-    }
-    assert_eq!(first, second, "a read mixed two commits");
-    let generation = number(&first.unwrap());
-    assert!(generation == 0 || data.unwrap() == pattern(generation, DATA_SIZE), "a read mixed two commits");
-    Some(generation)
+    read().inspect_err(|error| assert!(Changed::is_behind(error), "{error}")).ok()
 }
 
 #[test]
@@ -161,7 +157,7 @@ fn no_interleaving_with_the_writer_mixes_two_commits() {
     for start in 0..states.len() {
         assert!(read_with(start, Vec::new()).is_some(), "a stalled writer stopped the reader");
         // The writer jumps ahead twice: first before any call and by any distance, then soon after.
-        for (call, jump) in (1..24).flat_map(|call| (1..14).map(move |jump| (call, jump))) {
+        for (call, jump) in (1..30).flat_map(|call| (1..14).map(move |jump| (call, jump))) {
             for (delay, second_jump) in [(0, 0), (0, 1), (0, 6), (1, 2), (3, 1), (3, 9)] {
                 read_with(start, [vec![0; call], vec![jump], vec![0; delay], vec![second_jump]].concat());
             }
@@ -173,13 +169,50 @@ fn no_interleaving_with_the_writer_mixes_two_commits() {
 fn a_snapshot_ends_with_every_commit_and_only_then() {
     let (file, mut earlier) = (memory(&blank_file()), Vec::new());
     for _ in 0..5 {
-        let snapshot = Snapshot::take(file.clone(), 0, end_of).unwrap();
+        let snapshot = live(file.clone(), 0).unwrap();
         let transaction = open(file.clone(), TIGHT);
         store(&transaction, &[1; 50_000]);
-        assert!(snapshot.is_current().unwrap());
+        assert!(snapshot.is_last().unwrap());
         transaction.rollback().unwrap();
+        assert!(snapshot.is_last().unwrap());
         commit(&transaction);
         earlier.push(snapshot);
-        assert!(earlier.iter().all(|snapshot| !snapshot.is_current().unwrap()));
+        assert!(earlier.iter().all(|snapshot| !snapshot.is_last().unwrap()));
     }
+}
+
+#[test]
+fn what_no_commit_touches_stays_readable_however_many_there_are() {
+    let file = memory(&blank_file());
+    let transaction = open(file.clone(), UNSYNCED);
+    let pairs: Vec<_> = (0..300)
+        .map(|seed| (store(&transaction, &pattern(seed, 20_000)), store(&transaction, &[0; 8])))
+        .collect();
+    let large = store(&transaction, &pattern(0, 3_000_000));
+    commit(&transaction);
+    let (busy, asleep) = (live(file.clone(), 0).unwrap(), live(file.clone(), 0).unwrap());
+    for round in 0..2000 {
+        transaction.write_at(pairs[round * 7 % 300].1, &round.to_le_bytes()).unwrap();
+        store(&transaction, &[1; 100]);
+        commit(&transaction);
+        let seed = round * 11 % 300;
+        assert!(read(&busy, pairs[seed].0, 20_000) == pattern(seed as u64, 20_000));
+    }
+    assert!(read(&asleep, large, 3_000_000) == pattern(0, 3_000_000));
+    for snapshot in [busy, asleep] {
+        assert!(Changed::is_behind(&snapshot.read_at(pairs[5].1, &mut [0; 8]).unwrap_err()));
+    }
+}
+
+#[test]
+fn a_copy_stands_in_for_what_changes_all_the_time() {
+    let file = memory(&blank_file());
+    let transaction = open(file.clone(), UNSYNCED);
+    write_generations(&transaction, 20);
+    let mut snapshot = live(file.clone(), 0).unwrap();
+    snapshot.keep(&Vec::from_iter(Some(5000..5008))).unwrap();
+    transaction.write_at(5000, b"changed!").unwrap();
+    write_generations(&transaction, 5);
+    assert_eq!(ROOTS.map(|root| number(&read(&snapshot, root, 8))), [20, 20]);
+    assert_eq!(read(&snapshot, 4990, 30), [0; 30]);
 }

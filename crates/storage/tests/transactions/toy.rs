@@ -3,11 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use hyperslab_storage::{MemoryStorage, Options, Storage, Transaction};
+use hyperslab_storage::{Checks, MemoryStorage, Options, Snapshot, Storage, SuperblockCodec, Transaction};
 
 pub const SUPERBLOCK_SIZE: u64 = 32;
 /// Four pages, so that small tests evict and spill.
 pub const TIGHT: Options = Options { sync: false, memory_budget: 0 };
+
+pub const UNSYNCED: Options = Options { sync: false, memory_budget: 32 << 20 };
 
 pub fn superblock(end: u64, generation: u64) -> Vec<u8> {
     [&b"\x89HDF\r\n\x1a\n\x02\0\0\0\0\0\0\0"[..], &end.to_le_bytes(), &generation.to_le_bytes()].concat()
@@ -20,6 +22,15 @@ pub fn number(bytes: &[u8]) -> u64 {
 pub fn end_of(superblock: &[u8]) -> io::Result<u64> {
     assert_eq!(superblock[8], 2, "a superblock was parsed while marked");
     Ok(number(&superblock[16..]))
+}
+
+pub const CODEC: SuperblockCodec = SuperblockCodec {
+    end: |bytes, _| end_of(bytes),
+    with_end: |bytes, _, end| Some(superblock(end, number(&bytes[24..]))),
+};
+
+pub fn live(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<Snapshot> {
+    Snapshot::take(storage, superblock_offset, CODEC, Checks::Live)
 }
 
 pub fn read(storage: &dyn Storage, offset: u64, length: u64) -> Vec<u8> {
@@ -54,12 +65,11 @@ pub fn commit(transaction: &Transaction) {
 }
 
 pub fn create(storage: Arc<dyn Storage>, options: Options) -> Transaction {
-    Transaction::create(storage, 0, SUPERBLOCK_SIZE, options).unwrap()
+    Transaction::create(storage, None, 0, SUPERBLOCK_SIZE, CODEC, options).unwrap()
 }
 
 pub fn open(storage: Arc<dyn Storage>, options: Options) -> Transaction {
-    let end = end_of(&read(&*storage, 0, SUPERBLOCK_SIZE)).unwrap();
-    Transaction::open(storage, 0, end, options).unwrap()
+    Transaction::open(storage, 0, CODEC, options).unwrap()
 }
 
 /// A file as another library would write it, with `data` after the superblock and no commit record.

@@ -4,31 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// Disjoint ranges, with neighbours merged.
-#[derive(Debug, Default)]
-pub(super) struct RangeSet {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RangeSet {
     ends: BTreeMap<u64, u64>,
 }
 
 impl RangeSet {
     /// The members that share a byte with `range`, from the last to the first.
-    pub(super) fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let before = self.ends.range(..range.end).rev().map(|(&start, &end)| start..end);
         before.take_while(move |member| member.end > range.start && !range.is_empty())
     }
 
-    pub(super) fn overlaps(&self, range: &Range<u64>) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    pub(crate) fn overlaps(&self, range: &Range<u64>) -> bool {
         self.overlapping(range.clone()).next().is_some()
     }
 
-    pub(super) fn member_at(&self, offset: u64) -> Option<Range<u64>> {
+    pub(crate) fn member_at(&self, offset: u64) -> Option<Range<u64>> {
         self.overlapping(offset..offset + 1).next()
     }
 
-    pub(super) fn covers(&self, range: &Range<u64>) -> bool {
+    pub(crate) fn covers(&self, range: &Range<u64>) -> bool {
         self.member_at(range.start).is_some_and(|member| member.end >= range.end)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = Range<u64>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Range<u64>> {
         self.ends.iter().map(|(&start, &end)| start..end)
     }
 
@@ -38,7 +42,7 @@ impl RangeSet {
         Some(member)
     }
 
-    pub(super) fn insert(&mut self, mut range: Range<u64>) {
+    pub(crate) fn insert(&mut self, mut range: Range<u64>) {
         if range.is_empty() {
             return;
         }
@@ -48,7 +52,7 @@ impl RangeSet {
         self.ends.insert(range.start, range.end);
     }
 
-    pub(super) fn remove(&mut self, range: Range<u64>) {
+    pub(crate) fn remove(&mut self, range: Range<u64>) {
         while let Some(member) = self.take_overlapping(range.clone()) {
             for rest in [member.start..range.start, range.end..member.end] {
                 if !rest.is_empty() {
@@ -65,26 +69,26 @@ fn with_neighbours(range: &Range<u64>) -> Range<u64> {
 
 /// A range set that also finds its members by size.
 #[derive(Debug, Default)]
-pub(super) struct FreeList {
+pub(crate) struct FreeList {
     ranges: RangeSet,
     by_size: BTreeSet<(u64, u64)>,
 }
 
 impl FreeList {
-    pub(super) fn ranges(&self) -> &RangeSet {
+    pub(crate) fn ranges(&self) -> &RangeSet {
         &self.ranges
     }
 
     /// The start of the smallest member that holds `size` bytes, and the lowest of those.
-    pub(super) fn best_fit(&self, size: u64) -> Option<u64> {
+    pub(crate) fn best_fit(&self, size: u64) -> Option<u64> {
         self.by_size.range((size, 0)..).next().map(|&(_, start)| start)
     }
 
-    pub(super) fn insert(&mut self, range: Range<u64>) {
+    pub(crate) fn insert(&mut self, range: Range<u64>) {
         self.edit(range, RangeSet::insert);
     }
 
-    pub(super) fn remove(&mut self, range: Range<u64>) {
+    pub(crate) fn remove(&mut self, range: Range<u64>) {
         self.edit(range, RangeSet::remove);
     }
 

@@ -1,0 +1,183 @@
+//! Reading a file that another process changes: as a live reader, or as the forked child of its writer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyperslab_storage::{Snapshot, Storage};
+
+use super::handle::closed;
+use super::open::Opening;
+use super::pins::{Pin, Pinned, Pins};
+use super::{Backing, File, View};
+use crate::runtime::{changes, host};
+use crate::{Error, ErrorKind, Result};
+
+/// How often a read starts again when the writer changes what it needs.
+const LIVE_ATTEMPTS: u32 = 200;
+/// How often it does so for what looks like damage while libhdf5 is in the middle of a write.
+const TORN_ATTEMPTS: u32 = 20;
+
+fn overtaken() -> Error {
+    Error::new(
+        ErrorKind::Changed,
+        format!("the writer changed what was being read in each of {LIVE_ATTEMPTS} tries"),
+    )
+}
+
+impl View {
+    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
+        match &self.disk.backing {
+            Backing::Live(_, snapshot) => Some(snapshot),
+            _ => None,
+        }
+    }
+
+    /// Runs `work`, and fails if any of its reads met changed bytes, even one whose error it passed over.
+    #[inline]
+    pub(super) fn checked<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let losses = self.disk.losses();
+        let result = work(self);
+        if self.disk.losses() == losses || result.as_ref().is_err_and(Error::is_change) {
+            return result;
+        }
+        Err(Error::new(
+            ErrorKind::Changed,
+            "a writer has changed the file since the commit that is being read",
+        ))
+    }
+}
+
+impl File {
+    fn view(&self) -> Result<Arc<View>> {
+        self.shared.view.load_full().filter(|_| self.is_open()).ok_or_else(closed)
+    }
+
+    /// The view, moved on to the last commit if there is a later one.
+    fn latest_view(&self) -> Result<Arc<View>> {
+        let view = self.view()?;
+        let is_outdated = match &view.disk.backing {
+            Backing::Fixed(_) => false,
+            Backing::Live(_, snapshot) => !snapshot.is_last()?,
+            Backing::Changing(writer) => writer.transaction.is_outdated(),
+        };
+        if is_outdated { self.move_on(&view) } else { Ok(view) }
+    }
+
+    /// A view of the last commit.
+    fn move_on(&self, old: &Arc<View>) -> Result<Arc<View>> {
+        let storage: &Arc<dyn Storage> = match &old.disk.backing {
+            Backing::Fixed(_) => return Ok(old.clone()),
+            Backing::Live(storage, _) => storage,
+            Backing::Changing(writer) => {
+                // The parent's transaction and draft are not ours to end.
+                std::mem::forget(old.clone());
+                &writer.storage
+            }
+        };
+        let lost = old.snapshot().filter(|_| old.disk.losses() > 0).map(Snapshot::losses).unwrap_or_default();
+        let opening =
+            Opening { options: &self.options, hosted: old.disk.hosted, stats: old.disk.stats.clone() };
+        let new = Arc::new(opening.live(storage.clone(), old.disk.base, &lost)?);
+        // Another thread may have moved further meanwhile.
+        self.shared.view.compare_and_swap(old, Some(new.clone()));
+        changes::note();
+        Ok(new)
+    }
+
+    /// Runs `work` on the last commit, again if the writer changes what it needs.
+    pub(super) fn read_following<T>(&self, work: &mut dyn FnMut(&View) -> Result<T>) -> Result<T> {
+        let mut view = self.latest_view()?;
+        for attempt in 0..LIVE_ATTEMPTS {
+            let result = view.checked(&mut *work);
+            let failure = result.as_ref().err().map(Error::kind);
+            match &view.disk.backing {
+                Backing::Changing(writer) if writer.transaction.is_outdated() => {}
+                Backing::Live(..)
+                    if matches!(failure, Some(ErrorKind::Changed)) && view.disk.losses() > 0 => {}
+                Backing::Live(..)
+                    if matches!(failure, Some(ErrorKind::Damaged))
+                        && view.superblock.allows_live_readers()
+                        && attempt < TORN_ATTEMPTS =>
+                {
+                    host::detached(|| std::thread::sleep(Duration::from_millis(attempt.into())));
+                }
+                _ => return result,
+            }
+            host::check_interrupt()?;
+            view = self.move_on(&view)?;
+        }
+        Err(overtaken())
+    }
+
+    /// Runs `work` on the state that this thread's block is pinned to. None if it is in no block.
+    pub(super) fn read_pinned<T>(
+        &self,
+        pins: &Pins,
+        work: &mut dyn FnMut(&View) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let first_use = || {
+            let view = self.latest_view()?;
+            Ok(Pinned { generation: view.generation(), view: view.snapshot().is_some().then_some(view) })
+        };
+        let Some(pinned) = pins.state_of(self.identity(), first_use)? else { return Ok(None) };
+        let view = pinned.view.map_or_else(|| self.view(), Ok)?;
+        let mut result = view.checked(work);
+        let is_outdated = view.writer().is_some_and(|writer| writer.transaction.is_outdated());
+        if is_outdated || view.generation() != pinned.generation {
+            result =
+                Err(Error::new(ErrorKind::Changed, "the file has been changed since the snapshot began"));
+        }
+        if result.as_ref().is_err_and(Error::is_change) {
+            pins.note_change();
+        }
+        result.map(Some)
+    }
+
+    /// Moves a live reader on to what the writer has committed since. Inside a snapshot, that shows after its end.
+    pub fn refresh(&self) -> Result<()> {
+        let refresh = || {
+            let _pass = self.shared.gate.get().read()?;
+            let view = self.view()?;
+            if view.snapshot().is_some() { self.move_on(&view) } else { self.latest_view() }.map(drop)
+        };
+        refresh().map_err(|error| error.at(&self.name(), None))
+    }
+
+    /// Whether two reads may see different commits of another process.
+    pub fn follows_a_writer(&self) -> bool {
+        self.shared.view.load().as_ref().is_some_and(|view| {
+            view.snapshot().is_some() || view.writer().is_some_and(|writer| writer.transaction.is_inherited())
+        })
+    }
+
+    pub(super) fn pins(&self) -> &Arc<Pins> {
+        self.pins.get_or_init(Box::default)
+    }
+
+    /// Keeps reads through this handle, and of the files that it names, on one commit each. What can no longer be
+    /// read from that commit fails.
+    ///
+    /// With `is_shared`, that holds for other threads too, unless they have pins of their own.
+    pub fn pin(&self, is_shared: bool) -> Result<Pin> {
+        let pin = self.pins().open(is_shared);
+        self.read(|_| Ok(())).map_err(|error| error.at(&self.name(), None))?;
+        Ok(pin)
+    }
+
+    /// Runs `work`, which may be several reads, until they have all been of one commit. The pin keeps this thread
+    /// on it, unless it is in a block already.
+    pub fn read_together<T>(&self, mut work: impl FnMut() -> T) -> Result<(T, Option<Pin>)> {
+        if self.pins().holds_here() {
+            return Ok((work(), None));
+        }
+        for _ in 0..LIVE_ATTEMPTS {
+            let pin = self.pin(false)?;
+            let result = work();
+            if !pin.has_met_a_change() {
+                return Ok((result, Some(pin)));
+            }
+            host::check_interrupt()?;
+        }
+        Err(overtaken().at(&self.name(), None))
+    }
+}

@@ -1,0 +1,19 @@
+//! What stands in for `linux.rs` on other systems.
+
+use std::fs::File;
+use std::io;
+
+pub(crate) fn start_write_back(_: &File) {}
+
+pub(crate) fn sync_name(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// Access control lists cannot be copied here, so an old file is always rewritten in place.
+pub(crate) fn suits_a_rename(_: &File) -> io::Result<bool> {
+    Ok(false)
+}
+
+pub(crate) fn impersonate(_new: &File, _old: &File) -> io::Result<bool> {
+    Ok(false)
+}

@@ -1,0 +1,63 @@
+//! What a writer tells its forked children, who read through their copies of its transaction.
+
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use crate::Process;
+use crate::os::ForkCounters;
+
+/// Rises before and after a transaction ends.
+const ENDINGS: usize = 0;
+/// Rises before uncommitted bytes on the disk are written again.
+const REWRITES: usize = 1;
+
+pub(super) struct Children {
+    shared: ForkCounters,
+    /// The same counts in ordinary memory, where a child has them as they were at its fork.
+    own: [AtomicU64; 2],
+}
+
+impl Children {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self { shared: ForkCounters::new()?, own: Default::default() })
+    }
+
+    fn raise(&self, counter: usize) {
+        self.shared[counter].fetch_add(1, SeqCst);
+        self.own[counter].fetch_add(1, SeqCst);
+    }
+
+    fn has_risen(&self, counter: usize) -> bool {
+        self.shared[counter].load(SeqCst) != self.own[counter].load(SeqCst)
+    }
+
+    pub(super) fn tell_of_rewrite(&self) {
+        self.raise(REWRITES);
+    }
+
+    /// Runs the step that ends a transaction.
+    pub(super) fn tell_of_ending<T>(&self, end: impl FnOnce() -> T) -> T {
+        self.raise(ENDINGS);
+        let result = end();
+        self.raise(ENDINGS);
+        result
+    }
+
+    pub(super) fn parent_has_rewritten(&self) -> bool {
+        self.has_risen(REWRITES)
+    }
+
+    pub(super) fn parent_has_ended(&self, parent: Process) -> bool {
+        self.has_risen(ENDINGS) || !parent.is_alive()
+    }
+
+    /// A new file has no superblock to read until its first commit is over.
+    pub(super) fn wait_for_first_ending(&self, parent: Process) {
+        let is_under_way = || self.shared[ENDINGS].load(SeqCst) == self.own[ENDINGS].load(SeqCst) + 1;
+        while is_under_way() && parent.is_alive() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

@@ -95,3 +95,15 @@ def test_a_query_finds_what_each_row_holds_when_its_turn_comes(file, indexed, li
             ahead = np.s_[number : number + 9]
             model["a"][ahead] = random.integers(0, 3, len(model[ahead]))
             table[ahead] = model[ahead]
+
+
+def test_a_read_only_virtual_dataset_grows_with_a_source_that_this_process_writes(file, tmp_path):
+    source = file.create_dataset("x", data=[1, 2], maxshape=(None,))
+    layout = hs.VirtualLayout((2,), "i8", maxshape=(None,))
+    layout[: hs.UNLIMITED] = hs.VirtualSource(source)[: hs.UNLIMITED]
+    with hs.File(tmp_path / "all.h5", "w") as other:
+        other.create_virtual_dataset("v", layout)
+    with hs.File(tmp_path / "all.h5") as other:
+        assert other["v"][:].tolist() == [1, 2]
+        source.append(3)
+        assert other["v"][:].tolist() == [1, 2, 3]

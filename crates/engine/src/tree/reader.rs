@@ -33,7 +33,7 @@ impl Reader<'_> {
         if let Layout::Virtual(id) = dataset.layout {
             let mappings = Mappings::load(self, id, &mut dataset.space)?;
             // Its sources may grow without any change to its own header.
-            can_keep = !(mappings.follows_sources() && self.view.writer().is_some());
+            can_keep = !mappings.may_grow();
             dataset.mappings = Some(mappings);
         }
         let dataset = Arc::new(dataset);

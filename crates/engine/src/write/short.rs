@@ -1,9 +1,9 @@
 //! Completes the chunks that end at a dataset's edge, before the dataset grows into what they lack.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use hyperslab_format::{ChunkRecord, Dims};
+use smallvec::SmallVec;
 
 use super::Editor;
 use crate::dataset::cache::{self, Part};
@@ -62,7 +62,7 @@ impl Editor<'_> {
         let (view, chunking, old) = (self.view, dataset.chunking()?, dataset.shape());
         let is_cut =
             |&axis: &usize| shape[axis] > old[axis] && !old[axis].is_multiple_of(chunking.shape[axis]);
-        let (grid, mut positions) = (dataset.grid(chunking), BTreeSet::new());
+        let (grid, mut positions) = (dataset.grid(chunking), SmallVec::<[Dims; 2]>::new());
         for axis in (0..old.len()).filter(is_cut).filter(|_| chunking.address.is_some()) {
             let mut edge = grid.clone();
             edge[axis] = 1;
@@ -81,6 +81,8 @@ impl Editor<'_> {
                 position
             }));
         }
+        positions.sort_unstable();
+        positions.dedup();
         let mut stored = Vec::new();
         for position in positions {
             if self.writer.changed_chunk(dataset.address, &position).is_none()

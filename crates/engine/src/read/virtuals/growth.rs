@@ -1,7 +1,7 @@
 //! Mappings with an unlimited axis, which take their length from the sources that exist.
 
 use hyperslab_format::message::Dataspace;
-use hyperslab_format::{Bytes, StoredSelection, VirtualMapping};
+use hyperslab_format::{Bytes, Dims, StoredSelection, VirtualMapping};
 
 use super::mapping::Mapping;
 use super::pattern::{MAX_ROWS, Pattern, too_many_rows};
@@ -31,17 +31,20 @@ pub(super) fn expand(name: &Bytes, block: u64) -> Bytes {
     }
 }
 
-/// The shape of a source, or `None` if it does not exist yet.
-fn source_shape(reader: &Reader, file: &[u8], dataset: &[u8]) -> Result<Option<hyperslab_format::Dims>> {
+/// The shape of a source, or `None` if it does not exist yet. Sets `is_written` if this process writes its file.
+fn source_shape(reader: &Reader, file: &[u8], dataset: &[u8], is_written: &mut bool) -> Result<Option<Dims>> {
     host::check_interrupt()?;
     match open_source(reader, Relation::VirtualSource, file, dataset) {
-        Ok(node) => node.read_beside(reader, |source| Ok(Some(source.dataset()?.shape().into()))),
+        Ok(node) => node.read_beside(reader, |source| {
+            *is_written |= source.view.writer().is_some();
+            Ok(Some(source.dataset()?.shape().into()))
+        }),
         Err(error) if error.is_absence() => Ok(None),
         Err(error) => Err(error),
     }
 }
 
-/// The mappings as they are now, and whether any can grow. `space` gets the extent that they reach.
+/// The mappings as they are now, and whether this process can make any grow. `space` gets the extent that they reach.
 pub(super) fn resolve(
     reader: &Reader,
     stored: Vec<VirtualMapping>,
@@ -49,7 +52,7 @@ pub(super) fn resolve(
 ) -> Result<(Vec<Mapping>, bool)> {
     let mut mappings = Vec::with_capacity(stored.len());
     let mut growing = vec![false; space.shape.len()];
-    let mut rows_left = MAX_ROWS;
+    let (mut rows_left, mut is_written) = (MAX_ROWS, reader.view.writer().is_some());
     for mapping in stored {
         let Some((axis, slabs)) = mapping.target.unlimited() else {
             let mapping = Mapping::fixed(mapping, &space.shape)?;
@@ -61,7 +64,7 @@ pub(super) fn resolve(
         let (file, dataset) = (expand(&mapping.file, 0), expand(&mapping.dataset, 0));
         growing[axis] = true;
         if let Some((source_axis, _)) = mapping.source.unlimited() {
-            let Some(shape) = source_shape(reader, &file, &dataset)? else { continue };
+            let Some(shape) = source_shape(reader, &file, &dataset, &mut is_written)? else { continue };
             let len =
                 Pattern::new(&mapping.source, &shape)?.lines()[source_axis].count_below(shape[source_axis]);
             let (target, source_len) = (target.resized(axis, len), Some((source_axis, len)));
@@ -74,7 +77,7 @@ pub(super) fn resolve(
         // One source for each block, up to the first that is missing.
         for block in 0.. {
             let (file, dataset) = (expand(&mapping.file, block), expand(&mapping.dataset, block));
-            if source_shape(reader, &file, &dataset)?.is_none() {
+            if source_shape(reader, &file, &dataset, &mut is_written)?.is_none() {
                 break;
             }
             let mut slabs = slabs.to_vec();
@@ -95,5 +98,5 @@ pub(super) fn resolve(
         let reached = mappings.iter().map(|mapping| mapping.target.bounds(axis).end).max().unwrap_or(0);
         space.shape[axis] = reached.min(space.max_shape[axis]).min(i64::MAX as u64);
     }
-    Ok((mappings, growing.contains(&true)))
+    Ok((mappings, is_written && growing.contains(&true)))
 }

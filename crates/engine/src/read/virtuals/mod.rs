@@ -27,14 +27,14 @@ pub(crate) struct Mappings {
     space: Dataspace,
     list: OnceBox<MappingList>,
     probe: Option<Probe>,
-    follows_sources: bool,
+    may_grow: bool,
 }
 
-/// All mappings, and whether any can grow. `space` gets the extent that they reach.
+/// All mappings, and whether this process can make any grow. `space` gets the extent that they reach.
 fn read_list(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<(Box<MappingList>, bool)> {
     let stored = id.map(|id| VirtualMapping::read_all(reader.view, id)).transpose()?.unwrap_or_default();
-    let (all, follows_sources) = nested(|| growth::resolve(reader, stored, space))?;
-    Ok((Box::new(MappingList::new(all, space.shape.len())), follows_sources))
+    let (all, may_grow) = nested(|| growth::resolve(reader, stored, space))?;
+    Ok((Box::new(MappingList::new(all, space.shape.len())), may_grow))
 }
 
 impl Dataset {
@@ -48,13 +48,13 @@ impl Mappings {
     /// Gives `space` the extent of any sources that can grow.
     pub fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {
         let probe = id.and_then(|id| Probe::open(reader, id, space));
-        let (list, follows_sources) = match probe {
+        let (list, may_grow) = match probe {
             Some(_) => (OnceBox::new(), false),
             None => {
                 read_list(reader, id, space).map(|(list, follows)| (OnceBox::with_value(list), follows))?
             }
         };
-        Ok(Self { id, space: space.clone(), list, probe, follows_sources })
+        Ok(Self { id, space: space.clone(), list, probe, may_grow })
     }
 
     fn list(&self, reader: &Reader) -> Result<&MappingList> {
@@ -75,8 +75,8 @@ impl Mappings {
         }
     }
 
-    pub fn follows_sources(&self) -> bool {
-        self.follows_sources
+    pub fn may_grow(&self) -> bool {
+        self.may_grow
     }
 
     fn cross_files(&self) -> bool {

@@ -24,6 +24,7 @@ from ._times import Time, as_times, is_missing
 NUMBER_KINDS = "biufc"
 _EXACT_IN_FLOAT = 2.0**53
 _PARALLEL_COPY_BYTES = 1 << 20
+_WIDER: dict[str, DType] = {"e": np.dtype("f8"), "f": np.dtype("f8"), "F": np.dtype("c16")}
 _TEXT = string_dtype()
 _DTYPE_OF_ITEMS: dict[type, DType] = {
     str: _TEXT,
@@ -142,14 +143,15 @@ def _opaque(value: Any, dtype: DType) -> Array:
 def _numbers(value: Any, dtype: DType) -> Array:
     kind = dtype.kind
     array = np.asarray(value.tolist() if isinstance(value, np.ndarray) and value.size else value)
-    if array.dtype.kind == "c" and kind != "c":
+    given = array.dtype.kind
+    if given == "c" and kind != "c":
         raise TypeError(f"Cannot store complex numbers as {dtype}")
-    if array.dtype.kind in "Mm" or (array.dtype.kind == "O" and any(isinstance(x, Time) for x in array.flat)):
+    if given in "Mm" or (given == "O" and any(isinstance(x, Time) for x in array.flat)):
         raise TypeError(f"Cannot store times as {dtype}")
     if kind in "biu":
         return _integers(value, array)
-    wide = np.promote_types(dtype, np.float64) if np.finfo(dtype).bits < 64 else dtype
-    return array.astype(wide, copy=False) if array.dtype.kind in NUMBER_KINDS else np.asarray(value, wide)
+    wide = _WIDER.get(dtype.char, dtype)
+    return array.astype(wide, copy=False) if given in NUMBER_KINDS else np.asarray(value, wide)
 
 
 def _objects(value: Any, dtype: DType) -> Array:

@@ -1,7 +1,7 @@
 //! The six machine types that kernels work in. A narrower kind rides in a wider lane.
 
 use super::arithmetic::Arithmetic;
-use super::mask::Mask;
+use super::overflow::Overflowed;
 use crate::key::{float_key, float_value, signed_key, signed_value};
 use crate::{Kind, Number};
 
@@ -111,7 +111,7 @@ lane!(f32, Float, float_key, |first, last| {
 pub(super) struct Register {
     values: Vec<u128>,
     /// The places whose values mean nothing, as an integer passed 64 bits on the way.
-    pub overflowed: Option<Mask>,
+    pub overflowed: Overflowed,
 }
 
 impl Register {

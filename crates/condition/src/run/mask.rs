@@ -20,9 +20,9 @@ impl Mask {
     }
 
     /// `None` if no row passes.
-    pub fn of(len: usize, passes: impl Fn(usize) -> bool) -> Option<Self> {
-        let mut mask = None;
-        (0..len).filter(|&row| passes(row)).for_each(|row| mask.get_or_insert_with(Self::default).set(row));
+    pub fn of(len: usize, passes: impl Fn(usize) -> bool) -> Option<Box<Self>> {
+        let mut mask: Option<Box<Self>> = None;
+        (0..len).filter(|&row| passes(row)).for_each(|row| mask.get_or_insert_default().set(row));
         mask
     }
 

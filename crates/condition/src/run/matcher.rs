@@ -4,6 +4,7 @@ use super::BATCH;
 use super::dispatch::Simd;
 use super::lane::{Register, with_lane};
 use super::mask::{Mask, Membership};
+use super::overflow::{Overflowed, union};
 use super::plan::{Plan, Shape};
 use super::program::Program;
 use super::rows::{Batch, Rows};
@@ -25,7 +26,19 @@ pub struct Overflow {
 struct Verdict {
     passed: Mask,
     /// Rows that neither passed nor failed.
-    overflowed: Mask,
+    overflowed: Overflowed,
+}
+
+impl Verdict {
+    #[inline(always)]
+    fn new(passed: Mask, overflowed: Option<Mask>) -> Self {
+        match overflowed {
+            Some(rows) if rows.count() > 0 => {
+                Self { passed: passed.without(&rows), overflowed: Some(rows.into()) }
+            }
+            _ => Self { passed, overflowed: None },
+        }
+    }
 }
 
 /// A term, and how it has done on this thread.
@@ -58,15 +71,18 @@ impl<'a> Trial<'a> {
             Shape::Test(program, test) => return work.test(program, test, self.plan.cost, open, count),
             Shape::Group { all, .. } => *all,
         };
-        let (mut unsettled, mut overflowed) = (*open, Mask::default());
+        let (mut unsettled, mut overflowed) = (*open, Overflowed::None);
         for term in &mut self.terms {
             if count == 0 {
                 break;
             }
             let verdict = term.run(work, &unsettled, count);
-            unsettled =
-                if all { verdict.passed.or(&verdict.overflowed) } else { unsettled.without(&verdict.passed) };
-            overflowed = overflowed.or(&verdict.overflowed).and(&unsettled);
+            unsettled = match (all, &verdict.overflowed) {
+                (true, None) => verdict.passed,
+                (true, Some(rows)) => verdict.passed.or(rows),
+                (false, _) => unsettled.without(&verdict.passed),
+            };
+            overflowed = union(overflowed, verdict.overflowed);
             let before = std::mem::replace(&mut count, unsettled.count());
             term.rows_seen += before as f32;
             term.rows_settled += (before - count) as f32;
@@ -78,10 +94,8 @@ impl<'a> Trial<'a> {
                 (term.rows_seen, term.rows_settled) = (term.rows_seen * 0.9, term.rows_settled * 0.9);
             }
         }
-        Verdict {
-            passed: if all { unsettled.without(&overflowed) } else { open.without(&unsettled) },
-            overflowed,
-        }
+        let passed = if all { unsettled } else { open.without(&unsettled) };
+        Verdict::new(passed, overflowed.map(|rows| rows.and(&unsettled)))
     }
 }
 
@@ -120,8 +134,8 @@ impl Work<'_, '_> {
             places.for_each(|at| rows.set(batch.row(at)));
             rows
         };
-        let overflowed = self.registers[register].overflowed.map_or_else(Mask::default, open_rows);
-        Verdict { passed: open_rows(passed).without(&overflowed), overflowed }
+        let overflowed = self.registers[register].overflowed.as_deref().copied();
+        Verdict::new(open_rows(passed), overflowed.map(open_rows))
     }
 }
 
@@ -151,7 +165,7 @@ impl<'a> Matcher<'a> {
             let (rows, registers) = (rows.slice(start..start + len), &mut self.registers);
             let mut work = Work { simd: self.simd, rows, texts, registers, picked: &mut self.picked };
             let Verdict { passed, overflowed } = self.root.run(&mut work, &Mask::first(len), len);
-            if overflowed != Mask::default() {
+            if let Some(overflowed) = overflowed {
                 return Err(Overflow {
                     row: start + (0..len).take_while(|&row| !overflowed.has(row)).count(),
                 });

@@ -7,14 +7,19 @@ use crate::Kind;
 use crate::graph::{Binary, Op};
 use crate::range::{Range, saturating};
 
+/// Boxed, as there nearly never are any.
+pub(super) type Overflowed = Option<Box<Mask>>;
+
+#[inline(always)]
+pub(super) fn union(a: Overflowed, b: Overflowed) -> Overflowed {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a.or(&b).into()),
+        (one, None) | (None, one) => one,
+    }
+}
+
 /// The rows of a batch whose result is not [allowed](Range::allowed), if there are any.
-pub(super) fn find(
-    simd: Simd,
-    operator: Binary,
-    kind: Kind,
-    pair: [&Register; 2],
-    len: usize,
-) -> Option<Mask> {
+pub(super) fn find(simd: Simd, operator: Binary, kind: Kind, pair: [&Register; 2], len: usize) -> Overflowed {
     let allowed = Range::allowed(kind);
     match kind {
         Kind::Signed(8) => find_in::<i64>(simd, operator, allowed, pair.map(|values| values.get(len))),
@@ -23,7 +28,7 @@ pub(super) fn find(
     }
 }
 
-fn find_in<T>(simd: Simd, operator: Binary, allowed: Range, [a, b]: [&[T]; 2]) -> Option<Mask>
+fn find_in<T>(simd: Simd, operator: Binary, allowed: Range, [a, b]: [&[T]; 2]) -> Overflowed
 where
     T: Copy + Ord + Into<i128>,
 {
@@ -44,9 +49,9 @@ fn extremes<T: Copy + Ord + Into<i128>>(simd: Simd, values: &[T]) -> Option<Rang
 }
 
 /// The rows in which a step depends on an operand that overflowed.
-pub(super) fn inherited(op: &Op, operands: &[&Register], len: usize) -> Option<Mask> {
+pub(super) fn inherited(op: &Op, operands: &[&Register], len: usize) -> Overflowed {
     let is_true = |at: usize, row: usize| operands[at].get::<i32>(len)[row] != 0;
-    let overflowed = |at: usize, row| operands[at].overflowed.is_some_and(|rows| rows.has(row));
+    let overflowed = |at: usize, row| operands[at].overflowed.as_ref().is_some_and(|rows| rows.has(row));
     let any = |row| (0..operands.len()).any(|at| overflowed(at, row));
     let is_settled_by =
         |truth, row| (0..operands.len()).any(|at| !overflowed(at, row) && is_true(at, row) == truth);

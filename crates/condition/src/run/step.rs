@@ -3,8 +3,7 @@
 use super::arithmetic::Arithmetic;
 use super::dispatch::Simd;
 use super::lane::{Lane, Register, with_lane};
-use super::mask::Mask;
-use super::overflow;
+use super::overflow::{self, Overflowed};
 use super::rows::Batch;
 use super::text::{self, Texts};
 use crate::graph::{Binary, Comparison, Op};
@@ -94,7 +93,7 @@ impl Step {
         registers[self.result] = result;
     }
 
-    fn overflowed(&self, simd: Simd, registers: &[Register], len: usize) -> Option<Mask> {
+    fn overflowed(&self, simd: Simd, registers: &[Register], len: usize) -> Overflowed {
         let operands = || self.operands.iter().map(|&(register, _)| &registers[register]);
         let inherited = match operands().any(|operand| operand.overflowed.is_some()) {
             true => overflow::inherited(&self.op, &operands().collect::<Vec<_>>(), len),
@@ -102,10 +101,7 @@ impl Step {
         };
         let Op::Checked(operator) = self.op else { return inherited };
         let pair = [0, 1].map(|at| &registers[self.operands[at].0]);
-        inherited
-            .into_iter()
-            .chain(overflow::find(simd, operator, self.kind, pair, len))
-            .reduce(|a, b| a.or(&b))
+        overflow::union(inherited, overflow::find(simd, operator, self.kind, pair, len))
     }
 }
 

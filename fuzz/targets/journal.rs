@@ -8,8 +8,8 @@ use std::sync::Arc;
 use hyperslab_format::{Address, Superblock};
 use hyperslab_fuzz as _;
 use hyperslab_storage::{
-    Checks, MemoryStorage, Options, Recovery, Snapshot, Storage, SuperblockCodec, Transaction, find_superblock, is_sealed,
-    last_commit, recover,
+    Checks, MemoryStorage, Options, Recovery, Snapshot, Storage, SuperblockCodec, Transaction,
+    find_superblock, is_sealed, last_commit, recover,
 };
 
 /// The largest change map, and the commit record.
@@ -41,11 +41,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(recovery) = recover(&*file, base, CODEC) else {
         // What it finished before it met the damage changes nothing for a reader.
         let view = last_commit(file.clone(), base);
-        return assert!(file.to_vec() == input || view.is_ok() && locked.is_ok(), "a failed recovery did harm");
+        return assert!(
+            file.to_vec() == input || view.is_ok() && locked.is_ok(),
+            "a failed recovery did harm"
+        );
     };
     let (locked, recovered) = (locked.unwrap(), file.to_vec());
     // Releasing a reservation changes the superblock too.
-    let rest = |bytes: &[u8]| bytes.get(base as usize + Superblock::MAX_SIZE..recovered.len()).map(<[u8]>::to_vec);
+    let rest =
+        |bytes: &[u8]| bytes.get(base as usize + Superblock::MAX_SIZE..recovered.len()).map(<[u8]>::to_vec);
     match recovery {
         Recovery::CutTail { .. } => assert_eq!(rest(&recovered), rest(&locked)),
         Recovery::FinishedCommit => assert!(locked.starts_with(&recovered)),

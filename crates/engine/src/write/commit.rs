@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_format::{Address, HeaderOptions, ObjectHeader, Superblock};
+use hyperslab_storage::{Access, FileStorage, Storage};
 
+use super::Writer;
 use crate::runtime::{host, lock};
 use crate::{Error, File, Result, View};
 
@@ -38,6 +40,7 @@ pub(crate) fn commit(view: &View) -> Result<()> {
         view.delete_unused_orphans(usize::MAX)?;
         view.store_changed(|_| true)
     })?;
+    sync_raw_files(writer)?;
     if !writer.transaction.is_dirty() {
         return Ok(());
     }
@@ -55,6 +58,17 @@ pub(crate) fn commit(view: &View) -> Result<()> {
     // Later commits to a file without its name would seem to succeed, and never be found.
     let published = draft.map_or(Ok(()), |draft| draft.publish(writer.transaction.syncs()));
     Ok(writer.transaction.latch(published)?)
+}
+
+fn sync_raw_files(writer: &Writer) -> Result<()> {
+    let paths = std::mem::take(&mut *lock(&writer.raw_files));
+    let sync = |path| match FileStorage::open(path, Access::Write) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        file => file?.sync(),
+    };
+    Ok(writer
+        .transaction
+        .latch(paths.into_iter().filter(|_| writer.transaction.syncs()).try_for_each(sync))?)
 }
 
 pub(crate) fn rollback(view: &View) -> Result<()> {

@@ -8,12 +8,12 @@ use hyperslab_format::{Address, MessageKind};
 use hyperslab_memory as memory;
 use hyperslab_storage::{Access, FileStorage, Storage};
 
-use super::{Editor, Elements};
+use super::{Editor, Elements, Writer};
 use crate::dataset::raw_files::RawFiles;
 use crate::error::quoted;
 use crate::read::{byte_ranges, stretches};
 use crate::runtime::buffer::Scratch;
-use crate::runtime::{host, pool};
+use crate::runtime::{host, lock, pool};
 use crate::select::{Nest, Piece};
 use crate::{Dataset, Error, File, Result, Selection, View};
 
@@ -38,15 +38,15 @@ impl Array for Contiguous<'_> {
     }
 }
 
-/// Raw files, which are written at once and are no part of any commit.
-struct External<'a>(RawFiles<'a>, &'a Dataset);
+/// Raw files, which are written at once. A commit only waits until they are on the disk.
+struct External<'a>(RawFiles<'a>, &'a Dataset, &'a Writer);
 
 impl<'a> External<'a> {
     /// Fails before anything is written if one of the files is out of bounds.
-    fn new(file: &'a File, dataset: &'a Dataset) -> Result<Self> {
+    fn new(file: &'a File, dataset: &'a Dataset, writer: &'a Writer) -> Result<Self> {
         let files = RawFiles::new(file, dataset);
         (0..dataset.external.len()).try_for_each(|number| files.path(number).map(drop))?;
-        Ok(Self(files, dataset))
+        Ok(Self(files, dataset, writer))
     }
 
     fn open(&self, number: usize) -> Result<FileStorage> {
@@ -69,8 +69,11 @@ impl Array for External<'_> {
     }
 
     fn write(&self, start: usize, bytes: &[u8]) -> Result<()> {
-        stretches(&self.1.external, start as u64, bytes.len())
-            .try_for_each(|(number, offset, part)| Ok(self.open(number)?.write_at(offset, &bytes[part])?))
+        stretches(&self.1.external, start as u64, bytes.len()).try_for_each(|(number, offset, part)| {
+            self.open(number)?.write_at(offset, &bytes[part])?;
+            lock(&self.2.raw_files).insert(self.0.path(number)?.into());
+            Ok(())
+        })
     }
 }
 
@@ -151,7 +154,7 @@ impl Editor<'_> {
                 Layout::Compact(bytes.into())
             }
             _ if !dataset.external.is_empty() => {
-                let files = External::new(self.node.file(), dataset)?;
+                let files = External::new(self.node.file(), dataset, self.writer)?;
                 return host::uninterrupted(|| write(&files, &nest, elements));
             }
             Layout::Contiguous { address: Some(address), .. } => {

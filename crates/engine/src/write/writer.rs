@@ -1,6 +1,7 @@
 //! What a file that is open for writing keeps between edits.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -56,6 +57,8 @@ pub(crate) struct Writer {
     /// The latest pipelines that are known to encode.
     pub(super) proven: Mutex<VecDeque<Vec<Filter>>>,
     pub(super) heap: Mutex<Heap>,
+    /// The external raw files that have been written since the last commit.
+    pub(super) raw_files: Mutex<HashSet<PathBuf>>,
     pub(super) search: SpaceSearch,
     pub(crate) scales: Mutex<Survey>,
     lifetimes: Guarded<Lifetimes>,
@@ -100,6 +103,7 @@ impl Writer {
             borrowers: Borrowers::default(),
             proven: Mutex::default(),
             heap: Mutex::default(),
+            raw_files: Mutex::default(),
             search: SpaceSearch::done(),
             scales: Mutex::default(),
             lifetimes: Guarded::new(),

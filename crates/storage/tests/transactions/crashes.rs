@@ -271,7 +271,9 @@ fn recovery_cuts_off_a_reservation_exactly() {
     for before in [plain_file(&[7; 5000]), [plain_file(&[7; 5000]), b"appended".to_vec()].concat()] {
         let file = memory(&before);
         let transaction = open(file.clone(), TIGHT);
-        (0..20).for_each(|seed| drop(store(&transaction, &pattern(seed, 40_000))));
+        for seed in 0..20 {
+            store(&transaction, &pattern(seed, 40_000));
+        }
         assert!(matches!(recover(&*file, 0, CODEC).unwrap(), Recovery::CutTail { bytes: 800_000.. }));
         assert!(file.to_vec() == before);
     }

@@ -53,12 +53,13 @@ class HLObject:
     @property
     def parent(self) -> "Group":
         """The group through which it was reached."""
-        path = self._node.path
-        if path is None:
-            raise ValueError("Parent of an anonymous object is undefined")
         from ._group import Group
 
-        return Group._of(self._node.get(posixpath.dirname(_names.as_text(path))))
+        with self._node.shared():
+            path = self._node.path
+            if path is None:
+                raise ValueError("Parent of an anonymous object is undefined")
+            return Group._of(self._node.get(posixpath.dirname(_names.as_text(path))))
 
     @property
     def id(self) -> ObjectID:

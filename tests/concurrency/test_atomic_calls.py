@@ -208,3 +208,17 @@ def test_lazy_data_may_read_the_file_in_other_threads():
         f["t"].append({"x": Lazy()})
         for values in f["a"][:], f["b"][:], f.attrs["c"], f["t"]["x"][3:]:
             assert values.tolist() == [0, 1, 2]
+
+
+def test_a_write_that_one_virtual_source_refuses_changes_none(path):
+    with h5py.File(path, "w") as f:
+        f["x"] = [1, 2]
+        f.create_dataset("y", (2,), "i8", compression=300, allow_unknown_filter=True)
+        with f.build_virtual_dataset("v", (4,), "i8") as layout:
+            layout[:2], layout[2:] = h5py.VirtualSource(f["x"]), h5py.VirtualSource(f["y"])
+    with hs.File(path, "r+") as f:
+        f["earlier"] = 1
+        with pytest.raises(hs.MissingFilterError):
+            f["v"][:] = 0
+    with h5py.File(path) as f:
+        assert (f["x"][:].tolist(), f["earlier"][()]) == ([1, 2], 1)

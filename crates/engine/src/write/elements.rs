@@ -123,14 +123,23 @@ impl Editor<'_> {
             Ok(conversion)
         };
         let reader = self.reader()?;
-        let mut parts = Vec::new();
+        let (mut parts, mut tried) = (Vec::new(), Vec::new());
         for (source, part) in mappings.parts(&reader, selection)? {
             // Other versions share these chunks, by whatever link this one was reached.
             if source.known_path().is_some_and(|path| path.starts_with(b"/_version_data/")) {
                 return Err(Error::new(crate::ErrorKind::ReadOnly, "a committed version is read-only"));
             }
-            let conversion =
-                conversion_for(&source, &*source.read_beside(&reader, |source| source.dataset())?)?;
+            let described = source.read_beside(&reader, |source| source.dataset())?;
+            // A filter that is not ours may be missing, which must show before the first source has changed.
+            if !parts.is_empty()
+                && let Ok(chunking) = described.chunking()
+                && !described.pipeline(chunking).is_builtin()
+                && !tried.contains(&described.filters)
+            {
+                described.pipeline(chunking).encode(&buffer::zeroed(chunking.chunk_bytes() as usize)?)?;
+                tried.push(described.filters.clone());
+            }
+            let conversion = conversion_for(&source, &described)?;
             parts.push((source, part, conversion));
         }
         self.indivisibly(|| {

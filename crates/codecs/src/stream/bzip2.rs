@@ -11,8 +11,6 @@ use crate::{ChunkContext, Result, buffer};
 const NAME: &str = "bzip2";
 /// Asks the library for its default effort on repetitive data.
 const DEFAULT_WORK_FACTOR: u32 = 0;
-/// What the library takes at most. It panics if it cannot have it.
-const ENCODER_BYTES: usize = 8 << 20;
 
 pub(super) struct Bzip2;
 
@@ -35,7 +33,8 @@ impl Filter for Bzip2 {
     }
 
     fn encode(&self, params: &[u32], data: &[u8], out: &mut Vec<u8>) -> Result<bool> {
-        memory::ensure(ENCODER_BYTES)?;
+        // The library takes up to 8 MB, and panics if the reserve cannot make up for a lack of them.
+        memory::check_leniently()?;
         let mut encoder = Compress::new(level(params)?, DEFAULT_WORK_FACTOR);
         // The worst case that bzip2's manual gives.
         let limit = data.len() + data.len() / 100 + 600;

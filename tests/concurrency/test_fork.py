@@ -155,6 +155,12 @@ def test_a_closed_reader_keeps_no_lock_and_its_child_gets_no_other_data(path, li
             overwrite_twice(file)
 
 
+def test_a_child_reads_on_when_the_file_is_only_touched(path):
+    write_sample(path)
+    with hs.File(path) as file, forked(lambda: assert_same(file["x"][:], ARRAY)):
+        os.utime(path, (1, 1))
+
+
 def test_a_childs_close_leaves_its_parents_lock(path):
     write_sample(path)
     with hs.File(path) as file:

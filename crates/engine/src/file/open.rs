@@ -107,7 +107,7 @@ impl Opening<'_> {
         if self.options.locking && !live {
             file.lock(access)?;
         }
-        let checks = if file.is_locked() { Checks::Locked } else { Checks::Unlocked };
+        let checks = if file.is_locked() { Checks::Locked(file.clone()) } else { Checks::Unlocked };
         let view = if mode == Mode::Read { self.read(file, checks)? } else { self.edit(file)? };
         Ok(self.share(
             view,

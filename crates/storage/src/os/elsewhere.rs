@@ -9,6 +9,10 @@ pub(crate) fn sync_name(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
+pub(crate) fn holds_lock(_: &File) -> bool {
+    false
+}
+
 /// Access control lists cannot be copied here, so an old file is always rewritten in place.
 pub(crate) fn suits_a_rename(_: &File) -> io::Result<bool> {
     Ok(false)

@@ -50,11 +50,18 @@ fn mount_of(file: &File) -> Option<u64> {
     match rustix::fs::statx(file, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID) {
         Ok(found) if found.stx_mask & StatxFlags::MNT_ID.bits() != 0 => Some(found.stx_mnt_id),
         // Before Linux 5.8.
-        _ => {
-            let text = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
-            text.lines().find_map(|line| line.strip_prefix("mnt_id:")?.trim().parse().ok())
-        }
+        _ => descriptor_field(file, "mnt_id:")?.parse().ok(),
     }
+}
+
+/// Whether this descriptor, or a forked copy of it, has a lock.
+pub(crate) fn holds_lock(file: &File) -> bool {
+    descriptor_field(file, "lock:").is_some()
+}
+
+fn descriptor_field(file: &File, label: &str) -> Option<String> {
+    let text = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
+    text.lines().find_map(|line| Some(line.strip_prefix(label)?.trim().to_owned()))
 }
 
 /// Access control lists are among them, also one that `new` has inherited from its directory.

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::backend::read_only;
 use crate::journal::commits_in_this_process;
 use crate::ranges::RangeSet;
-use crate::{Medium, Process, Storage, SuperblockCodec};
+use crate::{FileStorage, Medium, Process, Storage, SuperblockCodec, os};
 use state::{Source, State};
 
 /// What changed in this many commits is likely to change again.
@@ -49,20 +49,19 @@ impl From<Changed> for io::Error {
 }
 
 /// When a snapshot has to make sure of what it reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Checks {
     /// Always, for a writer of ours.
     Live,
     /// Always, for any writer.
     Unlocked,
-    /// This process holds the file's lock. So only in a forked child, whose parent may let go of it.
-    Locked,
+    /// This process holds the lock of this file. So only in a forked child, whose parent may let go of it.
+    Locked(Arc<FileStorage>),
 }
 
 enum Trust {
     Never,
     Always,
-    InProcess(Process),
+    InProcess(Process, Arc<FileStorage>),
     /// Only this process can write its memory.
     UntilCommit(u64),
 }
@@ -96,15 +95,16 @@ impl Snapshot {
         codec: SuperblockCodec,
         checks: Checks,
     ) -> io::Result<Self> {
+        let minds_time = !matches!(checks, Checks::Live);
         let trust = match checks {
-            Checks::Locked => Trust::InProcess(Process::current()),
+            Checks::Locked(file) => Trust::InProcess(Process::current(), file),
             Checks::Unlocked if file.medium() == Medium::Memory => {
                 Trust::UntilCommit(commits_in_this_process())
             }
             _ => Trust::Never,
         };
-        let source = Source { file, superblock_offset, codec, minds_time: checks != Checks::Live };
-        let locked = if checks == Checks::Locked { State::glimpse(&source)? } else { None };
+        let source = Source { file, superblock_offset, codec, minds_time };
+        let locked = if matches!(trust, Trust::InProcess(..)) { State::glimpse(&source)? } else { None };
         let base =
             Arc::new(locked.map_or_else(|| State::take(&source, |_| Ok(())).map(|found| found.0), Ok)?);
         let progress = ArcSwap::from_pointee(Progress { latest: base.clone(), gone: Arc::default() });
@@ -126,7 +126,7 @@ impl Snapshot {
         match self.trust {
             Trust::Never => false,
             Trust::Always => true,
-            Trust::InProcess(process) => process.is_current(),
+            Trust::InProcess(process, _) => process.is_current(),
             Trust::UntilCommit(count) => count == commits_in_this_process(),
         }
     }
@@ -156,6 +156,8 @@ impl Snapshot {
                 map.stretches(end).filter(|(_, last)| *last > seen).for_each(|(range, _)| lose(range))
             }
             None if known.latest.is_same_commit(&latest) => {}
+            // The parent still keeps writers out, so the file was only touched.
+            None if matches!(&self.trust, Trust::InProcess(_, file) if os::holds_lock(file.file())) => {}
             None => lose(0..end),
         }
         // Another thread may have got further. Each one's findings are whole in themselves.

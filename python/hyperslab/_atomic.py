@@ -23,7 +23,7 @@ def computed(value: object) -> object:
 
 
 def in_one_state(node: Node, read: Callable[[], _T]) -> _T:
-    """What `read` gives, with no change between its steps. Beside another process it may run several times."""
+    """What `read` gives, with no change between its steps. A live reader may run it several times."""
     if node.follows_a_writer:
         return node.read_together(read)
     with node.shared():
@@ -38,7 +38,7 @@ def of_one_state(node: Node, find: Callable[[], Iterator[_T]]) -> Iterator[_T]:
 
 
 def visit(node: Node, find: Callable[[], Iterator[_T]], call: Callable[[_T], _U | None]) -> _U | None:
-    """The first result other than None. A live reader's calls read the commit in which their items were found."""
+    """The first result other than None. A live reader's calls see the commit of their items."""
 
     def first_result(items: Iterable[_T]) -> _U | None:
         return next((result for result in map(call, items) if result is not None), None)

@@ -37,7 +37,7 @@ class File(Group):
     replace), "x" or "w-" (create) or "a" (edit or create). Beyond h5py's keywords:
 
     - `strict=False` clips, cuts and fills in silence where h5py does.
-    - `sync=False` does not wait for the disk. Commits then survive a kill, but a power loss can ruin the file.
+    - `sync=False` does not wait for the disk. Commits survive a kill, but a power loss can ruin the file.
     - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
     - `follow_external=False` never opens the other files that this one names. Raw external storage is
       followed only below this file's directory, unless `follow_external="anywhere"`.

@@ -3,7 +3,7 @@
 from collections.abc import ItemsView, Iterator, KeysView, MutableMapping, ValuesView
 from typing import Any
 
-from ._atomic import computed, of_one_state
+from ._atomic import computed, in_one_state, of_one_state
 from ._native import Node
 
 _MISSING = object()
@@ -49,8 +49,8 @@ class ItemsViewHDF5(ItemsView[Any, Any]):
 
     def __contains__(self, item: Any) -> bool:
         name, value = item
-        with self._mapping._node.shared():
-            found = [self._mapping.get(name)] if name in self._mapping else []
+        mapping = self._mapping
+        found = in_one_state(mapping._node, lambda: [mapping.get(name)] if name in mapping else [])
         return any(value == member for member in found)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:

@@ -185,15 +185,21 @@ impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
                 let (mut states, runs) = (self.0, bytes.chunks_exact(WAYS * size_of::<T>()));
                 let rest = runs.remainder();
                 let done = runs.len() * WAYS;
+                // Each case has a loop of its own, so that the states stay in registers.
                 match rejected {
+                    Rejected::None => {
+                        for run in runs {
+                            add_each::<T, S>(&mut states, run, Rejected::None);
+                        }
+                    }
+                    Rejected::Values(invalid) => {
+                        for run in runs {
+                            add_each::<T, S>(&mut states, run, Rejected::Values(invalid));
+                        }
+                    }
                     Rejected::Flagged(flags) => {
                         for (run, flags) in runs.zip(flags.chunks_exact(WAYS)) {
                             add_each::<T, S>(&mut states, run, Rejected::Flagged(flags));
-                        }
-                    }
-                    _ => {
-                        for run in runs {
-                            add_each::<T, S>(&mut states, run, rejected);
                         }
                     }
                 }

@@ -65,6 +65,7 @@ __all__ = [
     "reduce_frames",
     "referrers",
     "remove_rows",
+    "restore_referrers",
     "row_dtype",
     "set_filter_hooks",
     "stop_callbacks",
@@ -144,6 +145,9 @@ def stored_dtypes(node: Node) -> list[np.dtype[Any]]:
 
 def referrers(node: Node) -> list[tuple[Handle | None, str | None]]:
     """The files whose external links led to this one, outermost first: each if it is open, and its path."""
+
+def restore_referrers(node: Node, paths: Sequence[str]) -> None:
+    """Gives a file that was opened by its own path the referrers that it had in another process."""
 
 def reduce_frames(
     frames: _Frames, per_frame: bool, screens: _Screens, states: Sequence[tuple[str, NDArray[np.uint8]]]

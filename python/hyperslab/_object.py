@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from . import _names, _remote
+from . import _names, _native, _remote
 from ._aliases import DType, Name, Shape
 from ._attributes import AttributeManager
 from ._ids import ObjectID
@@ -113,7 +113,7 @@ class HLObject:
         return None if path is None else posixpath.basename(posixpath.normpath(_names.as_text(path)))
 
 
-def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, Hashable]:
+def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, list[str], Hashable]:
     """The arguments of `_open_node`."""
     from . import _dask
 
@@ -127,12 +127,18 @@ def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, Hashable
         raise TypeError("Cannot pickle an object of a file that was not opened by its path or URL")
     if node.path is None:
         raise TypeError("Cannot pickle an object that has no name")
-    return location, handle.options, node.path, _dask.mark(node)
+    # A master file that links here has the masks of the frames.
+    linked_from = [path for _, path in _native.referrers(node) if path is not None]
+    return location, handle.options, node.path, linked_from, _dask.mark(node)
 
 
-def _open_node(location: Any, options: dict[str, Any], path: str | bytes, _mark: Hashable = None) -> Node:
+def _open_node(
+    location: Any, options: dict[str, Any], path: str | bytes, linked_from: list[str], _mark: Hashable = None
+) -> Node:
     opener = Handle if isinstance(location, str) else _remote.open_handle
-    return opener(location, "r", **options).root().get(path)
+    root = opener(location, "r", **options).root()
+    _native.restore_referrers(root, linked_from)
+    return root.get(path)
 
 
 def _reopen(cls: type[HLObject], *whereabouts: Any) -> HLObject:

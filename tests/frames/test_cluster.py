@@ -38,8 +38,11 @@ def test_workers_give_the_same_results(client, tmp_path):
 def test_masks_reach_the_workers(client, tmp_path, count):
     frames, mask = counts(20), np.random.default_rng(0).random((count, *SHAPE)) < 0.1
     master = write_master(tmp_path, frames, per_file=12, mask=mask)
-    sums = hs.frames.reduce(master, "sum", "pixels", client=client)
-    np.testing.assert_array_equal(sums, np.where(mask, 0, frames).sum((1, 2)))
+    expected = np.where(mask, 0, frames).sum((1, 2))
+    np.testing.assert_array_equal(hs.frames.reduce(master, "sum", "pixels", client=client), expected)
+    with hs.File(master) as file:
+        view = file["entry/data/data_000002"].astype("f4")
+        np.testing.assert_array_equal(hs.frames.reduce(view, "sum", "pixels", client=client), expected[12:])
 
 
 def test_failures_reach_the_caller(client, path):

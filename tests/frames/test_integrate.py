@@ -90,6 +90,18 @@ def test_an_integrator_can_be_pickled():
     assert_like_pyfai(integrator(frames), geometry(), frames, 30)
 
 
+def test_a_poni_file_with_parallax(tmp_path):
+    from pyFAI.detectors.sensors import SensorConfig
+
+    thick, frames = geometry(), counts(1)
+    thick.detector.sensor = SensorConfig.from_dict({"material": "Si", "thickness": 450e-6})
+    thick.enable_parallax()
+    thick.save(str(tmp_path / "thick.poni"))
+    result = hs.frames.integrate(frames, tmp_path / "thick.poni", 50)
+    assert_like_pyfai(result, pyFAI.load(str(tmp_path / "thick.poni")), frames, 50)
+    assert not np.allclose(result.radial, hs.frames.integrate(frames, geometry(), 50).radial)
+
+
 def test_absorption():
     frames, absorption = counts(2), RANDOM.uniform(0.5, 1, SHAPE)
     result = hs.frames.integrate(frames, geometry(), 50, absorption=absorption)

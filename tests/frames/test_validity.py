@@ -50,6 +50,8 @@ WAYS = {
     "dataset": lambda master, file: file["entry/data/data_000001"],
     "dataset of a dropped file": lambda master, file: hs.File(master)["entry/data/data_000001"],
     "dataset behind two links": link_to_the_entry,
+    "pickled dataset": lambda master, file: pickle.loads(pickle.dumps(file["entry/data/data_000001"])),
+    "pickled stack": lambda master, file: pickle.loads(pickle.dumps(hs.frames.Stack(master))),
     "floats": lambda master, file: file["entry/data/data_000001"].astype("f4"),
     "wider integers": lambda master, file: file["entry/data/data_000001"].astype("i8"),
     "stack": lambda master, file: hs.frames.Stack(hs.frames.Stack(file)),
@@ -216,6 +218,15 @@ def test_declared_values(path, fields, attributes, invalid):
     with nxmx(path, frames, **fields) as detector:
         detector.file["scan/plot/images"].attrs.update(attributes)
     assert_left_out(path, frames, np.isin(frames, invalid))
+
+
+def test_a_data_file_without_its_master(path):
+    frames = counts(2)
+    frames[1, 9] = TOP
+    with h5py.File(write(path, frames), "r+") as file:
+        file["x"].attrs.update(image_nr_low=1, image_nr_high=2)
+    with hs.File(path) as file:
+        assert_left_out(file["x"], frames, frames == TOP)
 
 
 def test_each_dataset_gets_its_own_detectors_mask(path):

@@ -50,7 +50,8 @@ mod _native {
     use crate::exit::stop_callbacks;
     #[pymodule_export]
     use crate::frames::{
-        Projection, can_fuse, missing_frames, reduce_frames, referrers, stored_dtypes, unmapped_pixels,
+        Projection, can_fuse, missing_frames, reduce_frames, referrers, restore_referrers, stored_dtypes,
+        unmapped_pixels,
     };
     #[pymodule_export]
     use crate::handle::Handle;

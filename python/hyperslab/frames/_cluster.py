@@ -4,10 +4,12 @@ import pickle
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import Any
 
 from .. import Dataset
-from ._part import Part, Reader
+from .._views import View
+from ._part import Origin, Part, Reader
 
 # How many parts wait or run for each of the cluster's threads.
 _AHEAD = 2
@@ -27,9 +29,11 @@ def run(
     pending: deque[tuple[Part, Any]] = deque()
     try:
         for part in parts:
-            if not isinstance(part.array, Dataset):
+            if not isinstance(part.array, Dataset | View):
                 raise TypeError(f"Workers need a hyperslab dataset to open, not {type(part.array).__name__}")
-            pending.append((part, client.submit(_work_on_frames, shared, pickle.dumps(part), pure=False)))
+            # What workers need of its master file is in the screen.
+            sent = pickle.dumps(replace(part, origin=Origin()))
+            pending.append((part, client.submit(_work_on_frames, shared, sent, pure=False)))
             while len(pending) > _AHEAD * max(1, sum(client.nthreads().values())):
                 yield _finish(pending)
         while pending:
@@ -46,5 +50,5 @@ def _finish(pending: deque[tuple[Part, Any]]) -> tuple[Part, Any]:
 def _work_on_frames(job: Callable[[Part, Reader], Any], part: bytes) -> Any:
     opened = pickle.loads(part)
     # Otherwise a failure's traceback would keep the file open, and locked against writers.
-    with opened.array.file:
+    with Dataset._of(opened.array._node).file:
         return job(opened, Reader())

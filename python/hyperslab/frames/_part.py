@@ -30,9 +30,6 @@ class Origin:
     dataset: Dataset | None = None
     link: Link | None = None
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return Origin, ()  # Workers get what was read from it, in the screen.
-
 
 @dataclass(frozen=True)
 class Part:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,11 +26,13 @@ class Source:
     absent: list[str] = field(default_factory=list)
 
 
-def resolve(source: Any, skip_missing: bool, opened: ExitStack) -> Source:
+def resolve(source: Any, skip_missing: bool, opened: list[File]) -> Source:
+    """The files that it opens are added to `opened`."""
     if isinstance(source, str | bytes | os.PathLike):
-        found = _signal(opened.enter_context(File(source)), skip_missing)
-        for dataset, _, _ in found.arrays:
-            opened.callback(dataset.file.close)
+        opened.append(File(source))
+        found = _signal(opened[-1], skip_missing)
+        # A data file that is open for writing is the caller's.
+        opened += (dataset.file for dataset, _, _ in found.arrays if dataset.file.mode == "r")
         return found
     if isinstance(source, Group):
         return _signal(source, skip_missing)
@@ -59,7 +61,7 @@ def _signal(group: Group, skip_missing: bool) -> Source:
     return found
 
 
-def _dataset_behind(array: Any, opened: ExitStack) -> Dataset | None:
+def _dataset_behind(array: Any, opened: list[File]) -> Dataset | None:
     if isinstance(array, Dataset | View):
         return Dataset._of(array._node)
     h5py = sys.modules.get("h5py")
@@ -69,7 +71,8 @@ def _dataset_behind(array: Any, opened: ExitStack) -> Dataset | None:
         with suppress(OSError):
             is_plain = (file.mode, file.driver, file.swmr_mode) == ("r", "sec2", False)
             if is_plain and os.path.samestat(os.fstat(file.id.get_vfd_handle()), os.stat(file.filename)):
-                dataset: Dataset = opened.enter_context(File(file.filename))[array.name]
+                opened.append(File(file.filename))
+                dataset: Dataset = opened[-1][array.name]
                 return dataset
     return None
 

@@ -4,12 +4,13 @@ import copy
 import math
 import operator
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, Self, SupportsIndex, get_args
 
 import numpy as np
 
+from .. import File
 from .._aliases import Array, DType, Shape
 from ._missing import present, refuse_missing
 from ._part import Missing, Part
@@ -35,16 +36,18 @@ class Stack:
         items = list(source) if isinstance(source, list | tuple) else [source]
         if not items:
             raise ValueError("A stack needs at least one dataset")
-        with ExitStack() as opened:
-            sources = [
-                it if isinstance(it, Stack) else resolve(it, missing == "skip", opened) for it in items
-            ]
+        self._opened: list[File] = []
+        try:
+            skips = missing == "skip"
+            sources = [it if isinstance(it, Stack) else resolve(it, skips, self._opened) for it in items]
             scans = self._measure(sources, frame_ndim)
             self._join(sources, missing)
-            self._numbers = range(sum(map(len, self._parts)))
-            is_whole = len(scans) == 1 and len(self._numbers) == math.prod(scans[0])
-            self._scan_shape: Shape = scans[0] if is_whole else (len(self._numbers),)
-            self._opened = opened.pop_all()
+        except BaseException:
+            self.close()
+            raise
+        self._numbers = range(sum(map(len, self._parts)))
+        is_whole = len(scans) == 1 and len(self._numbers) == math.prod(scans[0])
+        self._scan_shape: Shape = scans[0] if is_whole else (len(self._numbers),)
 
     def _measure(self, sources: "list[Stack | Source]", frame_ndim: int | None) -> list[Shape]:
         """Sets the frames' shape and type, and gives the scan of each array."""
@@ -197,7 +200,8 @@ class Stack:
 
     def close(self) -> None:
         """Closes the files that the stack opened."""
-        self._opened.close()
+        for file in self._opened:
+            file.close()
 
     def __enter__(self) -> Self:
         return self

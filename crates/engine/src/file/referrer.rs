@@ -29,6 +29,12 @@ impl File {
         self.referrers.get().map_or(&[], Vec::as_slice)
     }
 
+    /// For a file that another process reached through these.
+    pub fn restore_referrers(&self, paths: Vec<PathBuf>) {
+        let closed = |path| Referrer { file: Weak::new(), path: Some(path) };
+        self.referrers.get_or_init(|| Box::new(paths.into_iter().map(closed).collect()));
+    }
+
     pub(crate) fn note_referrer(&self, parent: &Arc<Self>) {
         self.referrers.get_or_init(|| {
             let last = Referrer { file: Arc::downgrade(parent), path: parent.path().map(Into::into) };

@@ -8,4 +8,4 @@ mod storage;
 pub use project::Projection;
 pub use reduce::reduce_frames;
 pub use source::can_fuse;
-pub use storage::{missing_frames, referrers, stored_dtypes, unmapped_pixels};
+pub use storage::{missing_frames, referrers, restore_referrers, stored_dtypes, unmapped_pixels};

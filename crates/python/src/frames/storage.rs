@@ -1,6 +1,7 @@
 //! What is stored behind a dataset of frames.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use hyperslab_engine::runtime::host;
 use numpy::{IntoPyArray, PyArray1, PyArrayDescr};
@@ -47,4 +48,9 @@ pub fn stored_dtypes<'py>(py: Python<'py>, node: &Node) -> PyResult<Vec<Bound<'p
 pub fn referrers(node: &Node) -> Vec<(Option<Handle>, Option<OsString>)> {
     let referrers = node.inner.file().referrers().iter();
     referrers.map(|referrer| (referrer.file().map(Handle), referrer.path.clone().map(Into::into))).collect()
+}
+
+#[pyfunction]
+pub fn restore_referrers(node: &Node, paths: Vec<PathBuf>) {
+    node.inner.file().restore_referrers(paths);
 }

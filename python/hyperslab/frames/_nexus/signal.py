@@ -38,14 +38,14 @@ class Signal:
         full = max((_rows(dataset) for dataset in datasets[:-1] if dataset is not None), default=None)
         members: list[Member] = []
         first: int | None = 0
-        is_counted = True
+        start = None if datasets[0] is None else _image_number(datasets[0])
         for name, dataset in zip(self.names, datasets, strict=True):
-            if dataset is not None and not is_counted and "image_nr_low" in dataset.attrs:
-                first = int(numbers(dataset, "image_nr_low")[0]) - 1
+            if members and dataset is not None and (number := _image_number(dataset)) is not None:
+                number -= 1 if start is None else start
+                first = number if first is None else max(first, number)
             length = full if dataset is None else _rows(dataset)
             members.append(Member(name, dataset, first, length))
             first = None if first is None or length is None else first + length
-            is_counted = dataset is not None
         return members
 
     def absence(self, name: str) -> tuple[str, str]:
@@ -55,6 +55,11 @@ class Signal:
             raise ValueError(f"{place(self.group)} has no dataset {name}; name the one that holds the frames")
         lacking = link.filename if isinstance(link, ExternalLink) else str(link.path)
         return lacking, broken_link(self.group, name, link)
+
+
+def _image_number(dataset: Dataset) -> int | None:
+    """That of its first frame, as an Eiger counts them: from 1."""
+    return int(numbers(dataset, "image_nr_low")[0]) if "image_nr_low" in dataset.attrs else None
 
 
 def _rows(dataset: Dataset) -> int:
@@ -73,8 +78,8 @@ def _search(group: Group, seen: set[Group]) -> Signal | None:
     if group in seen:
         return None
     seen.add(group)
-    is_data = attribute(group, "NX_class") == "NXdata"
-    if is_data and (signal := _declared_signal(group)):
+    nx_class = attribute(group, "NX_class")
+    if nx_class == "NXdata" and (signal := _declared_signal(group)):
         return signal
     default = attribute(group, "default")
     if default not in ("", "."):
@@ -88,13 +93,17 @@ def _search(group: Group, seen: set[Group]) -> Signal | None:
         if chosen not in seen:
             # Other data must not stand in for a default that has none.
             return _search(chosen, seen)
-    if signal := _declared_signal(group):
-        return signal
-    for child in () if is_data else _usual_children(group):
-        if signal := _search(child, seen):
-            return signal
-    return _undeclared_signal(group) or next(
-        filter(None, (_search(it, seen) for it in _detectors(group))), None
+
+    def first_in(children: Iterator[Group]) -> Signal | None:
+        return next(filter(None, (_search(child, seen) for child in children)), None)
+
+    if nx_class in ("NXdata", "NXdetector"):
+        return _declared_signal(group) or _undeclared_signal(group)
+    return (
+        first_in(_usual_children(group))
+        or _declared_signal(group)
+        or _undeclared_signal(group)
+        or first_in(_detectors(group))
     )
 
 

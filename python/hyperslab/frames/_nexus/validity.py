@@ -60,7 +60,8 @@ class Validity:
 def is_dectris(detector: Group) -> bool:
     names = (optional(detector, name) for name in ("description", "type", "local_name", "manufacturer"))
     words = " ".join(text(name[()]) for name in names if isinstance(name, Dataset))
-    return "detectorSpecific" in detector or _DECTRIS.search(words) is not None
+    own_name = text(detector.name).rpartition("/")[2]
+    return "detectorSpecific" in detector or _DECTRIS.search(f"{words} {own_name}") is not None
 
 
 def _rejected(values: Array, is_bit_field: bool) -> Array:
@@ -100,8 +101,9 @@ def _read_limits(group: Group, validity: Validity) -> None:
 
 
 def _read_attributes(dataset: Dataset, validity: Validity) -> None:
-    """Those of the netCDF conventions."""
+    """Those of the netCDF conventions, and those by which an Eiger's data file is known."""
     names = set(dataset.attrs)
+    validity.is_dectris = {"image_nr_low", "image_nr_high"} <= names
 
     def values(*wanted: str) -> list[float]:
         return [value for name in wanted if name in names for value in numbers(dataset, name).tolist()]

@@ -156,6 +156,24 @@ def test_a_variable_that_was_replaced_is_not_padded_or_cast(path, later):
         variable.load()
 
 
+@pytest.mark.parametrize("change", ["append", "packing", "times", "delete"])
+def test_new_values_are_not_decoded_by_old_metadata(weather, change):
+    with xr.open_dataset(weather, engine=Engine) as dataset:
+        variable = dataset["t"]
+    with h5py.File(weather, "r+") as file:
+        file["t"].attrs["comment"] = "edited"
+        for name in ("t", "time"):
+            file[name].resize(8, 0)
+        if change == "packing":
+            file["t"].attrs["scale_factor"] = 0.1
+        elif change == "times":
+            file["time"][:] += 1
+        elif change == "delete":
+            del file["t"]
+    with nullcontext() if change == "append" else pytest.raises(hs.FileChangedError):
+        xr.testing.assert_allclose(variable[-2:], WEATHER["t"][-2:])
+
+
 def test_files_of_the_netcdf_library(path):
     with netCDF4.Dataset(path, "w") as file:
         for name, size in {"time": None, "x": 3, "letters": 4}.items():

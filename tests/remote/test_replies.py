@@ -177,6 +177,15 @@ def test_a_change_is_noticed_without_a_size(server):
             file["x"][-1]
 
 
+def test_a_change_within_the_second_of_the_opening(server):
+    def rewrite(request, reply):
+        with_headers({"Date": DATE, "Last-Modified": DATE})(request, reply)
+        server.content = NEW
+
+    server.rewrite = rewrite
+    np.testing.assert_array_equal(read(server.url), -VALUES)
+
+
 def test_a_redirect_that_moves_on_mixes_no_versions_and_leaks_no_credentials(server):
     with Rewriter(OLD) as old, Rewriter(NEW) as new:
         old.rewrite = new.rewrite = with_headers({"ETag": '"the same"'})
@@ -267,8 +276,9 @@ def read_after_the_main_thread(url, is_opened_early):
     threading.Thread(target=work).start()
 
 
-def test_a_thread_that_outlives_the_main_one(server):
-    assert int(processes.run(read_after_the_main_thread, server.url, True)) == VALUES.sum()
+@pytest.mark.parametrize("is_opened_early", [True, False])
+def test_a_thread_that_outlives_the_main_one(server, is_opened_early):
+    assert int(processes.run(read_after_the_main_thread, server.url, is_opened_early)) == VALUES.sum()
 
 
 @pytest.mark.parametrize(

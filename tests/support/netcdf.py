@@ -124,7 +124,7 @@ def assert_equals_netcdf4(path, *, reread=False, more=(), **options):
                 own, place = found.variables[name], (group, name)
                 assert (own.dims, own.shape) == (variable.dims, variable.shape), place
                 assert _described(own.attrs) == _described(variable.attrs), place
-                values = reread[place] if place in reread else variable.values
+                values = np.asarray(reread.get(place, variable))
                 if values.dtype.hasobject or values.dtype.names:
                     assert repr(own.values.tolist()) == repr(values.tolist()), place
                 else:

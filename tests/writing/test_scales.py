@@ -67,6 +67,7 @@ def test_only_the_end_of_the_object_counts(scaled, name):
     with hs.File(scaled, "r+") as file:
         held = file[name]
         del file[name]
+        assert held.size
     check(scaled, without(name))
 
 

@@ -21,7 +21,8 @@ def explained(
 
     It is an `OSError`, unless the original is of one of the `kinds`.
     """
-    kind = next((kind for kind in (*_FINAL, *kinds) if isinstance(error, kind)), OSError)
+    kinds = (*_FINAL, *kinds)
+    kind = next((kind for kind in kinds if isinstance(error, kind)), OSError)
     cause = scrubbed(str(error), url)
     if not cause or cause in shown(url):
         cause = type(error).__name__

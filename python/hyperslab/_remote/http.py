@@ -5,7 +5,7 @@ system's session, with its credentials, and each reply names its version.
 """
 
 import re
-from asyncio import IncompleteReadError
+from asyncio import IncompleteReadError, sleep
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http.client import responses
@@ -65,7 +65,9 @@ def _version(response: "ClientResponse", size: int) -> Version:
     return Version(size, tag, timestamp(modified) or modified, mirror if response.history else None)
 
 
-def _is_from_another_mirror(response: "ClientResponse", known: Version, mirror: Mirror) -> bool:
+def _is_from_another_mirror(response: "ClientResponse", known: Version, mirror: Mirror | None) -> bool:
+    if mirror is None:
+        return False
     url = str(response.url)
     if url.partition("?")[0] != mirror.url.partition("?")[0]:
         return True
@@ -128,9 +130,12 @@ class Http(Asynchronous):
                 await session.close()
 
     async def _request(self, start: int, stop: int, known: Version | None) -> Reply:
-        wanted, mirror = f"{start}-{stop - 1}", known.mirror if known else None
+        wanted = f"{start}-{stop - 1}"
+        if known is None:
+            return await self._open(wanted, start, stop)
+        mirror = known.mirror
         async with self._ask(wanted) as response:
-            if not (known and mirror and _is_from_another_mirror(response, known, mirror)):
+            if not _is_from_another_mirror(response, known, mirror):
                 return await self._read(response, start, stop, known)
         # Another mirror has tags of its own, and nothing would show that it has the same version.
         with suppress(FileNotFoundError, PermissionError):
@@ -138,6 +143,20 @@ class Http(Asynchronous):
                 return await self._read(response, start, stop, known)
         async with self._ask(wanted) as response:
             return await self._read(response, start, stop, known)
+
+    async def _open(self, wanted: str, start: int, stop: int) -> Reply:
+        async with self._ask(wanted) as response:
+            reply, now = (
+                await self._read(response, start, stop, None),
+                timestamp(response.headers.get("Date")),
+            )
+        version = reply.version
+        if now is None or (version.tag, version.modified) != (None, now) or len(reply.data) == version.size:
+            return reply
+        # `Last-Modified` counts whole seconds, so it would not show another change within this one.
+        await sleep(1)
+        async with self._ask(wanted) as response:
+            return await self._read(response, start, stop, None)
 
     async def _read(self, response: "ClientResponse", start: int, stop: int, known: Version | None) -> Reply:
         if response.status != PAST_THE_END and _codings(response):

@@ -2,19 +2,33 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from xarray.backends import BackendArray, CachingFileManager
 from xarray.core import indexing
 
 from .. import _names, _transfer
-from .._aliases import Array, Name, Shape
+from .._aliases import Array, Shape
 from .._file import File
 from .._index import plan_outer_index
-from .._native import FileChangedError, Node
+from .._native import DamagedFileError, FileChangedError, MissingFilterError, Node
 from .._object import DATASET
 from .types import ElementType
+
+_DECODING_ATTRIBUTES = frozenset(
+    {
+        "scale_factor",
+        "add_offset",
+        "_FillValue",
+        "missing_value",
+        "_Unsigned",
+        "_Encoding",
+        "units",
+        "calendar",
+    }
+)
 
 
 class Lease:
@@ -25,16 +39,39 @@ class Lease:
 
     def __init__(self, opener: Callable[[], File], mode: str) -> None:
         self.file: File | None = opener()
+        # The variables that are known to mean what they meant at first. None stands for all.
+        self.checked: set[bytes] | None = set()
 
     def close(self) -> None:
         self.file = None
 
 
-def acquire(manager: CachingFileManager[Any]) -> File:
-    file: File | None = None
-    while file is None:
-        file = manager.acquire().file
-    return file
+def acquire(manager: CachingFileManager[Any]) -> tuple[Lease, File]:
+    while True:
+        lease: Lease = manager.acquire()
+        if (file := lease.file) is not None:
+            return lease, file
+
+
+class Meaning(NamedTuple):
+    """What xarray has read of a dataset and will apply to values that it reads later."""
+
+    path: bytes
+    # Of a coordinate, whose first and last value count too; otherwise 0.
+    length: int
+    facts: str
+
+    @classmethod
+    def of(cls, node: Node, path: bytes, length: int = 0) -> "Meaning":
+        facts: list[object] = []
+        with suppress(TypeError, ValueError, IndexError, DamagedFileError, MissingFilterError):
+            names = sorted(_DECODING_ATTRIBUTES.intersection(node.attribute_names()))
+            facts += [(name, np.asarray(node.attribute(name)).tolist()) for name in names]
+            facts += [np.asarray(_transfer.read(node, end)).tolist() for end in (0, length - 1) if length]
+        return cls(path, length, repr(facts))
+
+    def holds_in(self, root: Node) -> bool:
+        return root.contains(self.path) and self.of(root.get(self.path), self.path, self.length) == self
 
 
 class LazyArray(BackendArray):
@@ -43,12 +80,32 @@ class LazyArray(BackendArray):
     The axes of an array type come last.
     """
 
-    __slots__ = ("_elements", "_manager", "_path", "_stored_shape", "_stored_type", "dtype", "shape")
+    __slots__ = (
+        "_elements",
+        "_manager",
+        "_meanings",
+        "_path",
+        "_stored_shape",
+        "_stored_type",
+        "dtype",
+        "shape",
+    )
 
     def __init__(
-        self, manager: CachingFileManager[Any], path: Name, shape: Shape, node: Node, elements: ElementType
+        self,
+        manager: CachingFileManager[Any],
+        node: Node,
+        shape: Shape,
+        elements: ElementType,
+        meanings: list[Meaning],
     ) -> None:
-        self._manager, self._path, self._elements = manager, path, elements
+        """`meanings` are the variable's own, and then those of its coordinates."""
+        self._manager, self._path, self._elements, self._meanings = (
+            manager,
+            meanings[0].path,
+            elements,
+            meanings,
+        )
         self._stored_shape, self._stored_type = node.shape or (), node.type_facts()[0]
         self.shape, self.dtype = shape, elements.dtype
 
@@ -56,9 +113,7 @@ class LazyArray(BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> Array:
-        file = acquire(self._manager)
-        node, rank = file._node.get(self._path), len(self._stored_shape)
-        self._check(node)
+        node, rank = self._open(), len(self._stored_shape)
         is_short = any(map(operator.lt, node.shape or (), self.shape))
         # The file may have grown since, which must not move what a negative or an open end means.
         parts = tuple(map(_within, key, self.shape))
@@ -68,16 +123,26 @@ class LazyArray(BackendArray):
             values = values[(..., part, *[slice(None)] * kept)]
         return self._elements.present(values)
 
-    def _check(self, node: Node) -> None:
+    def _open(self) -> Node:
         """The file may have been written between closing and reopening. Growth does no harm."""
-        shape = node.shape if node.kind == DATASET else None
-        if (
-            shape is None
-            or (len(shape), node.type_facts()[0]) != (len(self._stored_shape), self._stored_type)
-            or any(map(operator.lt, shape, self._stored_shape))
-        ):
-            name = f"{node.handle.filename}: {_names.as_text(self._path)}"
-            raise FileChangedError(f"{name} has changed its type or shrunk; open the file again")
+        lease, file = acquire(self._manager)
+        root = file._node
+        node = root.get(self._path) if root.contains(self._path) else None
+        shape = node.shape if node is not None and node.kind == DATASET else None
+        if node is None or shape is None:
+            change = "has gone"
+        elif (len(shape), node.type_facts()[0]) != (len(self._stored_shape), self._stored_type):
+            change = "has changed its type"
+        elif any(map(operator.lt, shape, self._stored_shape)):
+            change = "has changed and is smaller"
+        elif lease.checked is None or self._path in lease.checked:
+            return node
+        elif all(meaning.holds_in(root) for meaning in self._meanings):
+            lease.checked.add(self._path)
+            return node
+        else:
+            change = "has changed its coordinates, units or packing"
+        raise FileChangedError(f"{file.filename}: {_names.as_text(self._path)} {change}; open the file again")
 
     def _stored(self, node: Node, key: tuple[Any, ...]) -> Array:
         dtype = self._elements.read_as

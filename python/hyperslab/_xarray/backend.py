@@ -84,7 +84,8 @@ def _opened(
         source = os.path.abspath(os.path.expanduser(source))
     keywords = {**(file_options or {}), **({"storage_options": storage_options} if storage_options else {})}
     manager = CachingFileManager(Lease, partial(File, source, "r", **keywords), mode="r")
-    file = acquire(manager)
+    lease, file = acquire(manager)
+    lease.checked = None
     try:
         root = Scope(file._node, phony_dims)
         if phony_dims == "sort":

@@ -37,6 +37,8 @@ class Dimension:
     unlimited: bool = False
     number: int | None = None
     scale: tuple[int, int] | None = None
+    # The path and the dataset.
+    coordinate: tuple[bytes, Node] | None = None
 
 
 @dataclass(eq=False)
@@ -142,6 +144,8 @@ class Scope:
                 if unlimited and not self._numbering:
                     dimension.size = max(self._extents_so_far(number), default=0)
                 return
+            if len(variable.shape) == 1:
+                dimension.coordinate = self.path_of(variable), node
         plain = name.removeprefix(_NOT_COORDINATE)
         self.variables[plain if plain and plain not in self.variables else name] = variable
 
@@ -245,7 +249,7 @@ class Scope:
 
     @cached_property
     def _implied_numbers(self) -> dict[Dimension, int]:
-        """For the root: the numbers of all real dimensions. One without its own gets the next as it is met."""
+        """For the root: the numbers of all real dimensions. One without its own gets the next."""
         numbers, free = {}, 0
         for dimension in (item for scope in self._all_below() for item in scope.dimensions if item.scale):
             numbers[dimension] = free if dimension.number is None else dimension.number
@@ -264,7 +268,7 @@ class Scope:
         return self._axes[variable]
 
     def _number_as_netcdf(self) -> None:
-        """For the root. The numbers follow those of all real dimensions, and a group's come after its children's."""
+        """For the root. The numbers follow all real dimensions', and a group's follow its children's."""
         self._counts["surveyed"] = 1
         self._counts["phony"] = max(self._implied_numbers.values(), default=-1) + 1
         stack, backwards = [self], []

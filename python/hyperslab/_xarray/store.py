@@ -11,7 +11,7 @@ from xarray.core import indexing
 
 from .. import _remote
 from .._native import DamagedFileError, Node
-from .arrays import LazyArray
+from .arrays import LazyArray, Meaning
 from .netcdf import Dimension, Scope, Variable
 from .types import ElementType, attributes, enum_members
 
@@ -28,6 +28,7 @@ class Store(AbstractDataStore):
         self._variables: dict[str, xr.Variable] = {}
         # A name has one length in a dataset, though it may stand for dimensions of several groups.
         self._lengths: dict[str, int] = {}
+        self._coordinates: dict[Dimension, Meaning] = {}
 
     def decode(
         self,
@@ -108,8 +109,16 @@ class Store(AbstractDataStore):
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
         if elements.dtype.kind == "S" and "_FillValue" in attrs:
             attrs["_FillValue"] = np.bytes_(attrs["_FillValue"])
-        array = LazyArray(self._manager, self._scope.path_of(variable), shape, node, elements)
+        array = LazyArray(self._manager, node, shape, elements, self._meanings(variable, axes))
         return xr.Variable(names, indexing.LazilyIndexedArray(array), attrs, encoding)
+
+    def _meanings(self, variable: Variable, axes: list[Dimension]) -> list[Meaning]:
+        for item in axes:
+            if item.coordinate and item not in self._coordinates:
+                path, node = item.coordinate
+                self._coordinates[item] = Meaning.of(node, path, (node.shape or (0,))[0])
+        own = Meaning.of(variable.node, self._scope.path_of(variable))
+        return [own, *(self._coordinates[item] for item in axes if item.coordinate)]
 
     def _stored_type(self, elements: ElementType) -> Any:
         if members := enum_members(elements.read_as):

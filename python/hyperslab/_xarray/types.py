@@ -154,8 +154,8 @@ def _attribute(node: Node, name: Name) -> Any:
         items = (stored[start : start + text.length] for start in range(0, len(stored), text.length))
         values = [_decoded(item.partition(b"\0")[0]) for item in items]
     elif text:
-        items = () if shape is None else np.ravel(np.asarray(node.attribute(name), object))
-        values = [_decoded(_names.encode(item)) for item in items]
+        texts = () if shape is None else np.ravel(np.asarray(node.attribute(name), object))
+        values = [_decoded(_names.encode(item)) for item in texts]
     elif dtype.hasobject and shape == ():
         return node.attribute(name)
     else:

@@ -86,11 +86,13 @@ def test_plain_hdf5(path, seed):
     with h5py.File(path, "w", track_order=seed % 2) as file:
         for name in chance.sample(["b", "a", "g/c", "g/h/d", "g/h/e", "f/x", "z"], 5):
             shape = tuple(chance.choices([0, 2, 2, 3], k=chance.randrange(4)))
-            most = tuple(chance.choice([size or None, size or None, None]) for size in shape)
+            most = tuple(chance.choice([size, size, None]) for size in shape)
             values = np.arange(np.prod(shape, dtype=int)).reshape(shape)
             kind = np.dtype(chance.choice(kinds[: 2 if "?" in file.attrs else None]))
             values = values.astype("S2").astype(kind) if kind.hasobject else values.astype(kind)
-            dataset = file.create_dataset(name, data=values, dtype=kind, maxshape=most or None)
+            dataset = file.create_dataset(
+                name, data=values, dtype=kind, maxshape=most if None in most and 0 not in most else None
+            )
             dataset.attrs.update({"fixed": np.bytes_("é".encode()), "many": np.array([[b"a", b"bc"]])})
             dataset.attrs.update({"big": np.array([1, 2], ">i4"), "none": h5py.Empty("S1"), "text": "é"})
             if kind.kind in "bc" or kind.names:
@@ -140,6 +142,7 @@ def test_odd_datasets_do_not_spoil_their_group(path):
         file["longer"].dims[0].attach_scale(file["x"])
         file["orphan"].dims[0].attach_scale(file["gone"])
         file["bad list"].attrs.update({"DIMENSION_LIST": "x", "_Netcdf4Coordinates": [9]})
+        file["records"] = np.array([(1, b"ab")], [("n", ">i2"), ("word", "S2")])
         file["latin"] = np.bytes_(b"caf\xe9")
         del file["gone"]
     with pytest.warns(UserWarning, match="left out") as caught:
@@ -153,6 +156,7 @@ def test_odd_datasets_do_not_spoil_their_group(path):
         [4, 5],
         [6, 7],
     ]
+    assert dataset["records"].values.tolist() == [(1, b"ab")]
     assert dataset["latin"].item().encode(errors="surrogateescape") == b"caf\xe9"
     with pytest.warns(UserWarning, match="An attribute") as caught:
         lazy = xr.open_dataset(path, engine=Engine, drop_variables="wide", cache=False)

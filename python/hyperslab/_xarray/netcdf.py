@@ -282,7 +282,7 @@ class Scope:
                         scope._complete(variable)
 
     def _complete(self, variable: Variable) -> None:
-        axes = list(self.declared(variable))
+        axes = list(self._axes.get(variable) or self.declared(variable))
         for axis, (size, most) in enumerate(zip(variable.shape, variable.node.maxshape or (), strict=True)):
             axes[axis] = axes[axis] or self.phony(size, most is None, axes)
         self._axes[variable] = [item for item in axes if item]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _names
 from .._aliases import Array, DType, Name
-from .._dtypes import check_enum_dtype, check_string_dtype, check_vlen_dtype
+from .._dtypes import check_enum_dtype, check_ref_dtype, check_string_dtype, check_vlen_dtype
 from .._native import Node
 
 # libhdf5's numbers, as in `Node.type_facts`.
@@ -52,7 +52,7 @@ def _plain(dtype: DType) -> DType:
 
 
 def _record(dtype: DType, *, joins_characters: bool = False) -> DType:
-    """The C struct that netCDF reads a record into. A record that netCDF cannot read stays as it is."""
+    """The C struct that netCDF reads a record into. One that it cannot read keeps its layout."""
 
     def field(part: DType) -> DType:
         if part.names:
@@ -69,7 +69,7 @@ def _record(dtype: DType, *, joins_characters: bool = False) -> DType:
     return (
         np.dtype([(name, field(dtype[name])) for name in dtype.names or ()], align=True)
         if is_plain(dtype)
-        else dtype
+        else dtype.newbyteorder("=")
     )
 
 
@@ -92,6 +92,8 @@ class ElementType:
             return cls(widened, widened)
         stored = node.dtype
         base, text = stored.base, check_string_dtype(stored.base)
+        if check_ref_dtype(base) and node.shape is not None and all(node.shape):
+            node.read((0,) * len(node.shape))  # So will xarray, and not every kind of reference can be read.
         if text and text.length != 1:
             spaces = text.length if text.length and facts.get("padding") == _SPACE_PADDED else 0
             return cls(stored, TEXT, encoding if isinstance(encoding, str) else "utf-8", spaces)
@@ -108,12 +110,15 @@ class ElementType:
             return np.fromiter(texts, object, values.size).reshape(values.shape)
         if values.dtype.kind == "c" and self.dtype.names:
             return np.asarray(values, values.dtype.newbyteorder("="), order="C").view(self.dtype)
-        return values.astype(self.dtype, copy=False).view(self.dtype) if not self.dtype.hasobject else values
+        values = values.astype(self.dtype, copy=False)
+        return values if self.dtype.hasobject else values.view(self.dtype)
 
     def _text(self, stored: bytes) -> str:
         text, end, _ = stored.partition(b"\0")
         # xarray reads all text when it opens a group, so a stray byte must not be an error.
-        return (text if end else text.ljust(self.padded_to)).decode(self.encoding or "", "surrogateescape")
+        return (text if end or not text else text.ljust(self.padded_to)).decode(
+            self.encoding or "", "surrogateescape"
+        )
 
     def padding(self, node: Node) -> Any:
         """What a variable holds between its own end and that of an unlimited dimension, ready to present."""
@@ -163,6 +168,11 @@ def _attribute(node: Node, name: Name) -> Any:
         if dtype.names:
             values = values.astype(_record(dtype))
             values = values if dtype.hasobject else values.view(_record(dtype, joins_characters=True))
-        elif values.dtype.kind in "iuf":
+        elif values.dtype.kind == "c":
+            part = f"f{values.itemsize // 2}"
+            values = values.astype(dtype.newbyteorder("=")).view(
+                np.dtype([("r", part), ("i", part)], align=True)
+            )
+        elif values.dtype.kind in "biuf":
             values = values.astype(_plain(values.dtype).newbyteorder("="))
     return values[0] if len(values) == 1 else values

@@ -17,6 +17,7 @@ import numpy as np
 
 from . import _names
 from ._aliases import Name
+from ._atomic import in_one_state
 from ._dtypes import ref_dtype, string_dtype, vlen_dtype
 from ._native import Node, Reference
 
@@ -28,8 +29,7 @@ _USE = np.dtype(
 
 
 def _items(node: Node, attribute: str) -> list[Any]:
-    with node.shared():
-        value = node.attribute(attribute) if node.has_attribute(attribute) else None
+    value = in_one_state(node, lambda: node.attribute(attribute) if node.has_attribute(attribute) else None)
     if value is None:
         return []
     return list(value.ravel()) if isinstance(value, np.ndarray) else [value]
@@ -172,21 +172,20 @@ class DimensionProxy:
 
     def keys(self) -> list[Any]:
         """The names of the scales."""
-        with self._node.shared():
-            return [_names.decode(scale_name(scale)) for scale in self._scales()]
+        return in_one_state(
+            self._node, lambda: [_names.decode(scale_name(scale)) for scale in self._scales()]
+        )
 
     def values(self) -> list[Any]:
         """The scales."""
-        with self._node.shared():
-            return [self._wrap(scale) for scale in self._scales()]
+        return in_one_state(self._node, lambda: [self._wrap(scale) for scale in self._scales()])
 
     def items(self) -> list[tuple[Any, Any]]:
         """The name and the dataset of each scale."""
-        with self._node.shared():
-            return list(zip(self.keys(), self.values(), strict=True))
+        return in_one_state(self._node, lambda: list(zip(self.keys(), self.values(), strict=True)))
 
     def __getitem__(self, item: int | Name) -> Any:
-        with self._node.shared():
+        def find() -> Any:
             scales = self._scales()
             if not isinstance(item, str | bytes):
                 return self._wrap(scales[item])
@@ -194,6 +193,8 @@ class DimensionProxy:
                 if scale_name(scale) == _names.encode(item):
                     return self._wrap(scale)
             raise KeyError(item)
+
+        return in_one_state(self._node, find)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.keys())

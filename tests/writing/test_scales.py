@@ -133,6 +133,20 @@ def test_attributes_that_only_have_the_names_are_ordinary(file):
     assert dict(file["b"].attrs) == dict.fromkeys(names, "text")
 
 
+def test_copies_of_a_version(path, tmp_path):
+    with hs.File(path, "w") as file, hs.File(tmp_path / "other.h5", "w") as other:
+        history = hs.VersionedHDF5File(file)
+        with history.stage_version("one") as staged:
+            for name in ("g/t", "g/v"):
+                staged.create_dataset(name, data=[1, 2], chunks=(2,))
+            staged["g/v"].dims[0].attach_scale(staged["g/t"])
+        for target in (file, other):
+            file.copy(history["one"]["g"], target, "c")
+            file.copy(history["one"]["g/v"], target, "alone")
+    check(tmp_path / "other.h5", [("/c/v", 0, "/c/t")])
+    assert [each for each in attachments(path) if "_version_data" not in each[0]] == [("/c/v", 0, "/c/t")]
+
+
 def test_repack_keeps_them(scaled, tmp_path):
     hs.repack(scaled, tmp_path / "other.h5")
     check(tmp_path / "other.h5", ALL)

@@ -1,6 +1,7 @@
 """Copying from a version into ordinary datasets, which need nothing of the history."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from .._aliases import DType, Name
@@ -8,7 +9,7 @@ from .._atomic import create_whole
 from .._dataset import Dataset
 from .._dtypes import check_ref_dtype, check_vlen_dtype
 from .._group import Group
-from .._native import Node
+from .._native import DamagedFileError, Node
 from .comparison import chunk_differences
 from .staging import copy_attributes
 from .stores import storage_keywords
@@ -52,14 +53,32 @@ def export_values(
     return copy
 
 
+def _attach_scales(copies: dict[Dataset, Dataset]) -> None:
+    """As in any copy, except that a scale within the history cannot gain a user."""
+    for copy in copies.values():
+        for name in ("DIMENSION_LIST", "REFERENCE_LIST"):
+            copy.attrs.pop(name, None)
+    for source, copy in copies.items():
+        for axis, references in enumerate(source.attrs.get("DIMENSION_LIST", ())):
+            for reference in references:
+                with suppress(KeyError, ValueError, DamagedFileError):  # Its version has been deleted.
+                    scale = source.file[reference]
+                    if scale in copies:
+                        copy.dims[axis].attach_scale(copies[scale])
+                    elif source.file == copy.file and not (scale.name or "").startswith("/_version_data/"):
+                        copy.dims[axis].attach_scale(copy.file[reference])
+
+
 def export(member: Group | Dataset, group: Group, name: Name, *, shallow: bool, with_attrs: bool) -> None:
     """`Group.copy` for a part of a version. Copied mappings would show whatever their slots hold next."""
 
     def build(top: Node) -> Node:
         pending: list[tuple[Group | Dataset, Group, Name | None]] = [(member, Group._of(top), None)]
+        copies: dict[Dataset, Dataset] = {}
         for source, parent, key in pending:
             if isinstance(source, Dataset):
-                copy: Group | Dataset = export_values(source, parent, key)
+                copies[source] = export_values(source, parent, key)
+                copy: Group | Dataset = copies[source]
             else:
                 copy = below = parent.create_group(key)
                 if source is member or not shallow:
@@ -68,6 +87,8 @@ def export(member: Group | Dataset, group: Group, name: Name, *, shallow: bool, 
                 export_attributes(source, copy)
             if key is None:
                 whole = copy._node
+        if with_attrs:
+            _attach_scales(copies)
         return whole
 
     create_whole(group._node, name, build)

@@ -126,8 +126,7 @@ def test_a_failure_to_read_ahead_is_not_kept(server, path):
     os.truncate(path, 40 * MIB)
     source = remote_file.RemoteFile(protocols.for_url(*address(server.server_port, "http", path.name)))
     list(source.pieces(8 * MIB, 2 * MIB))
-    last = len(server.sent)
-    server.fault = lambda number: 503 if number > last else None
+    server.fault = lambda number: 503 if server.ranges[number].startswith(f"bytes={14 * MIB}-") else None
     list(source.pieces(10 * MIB, 1))
     assert isinstance(source._held.find(14 * MIB).data.exception(), OSError)
     server.fault = lambda number: None
@@ -297,7 +296,7 @@ def test_no_local_file_is_opened(server, path, original):
     served = open_served(server, follow_external=True)
     buffered = hs.File(Buffered(fsspec.filesystem("file"), str(path)))
     for name in ("link", "bytes", "virtual"):
-        assert hs.File(path)[name][0] is not None
+        assert hs.File(path, follow_external="anywhere")[name][0] is not None
         for file in (served, pickle.loads(pickle.dumps(served)), buffered):
             with pytest.raises(PermissionError, match="names the file"):
                 file[name][0]

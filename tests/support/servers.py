@@ -53,7 +53,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.delay, self.validator = Path(folder), delay, "ETag"
         self.fault = lambda number: None
-        self.lock = threading.Lock()
+        self.lock, self.ranges = threading.Lock(), {}
         self.sent, self.last_headers, self.waiting, self.most_waiting = [], None, 0, 0
 
     def __enter__(self):
@@ -102,6 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
             number = len(server.sent)
             server.sent.append(0)
             server.last_headers = self.headers
+            server.ranges[number] = self.headers.get("Range")
             server.waiting += 1
             server.most_waiting = max(server.most_waiting, server.waiting)
         time.sleep(server.delay)

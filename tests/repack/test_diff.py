@@ -121,3 +121,12 @@ def test_no_tolerance_hides_these(values):
 def test_only_the_root_has_a_registry_of_indexes():
     first, second = (lambda file, n=n: file.create_dataset("g/_p_hyperslab_indexes", data=n) for n in (1, 2))
     assert [found["kind"] for found in compare(first, second)] == ["values"]
+
+
+@pytest.mark.parametrize("length", [1001, 10**12])
+def test_what_neither_has_written_is_counted_whole(length):
+    def sparse(file, fill):
+        file.create_dataset("x", (length, 7), "i1", chunks=(10, 4), fillvalue=fill)[:3] = 5
+
+    [found] = compare(lambda file: sparse(file, 1), lambda file: sparse(file, 2))
+    assert (found["count"], found["index"]) == ((length - 3) * 7, (3, 0))

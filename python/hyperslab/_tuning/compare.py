@@ -1,10 +1,10 @@
 """Comparing the values of two arrays, and of two datasets a block at a time."""
 
-import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,15 @@ def are_comparable(a: DType, b: DType) -> bool:
     )
 
 
+class Blocks(NamedTuple):
+    """The same part of two arrays, from the element at `origin`. It stands for so many `times` as much."""
+
+    origin: Shape
+    first: Array
+    second: Array
+    times: int = 1
+
+
 @dataclass
 class Comparer:
     rtol: float
@@ -82,14 +91,14 @@ class Comparer:
             return a.shape == b.shape and not self.unequal(a, b).any()
         return bool(a == b)
 
-    def summarise(self, pairs: Iterable[tuple[Shape, Array, Array]], rank: int) -> dict[str, Any] | None:
-        """Counts what differs in pairs of blocks, each with its first element, and shows the first."""
+    def summarise(self, pairs: Iterable[Blocks], rank: int) -> dict[str, Any] | None:
+        """Counts what differs in pairs of blocks, and shows the first."""
         count, first = 0, None
-        for origin, a, b in pairs:
+        for origin, a, b, times in pairs:
             items = self.unequal(a, b)
             mask = items.any(axis=tuple(range(rank, items.ndim)))
             if found := int(np.count_nonzero(mask)):
-                count += found
+                count += found * times
                 place = np.unravel_index(np.argmax(mask), mask.shape)
                 index = tuple(int(start + at) for start, at in zip(origin, place, strict=True))
                 if first is None or index < first[0]:
@@ -113,8 +122,8 @@ def _widened(numbers: Array) -> Array:
     return numbers.astype(np.result_type(numbers.dtype, np.longdouble))
 
 
-def blocks(a: Node, b: Node, advance: Callable[[int], None] | None) -> Iterator[tuple[Shape, Array, Array]]:
-    """Of the blocks that neither dataset has written, one stands for all."""
+def blocks(a: Node, b: Node, advance: Callable[[int], None] | None) -> Iterator[Blocks]:
+    """Of the blocks that neither dataset has written, one element stands for all."""
     shape = a.shape or ()
     itemsize = max(a.dtype.itemsize, b.dtype.itemsize) + _OBJECT_BYTES * a.dtype.hasobject
     written = [_written_chunks(node) for node in (a, b)]
@@ -130,11 +139,15 @@ def blocks(a: Node, b: Node, advance: Callable[[int], None] | None) -> Iterator[
             for start in starts or ()
             for origin in _origins(start, np.minimum(np.add(start, node.chunks or ()), shape).tolist(), block)
         }
-        origins = [*sorted(touched), *itertools.islice((at for at in origins if at not in touched), 1)]
+        if (gap := next((at for at in origins if at not in touched), None)) is not None:
+            covered = sum(math.prod(map(min, block, map(operator.sub, shape, at))) for at in touched)
+            one = (*(slice(start, start + 1) for start in gap), ...)
+            yield Blocks(gap, a.read(one), b.read(one), math.prod(shape) - covered)
+        origins = sorted(touched)
     for origin in origins:
         key = (*(slice(start, start + length) for start, length in zip(origin, block, strict=True)), ...)
         first = a.read(key)
-        yield origin, first, b.read(key)
+        yield Blocks(origin, first, b.read(key))
         if advance is not None:
             advance(first.nbytes)
 

@@ -15,7 +15,7 @@ from .._native import Node, Reference, RegionReference
 from .._object import DATASET, GROUP
 from .._spaces import select_the_same
 from . import survey
-from .compare import Comparer, are_comparable, blocks, describe_type
+from .compare import Blocks, Comparer, are_comparable, blocks, describe_type
 from .sources import opened
 from .survey import Progress
 from .tables import REGISTRY
@@ -113,9 +113,9 @@ class _Walk:
             return
         first, second = a.attribute_info(name), b.attribute_info(name)
 
-        def whole() -> Iterator[tuple[Shape, Any, Any]]:
+        def whole() -> Iterator[Blocks]:
             origin = (0,) * len(first[0] or ())
-            yield origin, _as_array(a.attribute(name), *first), _as_array(b.attribute(name), *second)
+            yield Blocks(origin, _as_array(a.attribute(name), *first), _as_array(b.attribute(name), *second))
 
         yield from self._arrays(first, second, whole())
 
@@ -139,7 +139,7 @@ class _Walk:
         self,
         a: tuple[Shape | None, DType],
         b: tuple[Shape | None, DType],
-        pairs: Iterator[tuple[Shape, Any, Any]],
+        pairs: Iterator[Blocks],
     ) -> Iterator[Difference]:
         yield from _types(a[1], b[1])
         if a[0] != b[0]:

@@ -134,7 +134,7 @@ def demo(output: str | None, force: bool) -> None:
 
 
 def _tour(path: str, *, replace: bool) -> None:
-    with whole_file(path, replace=replace) as draft, File(draft, "x") as file:
+    with whole_file(path, replace=replace) as draft, File(draft, "x", sync=False) as file:
         for write in _WRITERS:
             write(file)
     say(f"Wrote {path} ({byte_count(os.path.getsize(path))})")

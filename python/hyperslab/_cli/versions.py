@@ -140,7 +140,7 @@ def versions(
                 name, output = export
                 with (
                     whole_file(output, replace=force, inputs=[file, opened]) as draft,
-                    File(draft, "x") as target,
+                    File(draft, "x", sync=False) as target,
                 ):
                     left_out = _export(history[name], target)
                 report = {"version": name, "output": output, "left_out": left_out}

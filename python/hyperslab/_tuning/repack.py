@@ -54,7 +54,9 @@ def repack(
         with whole_file(target, replace=force, inputs=[source, original]) as draft:
             advance = survey.reporter(progress, root, passes=1 + is_slow_to_plan)
             with (
-                File(draft, "x", userblock_size=len(user_block), track_order=_tracks_order(root)) as copy,
+                File(
+                    draft, "x", sync=False, userblock_size=len(user_block), track_order=_tracks_order(root)
+                ) as copy,
                 File(_beside(draft), "x", sync=False) as staging,
             ):
                 planned = Plan()

@@ -1,5 +1,6 @@
 """Files with indexes, in the hands of libraries and tools that know nothing of them."""
 
+import os
 import shutil
 import subprocess
 
@@ -117,9 +118,8 @@ def test_h5py_replaces_the_table(path, rows):
         assert len(file[REGISTRY]) == 1
 
 
-def test_a_copy_of_the_bytes_keeps_the_seal(path, rows, tmp_path):
+def test_a_copy_of_the_bytes_keeps_the_indexes(path, rows, tmp_path):
     copy = shutil.copy(path, tmp_path / "copy.h5")
-    assert is_sealed(copy)
     check_file(copy, rows)
 
 
@@ -141,10 +141,12 @@ def test_copies_that_lose_the_references_lose_the_indexes(path, rows, tmp_path):
 
 
 def overwrite(path, offset, data):
-    """As a writer that bypasses libhdf5 does, and so leaves the seal."""
+    """As a fault of the disk does, which leaves the seal."""
+    before = path.stat()
     with path.open("r+b") as raw:
         raw.seek(offset)
         raw.write(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def test_verify_finds_a_change_under_the_seal(path, rows):

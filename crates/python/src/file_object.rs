@@ -1,12 +1,13 @@
 //! A Python file object as storage.
 
 use std::io;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hyperslab_storage::{Medium, Process, Storage};
+use hyperslab_storage::{Medium, Process, Revision, Storage};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyByteArray;
+use pyo3::types::{IntoPyDict, PyByteArray};
 
 use crate::elements::new_bytes;
 use crate::host::{bytes_of, call_python};
@@ -189,6 +190,36 @@ impl Storage for FileObject {
 
     fn medium(&self) -> Medium {
         self.medium
+    }
+
+    fn revision(&self) -> Option<Revision> {
+        let stat = |os: &Bound<'_, PyModule>, file| {
+            let found = os.call_method1("fstat", (file,))?;
+            let field = |name: &str| found.getattr(name)?.extract::<i128>();
+            Ok(Revision::File {
+                identity: (field("st_dev")? as u128) << 64 | field("st_ino")? as u128,
+                size: field("st_size")? as u64,
+                modified: field("st_mtime_ns")?,
+                changed: field("st_ctime_ns")?,
+            })
+        };
+        self.with_descriptor(self.os.as_ref()?, stat).ok()
+    }
+
+    fn modified(&self) -> Option<SystemTime> {
+        let stat = |os: &Bound<'_, PyModule>, file| {
+            os.call_method1("fstat", (file,))?.getattr("st_mtime_ns")?.extract()
+        };
+        Some(UNIX_EPOCH + Duration::from_nanos(self.with_descriptor(self.os.as_ref()?, stat).ok()?))
+    }
+
+    fn set_modified(&self, time: SystemTime) {
+        let (Some(os), Ok(time)) = (&self.os, time.duration_since(UNIX_EPOCH)) else { return };
+        // Only the owner may. For others the file is left unsealed, which costs time and nothing else.
+        drop(self.with_descriptor(os, |os, file| {
+            let times = [("ns", (time.as_nanos(), time.as_nanos()))].into_py_dict(os.py())?;
+            os.call_method("utime", (file,), Some(&times)).map(drop)
+        }));
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use hyperslab_engine::runtime::host;
-use hyperslab_storage::{Announcement, Storage};
+use hyperslab_storage::{Announcement, Revision, Storage};
 use pyo3::exceptions::PyOSError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -78,6 +78,12 @@ impl Storage for Remote {
 
     fn sync(&self) -> io::Result<()> {
         read_only()
+    }
+
+    fn revision(&self) -> Option<Revision> {
+        let tag: Option<String> =
+            self.with(|file| file.getattr(intern!(file.py(), "tag"))?.extract()).ok()?;
+        tag.map(Revision::Tagged)
     }
 
     fn is_distant(&self) -> bool {

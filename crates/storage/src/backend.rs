@@ -4,6 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::time::SystemTime;
 
+use crate::Revision;
+
 /// Keeps announced bytes at hand until it is dropped.
 pub type Announcement = Box<dyn Send>;
 
@@ -48,6 +50,11 @@ pub trait Storage: Send + Sync {
 
     /// Sets what [`modified`](Self::modified) gives, where that is allowed.
     fn set_modified(&self, _time: SystemTime) {}
+
+    /// What tells the present bytes from all others, if the storage has that.
+    fn revision(&self) -> Option<Revision> {
+        None
+    }
 
     /// Whether each read waits so long for its answer that reads should be [announced](Self::announce).
     fn is_distant(&self) -> bool {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use crate::process::Process;
-use crate::{Medium, Storage, os};
+use crate::{Medium, Revision, Storage, os};
 
 /// The operating system takes offsets as signed numbers.
 const MAX_FILE_SIZE: u64 = i64::MAX as u64;
@@ -183,6 +183,10 @@ impl Storage for FileStorage {
 
     fn modified(&self) -> Option<SystemTime> {
         self.file.metadata().and_then(|metadata| metadata.modified()).ok()
+    }
+
+    fn revision(&self) -> Option<Revision> {
+        Revision::of_file(self.identity, &self.file.metadata().ok()?)
     }
 
     fn set_modified(&self, time: SystemTime) {

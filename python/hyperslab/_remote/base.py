@@ -115,12 +115,21 @@ class Protocol(ABC):
             self._pid = os.getpid()
         return self._fs
 
+    def tag_of(self, version: Version) -> str | None:
+        """A name that no other bytes ever have, if the file system gives one."""
+        return None
+
     @abstractmethod
     def request(self, start: int, stop: int, known: Version | None) -> Reply:
         """`known` is the version that was opened, and None for the request that opens it."""
 
 
 class Asynchronous(Protocol):
+    def tag_of(self, version: Version) -> str | None:
+        # Some servers make a tag from the time in seconds, so a fresh file may change under its tag.
+        is_fresh = isinstance(version.modified, float) and time.time() - version.modified < 2
+        return None if version.tag is None or is_fresh else repr((self.url, version))
+
     def request(self, start: int, stop: int, known: Version | None) -> Reply:
         reply: Reply = _asyn.sync(self.fs.loop, self._request, start, stop, known)
         return reply

@@ -101,6 +101,7 @@ class RemoteFile(RangeSource):
         version = version or first.version
         check_version(protocol, first.version, version)
         self._protocol, self._version, self.size = protocol, version, version.size
+        self.tag = protocol.tag_of(version)
         self._own = _Held()
         length = self.size if len(first.data) >= self.size else len(first.data) // _BLOCK * _BLOCK
         if length:

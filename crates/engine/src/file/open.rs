@@ -18,6 +18,7 @@ use super::probe::{CODEC, locate, superblock_bytes};
 use super::registry::{self, Identities};
 use super::{Backing, Disk, File, IoStats, Mode, Options, View};
 use crate::runtime::{PerProcess, host, unique_id};
+use crate::watch::Opened;
 use crate::write::{self, Writer};
 use crate::{Error, Result};
 
@@ -157,16 +158,20 @@ impl Opening<'_> {
         if self.options.live {
             return self.live(storage, base, &[]);
         }
+        let opened = Opened::now(&storage);
         // Checking each read would cost a distant file two more requests. A URL has checks of its own.
         let commit = match storage.medium() {
             Medium::Unknown => storage::last_commit(storage, base)?,
             _ => Arc::new(Snapshot::take(storage, base, CODEC, checks)?),
         };
-        self.fixed(commit, base)?.with_cache_image()
+        let mut view = self.fixed(commit, base)?;
+        view.opened = opened;
+        view.with_cache_image()
     }
 
     /// A view of the last commit of a file that another process may be writing. It keeps a copy of `wanted`.
     pub(super) fn live(&self, storage: Arc<dyn Storage>, base: u64, wanted: &[Range<u64>]) -> Result<View> {
+        let opened = Opened::now(&storage);
         let mut snapshot = Snapshot::take(storage.clone(), base, CODEC, Checks::Live)?;
         let superblock = Superblock::parse(snapshot.superblock())?;
         let mut end = superblock.end;
@@ -182,7 +187,8 @@ impl Opening<'_> {
         let is_sealed = !superblock.open_for_writing()
             && storage::is_sealed(&snapshot, base, end.plus(base).0).unwrap_or(false)
             && snapshot.is_last()?;
-        let view = self.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
+        let mut view = self.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
+        view.opened = opened;
         view.vouched.start(is_sealed);
         view.with_cache_image()
     }
@@ -228,8 +234,10 @@ impl Opening<'_> {
         let bytes = superblock_bytes(&*storage, base)?;
         let end = Superblock::parse(&bytes)?.end;
         let superblock = Superblock { end, ..extended };
+        let opened = Opened::now(&storage);
         let writer = Writer::for_existing(transaction, storage, bytes, self.options);
-        let view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
+        let mut view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
+        view.opened = opened;
         view.vouched.start(committed.is_vouched_for());
         Ok(view)
     }

@@ -15,7 +15,7 @@ use crate::Result;
 use crate::dataset::{Pipeline, cache};
 use crate::runtime::{buffer, unique_id};
 use crate::tree::ObjectCache;
-use crate::watch::Vouched;
+use crate::watch::{Opened, Vouched};
 use crate::write::Writer;
 
 /// A reader's view never changes, and a live reader moves on to a new one. A writer's follows its edits.
@@ -31,6 +31,7 @@ pub struct View {
     pub(crate) objects: ObjectCache,
     pub(super) related: Related,
     pub(crate) vouched: Vouched,
+    pub(crate) opened: Option<Opened>,
     has_cached_chunks: AtomicBool,
 }
 
@@ -46,6 +47,7 @@ impl View {
             objects: ObjectCache::new(options.node_cache),
             related: Related::default(),
             vouched: Vouched::default(),
+            opened: None,
             has_cached_chunks: AtomicBool::new(false),
         }
     }

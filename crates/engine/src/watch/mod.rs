@@ -11,6 +11,7 @@
 //! The notes count only while they are *vouched for*. That lasts from [`Editor::vouch`] until something
 //! happens that they cannot follow, and from one opening to the next through the file's seal.
 
+mod checks;
 mod row_set;
 
 use std::sync::atomic::AtomicBool;
@@ -20,6 +21,7 @@ use hyperslab_convert::{Conversion, integer};
 use hyperslab_format::message::{ByteOrder, Class, Dataspace, Layout, LinkTarget};
 use hyperslab_format::{Address, Links};
 
+pub(crate) use checks::Opened;
 pub use row_set::RowSet;
 
 use crate::select::Numbers;
@@ -60,12 +62,17 @@ impl Vouched {
 }
 
 impl Dataset {
+    /// Whether it certainly gives back what is written to it.
+    pub fn is_lossless(&self) -> bool {
+        self.chunking().ok().is_none_or(|chunking| self.pipeline(chunking).is_lossless())
+    }
+
     /// Whether its elements change only by writes to it, and then only those written.
     pub fn can_be_watched(&self) -> bool {
         is_like_a_table(self)
             && match &self.layout {
                 Layout::Virtual(_) => false,
-                Layout::Chunked(chunking) => self.pipeline(chunking).is_lossless(),
+                Layout::Chunked(_) => self.is_lossless(),
                 _ => self.external.is_empty(),
             }
     }

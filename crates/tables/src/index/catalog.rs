@@ -1,19 +1,23 @@
 //! A table's indexes as readers see them, kept until the file changes.
 
 use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Reader, Result};
+use hyperslab_format::Address;
 
 use super::layout::{Key, Kind};
 use super::stored::{self, AnyIndex, Index};
 use super::{or_fault, registry};
 
+static ALL_ROWS: LazyLock<RowSet> = LazyLock::new(|| (0..u64::MAX).into());
+
 pub(super) struct Listed {
     pub column: String,
     /// Or why it cannot be used.
     pub index: std::result::Result<Box<dyn AnyIndex>, String>,
+    group: Address,
     changed: OnceLock<RowSet>,
 }
 
@@ -30,11 +34,11 @@ impl Listed {
 
     /// The rows that the index may be wrong about.
     pub fn changed(&self, table: &Reader) -> Result<&RowSet> {
+        let (Ok(index), false) = (&self.index, table.view.is_overwritten()?) else { return Ok(&ALL_ROWS) };
         if let Some(changed) = self.changed.get() {
             return Ok(changed);
         }
-        let changed =
-            self.index.as_ref().map_or_else(|_| Ok((0..u64::MAX).into()), |index| index.check(table))?;
+        let changed = table.view.check_rows((table.object.address(), self.group), || index.check(table))?;
         Ok(self.changed.get_or_init(|| changed))
     }
 }
@@ -56,7 +60,8 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
             let index =
                 or_fault(stored::open(table, &column, group, None))?.map_err(|fault| fault.to_string());
             let noted = noted.clone().filter(|_| !index.as_ref().is_ok_and(|index| index.is_outdated()));
-            Ok(Listed { column, index, changed: noted.map_or_else(OnceLock::new, OnceLock::from) })
+            let known = noted.or_else(|| table.view.checked_rows((table.object.address(), group)));
+            Ok(Listed { column, index, group, changed: known.map_or_else(OnceLock::new, OnceLock::from) })
         };
         or_fault(registry::columns(table, entry))?.unwrap_or_default().into_iter().map(list).collect()
     })

@@ -265,3 +265,18 @@ def test_an_unreadable_index_is_made_again(path, damage):
     assert commit(path, "c", assign([150, -2]))[0] == 202
     with hs.File(path) as file:
         assert [hs.VersionedHDF5File(file)[-n]["x"][0] for n in range(3)] == [150, -1, 1]
+
+
+def test_a_new_dtype_drops_no_fraction(history):
+    with history.stage_version("b") as version:
+        version["y"] = [1.0, 2.5]
+    with pytest.raises(ValueError, match=r"2\.5"):
+        hs.modify_metadata(history, "y", dtype="i4")
+    assert history["b"]["y"][:].tolist() == [1, 2.5]
+
+
+def test_equal_chunks_are_stored_once_behind_a_lossy_filter(history):
+    for name in "bc":
+        with history.stage_version(name, "a") as version:
+            version.create_dataset("y", data=np.arange(1, 9) / 3, chunks=(4,), scaleoffset=1)
+    assert len(history.f["_version_data/y/raw_data"]) == 8

@@ -70,7 +70,7 @@ impl<'a> Intake<'a> {
         mut positions: impl Iterator<Item = Dims>,
         slots: &mut Loans,
     ) -> Result<Vec<Dims>> {
-        let loss = if editor.node.file().options().strict { Loss::Refuse } else { Loss::Allow };
+        let loss = if editor.node.file().options().strict { Loss::RefuseFractions } else { Loss::Allow };
         let reader = editor.reader()?;
         let dataset = source.node.read_beside(&reader, |source| source.dataset())?;
         let chunks = Chunks { source, reader, recast: Recast::new(&dataset, &self.store.like, loss)? };
@@ -138,7 +138,8 @@ impl<'a> Intake<'a> {
             }
             found.push(slot);
         }
-        if unchecked.is_empty() {
+        // What a lossy filter has stored never equals what was hashed.
+        if unchecked.is_empty() || !store.like.is_lossless() {
             return Ok(found);
         }
         let holds = |position: &Dims, hash: &Hash, slot| {

@@ -1,4 +1,4 @@
-"""Ends, undoes and follows commits."""
+"""Transactions, and the closing of files."""
 
 from contextlib import ContextDecorator
 from sys import is_finalizing
@@ -17,14 +17,6 @@ def close(handle: Handle) -> None:
     if is_finalizing() and not (handle.writable and handle.is_open):
         return
     handle.close()
-
-
-def refresh(handle: Handle) -> None:
-    handle.refresh()
-
-
-def rollback(handle: Handle) -> None:
-    handle.rollback()
 
 
 close_files_at_exit()

@@ -216,7 +216,7 @@ class File(Group):
 
     def rollback(self) -> None:
         """Undoes every change since the last commit."""
-        _commits.rollback(self._handle)
+        self._handle.rollback()
 
     def transaction(self) -> AbstractContextManager[None]:
         """A `with` block whose changes are committed together, or undone if it raises.
@@ -234,7 +234,7 @@ class File(Group):
 
     def refresh(self) -> None:
         """Catches up with the latest commit of the process that writes the file."""
-        _commits.refresh(self._handle)
+        self._handle.refresh()
 
     def close(self) -> None:
         """Commits and closes. Inside a transaction, that waits for the transaction's end."""

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from . import _commits
 from ._aliases import DType, Shape
 from ._descriptions import CreationProperties, TypeID
 from ._native import Node
@@ -144,7 +143,7 @@ class DatasetID(ObjectID):
 
     def refresh(self) -> None:
         """As `Dataset.refresh`."""
-        _commits.refresh(self._node.handle)
+        self._node.handle.refresh()
 
     def flush(self) -> None:
         """As `Dataset.flush`."""

@@ -240,10 +240,8 @@ impl Transaction {
             Ok(()) if kind.is_none() => block.leave(py, true),
             Ok(()) => block.fail(py, failure),
         };
-        inner.and(left).and(this.call_method0(intern!(py, "_ended")).map(drop))
+        inner.and(left)
     }
-
-    fn _ended(&self) {}
 }
 
 impl Drop for Transaction {

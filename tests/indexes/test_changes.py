@@ -1,6 +1,5 @@
 """Every way in which hyperslab itself can change an indexed table, or what its address means."""
 
-import io
 import shutil
 
 import hyperslab as hs
@@ -125,11 +124,10 @@ def test_an_index_put_back_after_a_change_is_checked(file):
         table.reindex_dirty()
 
 
-def test_a_file_object_and_a_user_block():
-    buffer = io.BytesIO()
-    with hs.File(buffer, "w", userblock_size=512) as file:
+def test_a_file_object_and_a_user_block(path):
+    with path.open("w+b") as stream, hs.File(stream, "w", userblock_size=512) as file:
         _, rows = indexed_table(file, count=200_000)
-    with hs.File(buffer) as file:
+    with path.open("rb") as stream, hs.File(stream) as file:
         assert file["t"].count_where("x == 5") == np.sum(rows["x"] == 5)
         assert file.io_stats()["bytes_read"] < rows.nbytes / 10
 

@@ -1,5 +1,7 @@
 """Repacked files still open in the tools that made them."""
 
+import os
+
 import h5py
 import hyperslab as hs
 import netCDF4
@@ -100,9 +102,12 @@ def test_verify_finds_a_change_behind_an_index(path):
         table = file.create_table("t", data=rows(5000))
         table.create_index("key")
         offset = table.id.get_chunk_info(0).byte_offset
+    before = path.stat()
     with open(path, "r+b") as file:
         file.seek(offset)
         file.write(b"\xff\xff\xff")
+    # A fault of the disk leaves the time, and so the seal.
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert {(found["path"], found["part"]) for found in hs.verify(path)["damage"]} == {("/t", "its indexes")}
 
 

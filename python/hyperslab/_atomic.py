@@ -30,6 +30,11 @@ def in_one_state(node: Node, read: Callable[[], _T]) -> _T:
         return read()
 
 
+def in_one_commit(node: Node, read: Callable[[], _T]) -> _T:
+    """Like `in_one_state`, for work that takes too long to keep other threads from writing."""
+    return node.read_together(read) if node.follows_a_writer else read()
+
+
 def of_one_state(node: Node, find: Callable[[], Iterator[_T]]) -> Iterator[_T]:
     """What `find` gives. If the file can change meanwhile, all of it is found first."""
     if node.has_writer or node.follows_a_writer:

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _names
 from ._aliases import Name
-from ._atomic import computed
+from ._atomic import computed, in_one_state
 from ._creation import resolve_contents
 from ._dtypes import Empty
 from ._ids import AttrID
@@ -27,9 +27,11 @@ class AttributeManager(NameMapping):
         value = self._node.attribute(name)
         if value is not None:
             return value
-        with self._node.shared():
-            value = self._node.attribute(name)
-            return Empty(self._node.attribute_info(name)[1]) if value is None else value
+        return in_one_state(self._node, lambda: self._value_or_empty(name))
+
+    def _value_or_empty(self, name: Name) -> Any:
+        value = self._node.attribute(name)
+        return Empty(self._node.attribute_info(name)[1]) if value is None else value
 
     def __setitem__(self, name: Name, value: Any) -> None:
         self.create(name, value)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._aliases import Array, DType, Shape
-from ._atomic import computed
+from ._atomic import computed, in_one_state
 from ._dtypes import Empty, check_enum_dtype
 from ._index import Plan, plan_index
 from ._native import Node, RegionReference, Selection
@@ -64,11 +64,14 @@ def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = 
         records = read(node, items, fields_dtype(node.dtype if dtype is None else dtype, names), planner)
         return records[names[0]] if len(names) == 1 else records
     items = tuple(map(computed, items))
-    with node.shared():
-        plan = plan_key(node, items, planner)
-        if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
-            return Empty(node.dtype if dtype is None else dtype)
-        array = _read_plan(node, plan, dtype)
+    return in_one_state(node, lambda: _plan_and_read(node, items, dtype, planner))
+
+
+def _plan_and_read(node: Node, items: tuple[Any, ...], dtype: "DType | None", planner: Planner) -> Any:
+    plan = plan_key(node, items, planner)
+    if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
+        return Empty(node.dtype if dtype is None else dtype)
+    array = _read_plan(node, plan, dtype)
     return array[()] if plan.axes and not array.ndim else array
 
 
@@ -176,8 +179,9 @@ def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
     numpy_converts = out.dtype.kind == "b" and is_enum_as_bool(node.dtype, out.dtype)
     if out_key is None and out.size and not numpy_converts and node.read_into(source_key, out):
         return
-    with node.shared():
-        _read_between_plans(node, out, plan_key(node, source_key), out_key, numpy_converts)
+    in_one_state(
+        node, lambda: _read_between_plans(node, out, plan_key(node, source_key), out_key, numpy_converts)
+    )
 
 
 def _read_between_plans(node: Node, out: Array, source: Plan, out_key: Any, numpy_converts: bool) -> None:

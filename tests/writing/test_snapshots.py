@@ -200,6 +200,31 @@ def test_single_calls_see_one_commit_of_a_busy_writer(path):
             commits.add(first)
 
 
+def rotate_rows_for_ever(path):
+    """Every commit holds a run of 3,000 numbers."""
+    with hs.File(path, "r+", sync=False) as file:
+        table = file["t"]
+        for number in itertools.count(3000):
+            table.modify_rows(number % 3000, rows=[(number,)])
+            file.flush()
+            if number == 3000:
+                print("ready")
+            time.sleep(0.002)
+
+
+def test_a_sorted_read_sees_one_commit_of_a_busy_writer(path):
+    with hs.File(path, "w") as file:
+        file.create_table("t", {"x": np.arange(3000)})
+    firsts = set()
+    with started(rotate_rows_for_ever, path) as writer, hs.File(path, swmr=True) as live:
+        writer.stdout.readline()
+        while len(firsts) < 100:
+            assert writer.poll() is None
+            values = live["t"].read_sorted("x", field="x")
+            assert_same(values - values[0], np.arange(3000))
+            firsts.add(values[0])
+
+
 def reuse_the_space(file):
     """Leaves other values where those of "packed" were."""
     file["packed"][:] = 1

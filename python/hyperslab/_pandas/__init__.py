@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+from .._atomic import in_one_commit
 from .._extras import require
 from .._file import File
 from .._group import Group
@@ -32,4 +33,5 @@ def read_hdf(
     caller = sys._getframe(1)
     variables = ChainMap(caller.f_locals, caller.f_globals)
     with nullcontext(path) if isinstance(path, Group) else File(path, "r") as group:
-        return store.read(group, key, store.Request(where, variables, columns, slice(start, stop)))
+        request = store.Request(where, variables, columns, slice(start, stop))
+        return in_one_commit(group._node, lambda: store.read(group, key, request))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._aliases import Array
+from .._atomic import in_one_commit
 from .._native import Search
 from .columns import Columns, chosen
 from .matches import Matches
@@ -31,8 +32,10 @@ class Queries(Rows):
         limit: int | None = None,
     ) -> Array:
         """The first `limit` rows that satisfy `condition`, whose variables are in `condvars`."""
-        rows = slice(start, stop, step)
-        records = self._search(condition, condvars, rows, chosen(field, columns), limit).records()
+        rows, paths = slice(start, stop, step), chosen(field, columns)
+        records = in_one_commit(
+            self._node, lambda: self._search(condition, condvars, rows, paths, limit).records()
+        )
         return records if field is None else records[field]
 
     def get_where_list(
@@ -47,7 +50,10 @@ class Queries(Rows):
         limit: int | None = None,
     ) -> Array:
         """The numbers of the matching rows. They ascend, whatever `sort` is."""
-        return self._search(condition, condvars, slice(start, stop, step), None, limit).numbers()
+        rows = slice(start, stop, step)
+        return in_one_commit(
+            self._node, lambda: self._search(condition, condvars, rows, None, limit).numbers()
+        )
 
     def count_where(
         self,
@@ -60,7 +66,8 @@ class Queries(Rows):
         limit: int | None = None,
     ) -> int:
         """How many rows match. A sorted index counts a test of its one column without reading them."""
-        return self._search(condition, condvars, slice(start, stop, step), None, limit).count()
+        rows = slice(start, stop, step)
+        return in_one_commit(self._node, lambda: self._search(condition, condvars, rows, None, limit).count())
 
     def where(
         self,

@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import _native
 from .._aliases import Array
+from .._atomic import in_one_commit
 from .columns import Columns, chosen
 from .rows import BATCH_BYTES, Rows
 
@@ -35,8 +36,10 @@ class Sorting(Rows):
 
         A sorted index saves the sort. The order is always complete, whatever `checkCSI` is.
         """
-        rows = self._order(sortby, slice(start, stop, step)).take(len(self))
-        return self._read(rows, field, columns)
+        rows = slice(start, stop, step)
+        return in_one_commit(
+            self._node, lambda: self._read(self._order(sortby, rows).take(len(self)), field, columns)
+        )
 
     def itersorted(
         self,

@@ -11,6 +11,7 @@
 //! 24  a nonce, which tells a live reader this reservation from any other
 //! ```
 
+use std::convert::identity;
 use std::io;
 
 use crate::Storage;
@@ -86,7 +87,7 @@ impl Reservation {
             self.limit(),
             &STAMP.encode([self.limit(), self.committed_end, self.committed_size, unique_number()]),
         );
-        journal.write(storage, offset)
+        journal.write(storage, offset, identity)
     }
 
     /// Cuts the room off an unmarked file, with all that was written in it.
@@ -103,7 +104,7 @@ impl Reservation {
             .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the file's reservation is damaged"))?;
         head.version.mark(storage, Mark::OwnTail)?;
         let journal = superblock_journal(storage.size()?, self.committed_size, (offset, &head), &superblock);
-        let journal = journal.write(storage, offset)?;
+        let journal = journal.write(storage, offset, identity)?;
         barrier(storage, sync)?;
         journal.finish(storage, head.version, Mark::for_tail(self.committed_end, self.committed_size), sync)
     }

@@ -13,11 +13,11 @@ use crate::stamp::Stamp;
 
 const STAMP: Stamp<1> = Stamp(*b"HSLABTM");
 /// The longest run of zeros that counts as padding.
-const MAX_PADDING: u64 = 4096;
+pub(crate) const MAX_PADDING: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tail {
-    /// Nothing, or a few zeros, which stay until a transaction writes over them.
+    /// Nothing, or zeros, which stay until a transaction writes over them.
     Padding,
     /// Left by a transaction that never committed, or by a commit that stopped just short of tidying up.
     LeftOver,

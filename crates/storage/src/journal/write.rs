@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use super::{Entry, Journal, Trailer, byte_at};
+use super::{Entry, Journal, STAMP, Trailer, byte_at};
 use crate::Storage;
 use crate::backend::barrier;
 use crate::seal::SEAL;
@@ -20,7 +20,7 @@ pub(crate) fn commits_in_this_process() -> u64 {
 pub(crate) struct JournalBuilder(Journal);
 
 impl JournalBuilder {
-    /// Starts a journal at `offset`, which must not be before the end of the file or `new_size`.
+    /// Starts a journal at `offset`, which must not be before `new_size` or any byte that is still needed.
     pub(crate) fn new(offset: u64, new_size: u64) -> Self {
         Self(Journal {
             new_size,
@@ -60,9 +60,17 @@ impl JournalBuilder {
         }
     }
 
-    pub(crate) fn write(self, storage: &dyn Storage, superblock_offset: u64) -> io::Result<Journal> {
+    /// `end` is told where the journal would end, and says where the file is to. The gap is filled with zeros.
+    pub(crate) fn write(
+        self,
+        storage: &dyn Storage,
+        superblock_offset: u64,
+        end: impl FnOnce(u64) -> u64,
+    ) -> io::Result<Journal> {
         let mut journal = self.0;
         let index = journal.index();
+        let least_end = journal.held_offset + (journal.held.len() + index.len() + STAMP.size()) as u64;
+        journal.held.resize(journal.held.len() + (end(least_end) - least_end) as usize, 0);
         let trailer = Trailer {
             superblock_offset,
             new_size: journal.new_size,
@@ -121,6 +129,20 @@ impl Journal {
         });
         COMMITS.fetch_add(1, SeqCst);
         result
+    }
+
+    /// Where the file ends while it has this journal, which this process wrote.
+    pub(crate) fn end(&self) -> u64 {
+        self.held_offset + self.held.len() as u64
+    }
+
+    /// Turns all that [`cut_off`](Self::cut_off) would remove into zeros.
+    pub(crate) fn erase(&self, storage: &dyn Storage) -> io::Result<()> {
+        let zeros = vec![0; (self.end() - self.new_size) as usize];
+        // The trailer goes first: while it is there, a live reader trusts the rest.
+        let (rest, trailer) = zeros.split_at(zeros.len() - STAMP.size());
+        storage.write_at(self.new_size + rest.len() as u64, trailer)?;
+        storage.write_at(self.new_size, rest)
     }
 
     pub(crate) fn cut_off(&self, storage: &dyn Storage, seal: bool) -> io::Result<()> {

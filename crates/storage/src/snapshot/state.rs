@@ -113,6 +113,13 @@ impl State {
         if !ending.is_still_in(file)? {
             return Ok(None);
         }
+        // Only a trailer's nonce shows that nothing came and went between the two sights.
+        let has_trailer = Trailer::decode(&ending.1).is_some();
+        if !has_trailer
+            && (matches!(state, Ok(Some(_))) || state.is_err() && Head::read(file, offset)?.mark != head.mark)
+        {
+            return Ok(None);
+        }
         match state? {
             Some((state, view)) => Ok(Some(Self { journal: Some((view, ending)), modified: None, ..state })),
             None => Self::as_it_stands(source, &head),

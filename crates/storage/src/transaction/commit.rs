@@ -9,6 +9,11 @@ use crate::change_map::ChangeMap;
 use crate::journal::{Journal, JournalBuilder};
 use crate::record::{RECORD_SIZE, Record};
 use crate::superblock::{Head, MAX_SUPERBLOCK_SIZE, Mark, SIGNATURE, VERSION_OFFSET, VersionByte};
+use crate::tail::MAX_PADDING;
+
+/// From this commit of a handle on, more are likely to follow.
+const REPEATED_COMMITS: u64 = 3;
+const PADDING_STEP: u64 = 8 << 10;
 
 /// What the next commit needs to know of the last.
 pub(super) struct LastCommit {
@@ -99,8 +104,14 @@ impl Transaction {
         if size < disk.size() {
             return Err(io::Error::new(ErrorKind::UnexpectedEof, "another program has cut the file short"));
         }
-        let journal =
-            self.write_journal(state, superblock.len(), size, new_size).inspect_err(|_| disk.give_up())?;
+        // A file system takes longer to free and find the journal's blocks than to write them. So a run of durable
+        // commits keeps them, as zeros.
+        state.commits += 1;
+        let may_pad = disk.syncs() && !seal && state.commits >= REPEATED_COMMITS;
+        let step = if may_pad { PADDING_STEP } else { 1 };
+        let journal = self
+            .write_journal(state, superblock.len(), size, new_size, step)
+            .inspect_err(|_| disk.give_up())?;
         let version = VersionByte::new(offset, superblock[VERSION_OFFSET]);
         let rest = Rest { superblock: Some((offset, version)), end: new_size, size: new_size, sealed: seal };
         let (storage, predecessor) = (disk.storage(), state.last_commit.predecessor);
@@ -122,8 +133,9 @@ impl Transaction {
             state.has_holes = false;
             Ok(())
         };
+        let is_padded = may_pad && journal.end() - new_size <= MAX_PADDING;
         let tidy = || {
-            journal.cut_off(storage, seal)?;
+            if is_padded { journal.erase(storage) } else { journal.cut_off(storage, seal) }?;
             if is_recoverable {
                 return version.unmark(storage).map(|()| false);
             }
@@ -133,17 +145,18 @@ impl Transaction {
             storage.write_at(offset, &SIGNATURE[..1]).and_then(|()| disk.barrier()).map(|()| true)
         };
         disk.end(rest, apply, tidy)?;
-        state.dirty = false;
+        (state.dirty, state.is_padded) = (false, is_padded);
         Ok(())
     }
 
-    /// Takes the file to its commit point, at which the journal is whole.
+    /// Takes the file to its commit point, at which the journal is whole. The file grows by whole `step`s.
     fn write_journal(
         &self,
         state: &mut State,
         superblock_size: usize,
         mut size: u64,
         new_size: u64,
+        step: u64,
     ) -> io::Result<Journal> {
         let (disk, offset) = (&self.disk, self.superblock_offset);
         let has_written = disk.has_written();
@@ -161,7 +174,8 @@ impl Transaction {
         if is_recoverable && !repeats {
             disk.barrier()?;
         }
-        let mut journal = JournalBuilder::new(size.max(disk.size()).max(new_size), new_size);
+        let needed = if state.is_padded && !has_written { disk.size() } else { size.max(disk.size()) };
+        let mut journal = JournalBuilder::new(needed.max(new_size), new_size);
         if is_recoverable {
             journal.add_witness(offset, &Head::read(disk.storage(), offset)?.bytes[..superblock_size]);
         }
@@ -170,16 +184,19 @@ impl Transaction {
         }
         state.buffer.add_changes(&mut journal, repeats);
         disk.mark()?;
-        let journal = journal.write(disk.storage(), offset)?;
+        let journal = journal.write(disk.storage(), offset, |end| end.next_multiple_of(step).max(size))?;
         if is_recoverable {
             disk.barrier()?;
         }
         Ok(journal)
     }
 
-    /// To be called before closing. With `sync`, other libraries can then open the file even after a power loss.
+    /// To be called before closing, to cut off any padding. With `sync`, other libraries can then open the file even after a power loss.
     pub fn settle(&self) -> io::Result<()> {
-        self.check_writable()?;
+        let mut state = self.state_to_write()?;
+        if std::mem::take(&mut state.is_padded) && !self.disk.has_written() {
+            self.latch(self.disk.storage().set_size(self.disk.size()))?;
+        }
         self.latch(self.disk.settle())
     }
 

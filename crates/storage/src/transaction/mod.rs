@@ -71,6 +71,9 @@ struct State {
     dirty: bool,
     /// Whether zeros were written by leaving the disk untouched.
     has_holes: bool,
+    /// Whether the last commit left zeros in place of its journal.
+    is_padded: bool,
+    commits: u64,
 }
 
 impl State {

@@ -98,7 +98,15 @@ impl Transaction {
         Ok(Self {
             disk: Disk::new(storage, size, rest, codec, options.sync)?,
             in_flight: RwLock::new(()),
-            state: Mutex::new(State { space, buffer, last_commit, dirty: false, has_holes: false }),
+            state: Mutex::new(State {
+                space,
+                buffer,
+                last_commit,
+                dirty: false,
+                has_holes: false,
+                is_padded: false,
+                commits: 0,
+            }),
             failure: OnceLock::new(),
             superblock_offset,
             codec,

@@ -61,6 +61,19 @@ fn a_small_commit_takes_two_syncs() {
 }
 
 #[test]
+fn a_run_of_small_commits_leaves_the_files_size_alone_until_the_end() {
+    let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 100_000])));
+    let transaction = open(disk.clone(), Options::default());
+    for round in 0..100 {
+        transaction.write_at(50_000, &[round; 500]).unwrap();
+        commit(&transaction);
+    }
+    transaction.settle().unwrap();
+    assert_eq!(disk.log().iter().filter(|operation| matches!(operation, Operation::SetSize(_))).count(), 3);
+    assert_eq!(end_of(&contents(&*disk)).unwrap(), contents(&*disk).len() as u64);
+}
+
+#[test]
 fn a_draft_takes_one_sync() {
     let directory = tempfile::tempdir().unwrap();
     let draft = NewFile::create(directory.path().join("file"), IfExists::Fail, true).unwrap();

@@ -28,6 +28,7 @@ fn scripts(sync: bool) -> Vec<Script> {
         vec![overwrite(0, 100), Edit::Commit],
         vec![free(2), overwrite(1, 30_000), Edit::Commit],
         vec![free(0), Edit::Commit, Edit::Add(4000), Edit::Commit],
+        vec![Edit::Add(9), Edit::Commit, Edit::AddZeros(20_000), Edit::Commit, free(1), Edit::Commit],
     ];
     let mut runner = TestRunner::deterministic();
     let random = proptest::collection::vec(edit(), 25);
@@ -136,7 +137,10 @@ fn a_kill_or_a_torn_write_leaves_the_old_commit_or_the_new() {
         for (count, image) in kills_and_tears(&run.disk) {
             // libhdf5 would take what follows the end for the unwritten part of its next dataset.
             let superblock = &image[run.superblock_offset as usize..];
-            assert!(superblock[8] > 127 || end_of(superblock).unwrap() == image.len() as u64);
+            assert!(
+                superblock[8] > 127
+                    || image[end_of(superblock).unwrap() as usize..].iter().all(|&byte| byte == 0)
+            );
             assert_tidy(run.check(image, run.allowed(count)));
         }
     }

@@ -101,6 +101,11 @@ impl Model {
         end_of(&read(&*self.storage, self.superblock_offset, SUPERBLOCK_SIZE)).unwrap()
     }
 
+    fn assert_no_tail(&self) {
+        let tail = &contents(&*self.storage)[self.committed_end() as usize..];
+        assert!(tail.is_empty() || self.options.sync && tail.iter().all(|&byte| byte == 0));
+    }
+
     fn pick(&self, object: usize) -> Option<Range<u64>> {
         let (&offset, bytes) = self.current.0.iter().skip(1).cycle().nth(object)?;
         Some(offset..offset + bytes.len() as u64)
@@ -160,12 +165,12 @@ impl Model {
                 let generation = self.commits.len() as u64;
                 self.commits.push(self.current.clone());
                 self.transaction.commit(|end| superblock(end, generation))?;
-                assert_eq!(self.storage.size()?, self.committed_end());
+                self.assert_no_tail();
             }
             Edit::Rollback => {
                 self.current = self.committed().clone();
                 self.transaction.rollback()?;
-                assert_eq!(self.storage.size()?, self.committed_end());
+                self.assert_no_tail();
             }
             Edit::Abandon => {
                 let recovery = recover(&*self.storage, self.superblock_offset, CODEC)?;
@@ -206,7 +211,7 @@ proptest! {
         memory_budget in prop::sample::select(vec![0, 32 << 20]),
     ) {
         let storage = memory(&Model::first_file(0));
-        let mut model = Model::new(storage.clone(), 0, Options { sync: false, memory_budget }).unwrap();
+        let mut model = Model::new(storage.clone(), 0, Options { sync: edits.len() % 2 == 0, memory_budget }).unwrap();
         let mut snapshots = Vec::new();
         for (edit, look) in &edits {
             model.apply(edit).unwrap();

@@ -158,7 +158,9 @@ fn no_interleaving_with_the_writer_mixes_two_commits() {
         assert!(read_with(start, Vec::new()).is_some(), "a stalled writer stopped the reader");
         // The writer jumps ahead twice: first before any call and by any distance, then soon after.
         for (call, jump) in (1..30).flat_map(|call| (1..14).map(move |jump| (call, jump))) {
-            for (delay, second_jump) in [(0, 0), (0, 1), (0, 6), (1, 2), (3, 1), (3, 9)] {
+            for (delay, second_jump) in
+                [(0, 0), (0, 1), (0, 6), (1, 2), (3, 1), (3, 9), (9, 9), (14, 8), (20, 9)]
+            {
                 read_with(start, [vec![0; call], vec![jump], vec![0; delay], vec![second_jump]].concat());
             }
         }

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from hyperslab._cli import main
 from silx.io import nxdata
 from support.frames import SHAPE, assert_like_pyfai, counts, geometry, write, write_master
+from support.servers import Server, address
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +69,24 @@ def test_options(tmp_path):
     assert_like_pyfai(
         read_nexus("out.nxs"), tilted, frames[2::4], 20, 8, mask=mask, flat=frames[0] + 1, **options
     )
+
+
+def test_a_geometry_and_images_by_url(tmp_path):
+    frames = counts()
+    write_master(tmp_path, frames)
+    write("flat.h5", frames[0] + 1, chunks=None)
+    with Server(tmp_path) as server:
+        master, flat, poni, mask = (
+            address(server.server_port, "http", name)[0] + "?key=HUSH"
+            for name in ("scan_master.h5", "flat.h5", "a.poni", "mask.npy")
+        )
+        ran = integrate(f"scan_master.h5 -o out.nxs -n 50 --poni {master} --flat {flat}::/x")
+        assert ran.exit_code == 0, ran.output
+        for option in (f"--poni {poni}", f"--mask {mask}"):
+            refused = integrate(f"scan_master.h5 -o other.nxs {option}")
+            assert "must be local" in refused.stderr and "HUSH" not in refused.output
+    assert_like_pyfai(read_nexus("out.nxs"), geometry(), frames, 50, flat=frames[0] + 1)
+    assert b"HUSH" not in (tmp_path / "out.nxs").read_bytes()
 
 
 def test_missing_data_file(tmp_path):

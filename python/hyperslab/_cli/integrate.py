@@ -166,6 +166,8 @@ def _read_image(path: str) -> Any:
         name, _, inside = path.rpartition("::")
         with File(name) as file:
             return file[inside][()]
+    if is_remote(path):
+        raise ValueError(f"{shown_name(path)}: an image must be local, or a dataset named as URL::/dataset")
     if path.endswith(".npy"):
         return np.load(path, allow_pickle=False)
     with require("fabio", "integrate", "Reading this image").open(path) as image:

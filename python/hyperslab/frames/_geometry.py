@@ -42,11 +42,11 @@ def load(geometry: Any, *, raw: bool) -> tuple[Any, Validity | None]:
             f"Expected a .poni file, a pyFAI integrator or a master file, not {type(geometry).__name__}"
         )
     path = os.fsdecode(geometry)
-    if is_hdf5(path):
+    if is_remote(path) and shown_name(path).lower().endswith(".poni"):
+        raise ValueError(f"{shown_name(path)}: a .poni file must be local")
+    if is_remote(path) or is_hdf5(path):
         with File(path) as file:
             return load(file, raw=raw)
-    if is_remote(path):
-        raise ValueError(f"{shown_name(path)} is not an HDF5 file; a .poni file must be local")
     return pyfai.load(_pyfai("pyFAI.io.ponifile").PoniFile(_read_poni(path))), None
 
 

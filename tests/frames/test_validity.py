@@ -306,3 +306,16 @@ def test_a_real_lambda_detector():
         hs.frames.reduce(path, "sum", "pixels"), np.where(rejected, 0, frames).sum((1, 2))
     )
     np.testing.assert_array_equal(hs.frames.Stack(path).mask, mask[0] & 0xFFFF != 0)
+
+
+@pytest.mark.parametrize(("name", "neutral"), [("scale_factor", 1), ("add_offset", 0)])
+def test_packed_values_are_refused(name, neutral):
+    frames = counts(2)
+    with hs.File.in_memory() as file:
+        data = file.create_dataset("x", data=frames)
+        data.attrs[name] = neutral
+        assert_left_out(data, frames, False)
+        data.attrs[name] = 0.5
+        with pytest.raises(ValueError, match=f"rescaled by its attribute {name}.*raw=True"):
+            hs.frames.reduce(data, "mean")
+        assert_left_out(data, frames, False, raw=True)

@@ -1,10 +1,11 @@
 """Frames that were never written, or whose source is absent."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from .. import Dataset, ExternalLink, _native
+from ._h5py import catch_up, is_all_stored
 from ._part import Part
 
 SKIP_ADVICE = 'use hs.frames.Stack(source, missing="skip") or --skip-missing'
@@ -13,6 +14,11 @@ SKIP_ADVICE = 'use hs.frames.Stack(source, missing="skip") or --skip-missing'
 def _gaps(part: Part) -> tuple[list[str], list[range]]:
     """The absent files, and the places of the missing frames within the part."""
     dataset, numbers = part.origin.dataset, part.numbers
+    if part.origin.obstacle and part.missing == "raise" and numbers and not is_all_stored(part.array):
+        raise ValueError(
+            f"The missing frames of {part.origin.obstacle} cannot be told; open it with hs.File. "
+            'With missing="fill", the fill value counts as data'
+        )
     if dataset is None or part.missing != "raise" or not numbers:
         return [], []
     names, runs = _native.missing_frames(dataset._node, len(part.scan_shape), numbers[0], numbers[-1] + 1)
@@ -26,7 +32,8 @@ def _file_of(virtual: Dataset, source: str) -> str:
     return link.filename if isinstance(link, ExternalLink) else source
 
 
-def refuse_missing(parts: Iterable[Part]) -> None:
+def refuse_missing(parts: list[Part]) -> None:
+    catch_up(parts)
     for part in parts:
         gaps = _gaps(part)[1]
         if not gaps:

@@ -29,6 +29,8 @@ class Origin:
 
     dataset: Dataset | None = None
     link: Link | None = None
+    # If it shows a dataset whose file we cannot read: which, and why.
+    obstacle: str = ""
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,8 @@ class _Builder:
     def screen(self, part: Part) -> Screen:
         rules, dataset = self._rules, part.origin.dataset
         validity, masks = Validity(), list(rules.masks)
+        if part.origin.obstacle and not rules.raw:
+            raise ValueError(f"The masks of {part.origin.obstacle} cannot be read; open it with hs.File")
         if dataset is not None and not rules.raw:
             validity = self._reader.of_dataset(dataset, part.origin.link)
             if dataset.is_virtual and part.missing != "fill":

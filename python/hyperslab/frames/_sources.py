@@ -1,8 +1,6 @@
 """The arrays behind each way to name a source."""
 
 import os
-import sys
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 
 from .. import Dataset, File, Group
 from .._views import View
+from ._h5py import h5py_dataset, origin_of
 from ._missing import SKIP_ADVICE
 from ._nexus import Link, find_signal
 from ._nexus.fields import place
@@ -37,7 +36,7 @@ def resolve(source: Any, skip_missing: bool, opened: list[File]) -> Source:
     if isinstance(source, Group):
         return _signal(source, skip_missing)
     _check_numbers(source)
-    return Source([(source, Origin(_dataset_behind(source, opened)), 0)], source.shape[0])
+    return Source([(source, _origin(source, opened), 0)], source.shape[0])
 
 
 def _signal(group: Group, skip_missing: bool) -> Source:
@@ -61,20 +60,11 @@ def _signal(group: Group, skip_missing: bool) -> Source:
     return found
 
 
-def _dataset_behind(array: Any, opened: list[File]) -> Dataset | None:
+def _origin(array: Any, opened: list[File]) -> Origin:
     if isinstance(array, Dataset | View):
-        return Dataset._of(array._node)
-    h5py = sys.modules.get("h5py")
-    if h5py is not None and isinstance(array, h5py.Dataset) and array.name is not None:
-        # The file on disk is what h5py sees, unless h5py is writing it or its name now means another.
-        file = array.file
-        with suppress(OSError):
-            is_plain = (file.mode, file.driver, file.swmr_mode) == ("r", "sec2", False)
-            if is_plain and os.path.samestat(os.fstat(file.id.get_vfd_handle()), os.stat(file.filename)):
-                opened.append(File(file.filename))
-                dataset: Dataset = opened[-1][array.name]
-                return dataset
-    return None
+        return Origin(Dataset._of(array._node))
+    theirs = h5py_dataset(array)
+    return Origin() if theirs is None else origin_of(theirs, opened)
 
 
 def _check_numbers(array: Any) -> None:

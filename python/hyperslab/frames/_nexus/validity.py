@@ -108,6 +108,9 @@ def _read_attributes(dataset: Dataset, validity: Validity) -> None:
     def values(*wanted: str) -> list[float]:
         return [value for name in wanted if name in names for value in numbers(dataset, name).tolist()]
 
+    for name, neutral in (("scale_factor", 1), ("add_offset", 0)):
+        if any(value != neutral for value in values(name)):
+            raise ValueError(f"{place(dataset)} is rescaled by its attribute {name}, which is not supported")
     validity.markers += values("_FillValue", "missing_value")
     validity.least = max([validity.least, *values("valid_min"), *values("valid_range")[:1]])
     validity.greatest = min([validity.greatest, *values("valid_max"), *values("valid_range")[1:2]])

@@ -172,11 +172,53 @@ def test_rows_are_not_sorted_away_from_their_coordinates(path, target):
         hs.repack(path, target, sortby="key")
 
 
-def test_frames_that_were_never_written_stay_so_unless_chunks_are_given(path, target):
+def test_frames_that_were_never_written_stay_so_unless_filling_is_asked_for(path, target):
     with h5py.File(path, "w") as file:
         file.create_dataset("x", (50, 20, 25), "i4", chunks=(1, 20, 25))[:40] = VALUES.reshape(40, 20, 25)
     assert hs.repack(path, target, auto={"access": "series", "goal": "size"})["changed"] == ["/x"]
     with h5py.File(target) as file:
         assert (file["x"].chunks, file["x"].id.get_num_chunks()) == ((1, 20, 25), 40)
-    [warning] = hs.repack(path, target, chunks=(50, 5, 5), force=True)["warnings"]
+    [warning] = hs.repack(path, target, chunks=(50, 5, 5), fill_missing=True, force=True)["warnings"]
     assert warning["part"] == "what was never written"
+    command = ["repack", str(path), str(target), "-f", "--chunks", ":,5,5"]
+    assert "--fill-missing" in CliRunner().invoke(main, command).output
+    assert CliRunner().invoke(main, [*command, "--fill-missing"]).exit_code == 0
+
+
+def test_chunks_are_refused_exactly_if_they_would_store_what_was_never_written(path, target):
+    rng, shape, refusals = np.random.default_rng(0), (7, 4, 6), 0
+    for _ in range(60):
+        old, new = (tuple(int(rng.choice([1, 2, 3, n])) for n in shape) for _ in range(2))
+        with h5py.File(path, "w") as file:
+            stack = file.create_dataset("x", shape, "u1", chunks=old)
+            unwritten = rng.integers(7), rng.integers(6) if rng.random() < 0.5 else None
+            for box in stack.iter_chunks():
+                if not all(
+                    n is None or it.start <= n < it.stop for n, it in zip(unwritten, box[::2], strict=True)
+                ):
+                    stack[box] = 1
+            boxes = file.create_dataset(None, shape, "u1", chunks=new).iter_chunks()
+            mixes = any(np.ptp(stack[box]) for box in boxes)
+        target.unlink(missing_ok=True)
+        if mixes:
+            refusals += 1
+            with pytest.raises(ValueError, match="/x is only partly written"):
+                hs.repack(path, target, chunks=new)
+            assert not target.exists()
+            continue
+        assert hs.repack(path, target, chunks=new)["warnings"] == []
+        with h5py.File(target) as file:
+            for box in file["x"].iter_chunks():
+                stored = file["x"].id.get_chunk_info_by_coord(tuple(it.start for it in box)).size > 0
+                assert stored == file["x"][box].all()
+    assert 10 < refusals < 50
+
+
+def test_a_declared_fill_value_marks_the_gaps_only_if_it_is_the_one_stored(path, target):
+    with h5py.File(path, "w") as file:
+        for name, fill in (("marked", -1), ("unmarked", 0)):
+            stack = file.create_dataset(name, (4, 2, 2), "i2", chunks=(1, 2, 2), fillvalue=fill)
+            stack[0], stack.attrs["_FillValue"] = 5, np.int16(-1)
+    with pytest.raises(ValueError, match="/unmarked is only partly written"):
+        hs.repack(path, target, chunks=(4, 1, 1))
+    assert hs.repack(path, target, chunks=(4, 1, 1), only="marked")["warnings"] == []

@@ -46,6 +46,9 @@ def _steering(tuning: dict[str, Any], options: dict[str, Any]) -> list[str]:
 @click.option(
     "--chunks", metavar="SHAPE", callback=_chunks, help="For datasets of this rank; : is a whole axis."
 )
+@click.option(
+    "--fill-missing", is_flag=True, help="Allow chunks that store unwritten frames as the fill value."
+)
 @click.option("--sortby", metavar="COLUMN", help="Order each table that has this column.")
 @click.option("--auto", is_flag=True, help="Apply the choice of `hyperslab tune` to each dataset.")
 @click.option("--access", multiple=True, metavar="PATTERN", help="With --auto: as for `hyperslab tune`.")

@@ -11,7 +11,8 @@ from .._native import DamagedFileError, MissingFilterError, Node
 from . import recipes, survey, tables
 from .access import as_patterns, fits, parse_access
 from .codecs import Codec
-from .recipes import Wishes, has_unmarked_gaps
+from .gaps import has_unmarked_gaps, hides_gaps
+from .recipes import Wishes
 from .sample import can_sample
 from .tune import check_options, tune
 
@@ -50,6 +51,7 @@ def plan(
     tuning: Mapping[str, Any] | None,
     sortby: str | None,
     only: Sequence[str] | None,
+    fill_missing: bool,
     staging: Node,
     advance: Callable[[int], None] | None,
 ) -> Plan:
@@ -74,6 +76,12 @@ def plan(
                 planned.reports[path] = report
                 wishes = _recommended(report, keep_chunks=node.address in indexed or has_unmarked_gaps(node))
         storage, rows = wishes.storage(path, node), None
+        if storage is not None and not fill_missing and hides_gaps(node, storage[0]):
+            raise ValueError(
+                f"{node.handle.filename}: {path} is only partly written, and in chunks of {storage[0]} the "
+                "rest would pass for data. Choose chunks that keep the two apart, or store the fill value "
+                "there with fill_missing=True or --fill-missing"
+            )
         if sortby is not None and path in to_sort:
             rows = tables.sorted_copy(path, node, sortby, staging)
             storage = storage or (node.chunks or recipes.fitted(rows.chunks or (), node), None)

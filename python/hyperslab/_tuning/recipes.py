@@ -29,18 +29,6 @@ def has_fixed_chunks(path: str) -> bool:
     return _FIXED_CHUNKS.search(path) is not None
 
 
-def has_unmarked_gaps(node: Node) -> bool:
-    """Whether only its absent chunks tell what was never written, such as a detector's lost frames."""
-    try:
-        shape, chunks = node.shape or (), node.chunks
-        if chunks is None or len(shape) < 3 or node.has_attribute("_FillValue"):
-            return False
-        grid = math.prod(-(-length // chunk) for length, chunk in zip(shape, chunks, strict=True))
-        return 0 < node.chunk_count() < grid
-    except UNREADABLE:
-        return False
-
-
 def can_change(path: str, node: Node) -> bool:
     """Whether it is an array that lies in this file, of a type that we know, and not part of an index."""
     try:

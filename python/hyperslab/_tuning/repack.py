@@ -9,9 +9,10 @@ from .._native import Node
 from .._remote import is_remote, shown_name
 from .._whole_file import whole_file
 from . import neighbours, survey, tables
+from .gaps import hides_gaps
 from .plan import Plan, Recipe, plan
 from .readers import plugin_warnings
-from .recipes import Wishes, has_unmarked_gaps
+from .recipes import Wishes
 from .sources import Path, open_remains, stored_bytes, stored_size
 from .survey import Finding, Progress
 
@@ -27,6 +28,7 @@ def repack(
     sortby: str | None = None,
     auto: bool | Mapping[str, Any] = False,
     only: str | Sequence[str] | None = None,
+    fill_missing: bool = False,
     salvage: bool = False,
     force: bool = False,
     progress: Progress | None = None,
@@ -36,7 +38,8 @@ def repack(
     `compression`, `level` and `shuffle` are as for `create_dataset`; "none" removes compression. `chunks`
     applies to each dataset of its rank, where None is a whole axis. `sortby` orders each table that has that
     column. `auto` applies `tune`'s choice, and may be a dict of its keywords. `only` limits these changes to
-    what lies at or below some paths. `salvage` goes on past damage. `force` replaces an existing `target`.
+    what lies at or below some paths. `fill_missing` allows chunks that store a stack's unwritten frames as
+    the fill value. `salvage` goes on past damage. `force` replaces an existing `target`.
     `progress` is called with the bytes done and their total.
 
     The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
@@ -67,6 +70,7 @@ def repack(
                         tuning=tuning,
                         sortby=sortby,
                         only=[only] if isinstance(only, str) else only,
+                        fill_missing=fill_missing,
                         staging=staging._node,
                         advance=advance if is_slow_to_plan else None,
                     )
@@ -138,7 +142,7 @@ def _consequences(recipes: Mapping[str, Recipe], stale: Collection[str]) -> Iter
         if path in stale:
             change = "chunks" if recipe.rows is None else "order"
             yield path, "PyTables' indexes", f"they do not fit the new {change}, and are left out"
-        if recipe.chunks != recipe.source.chunks and has_unmarked_gaps(recipe.source):
+        if hides_gaps(recipe.source, recipe.chunks):
             yield (
                 path,
                 "what was never written",

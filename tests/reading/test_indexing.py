@@ -10,30 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import strategies
 from support.data import ramp, values, written_by_h5py
+from support.indexing import in_order
 from support.values import assert_same
 
 CUBE = ramp((4, 5, 6))
 RECORD = np.dtype([("id", ">i4"), ("position", "f4", (2,)), ("name", h5py.string_dtype("ascii"))])
-
-
-def in_order(array, index):
-    """NumPy's result. Beside one index array, the numbers are applied first, on their own."""
-    items = index if isinstance(index, tuple) else (index,)
-    if sum(np.ndim(item) > 0 or isinstance(item, bool | np.bool_) for item in items) != 1:
-        return array[index]
-    is_number = [np.ndim(item) == 0 and np.asarray(item).dtype.kind in "iu" for item in items]
-    if not any(is_number):
-        return array[index]
-    numbers, others = [], []
-    for item, is_one in zip(items, is_number, strict=True):
-        if is_one:
-            numbers.append(int(item))
-            continue
-        others.append(item)
-        if item is not None:
-            axes = np.ndim(item) if np.asarray(item).dtype == bool else 1
-            numbers += [item] if item is ... else [slice(None)] * axes
-    return array[tuple(numbers)][tuple(others)]
 
 
 def assert_indexes_rightly(buffer, dataset, array, index):

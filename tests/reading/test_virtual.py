@@ -8,6 +8,7 @@ from h5py import h5d, h5s, h5t
 from hypothesis import given
 from support import strategies
 from support.data import ramp, read_with
+from support.indexing import in_order
 from support.libhdf5 import creation_list
 from support.snapshot import assert_readers_agree
 from support.values import assert_same
@@ -66,12 +67,12 @@ def test_strided_and_reshaped_sources(mosaic):
 def test_any_index(mosaic, index):
     with hs.File(mosaic) as file:
         try:
-            expected = read_with(h5py, mosaic)[index]
+            (array := read_with(h5py, mosaic))[index]
         except IndexError:
             with pytest.raises((IndexError, TypeError)):
                 file["x"][index]
         else:
-            assert np.array_equal(file["x"][index], expected)
+            assert np.array_equal(file["x"][index], in_order(array, index))
 
 
 def test_nested(path, tmp_path):

@@ -153,11 +153,13 @@ def test_an_interrupted_commit_is_told(path, target):
     with hs.File(disk, "r+") as file:
         file["scalar"][()] = 7
     moments = (replay(image, disk.changes[:count]) for count in range(len(disk.changes)))
-    path.write_bytes(next(filter(is_marked, moments)))
-    assert "recover" in hs.verify(path)["warnings"][0]["cause"]
-    hs.repack(path, target)
-    with h5py.File(target) as file:
-        assert file["scalar"][()] == 7
+    first, *_, last = filter(is_marked, moments)
+    for moment, value in ((first, 2.5), (last, 7)):
+        path.write_bytes(moment)
+        assert "recover" in hs.verify(path)["warnings"][0]["cause"]
+        hs.repack(path, target, force=True)
+        with h5py.File(target) as file:
+            assert file["scalar"][()] == value
 
 
 def test_inspect_goes_on_past_damage(damaged):

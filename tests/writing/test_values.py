@@ -10,6 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import strategies
 from support.data import ramp, read_with, store, values
+from support.indexing import in_order
 from support.snapshot import assert_readers_agree, assert_same_snapshot, snapshot_of
 from support.values import assert_same
 
@@ -37,9 +38,10 @@ def assigned(array, index, data):
             chosen = file.create_dataset("x", data=positions)[index]
         except (TypeError, ValueError, IndexError, OSError):
             try:
-                chosen = positions[index]
+                positions[index]
             except IndexError:
                 assume(False)
+            chosen = in_order(positions, index)
     value = -1 - ramp(chosen.shape[data.draw(st.integers(0, chosen.ndim)) :] or (1,) * min(chosen.ndim, 1))
     expected = array.copy()
     expected.flat[np.ravel(chosen)] = np.broadcast_to(value, chosen.shape).ravel()

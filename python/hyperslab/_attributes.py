@@ -10,6 +10,7 @@ from ._atomic import computed, in_one_state
 from ._creation import resolve_contents
 from ._dtypes import Empty
 from ._ids import AttrID
+from ._losses import refuse_extra_fields, refuse_masked
 from ._mapping import NameMapping
 from ._native import Node
 from ._values import for_dtype
@@ -56,11 +57,13 @@ class AttributeManager(NameMapping):
         """Creates or replaces an attribute, optionally with another shape or type than the data's."""
         if data is None:
             raise TypeError("None has no HDF5 equivalent; use Empty for an attribute without a value")
+        refuse_masked(self._node, data)
         contents = resolve_contents(shape, dtype, data)
         self._node.set_attribute(name, contents.stored_type, contents.shape, contents.data)
 
     def modify(self, name: Name, value: Any) -> None:
         """Changes an attribute's value but keeps its type and shape. Creates it if it is missing."""
+        refuse_masked(self._node, value)
         value = computed(value)
         with self._node.exclusive():
             if name not in self:
@@ -70,6 +73,7 @@ class AttributeManager(NameMapping):
             if shape is None:
                 raise OSError("Empty attributes can't be modified")
             data, wanted = for_dtype(value, dtype), shape + dtype.shape
+            refuse_extra_fields(self._node, data.dtype, dtype.base)
             if data.shape != wanted and not data.size == math.prod(wanted) == 1:
                 raise TypeError("Shape of data is incompatible with existing attribute")
             self._node.set_attribute(name, None, shape, data.reshape(wanted))

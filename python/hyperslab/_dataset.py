@@ -225,7 +225,7 @@ class Dataset(HLObject, Shaped):
         if not -rank <= axis < rank:
             raise ValueError(f"Cannot append along axis {axis} of a dataset of shape {node.shape}")
         axis %= rank
-        data = _transfer.for_elements(rows, dtype)
+        data = _transfer.for_writing(node, rows, dtype)
         if data.ndim - dtype.ndim == rank - 1:
             data = data.reshape(*data.shape[:axis], 1, *data.shape[axis:])
         node.append(data, axis)

@@ -14,6 +14,7 @@ from ._compression import compression_keywords
 from ._creation import refuse_unsupported, resolve_contents
 from ._dataset import Dataset, wrap_dataset
 from ._links import ExternalLink, HardLink, SoftLink, read_link
+from ._losses import refuse_masked
 from ._mapping import NameMapping
 from ._native import Node, Reference
 from ._object import GROUP, Datatype, HLObject
@@ -136,6 +137,7 @@ class Group(HLObject, NameMapping):
             own_dtype = data.dtype
             if own_dtype.kind in NUMBER_KINDS and data.flags.c_contiguous and not config.track_order:
                 return wrap_dataset(self._node.create_dataset(name, own_dtype, data.shape, data))
+        refuse_masked(self._node, data)
         contents = resolve_contents(shape, dtype, data)
         return wrap_dataset(_creation.create_dataset(self._node, name, contents, **kwds))
 

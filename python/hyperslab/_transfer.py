@@ -10,6 +10,7 @@ from ._aliases import Array, DType, Shape
 from ._atomic import computed, in_one_state
 from ._dtypes import Empty, check_enum_dtype
 from ._index import Plan, plan_index
+from ._losses import refuse_extra_fields, refuse_masked
 from ._native import Node, RegionReference, Selection
 from ._spaces import plan_stored
 from ._values import ends_with, for_dtype, from_columns
@@ -102,13 +103,24 @@ def write(
     dtype = node.dtype
     if isinstance(key, str) or (dtype.names is not None and isinstance(key, tuple)):
         names, key = _split_fields(key)
-        data = _for_fields(value, dtype, names) if names else for_elements(value, dtype)
+        refuse_masked(node, value)
+        data = _for_fields(value, dtype, names) if names else for_writing(node, value, dtype)
     else:
-        data = for_elements(value, dtype)
+        data = for_writing(node, value, dtype)
     if not node.write(key, data, refuse_fractions):
         key = tuple(map(computed, key)) if isinstance(key, tuple) else computed(key)
         with node.exclusive():
             _write_plan(node, plan_key(node, key, planner), data, refuse_fractions)
+
+
+def for_writing(node: Node, value: Any, dtype: DType) -> Array:
+    """`for_elements`, for whole elements of this dataset."""
+    if type(value) is not np.ndarray:
+        refuse_masked(node, value)
+    data = for_dtype(value, dtype) if dtype.subdtype is None else for_elements(value, dtype)
+    if dtype.kind == "V" and data.dtype is not dtype:
+        refuse_extra_fields(node, data.dtype, dtype.base)
+    return data
 
 
 def for_elements(value: Any, dtype: DType) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._aliases import Array, DType
+from .._losses import is_masked
 from .._native import pack_records
 from .._values import for_dtype, for_new_object, from_columns
 from . import arrow, dataframes
@@ -160,8 +161,7 @@ def as_column(name: str, values: Any, dtype: DType) -> Array:
 
 
 def _check_mask(values: object) -> None:
-    mask = getattr(values, "mask", None) if isinstance(values, np.ndarray) else None
-    if mask is not None and any(mask.tobytes()):
+    if is_masked(values):
         raise ValueError("Masked values cannot be stored; fill them first")
 
 

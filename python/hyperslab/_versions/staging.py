@@ -14,6 +14,7 @@ from .._dataset import Dataset, wrap_dataset
 from .._dtypes import check_string_dtype
 from .._group import Group
 from .._links import ExternalLink, HardLink, SoftLink
+from .._losses import refuse_masked
 from .._native import History, Node, row_dtype
 from .._object import HLObject
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords
@@ -66,6 +67,7 @@ class StagedGroup(Group):
     ) -> Dataset:
         """As in any group, but `maxshape` has no effect and other versions of it decide the defaults."""
         path = self._path_of(name)
+        refuse_masked(self._node, data)
         contents = _creation.resolve_contents(shape, dtype, data)
         if not contents.shape:
             raise TypeError("A version cannot hold a scalar or empty dataset; use an attribute")

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
 from support.data import read_with, sample_image
-from support.disk import Disk, is_marked, replay
+from support.disk import Disk, needs_its_journal, replay
 
 
 def hyperslab(*arguments, folder=None):
@@ -95,7 +95,7 @@ def test_recover(path):
     with hs.File(disk, "r+") as file:
         file["scalar"][()] = 7
     moments = (replay(image, disk.changes[:count]) for count in range(len(disk.changes)))
-    path.write_bytes(next(filter(is_marked, moments)))
+    path.write_bytes(next(filter(needs_its_journal, moments)))
     output_of("recover", path)
     assert read_with(h5py, path, "scalar") == 7
 

@@ -597,6 +597,8 @@ class Search:
         paths: Sequence[str] | None,
         limit: int | None,
     ) -> Self: ...
+    def has_zoneless_time(self, column: str | None = None) -> bool:
+        """Whether it compares this column of times, or any, with text that names no zone."""
     @property
     def dtype(self) -> np.dtype[Any]: ...
     @property

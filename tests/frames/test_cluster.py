@@ -51,7 +51,9 @@ def test_failures_reach_the_caller(client, path):
         pytest.raises(ZeroDivisionError, match="in frame 13"),
     ):
         hs.frames.map(lambda frame: 1 / (frame.item() - 13), file["x"], client=client)
-    with hs.File(path, "r+") as file, pytest.raises(TypeError, match="open for writing"):
+    # Another file, since a cancelled task may still be reading that one.
+    other = write(path.with_name("other.h5"), counts())
+    with hs.File(other, "r+") as file, pytest.raises(TypeError, match="open for writing"):
         hs.frames.reduce(file["x"], "sum", client=client)
     with pytest.raises(TypeError, match="ndarray"):
         hs.frames.reduce(counts(), "sum", client=client)

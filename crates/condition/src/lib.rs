@@ -40,20 +40,27 @@ pub const DEEPEST: usize = 400;
 pub struct Condition {
     logic: Logic,
     plan: run::Plan,
+    zoneless: Vec<usize>,
 }
 
 impl Condition {
     /// `row` is the compound type as the file stores it.
     pub fn new(text: &str, row: &Datatype, variables: &Variables) -> Result<Self> {
         let tree = syntax::parse(text).map_err(|error| error.within(text))?;
-        let (graph, root) = bind::bind(&tree, row, variables).map_err(|error| error.within(text))?;
+        let (graph, root, zoneless) =
+            bind::bind(&tree, row, variables).map_err(|error| error.within(text))?;
         let term = logic::Term::new(&graph, root);
-        Ok(Self { logic: term.logic(&graph), plan: run::Plan::new(&graph, &term)? })
+        Ok(Self { logic: term.logic(&graph), plan: run::Plan::new(&graph, &term)?, zoneless })
     }
 
     /// The names in `text` that may stand for variables.
     pub fn names(text: &str) -> Result<Vec<String>> {
         syntax::names(text).map_err(|error| error.within(text))
+    }
+
+    /// The offsets of the columns of times that it compares with text which names no zone.
+    pub fn zoneless_times(&self) -> &[usize] {
+        &self.zoneless
     }
 
     /// What an index can know of the condition.

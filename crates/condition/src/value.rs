@@ -44,9 +44,17 @@ impl Time {
         })
     }
 
-    /// Reads `YYYY-MM-DD`, then optionally `Thh:mm`, `:ss` and `.fraction`.
-    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+    /// Reads `YYYY-MM-DD`, then optionally `Thh:mm`, `:ss`, `.fraction`, and `Z` or `+hh:mm`. Says too whether it
+    /// has that zone.
+    pub(crate) fn parse(text: &[u8]) -> Option<(Self, bool)> {
         let text = std::str::from_utf8(text).ok()?;
+        let zone = text.find(['T', ' ']).and_then(|at| Some(at + text[at..].find(['Z', '+', '-'])?));
+        let (local, zone) = text.split_at(zone.unwrap_or(text.len()));
+        let nanoseconds = Self::parse_local(local)? - i128::from(offset_minutes(zone)?) * 60_000_000_000;
+        Some((Self { nanoseconds: Some(nanoseconds), is_duration: false }, !zone.is_empty()))
+    }
+
+    fn parse_local(text: &str) -> Option<i128> {
         let (text, fraction) = text.split_once('.').unwrap_or((text, "0"));
         let (date, clock) = text.split_once(['T', ' ']).unwrap_or((text, "00:00"));
         let numbers = |text: &str, separator| -> Option<Vec<i128>> {
@@ -62,9 +70,24 @@ impl Time {
         let scale = 10i128.pow(9u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
         let nanoseconds =
             (days * 86_400 + seconds) * 1_000_000_000 + i128::from(fraction.parse::<u32>().ok()?) * scale;
-        (days < first_day(year, month + 1))
-            .then_some(Self { nanoseconds: Some(nanoseconds), is_duration: false })
+        (days < first_day(year, month + 1)).then_some(nanoseconds)
     }
+}
+
+/// How far a zone, written as nothing, `Z`, `+hh`, `+hhmm` or `+hh:mm`, is ahead of UTC.
+fn offset_minutes(zone: &str) -> Option<i32> {
+    let (sign, digits) = match zone.as_bytes() {
+        [] | [b'Z'] => return Some(0),
+        [sign @ (b'+' | b'-'), a, b] => (sign, [*a, *b, b'0', b'0']),
+        [sign @ (b'+' | b'-'), a, b, c, d] | [sign @ (b'+' | b'-'), a, b, b':', c, d] => {
+            (sign, [*a, *b, *c, *d])
+        }
+        _ => return None,
+    };
+    let number =
+        digits.iter().try_fold(0, |sum, &digit| Some(sum * 10 + char::from(digit).to_digit(10)? as i32))?;
+    let (hours @ ..24, minutes @ ..60) = (number / 100, number % 100) else { return None };
+    Some((hours * 60 + minutes) * if *sign == b'-' { -1 } else { 1 })
 }
 
 /// Days from 1970 to the start of a month. Years start in March here, which puts the leap day last.

@@ -114,7 +114,19 @@ class Queries(Rows):
         if span.step < 0:
             raise ValueError("A query's step must be positive")
         limit = None if limit is None else min(limit, len(span))
-        return Search(self._node, condition, variables, as_triple(span), paths, limit)
+        search = Search(self._node, condition, variables, as_triple(span), paths, limit)
+        if search.has_zoneless_time():
+            self._refuse_local_times(search)
+        return search
+
+    def _refuse_local_times(self, search: Search) -> None:
+        """The rows hold UTC and pandas shows local time, so such text could mean either."""
+        for path, meaning in self._meanings().items():
+            if meaning.zone not in (None, "", "UTC") and search.has_zoneless_time(path):
+                raise ValueError(
+                    f"{self.file.filename}:{self.name}: the times of {path!r} are in {meaning.zone}, so text "
+                    "that is compared with them must end in Z for UTC, or in an offset such as -05:00"
+                )
 
 
 def _explain(search: Search) -> str:

@@ -96,9 +96,17 @@ impl Binder<'_> {
             (Bound::Text(Text::Column(column)), Bound::Text(Text::Constant(text))) => {
                 self.emit(Kind::Bool, Op::TextWithin(*column, text_set(comparison, column, text)), &[])
             }
-            (Bound::Times(_, clock), Bound::Text(Text::Constant(text))) if !clock.is_duration => {
-                let bad = || Error::mistyped("a time is written as 2024-01-31 or 2024-01-31T23:59:59.5");
-                self.compare(comparison, a, &Bound::Time(Time::parse(text).ok_or_else(bad)?))?
+            (Bound::Times(id, clock), Bound::Text(Text::Constant(text))) if !clock.is_duration => {
+                let bad = || {
+                    Error::mistyped(
+                        "a time is written as 2024-01-31 or 2024-01-31T23:59:59.5, then Z or +01:00 if it has a zone",
+                    )
+                };
+                let (time, has_zone) = Time::parse(text).ok_or_else(bad)?;
+                if !has_zone && let Op::Load(column) = self.graph[*id].op {
+                    self.zoneless.push(column.offset);
+                }
+                self.compare(comparison, a, &Bound::Time(time))?
             }
             (Bound::Times(id, clock), Bound::Time(time)) if clock.is_duration == time.is_duration => {
                 self.emit(Kind::Bool, Op::Within(time_set(comparison, *clock, *time)), &[*id])

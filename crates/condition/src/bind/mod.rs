@@ -66,16 +66,22 @@ struct Binder<'a> {
     graph: Graph,
     /// Of the results of integer arithmetic.
     ranges: HashMap<NodeId, Range>,
+    zoneless: Vec<usize>,
     row: &'a Datatype,
     variables: &'a Variables,
 }
 
-/// The graph, and its boolean result.
-pub(crate) fn bind(tree: &Expr, row: &Datatype, variables: &Variables) -> Result<(Graph, NodeId)> {
-    let mut binder = Binder { graph: Graph::default(), ranges: HashMap::new(), row, variables };
+/// The graph, its boolean result, and what [`Condition::zoneless_times`](crate::Condition::zoneless_times) gives.
+pub(crate) fn bind(
+    tree: &Expr,
+    row: &Datatype,
+    variables: &Variables,
+) -> Result<(Graph, NodeId, Vec<usize>)> {
+    let mut binder =
+        Binder { graph: Graph::default(), ranges: HashMap::new(), zoneless: Vec::new(), row, variables };
     let root =
         binder.bind(tree).and_then(|root| binder.boolean(&root)).map_err(|error| error.at(&tree.span))?;
-    Ok((binder.graph, root))
+    Ok((binder.graph, root, binder.zoneless))
 }
 
 impl Binder<'_> {

@@ -135,7 +135,10 @@ pub(crate) fn prefixes(variable: &str, origin: Option<&Path>) -> Vec<PathBuf> {
 impl File {
     pub(crate) fn check_follows(&self, name: &[u8]) -> Result<()> {
         if self.options().follow_external == FollowExternal::Never {
-            let message = format!("it names the file {}, and follow_external is off", quoted(name));
+            let message = format!(
+                "it names the file {}, and follow_external is off, as it is for every URL",
+                quoted(name)
+            );
             return Err(Error::io(IoKind::PermissionDenied, message));
         }
         Ok(())

@@ -32,6 +32,7 @@ type Explanation = (u64, u64, Option<Vec<(String, &'static str, u64)>>);
 struct Query {
     table: Py<Node>,
     columns: Arc<Columns>,
+    condition: Arc<Condition>,
 }
 
 /// PyTables' classes of exception.
@@ -83,8 +84,21 @@ impl PySearch {
         let columns = table.get().reading(|reader| Columns::of(table.py(), reader, paths.as_deref()))?;
         let condition =
             Arc::new(Condition::new(condition, &columns.row, &variables).map_err(condition_error)?);
-        let search = Search::new(condition, row_range(rows)?, limit);
-        Ok(Self { query: Arc::new(Query { table: table.unbind(), columns }), search, last_step: None })
+        let search = Search::new(condition.clone(), row_range(rows)?, limit);
+        Ok(Self {
+            query: Arc::new(Query { table: table.unbind(), columns, condition }),
+            search,
+            last_step: None,
+        })
+    }
+
+    #[pyo3(signature = (column=None))]
+    fn has_zoneless_time(&self, column: Option<&str>) -> bool {
+        let offsets = self.query.condition.zoneless_times();
+        column.map_or(!offsets.is_empty(), |path| {
+            hyperslab_condition::field(&self.query.columns.row, path)
+                .is_ok_and(|(at, _)| offsets.contains(&at))
+        })
     }
 
     #[getter]

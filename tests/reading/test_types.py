@@ -144,3 +144,33 @@ def test_null_dataspaces(path, libver):
 )
 def test_dtype_helpers(call):
     assert_same(call(hs), call(h5py))
+
+
+@pytest.mark.parametrize("options", [{}, {"chunks": (3,), "compression": "gzip"}], ids=["flat", "chunked"])
+@pytest.mark.parametrize(
+    ("values", "narrow"),
+    [
+        ([1, 300, 2, 3], "u1"),
+        ([1, -1, 2, 3], "u8"),
+        ([1, np.nan, 2, 3], "i4"),
+        ([b"a", b"long", b"b", b"c"], "S2"),
+    ],
+)
+def test_a_read_into_a_narrower_type_loses_no_value(path, values, narrow, options):
+    with h5py.File(path, "w") as file:
+        clipped = file.create_dataset("x", data=np.array(values), **options).astype(narrow)[:]
+    with hs.File(path) as file:
+        dataset = file["x"]
+        for read in (
+            lambda: dataset.astype(narrow)[:],
+            lambda: dataset.astype(narrow)[1::2],
+            lambda: dataset.astype(narrow)[[3, 1]],
+            lambda: dataset.read_direct(np.empty(4, narrow)),
+            lambda: np.asarray(dataset, narrow),
+        ):
+            with pytest.raises(ValueError, match=":/x"):
+                read()
+        assert dataset.astype(narrow)[::2].tolist() == clipped[::2].tolist()
+    with hs.File(path, strict=False) as file:
+        assert file["x"].astype(narrow)[2:].tolist() == clipped[2:].tolist()
+        assert len(file["x"].astype(narrow)[:]) == 4

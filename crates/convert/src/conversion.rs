@@ -108,6 +108,11 @@ impl Conversion {
         self.work.as_ref().map_or(&[], |work| &work.plan.slots)
     }
 
+    /// Whether [`check`](Self::check) can fail.
+    pub fn can_refuse(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| !work.checked.is_empty())
+    }
+
     /// Fails if losses are refused and an element of `source` would suffer one.
     pub fn check(&self, source: &[u8]) -> Result<(), Error> {
         let Some(work) = self.work.as_deref().filter(|work| !work.checked.is_empty()) else { return Ok(()) };

@@ -45,7 +45,8 @@ impl Dataset {
         conversion: &Conversion,
         buffer: &mut [u8],
     ) -> Result<()> {
-        self.read(reader, selection, &Output::new(selection, self.datatype.size, conversion, buffer)?)
+        let strict = reader.node.file().options().strict;
+        self.read(reader, selection, &Output::new(selection, self.datatype.size, conversion, strict, buffer)?)
     }
 
     /// Hands the selected elements to `consumer`, from any number of threads and in any order.

@@ -19,6 +19,8 @@ pub(super) struct Output<'a> {
     stored_size: usize,
     size: usize,
     conversion: &'a Conversion,
+    /// Whether to fail on a value that the conversion refuses to lose.
+    strict: bool,
     _buffer: PhantomData<&'a mut [u8]>,
 }
 
@@ -30,6 +32,7 @@ impl<'a> Output<'a> {
         selection: &Selection,
         stored_size: usize,
         conversion: &'a Conversion,
+        strict: bool,
         buffer: &'a mut [u8],
     ) -> Result<Self> {
         let size = conversion.to_size();
@@ -45,6 +48,7 @@ impl<'a> Output<'a> {
             stored_size,
             size,
             conversion,
+            strict,
             _buffer: PhantomData,
         })
     }
@@ -89,6 +93,22 @@ impl<'a> Output<'a> {
         }
     }
 
+    fn check(&self, stored: &[u8], runs: &Runs) -> Result<()> {
+        let (size, mut result) = (self.stored_size, Ok(()));
+        if self.strict && self.conversion.can_refuse() {
+            runs.for_each(|run| match run.is_contiguous() {
+                _ if result.is_err() => {}
+                true => result = self.conversion.check(&stored[run.stored_bytes(size)]),
+                false => {
+                    result = run
+                        .pairs()
+                        .try_for_each(|(from, _)| self.conversion.check(&stored[from * size..][..size]))
+                }
+            });
+        }
+        Ok(result?)
+    }
+
     fn convert(&self, stored: &[u8], run: Run) {
         let size = self.stored_size;
         if run.is_contiguous() {
@@ -107,6 +127,7 @@ impl Consumer for Output<'_> {
         if self.conversion.is_identity() {
             runs.for_each(|run| self.copy(stored, run));
         } else {
+            self.check(stored, runs)?;
             runs.for_each(|run| self.convert(stored, run));
         }
         Ok(())
@@ -115,6 +136,9 @@ impl Consumer for Output<'_> {
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
         let zeros = crate::runtime::buffer::zeroed(self.stored_size)?;
         let value = value.unwrap_or(&zeros);
+        if self.strict {
+            self.conversion.check(value)?;
+        }
         if self.conversion.keeps_target() {
             runs.for_each(|run| self.convert(value, Run { stored: 0, stored_step: 0, ..run }));
             return Ok(());

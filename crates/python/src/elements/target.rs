@@ -33,7 +33,7 @@ enum Sharing {
 impl Target {
     pub fn own(py: Python<'_>, stored: &Datatype) -> PyResult<Self> {
         let is_record = |part: &Datatype| matches!(part.class, Class::Compound(_));
-        let target = Self::new(&dtype_of(py, stored)?, stored)?;
+        let target = Self::with_loss(&dtype_of(py, stored)?, stored, Loss::Allow)?;
         let sharing = match &innermost(stored).0.class {
             _ if target.item.bind(py).kind() == b'c' => Sharing::Shared,
             Class::Compound(fields) if !fields.iter().any(|field| field.datatype.contains(&is_record)) => {
@@ -45,9 +45,14 @@ impl Target {
         Ok(Self { sharing, ..target })
     }
 
+    /// A dtype that the user chose, which may be too narrow for some values.
     pub fn new(dtype: &Dtype<'_>, stored: &Datatype) -> PyResult<Self> {
+        Self::with_loss(dtype, stored, Loss::Refuse)
+    }
+
+    fn with_loss(dtype: &Dtype<'_>, stored: &Datatype, loss: Loss) -> PyResult<Self> {
         let layout = memory_type(dtype, stored)?;
-        let conversion = Conversion::between(stored, &layout, Loss::Allow).map_err(refusal)?;
+        let conversion = Conversion::between(stored, &layout, loss).map_err(refusal)?;
         let items = |slot: &Slot| match &slot.from.class {
             Class::Sequence(base) => Self::sequence_items(dtype.py(), base).map(Some),
             _ => Ok(None),

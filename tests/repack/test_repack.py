@@ -125,7 +125,7 @@ def test_any_chunks_to_any_other(tmp_path_factory, data):
         file.create_dataset("x", shape, "i8", chunks=old, fillvalue=-5)[box] = ramp(tuple(shape))[box]
     before = hs.configure(cache_bytes=data.draw(st.sampled_from([0, 1 << 24])))
     try:
-        hs.repack(path, target, chunks=new, compression="lzf")
+        hs.repack(path, target, chunks=new, compression="lzf", fill_missing=True)
     finally:
         hs.configure(**before)
     assert_same_contents(target, path)

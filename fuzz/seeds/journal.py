@@ -26,11 +26,9 @@ def states(library, user_block):
     with library.File(image, "w", userblock_size=user_block) as file:
         file["x"] = np.arange(8, dtype="u1")
     recording = Recording(image.getvalue())
-    with hs.File(recording, "r+", sync=False) as file:
+    with hs.File(recording, "r+") as file:
         file["x"][2:4] = 9
         file.attrs["a"] = 1
-        file.flush()
-        file["reserved"] = np.zeros(40_000, "u1")
     done = recording.getvalue()
     return [*recording.states, done, done + bytes(37), done + b"foreign"]
 

@@ -58,7 +58,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let Some(Ok(superblock)) = recovered.get(base as usize..).map(Superblock::parse) else { return };
     let end = superblock.end.plus(base).0;
-    let sealed = is_sealed(&*file, base, end).unwrap();
+    let sealed = is_sealed(&*file, base, end, recovered.len() as u64).unwrap();
     let Ok(transaction) = Transaction::open(file.clone(), base, CODEC, Options::default()) else { return };
     let Ok(offset) = transaction.allocate(3) else { return };
     assert!(offset + MOST_ENDING >= end, "used space was handed out");

@@ -63,7 +63,9 @@ def _commit_samples(userblock_size):
     with hs.File(buffer, "w", userblock_size=userblock_size) as file:
         _write_old(file)
     disk = Disk(buffer.getvalue())
-    with hs.File(disk, "r+", sync=False) as file:
+    with hs.File(disk, "r+") as file:
+        file["scratch"] = np.ones(600_000, "u1")  # Too much to wait in memory, so it needs a reservation.
+        del file["scratch"]
         _write_new(file)
     images = [replay(buffer.getvalue(), disk.changes[:count]) for count in range(len(disk.changes) + 1)]
     # The last run of them. An earlier one makes the reservation.

@@ -46,8 +46,12 @@ impl ChangeMap {
     }
 
     pub(crate) fn encode(&self, counter: u64) -> Vec<u8> {
-        let fields = self.0.iter().flat_map(|stretch| [stretch.start, stretch.counter]);
-        let mut bytes: Vec<u8> = fields.flat_map(u64::to_le_bytes).collect();
+        let mut bytes = Vec::with_capacity(self.size() as usize);
+        for stretch in &self.0 {
+            bytes.extend_from_slice(
+                [stretch.start.to_le_bytes(), stretch.counter.to_le_bytes()].as_flattened(),
+            );
+        }
         bytes.extend(STAMP.encode([self.0.len() as u64, XxHash64::oneshot(counter, &bytes)]));
         bytes
     }

@@ -39,6 +39,7 @@ impl FileIdentity {
 pub struct FileStorage {
     file: File,
     identity: FileIdentity,
+    pub(crate) modified_at_opening: Option<SystemTime>,
     /// Kept only when open for writing.
     path: Option<PathBuf>,
     /// The process that took the lock.
@@ -63,7 +64,13 @@ impl FileStorage {
         }
         let (device, inode) = os::device_and_inode(&file, &metadata)?;
         let path = writable.then(|| path.to_owned());
-        Ok(Self { file, identity: FileIdentity { device, inode }, path, locker: Mutex::new(None) })
+        Ok(Self {
+            file,
+            identity: FileIdentity { device, inode },
+            modified_at_opening: metadata.modified().ok(),
+            path,
+            locker: Mutex::new(None),
+        })
     }
 
     /// Takes the lock that libhdf5 takes, until this is dropped: shared to read, exclusive to write.

@@ -13,35 +13,37 @@ use twox_hash::XxHash64;
 
 use crate::Storage;
 use crate::backend::read_padded;
-use crate::record::Record;
+use crate::record::{RECORD_SIZE, Record, RecordBytes};
 
 /// Odd, so that no padding to a block looks like it. Another size would be another version.
 pub(crate) const SEAL: [u8; 37] = [0; 37];
 /// The time is moved by less than this.
 const TICK_NANOSECONDS: u32 = 10_000_000;
 
-/// The time that a sealed file has, within the same tick as `time`.
-fn sealed_time(storage: &dyn Storage, end: u64, time: SystemTime) -> io::Result<SystemTime> {
+/// The time that a file which ends in `record` has if it is sealed, within the same tick as `time`.
+fn sealed_time(record: &RecordBytes, time: SystemTime) -> SystemTime {
     let time = time.duration_since(UNIX_EPOCH).unwrap_or_default();
     let tick = time - Duration::from_nanos((time.subsec_nanos() % TICK_NANOSECONDS).into());
-    let hash = XxHash64::oneshot(tick.as_nanos() as u64, &Record::read_bytes(storage, end)?);
+    let hash = XxHash64::oneshot(tick.as_nanos() as u64, record);
     // Odd, so that no time from a coarse clock matches.
-    Ok(UNIX_EPOCH + tick + Duration::from_nanos((hash % u64::from(TICK_NANOSECONDS)) | 1))
+    UNIX_EPOCH + tick + Duration::from_nanos((hash % u64::from(TICK_NANOSECONDS)) | 1)
 }
 
 /// Completes the seal, after the last write to a file whose used space stops at `end`.
 pub(crate) fn set_time(storage: &dyn Storage, end: u64) -> io::Result<()> {
-    storage.set_modified(sealed_time(storage, end, SystemTime::now())?);
+    storage.set_modified(sealed_time(&Record::read_bytes(storage, end)?, SystemTime::now()));
     Ok(())
 }
 
-/// Whether a file whose used space stops at `end` closes with one of our commits and then the seal.
-pub fn is_sealed(storage: &dyn Storage, superblock_offset: u64, end: u64) -> io::Result<bool> {
-    let has_zeros = storage.size()?.checked_sub(end) == Some(SEAL.len() as u64)
-        && read_padded(storage, end)? == SEAL
-        && Record::read(storage, superblock_offset, end)?.is_some();
-    match has_zeros.then(|| storage.modified()).flatten() {
-        Some(time) => Ok(sealed_time(storage, end, time)? == time),
-        None => Ok(false),
+/// Whether a file of `size` bytes, whose used space stops at `end`, closes with one of our commits and the seal.
+pub fn is_sealed(storage: &dyn Storage, superblock_offset: u64, end: u64, size: u64) -> io::Result<bool> {
+    if size.checked_sub(end) != Some(SEAL.len() as u64) {
+        return Ok(false);
     }
+    let bytes: [u8; RECORD_SIZE as usize + SEAL.len()] =
+        read_padded(storage, end.saturating_sub(RECORD_SIZE))?;
+    let Some((record, zeros)) = bytes.split_first_chunk() else { return Ok(false) };
+    Ok(zeros == SEAL
+        && Record::decode(record, superblock_offset, end).is_some()
+        && storage.modified().is_some_and(|time| sealed_time(record, time) == time))
 }

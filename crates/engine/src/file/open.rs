@@ -160,11 +160,12 @@ impl Opening<'_> {
         }
         let opened = Opened::now(&storage);
         // Checking each read would cost a distant file two more requests. A URL has checks of its own.
-        let commit = match storage.medium() {
-            Medium::Unknown => storage::last_commit(storage, base)?,
-            _ => Arc::new(Snapshot::take(storage, base, CODEC, checks)?),
+        let mut view = if storage.medium() == Medium::Unknown {
+            self.last_commit(storage, base)?
+        } else {
+            let snapshot = Snapshot::take(storage, base, CODEC, checks)?;
+            self.fixed(Superblock::parse(snapshot.superblock())?, Arc::new(snapshot), base)?
         };
-        let mut view = self.fixed(commit, base)?;
         view.opened = opened;
         view.with_cache_image()
     }
@@ -185,7 +186,7 @@ impl Opening<'_> {
             snapshot.keep(wanted)?;
         }
         let is_sealed = !superblock.open_for_writing()
-            && storage::is_sealed(&snapshot, base, end.plus(base).0).unwrap_or(false)
+            && storage::is_sealed(&snapshot, base, end.plus(base).0, storage.size()?).unwrap_or(false)
             && snapshot.is_last()?;
         let mut view = self.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
         view.opened = opened;
@@ -193,8 +194,12 @@ impl Opening<'_> {
         view.with_cache_image()
     }
 
-    fn fixed(&self, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
-        let superblock = Superblock::parse(&superblock_bytes(&*storage, base)?)?;
+    fn last_commit(&self, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
+        let commit = storage::last_commit(storage, base)?;
+        self.fixed(Superblock::parse(&superblock_bytes(&*commit, base)?)?, commit, base)
+    }
+
+    fn fixed(&self, superblock: Superblock, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
         if superblock.open_for_writing() {
             let message = "libhdf5 has the file open for writing, or died with it open; \
                 read it with swmr=True, or clear the mark with `h5clear -s`";
@@ -207,7 +212,7 @@ impl Opening<'_> {
                 end.plus(base).0
             )));
         }
-        let is_sealed = storage::is_sealed(&*storage, base, end.plus(base).0)?;
+        let is_sealed = storage::is_sealed(&*storage, base, end.plus(base).0, size)?;
         let view = self.view(Backing::Fixed(storage), base, superblock, end);
         view.vouched.start(is_sealed);
         Ok(view)
@@ -223,7 +228,7 @@ impl Opening<'_> {
         }
         // Everything that can be refused is, before recovery changes a byte.
         let base = locate(&*storage)?;
-        let committed = self.fixed(storage::last_commit(storage.clone(), base)?, base)?;
+        let committed = self.last_commit(storage.clone(), base)?;
         if let Some(reason) = refusal_to_edit(&committed)? {
             let advice = "`hyperslab repack` makes a copy that can be";
             return Err(Error::unsupported(format!("the file cannot be edited safely: {reason}; {advice}")));

@@ -104,7 +104,10 @@ impl Snapshot {
             _ => Trust::Never,
         };
         let source = Source { file, superblock_offset, codec, minds_time };
-        let locked = if matches!(trust, Trust::InProcess(..)) { State::glimpse(&source)? } else { None };
+        let locked = match &trust {
+            Trust::InProcess(_, file) => State::glimpse(&source, &|| file.modified_at_opening)?,
+            _ => None,
+        };
         let base =
             Arc::new(locked.map_or_else(|| State::take(&source, |_| Ok(())).map(|found| found.0), Ok)?);
         let progress = ArcSwap::from_pointee(Progress { latest: base.clone(), gone: Arc::default() });

@@ -20,6 +20,9 @@ const MAX_ATTEMPTS: u32 = 10_000;
 /// A commit that ends under a reader's eyes can look like damage once, but hardly this often in a row.
 const DAMAGE_SIGHTINGS: u32 = 3;
 
+/// Gives the file's modification time.
+type Modified<'a> = &'a dyn Fn() -> Option<SystemTime>;
+
 /// A file, and how to find its commits.
 #[derive(Clone)]
 pub(super) struct Source {
@@ -79,7 +82,7 @@ impl State {
         let mut sightings = 0;
         for _ in 0..MAX_ATTEMPTS {
             let attempt = || {
-                let Some(state) = Self::glimpse(source)? else { return Ok(None) };
+                let Some(state) = Self::glimpse(source, &|| source.file.modified())? else { return Ok(None) };
                 let found = extra(&state);
                 state.is_current(source)?.then(|| Ok((state, found?))).transpose()
             };
@@ -95,11 +98,11 @@ impl State {
     }
 
     /// What the file seems to be. That is true if it [`is_current`](Self::is_current) afterwards.
-    pub(super) fn glimpse(source: &Source) -> io::Result<Option<Self>> {
+    pub(super) fn glimpse(source: &Source, modified: Modified) -> io::Result<Option<Self>> {
         let (file, offset) = (&*source.file, source.superblock_offset);
         let head = Head::read(file, offset)?;
         if head.mark.is_none() {
-            return Self::as_it_stands(source, &head);
+            return Self::as_it_stands(source, &head, modified);
         }
         // A mark seen between two sights of one journal is that journal's.
         let ending = Ending::read(file, file.size()?)?;
@@ -108,7 +111,7 @@ impl State {
         let state = Journal::find(file, offset, mark).and_then(|found| {
             let Some((journal, _)) = found else { return Ok(None) };
             let view = JournalView::new(source.file.clone(), journal);
-            Ok(Some((Self::through(source, &view, &Head::read(&view, offset)?)?, view)))
+            Ok(Some((Self::through(source, &view, &Head::read(&view, offset)?, &|| None)?, view)))
         });
         if !ending.is_still_in(file)? {
             return Ok(None);
@@ -121,20 +124,20 @@ impl State {
             return Ok(None);
         }
         match state? {
-            Some((state, view)) => Ok(Some(Self { journal: Some((view, ending)), modified: None, ..state })),
-            None => Self::as_it_stands(source, &head),
+            Some((state, view)) => Ok(Some(Self { journal: Some((view, ending)), ..state })),
+            None => Self::as_it_stands(source, &head, modified),
         }
     }
 
-    fn as_it_stands(source: &Source, head: &Head) -> io::Result<Option<Self>> {
-        match Self::through(source, &*source.file, head) {
+    fn as_it_stands(source: &Source, head: &Head, modified: Modified) -> io::Result<Option<Self>> {
+        match Self::through(source, &*source.file, head, modified) {
             // A read that meets a write can see half of it.
             Err(_) if Head::read(&*source.file, source.superblock_offset)?.bytes != head.bytes => Ok(None),
             result => result.map(Some),
         }
     }
 
-    fn through(source: &Source, view: &dyn Storage, head: &Head) -> io::Result<Self> {
+    fn through(source: &Source, view: &dyn Storage, head: &Head, modified: Modified) -> io::Result<Self> {
         let Source { superblock_offset: offset, codec, .. } = *source;
         let end = (codec.end)(&head.bytes, offset)?;
         let stored = (end, Token::read(view, head, end)?);
@@ -151,7 +154,7 @@ impl State {
             journal: None,
             version: head.version,
             record: last_bytes.last_chunk().and_then(|bytes| Record::decode(bytes, offset, committed_end)),
-            modified: (is_at_rest && source.minds_time).then(|| source.file.modified()).flatten(),
+            modified: (is_at_rest && source.minds_time).then(modified).flatten(),
             stored,
             committed,
         })

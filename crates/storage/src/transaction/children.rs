@@ -1,6 +1,8 @@
 //! What a writer tells its forked children, who read through their copies of its transaction.
 
+use std::cell::RefCell;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -13,15 +15,27 @@ const ENDINGS: usize = 0;
 /// Rises before uncommitted bytes on the disk are written again.
 const REWRITES: usize = 1;
 
+thread_local! {
+    /// Mapping counters takes longer than a small commit, so the next transaction goes on with the same ones.
+    static LAST: RefCell<Option<(Process, Arc<ForkCounters>)>> = const { RefCell::new(None) };
+}
+
 pub(super) struct Children {
-    shared: ForkCounters,
+    shared: Arc<ForkCounters>,
     /// The same counts in ordinary memory, where a child has them as they were at its fork.
     own: [AtomicU64; 2],
 }
 
 impl Children {
     pub(super) fn new() -> io::Result<Self> {
-        Ok(Self { shared: ForkCounters::new()?, own: Default::default() })
+        let shared = LAST.with_borrow_mut(|last| match last {
+            Some((process, counters)) if process.is_current() && Arc::strong_count(counters) == 1 => {
+                Ok(counters.clone())
+            }
+            _ => ForkCounters::new().map(|new| last.insert((Process::current(), Arc::new(new))).1.clone()),
+        })?;
+        let own = std::array::from_fn(|counter| shared[counter].load(SeqCst).into());
+        Ok(Self { shared, own })
     }
 
     fn raise(&self, counter: usize) {

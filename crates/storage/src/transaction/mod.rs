@@ -220,9 +220,8 @@ impl Transaction {
         let mut state = self.state_to_write()?;
         let range = state.space.used_range(offset, bytes.len() as u64)?;
         state.dirty = true;
-        // A durable commit takes fewer syncs if nothing reaches the disk before it.
-        let is_held_back =
-            || self.syncs() && state.buffer.has_room_to_repeat(bytes.len()) && !self.disk.has_written();
+        // If nothing reaches the disk before the commit, that needs no reservation and fewer syncs.
+        let is_held_back = || state.buffer.has_room_to_repeat(bytes.len()) && !self.disk.has_written();
         if bytes.len() < LARGE_WRITE || is_held_back() {
             return self.latch(state.write(&self.disk, offset, bytes));
         }

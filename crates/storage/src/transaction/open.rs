@@ -10,6 +10,7 @@ use super::guard::Rest;
 use super::{Buffer, Disk, Options, Space, State, Transaction};
 use crate::change_map::ChangeMap;
 use crate::record::{RECORD_SIZE, Record};
+use crate::reservation::Reservation;
 use crate::superblock::{Head, VERSION_OFFSET};
 use crate::tail::Tail;
 use crate::{NewFile, Storage, SuperblockCodec, find_superblock, is_sealed, recover};
@@ -124,13 +125,24 @@ impl Transaction {
 }
 
 fn recovered(storage: &dyn Storage, offset: u64, codec: SuperblockCodec) -> io::Result<Rest> {
-    recover(storage, offset, codec)?;
-    let head = Head::read(storage, offset)?;
-    let (end, size) = ((codec.end)(&head.bytes, offset)?, storage.size()?);
+    let look = || {
+        let head = Head::read(storage, offset)?;
+        io::Result::Ok(((codec.end)(&head.bytes, offset), storage.size()?, head))
+    };
+    let (end, size, head) = match look()? {
+        // Nearly always so.
+        (Ok(end), size, head)
+            if head.mark.is_none() && size == end && Reservation::read(storage, end)?.is_none() =>
+        {
+            (Ok(end), size, head)
+        }
+        _ => recover(storage, offset, codec).and_then(|_| look())?,
+    };
+    let end = end?;
     Ok(Rest {
         superblock: Some((offset, head.version)),
         end,
         size: if Tail::classify(storage, end, size)? == Tail::Padding { end } else { size },
-        sealed: is_sealed(storage, offset, end)?,
+        sealed: is_sealed(storage, offset, end, size)?,
     })
 }

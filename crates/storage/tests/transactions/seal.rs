@@ -7,7 +7,8 @@ use hyperslab_storage::{Access, FileStorage, Recovery, Storage, is_sealed, recov
 use crate::toy::*;
 
 fn sealed(storage: &dyn Storage) -> bool {
-    is_sealed(storage, 0, end_of(&read(storage, 0, SUPERBLOCK_SIZE)).unwrap()).unwrap()
+    is_sealed(storage, 0, end_of(&read(storage, 0, SUPERBLOCK_SIZE)).unwrap(), storage.size().unwrap())
+        .unwrap()
 }
 
 fn sealed_file() -> Arc<FileStorage> {

@@ -6,6 +6,7 @@ from functools import cache
 import h5py
 import hyperslab as hs
 import numpy as np
+import pandas as pd
 import pytest
 from support import layouts
 from support.disk import is_marked, needs_its_journal
@@ -166,6 +167,13 @@ def test_indexes_of_strings_with_nuls_answer_and_are_carried_on(path, copy_of):
         assert file.io_stats()["chunks_decoded"] == 0
         assert_digests_found(file["t"], rows)
     assert_sound(path)
+
+
+@pytest.mark.parametrize("copy_of", [*RELEASES[3:], "today"], indirect=True)
+def test_a_table_remembers_its_zones_and_categories(path, copy_of):
+    copy_of("described")
+    with hs.File(path) as file:
+        pd.testing.assert_frame_equal(file["t"].to_pandas(), layouts.described_frame())
 
 
 def assert_versions(path, numbers):

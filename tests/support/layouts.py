@@ -10,6 +10,7 @@ from pathlib import Path
 
 import hyperslab as hs
 import numpy as np
+import pandas as pd
 import tables
 
 from support.disk import Disk, is_marked, needs_its_journal, replay
@@ -188,9 +189,23 @@ def _indexed_history():
     return buffer.getvalue()
 
 
+def described_frame():
+    """Columns of which a table remembers more than their stored type."""
+    times = pd.date_range("2024-03-30", periods=4, freq="12h", tz="Europe/Paris", unit="us")
+    sizes = pd.Categorical(["large", "small", "small", "large"], ["small", "large"], ordered=True)
+    return pd.DataFrame({"time": times, "size": sizes, "count": pd.array([1, 2, 3, 4], "Int32")})
+
+
+def _described():
+    buffer = io.BytesIO()
+    with hs.File(buffer, "w") as file:
+        file.create_table("t", described_frame())
+    return buffer.getvalue()
+
+
 def samples():
     """The bytes of each sample, as the installed hyperslab writes it."""
     behind_user_block = {"marked-after-user-block": _commit_samples(512)["marked-half-applied"]}
     others = {"indexed": _indexed(), "history": _history(), "indexed-history": _indexed_history()}
-    others["indexed-digests"] = _indexed_digests()
+    others |= {"indexed-digests": _indexed_digests(), "described": _described()}
     return _commit_samples(0) | behind_user_block | others

@@ -20,8 +20,9 @@ const MIN_PAGES: usize = 4;
 const BYPASS_SHARE: u64 = 64;
 /// The edges of large writes take up at most this fraction of the capacity.
 const EDGE_SHARE: usize = 16;
-/// New data up to this fraction of the capacity is cheaper to write again than to wait for.
-const REPEAT_SHARE: usize = 64;
+/// A small transaction takes up at most this fraction of the capacity.
+const SMALL_SHARE: usize = 64;
+const SMALL_UNSYNCED_SHARE: usize = 256;
 
 pub(super) struct Buffer {
     pages: HashMap<u64, Page>,
@@ -225,9 +226,10 @@ impl Buffer {
         if self.spill.is_empty() { Ok(()) } else { self.write_to_spill(disk, space, |_| true) }
     }
 
-    /// Whether the dirty pages and `more` bytes are few enough to go through the journal, new or not.
-    pub(super) fn has_room_to_repeat(&self, more: usize) -> bool {
-        self.touched.len() + more / PAGE_SIZE as usize <= (self.capacity / REPEAT_SHARE).max(MIN_PAGES)
+    /// Whether the dirty pages and `more` bytes are cheaper to copy than a reservation and its syncs are to make.
+    pub(super) fn is_small(&self, more: usize, sync: bool) -> bool {
+        let share = if sync { SMALL_SHARE } else { SMALL_UNSYNCED_SHARE };
+        self.touched.len() + more / PAGE_SIZE as usize <= (self.capacity / share).max(MIN_PAGES)
     }
 
     /// What the journal is going to change, in no order.

@@ -162,7 +162,7 @@ impl Transaction {
         let has_written = disk.has_written();
         let is_recoverable = state.last_commit.leaves_a_superblock();
         // A valid journal must prove that the new data is on the disk. A little of it is repeated there, to save a sync.
-        let repeats = disk.syncs() && !has_written && !state.has_holes && state.buffer.has_room_to_repeat(0);
+        let repeats = disk.syncs() && !has_written && !state.has_holes && state.buffer.is_small(0, true);
         if !has_written {
             disk.mark()?;
         }

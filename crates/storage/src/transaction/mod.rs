@@ -221,7 +221,7 @@ impl Transaction {
         let range = state.space.used_range(offset, bytes.len() as u64)?;
         state.dirty = true;
         // If nothing reaches the disk before the commit, that needs no reservation and fewer syncs.
-        let is_held_back = || state.buffer.has_room_to_repeat(bytes.len()) && !self.disk.has_written();
+        let is_held_back = || state.buffer.is_small(bytes.len(), self.syncs()) && !self.disk.has_written();
         if bytes.len() < LARGE_WRITE || is_held_back() {
             return self.latch(state.write(&self.disk, offset, bytes));
         }

@@ -25,9 +25,9 @@ import hyperslab  # noqa: F401 (loaded first, so that only the reader is instrum
 import numpy as np
 import pandas as pd
 
-with atheris.instrument_imports(include=["hyperslab._pandas"]):
-    from hyperslab._pandas.objects import loads
-    from hyperslab._pandas.pickles import PickleError, Texts
+with atheris.instrument_imports(include=["hyperslab._integrations.pandas"]):
+    from hyperslab._integrations.pandas.objects import loads
+    from hyperslab._integrations.pandas.pickles import PickleError, Texts
 
 DEFAULT_FLAGS = ["-max_len=4096", "-timeout=20", "-rss_limit_mb=1024", "-print_final_stats=1"]
 ADDRESS_SPACE_BYTES = 6 << 30

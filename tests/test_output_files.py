@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._whole_file import whole_file
+from hyperslab._core.whole_file import whole_file
 from support.data import ramp
 from support.libhdf5 import creation_list
 from support.servers import Server, address
@@ -78,7 +78,7 @@ def test_running_out_of_room(path, options):
 
 def test_being_told_to_end(path):
     ending = (
-        "import signal; from hyperslab._tuning import tables; "
+        "import signal; from hyperslab._tools import tables; "
         f"tables.rebuild_indexes = lambda *_: signal.raise_signal({signal.SIGTERM.value})"
     )
     assert repack_after(ending, path).strip() == "Aborted!"

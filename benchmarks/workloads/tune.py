@@ -11,11 +11,11 @@ from pathlib import Path
 
 import hyperslab as hs
 import numpy as np
-from hyperslab._tuning.access import candidate_chunks, parse_access
-from hyperslab._tuning.codecs import Codec
-from hyperslab._tuning.search import GOALS, codecs
-from hyperslab._tuning.trial import Setting, elapsed
-from hyperslab._tuning.tune import BANDWIDTH
+from hyperslab._tools.access import candidate_chunks, parse_access
+from hyperslab._tools.codecs import Codec
+from hyperslab._tools.search import GOALS, codecs
+from hyperslab._tools.trial import Setting, elapsed
+from hyperslab._tools.tune import BANDWIDTH
 
 from benchmarks.data import GZIP, signal, write_array
 from benchmarks.report import Row, mebibytes, seconds

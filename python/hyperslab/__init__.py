@@ -3,9 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._attributes import AttributeManager
-from ._dataset import Dataset
-from ._dtypes import (
+from ._args.dtypes import (
     Empty,
     check_complex_dtype,
     check_dtype,
@@ -23,11 +21,18 @@ from ._dtypes import (
     string_dtype,
     vlen_dtype,
 )
-from ._file import File, is_hdf5, recover
-from ._filters import register_filter
-from ._group import Group
-from ._index import MultiBlockSlice
-from ._links import ExternalLink, HardLink, SoftLink
+from ._args.index import MultiBlockSlice
+from ._args.spaces import UNLIMITED
+from ._core.attributes import AttributeManager
+from ._core.dataset import Dataset
+from ._core.file import File, is_hdf5, recover
+from ._core.filters import register_filter
+from ._core.group import Group
+from ._core.links import ExternalLink, HardLink, SoftLink
+from ._core.object import Datatype, HLObject
+from ._core.settings import configure, get_config
+from ._core.virtual import VirtualLayout, VirtualSource
+from ._integrations.pandas import read_hdf
 from ._native import (
     DamagedFileError,
     FileChangedError,
@@ -37,21 +42,16 @@ from ._native import (
     RegionReference,
     __version__,
 )
-from ._object import Datatype, HLObject
-from ._pandas import read_hdf
-from ._settings import configure, get_config
-from ._spaces import UNLIMITED
-from ._table import Table
+from ._tables import Table
 from ._versions import VersionedHDF5File, delete_version, delete_versions, modify_metadata
-from ._virtual import VirtualLayout, VirtualSource
 
 if _typing.TYPE_CHECKING:
     from . import frames
-    from ._tuning.diff import diff
-    from ._tuning.inspect import inspect
-    from ._tuning.repack import repack
-    from ._tuning.tune import tune
-    from ._tuning.verify import verify
+    from ._tools.diff import diff
+    from ._tools.inspect import inspect
+    from ._tools.repack import repack
+    from ._tools.tune import tune
+    from ._tools.verify import verify
 
 __all__ = [
     "UNLIMITED",
@@ -110,7 +110,7 @@ __all__ = [
 ]
 
 # Each of these is imported from its module on first use.
-_LAZY = {name: f"._tuning.{name}" for name in ("diff", "inspect", "repack", "tune", "verify")}
+_LAZY = {name: f"._tools.{name}" for name in ("diff", "inspect", "repack", "tune", "verify")}
 
 if not _typing.TYPE_CHECKING:
 

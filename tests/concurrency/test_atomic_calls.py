@@ -9,7 +9,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
-from hyperslab._table import spool
+from hyperslab._tables import spool
 from support.oracles import package
 from support.processes import PATIENCE_SECONDS
 from support.snapshot import assert_readers_agree

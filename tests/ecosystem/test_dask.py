@@ -153,7 +153,7 @@ def test_frames_check_their_arguments_at_once(file):
 
 def test_a_cluster_of_processes(file):
     import xarray as xr
-    from hyperslab._xarray import HyperslabBackend
+    from hyperslab._integrations.xarray import HyperslabBackend
 
     # The scheduler and the workers serve HTTP even without a dashboard, so those ports are pinned too.
     local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}

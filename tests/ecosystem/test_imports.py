@@ -6,7 +6,7 @@ from pathlib import Path
 
 import hyperslab as hs
 import pytest
-from hyperslab._extras import require
+from hyperslab._core.extras import require
 
 
 def test_import_loads_only_numpy_and_the_standard_library():

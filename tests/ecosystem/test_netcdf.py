@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._xarray import HyperslabBackend as Engine
+from hyperslab._integrations.xarray import HyperslabBackend as Engine
 from hypothesis import settings
 from support import corpus
 from support.libhdf5 import store_bytes

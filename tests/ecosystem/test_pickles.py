@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hyperslab._pandas.constructors import zone
-from hyperslab._pandas.objects import loads
-from hyperslab._pandas.pickles import PickleError, Texts
+from hyperslab._integrations.pandas.constructors import zone
+from hyperslab._integrations.pandas.objects import loads
+from hyperslab._integrations.pandas.pickles import PickleError, Texts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

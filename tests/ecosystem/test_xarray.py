@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hyperslab._xarray import HyperslabBackend as Engine
+from hyperslab._integrations.xarray import HyperslabBackend as Engine
 from support.netcdf import assert_equals_netcdf4
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::xarray.SerializationWarning")

@@ -53,7 +53,7 @@ def test_an_iterator_outlasts_its_index(file):
 @pytest.mark.parametrize("sortby", [None, "x"])
 def test_a_copy_of_a_slice(file, monkeypatch, sortby):
     for name in ("rows.BATCH_BYTES", "sorting.BATCH_BYTES", "sorting._GATHER_BYTES"):
-        monkeypatch.setattr(f"hyperslab._table.{name}", 50_000)
+        monkeypatch.setattr(f"hyperslab._tables.{name}", 50_000)
     table, rows = indexed_table(file, count=40_000)
     expected = rows if sortby is None else in_order(rows, sortby)
     for number, part in enumerate([*SLICES, np.s_[9000:31_000:7], np.s_[-9000:100:-3], np.s_[::5000]]):

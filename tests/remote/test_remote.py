@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._remote import fetch, protocols
-from hyperslab._remote import file as remote_file
+from hyperslab._integrations.remote import fetch, protocols
+from hyperslab._integrations.remote import file as remote_file
 from support import processes
 from support.servers import AWS_ENVIRONMENT, Server, address
 

@@ -19,8 +19,8 @@ import pytest
 import xarray as xr
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._remote import fetch, http, shown_name
-from hyperslab._xarray import HyperslabBackend
+from hyperslab._integrations.remote import fetch, http, shown_name
+from hyperslab._integrations.xarray import HyperslabBackend
 from support import processes
 from support.servers import AWS_ENVIRONMENT, Rewriter, address
 

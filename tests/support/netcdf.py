@@ -5,7 +5,7 @@ import warnings
 import netCDF4
 import numpy as np
 import xarray as xr
-from hyperslab._xarray import HyperslabBackend
+from hyperslab._integrations.xarray import HyperslabBackend
 
 _NUMBERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
 _RECORD = np.dtype([("n", "i1"), ("x", "f8"), ("word", "S1", (3,))], align=True)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._tuning.search import codecs
+from hyperslab._tools.search import codecs
 
 RAMP = np.arange(1 << 19, dtype="i8").reshape(512, 1024)
 NOISE = np.random.default_rng(0).integers(0, 1 << 63, (64, 1024))

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._tuning import tune as tuning
-from hyperslab._tuning.access import CHUNK_SIZES, candidate_chunks, parse_access
-from hyperslab._tuning.sample import Sample
+from hyperslab._tools import tune as tuning
+from hyperslab._tools.access import CHUNK_SIZES, candidate_chunks, parse_access
+from hyperslab._tools.sample import Sample
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -163,7 +163,7 @@ def test_the_command(walk, tmp_path, monkeypatch):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(run("small", "--goal", "size", "--json").output)["shape"] == [3]
 
-    monkeypatch.delitem(sys.modules, "hyperslab._tuning.plot")
+    monkeypatch.delitem(sys.modules, "hyperslab._tools.plot")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     result = run("--plot", tmp_path / "plot.png")
     assert result.exit_code == 1

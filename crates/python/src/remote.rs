@@ -1,4 +1,4 @@
-//! A `hyperslab._remote.RemoteFile` as storage. Any number of threads may wait in it at once.
+//! A `hyperslab._integrations.remote.RemoteFile` as storage. Any number of threads may wait in it at once.
 
 use std::io;
 use std::ops::Range;

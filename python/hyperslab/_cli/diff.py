@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .._tuning.diff import diff as compare
+from .._tools.diff import diff as compare
 from .output import json_option, progress_bar, say, say_json
 
 

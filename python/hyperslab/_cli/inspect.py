@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .._tuning.inspect import inspect as look_into
+from .._tools.inspect import inspect as look_into
 from .output import byte_count, json_option, progress_bar, say, say_json, say_repack_command, say_table
 
 

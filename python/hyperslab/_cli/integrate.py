@@ -13,10 +13,10 @@ import click
 import numpy as np
 
 from .. import File
-from .._extras import require
-from .._inputs import Input
-from .._remote import is_remote, shown_name
-from .._whole_file import check_output
+from .._core.extras import require
+from .._core.inputs import Input
+from .._core.whole_file import check_output
+from .._integrations.remote import is_remote, shown_name
 from .output import json_option, say, say_json, whole_file
 
 _IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."
@@ -83,13 +83,13 @@ def integrate(
       hyperslab integrate scan_master.h5 --poni ceria.poni -o curves.nxs --plot curves.png
     """
     from .. import frames
-    from ..frames import _integrate, _picture, _results
+    from ..frames import _integrate, _plot, _results
 
     settings = {name: value for name, value in options.items() if value is not None}
     settings["correctSolidAngle"] = solid_angle
     image_paths = {name: settings[name] for name in ("mask", "dark", "flat") if name in settings}
     with _needing_extras(), ExitStack() as held:
-        picture_format = plot and _picture.format_of(plot)
+        picture_format = plot and _plot.format_of(plot)
         source = held.enter_context(File(file))
         missing: Any = "skip" if skip_missing else "raise"
         whole = frames.Stack(source[dataset or "/"], frame_ndim=2, missing=missing)
@@ -120,7 +120,7 @@ def integrate(
             result = _results.write(written, integrator, stack, json.dumps(record), client)
             seconds, shape = time.perf_counter() - started, result.intensity.shape
             if picture is not None:
-                _picture.draw(result, os.path.basename(shown), picture, picture_format)
+                _plot.draw(result, os.path.basename(shown), picture, picture_format)
     if as_json:
         report = {"output": output, "plot": plot, "frames": len(stack), "shape": shape, "unit": result.unit}
         say_json(report | {"missing": whole.missing, "seconds": seconds})

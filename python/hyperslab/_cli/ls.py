@@ -14,8 +14,8 @@ from .. import (
     check_string_dtype,
     check_vlen_dtype,
 )
-from .._aliases import DType
-from .._compression import describe
+from .._args.compression import describe
+from .._args.types import DType
 from .output import FILE_ERRORS, explain, json_option, plain, say, say_json
 from .tree import Entry, entries
 

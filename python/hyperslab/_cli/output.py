@@ -12,10 +12,10 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import _names
-from .._remote import shown_name
-from .._units import byte_count as byte_count
-from .._whole_file import whole_file as whole_file
+from .._args.names import as_text
+from .._core.units import byte_count as byte_count
+from .._core.whole_file import whole_file as whole_file
+from .._integrations.remote import shown_name
 
 # What a bad file, path or name can raise.
 FILE_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
@@ -78,7 +78,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, bytes):
-        return _names.as_text(value)
+        return as_text(value)
     if isinstance(value, str):
         return _shown_urls.get(value, value)
     return value if value is None or isinstance(value, int) else str(value)

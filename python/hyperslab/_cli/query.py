@@ -11,13 +11,14 @@ from typing import Any, TextIO
 import click
 import numpy as np
 
-from .. import File, Table, _names
-from .._aliases import Array, DType
-from .._extras import require
+from .. import File, Table
+from .._args.names import as_text
+from .._args.types import Array, DType
+from .._core.extras import require
+from .._integrations import arrow
 from .._native import Search
-from .._table import arrow
-from .._table.columns import chosen, leaves
-from .._table.meanings import PLAIN, Meaning, Meanings
+from .._tables.columns import chosen, leaves
+from .._tables.meanings import PLAIN, Meaning, Meanings
 from .output import plain, printable, progress, say, say_json, say_table, whole_file
 
 _SHOWN_ROWS = 20
@@ -138,7 +139,7 @@ def _duration_text(ticks: int, unit: str) -> str:
 
 
 def _cell(value: Any) -> Any:
-    return _names.as_text(value) if isinstance(value, bytes) else plain(value)
+    return as_text(value) if isinstance(value, bytes) else plain(value)
 
 
 def _csv_cells(values: Array, meaning: Meaning) -> list[Any]:

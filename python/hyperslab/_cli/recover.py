@@ -2,7 +2,7 @@
 
 import click
 
-from .. import _file
+from .._core.file import recover as recover_file
 from .output import json_option, say, say_json
 
 _OUTCOMES = {
@@ -24,7 +24,7 @@ def recover(file: str, as_json: bool) -> None:
     Example:
       hyperslab recover scan.h5
     """
-    outcome = _file.recover(file)
+    outcome = recover_file(file)
     if as_json:
         say_json({"file": file, "outcome": outcome})
     else:

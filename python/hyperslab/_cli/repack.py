@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .._tuning.repack import repack as copy
+from .._tools.repack import repack as copy
 from .output import (
     byte_count,
     gain_in_words,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .. import File, Group, HardLink, _names
+from .. import File, Group, HardLink
+from .._args.names import as_text
 from .output import FILE_ERRORS, explain
 
 
@@ -45,7 +46,7 @@ def entries(file: File, path: str, max_depth: int | None = None) -> Iterator[Ent
 
 def _members(parent: Entry, names: list[Any]) -> Iterator[Entry]:
     for name in names:
-        entry = Entry(f"{parent.path.rstrip('/')}/{_names.as_text(name)}", parent.depth + 1)
+        entry = Entry(f"{parent.path.rstrip('/')}/{as_text(name)}", parent.depth + 1)
         try:
             link = parent.item.get(name, getlink=True)
             if link is None or isinstance(link, HardLink):

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from .._tuning.search import GOALS
-from .._tuning.tune import BANDWIDTH
-from .._tuning.tune import tune as run_trials
+from .._tools.search import GOALS
+from .._tools.tune import BANDWIDTH
+from .._tools.tune import tune as run_trials
 from .output import (
     byte_count,
     gain_in_words,

@@ -2,7 +2,7 @@
 
 import click
 
-from .._tuning.verify import verify as check
+from .._tools.verify import verify as check
 from .output import byte_count, json_option, progress_bar, say, say_findings, say_json
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._aliases import Name, Shape
-from .._dataset import Dataset
-from .._group import Group
-from .._iteration import chunk_slices
+from .._args.types import Name, Shape
+from .._core.dataset import Dataset
+from .._core.group import Group
+from .._core.iteration import chunk_slices
+from .._core.object import DATASET, GROUP, Datatype
 from .._native import Node
-from .._object import DATASET, GROUP, Datatype
-from .._table import Table
+from .._tables import Table
 from .export import export
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._dataset import Dataset
+from .._core.dataset import Dataset
 from .._native import History
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .._aliases import DType, Name
-from .._atomic import create_whole
-from .._dataset import Dataset
-from .._dtypes import check_ref_dtype, check_vlen_dtype
-from .._group import Group
+from .._args.dtypes import check_ref_dtype, check_vlen_dtype
+from .._args.types import DType, Name
+from .._core.atomic import create_whole
+from .._core.dataset import Dataset
+from .._core.group import Group
 from .._native import DamagedFileError, Node
 from .comparison import chunk_differences
 from .staging import copy_attributes

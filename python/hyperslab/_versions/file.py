@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._commits import Transaction
-from .._file import File
-from .._group import Group
+from .._core.file import File
+from .._core.group import Group
+from .._core.transactions import Transaction
 from .._native import History
 from .committed import CommittedGroup
 from .comparison import Region, chunk_differences

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._file import File
-from .._values import storage_dtype
+from .._args.values import storage_dtype
+from .._core.file import File
 from .file import VersionedHDF5File
 from .staging import chosen_chunks
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords

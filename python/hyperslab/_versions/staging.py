@@ -6,17 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import _creation, _names
-from .._aliases import DType, Name, Shape
-from .._atomic import computed, create_whole
-from .._chunking import choose_chunks
-from .._dataset import Dataset, wrap_dataset
-from .._dtypes import check_string_dtype
-from .._group import Group
-from .._links import ExternalLink, HardLink, SoftLink
-from .._losses import refuse_masked
+from .._args import creation
+from .._args.chunking import choose_chunks
+from .._args.dtypes import check_string_dtype
+from .._args.names import as_text
+from .._args.types import DType, Name, Shape
+from .._core.atomic import computed, create_whole
+from .._core.dataset import Dataset, wrap_dataset
+from .._core.group import Group
+from .._core.links import ExternalLink, HardLink, SoftLink
+from .._core.object import HLObject
+from .._core.strict import refuse_masked
 from .._native import History, Node, row_dtype
-from .._object import HLObject
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords
 
 # A change to one element stores its whole chunk again.
@@ -47,7 +48,7 @@ class StagedGroup(Group):
 
     def _path_of(self, name: Name | None) -> str:
         """The path from the top of the version."""
-        text = "/" if name is None else _names.as_text(name)
+        text = "/" if name is None else as_text(name)
         if text.startswith("/"):
             raise ValueError(f"A name in a version must be a relative path, not {name!r}")
         return posixpath.join(self._within, text)
@@ -68,7 +69,7 @@ class StagedGroup(Group):
         """As in any group, but `maxshape` has no effect and other versions of it decide the defaults."""
         path = self._path_of(name)
         refuse_masked(self._node, data)
-        contents = _creation.resolve_contents(shape, dtype, data)
+        contents = creation.resolve_contents(shape, dtype, data)
         if not contents.shape:
             raise TypeError("A version cannot hold a scalar or empty dataset; use an attribute")
         given = {key: value for key, value in kwds.items() if value is not None}
@@ -89,7 +90,7 @@ class StagedGroup(Group):
                 defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
 
         def build(group: Node) -> Node:
-            node = _creation.create_dataset(group, None, contents, **(defaults | given | {"maxshape": True}))
+            node = creation.create_dataset(group, None, contents, **(defaults | given | {"maxshape": True}))
             History.check_dataset(node)
             if store is not None and _storage(Dataset._of(node)) != _storage(store):
                 raise _unlike_other_versions(path, str(storage_keywords(store)))

@@ -3,9 +3,9 @@
 import posixpath
 from typing import Any
 
-from .._compression import compression_keywords
-from .._dataset import Dataset
-from .._group import Group
+from .._args.compression import compression_keywords
+from .._core.dataset import Dataset
+from .._core.group import Group
 
 FILTER_KEYWORDS = frozenset({"compression", "compression_opts", "shuffle", "fletcher32", "scaleoffset"})
 

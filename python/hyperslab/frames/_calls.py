@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import configure
-from .._aliases import Array, DType
+from .._args.types import Array, DType
 from ._part import Part
 
 Function = Callable[[Array], Any]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from .. import Dataset
-from .._views import View
+from .._core.views import View
 from ._part import Origin, Part, Reader
 
 # How many parts wait or run for each of the cluster's threads.

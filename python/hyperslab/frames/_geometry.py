@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import Dataset, File, Group, is_hdf5
-from .._aliases import Array, Shape
-from .._extras import require
-from .._remote import is_remote, shown_name
+from .._args.types import Array, Shape
+from .._core.extras import require
+from .._integrations.remote import is_remote, shown_name
 from ._invalid import DECTRIS, Dummy
+from ._masking import RAW_ADVICE, advising
 from ._nexus import Catalog, Link, Placement, Validity, ValidityReader, read_placement
 from ._nexus.fields import place
 from ._project import Matrix
-from ._screening import RAW_ADVICE, advising
 from ._stack import Stack
 
 _LONGEST_PONI = 1 << 20

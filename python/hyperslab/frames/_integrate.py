@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._aliases import Array, Shape
+from .._args.types import Array, Shape
 from . import _geometry
 from ._invalid import DECTRIS, Dummy
+from ._masking import Rules, common_mask, without
 from ._nexus import Validity
 from ._part import Part
 from ._run import Progress
-from ._screening import Rules, common_mask, without
 from ._stack import Stack, as_stack
 
 _MOST_BINS = 2**31 - 1

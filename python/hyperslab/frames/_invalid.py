@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._aliases import DType
+from .._args.types import DType
 
 Invalid: TypeAlias = float | tuple[float, float] | None
 # The least and the greatest value.

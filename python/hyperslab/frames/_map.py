@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._aliases import Array, DType
+from .._args.types import Array, DType
 from ._calls import Function, results_of
 from ._part import Part, Reader, boxes
 from ._run import Progress, reporter, run

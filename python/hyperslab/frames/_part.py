@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .. import Dataset, _native
-from .._aliases import Array, DType, Shape
+from .._args.types import Array, DType, Shape
 from ._invalid import pixel_dtype
 from ._nexus import Link
 from ._nexus.fields import place

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._aliases import Array, Shape
+from .._args.types import Array, Shape
 from ._invalid import Invalid, as_ranges
+from ._masking import Rules, given_masks
 from ._part import Part, Reader
 from ._run import Output, Progress, run, split
-from ._screening import Rules, given_masks
 from ._stack import Stack, as_stack
 
 _MOST_BINS = 2**32 - 1

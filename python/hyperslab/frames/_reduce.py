@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._aliases import Array, DType
+from .._args.types import Array, DType
 from ._invalid import Invalid, as_ranges, encoded, pixel_dtype
+from ._masking import Rules, given_masks
 from ._part import Part, Reader
 from ._run import Output, Progress, check_out, run, split
-from ._screening import Rules, given_masks
 from ._stack import Stack, as_stack
 
 Axis: TypeAlias = Literal["frames", "pixels"] | int | tuple[int, ...]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .. import configure
-from .._aliases import Array, Shape
+from .._args.types import Array, Shape
 from . import _cluster
 from ._part import Part, Reader, boxes
 from ._stack import Stack

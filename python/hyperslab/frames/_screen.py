@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._aliases import Array
+from .._args.types import Array
 from ._nexus import FrameMask
 
 KernelScreen: TypeAlias = tuple[tuple[bytes, ...], "Array | None"]

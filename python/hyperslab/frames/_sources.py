@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import Dataset, File, Group
-from .._views import View
+from .._core.views import View
 from ._h5py import h5py_dataset, origin_of
 from ._missing import SKIP_ADVICE
 from ._nexus import Link, find_signal

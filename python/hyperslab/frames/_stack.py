@@ -11,10 +11,10 @@ from typing import Any, Self, SupportsIndex, get_args
 import numpy as np
 
 from .. import File
-from .._aliases import Array, DType, Shape
+from .._args.types import Array, DType, Shape
+from ._masking import Rules, common_mask, screened
 from ._missing import present, refuse_missing
 from ._part import Missing, Part
-from ._screening import Rules, common_mask, screened
 from ._sources import Source, resolve
 
 

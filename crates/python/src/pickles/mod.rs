@@ -1,6 +1,6 @@
 //! The opcodes that make up the bulk of a pickle: numbers, strings and the memo.
 //!
-//! `hyperslab._pandas.pickles` runs the others, on the same stack.
+//! `hyperslab._integrations.pandas.pickles` runs the others, on the same stack.
 
 mod input;
 mod texts;

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from ... import Dataset, ExternalLink, File, Group, _native
-from ..._aliases import Shape
+from ..._args.types import Shape
 from .fields import attribute, number, optional, place, subgroups, text
 from .signal import NUMBERED, Signal, find_signal
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ... import Dataset, ExternalLink, Group, SoftLink
-from ..._aliases import Array
+from ..._args.types import Array
 
 
 def texts(value: object) -> list[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import Dataset, Group
-from ..._aliases import Array, Shape
+from ..._args.types import Array, Shape
 from .detectors import Detector, frame_shape
 from .fields import attribute, field, number, numbers, optional, place, subgroups, text
 from .validity import is_dectris

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from ... import Dataset, Group
-from ..._aliases import Array, Shape
+from ..._args.types import Array, Shape
 from . import fields
 from .detectors import Catalog, Detector, Link, Route
 from .fields import attribute, declared, number, numbers, optional, place, subgroups, text, texts

@@ -1,0 +1,92 @@
+"""Translates h5py's drivers, modes and keywords for opening a file."""
+
+import errno
+import io
+import os
+from typing import Any
+
+from .._integrations.remote import is_remote
+from .._native import Handle
+from .creation import refuse_unsupported
+
+MODES = {"r": "r", "r+": "r+", "w": "w", "w-": "x", "x": "x", "a": "a"}
+
+# These tune libhdf5, and change nothing that a reader of the file sees.
+_IGNORED = frozenset(
+    {
+        *("fs_strategy", "fs_persist", "fs_threshold", "fs_page_size"),
+        *("page_buf_size", "min_meta_keep", "min_raw_keep", "meta_block_size"),
+        *("alignment_threshold", "alignment_interval"),
+    }
+)
+_DRIVER_KEYWORDS = {
+    None: (),
+    "sec2": (),
+    "stdio": (),
+    "windows": (),
+    "fileobj": ("fileobj",),
+    "direct": ("alignment", "block_size", "cbuf_size"),
+    "core": ("backing_store", "block_size", "write_tracking", "page_size"),
+}
+_LOCKING = {None: True, True: True, "true": True, "best-effort": True, False: False, "false": False}
+_LOCKING_IN_ENVIRONMENT = {"TRUE": True, "1": True, "BEST_EFFORT": True, "FALSE": False, "0": False}
+
+
+def resolve_locking(locking: Any) -> bool:
+    """As in libhdf5, the environment overrides the keyword."""
+    if locking not in _LOCKING:
+        raise ValueError(f"Unsupported locking value: {locking}")
+    return _LOCKING_IN_ENVIRONMENT.get(os.environ.get("HDF5_USE_FILE_LOCKING", ""), _LOCKING[locking])
+
+
+def check_link_options(parent: Handle, mode: str | None, locking: Any, swmr: bool | None) -> None:
+    """Accepts what is done anyway."""
+    options = parent.options
+    if (
+        mode not in (None, "r+" if parent.writable else "r")
+        or (locking is not None and resolve_locking(locking) != options["locking"])
+        or swmr not in (None, options["live"])
+    ):
+        raise ValueError("hyperslab opens an external link's file like its parent; open it yourself instead")
+
+
+def resolve_userblock(size: Any, mode: str) -> int:
+    if mode in ("r", "r+"):
+        raise ValueError("User block may only be specified when creating a file")
+    try:
+        length = int(size)
+    except (TypeError, ValueError):
+        raise ValueError("User block size must be an integer") from None
+    if length and (length < 512 or length & (length - 1)):
+        raise ValueError(f"User block size must be 0 or a power of two from 512 up, not {length}")
+    return length
+
+
+def apply_driver(source: Any, mode: str, driver: str | None, keywords: dict[str, Any]) -> tuple[Any, str]:
+    """The source and the mode that have the driver's effect."""
+    if driver not in _DRIVER_KEYWORDS:
+        raise ValueError(f"hyperslab does not support the driver {driver!r}; pass a path or a file object")
+    for keyword, value in keywords.items():
+        if keyword == "track_times":
+            refuse_unsupported(keyword, value)
+        elif keyword not in _IGNORED and keyword not in _DRIVER_KEYWORDS[driver]:
+            raise TypeError(f"{keyword!r} is an invalid keyword argument for this function")
+    if not isinstance(source, str):
+        if driver not in (None, "fileobj"):
+            raise ValueError("Driver must be 'fileobj' for file-like object if specified.")
+    elif driver == "fileobj":
+        if "fileobj" not in keywords:
+            raise ValueError("The driver 'fileobj' needs a file object")
+        return keywords["fileobj"], mode
+    elif driver == "core" and mode != "r" and not (keywords.get("backing_store", True) or is_remote(source)):
+        return _copy_in_memory(source, mode)
+    return source, mode
+
+
+def _copy_in_memory(path: str, mode: str) -> tuple[io.BytesIO, str]:
+    if mode == "r+" or (mode == "a" and os.path.exists(path)):
+        with open(path, "rb") as file:
+            return io.BytesIO(file.read()), mode
+    if mode == "x" and os.path.exists(path):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+    return io.BytesIO(), "w"

@@ -1,0 +1,1 @@
+"""Files, groups, datasets, attributes, links and scales."""

@@ -1,0 +1,280 @@
+"""Files."""
+
+import io
+import os
+import warnings
+import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple, Self
+
+from .. import _native
+from .._args import opening
+from .._integrations import remote
+from .._native import Handle, Node
+from ..h5py._ids import FileID, ObjectID
+from . import transactions
+from .group import Group
+from .natural_naming import NaturalGroup
+from .settings import tracks_order
+
+
+class _Details(NamedTuple):
+    """What a file reports that the engine does not know."""
+
+    driver: str | None = None
+    filename: str | None = None
+    meta_block_size: int | None = None
+    is_swmr_writer: bool = False
+
+
+_USUAL = _Details()
+# The files that have other details, by identity, so that `dataset.file` reports them too.
+_unusual: "weakref.WeakValueDictionary[tuple[int, int], File]" = weakref.WeakValueDictionary()
+
+
+class File(Group):
+    """An HDF5 file, and its root group.
+
+    `name` is a path, a URL or a binary file object. `mode` is "r" (read), "r+" (edit), "w" (create or
+    replace), "x" or "w-" (create) or "a" (edit or create). Beyond h5py's keywords:
+
+    - `strict=False` clips, cuts and fills in silence where h5py does.
+    - `sync=False` does not wait for the disk. Commits survive a kill, but a power loss can ruin the file.
+    - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
+    - `follow_external=False` never opens the other files that this one names. Raw external storage is
+      followed only below this file's directory, unless `follow_external="anywhere"`.
+    - `storage_options` go to the fsspec file system of a URL, which can only be read.
+    - `node_cache_slots` and `metadata_cache_bytes` bound what is remembered of the tree.
+
+    The keywords that tune libhdf5, such as `libver` and `rdcc_nbytes`, are accepted and have no effect.
+    """
+
+    __slots__ = ("_handle", "_own_details", "_source")
+
+    def __init__(
+        self,
+        name: Any,
+        mode: str = "r",
+        driver: str | None = None,
+        libver: Any = None,
+        userblock_size: int | None = None,
+        swmr: bool = False,
+        rdcc_nslots: int | None = None,
+        rdcc_nbytes: int | None = None,
+        rdcc_w0: float | None = None,
+        track_order: bool | None = None,
+        *,
+        locking: bool | str | None = None,
+        strict: bool = True,
+        sync: bool = True,
+        follow_external: bool | Literal["anywhere"] = True,
+        node_cache_slots: int | None = None,
+        metadata_cache_bytes: int | None = None,
+        storage_options: dict[str, Any] | None = None,
+        **kwds: Any,
+    ) -> None:
+        if type(name) is not str:
+            if isinstance(name, ObjectID):
+                self._bind(name._node.handle)
+                return
+            if not (hasattr(name, "read") and hasattr(name, "seek")):
+                name = os.fsdecode(name)
+        if mode not in opening.MODES:
+            raise ValueError("Invalid mode; must be one of r, r+, w, w-, x, a")
+        source, mode = name, opening.MODES[mode]
+        if driver is not None or kwds:
+            source, mode = opening.apply_driver(source, mode, driver, kwds)
+        if swmr and mode != "r":
+            warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
+        opener: Callable[..., Handle] = Handle
+        if remote.is_remote(source):
+            name = source = remote.connect(source, mode, swmr, storage_options)
+            opener = remote.open_handle
+        elif storage_options:
+            raise ValueError("storage_options are only for URLs")
+        handle = opener(
+            source,
+            mode,
+            node_cache_slots=node_cache_slots,
+            metadata_cache_bytes=metadata_cache_bytes,
+            strict=bool(strict),
+            sync=bool(sync),
+            live=bool(swmr) and mode == "r",
+            locking=opening.resolve_locking(locking),
+            follow_external=follow_external if isinstance(follow_external, str) else bool(follow_external),
+            userblock_size=0 if userblock_size is None else opening.resolve_userblock(userblock_size, mode),
+            track_order=tracks_order(track_order),
+        )
+        self._bind(handle, source)
+        if driver is not None or kwds:
+            filename = None if source is name else name
+            self._note(driver=driver, filename=filename, meta_block_size=kwds.get("meta_block_size"))
+        if userblock_size is not None and (existing := handle.userblock_size) != int(userblock_size):
+            self.close()
+            raise ValueError(f"Requested user block size ({userblock_size}) is not the file's ({existing})")
+
+    def _bind(self, handle: Handle, source: Any = None) -> None:
+        self._handle = handle
+        self._node = handle.root()
+        self._source = source
+        self._own_details = _USUAL
+
+    @property
+    def _opener(self) -> "File":
+        """The object that knows the details."""
+        known = _unusual.get(self._node.identity) if self._source is None else None
+        return known or self
+
+    @property
+    def _details(self) -> _Details:
+        return self._opener._own_details
+
+    def _note(self, **details: Any) -> None:
+        opener = _unusual[self._node.identity] = self._opener
+        opener._own_details = opener._own_details._replace(**details)
+
+    @classmethod
+    def _of(cls, node: Node) -> Self:
+        file = object.__new__(cls)
+        file._bind(node.handle)
+        return file
+
+    @classmethod
+    def in_memory(cls, file_image: Any = None, **kwargs: Any) -> Self:
+        """A writable file in memory: empty, or a copy of these bytes. `id.get_file_image()` gives bytes."""
+        kwargs.pop("block_size", None)
+        buffer = io.BytesIO(b"" if file_image is None else file_image)
+        file = cls(buffer, "r+" if buffer.getvalue() else "w", driver=None, locking=None, **kwargs)
+        file._note(driver="core")
+        return file
+
+    @property
+    def id(self) -> FileID:
+        """The low-level identifier."""
+        return FileID(self._node, self._opener._source)
+
+    @property
+    def file(self) -> Self:
+        """The file itself."""
+        return self
+
+    @property
+    def root(self) -> NaturalGroup:
+        """Natural naming: `file.root.run1.image` is `file["run1/image"]`."""
+        return NaturalGroup(Group._of(self._node))
+
+    @property
+    def filename(self) -> str:
+        """The name by which it was opened."""
+        return self._details.filename or self._handle.filename
+
+    @property
+    def mode(self) -> str:
+        """Either "r" or "r+"."""
+        return "r+" if self._handle.writable else "r"
+
+    @property
+    def driver(self) -> str:
+        """The driver that was asked for; otherwise "sec2" for a path and "fileobj" for the rest."""
+        return self._details.driver or ("fileobj" if self._handle.path is None else "sec2")
+
+    @property
+    def libver(self) -> tuple[str, str]:
+        """The oldest format that the file's superblock allows, and "latest"."""
+        return {2: "v108", 3: "v110"}.get(self._handle.superblock_version, "earliest"), "latest"
+
+    @property
+    def userblock_size(self) -> int:
+        """The bytes before the HDF5 data, which are yours to fill."""
+        return self._handle.userblock_size
+
+    @property
+    def meta_block_size(self) -> int:
+        """That keyword, or libhdf5's default. It has no effect."""
+        size = self._details.meta_block_size
+        return 2048 if size is None else size
+
+    @property
+    def swmr_mode(self) -> bool:
+        """Readers can follow any writer, so setting this only commits."""
+        return self._details.is_swmr_writer or bool(self._handle.options.get("live"))
+
+    @swmr_mode.setter
+    def swmr_mode(self, value: bool) -> None:
+        if not value:
+            raise ValueError("It is not possible to forcibly switch SWMR mode off.")
+        if not self._handle.writable:
+            raise RuntimeError("The file is read-only; open it with swmr=True to follow a writer")
+        self.flush()
+        self._note(is_swmr_writer=True)
+
+    def io_stats(self) -> dict[str, int]:
+        """Counts of the work done so far: reads, bytes, chunks decoded and encoded, cache hits."""
+        return self._handle.io_stats()
+
+    def flush(self) -> None:
+        """Commits every change so far. Inside a transaction, that waits for the transaction's end."""
+        self._handle.flush()
+
+    def rollback(self) -> None:
+        """Undoes every change since the last commit."""
+        self._handle.rollback()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """A `with` block whose changes are committed together, or undone if it raises.
+
+        Earlier changes are committed first. A nested block is part of the outer one, and fails with it.
+        """
+        return transactions.Transaction(self._handle)
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """A `with` block in which every read sees the same commit, or raises `FileChangedError`.
+
+        It covers the reads of other threads too, and each file that this one links to or maps.
+        """
+        return self._handle.snapshot()
+
+    def refresh(self) -> None:
+        """Catches up with the latest commit of the process that writes the file."""
+        self._handle.refresh()
+
+    def close(self) -> None:
+        """Commits and closes. Inside a transaction, that waits for the transaction's end."""
+        transactions.close(self._handle)
+        # A temporary file lasts for as long as its object is held.
+        self._source = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        try:
+            self.close()
+        except OSError as error:
+            # A full disk fails a write and then the commit. Callers look at the first error's `errno`.
+            if not isinstance(exception, OSError):
+                raise
+            exception.add_note(f"Closing the file failed too: {error}")
+
+    def __repr__(self) -> str:
+        if not self:
+            return "<Closed HDF5 file>"
+        return f'<HDF5 file "{os.path.basename(self.filename)}" (mode {self.mode})>'
+
+
+def is_hdf5(fname: Any) -> bool:
+    """Whether the path names a file with HDF5's signature."""
+    path = os.fsdecode(fname)
+    return os.path.isfile(path) and _native.is_hdf5(path)
+
+
+def recover(path: Any) -> str:
+    """Makes a file whose writer was killed fit for other libraries again.
+
+    Returns "finished" if it completed an interrupted commit, "trimmed" if it cut off uncommitted data, and
+    "clean" if there was nothing to do.
+    """
+    if remote.is_remote(path):
+        raise ValueError(f"{remote.shown_name(path)}: a remote file can only be read; recover a local copy")
+    return _native.recover(os.fsdecode(path))

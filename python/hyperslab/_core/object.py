@@ -1,0 +1,196 @@
+"""What groups, datasets and named types have in common."""
+
+import copyreg
+import posixpath
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from .. import _native
+from .._args.names import as_text
+from .._args.spaces import plan_stored, store_plan
+from .._args.types import DType, Name, Shape
+from .._integrations import remote
+from .._native import Handle, Node, Reference, RegionReference
+from ..h5py._ids import ObjectID
+from .attributes import AttributeManager
+from .transfer import plan_key
+
+if TYPE_CHECKING:
+    from .file import File
+    from .group import Group
+
+GROUP, DATASET, NAMED_TYPE = range(3)
+
+
+class HLObject:
+    """An object in a file. Two are equal if they are the same object, under whatever names."""
+
+    __slots__ = ("__weakref__", "_node")
+    _KIND: ClassVar[int]
+    _node: Node
+
+    def __init__(self, bind: ObjectID) -> None:
+        if not isinstance(bind, ObjectID) or bind._node.kind != self._KIND:
+            raise ValueError(f"{bind!r} is not the identifier of a {type(self).__name__}")
+        self._node = bind._node
+
+    @classmethod
+    def _of(cls, node: Node) -> Self:
+        instance = object.__new__(cls)
+        instance._node = node
+        return instance
+
+    @property
+    def name(self) -> Any:
+        """The absolute path by which it was reached, or None if it has no name."""
+        return self._node.path
+
+    @property
+    def file(self) -> "File":
+        """The file that holds it."""
+        from .file import File
+
+        return File._of(self._node.handle.root())
+
+    @property
+    def parent(self) -> "Group":
+        """The group through which it was reached."""
+        from .group import Group
+
+        with self._node.shared():
+            path = self._node.path
+            if path is None:
+                raise ValueError("Parent of an anonymous object is undefined")
+            return Group._of(self._node.get(posixpath.dirname(as_text(path))))
+
+    @property
+    def id(self) -> ObjectID:
+        """The low-level identifier."""
+        return ObjectID(self._node)
+
+    @property
+    def attrs(self) -> AttributeManager:
+        """Its attributes."""
+        return AttributeManager(self)
+
+    @property
+    def ref(self) -> Reference:
+        """A reference to store in a dataset or an attribute. `file[ref]` gives the object again."""
+        return self._node.reference()
+
+    @property
+    def regionref(self) -> "Regions":
+        """Index it like the dataset to make a reference to those elements."""
+        return Regions(self._node)
+
+    def __bool__(self) -> bool:
+        return self._node.handle.is_open
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, HLObject):
+            return self._node.identity == other._node.identity
+        return NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._node.identity)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (type(self), *_whereabouts(self._node))
+
+    def __dask_tokenize__(self) -> Hashable:
+        from .._integrations.dask import token
+
+        return token(self)
+
+    def _repr_html_(self) -> str:
+        from .._integrations.notebooks import render
+
+        return render(self)
+
+    def _copy_to(self, group: "Group", path: Name, **options: bool) -> None:
+        group._node.copy(self._node, path, **options)
+
+    def _base_name(self) -> str | None:
+        path = self._node.path
+        return None if path is None else posixpath.basename(posixpath.normpath(as_text(path)))
+
+
+def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, list[str], Hashable]:
+    """The arguments of `_open_node`."""
+    from .._integrations.dask import mark
+
+    handle = node.handle
+    if not handle.is_open:
+        raise TypeError("Cannot pickle an object of a closed file")
+    if handle.writable:
+        raise TypeError("Cannot pickle an object of a file that is open for writing; open it with mode 'r'")
+    location = handle.path or remote.source_of(handle)
+    if location is None:
+        raise TypeError("Cannot pickle an object of a file that was not opened by its path or URL")
+    if node.path is None:
+        raise TypeError("Cannot pickle an object that has no name")
+    # A master file that links here has the masks of the frames.
+    linked_from = [path for _, path in _native.referrers(node) if path is not None]
+    return location, handle.options, node.path, linked_from, mark(node)
+
+
+def _open_node(
+    location: Any, options: dict[str, Any], path: str | bytes, linked_from: list[str], _mark: Hashable = None
+) -> Node:
+    opener = Handle if isinstance(location, str) else remote.open_handle
+    root = opener(location, "r", **options).root()
+    _native.restore_referrers(root, linked_from)
+    return root.get(path)
+
+
+def _reopen(cls: type[HLObject], *whereabouts: Any) -> HLObject:
+    node = _open_node(*whereabouts)
+    if node.kind != cls._KIND:
+        raise TypeError(f"{node.path!r} in {node.handle.filename} is no longer a {cls.__name__}")
+    return cls._of(node)
+
+
+# So whatever holds a node pickles too: views, attributes, axes and identifiers.
+copyreg.pickle(Node, lambda node: (_open_node, _whereabouts(node)))
+
+
+class Regions:
+    """Makes region references when it is indexed, and describes them."""
+
+    __slots__ = ("_node",)
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def __getitem__(self, key: Any) -> RegionReference:
+        if self._node.kind != DATASET:
+            raise TypeError("Region references can only be made to datasets")
+        return self._node.region_reference(store_plan(plan_key(self._node, key)))
+
+    def shape(self, ref: RegionReference) -> Shape | None:
+        """The shape of the dataset that the reference points into."""
+        return self._node.dereference(ref).shape
+
+    def selection(self, ref: RegionReference) -> Shape | None:
+        """The shape of the elements that the reference points to."""
+        shape = self.shape(ref)
+        return None if shape is None else plan_stored(Node.region(ref), shape).shape
+
+
+class Datatype(HLObject):
+    """A type stored under a name. Make one by assigning a dtype to a name in a group."""
+
+    __slots__ = ()
+    _KIND = NAMED_TYPE
+
+    @property
+    def dtype(self) -> DType:
+        """NumPy's equivalent of the type."""
+        return self._node.dtype
+
+    def __repr__(self) -> str:
+        if not self:
+            return "<Closed HDF5 named type>"
+        name = self._base_name()
+        label = '("anonymous")' if name is None else f'"{name}"'
+        return f"<HDF5 named type {label} (dtype {self.dtype.str})>"

@@ -1,0 +1,1 @@
+"""Adapters to other libraries. Each is imported when it is first used."""

@@ -1,0 +1,75 @@
+"""Exactly the bytes asked for, all of one version of the file, in spite of short replies and failures."""
+
+import random
+import time
+
+from ..._native import FileChangedError
+from .base import Busy, Protocol, Refusal, Reply, Version, outlive_main_thread
+from .secrets import scrubbed, shown
+
+_ATTEMPTS = 6
+_FIRST_PAUSE_SECONDS = 0.05
+_LONGEST_WAIT_SECONDS = 120
+_FINAL = (FileNotFoundError, PermissionError, IsADirectoryError)
+_MISTAKES = (Refusal, TypeError, ValueError, NotImplementedError)
+
+
+def explained(
+    error: Exception, url: str, kinds: tuple[type[Exception], ...] = (), lead: str = ""
+) -> Exception:
+    """An error to raise outside the `except` block, as the original may hold the URL and must not be chained.
+
+    It is an `OSError`, unless the original is of one of the `kinds`.
+    """
+    kinds = (*_FINAL, *kinds)
+    kind = next((kind for kind in kinds if isinstance(error, kind)), OSError)
+    cause = scrubbed(str(error), url)
+    if not cause or cause in shown(url):
+        cause = type(error).__name__
+    return kind(f"{shown(url)}: {lead}{cause}")
+
+
+def request(protocol: Protocol, start: int, stop: int, known: Version | None) -> Reply:
+    """A reply that holds the byte at `start`, unless the file has none or is not the known version."""
+    failure: Exception
+    for attempt in range(_ATTEMPTS):
+        # At random, or all the requests that failed together would come back together.
+        pause = attempt and _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * (0.5 + random.SystemRandom().random())
+        if wait := pause + max(0, protocol.not_before - time.monotonic()):
+            time.sleep(wait)
+        outlive_main_thread()
+        try:
+            reply = protocol.request(start, stop, known)
+        except Exception as error:  # Each file system has classes of its own for a broken connection.
+            failure = error
+        else:
+            has_changed = known is not None and not reply.version.matches(known)
+            if (
+                reply.start <= start < reply.start + len(reply.data)
+                or start >= reply.version.size
+                or has_changed
+            ):
+                return reply
+            failure = OSError("the reply lacks the bytes that were asked for")
+        if isinstance(failure, _FINAL + _MISTAKES):
+            raise explained(failure, protocol.url)
+        if isinstance(failure, Busy):
+            if failure.seconds > _LONGEST_WAIT_SECONDS:
+                raise explained(failure, protocol.url, lead=f"try again in {failure.seconds:.0f} s: ")
+            protocol.not_before = max(protocol.not_before, time.monotonic() + failure.seconds)
+    raise explained(failure, protocol.url, lead=f"gave up after {_ATTEMPTS} attempts: ")
+
+
+def check_version(protocol: Protocol, found: Version, expected: Version) -> None:
+    if not found.matches(expected):
+        raise FileChangedError(f"{protocol}: the file has changed on the server since it was opened")
+
+
+def fetch(protocol: Protocol, version: Version, start: int, stop: int) -> bytes:
+    parts = []
+    while start < stop:
+        reply = request(protocol, start, stop, version)
+        check_version(protocol, reply.version, version)
+        parts.append(reply.data[start - reply.start : stop - reply.start])
+        start += len(parts[-1])
+    return b"".join(parts)

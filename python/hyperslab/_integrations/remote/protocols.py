@@ -1,0 +1,103 @@
+"""The protocol for each kind of file system."""
+
+from typing import Any
+
+from ..._core.extras import require
+from .base import (
+    NOTHING,
+    PAST_THE_END,
+    Asynchronous,
+    Protocol,
+    Refusal,
+    Reply,
+    Version,
+    failure,
+    fsspec,
+    outlive_main_thread,
+)
+from .caches import BlockCache, WholeFileCache
+from .fetch import explained
+from .http import LARGEST_SURPLUS, NO_RANGES, Http, content_range
+from .pool import IN_FLIGHT
+
+_VERSION_KEYS = ("ETag", "etag", "generation", "md5", "mtime", "LastModified", "last_modified", "created")
+
+
+class S3(Asynchronous):
+    async def _request(self, start: int, stop: int, known: Version | None) -> Reply:
+        fs, wanted = self.fs, f"bytes={start}-{stop - 1}"
+        bucket, key, version_id = fs.split_path(self._path)
+        options = fs.req_kw | ({"VersionId": version_id} if version_id else {}) | self._options
+        try:
+            response = await fs._call_s3("get_object", options, Bucket=bucket, Key=key, Range=wanted)
+        except (FileNotFoundError, PermissionError):
+            raise
+        except Exception as error:
+            answer = (getattr(error.__cause__, "response", None) or {}).get("ResponseMetadata", {})
+            if (status := answer.get("HTTPStatusCode", 0)) == PAST_THE_END:
+                return NOTHING
+            # s3fs has itself tried a broken connection again.
+            raise failure(status, answer.get("HTTPHeaders", {}), str(error)) from error
+        try:
+            header, length = response.get("ContentRange"), response.get("ContentLength")
+            held, size = content_range(header) if header else (range(length or 0), length)
+            if held is None or size is None or held.stop - held.start > LARGEST_SURPLUS:
+                raise Refusal(
+                    f"the server answered with the unusable range {header!r}" if header else NO_RANGES
+                )
+            return Reply(held.start, await response["Body"].read(), Version(size, response.get("ETag")))
+        finally:
+            response["Body"].close()
+
+
+class Other(Protocol):
+    """Bytes are of a version if the file had it both before and after they were read."""
+
+    def request(self, start: int, stop: int, known: Version | None) -> Reply:
+        before = known or self._version()
+        data = bytes(self.fs.cat_file(self._path, start=start, end=min(stop, before.size)))
+        after = self._version()
+        return Reply(start, data if after == before else b"", after)
+
+    def _version(self) -> Version:
+        self.fs.invalidate_cache(self._path)
+        info = self.fs.info(self._path)
+        stamps = [f"{key}={info[key]}" for key in _VERSION_KEYS if info.get(key) is not None]
+        return Version(info["size"], " ".join(stamps) or None)
+
+
+def _for_file_system(url: str, fs: Any, path: str) -> Protocol:
+    names = {cls.__name__ for cls in type(fs).__mro__}
+    if "CachingFileSystem" in names:
+        origin = _for_file_system(url, fs.fs, fs._strip_protocol(path))
+        return (WholeFileCache if "WholeFileCacheFileSystem" in names else BlockCache)(url, fs, path, origin)
+    kind = Http if "HTTPFileSystem" in names else S3 if "S3FileSystem" in names else Other
+    return kind(url, fs, path, {})
+
+
+def for_url(url: str, options: dict[str, Any]) -> Protocol:
+    if url.startswith(("http://", "https://")):
+        require("aiohttp", "remote", "Reading a remote file")
+    elif url.startswith(("s3://", "s3a://")):
+        options = options | {
+            "config_kwargs": {"max_pool_connections": IN_FLIGHT, **options.get("config_kwargs", {})}
+        }
+    outlive_main_thread()
+    try:
+        # Some file systems connect at once, and an archive's reads its index.
+        return _for_file_system(url, *fsspec.core.url_to_fs(url, **options))
+    except Exception as error:
+        safe = explained(error, url, (ImportError, TypeError, ValueError))
+    raise safe
+
+
+def for_file_object(file: Any) -> Protocol | None:
+    """None if only the object itself knows how to get its bytes."""
+    names = {cls.__name__ for cls in type(file.fs).__mro__}
+    if "HTTPFileSystem" in names:
+        return Http(file.path, file.fs, file.path, getattr(file, "kwargs", {}))
+    if "S3FileSystem" in names:
+        version = {"VersionId": file.version_id} if file.version_id else {}
+        options = file.req_kw | file.s3_additional_kwargs | version
+        return S3(file.fs.unstrip_protocol(file.path), file.fs, file.path, options)
+    return None

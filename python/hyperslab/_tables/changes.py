@@ -1,0 +1,144 @@
+"""Adding, replacing and removing rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._args.types import Array
+from .._args.values import from_columns
+from .._core import transfer
+from .._core.atomic import computed
+from . import sources, spool
+from .columns import steps
+from .meanings import Described, check_agreement
+from .rows import Rows, as_slice, as_triple
+
+_CHUNKS_TO_UNDO = 6
+
+
+class Changes(Rows):
+    """The methods of `Table` that change rows."""
+
+    __slots__ = ()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        is_row = type(key) is int and type(value) is tuple
+        packed = sources.packed([value], self.dtype) if is_row else None
+        value = value if packed is None else packed.reshape(())
+        # Records that are not labelled as a table are assigned to as in h5py.
+        transfer.write(self._node, key, value, refuse_fractions=self._node.has_pytables_labels)
+
+    def append(self, rows: Any, axis: int = 0) -> None:
+        """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""
+        if axis not in (0, -1):
+            raise ValueError(f"Cannot append along axis {axis} of a table")
+        if hasattr(rows, "_batches"):
+            self._append_whole(rows)
+        elif hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "iloc"):
+            with spool.drained(rows) as stream:
+                self._append_whole(stream)
+        else:
+            self._node.append(self._records(rows, self._next_numbers), 0)
+
+    def modify_rows(
+        self, start: int | None = None, stop: int | None = None, step: int | None = None, rows: Any = None
+    ) -> int:
+        """Replaces rows, and returns their number. Without `stop`, it is that of `rows`."""
+        records = self._records(rows, lambda count: np.array(range(len(self))[start:stop:step][:count]))
+        with self._node.exclusive():
+            return self._write(self._span(start, stop, step, len(records)), records)
+
+    def modify_coordinates(self, coords: Any, rows: Any) -> int:
+        """Replaces the rows with these numbers, and returns how many they are."""
+        coords = computed(coords)
+        records = self._records(rows, lambda _: np.asarray(coords))
+        with self._node.exclusive():
+            return self._write(coords, records)
+
+    def modify_column(
+        self,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        column: Any = None,
+        colname: str | None = None,
+    ) -> int:
+        """Like `modify_rows`, for the values of one column."""
+        if column is None or colname is None:
+            raise TypeError("modify_column needs column and colname")
+        dtype = self._row_dtype([colname])[colname]
+        column = self._fitted(sources.described({colname: column}), self._next_numbers)[colname]
+        values = sources.as_column(colname, column, dtype)
+        values = values[np.newaxis] if values.ndim == dtype.ndim else values
+        for name in reversed(steps(self._row_dtype(), colname) or ()):
+            values = from_columns({name: values}, values.shape[:1])
+        with self._node.exclusive():
+            return self._write(self._span(start, stop, step, len(values)), values)
+
+    def remove_rows(self, start: int | None = None, stop: int | None = None, step: int | None = None) -> int:
+        """Removes rows, moves the later ones up, and returns how many went."""
+        with self._node.exclusive():
+            rows = range(len(self))[start:stop:step]
+            if rows:
+                rows = rows if rows.step > 0 else rows[::-1]
+                _native.remove_rows(self._node, as_triple(rows))
+        return len(rows)
+
+    def remove_row(self, n: int) -> None:
+        """Removes one row, and moves the later ones up."""
+        with self._node.exclusive():
+            row = range(len(self))[n]
+            self.remove_rows(row, row + 1)
+
+    def _append(self, batches: Iterable[sources.Batch]) -> None:
+        dtype, stored, node = self._row_dtype(), self.dtype, self._node
+        for batch in batches:
+            node.append(sources.as_stored(self._fitted(batch, self._next_numbers), dtype, stored), 0)
+
+    def _append_whole(self, source: object) -> None:
+        """Under the lock, the rows past the old length can only be this call's."""
+        with self._node.exclusive():
+            length = len(self)
+            # If memory runs out, undoing must still be able to rewrite the last chunk. This is never touched.
+            spare = np.empty(_CHUNKS_TO_UNDO * (self.chunks or (0,))[0] * self.dtype.itemsize, np.uint8)
+            try:
+                self._append(self._batches_of(source))
+            except BaseException:
+                del spare
+                if len(self) > length:
+                    self.resize((length,))
+                raise
+
+    def _records(self, rows: Any, numbers: sources.Numbers) -> Array:
+        if rows is None:
+            raise TypeError("The new rows are missing")
+        dtype, stored = self._row_dtype(), self.dtype
+        parts = [
+            sources.as_stored(self._fitted(batch, numbers), dtype, stored) for batch in self._batches_of(rows)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _batches_of(self, rows: Any) -> Iterable[sources.Batch]:
+        if hasattr(rows, "_meanings"):
+            check_agreement(rows._meanings(), self._meanings())
+        return sources.batches(rows)
+
+    def _fitted(self, batch: sources.Batch, numbers: sources.Numbers) -> sources.Batch:
+        is_described = isinstance(batch, Described)
+        return sources.for_table(batch, self.colnames, self._meanings(), numbers) if is_described else batch
+
+    def _next_numbers(self, count: int) -> Array:
+        return len(self) + np.arange(count)
+
+    def _span(self, start: int | None, stop: int | None, step: int | None, count: int) -> slice:
+        return as_slice(range(len(self))[start::step][:count]) if stop is None else slice(start, stop, step)
+
+    def _write(self, key: Any, records: Array) -> int:
+        is_slice = isinstance(key, slice)
+        count = len(range(len(self))[key]) if is_slice else transfer.plan_key(self._node, (key,)).size
+        if count != len(records):
+            raise ValueError(f"{len(records)} new values were given for {count} rows of the table")
+        transfer.write(self._node, key if is_slice else (key,), records, refuse_fractions=True)
+        return count

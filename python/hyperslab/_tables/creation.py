@@ -1,0 +1,115 @@
+"""New tables, laid out and labelled as PyTables does its own."""
+
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from .._args import creation
+from .._args.dtypes import Empty, string_dtype
+from .._args.types import DType, Name
+from .._args.values import storage_dtype
+from .._core.atomic import create_whole
+from .._core.attributes import AttributeManager
+from .._native import Node
+from . import meanings, sources
+from .columns import steps
+from .table import Table
+
+_DEFAULT_ROWS = 10_000
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 32 << 10, 1 << 20
+# A chunk's size is the geometric mean of this and the table's, so it is largest from 256 MiB on.
+_SCALE = 4 << 10
+# The bindings store a dtype with this note as a bitfield, which is PyTables' boolean.
+_BOOLEAN = np.dtype(bool, metadata={"bitfield": True})
+
+
+def create_table(
+    parent: Node,
+    name: Name | None,
+    dtype: Any,
+    data: Any,
+    title: str,
+    expectedrows: int | None,
+    options: dict[str, Any],
+) -> Table:
+    if data is None and dtype is None:
+        raise TypeError("A table needs a dtype or data")
+    if data is None and not isinstance(dtype, np.dtype | list | str) and not _describes_dtype(dtype):
+        dtype, data = None, dtype
+    batches = iter(()) if data is None else sources.batches(data)
+    first = list(itertools.islice(batches, 1))
+    if first and isinstance(first[0], meanings.Described):
+        sources.for_table(first[0], None if dtype is None else np.dtype(dtype).names, {}, np.arange)
+    row = _stored_dtype(sources.natural_dtype(first[0]) if dtype is None else np.dtype(dtype))
+    if not row.names:
+        raise TypeError(f"A table's dtype must have fields, and {row} has none")
+    known = _kept_meanings(sources.meanings_of(data, first[0]), row, dtype is None) if first else {}
+    first = [sources.as_records(batch, row) for batch in first]
+    if expectedrows is None:
+        expectedrows = max(_DEFAULT_ROWS, _known_length(data), *map(len, first))
+    elif operator.index(expectedrows) < 1:
+        raise ValueError(f"expectedrows must be at least 1, not {expectedrows}")
+
+    defaults: dict[str, Any] = {"maxshape": (None,)}
+    if options.get("chunks") in (None, True):
+        options = options | {"chunks": (_chunk_rows(row, expectedrows),)}
+    compression = options.get("compression")
+    # Filters given by number or as hdf5plugin's objects keep their own choice.
+    if isinstance(compression, str) and not row.hasobject:
+        defaults["shuffle"] = True
+    contents = creation.resolve_contents((0,), row, None)
+
+    def build(group: Node) -> Node:
+        table = Table._of(creation.create_dataset(group, None, contents, **(defaults | options)))
+        _label(table, row, title)
+        meanings.store(table, known)
+        table._append(itertools.chain(first or [np.empty(0, row)], batches))
+        return table._node
+
+    return Table._of(create_whole(parent, name, build))
+
+
+def _describes_dtype(value: Any) -> bool:
+    return isinstance(value, dict) and "names" in value and "formats" in value
+
+
+def _kept_meanings(given: meanings.Meanings, row: DType, is_own_type: bool) -> meanings.Meanings:
+    """A dtype that the caller names replaces the categories and pandas' types."""
+    return {
+        path: meaning if is_own_type else meanings.Meaning(meaning.zone, is_index=meaning.is_index)
+        for path, meaning in given.items()
+        if steps(row, path)
+    }
+
+
+def _known_length(data: Any) -> int:
+    return len(data) if isinstance(data, Table) else int(getattr(data, "num_rows", 0))
+
+
+def _stored_dtype(dtype: DType) -> DType:
+    """Packed, with PyTables' booleans."""
+    if dtype.subdtype is not None:
+        return np.dtype((_stored_dtype(dtype.base), dtype.shape))
+    if dtype.names is not None:
+        return np.dtype([(name, _stored_dtype(dtype[name])) for name in dtype.names])
+    return _BOOLEAN if dtype.kind == "b" else storage_dtype(dtype)
+
+
+def _chunk_rows(row: DType, expectedrows: int) -> int:
+    size = max(1, row.itemsize)
+    rows = min(max(math.isqrt(expectedrows * size * _SCALE), _SMALLEST_CHUNK), _LARGEST_CHUNK) // size
+    # The planes of a shuffled chunk would share cache sets if their length were a power of two.
+    return rows - 64 if rows > 64 and rows % 1024 == 0 else max(1, rows)
+
+
+def _label(table: Table, row: DType, title: str) -> None:
+    attributes = AttributeManager(table)
+    names = {f"FIELD_{number}_NAME": name for number, name in enumerate(row.names or ())}
+    for key, text in ({"CLASS": "TABLE", "VERSION": "2.7", "TITLE": title} | names).items():
+        encoded = text.encode()
+        dtype = string_dtype("utf-8", max(1, len(encoded)))
+        attributes[key] = np.array(encoded, dtype) if encoded else Empty(dtype)
+    attributes["NROWS"] = np.int64(0)

@@ -1,0 +1,112 @@
+"""Records to a pandas DataFrame and back."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._args.dtypes import check_string_dtype
+from .._args.times import in_common_unit
+from .._args.types import Array
+from .._core.extras import require
+from .columns import leaves
+from .meanings import PANDAS_TYPE, PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
+
+
+def _pandas() -> Any:
+    return require("pandas", "tables", "A DataFrame")
+
+
+def to_pandas(records: Array, meanings: Meanings) -> Any:
+    columns = {path: to_column(path, values, meanings.get(path, PLAIN)) for path, values in leaves(records)}
+    return _pandas().DataFrame(columns, copy=False)
+
+
+def to_column(path: str, values: Array, meaning: Meaning) -> Any:
+    if values.ndim > 1:
+        return np.fromiter(values, object, len(values))
+    pandas = _pandas()
+    with naming(path):
+        column = _plain(values, meaning.zone)
+        if meaning.categories is not None:
+            known = pandas.Index(_plain(meaning.category_values(), meaning.zone))
+            added = pandas.Index(column).dropna().difference(known)
+            return pandas.Categorical(column, known.append(added) if len(added) else known, meaning.ordered)
+        return column if meaning.pandas_type is None else pandas.array(column, meaning.pandas_type)
+
+
+def _plain(values: Array, zone: str | None) -> Any:
+    dtype = values.dtype
+    text = check_string_dtype(dtype)
+    if text and text.encoding == "utf-8":
+        texts = np.fromiter(map(bytes.decode, values.tolist()), object, len(values))
+        # pandas infers its type for text only where there are rows.
+        return texts if len(texts) else _pandas().Series([""]).array[:0]
+    if dtype.kind in "Mm":
+        times = in_common_unit(values).copy()
+        return _pandas().array(times).tz_localize("UTC").tz_convert(zone) if zone else times
+    return values.astype(object if dtype.kind in "OSV" else dtype.newbyteorder("="))
+
+
+def from_frame(frame: Any) -> Described:
+    """The index comes first, even the default one: whether that is needed depends on the table."""
+    is_named = list(frame.index.names) != [None]
+    frame = frame.reset_index() if is_named else frame
+    columns = {str(name): series for name, series in frame.items()}
+    if len(columns) < len(frame.columns):
+        raise ValueError("Two columns have the same name")
+    if is_named:
+        return _described(columns)
+    label = "index" if "index" not in columns else "level_0"
+    while label in columns:
+        label += "_"
+    described = _described({label: frame.index} | columns)
+    described.meanings[label] = described.meanings[label]._replace(is_index=True)
+    return described
+
+
+def _described(columns: Mapping[str, Any]) -> Described:
+    described = Described()
+    for name, column in columns.items():
+        described[name] = read_column(name, column, described.meanings)
+    return described
+
+
+def read_column(path: str, column: Any, meanings: dict[str, Meaning]) -> Array:
+    """The values of a Series, an Index or one of pandas' arrays. Its meaning is added to `meanings`."""
+    with naming(path):
+        values, meanings[path] = _from_series(_pandas().Series(column, copy=False))
+    return values
+
+
+def _from_series(series: Any) -> tuple[Array, Meaning]:
+    dtype = series.dtype
+    categories = getattr(dtype, "categories", None)
+    if (dtype if categories is None else categories.dtype).kind not in "fcMm" and series.hasnans:
+        raise ValueError("Some values are missing, which only floats and times can hold")
+    if categories is not None:
+        known, meaning = _from_series(categories.to_series())
+        meaning = Meaning(meaning.zone).with_categories(known, bool(dtype.ordered))
+        return _from_series(series.astype(categories.dtype))[0], meaning
+    meaning = Meaning(pandas_type=str(dtype) if PANDAS_TYPE.fullmatch(str(dtype)) else None)
+    if dtype.kind == "M":
+        zone = getattr(series.dt, "tz", None)
+        meaning = meaning._replace(zone="" if zone is None else _zone_name(zone))
+        if zone is not None:
+            series = series.dt.tz_convert("UTC").dt.tz_localize(None)
+    values = series.to_numpy()
+    return values.astype(str) if values.dtype == object and not len(values) else values, meaning
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    """zoneinfo, pytz and dateutil each keep the name in a place of their own."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or getattr(zone, "_filename", "")
+    name = re.sub(".*zoneinfo/", "", str(name))
+    if ZONE_NAME.fullmatch(name):
+        return name
+    offset = zone.utcoffset(None)
+    if offset is None or offset % datetime.timedelta(minutes=1):
+        raise ValueError(f"The time zone {zone} has no name to store; use tz_convert")
+    return str(datetime.timezone(offset)).removeprefix("UTC") or "UTC"

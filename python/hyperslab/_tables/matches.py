@@ -1,0 +1,79 @@
+"""The rows that a query finds, as they are found."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .._args.types import Array, DType
+from .._integrations import arrow
+from .._native import FreshRows, Search
+from . import dataframes
+from .meanings import Meanings
+
+
+class Matches:
+    """An iterator over matching rows, in bounded memory. `Table.where` makes one.
+
+    Its other methods each run the query from the start.
+    """
+
+    __slots__ = ("_meanings", "_rows", "_search")
+
+    def __init__(self, search: Search, meanings: Callable[[], Meanings]) -> None:
+        self._meanings = meanings
+        self._search = search
+        self._rows = itertools.chain.from_iterable(_fresh_rows(search))
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._rows
+
+    def __next__(self) -> Any:
+        return next(self._rows)
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the records."""
+        return self._search.dtype
+
+    def batches(self) -> Iterator[Array]:
+        """The rows in arrays of records, none of them empty."""
+        return _batches(self._search)
+
+    def to_pandas(self) -> Any:
+        """The rows as a DataFrame. A nested column becomes one column for each of its fields."""
+        return dataframes.to_pandas(self._search.records(), self._meanings())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Streams the rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
+        return arrow.reader(self.dtype, self.batches(), self._meanings()).__arrow_c_stream__(requested_schema)
+
+    def _batches(self) -> Iterator[Array]:
+        """What another table copies from: the stored types, which Arrow would change."""
+        return itertools.chain([np.empty(0, self.dtype)], self.batches())
+
+
+def _fresh_rows(search: Search) -> Iterator[FreshRows]:
+    """After a change to the table, the search goes on from the last row that was taken."""
+
+    def step() -> Array:
+        nonlocal search
+        records, search = search.step(resumable=True)
+        return records
+
+    while True:
+        rows = FreshRows(search.table, step)
+        yield rows
+        if not rows.taken:
+            return
+        if rows.is_stale:
+            search = search.resume(rows.taken)
+
+
+def _batches(search: Search) -> Iterator[Array]:
+    while True:
+        records, search = search.step()
+        if not len(records):
+            return
+        yield records

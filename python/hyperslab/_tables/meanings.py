@@ -1,0 +1,121 @@
+"""What pandas or Arrow said of a column beyond its stored type, which a table keeps in one attribute."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._args.types import Array
+from .._core.object import HLObject
+
+# JSON: the version, and for a column's path the fields of its `Meaning` that differ from the default.
+ATTRIBUTE = "hyperslab_columns"
+_VERSION = 1
+# pandas would take other text for the path of a file with a zone's rules.
+ZONE_NAME = re.compile(r"[\w+:-]+(/[\w+-]+)*")
+PANDAS_TYPE = re.compile(r"(U?Int|Float)\d+|boolean|string|\w+(\[\w+\])?\[pyarrow\]")
+_CATEGORY_TYPE = re.compile(r"str|bytes|[<>|][biufMm]\d\d?(\[\w+\])?")
+
+
+class Meaning(NamedTuple):
+    # Times with a zone are stored in UTC. "" stands for times that are known to have none.
+    zone: str | None = None
+    # The column holds the categories' values, not their codes.
+    categories: list[Any] | None = None
+    category_type: str = "str"
+    ordered: bool = False
+    pandas_type: str | None = None
+    # Whether it was a DataFrame's index without a name.
+    is_index: bool = False
+
+    def with_categories(self, values: Array, ordered: bool) -> "Meaning":
+        items, kind = values.tolist(), values.dtype.str
+        if values.dtype.kind in "Mm":
+            items = values.astype(np.int64).tolist()
+        elif all(isinstance(item, str) for item in items):
+            kind = "str"
+        elif all(isinstance(item, bytes) for item in items):
+            items, kind = [item.decode("latin-1") for item in items], "bytes"
+        elif values.dtype.kind not in "biuf":
+            raise TypeError("Categories must be all text, all numbers or all times")
+        return self._replace(categories=items, category_type=kind, ordered=ordered)
+
+    def category_values(self) -> Array:
+        """As a table's rows have them, so that text is in bytes."""
+        items = self.categories or []
+        if self.category_type not in ("str", "bytes"):
+            return np.array(items, self.category_type)
+        is_text = self.category_type == "str"
+        encoded = [item.encode("utf-8" if is_text else "latin-1") for item in items]
+        return np.array(encoded, np.dtype(object, metadata={"vlen": str if is_text else bytes}))
+
+
+Meanings = Mapping[str, Meaning]
+PLAIN = Meaning()
+
+
+class Described(dict[str, Any]):
+    """Columns by name, with their meanings."""
+
+    def __init__(self) -> None:
+        self.meanings: dict[str, Meaning] = {}
+
+
+@contextmanager
+def naming(column: str) -> Iterator[None]:
+    """Puts the column's name in front of a refusal."""
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        if type(error) not in (TypeError, ValueError, OverflowError):
+            error.add_note(f"In the column {column!r}")
+            raise
+        raise type(error)(f"In the column {column!r}: {error}") from None
+
+
+def store(table: HLObject, meanings: Meanings) -> None:
+    columns = {
+        path: {key: value for key, value in meaning._asdict().items() if value != getattr(PLAIN, key)}
+        for path, meaning in meanings.items()
+        if meaning != PLAIN
+    }
+    if columns:
+        table.attrs[ATTRIBUTE] = json.dumps({"version": _VERSION, "columns": columns})
+
+
+def load(table: HLObject) -> Meanings:
+    if ATTRIBUTE not in table.attrs:
+        return {}
+    try:
+        stored = json.loads(table.attrs[ATTRIBUTE])
+        if stored["version"] != _VERSION:
+            raise ValueError(f"its version is {stored['version']}, and this hyperslab reads {_VERSION}")
+        return {path: _checked(Meaning(**fields)) for path, fields in stored["columns"].items()}
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        place = f"{table.file.filename}:{table.name}"
+        raise ValueError(f"{place}: cannot use the attribute {ATTRIBUTE!r}: {error}") from None
+
+
+def _checked(meaning: Meaning) -> Meaning:
+    for text, pattern in [
+        (meaning.zone, ZONE_NAME),
+        (meaning.pandas_type, PANDAS_TYPE),
+        (meaning.category_type, _CATEGORY_TYPE),
+    ]:
+        if text and not pattern.fullmatch(text):
+            raise ValueError(f"{text!r} is not the name of a zone or a type")
+    return meaning
+
+
+def check_agreement(given: Meanings, stored: Meanings) -> None:
+    """Refuses rows whose values would mean something else in the table."""
+    for path in given.keys() & stored.keys():
+        new, old = given[path], stored[path]
+        if None not in (new.zone, old.zone) and bool(new.zone) != bool(old.zone):
+            zones = f"{new.zone or 'no zone'}, and the table's are in {old.zone or 'no zone'}"
+            raise ValueError(f"The times of the column {path!r} are in {zones}")
+        if new.ordered and old.ordered and new.categories != old.categories:
+            raise ValueError(f"The ordered categories of the column {path!r} differ from the table's")

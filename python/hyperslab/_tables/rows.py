@@ -1,0 +1,103 @@
+"""Reading a table's rows by their numbers."""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._args.types import Array, DType
+from .._args.values import from_columns
+from .._core import transfer
+from .._core.dataset import Dataset
+from . import dataframes, meanings
+from .columns import Columns, chosen, steps
+
+BATCH_BYTES = 8 << 20
+
+
+class Rows(Dataset):
+    """The methods of `Table` that read rows, on which the others build."""
+
+    __slots__ = ()
+
+    @property
+    def nrows(self) -> int:
+        """The number of rows."""
+        return len(self)
+
+    @property
+    def colnames(self) -> list[str]:
+        """The names of the columns, without those inside nested ones."""
+        return list(self._row_dtype().names or ())
+
+    def read(
+        self,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        field: str | None = None,
+        *,
+        columns: Columns = None,
+    ) -> Array:
+        """A slice of the rows."""
+        return self._read(slice(start, stop, step), field, columns)
+
+    def read_coordinates(self, coords: Any, field: str | None = None, *, columns: Columns = None) -> Array:
+        """The rows with these numbers, in this order."""
+        is_numbers = type(coords) is list and set(map(type, coords)) == {int}
+        return self._read(np.array(coords) if is_numbers else coords, field, columns)
+
+    def col(self, name: str) -> Array:
+        """One whole column."""
+        return self.read(field=name)
+
+    def to_pandas(
+        self,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        *,
+        columns: Columns = None,
+    ) -> Any:
+        """The rows as a DataFrame. For those that match a condition, use `where(...).to_pandas()`."""
+        return dataframes.to_pandas(self.read(start, stop, step, columns=columns), self._meanings())
+
+    def _meanings(self) -> meanings.Meanings:
+        return meanings.load(self)
+
+    def _row_dtype(self, paths: list[str] | None = None) -> DType:
+        return _native.row_dtype(self._node, paths)
+
+    def _read(self, key: Any, field: str | None, columns: Columns) -> Array:
+        paths = chosen(field, columns)
+        if paths is None:
+            found = _native.read_rows(self._node, key)
+            if found is None:
+                return np.asarray(transfer.read(self._node, (key,), self._row_dtype()))
+            return found
+        dtype, wanted = self._row_dtype(), self._row_dtype(paths)
+        routes = [steps(dtype, path) or [] for path in paths]
+        roots = transfer.fields_dtype(dtype, list(dict.fromkeys(route[0] for route in routes)))
+        records = np.asarray(transfer.read(self._node, (key,), roots))
+        if roots.names != wanted.names:
+            parts = (reduce(lambda part, name: part[name], route, records) for route in routes)
+            records = from_columns(dict(zip(paths, parts, strict=True)), records.shape)
+        return records if field is None else records[field]
+
+    def _batches(self, rows: slice = slice(None)) -> Iterator[Array]:
+        """What another table copies from: at least one batch, in the stored types."""
+        numbers = range(len(self))[rows]
+        size = max(1, BATCH_BYTES // self._row_dtype().itemsize)
+        for start in range(0, max(1, len(numbers)), size):
+            yield self._read(as_slice(numbers[start : start + size]), None, None)
+
+
+def as_slice(rows: range) -> slice:
+    return slice(rows.start, None if rows.stop < 0 else rows.stop, rows.step) if rows else slice(0)
+
+
+def as_triple(rows: range) -> tuple[int, int, int]:
+    """An ascending range, with numbers that the engine's integers hold."""
+    return (rows.start, rows[-1] + 1, rows.step if len(rows) > 1 else 1) if rows else (0, 0, 1)

@@ -1,0 +1,89 @@
+"""The Table class, and what is made of a whole table."""
+
+from typing import TYPE_CHECKING, Any
+
+from .._args.compression import compression_keywords
+from .._args.types import Name
+from .._core.atomic import create_whole
+from .._native import Node
+from .changes import Changes
+from .columns import Columns
+from .indexes import Indexes
+from .queries import Queries, Variables
+from .sorting import Sorting
+
+if TYPE_CHECKING:
+    from .._core.group import Group
+
+
+class Table(Queries, Changes, Sorting, Indexes):
+    """A one-dimensional dataset of records, with PyTables' queries.
+
+    `[]` and `dtype` are h5py's, with PyTables' booleans as `uint8`; the methods below give `bool`.
+    `start`, `stop` and `step` are those of a slice. `field` picks one column as a plain array, and
+    `columns` picks several as records; "a/b" is the field `b` of the nested column `a`.
+    """
+
+    __slots__ = ()
+
+    def copy(
+        self,
+        newparent: "Group",
+        newname: Name,
+        *,
+        start: int | None = None,
+        stop: int | None = None,
+        step: int | None = None,
+        sortby: str | None = None,
+        propindexes: bool = False,
+        **kwds: Any,
+    ) -> "Table":
+        """Copies rows and attributes to a group of any file. With `sortby`, the slice is of the sorted rows.
+
+        The table may be larger than memory. `propindexes` gives the copy the same indexes. Other keywords
+        are those of `create_table`, and default to this table's chunks and filters.
+        """
+        from .._core.group import Group
+
+        rows = slice(start, stop, step)
+        keywords = _storage_keywords(self, len(range(len(self))[rows]), kwds)
+
+        def build(group: Node) -> Node:
+            copy = Group._of(group).create_table(None, self._row_dtype(), **keywords)
+            _copy_attributes(self, copy, keep_title="title" not in kwds)
+            copy._append(self._batches(rows) if sortby is None else self._sorted_batches(sortby, rows))
+            for column, kind in self._node.indexes() if propindexes else ():
+                copy._node.create_index(column, kind or "sorted")
+            return copy._node
+
+        return Table._of(create_whole(newparent._node, newname, build))
+
+    def to_dask_dataframe(
+        self,
+        condition: str | None = None,
+        condvars: Variables = None,
+        *,
+        columns: Columns = None,
+        partition_rows: int | None = None,
+    ) -> Any:
+        """The rows that satisfy `condition`, indexed by row number. Each task searches `partition_rows`."""
+        from .._integrations.dask import to_dataframe
+
+        return to_dataframe(self, condition, condvars, columns, partition_rows)
+
+
+def _storage_keywords(table: Table, count: int, given: dict[str, Any]) -> dict[str, Any]:
+    """Those that store a copy as `table` is stored, except as given."""
+    keywords: dict[str, Any] = {"fletcher32": table.fletcher32}
+    if "compression" not in given:
+        keywords |= compression_keywords(table._node.filters())
+    if "expectedrows" not in given:
+        keywords |= {"expectedrows": max(1, count), "chunks": table.chunks}
+    return keywords | given
+
+
+def _copy_attributes(table: Table, copy: Table, *, keep_title: bool) -> None:
+    """All but those that a new table has of its own."""
+    for name in table.attrs:
+        if name not in copy.attrs or (name == "TITLE" and keep_title):
+            copy.attrs.create(name, table.attrs[name], dtype=table.attrs.get_id(name).dtype)

@@ -1,0 +1,134 @@
+"""Which datasets a repack stores anew, and how."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._args.types import Filter, Shape
+from .._core import inventory
+from .._core.dataset import Dataset
+from .._native import DamagedFileError, MissingFilterError, Node
+from . import recipes, survey, tables
+from .access import as_patterns, fits, parse_access
+from .codecs import Codec
+from .gaps import has_unmarked_gaps, hides_gaps
+from .recipes import Wishes
+from .sample import can_sample
+from .tune import check_options, tune
+
+_SMALLEST_TUNED_BYTES = 64 << 10
+
+
+class Recipe(NamedTuple):
+    source: Node
+    chunks: Shape
+    # None keeps them.
+    filters: list[Filter] | None
+    # A table to take the rows from.
+    rows: Node | None
+
+
+@dataclass
+class Plan:
+    """Both are by path."""
+
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    # What `tune` reported.
+    reports: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def plugin_gain(self) -> float | None:
+        """How many times less the tuned datasets would cost with plugins. None if none was tried."""
+        costs = [
+            (it["recommended"]["cost"], it["plugin"]["cost"]) for it in self.reports.values() if it["plugin"]
+        ]
+        return sum(cost for cost, _ in costs) / sum(map(min, costs)) if costs else None
+
+
+def plan(
+    root: Node,
+    wishes: Wishes,
+    *,
+    tuning: Mapping[str, Any] | None,
+    sortby: str | None,
+    only: Sequence[str] | None,
+    fill_missing: bool,
+    staging: Node,
+    advance: Callable[[int], None] | None,
+) -> Plan:
+    """`tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`."""
+    chosen = _chosen(root, only)
+    if wishes.chunks is not None and not any(wishes.rechunks(*found) for found in chosen):
+        raise ValueError(f"No dataset can take chunks of {len(wishes.chunks)} dimensions")
+    sortable = [found for found in chosen if not recipes.has_fixed_chunks(found[0])]
+    to_sort = {path for path, node in sortable if sortby is not None and tables.has_column(node, sortby)}
+    if sortby is not None and not to_sort:
+        raise ValueError(f"No table has a column {sortby!r}")
+    if tuning is not None:
+        _check_tuning(tuning, [node.shape or () for _, node in chosen])
+    planned = Plan()
+    indexed = tables.pytables_indexes(root) if tuning is not None else {}
+    for path, node in chosen:
+        if advance is not None:
+            advance(0)
+        if tuning is not None:
+            wishes = Wishes()
+            if report := _tuned(path, node, tuning):
+                planned.reports[path] = report
+                wishes = _recommended(report, keep_chunks=node.address in indexed or has_unmarked_gaps(node))
+        storage, rows = wishes.storage(path, node), None
+        if storage is not None and not fill_missing and hides_gaps(node, storage[0]):
+            raise ValueError(
+                f"{node.handle.filename}: {path} is only partly written, and in chunks of {storage[0]} the "
+                "rest would pass for data. Choose chunks that keep the two apart, or store the fill value "
+                "there with fill_missing=True or --fill-missing"
+            )
+        if sortby is not None and path in to_sort:
+            rows = tables.sorted_copy(path, node, sortby, staging)
+            storage = storage or (node.chunks or recipes.fitted(rows.chunks or (), node), None)
+        if storage is not None:
+            planned.recipes[path] = Recipe(node, *storage, rows)
+        if advance is not None:
+            advance(survey.written_bytes(node))
+    return planned
+
+
+def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
+    changeable = [found for found in inventory.datasets(root) if recipes.can_change(*found)]
+    if not only:
+        return changeable
+    allowed = set()
+    for path in only:
+        start = root.get(path)
+        if start.identity[0] != root.identity[0]:
+            raise ValueError(f"{path} is in another file, {start.handle.filename}; repack that one")
+        allowed |= {node.address for _, node in inventory.datasets(start)}
+    return [found for found in changeable if found[1].address in allowed]
+
+
+def _check_tuning(tuning: Mapping[str, Any], shapes: list[Shape]) -> None:
+    check_options(
+        **{key: tuning[key] for key in ("goal", "bandwidth", "portable", "plugins") if key in tuning}
+    )
+    for pattern in as_patterns(tuning.get("access")):
+        if shapes and not any(fits(pattern, shape) for shape in shapes):
+            parse_access(pattern, max(shapes, key=len))
+
+
+def _tuned(path: str, node: Node, tuning: Mapping[str, Any]) -> dict[str, Any] | None:
+    """`tune`'s report, for those of the accesses that fit this dataset."""
+    dataset = Dataset._of(node)
+    is_large = survey.written_bytes(node) >= _SMALLEST_TUNED_BYTES
+    if recipes.has_fixed_chunks(path) or not (is_large and can_sample(dataset)):
+        return None
+    access = [pattern for pattern in as_patterns(tuning.get("access")) if fits(pattern, dataset.shape)]
+    try:
+        return tune(dataset, **{**tuning, "access": access})
+    except (DamagedFileError, MissingFilterError):
+        return None  # Its chunks are copied as they are.
+
+
+def _recommended(report: Mapping[str, Any], keep_chunks: bool) -> Wishes:
+    keywords = report["recommended"]["keywords"]
+    codec = Codec(*(keywords[name] for name in Codec._fields))
+    chunks = None if keep_chunks else keywords["chunks"]
+    return Wishes(codec.compression or "none", codec.compression_opts, codec.shuffle, chunks)

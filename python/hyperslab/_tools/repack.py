@@ -1,0 +1,154 @@
+"""`repack`: a compact copy of a file, stored in another way if that is asked for."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._core.file import File
+from .._core.whole_file import whole_file
+from .._integrations.remote import is_remote, shown_name
+from .._native import Node
+from . import neighbours, survey, tables
+from .gaps import hides_gaps
+from .plan import Plan, Recipe, plan
+from .readers import plugin_warnings
+from .recipes import Wishes
+from .sources import Path, open_remains, stored_bytes, stored_size
+from .survey import Finding, Progress
+
+
+def repack(
+    source: Path,
+    target: Path,
+    *,
+    compression: Any = None,
+    level: Any = None,
+    shuffle: bool | str | None = None,
+    chunks: Sequence[int | None] | None = None,
+    sortby: str | None = None,
+    auto: bool | Mapping[str, Any] = False,
+    only: str | Sequence[str] | None = None,
+    fill_missing: bool = False,
+    salvage: bool = False,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Copies the file `source` to `target` without its dead space. What is not asked for stays as it was.
+
+    `compression`, `level` and `shuffle` are as for `create_dataset`; "none" removes compression. `chunks`
+    applies to each dataset of its rank, where None is a whole axis. `sortby` orders each table that has that
+    column. `auto` applies `tune`'s choice, and may be a dict of its keywords. `only` limits these changes to
+    what lies at or below some paths. `fill_missing` allows chunks that store a stack's unwritten frames as
+    the fill value. `salvage` goes on past damage. `force` replaces an existing `target`.
+    `progress` is called with the bytes done and their total.
+
+    The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
+    After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
+    """
+    source, target = os.fsdecode(source), os.fsdecode(target)
+    wishes = Wishes(compression, level, shuffle, None if chunks is None else tuple(chunks))
+    tuning = dict(auto) if isinstance(auto, Mapping) else {} if auto else None
+    if tuning is not None and wishes:
+        raise ValueError("auto chooses the compression and the chunks, so they cannot be given too")
+    original, fault = open_remains(source) if salvage else (File(source), None)
+    with original:
+        root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
+        is_slow_to_plan = tuning is not None or sortby is not None
+        with whole_file(target, replace=force, inputs=[source, original]) as draft:
+            advance = survey.reporter(progress, root, passes=1 + is_slow_to_plan)
+            with (
+                File(
+                    draft, "x", sync=False, userblock_size=len(user_block), track_order=_tracks_order(root)
+                ) as copy,
+                File(_beside(draft), "x", sync=False) as staging,
+            ):
+                planned = Plan()
+                if wishes or is_slow_to_plan or only:
+                    planned = plan(
+                        root,
+                        wishes,
+                        tuning=tuning,
+                        sortby=sortby,
+                        only=[only] if isinstance(only, str) else only,
+                        fill_missing=fill_missing,
+                        staging=staging._node,
+                        advance=advance if is_slow_to_plan else None,
+                    )
+                stale = _stale_indexes(root, planned.recipes)
+                without = [group.address for groups in stale.values() for group in groups]
+                if (registry := tables.registry_address(root)) is not None:
+                    without.append(registry)
+                lost, nulled, other_files = copy._node.repack(
+                    root,
+                    recipes=[
+                        (it.source.address, it.chunks, it.filters, it.rows) for it in planned.recipes.values()
+                    ],
+                    without=without,
+                    salvage=salvage,
+                    staging=staging._node,
+                    progress=advance,
+                    destination=os.path.dirname(os.path.abspath(target)),
+                )
+                staging.rollback()
+                losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage)]
+                # Before the last commit, as a later write would break the indexes' seal.
+                with open(draft, "r+b") as file:
+                    file.write(user_block)
+            warnings = list(_consequences(planned.recipes, stale))
+            warnings += ((path, "its references", "some dangled, and are null") for path in nulled)
+            if not is_remote(source):
+                warnings += neighbours.left_behind(other_files, source, target)
+        return {
+            "source": shown_name(source),
+            "target": target,
+            "source_bytes": stored_size(original),
+            "target_bytes": os.path.getsize(target),
+            "changed": list(planned.recipes),
+            "plugin_gain": planned.plugin_gain(),
+            "fault": fault,
+            "lost": survey.records(losses),
+            "warnings": survey.records(warnings),
+        }
+
+
+def _beside(draft: str) -> str:
+    """Another name in the draft's own folder."""
+    folder, name = os.path.split(draft)
+    return os.path.join(folder, "staging" if name.lower() != "staging" else "spare")
+
+
+def _tracks_order(root: Node) -> bool:
+    try:
+        return root.tracks_order
+    except OSError:
+        return False  # The copy meets the same damage, and tells it.
+
+
+def _stale_indexes(root: Node, recipes: Mapping[str, Recipe]) -> dict[str, list[Node]]:
+    """By the table's path, the indexes of PyTables' that would be wrong in the copy."""
+    indexes, stale = tables.pytables_indexes(root) if recipes else {}, {}
+    for path, recipe in recipes.items():
+        groups = indexes.get(recipe.source.address, [])
+        if recipe.rows is not None:
+            stale[path] = groups
+        elif recipe.chunks != recipe.source.chunks:
+            stale[path] = list(tables.bound_to_chunks(groups))
+    return {path: groups for path, groups in stale.items() if groups}
+
+
+def _consequences(recipes: Mapping[str, Recipe], stale: Collection[str]) -> Iterator[Finding]:
+    """What the copy's readers will notice."""
+    for path, recipe in recipes.items():
+        if path in stale:
+            change = "chunks" if recipe.rows is None else "order"
+            yield path, "PyTables' indexes", f"they do not fit the new {change}, and are left out"
+        if hides_gaps(recipe.source, recipe.chunks):
+            yield (
+                path,
+                "what was never written",
+                "in a new chunk that has data, it is stored as the fill value",
+            )
+    changes = {
+        path: (it.source.filters(), it.filters) for path, it in recipes.items() if it.filters is not None
+    }
+    yield from plugin_warnings(changes)

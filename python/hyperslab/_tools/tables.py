@@ -1,0 +1,128 @@
+"""Tables in a repack and a check: their order and their indexes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from .._args.chunking import choose_chunks
+from .._args.compression import build_pipeline
+from .._args.dtypes import check_ref_dtype, check_vlen_dtype
+from .._args.names import as_text
+from .._args.types import DType
+from .._core.inventory import UNREADABLE, datasets, objects
+from .._core.object import GROUP
+from .._native import Node, SortedRecords
+from .._tables import Table, sorting
+from .._tables.columns import steps
+from .._tables.rows import BATCH_BYTES
+from .survey import Finding
+
+# Indexes are filed in this group of the root by their table's address, so a copy needs its own.
+REGISTRY = "_p_hyperslab_indexes"
+
+
+def _is_table(node: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return node.is_table
+    return False
+
+
+def has_column(node: Node, column: str) -> bool:
+    return _is_table(node) and steps(node.dtype, column) is not None
+
+
+def registry_address(root: Node) -> int | None:
+    with suppress(*UNREADABLE):
+        link = root.link(REGISTRY)
+        return link if isinstance(link, int) else None
+    return None
+
+
+def _tables_with_registry(root: Node) -> Iterator[tuple[str, Node]]:
+    """The tables that may have an index."""
+    if registry_address(root) is not None:
+        yield from (found for found in datasets(root) if _is_table(found[1]))
+
+
+def pytables_indexes(root: Node) -> dict[int, list[Node]]:
+    """By a table's address, the groups in which PyTables keeps its indexes, beside any of its links."""
+    found: dict[int, list[Node]] = {}
+    for _, group in objects(root):
+        with suppress(*UNREADABLE):
+            listed = group.link_addresses() if group.kind == GROUP else []
+            links = {as_text(name): address for name, address in listed}
+            for name, address in links.items():
+                if address is not None and links.get(f"_i_{name}") is not None:
+                    found.setdefault(address, []).append(group.get(f"_i_{name}"))
+    return found
+
+
+def bound_to_chunks(groups: Iterable[Node]) -> Iterator[Node]:
+    """The indexes in these groups that name a row by its chunk. Only a full one has the row's number."""
+    for group in groups:
+        for _, node in objects(group):
+            if node.kind == GROUP and _is_index(node) and not _is_full(node):
+                yield node
+
+
+def _is_index(group: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return group.has_attribute("slicesize")
+    return True
+
+
+def _is_full(index: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return index.get("indices").dtype.itemsize == 8
+    return False
+
+
+def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
+    """The rows in order, with exactly the table's stored type."""
+    dtype = table.dtype
+    if _holds_references(dtype):
+        raise ValueError(f"{path} cannot be sorted, as it has a column of references")
+    if table.has_attribute("DIMENSION_LIST") or table.has_attribute("REFERENCE_LIST"):
+        raise ValueError(
+            f"{path} cannot be sorted, as its rows go with those of a dimension scale or its users"
+        )
+    chunks = choose_chunks(table.shape or (), (None,), dtype, None)
+    filters = build_pipeline(dtype, "lz4", None, None, False, None)
+    copy = staging.create_dataset(None, table, (0,), None, maxshape=(None,), chunks=chunks, filters=filters)
+    records = SortedRecords(table, column)
+    if dtype.hasobject:
+        target = copy.with_whole_strings() if table.has_nuls_inside else copy
+        Table._of(target)._append(sorting.batches(records, dtype.itemsize))
+    else:
+        # As they are stored, with any padding and whatever follows a NUL.
+        while records.move_to(copy, max(1, BATCH_BYTES // dtype.itemsize)):
+            pass
+    return copy
+
+
+def _holds_references(dtype: DType) -> bool:
+    if dtype.names is not None:
+        return any(_holds_references(dtype[name].base) for name in dtype.names)
+    item = check_vlen_dtype(dtype)
+    return check_ref_dtype(dtype) is not None or (item not in (None, str, bytes) and _holds_references(item))
+
+
+def rebuild_indexes(source: Node, target: Node, salvage: bool) -> Iterator[Finding]:
+    """Gives each table of `target` the indexes that it has in `source`. A salvage yields those that fail."""
+    for path, table in _tables_with_registry(source):
+        try:
+            for column, kind in table.indexes():
+                target.get(path).create_index(column, kind or "sorted")
+        except (OSError, KeyError) as error:
+            # The system's errors, such as a full disk, are not the source's fault.
+            if not salvage or getattr(error, "errno", None):
+                raise
+            yield path, "its indexes", str(error)
+
+
+def index_damage(root: Node) -> Iterator[Finding]:
+    for path, table in _tables_with_registry(root):
+        try:
+            causes = table.verify_indexes()
+        except OSError as error:
+            causes = [str(error)]
+        yield from ((path, "its indexes", cause) for cause in causes)

@@ -1,0 +1,199 @@
+"""`tune`: which chunks and which codec suit a dataset."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .._args import compression
+from .._core import inventory
+from .._core.dataset import Dataset
+from .._core.inputs import Input
+from .._core.inventory import UNREADABLE
+from .._core.whole_file import whole_file
+from .._native import Node
+from . import survey
+from .access import as_patterns, candidate_chunks, parse_access, smallest_cube
+from .codecs import Codec, codec_of
+from .readers import plugin_warnings, suits_readers
+from .recipes import repack_options
+from .sample import Sample, can_sample
+from .search import GOALS, Search, codecs
+from .sources import opened
+from .survey import Progress
+from .trial import Costs, Setting, Workload, clock
+
+BANDWIDTH = 500e6
+
+_SAMPLE_BYTES = 96 << 20
+_TRIAL_BYTES = 4 << 20
+# A trial takes about this share of a small dataset, so that tuning costs no more than a few copies.
+_TRIAL_SHARE = 16
+# No trial starts after this much CPU time, but for the first of each chunk shape.
+_SECONDS = 8
+_LARGEST_TRIED_CHUNK = 32 << 20
+
+
+def tune(
+    source: Any,
+    path: str | None = None,
+    *,
+    access: Any = None,
+    goal: str = "read",
+    portable: bool = False,
+    plugins: bool = False,
+    bandwidth: float = BANDWIDTH,
+    plot: Any = None,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Tries chunk shapes and codecs on samples of a dataset, and recommends one of each.
+
+    `source` is a dataset, a group or a file, open or by name, and `path` leads on from it. Of a group, the
+    largest dataset is tuned. `access` is "whole", "frames", "series", an index such as "0,:,10:20", or a list
+    of these. `goal` is "read", "write" or "size". `bandwidth` is the storage's, in bytes a second.
+    `plot` names an image to draw the trade-offs in. `progress` gets the trials done and their total.
+
+    Only gzip, shuffle and the dataset's own codec are recommended, so that its readers can still read it.
+    `plugins` allows every codec. `portable` tries only the filters that every libhdf5 has.
+
+    The report's `["recommended"]["keywords"]` are for `create_dataset`. Its `repack_options` are the words
+    that apply them on the command line, or None if a repack cannot. `plugin` is the best of the codecs that
+    were not allowed, with its `gain`. `warnings` say which readers the recommendation needs a plugin in.
+    """
+    check_options(goal, bandwidth, portable, plugins)
+    with opened(source, None) as start, _plotting(plot, [source, start]) as draw, opened(start, path) as item:
+        name, node = _largest(item._node)
+        allowed = _allowed(node, portable, plugins)
+        report = _tune(name, Dataset._of(node), as_patterns(access), goal, *allowed, bandwidth, progress)
+        draw(report)
+    return report
+
+
+def check_options(
+    goal: str = "read", bandwidth: float = BANDWIDTH, portable: bool = False, plugins: bool = False
+) -> None:
+    if portable and plugins:
+        raise ValueError("portable excludes plugins")
+    if goal not in GOALS:
+        raise ValueError(f"The goal must be read, write or size, not {goal!r}")
+    if not 0 < bandwidth < math.inf:
+        raise ValueError(f"The bandwidth must be a positive number, not {bandwidth!r}")
+
+
+@contextmanager
+def _plotting(plot: Any, inputs: list[Input]) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Gives a function that draws a report. A missing package or folder should not cost a whole search."""
+    if plot is None:
+        yield lambda report: None
+        return
+    from .plot import draw, image_path
+
+    if isinstance(plot, str | os.PathLike):
+        with whole_file(image_path(os.fsdecode(plot)), replace=True, inputs=inputs) as draft:
+            yield lambda report: draw(report, draft)
+    else:
+        yield lambda report: draw(report, plot)
+
+
+def _largest(start: Node) -> tuple[str, Node]:
+    """Of the datasets that can be tuned, by what has been written."""
+    sizes, failures = {}, []
+    for path, node in inventory.datasets(start):
+        try:
+            if can_sample(dataset := Dataset._of(node)):
+                sizes[path, node] = survey.written_bytes(node), dataset.nbytes
+        except UNREADABLE as error:
+            failures.append(error)
+    if sizes:
+        return max(sizes, key=sizes.__getitem__)
+    if failures:
+        raise failures[0]
+    raise ValueError(f"{start.path!r} holds no array of fixed-size values, so there is nothing to tune")
+
+
+def _allowed(node: Node, portable: bool, plugins: bool) -> tuple[list[Codec], list[Codec]]:
+    """The codecs that may be recommended, and those that are only tried."""
+    tried, filters = codecs(node.dtype.itemsize, portable), node.filters()
+    present = codec_of(filters)
+    if present is not None and present.compression is not None and present not in tried and not portable:
+        tried.append(present)
+    choices = [codec for codec in tried if plugins or suits_readers(codec, present, filters)]
+    return choices, [codec for codec in tried if codec not in choices]
+
+
+def _tune(
+    path: str,
+    dataset: Dataset,
+    patterns: list[Any],
+    goal: str,
+    choices: list[Codec],
+    others: list[Codec],
+    bandwidth: float,
+    progress: Progress | None,
+) -> dict[str, Any]:
+    deadline = clock() + _SECONDS
+    shape, itemsize = dataset.shape, dataset.dtype.itemsize
+    accesses = list(dict.fromkeys(parse_access(pattern, shape) for pattern in patterns or ["whole"]))
+    size = survey.written_bytes(dataset._node) or dataset.nbytes
+    workload = Workload(shape, size / dataset.nbytes, accesses, bandwidth)
+    trial_bytes = min(_TRIAL_BYTES, size // _TRIAL_SHARE)
+    search = Search(Sample(dataset, _SAMPLE_BYTES), trial_bytes, workload, goal, deadline, progress)
+
+    def row(setting: Setting, costs: Costs) -> dict[str, Any]:
+        return {
+            "codec": str(setting.codec),
+            "keywords": setting.keywords(),
+            "stored_bytes": round(costs.size),
+            "ratio": size / costs.size,
+            "cost": costs.of(goal),
+            "write_seconds": costs.write_seconds,
+            "read_seconds": dict(zip((access.label for access in accesses), costs.read_seconds, strict=True)),
+        }
+
+    present = None
+    if setting := _present_setting(dataset):
+        label = " + ".join(map(compression.describe, dataset._node.filters())) or "none"
+        present = row(setting, search.measure(setting)) | {"codec": label}
+    shapes = candidate_chunks(shape, itemsize, accesses)
+    best, rival = search.run(
+        shapes,
+        choices,
+        others,
+        keep_reads_quick=bool(patterns) and goal != "read",
+        cube=smallest_cube(shape, itemsize) if goal == "size" else None,
+    )
+
+    def options(setting: Setting) -> list[str] | None:
+        return repack_options(
+            path, dataset._node, chunks=setting.chunks, others=setting.codec.repack_options()
+        )
+
+    plugin = None
+    if rival is not None:
+        gain = search.results[best].of(goal) / search.results[rival].of(goal)
+        plugin = row(rival, search.results[rival]) | {"gain": gain, "repack_options": options(rival)}
+    return {
+        "file": dataset.file.filename,
+        "path": path,
+        "shape": shape,
+        "dtype": str(dataset.dtype),
+        "bytes": size,
+        "stored_bytes": dataset._node.storage_size(),
+        "goal": goal,
+        "bandwidth": bandwidth,
+        "present": present,
+        "recommended": row(best, search.results[best]),
+        "repack_options": options(best),
+        "plugin": plugin,
+        "warnings": survey.records(plugin_warnings({path: (dataset._node.filters(), best.codec.pipeline())})),
+        "trials": [row(*result) for result in search.results.items()],
+    }
+
+
+def _present_setting(dataset: Dataset) -> Setting | None:
+    """How the dataset is stored, if a trial can do the same."""
+    if dataset.chunks is None or math.prod(dataset.chunks) * dataset.dtype.itemsize > _LARGEST_TRIED_CHUNK:
+        return None
+    codec = codec_of(dataset._node.filters())
+    return None if codec is None else Setting(tuple(map(min, dataset.chunks, dataset.shape)), codec)

@@ -1,0 +1,44 @@
+"""`verify`: reading all of a file to find what is damaged."""
+
+import os
+from typing import Any
+
+from .._core.file import File
+from .._integrations.remote import shown_name
+from . import survey, tables
+from .sources import Path, open_remains, stored_bytes
+from .survey import Finding, Progress
+
+# The superblock's version follows its signature. Its high bit is set while a commit is applied.
+_VERSION_AT, _COMMIT_MARK = 8, 0x80
+_INTERRUPTED = "a commit was interrupted, so other libraries refuse the file until `hyperslab recover`"
+
+
+def verify(path: Path, *, progress: Progress | None = None) -> dict[str, Any]:
+    """Reads every structure, chunk and table index of a file. `progress` is as for `repack`.
+
+    In the report, `ok` says that `damage` is empty. `warnings` has what is allowed but suspect, and the
+    `unchecked` parts that could not be read here. Each finding has a `path`, a `part` and a `cause`.
+    """
+    name = os.fsdecode(path)
+    file, fault = open_remains(name)
+    damage: list[Finding] = [] if fault is None else [("/", "the file", fault)]
+    with file:
+        root = file._node
+        objects, chunks, size, unchecked, found, suspect = root.verify(survey.reporter(progress, root))
+        damage += [*found, *tables.index_damage(root)]
+        warnings: list[Finding] = [("/", "the file", _INTERRUPTED)] if _is_in_commit(file) else []
+    return {
+        "file": shown_name(name),
+        "ok": not damage,
+        "objects": objects,
+        "chunks": chunks,
+        "bytes": size,
+        "unchecked": unchecked,
+        "damage": survey.records(damage),
+        "warnings": survey.records([*warnings, *suspect]),
+    }
+
+
+def _is_in_commit(file: File) -> bool:
+    return any(byte & _COMMIT_MARK for byte in stored_bytes(file, file.userblock_size + _VERSION_AT, 1))

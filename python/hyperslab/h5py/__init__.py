@@ -1,0 +1,1 @@
+"""Imitations of h5py's low-level objects."""

@@ -21,8 +21,8 @@ from ._args.dtypes import (
     string_dtype,
     vlen_dtype,
 )
-from ._args.index import MultiBlockSlice
-from ._args.spaces import UNLIMITED
+from ._args.types import UNLIMITED, MultiBlockSlice
+from ._core import hooks as _hooks
 from ._core.attributes import AttributeManager
 from ._core.dataset import Dataset
 from ._core.file import File, is_hdf5, recover
@@ -108,6 +108,18 @@ __all__ = [
     "verify",
     "vlen_dtype",
 ]
+
+_hooks.providers.update(
+    file="._core.file",
+    group="._core.group",
+    ids=".h5py._ids",
+    spaces=".h5py._spaces",
+    tables="._tables",
+    dask="._integrations.dask",
+    notebooks="._integrations.notebooks",
+    plugins="._integrations.plugins",
+    remote="._integrations.remote",
+)
 
 # Each of these is imported from its module on first use.
 _LAZY = {name: f"._tools.{name}" for name in ("diff", "inspect", "repack", "tune", "verify")}

@@ -18,8 +18,9 @@ import numpy as np
 import pytest
 import xarray as xr
 from click.testing import CliRunner
+from hyperslab._args.urls import shown_name
 from hyperslab._cli import main
-from hyperslab._integrations.remote import fetch, http, shown_name
+from hyperslab._integrations.remote import fetch, http
 from hyperslab._integrations.xarray import HyperslabBackend
 from support import processes
 from support.servers import AWS_ENVIRONMENT, Rewriter, address

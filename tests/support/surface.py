@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import hyperslab as hs
-from hyperslab._args.creation import create_dataset
+from hyperslab._core.creation import create_dataset
 
 # The function to which each of these passes its `**kwds`.
 _FORWARDED = {"Group.create_dataset": create_dataset}

@@ -11,34 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .types import Array, Shape
-
-
-class MultiBlockSlice:
-    """An index for one axis: `count` blocks of `block` elements, `stride` apart. By default all that fit."""
-
-    __slots__ = ("block", "count", "start", "stride")
-
-    def __init__(self, start: int = 0, stride: int = 1, count: int | None = None, block: int = 1) -> None:
-        if start < 0:
-            raise ValueError("Start can't be negative")
-        if stride < 1 or block < 1 or (count is not None and count < 1):
-            raise ValueError("Stride, count and block can't be 0 or negative")
-        if block > stride:
-            raise ValueError("Blocks will overlap if block > stride")
-        self.start, self.stride, self.count, self.block = start, stride, count, block
-
-    def indices(self, length: int) -> tuple[int, int, int, int]:
-        """The start, stride, count and block on an axis of this length."""
-        fitting = (length - self.start - self.block) // self.stride + 1
-        count = fitting if self.count is None else self.count
-        if not 1 <= count <= fitting:
-            raise ValueError(f"{self!r} does not fit in an axis of length {length}")
-        return self.start, self.stride, count, self.block
-
-    def __repr__(self) -> str:
-        fields = (f"{name}={getattr(self, name)}" for name in ("start", "stride", "count", "block"))
-        return f"MultiBlockSlice({', '.join(fields)})"
+from .types import Array, MultiBlockSlice, Shape
 
 
 class Plan(NamedTuple):

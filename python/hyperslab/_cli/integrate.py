@@ -13,10 +13,10 @@ import click
 import numpy as np
 
 from .. import File
+from .._args.urls import is_remote, shown_name
 from .._core.extras import require
 from .._core.inputs import Input
 from .._core.whole_file import check_output
-from .._integrations.remote import is_remote, shown_name
 from .output import json_option, say, say_json, whole_file
 
 _IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."

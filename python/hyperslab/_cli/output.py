@@ -13,9 +13,9 @@ import click
 import numpy as np
 
 from .._args.names import as_text
+from .._args.urls import shown_name
 from .._core.units import byte_count as byte_count
 from .._core.whole_file import whole_file as whole_file
-from .._integrations.remote import shown_name
 
 # What a bad file, path or name can raise.
 FILE_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from .._args.creation import resolve_contents
 from .._args.dtypes import Empty
+from .._args.keywords import resolve_contents
 from .._args.names import encode_name
 from .._args.types import Name
 from .._args.values import for_dtype
 from .._native import Node
-from ..h5py._ids import AttrID
+from . import hooks
 from .atomic import computed, in_one_state
 from .mapping import NameMapping
 from .strict import refuse_extra_fields, refuse_masked
@@ -49,9 +49,9 @@ class AttributeManager(NameMapping):
     def __len__(self) -> int:
         return self._node.attribute_count()
 
-    def get_id(self, name: Name) -> AttrID:
+    def get_id(self, name: Name) -> "hooks.ids.AttrID":
         """The attribute's name, shape and type."""
-        return AttrID._of(self._node, encode_name(name))
+        return hooks.ids.AttrID._of(self._node, encode_name(name))
 
     def create(self, name: Name, data: Any, shape: Any = None, dtype: Any = None) -> None:
         """Creates or replaces an attribute, optionally with another shape or type than the data's."""
@@ -79,9 +79,7 @@ class AttributeManager(NameMapping):
             self._node.set_attribute(name, None, shape, data.reshape(wanted))
 
     def __dask_tokenize__(self) -> Hashable:
-        from .._integrations.dask import token
-
-        return token(self)
+        return hooks.dask.token(self)
 
     def __repr__(self) -> str:
         if not self._node.handle.is_open:

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._args.compression import FLETCHER32, SCALE_OFFSET, SHUFFLE, find, h5py_compression, name_of
-from .._args.creation import exceeds
 from .._args.dtypes import check_string_dtype
+from .._args.keywords import exceeds
 from .._args.names import as_text
 from .._args.types import Array, DType, MaxShape, Name, Shape
 from .._args.values import as_shape
 from .._native import Node
-from ..h5py._ids import DatasetID, ObjectID, StoreInfo
-from . import iteration, scales, transfer, views
+from . import hooks, iteration, scales, transfer, views
 from .object import DATASET, HLObject
 from .shaped import Shaped
 from .virtual import VDSmap, sources_of
@@ -29,7 +28,7 @@ class Dataset(HLObject, Shaped):
     __slots__ = ()
     _KIND = DATASET
 
-    def __init__(self, bind: ObjectID, *, readonly: bool = False) -> None:
+    def __init__(self, bind: "hooks.ids.ObjectID", *, readonly: bool = False) -> None:
         # In h5py, `readonly` only allows caching.
         super().__init__(bind)
 
@@ -62,9 +61,9 @@ class Dataset(HLObject, Shaped):
         return self.__len__()  # The built-in fails past 2**63.
 
     @property
-    def id(self) -> DatasetID:
+    def id(self) -> "hooks.ids.DatasetID":
         """The low-level identifier, for direct access to chunks."""
-        return DatasetID(self._node)
+        return hooks.ids.DatasetID(self._node)
 
     @property
     def dtype(self) -> DType:
@@ -234,11 +233,11 @@ class Dataset(HLObject, Shaped):
 
     def flush(self) -> None:
         """Commits the whole file."""
-        self.id.flush()
+        self._node.handle.flush()
 
     def refresh(self) -> None:
         """Catches up with a live writer, for the whole file."""
-        self.id.refresh()
+        self._node.handle.refresh()
 
     def iter_chunks(self, sel: Any = None) -> Iterator[tuple[slice, ...]]:
         """The slices of each chunk, or of its part inside the box `sel`."""
@@ -250,7 +249,7 @@ class Dataset(HLObject, Shaped):
         record = np.dtype([start, *((name, np.uint64) for name in ("filter_mask", "offset", "size"))])
         return self._node.chunk_table().reshape(-1).view(record)
 
-    def chunk_info(self, coords: Sequence[int]) -> StoreInfo:
+    def chunk_info(self, coords: Sequence[int]) -> "hooks.ids.StoreInfo":
         """Where the chunk that holds this element is stored."""
         self._required_chunks()
         return self.id.get_chunk_info_by_coord(tuple(map(operator.index, coords)))
@@ -261,13 +260,11 @@ class Dataset(HLObject, Shaped):
 
     def write_chunk(self, start: Sequence[int], data: Any, filter_mask: int = 0) -> None:
         """Stores an encoded chunk. Each bit of `filter_mask` marks a filter that was not applied."""
-        self.id.write_direct_chunk(tuple(map(operator.index, start)), data, filter_mask)
+        self._node.write_chunk(tuple(map(operator.index, start)), data, filter_mask)
 
     def to_dask(self, chunks: Any = None) -> Any:
         """A Dask array. By default each block is whole chunks, up to Dask's `array.chunk-size`."""
-        from .._integrations.dask import to_array
-
-        return to_array(self, chunks)
+        return hooks.dask.to_array(self, chunks)
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self.dtype.names or ())
@@ -282,9 +279,7 @@ class Dataset(HLObject, Shaped):
 def wrap_dataset(node: Node) -> Dataset:
     """Every dataset that is opened or created gets its class here."""
     if node.is_table:
-        from .._tables import Table
-
-        return Table._of(node)
+        return hooks.tables.Table._of(node)
     dataset: Dataset = _new(Dataset)
     dataset._node = node
     return dataset

@@ -9,11 +9,9 @@ from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Self
 
 from .. import _native
-from .._args import opening
-from .._integrations import remote
+from .._args.urls import is_remote, shown_name
 from .._native import Handle, Node
-from ..h5py._ids import FileID, ObjectID
-from . import transactions
+from . import hooks, opening, transactions
 from .group import Group
 from .natural_naming import NaturalGroup
 from .settings import tracks_order
@@ -75,7 +73,7 @@ class File(Group):
         **kwds: Any,
     ) -> None:
         if type(name) is not str:
-            if isinstance(name, ObjectID):
+            if isinstance(name, hooks.ids.ObjectID):
                 self._bind(name._node.handle)
                 return
             if not (hasattr(name, "read") and hasattr(name, "seek")):
@@ -88,9 +86,9 @@ class File(Group):
         if swmr and mode != "r":
             warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
         opener: Callable[..., Handle] = Handle
-        if remote.is_remote(source):
-            name = source = remote.connect(source, mode, swmr, storage_options)
-            opener = remote.open_handle
+        if is_remote(source):
+            name = source = hooks.remote.connect(source, mode, swmr, storage_options)
+            opener = opening.open_remote
         elif storage_options:
             raise ValueError("storage_options are only for URLs")
         handle = opener(
@@ -150,9 +148,9 @@ class File(Group):
         return file
 
     @property
-    def id(self) -> FileID:
+    def id(self) -> "hooks.ids.FileID":
         """The low-level identifier."""
-        return FileID(self._node, self._opener._source)
+        return hooks.ids.FileID(self._node, self._opener._source)
 
     @property
     def file(self) -> Self:
@@ -275,6 +273,6 @@ def recover(path: Any) -> str:
     Returns "finished" if it completed an interrupted commit, "trimmed" if it cut off uncommitted data, and
     "clean" if there was nothing to do.
     """
-    if remote.is_remote(path):
-        raise ValueError(f"{remote.shown_name(path)}: a remote file can only be read; recover a local copy")
+    if is_remote(path):
+        raise ValueError(f"{shown_name(path)}: a remote file can only be read; recover a local copy")
     return _native.recover(os.fsdecode(path))

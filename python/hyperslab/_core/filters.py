@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import _native
 from .._args.types import DType, Filter, Shape
+from . import hooks
 
 Codec = Callable[[bytes, tuple[int, ...]], Any]
 
@@ -44,7 +45,7 @@ def for_new_dataset(entry: Filter, dtype: DType, chunks: Shape, allow_unknown: b
         return entry
     if number in _registered:
         return number, optional, options, _registered[number].name.encode()
-    image = _ask_plugins("sample_file", number, options, dtype, chunks)
+    image = hooks.plugins.run("sample_file", number, options, dtype, chunks)
     if image is not None:
         return _native.Handle(io.BytesIO(image), "r").root().get("sample").filters()[0]
     if not allow_unknown:
@@ -54,12 +55,6 @@ def for_new_dataset(entry: Filter, dtype: DType, chunks: Shape, allow_unknown: b
     return entry
 
 
-def _ask_plugins(task: str, number: int, *arguments: Any) -> bytes | None:
-    from .._integrations import plugins
-
-    return plugins.run(task, number, *arguments)
-
-
 def _decode(
     number: int, name: bytes, params: tuple[int, ...], data: bytes, dtype: "DType | None", chunks: Shape
 ) -> Any:
@@ -67,7 +62,7 @@ def _decode(
         return _registered[number].decode(data, params)
     if dtype is None or dtype.hasobject:
         return None
-    return _ask_plugins("decode", number, params, dtype, chunks, data)
+    return hooks.plugins.run("decode", number, params, dtype, chunks, data)
 
 
 def _encode(
@@ -79,7 +74,7 @@ def _encode(
     # libhdf5 can later decode only to the size of a whole chunk of plain values.
     if dtype is None or dtype.hasobject or len(data) != math.prod(chunks) * dtype.itemsize:
         return None
-    return _ask_plugins("encode", number, params, dtype, chunks, data)
+    return hooks.plugins.run("encode", number, params, dtype, chunks, data)
 
 
 _native.set_filter_hooks(_decode, _encode)

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._args import creation, opening
 from .._args.compression import compression_keywords
-from .._args.creation import refuse_unsupported, resolve_contents
+from .._args.keywords import refuse_unsupported, resolve_contents
 from .._args.types import Name
 from .._args.values import NUMBER_KINDS, as_shape, storage_dtype
 from .._native import Node, Reference
-from .._tables import Table, create_table
+from . import creation, hooks, opening
 from .atomic import computed, visit
 from .dataset import Dataset, wrap_dataset
 from .links import ExternalLink, HardLink, SoftLink, read_link
@@ -150,14 +149,14 @@ class Group(HLObject, NameMapping):
         title: str = "",
         expectedrows: int | None = None,
         **kwds: Any,
-    ) -> Table:
+    ) -> "hooks.tables.Table":
         """Creates a table that can grow, from a dtype, from data, or from both.
 
         `data` is records, a dict of columns, a DataFrame, another table or an Arrow stream, and may come in
         place of `dtype`. `expectedrows` sizes the chunks. Other keywords are those of `create_dataset`;
         compression by name shuffles unless `shuffle=False`.
         """
-        return create_table(self._node, name, dtype, data, title, expectedrows, kwds)
+        return hooks.tables.create_table(self._node, name, dtype, data, title, expectedrows, kwds)
 
     def require_dataset(
         self, name: Name, shape: Any, dtype: Any, exact: bool = False, **kwds: Any

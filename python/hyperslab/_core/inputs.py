@@ -5,16 +5,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, TypeAlias, cast
+from typing import IO, TypeAlias
 
-from .._integrations.remote import is_remote, source_of
-from .._native import Handle, Node, RangeSource
+from .._args.urls import is_remote
+from .._native import Handle, Node
+from . import hooks
 from .file import File, is_hdf5
 from .inventory import UNREADABLE, joined, objects
 from .object import DATASET, GROUP, HLObject
-
-if TYPE_CHECKING:
-    from .._integrations.remote.file import RemoteFile
+from .opening import source_of
 
 # What `File` takes; or an open object, which stands for its file and all the files that this names.
 Input: TypeAlias = str | os.PathLike[str] | IO[bytes] | HLObject
@@ -43,8 +42,8 @@ def _is_output(item: Input, output: str) -> bool:
         return any(_is_same(path, output) for path in _local_paths(os.fsdecode(item)))
     if isinstance(item, HLObject):
         handle = item._node.handle
-        if isinstance(remote := source_of(handle), RangeSource):
-            return _may_serve(cast("RemoteFile", remote), output)
+        if (remote := source_of(handle)) is not None and isinstance(remote, hooks.remote.RemoteFile):
+            return _may_serve(remote, output)
         return _is_same(handle.path or item.file.filename, output)
     with suppress(AttributeError, OSError, ValueError):  # Not every file object has a descriptor.
         return os.path.samestat(os.fstat(item.fileno()), os.stat(output))
@@ -58,7 +57,7 @@ def _local_paths(name: str) -> list[str]:
     return [os.path.expanduser(_LOCAL_SCHEME.sub("", link)) for link in name.split("::")]
 
 
-def _may_serve(remote: "RemoteFile", output: str) -> bool:
+def _may_serve(remote: "hooks.remote.RemoteFile", output: str) -> bool:
     """A server may have the very file, which its URL does not show. So the same size and ends count."""
     size = os.path.getsize(output)
     if remote.size != size:

@@ -3,21 +3,16 @@
 import copyreg
 import posixpath
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from .. import _native
 from .._args.names import as_text
-from .._args.spaces import plan_stored, store_plan
+from .._args.stored_selections import plan_stored, store_plan
 from .._args.types import DType, Name, Shape
-from .._integrations import remote
 from .._native import Handle, Node, Reference, RegionReference
-from ..h5py._ids import ObjectID
+from . import hooks, opening
 from .attributes import AttributeManager
 from .transfer import plan_key
-
-if TYPE_CHECKING:
-    from .file import File
-    from .group import Group
 
 GROUP, DATASET, NAMED_TYPE = range(3)
 
@@ -29,8 +24,8 @@ class HLObject:
     _KIND: ClassVar[int]
     _node: Node
 
-    def __init__(self, bind: ObjectID) -> None:
-        if not isinstance(bind, ObjectID) or bind._node.kind != self._KIND:
+    def __init__(self, bind: "hooks.ids.ObjectID") -> None:
+        if not isinstance(bind, hooks.ids.ObjectID) or bind._node.kind != self._KIND:
             raise ValueError(f"{bind!r} is not the identifier of a {type(self).__name__}")
         self._node = bind._node
 
@@ -46,27 +41,23 @@ class HLObject:
         return self._node.path
 
     @property
-    def file(self) -> "File":
+    def file(self) -> "hooks.file.File":
         """The file that holds it."""
-        from .file import File
-
-        return File._of(self._node.handle.root())
+        return hooks.file.File._of(self._node.handle.root())
 
     @property
-    def parent(self) -> "Group":
+    def parent(self) -> "hooks.group.Group":
         """The group through which it was reached."""
-        from .group import Group
-
         with self._node.shared():
             path = self._node.path
             if path is None:
                 raise ValueError("Parent of an anonymous object is undefined")
-            return Group._of(self._node.get(posixpath.dirname(as_text(path))))
+            return hooks.group.Group._of(self._node.get(posixpath.dirname(as_text(path))))
 
     @property
-    def id(self) -> ObjectID:
+    def id(self) -> "hooks.ids.ObjectID":
         """The low-level identifier."""
-        return ObjectID(self._node)
+        return hooks.ids.ObjectID(self._node)
 
     @property
     def attrs(self) -> AttributeManager:
@@ -98,16 +89,12 @@ class HLObject:
         return _reopen, (type(self), *_whereabouts(self._node))
 
     def __dask_tokenize__(self) -> Hashable:
-        from .._integrations.dask import token
-
-        return token(self)
+        return hooks.dask.token(self)
 
     def _repr_html_(self) -> str:
-        from .._integrations.notebooks import render
+        return hooks.notebooks.render(self)
 
-        return render(self)
-
-    def _copy_to(self, group: "Group", path: Name, **options: bool) -> None:
+    def _copy_to(self, group: "hooks.group.Group", path: Name, **options: bool) -> None:
         group._node.copy(self._node, path, **options)
 
     def _base_name(self) -> str | None:
@@ -117,27 +104,25 @@ class HLObject:
 
 def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, list[str], Hashable]:
     """The arguments of `_open_node`."""
-    from .._integrations.dask import mark
-
     handle = node.handle
     if not handle.is_open:
         raise TypeError("Cannot pickle an object of a closed file")
     if handle.writable:
         raise TypeError("Cannot pickle an object of a file that is open for writing; open it with mode 'r'")
-    location = handle.path or remote.source_of(handle)
+    location = handle.path or opening.source_of(handle)
     if location is None:
         raise TypeError("Cannot pickle an object of a file that was not opened by its path or URL")
     if node.path is None:
         raise TypeError("Cannot pickle an object that has no name")
     # A master file that links here has the masks of the frames.
     linked_from = [path for _, path in _native.referrers(node) if path is not None]
-    return location, handle.options, node.path, linked_from, mark(node)
+    return location, handle.options, node.path, linked_from, hooks.dask.mark(node)
 
 
 def _open_node(
     location: Any, options: dict[str, Any], path: str | bytes, linked_from: list[str], _mark: Hashable = None
 ) -> Node:
-    opener = Handle if isinstance(location, str) else remote.open_handle
+    opener = Handle if isinstance(location, str) else opening.open_remote
     root = opener(location, "r", **options).root()
     _native.restore_referrers(root, linked_from)
     return root.get(path)

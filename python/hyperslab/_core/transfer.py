@@ -8,7 +8,7 @@ import numpy as np
 
 from .._args.dtypes import Empty, check_enum_dtype
 from .._args.index import Plan, plan_index
-from .._args.spaces import plan_stored
+from .._args.stored_selections import plan_stored
 from .._args.types import Array, DType, Shape
 from .._args.values import ends_with, for_dtype, from_columns
 from .._native import Node, RegionReference, Selection

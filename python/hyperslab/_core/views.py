@@ -10,7 +10,7 @@ from .._args.dtypes import Empty, check_string_dtype
 from .._args.index import plan_outer_index
 from .._args.types import Array, DType
 from .._native import Node
-from . import transfer
+from . import hooks, transfer
 from .shaped import Shaped
 
 
@@ -49,10 +49,10 @@ class View(Shaped):
         return np.asarray(self[...], dtype)
 
     def __dask_tokenize__(self) -> Hashable:
-        from .._integrations.dask import token
-
         names = (name for cls in type(self).__mro__ for name in getattr(cls, "__slots__", ()))
-        return token(self), pickle.dumps([getattr(self, name) for name in names if name != "_node"])
+        return hooks.dask.token(self), pickle.dumps(
+            [getattr(self, name) for name in names if name != "_node"]
+        )
 
 
 class AsStrView(View):

@@ -6,13 +6,14 @@ import os
 import re
 from typing import Any, NamedTuple, Self
 
-from .._args.creation import resolve_contents, resolve_fill_value, resolve_maxshape
 from .._args.index import fill_axes, plan_index
+from .._args.keywords import resolve_contents, resolve_fill_value, resolve_maxshape
 from .._args.names import as_text, encode_name
-from .._args.spaces import STORED_UNLIMITED, UNLIMITED, Space, regular_pattern, store_plan
-from .._args.types import Name, Shape, Stored
+from .._args.stored_selections import STORED_UNLIMITED, regular_pattern, store_plan
+from .._args.types import UNLIMITED, Name, Shape, Stored
 from .._args.values import as_shape
 from .._native import Node
+from . import hooks
 from .object import DATASET, HLObject
 
 _SAME_FILE = b"."
@@ -22,15 +23,16 @@ _MOST_AXES = 32
 class VDSmap(NamedTuple):
     """Which elements of a virtual dataset come from which elements of a source."""
 
-    vspace: Space
+    vspace: "hooks.spaces.Space"
     file_name: str
     dset_name: str
-    src_space: Space
+    src_space: "hooks.spaces.Space"
 
 
 def sources_of(node: Node) -> list[VDSmap]:
+    space = hooks.spaces.Space
     return [
-        VDSmap(Space(target, node.shape), os.fsdecode(file), as_text(name), Space(source))
+        VDSmap(space(target, node.shape), os.fsdecode(file), as_text(name), space(source))
         for file, name, source, target in node.virtual_mappings()
     ]
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from .._integrations.remote import is_remote, shown_name
+from .._args.urls import is_remote, shown_name
 from .inputs import Input, refuse_inputs
 from .units import byte_count
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._args import creation
 from .._args.dtypes import Empty, string_dtype
+from .._args.keywords import resolve_contents
 from .._args.types import DType, Name
 from .._args.values import storage_dtype
+from .._core import creation
 from .._core.atomic import create_whole
 from .._core.attributes import AttributeManager
 from .._native import Node
@@ -60,7 +61,7 @@ def create_table(
     # Filters given by number or as hdf5plugin's objects keep their own choice.
     if isinstance(compression, str) and not row.hasobject:
         defaults["shuffle"] = True
-    contents = creation.resolve_contents((0,), row, None)
+    contents = resolve_contents((0,), row, None)
 
     def build(group: Node) -> Node:
         table = Table._of(creation.create_dataset(group, None, contents, **(defaults | options)))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._args.compression import compression_keywords
 from .._args.types import Name
+from .._core import hooks
 from .._core.atomic import create_whole
 from .._native import Node
 from .changes import Changes
@@ -67,9 +68,7 @@ class Table(Queries, Changes, Sorting, Indexes):
         partition_rows: int | None = None,
     ) -> Any:
         """The rows that satisfy `condition`, indexed by row number. Each task searches `partition_rows`."""
-        from .._integrations.dask import to_dataframe
-
-        return to_dataframe(self, condition, condvars, columns, partition_rows)
+        return hooks.dask.to_dataframe(self, condition, condvars, columns, partition_rows)
 
 
 def _storage_keywords(table: Table, count: int, given: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._args.dtypes import check_ref_dtype
 from .._args.names import as_text, encode_name
-from .._args.spaces import select_the_same
+from .._args.stored_selections import select_the_same
 from .._args.types import DType, Name, Shape
 from .._core import inventory
 from .._core.inventory import UNREADABLE

@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from .._args.urls import is_remote, shown_name
 from .._core.file import File
 from .._core.whole_file import whole_file
-from .._integrations.remote import is_remote, shown_name
 from .._native import Node
 from . import neighbours, survey, tables
 from .gaps import hides_gaps

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from .._args.urls import is_remote
 from .._core.file import File
 from .._core.object import HLObject
-from .._integrations.remote import is_remote
 from .._native import DamagedFileError
 
 Path: TypeAlias = str | os.PathLike[str]

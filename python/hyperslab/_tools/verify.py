@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
+from .._args.urls import shown_name
 from .._core.file import File
-from .._integrations.remote import shown_name
 from . import survey, tables
 from .sources import Path, open_remains, stored_bytes
 from .survey import Finding, Progress

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._args import creation
 from .._args.chunking import choose_chunks
 from .._args.dtypes import check_string_dtype
+from .._args.keywords import resolve_contents
 from .._args.names import as_text
 from .._args.types import DType, Name, Shape
+from .._core import creation
 from .._core.atomic import computed, create_whole
 from .._core.dataset import Dataset, wrap_dataset
 from .._core.group import Group
@@ -69,7 +70,7 @@ class StagedGroup(Group):
         """As in any group, but `maxshape` has no effect and other versions of it decide the defaults."""
         path = self._path_of(name)
         refuse_masked(self._node, data)
-        contents = creation.resolve_contents(shape, dtype, data)
+        contents = resolve_contents(shape, dtype, data)
         if not contents.shape:
             raise TypeError("A version cannot hold a scalar or empty dataset; use an attribute")
         given = {key: value for key, value in kwds.items() if value is not None}

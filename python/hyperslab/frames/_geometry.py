@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import Dataset, File, Group, is_hdf5
 from .._args.types import Array, Shape
+from .._args.urls import is_remote, shown_name
 from .._core.extras import require
-from .._integrations.remote import is_remote, shown_name
 from ._invalid import DECTRIS, Dummy
 from ._masking import RAW_ADVICE, advising
 from ._nexus import Catalog, Link, Placement, Validity, ValidityReader, read_placement

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from .._args.spaces import Dataspace
 from .._args.types import DType, Shape
 from .._native import Node
 from ._properties import CreationProperties, TypeID
+from ._spaces import Dataspace
 
 
 class StoreInfo(NamedTuple):

@@ -11,9 +11,9 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 
+from ..._args.urls import shown
 from ..._core.extras import require
 from .pool import pool
-from .secrets import shown
 
 fsspec = require("fsspec", "remote", "Reading a remote file")
 _asyn = require("fsspec.asyn", "remote", "Reading a remote file")

@@ -3,9 +3,9 @@
 import random
 import time
 
+from ..._args.urls import scrubbed, shown
 from ..._native import FileChangedError
 from .base import Busy, Protocol, Refusal, Reply, Version, outlive_main_thread
-from .secrets import scrubbed, shown
 
 _ATTEMPTS = 6
 _FIRST_PAUSE_SECONDS = 0.05

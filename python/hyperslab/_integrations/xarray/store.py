@@ -9,8 +9,8 @@ import xarray as xr
 from xarray.backends import AbstractDataStore, CachingFileManager, StoreBackendEntrypoint
 from xarray.core import indexing
 
+from ..._core.opening import source_of
 from ..._native import DamagedFileError, Node
-from .. import remote
 from .arrays import LazyArray, Meaning
 from .netcdf import Dimension, Scope, Variable
 from .types import ElementType, attributes, enum_members
@@ -76,7 +76,7 @@ class Store(AbstractDataStore):
     def get_encoding(self) -> dict[str, Any]:
         handle = self._scope.group.handle
         # xarray would put the whole URL here, with its password and query.
-        source = {} if remote.source_of(handle) is None else {"source": handle.filename}
+        source = {} if source_of(handle) is None else {"source": handle.filename}
         return {"unlimited_dims": {item.name for item in self._scope.dimensions if item.unlimited}} | source
 
     def _dimensions(self, variable: Variable, element_shape: tuple[int, ...]) -> list[Dimension]:

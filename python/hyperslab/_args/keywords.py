@@ -7,18 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import filters
-from .._core.settings import tracks_order
 from .._native import Node
-from .chunking import choose_chunks
-from .compression import build_pipeline
 from .dtypes import Empty
-from .spaces import UNLIMITED
-from .types import Array, DType, MaxShape, Name, Shape
+from .types import UNLIMITED, Array, DType, MaxShape, Shape
 from .values import as_shape, for_dtype, for_new_object, storage_dtype
-
-_IGNORED = frozenset({"rdcc_nslots", "rdcc_nbytes", "rdcc_w0"})
-_UNSUPPORTED = frozenset({"track_times", "dcpl", "dapl", "efile_prefix", "virtual_prefix"})
 
 
 class Contents(NamedTuple):
@@ -60,76 +52,6 @@ def refuse_unsupported(keyword: str, value: Any) -> None:
         raise ValueError(f"hyperslab does not support {keyword}={value!r}")
 
 
-def create_dataset(
-    parent: Node,
-    name: Name | None,
-    contents: Contents,
-    *,
-    chunks: Any = None,
-    maxshape: Any = None,
-    compression: Any = None,
-    compression_opts: Any = None,
-    shuffle: Any = None,
-    fletcher32: Any = None,
-    scaleoffset: Any = None,
-    fillvalue: Any = None,
-    fill_time: Any = None,
-    track_order: Any = None,
-    external: Any = None,
-    allow_unknown_filter: bool = False,
-    expectedrows: int | None = None,
-    **others: Any,
-) -> Node:
-    for keyword, value in others.items():
-        if keyword in _UNSUPPORTED:
-            refuse_unsupported(keyword, value)
-        elif keyword not in _IGNORED:
-            raise TypeError(f"create_dataset() got an unexpected keyword argument {keyword!r}")
-    if fill_time not in (None, "alloc", "never", "ifset"):
-        raise ValueError(f"fill_time must be 'alloc', 'never' or 'ifset', not {fill_time!r}")
-    if track_order not in (None, True, False):
-        raise TypeError("track_order must be either True or False")
-    if expectedrows is not None and operator.index(expectedrows) < 1:
-        raise ValueError(f"expectedrows must be at least 1, not {expectedrows}")
-
-    dtype, shape = contents.dtype, contents.shape
-    files = _external_files(external)
-    pipeline = []
-    if shape:
-        pipeline = build_pipeline(dtype, compression, compression_opts, shuffle, fletcher32, scaleoffset)
-        maxshape = resolve_maxshape(maxshape, shape)
-        needs_chunks = bool(pipeline or (maxshape and not files))
-        if chunks is False and needs_chunks:
-            raise ValueError("Chunked format required for given storage options")
-        if chunks is True or (chunks is None and needs_chunks):
-            chunks = choose_chunks(shape, maxshape, dtype, expectedrows)
-        else:
-            chunks = None if chunks is None or chunks is False else _checked_chunks(chunks, maxshape or shape)
-        if chunks and files:
-            raise ValueError("External storage cannot be chunked or compressed")
-        pipeline = [filters.for_new_dataset(entry, dtype, chunks, allow_unknown_filter) for entry in pipeline]
-    else:
-        kind = "Empty" if shape is None else "Scalar"
-        if any((chunks, compression, compression_opts, shuffle, fletcher32, scaleoffset is not None)):
-            raise TypeError(f"{kind} datasets don't support chunk/filter options")
-        if maxshape:
-            raise TypeError(f"{kind} datasets cannot be extended")
-        chunks = maxshape = None
-    return parent.create_dataset(
-        name,
-        contents.stored_type,
-        shape,
-        contents.data,
-        maxshape=maxshape,
-        chunks=chunks,
-        filters=pipeline,
-        fill_value=resolve_fill_value(fillvalue, dtype),
-        fill_time=fill_time,
-        track_order=tracks_order(track_order),
-        external=files,
-    )
-
-
 def resolve_maxshape(maxshape: Any, shape: Shape) -> MaxShape | None:
     if maxshape is None:
         return None
@@ -148,7 +70,7 @@ def exceeds(shape: Shape, limits: MaxShape) -> bool:
     return any(limit is not None and length > limit for length, limit in zip(shape, limits, strict=True))
 
 
-def _checked_chunks(given: Any, limits: MaxShape) -> Shape:
+def resolve_chunks(given: Any, limits: MaxShape) -> Shape:
     chunks = as_shape(given)
     if len(chunks) != len(limits):
         raise ValueError("'chunks' must have same rank as dataset shape")
@@ -173,7 +95,7 @@ def resolve_fill_value(value: Any, dtype: DType) -> "Array | None":
     return np.broadcast_to(array, dtype.shape).copy()
 
 
-def _external_files(external: Any) -> list[tuple[bytes, int, int]]:
+def resolve_external(external: Any) -> list[tuple[bytes, int, int]]:
     if external is None:
         return []
     if isinstance(external, str | bytes | os.PathLike):

@@ -1,8 +1,11 @@
-"""Keeps the password and the query of a URL, which is often a signature, out of all that is shown."""
+"""Recognises URLs, and keeps their passwords and queries, often signatures, out of all that is shown."""
 
 import re
+import sys
 from urllib.parse import unquote
 
+# A scheme of one letter is a drive. fsspec chains schemes with "::".
+_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 # A password whose "/", "?" or "#" is not escaped shows as a port that is no number.
 _USER = re.compile(
     r"(?<=://)(?:[^/?#:\[@]*:(?!\d*(?:[/?#]|$)|:)[^@]*@(?:[^/?#]*@)?|[^/?#]*:[^/?#]*@)"
@@ -11,6 +14,19 @@ _USER = re.compile(
 )
 _URL_IN_TEXT = re.compile(r"\w+://\S+?(?=['\"]?[>),:;]*(?:\s|$))")
 _QUERY_IN_TEXT = re.compile(r"\?[^\s'\"]+")
+
+
+def is_remote(source: object) -> bool:
+    """Whether it is a URL or a file object of fsspec's."""
+    if isinstance(source, str):
+        return "://" in source and _URL.match(source) is not None
+    spec = sys.modules.get("fsspec.spec")
+    return spec is not None and isinstance(source, spec.AbstractBufferedFile)
+
+
+def shown_name(name: str) -> str:
+    """A path as it is, and a URL without its password and query. Messages and reports use this."""
+    return shown(name) if is_remote(name) else name
 
 
 def shown(url: str) -> str:

@@ -1,13 +1,14 @@
-"""Translates h5py's drivers, modes and keywords for opening a file."""
+"""Opening a file: h5py's drivers, modes and keywords, and remote sources."""
 
 import errno
 import io
 import os
 from typing import Any
+from weakref import WeakValueDictionary
 
-from .._integrations.remote import is_remote
+from .._args.keywords import refuse_unsupported
+from .._args.urls import is_remote
 from .._native import Handle
-from .creation import refuse_unsupported
 
 MODES = {"r": "r", "r+": "r+", "w": "w", "w-": "x", "x": "x", "a": "a"}
 
@@ -30,6 +31,8 @@ _DRIVER_KEYWORDS = {
 }
 _LOCKING = {None: True, True: True, "true": True, "best-effort": True, False: False, "false": False}
 _LOCKING_IN_ENVIRONMENT = {"TRUE": True, "1": True, "BEST_EFFORT": True, "FALSE": False, "0": False}
+
+_remote_sources: WeakValueDictionary[int, object] = WeakValueDictionary()
 
 
 def resolve_locking(locking: Any) -> bool:
@@ -90,3 +93,15 @@ def _copy_in_memory(path: str, mode: str) -> tuple[io.BytesIO, str]:
     if mode == "x" and os.path.exists(path):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
     return io.BytesIO(), "w"
+
+
+def open_remote(source: object, mode: str, **options: Any) -> Handle:
+    """A file from elsewhere must not choose which files of this machine are read."""
+    handle = Handle(source, mode, **options | {"follow_external": False})
+    _remote_sources[handle.root().identity[0]] = source
+    return handle
+
+
+def source_of(handle: Handle) -> object:
+    """What opens the same remote file again, in any process; None for other files."""
+    return _remote_sources.get(handle.root().identity[0])

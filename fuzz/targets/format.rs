@@ -38,7 +38,7 @@ fn objects(root: &Node) -> Vec<Node> {
     for at in 0..MOST_OBJECTS {
         let Some(node) = nodes.get(at) else { break };
         let members = node.read(|group| {
-            let names = group.object.listing(group.view)?.names();
+            let names = group.object.listing(group.snapshot)?.names();
             Ok(names.filter_map(|name| group.get(name).ok()).collect::<Vec<_>>())
         });
         nodes.extend(members.into_iter().flatten().filter(|member| seen.insert(member.address())));
@@ -82,15 +82,15 @@ fn read(image: &Arc<MemoryStorage>, live: bool) -> Result<()> {
 }
 
 fn read_attributes(reader: &Reader) -> Result<()> {
-    for attribute in reader.object.attributes(reader.view)?.list(reader.view)? {
-        reader.object.attribute(reader.view, attribute.name())?.dataspace(reader.view)?;
+    for attribute in reader.object.attributes(reader.snapshot)?.list(reader.snapshot)? {
+        reader.object.attribute(reader.snapshot, attribute.name())?.dataspace(reader.snapshot)?;
     }
     Ok(())
 }
 
 fn read_elements(reader: &Reader) -> Result<()> {
     let dataset = reader.dataset()?;
-    let _ = (dataset.storage_size(reader.view), dataset.chunk_table(reader.view));
+    let _ = (dataset.storage_size(reader.snapshot), dataset.chunk_table(reader.snapshot));
     if !is_modest(&dataset) {
         return Ok(());
     }
@@ -117,7 +117,7 @@ fn is_quick(root: &Node) -> bool {
 }
 
 fn verify(image: &Arc<MemoryStorage>) -> Result<()> {
-    open(image, Mode::Read, false)?.root()?.read(|root| hyperslab_tuning::verify(root, &|_| Ok(()))).map(drop)
+    open(image, Mode::Read, false)?.root()?.read(|root| hyperslab_tools::verify(root, &|_| Ok(()))).map(drop)
 }
 
 fn copy(image: &Arc<MemoryStorage>) -> Result<()> {
@@ -146,7 +146,7 @@ fn edit(image: &Arc<MemoryStorage>, removes: bool) -> Result<()> {
 
 fn edit_attributes(editor: &Editor, removes: bool) -> Result<()> {
     if removes {
-        let all = editor.reader()?.object.attributes(editor.view)?.list(editor.view)?;
+        let all = editor.reader()?.object.attributes(editor.snapshot)?.list(editor.snapshot)?;
         return all.iter().take(6).try_for_each(|attribute| editor.delete_attribute(attribute.name()));
     }
     let byte = integer(1, false, NATIVE).into();
@@ -159,7 +159,7 @@ fn edit_attributes(editor: &Editor, removes: bool) -> Result<()> {
 fn edit_links(editor: &Editor, removes: bool) -> Result<()> {
     if removes {
         let reader = editor.reader()?;
-        let names: Vec<_> = reader.object.listing(editor.view)?.names().map(<[u8]>::to_vec).collect();
+        let names: Vec<_> = reader.object.listing(editor.snapshot)?.names().map(<[u8]>::to_vec).collect();
         return names.iter().take(12).try_for_each(|name| editor.unlink(name));
     }
     editor.place(Some(b"group"), |editor| editor.new_group(true))?;

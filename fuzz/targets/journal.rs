@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hyperslab_format::{Address, Superblock};
 use hyperslab_fuzz as _;
 use hyperslab_storage::{
-    Checks, MemoryStorage, Options, Recovery, Snapshot, Storage, SuperblockCodec, Transaction,
+    Checks, MemoryStorage, Options, Recovery, CommitReader, Storage, SuperblockCodec, Transaction,
     find_superblock, is_sealed, last_commit, recover,
 };
 
@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(base) = find_superblock(&*file).unwrap() else { return };
 
     let locked = last_commit(file.clone(), base).map(|view| contents(&*view));
-    if let Ok(snapshot) = Snapshot::take(file.clone(), base, CODEC, Checks::Live) {
+    if let Ok(snapshot) = CommitReader::take(file.clone(), base, CODEC, Checks::Live) {
         assert!(snapshot.is_last().unwrap());
         assert_eq!(&contents(&snapshot), locked.as_ref().unwrap());
     }

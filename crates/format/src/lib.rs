@@ -31,7 +31,7 @@ mod virtual_map;
 
 pub use address::{Address, Widths};
 pub use attributes::Attributes;
-pub use btree::Finger;
+pub use btree::BTreeCursor;
 pub use bytes::Bytes;
 pub use cache_image::read_cache_image;
 pub use chunks::{ChunkIndex, ChunkRecord};

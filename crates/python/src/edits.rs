@@ -12,7 +12,7 @@ use crate::node::Node;
 impl Handle {
     #[getter]
     fn generation(&self) -> PyResult<(u64, u64)> {
-        self.0.read(|view| Ok(view.generation())).raise()
+        self.0.read(|snapshot| Ok(snapshot.generation())).raise()
     }
 }
 

@@ -115,12 +115,12 @@ impl Handle {
 
     #[getter]
     fn userblock_size(&self) -> PyResult<u64> {
-        self.0.read(|view| Ok(view.base())).raise()
+        self.0.read(|snapshot| Ok(snapshot.base())).raise()
     }
 
     #[getter]
     fn superblock_version(&self) -> PyResult<u8> {
-        self.0.read(|view| Ok(view.source().superblock().version)).raise()
+        self.0.read(|snapshot| Ok(snapshot.source().superblock().version)).raise()
     }
 
     #[getter]

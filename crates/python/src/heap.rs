@@ -11,7 +11,7 @@ use crate::errors::{Pass, passing};
 
 impl Heap for Reader<'_> {
     fn widths(&self) -> Widths {
-        self.view.widths()
+        self.snapshot.widths()
     }
 
     fn collection(&self, address: Address) -> PyResult<Arc<Collection>> {
@@ -29,7 +29,7 @@ impl Heap for Reader<'_> {
 
 impl Heap for Editor<'_> {
     fn widths(&self) -> Widths {
-        self.view.widths()
+        self.snapshot.widths()
     }
 
     fn collection(&self, address: Address) -> PyResult<Arc<Collection>> {

@@ -21,8 +21,8 @@ mod snapshot;
 mod space;
 mod stored_selection;
 mod tables;
+mod tools;
 mod transaction;
-mod tuning;
 mod turn;
 mod versions;
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hyperslab_engine::{File, FileLock, Result};
+use hyperslab_engine::{File, LockGuard, Result};
 use pyo3::prelude::*;
 
 use crate::errors::Raise;
@@ -11,16 +11,16 @@ use crate::node::Node;
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Lock {
     file: Arc<File>,
-    take: fn(&File) -> Result<FileLock>,
-    taken: Mutex<Option<FileLock>>,
+    take: fn(&File) -> Result<LockGuard>,
+    taken: Mutex<Option<LockGuard>>,
 }
 
 impl Lock {
-    fn new(node: &Node, take: fn(&File) -> Result<FileLock>) -> Self {
+    fn new(node: &Node, take: fn(&File) -> Result<LockGuard>) -> Self {
         Self { file: node.inner.file().clone(), take, taken: Mutex::default() }
     }
 
-    fn set(&self, taken: Option<FileLock>) {
+    fn set(&self, taken: Option<LockGuard>) {
         *self.taken.lock().unwrap_or_else(PoisonError::into_inner) = taken;
     }
 }

@@ -8,6 +8,6 @@ use crate::handle::Handle;
 #[pymethods]
 impl Handle {
     fn size(&self) -> PyResult<u64> {
-        self.0.read(|view| Ok(view.source().end().plus(view.base()).0)).raise()
+        self.0.read(|snapshot| Ok(snapshot.source().end().plus(snapshot.base()).0)).raise()
     }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use hyperslab_engine::{File, FileLock, Result};
+use hyperslab_engine::{File, LockGuard, Result};
 use hyperslab_storage::Process;
 use pyo3::exceptions::{PyOSError, PyRuntimeError};
 use pyo3::intern;
@@ -41,7 +41,7 @@ struct Nesting {
     /// The handles to close at the end.
     closing: Vec<Arc<File>>,
     /// Held by a transaction that runs none of the user's code. To other threads, that is one call like any other.
-    exclusive: Option<FileLock>,
+    exclusive: Option<LockGuard>,
 }
 
 impl Commits {

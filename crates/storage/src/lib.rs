@@ -3,7 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | read a file that cannot change | [`last_commit`] |
-//! | read one commit of a file that may change | [`Snapshot`] |
+//! | read one commit of a file that may change | [`CommitReader`] |
 //! | change a file | [`Transaction::open`] |
 //! | make a file | [`NewFile`] and [`Transaction::create`] |
 //!
@@ -13,6 +13,7 @@
 
 mod backend;
 mod change_map;
+mod commit_reader;
 mod file;
 mod journal;
 mod memory;
@@ -25,13 +26,13 @@ mod recover;
 mod reservation;
 mod revision;
 mod seal;
-mod snapshot;
 mod stamp;
 mod superblock;
 mod tail;
 mod transaction;
 
 pub use backend::{Announcement, Medium, Storage};
+pub use commit_reader::{Changed, Checks, CommitReader};
 pub use file::{Access, FileIdentity, FileStorage};
 pub use memory::MemoryStorage;
 pub use new_file::{IfExists, NewFile};
@@ -39,6 +40,5 @@ pub use process::Process;
 pub use recover::{Recovery, last_commit, recover};
 pub use revision::Revision;
 pub use seal::is_sealed;
-pub use snapshot::{Changed, Checks, Snapshot};
 pub use superblock::{SuperblockCodec, find_superblock};
 pub use transaction::{EarlierFailure, Options, Transaction};

@@ -73,7 +73,7 @@ pub fn recover(
 
 /// The last commit, for reading: `storage` itself, or if that is marked, a view of it as it is to be.
 ///
-/// Writes nothing. The file must not change meanwhile; if it may, see [`Snapshot`](crate::Snapshot).
+/// Writes nothing. The file must not change meanwhile; if it may, see [`CommitReader`](crate::CommitReader).
 pub fn last_commit(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<Arc<dyn Storage>> {
     let head = Head::read(&*storage, superblock_offset)?;
     let Some(mark) = head.mark else { return Ok(storage) };

@@ -33,7 +33,7 @@ pub fn reassign_name(editor: &Editor, path: &[u8], change: impl FnOnce() -> Resu
 fn mark_dirty(editor: &Editor, group: &Node, name: &[u8]) -> Result<()> {
     let reader = editor.reader()?;
     let indexes = group.read_beside(&reader, |group| {
-        match group.object.link(group.view, &[INDEX_PREFIX, name].concat())? {
+        match group.object.link(group.snapshot, &[INDEX_PREFIX, name].concat())? {
             Some(LinkTarget::Hard(address)) => group.dereference(address).map(Some),
             _ => Ok(None),
         }
@@ -61,12 +61,12 @@ pub fn made_by_pytables(object: &Reader) -> Result<bool> {
 
 /// An attribute that is one string of a fixed length.
 fn label(object: &Reader, name: &[u8]) -> Result<Option<Vec<u8>>> {
-    let Some(attribute) = object.object.attributes(object.view)?.find(object.view, name)? else {
+    let Some(attribute) = object.object.attributes(object.snapshot)?.find(object.snapshot, name)? else {
         return Ok(None);
     };
-    let datatype = Datatype::parse(&attribute.datatype(object.view)?)?;
+    let datatype = Datatype::parse(&attribute.datatype(object.snapshot)?)?;
     Ok(match datatype.class {
-        Class::String { .. } if attribute.dataspace(object.view)?.count() == 1 => {
+        Class::String { .. } if attribute.dataspace(object.snapshot)?.count() == 1 => {
             Some(read_string(&attribute.value(datatype.size as u64)?, Padding::Terminated).to_vec())
         }
         _ => None,
@@ -82,7 +82,7 @@ fn hard_links(table: &Reader) -> Result<Vec<(Node, Vec<u8>)>> {
         _ => {
             for group in groups_from(table, table.get(b"/")?)? {
                 group.read_beside(table, |reader| {
-                    let named = reader.object.listing(reader.view)?.by_name();
+                    let named = reader.object.listing(reader.snapshot)?.by_name();
                     let ours = named.filter(|(_, address)| *address == Some(table.object.address()));
                     links.extend(ours.map(|(name, _)| (group.clone(), name.to_vec())));
                     Ok(())
@@ -118,7 +118,8 @@ fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
         node.read_beside(reader, |group| {
             if group.object.kind == ObjectKind::Group && seen.insert(node.address()) {
                 groups.push(node.clone());
-                for address in group.object.listing(group.view)?.by_name().filter_map(|(_, address)| address)
+                for address in
+                    group.object.listing(group.snapshot)?.by_name().filter_map(|(_, address)| address)
                 {
                     pending.push(group.dereference(address)?);
                 }
@@ -131,9 +132,10 @@ fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
 
 /// Sets an attribute, in the type that it has, if it exists and is one integer.
 fn update_number(editor: &Editor, name: &[u8], value: u64) -> Result<()> {
-    let (object, view) = (editor.reader()?.object, editor.view);
-    let Some(attribute) = object.attributes(view)?.find(view, name)? else { return Ok(()) };
-    let (datatype, space) = (Datatype::parse(&attribute.datatype(view)?)?, attribute.dataspace(view)?);
+    let (object, snapshot) = (editor.reader()?.object, editor.snapshot);
+    let Some(attribute) = object.attributes(snapshot)?.find(snapshot, name)? else { return Ok(()) };
+    let (datatype, space) =
+        (Datatype::parse(&attribute.datatype(snapshot)?)?, attribute.dataspace(snapshot)?);
     if !matches!(datatype.class, Class::Integer(_)) || space.count() != 1 {
         return Ok(());
     }

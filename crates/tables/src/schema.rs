@@ -17,7 +17,7 @@ pub fn is_table(dataset: &Dataset) -> bool {
 /// Like [`is_table`], and quick for the objects that are none. A damaged one is reported when it is used.
 pub fn opens_as_table(reader: &Reader) -> bool {
     const COMPOUND: u8 = 6;
-    let datatype = reader.object.header.required(reader.view, MessageKind::DATATYPE);
+    let datatype = reader.object.header.required(reader.snapshot, MessageKind::DATATYPE);
     datatype.is_ok_and(|message| message.first().is_some_and(|byte| byte & 0xf == COMPOUND))
         && reader.dataset().is_ok_and(|dataset| is_table(&dataset))
 }

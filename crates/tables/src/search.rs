@@ -60,7 +60,7 @@ impl Search {
 
     /// Which of the remaining rows have to be tested. A change to the file between two steps may add some.
     pub fn plan(&mut self, reader: &Reader) -> Result<Arc<Plan>> {
-        let generation = reader.view.generation();
+        let generation = reader.snapshot.generation();
         if let Some((_, plan)) = self.planned.as_ref().filter(|(planned, _)| *planned == generation) {
             return Ok(plan.clone());
         }
@@ -78,7 +78,7 @@ impl Search {
         if let Some((count, rest)) = index::count(reader, self.condition.logic(), self.range, self.limit)? {
             known = count.min(self.limit);
             (self.limit, self.planned) =
-                (self.limit - known, Some((reader.view.generation(), Arc::new(rest))));
+                (self.limit - known, Some((reader.snapshot.generation(), Arc::new(rest))));
         }
         Ok(known + self.finish(reader, Keep::Count)?.count())
     }
@@ -97,7 +97,7 @@ impl Search {
         let dataset = reader.dataset()?;
         // The table may have shrunk since the last step.
         self.range = self.range.within(0..row_count(&dataset)?);
-        dataset.check_storage(reader.view)?;
+        dataset.check_storage(reader.snapshot)?;
         let row_size = dataset.datatype.size as u64;
         let chunk_rows = dataset.chunking().map_or(1, |chunking| chunking.shape[0]);
         let largest =

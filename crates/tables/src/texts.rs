@@ -33,7 +33,7 @@ impl<'a> TextReader<'a> {
     }
 
     fn try_resolve(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
-        let Sequence { count, id } = Sequence::parse(bytes, self.reader.view.widths())?;
+        let Sequence { count, id } = Sequence::parse(bytes, self.reader.snapshot.widths())?;
         bytes.clear();
         let Some(id) = id.filter(|_| count > 0) else { return Ok(()) };
         let (_, collection) = match &mut self.last {

@@ -12,12 +12,12 @@ pub fn int64() -> Datatype {
 }
 
 fn read(reader: &Reader, name: &[u8]) -> Result<Option<(Datatype, Bytes)>> {
-    let Some(attribute) = reader.object.attributes(reader.view)?.find(reader.view, name)? else {
+    let Some(attribute) = reader.object.attributes(reader.snapshot)?.find(reader.snapshot, name)? else {
         return Ok(None);
     };
-    let datatype = Datatype::parse(&attribute.datatype(reader.view)?)?;
-    let bytes =
-        attribute.value(attribute.dataspace(reader.view)?.count().saturating_mul(datatype.size as u64))?;
+    let datatype = Datatype::parse(&attribute.datatype(reader.snapshot)?)?;
+    let bytes = attribute
+        .value(attribute.dataspace(reader.snapshot)?.count().saturating_mul(datatype.size as u64))?;
     Ok(Some((datatype, bytes)))
 }
 
@@ -27,7 +27,7 @@ fn malformed(name: &[u8]) -> Error {
 
 /// Calls `visit` with the bytes of a stored variable-length string.
 fn with_text<T>(reader: &Reader, element: &[u8], visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
-    let Sequence { count, id } = Sequence::parse(element, reader.view.widths())?;
+    let Sequence { count, id } = Sequence::parse(element, reader.snapshot.widths())?;
     let Some(id) = id.filter(|_| count > 0) else { return Ok(visit(&[])) };
     let collection = reader.collection(id.collection)?;
     let bytes = collection.object(id.index)?.get(..count as usize);
@@ -79,7 +79,7 @@ pub fn current_version(reader: &Reader) -> Result<Vec<u8>> {
 }
 
 pub fn set_padded_text(editor: &Editor, name: &[u8], value: &[u8], padding: Padding) -> Result<()> {
-    let widths = editor.view.widths();
+    let widths = editor.snapshot.widths();
     let count = value.len().try_into().map_err(|_| Error::invalid("the name is too long"))?;
     let mut bytes = vec![0; 8 + widths.offset];
     Sequence { count, id: Some(editor.store_in_heap(value)?) }.encode(widths, &mut bytes);

@@ -10,7 +10,7 @@ use crate::layout::{self, COMMITTED, DATA, PREVIOUS, TIMESTAMP, VERSIONS, join, 
 use crate::references::{self, Moves};
 use crate::stage::{Stage, StandIn, check_new_name};
 use crate::store::{Intake, Source, Store, raw_path};
-use crate::{attributes, barriers, log, values};
+use crate::{attributes, interop_guards, log, values};
 
 /// An untouched dataset of more chunks is linked into the new version, not described again.
 const MOST_CHUNKS_COPIED: u64 = 64;
@@ -106,13 +106,13 @@ impl StagedDataset {
         top: &Node,
         stand_in: Option<StandIn>,
     ) -> Result<Option<(Vec<u8>, Node, Store)>> {
-        let (Self { path, node, store }, view) = (self, editor.view);
+        let (Self { path, node, store }, snapshot) = (self, editor.snapshot);
         let (object, dataset) =
             node.read_beside(&editor.reader()?, |staged| Ok((staged.object.clone(), staged.dataset()?)))?;
         let store = store.map_or_else(|| Store::create(editor, join(DATA, &path), &dataset), Ok)?;
         let grid = Grid::new(&dataset, &store.chunk)?;
         let is_own = store.can_take_chunks_of(&dataset) && object.header.link_count() == 1;
-        let changed = if is_own { dataset.own_chunk_positions(view)? } else { Vec::new() };
+        let changed = if is_own { dataset.own_chunk_positions(snapshot)? } else { Vec::new() };
 
         let origin = stand_in.filter(|it| it.path == path).map(|it| (it.original, it.pristine));
         if let Some((original, pristine)) = &origin
@@ -124,7 +124,7 @@ impl StagedDataset {
             return share(editor, top, &path, original).map(|()| None);
         }
 
-        let loans = dataset.loans(view)?;
+        let loans = dataset.loans(snapshot)?;
         let (borrows, has_values) = (loans.is_some(), dataset.datatype.holds_pointers());
         if !is_own || loans.as_ref().is_some_and(|(lender, _)| *lender != store.raw.address()) {
             let (source, mut slots) =
@@ -160,7 +160,7 @@ fn share(editor: &Editor, top: &Node, path: &[u8], original: &Node) -> Result<()
         top.unlink(path)?;
         top.link_hard(path, original)
     })?;
-    barriers::forbid_rewriting(editor)
+    interop_guards::forbid_rewriting(editor)
 }
 
 /// Puts a dataset that shows `slots` in place of `old`, with its attributes.

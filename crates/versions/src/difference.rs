@@ -22,7 +22,7 @@ pub fn differences(datasets: [Option<&Node>; 2]) -> Result<Vec<Difference>> {
         let Some(dataset) = dataset else { continue };
         let (slots, grid) = dataset.read(|reader| {
             let grid = Grid::of_committed(reader)?;
-            Ok((grid.slots(reader.view)?, grid))
+            Ok((grid.slots(reader.snapshot)?, grid))
         })?;
         for (position, slot) in slots {
             boxes.entry((grid.start(&position), grid.extent(&position))).or_default()[side] = Some(slot);

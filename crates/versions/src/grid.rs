@@ -1,6 +1,6 @@
 //! Which slot holds each chunk of a dataset in one version, to and from its virtual mappings.
 
-use hyperslab_engine::{Axis, Dataset, Error, Loans, Node, Reader, Result, Selection, View};
+use hyperslab_engine::{Axis, Dataset, Error, Loans, Node, Reader, Result, Selection, Snapshot};
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Bytes, Dims, HeapId, Slab, StoredSelection, VirtualMapping};
 
@@ -63,7 +63,7 @@ impl Grid {
     pub fn of_committed(reader: &Reader) -> Result<Self> {
         let chunk: Dims =
             attributes::integers(reader, CHUNKS)?.iter().map(|&length| length.max(0) as u64).collect();
-        Self::new(&*reader.object.plain_dataset(reader.view)?, &chunk)
+        Self::new(&*reader.object.plain_dataset(reader.snapshot)?, &chunk)
     }
 
     pub fn start(&self, position: &[u64]) -> Dims {
@@ -125,9 +125,9 @@ impl Grid {
     }
 
     /// The slot of each stored chunk of a committed dataset.
-    pub fn slots(&self, view: &View) -> Result<Loans> {
+    pub fn slots(&self, snapshot: &Snapshot) -> Result<Loans> {
         let mappings =
-            self.mappings.map(|id| VirtualMapping::read_all(view, id)).transpose()?.unwrap_or_default();
+            self.mappings.map(|id| VirtualMapping::read_all(snapshot, id)).transpose()?.unwrap_or_default();
         let slots = mappings.iter().map(|mapping| self.slot_of(mapping)).collect::<Option<_>>();
         slots.ok_or_else(|| Error::damaged("a version's dataset maps something other than whole chunks"))
     }

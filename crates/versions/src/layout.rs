@@ -67,7 +67,7 @@ pub fn given_version(reader: &Reader, name: &[u8]) -> Result<Node> {
 /// Every version but the first, by name.
 pub fn version_names(reader: &Reader) -> Result<Vec<Vec<u8>>> {
     reader.get(VERSIONS)?.read_beside(reader, |versions| {
-        let names = versions.object.listing(versions.view)?.by_name().map(|(name, _)| name);
+        let names = versions.object.listing(versions.snapshot)?.by_name().map(|(name, _)| name);
         Ok(names.filter(|&name| name != FIRST).map(<[u8]>::to_vec).collect())
     })
 }
@@ -94,7 +94,7 @@ pub fn new_group(editor: &Editor, path: &[u8]) -> Result<Node> {
 }
 
 pub fn link_count(reader: &Reader, group: &Node) -> Result<u64> {
-    group.read_beside(reader, |group| group.object.link_count(group.view))
+    group.read_beside(reader, |group| group.object.link_count(group.snapshot))
 }
 
 /// Whether `node` has just one link.
@@ -145,7 +145,7 @@ pub fn members(reader: &Reader, top: &Node) -> Result<Vec<(Vec<u8>, Node)>> {
     let mut groups = foldhash::HashSet::from_iter([top.address()]);
     while let Some((prefix, group)) = pending.pop() {
         group.read_beside(reader, |group| {
-            for (name, address) in group.object.listing(group.view)?.by_name() {
+            for (name, address) in group.object.listing(group.snapshot)?.by_name() {
                 let path = join(&prefix, name);
                 let refuse =
                     |what| Error::wrong_type(format!("a version cannot hold {}, {what}", quoted(&path)));

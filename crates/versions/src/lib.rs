@@ -14,12 +14,12 @@
 //! Every change here belongs inside a transaction, which is rolled back if it stays [unfinished](History::unfinished).
 
 mod attributes;
-mod barriers;
 mod commit;
 mod delete;
 mod difference;
 mod grid;
 mod history;
+mod interop_guards;
 mod layout;
 mod log;
 mod references;

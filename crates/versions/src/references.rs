@@ -21,14 +21,14 @@ pub fn redirect_within(editor: &Editor, version: &Node, moves: &Moves) -> Result
 }
 
 pub fn redirect<'a>(editor: &Editor, holders: impl Iterator<Item = &'a Node>, moves: &Moves) -> Result<()> {
-    let view = editor.view;
+    let snapshot = editor.snapshot;
     for holder in holders {
-        for attribute in view.object(holder.address())?.attributes(view)?.list(view)? {
-            let datatype = Datatype::parse(&attribute.datatype(view)?)?;
+        for attribute in snapshot.object(holder.address())?.attributes(snapshot)?.list(snapshot)? {
+            let datatype = Datatype::parse(&attribute.datatype(snapshot)?)?;
             if !datatype.holds_references() {
                 continue;
             }
-            let space = attribute.dataspace(view)?;
+            let space = attribute.dataspace(snapshot)?;
             let stored = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
             let mut pass = Pass { editor, reader: editor.reader()?, moves, is_trial: true };
             if pass.apply(&datatype, &mut stored.to_vec())? {
@@ -47,9 +47,9 @@ pub fn redirect<'a>(editor: &Editor, holders: impl Iterator<Item = &'a Node>, mo
 
 /// Keeps the deletion of `old` from detaching its dimension scales or their users, which its successor has now.
 pub fn hand_over_scales(editor: &Editor, old: &Node) -> Result<()> {
-    let view = editor.view;
+    let snapshot = editor.snapshot;
     for name in [&b"DIMENSION_LIST"[..], b"REFERENCE_LIST"] {
-        if view.object(old.address())?.attributes(view)?.find(view, name)?.is_some()
+        if snapshot.object(old.address())?.attributes(snapshot)?.find(snapshot, name)?.is_some()
             && layout::is_unshared(&editor.reader()?, old)?
         {
             editor.beside(old, |old| old.delete_attribute(name))?;
@@ -79,7 +79,7 @@ impl Pass<'_> {
     }
 
     fn element(&self, datatype: &Datatype, element: &mut [u8]) -> Result<bool> {
-        let widths = self.editor.view.widths();
+        let widths = self.editor.snapshot.widths();
         match &datatype.class {
             Class::Reference(ReferenceKind::Object) => Ok(self.address(element)),
             Class::Reference(ReferenceKind::Region) => {
@@ -117,7 +117,7 @@ impl Pass<'_> {
 
     /// Redirects the address that `bytes` start with. A null reference is zero.
     fn address(&self, bytes: &mut [u8]) -> bool {
-        let (width, mut word) = (self.editor.view.widths().offset.min(bytes.len()).min(8), [0; 8]);
+        let (width, mut word) = (self.editor.snapshot.widths().offset.min(bytes.len()).min(8), [0; 8]);
         word[..width].copy_from_slice(&bytes[..width]);
         let Some(new) = self.moves.get(&Address(u64::from_le_bytes(word))) else { return false };
         bytes[..width].copy_from_slice(&new.map_or(0, |new| new.0).to_le_bytes()[..width]);

@@ -26,10 +26,11 @@ pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
             references::redirect_within(editor, &version, &moved_to(replacement))?;
             continue;
         }
-        let grid = Grid::new(&*editor.view.object(node.address())?.plain_dataset(editor.view)?, &new.chunk)?;
+        let grid =
+            Grid::new(&*editor.snapshot.object(node.address())?.plain_dataset(editor.snapshot)?, &new.chunk)?;
         let (source, mut slots) = (Source { node: &node, grid: &grid, gives_up_chunks: false }, Loans::new());
         if old.chunk == new.chunk {
-            let old_slots = grid.slots(editor.view)?;
+            let old_slots = grid.slots(editor.snapshot)?;
             let unseen = old_slots.iter().filter(|(_, slot)| !moved.contains_key(slot));
             let unseen: Vec<Dims> = unseen.map(|(position, _)| position.clone()).collect();
             intake.absorb(editor, &source, unseen.into_iter(), &mut slots)?;

@@ -52,10 +52,11 @@ fn escaped() -> Error {
 
 /// Frees the variable-length values that were written to a staged dataset.
 fn free_values(editor: &Editor, staged: &Node, original: Option<&Node>) -> Result<()> {
-    let (view, dataset) = (editor.view, editor.view.object(staged.address())?.plain_dataset(editor.view)?);
+    let (snapshot, dataset) =
+        (editor.snapshot, editor.snapshot.object(staged.address())?.plain_dataset(editor.snapshot)?);
     let has_values = dataset.datatype.holds_pointers() && dataset.chunking().is_ok();
-    if has_values && dataset.loans(view)?.is_some() == original.is_some() {
-        values::free_written(editor, staged, original, &dataset.own_chunk_positions(view)?)?;
+    if has_values && dataset.loans(snapshot)?.is_some() == original.is_some() {
+        values::free_written(editor, staged, original, &dataset.own_chunk_positions(snapshot)?)?;
     }
     Ok(())
 }
@@ -85,9 +86,9 @@ impl Stage {
             Self { group, name: name.into(), previous: previous.into(), stand_ins: HashMap::default() };
         let (mut moves, mut copies) = (Moves::default(), Vec::new());
         for (path, original) in members {
-            let (address, object) = (original.address(), editor.view.object(original.address())?);
+            let (address, object) = (original.address(), editor.snapshot.object(original.address())?);
             let copy = if original.kind() == ObjectKind::Group {
-                let ordered = object.links(editor.view)?.tracks_order();
+                let ordered = object.links(editor.snapshot)?.tracks_order();
                 let copy = editor
                     .beside(&stage.group, |top| top.place(Some(&path), |top| top.new_group(ordered)))?;
                 editor.beside(&copy, |copy| copy.inherit_attributes(&object, &[]))?;
@@ -112,7 +113,7 @@ impl Stage {
         object: &Object,
     ) -> Result<Node> {
         let (store, model) =
-            (Store::of_committed(&editor.reader()?, &path)?, object.plain_dataset(editor.view)?);
+            (Store::of_committed(&editor.reader()?, &path)?, object.plain_dataset(editor.snapshot)?);
         if model.datatype != store.like.datatype || model.chunking().is_ok() {
             return Err(Error::damaged(format!("{} does not fit its stored chunks", quoted(&path))));
         }
@@ -121,7 +122,7 @@ impl Stage {
             editor.beside(&self.group, |top| top.place(Some(&path), |top| top.new_dataset(&new, None)))?;
         let pristine = editor.beside(&node, |stand_in| {
             stand_in.inherit_attributes(object, &[CHUNKS, RAW_DATA])?;
-            stand_in.borrow_chunks(store.raw.address(), move |view| grid.slots(view));
+            stand_in.borrow_chunks(store.raw.address(), move |snapshot| grid.slots(snapshot));
             Ok(stand_in.reader()?.object)
         })?;
         self.stand_ins.insert(node.address(), StandIn { path, original, node: node.clone(), pristine });
@@ -156,7 +157,9 @@ impl Stage {
                 continue;
             }
             if node.kind() == ObjectKind::Group {
-                for (_, address) in editor.view.object(node.address())?.listing(editor.view)?.by_name() {
+                for (_, address) in
+                    editor.snapshot.object(node.address())?.listing(editor.snapshot)?.by_name()
+                {
                     pending.extend(address.map(|address| reader.dereference(address)).transpose()?);
                 }
             }

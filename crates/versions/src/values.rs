@@ -47,7 +47,7 @@ fn follow(
     element: &[u8],
     visit: &mut dyn FnMut(Part),
 ) -> Result<()> {
-    let sequence = Sequence::parse(element, reader.view.widths())?;
+    let sequence = Sequence::parse(element, reader.snapshot.widths())?;
     let count = if sequence.id.is_some() { sequence.count } else { 0 };
     visit(Part::Pointer(Sequence { count, ..sequence }));
     let Some(id) = sequence.id.filter(|_| count > 0) else { return Ok(()) };
@@ -94,11 +94,12 @@ pub fn free_written(
         unused.extend(objects(staged, &grid, position)?);
     }
     if let Some(original) = original.filter(|_| !unused.is_empty()) {
-        let grid = Grid::new(&*editor.view.object(original.address())?.plain_dataset(editor.view)?, chunk)?;
-        let loans = dataset.loans(editor.view)?.map(|(_, loans)| loans).unwrap_or_default();
+        let grid =
+            Grid::new(&*editor.snapshot.object(original.address())?.plain_dataset(editor.snapshot)?, chunk)?;
+        let loans = dataset.loans(editor.snapshot)?.map(|(_, loans)| loans).unwrap_or_default();
         // Removing a table's rows moves values between chunks, out of any that it rewrites or drops.
         let is_given_up = |at: &&Dims| !loans.contains_key(*at) || positions.binary_search(at).is_ok();
-        for position in grid.slots(editor.view)?.keys().filter(is_given_up) {
+        for position in grid.slots(editor.snapshot)?.keys().filter(is_given_up) {
             for shared in objects(original, &grid, position)? {
                 unused.remove(&shared);
             }

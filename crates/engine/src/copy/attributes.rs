@@ -13,7 +13,7 @@ use crate::{Error, Reader, Result};
 
 impl Copier<'_> {
     pub(super) fn copy_attributes(&mut self, source: &Reader) -> Result<()> {
-        let attributes = source.object.attributes(source.view)?.list(source.view)?;
+        let attributes = source.object.attributes(source.snapshot)?.list(source.snapshot)?;
         let mut names = HashSet::default();
         for attribute in &attributes {
             host::check_interrupt()?;
@@ -28,7 +28,7 @@ impl Copier<'_> {
     }
 
     fn copy_attribute(&mut self, source: &Reader, attribute: &Attribute) -> Result<()> {
-        let (from, into, name) = (source.view, self.editor.view, attribute.name());
+        let (from, into, name) = (source.snapshot, self.editor.snapshot, attribute.name());
         if name.is_empty() {
             return Err(Error::damaged("it has no name"));
         }

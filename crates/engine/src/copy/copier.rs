@@ -13,7 +13,7 @@ use super::pointers::type_message;
 use super::scales::PendingScales;
 use super::{CopyOptions, Finding, LinkedSpace, Repack, Repacked};
 use crate::runtime::host;
-use crate::{Editor, Error, ErrorKind, Node, Reader, Result, View};
+use crate::{Editor, Error, ErrorKind, Node, Reader, Result, Snapshot};
 
 /// An object to copy, and where.
 #[derive(Clone)]
@@ -81,7 +81,7 @@ impl<'a> Copier<'a> {
     }
 
     pub fn copy_top(&mut self) -> Result<Address> {
-        self.link_to(self.top.view, 0, self.task.source, self.task.path.clone())
+        self.link_to(self.top.snapshot, 0, self.task.source, self.task.path.clone())
     }
 
     pub fn copy_top_into(&mut self, target: Address) {
@@ -114,12 +114,12 @@ impl<'a> Copier<'a> {
                 break;
             }
         }
-        let view = self.editor.view;
-        std::mem::take(&mut self.scales).write(view)?;
+        let snapshot = self.editor.snapshot;
+        std::mem::take(&mut self.scales).write(snapshot)?;
         let mut uncommon: Vec<_> = self.copied.values().filter(|copied| copied.links != 1).collect();
         uncommon.sort_unstable_by_key(|copied| copied.target);
         for copied in uncommon.iter().filter(|copied| copied.links > 1) {
-            view.update(copied.target, |header| Ok(header.set_link_count(view, copied.links)?))?;
+            snapshot.update(copied.target, |header| Ok(header.set_link_count(snapshot, copied.links)?))?;
         }
         Ok(uncommon.iter().filter(|copied| copied.links == 0).map(|copied| copied.target).collect())
     }
@@ -129,7 +129,7 @@ impl<'a> Copier<'a> {
         self.task = task.clone();
         self.in_file(task.file, |copier, file| {
             let node = file.dereference(task.source)?;
-            work(copier, &node.reader(file.view)?)
+            work(copier, &node.reader(file.snapshot)?)
         })
         .map_err(|error| error.at(&self.files[task.file].file().name(), Some(&task.path)))
     }
@@ -148,10 +148,10 @@ impl<'a> Copier<'a> {
     }
 
     fn copy_contents(&mut self, source: &Reader) -> Result<()> {
-        let view = self.editor.view;
+        let snapshot = self.editor.snapshot;
         if let Some(comment) = source.object.header.find(MessageKind::COMMENT) {
-            view.update(self.task.target, |header| {
-                Ok(header.replace(view, comment.kind, &comment.stored)?)
+            snapshot.update(self.task.target, |header| {
+                Ok(header.replace(snapshot, comment.kind, &comment.stored)?)
             })?;
         }
         if !self.options.without_attrs {
@@ -173,8 +173,10 @@ impl<'a> Copier<'a> {
         if !self.options.expand_refs {
             return Ok(source.node.shares_file_with(self.editor.node).then_some(address));
         }
-        if self.target_of(address).is_some() || !self.dangles(source.view, address)? {
-            return self.copy_of(source.view, self.task.file, address, Finding::unnamed(address)).map(Some);
+        if self.target_of(address).is_some() || !self.dangles(source.snapshot, address)? {
+            return self
+                .copy_of(source.snapshot, self.task.file, address, Finding::unnamed(address))
+                .map(Some);
         }
         if self.outcome.nulled.last() != Some(&self.task.path) {
             self.outcome.nulled.push(self.task.path.clone());
@@ -182,17 +184,19 @@ impl<'a> Copier<'a> {
         Ok(None)
     }
 
-    fn dangles(&mut self, view: &View, address: Address) -> Result<bool> {
-        if self.deleted.contains(&address) || view.object(address).is_err_and(|error| is_unreadable(&error)) {
+    fn dangles(&mut self, snapshot: &Snapshot, address: Address) -> Result<bool> {
+        if self.deleted.contains(&address)
+            || snapshot.object(address).is_err_and(|error| is_unreadable(&error))
+        {
             return Ok(true);
         }
         // To a salvage, part of an object is better than none.
         if !self.is_whole_file || self.repack.salvage {
             return Ok(false);
         }
-        let linked = || LinkedSpace::of(view, self.copied.keys().map(|(_, source)| *source));
+        let linked = || LinkedSpace::of(snapshot, self.copied.keys().map(|(_, source)| *source));
         let space = self.linked_space.take().map_or_else(linked, Ok)?;
-        Ok(self.linked_space.insert(space).has_displaced(view, address)? && self.deleted.insert(address))
+        Ok(self.linked_space.insert(space).has_displaced(snapshot, address)? && self.deleted.insert(address))
     }
 
     /// Notes that the object at `path` needs another file.
@@ -203,21 +207,29 @@ impl<'a> Copier<'a> {
     }
 
     /// The address of an object's copy, which is begun if need be.
-    pub fn copy_of(&mut self, view: &View, file: usize, source: Address, path: Vec<u8>) -> Result<Address> {
+    pub fn copy_of(
+        &mut self,
+        snapshot: &Snapshot,
+        file: usize,
+        source: Address,
+        path: Vec<u8>,
+    ) -> Result<Address> {
         if let Some(copied) = self.copied.get(&(file, source)) {
             return Ok(copied.target);
         }
-        let object = view.object(source)?;
+        let object = snapshot.object(source)?;
         let track_order = object.header.tracks_attribute_order();
-        let (into, options) = (self.editor.view, HeaderOptions { track_order, links: 1 });
+        let (into, options) = (self.editor.snapshot, HeaderOptions { track_order, links: 1 });
         let header = match object.kind {
             ObjectKind::Group => {
-                let track_order = track_order || object.links(view).is_ok_and(|links| links.tracks_order());
+                let track_order =
+                    track_order || object.links(snapshot).is_ok_and(|links| links.tracks_order());
                 ObjectHeader::create_group(into, HeaderOptions { track_order, ..options })?
             }
-            ObjectKind::Dataset => self.dataset_header(view, file, &path, &object.header, options)?,
+            ObjectKind::Dataset => self.dataset_header(snapshot, file, &path, &object.header, options)?,
             ObjectKind::Datatype => {
-                let body = &type_message(&object.header.required(view, MessageKind::DATATYPE)?, view, into)?;
+                let body =
+                    &type_message(&object.header.required(snapshot, MessageKind::DATATYPE)?, snapshot, into)?;
                 let message = NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | UNSHARABLE, body };
                 ObjectHeader::create(into, &[message], options)?
             }
@@ -230,8 +242,14 @@ impl<'a> Copier<'a> {
     }
 
     /// Like [`copy_of`](Self::copy_of), and counts a link.
-    pub fn link_to(&mut self, view: &View, file: usize, source: Address, path: Vec<u8>) -> Result<Address> {
-        let target = self.copy_of(view, file, source, path)?;
+    pub fn link_to(
+        &mut self,
+        snapshot: &Snapshot,
+        file: usize,
+        source: Address,
+        path: Vec<u8>,
+    ) -> Result<Address> {
+        let target = self.copy_of(snapshot, file, source, path)?;
         self.copied.entry((file, source)).and_modify(|copied| copied.links = copied.links.saturating_add(1));
         Ok(target)
     }
@@ -243,16 +261,18 @@ impl<'a> Copier<'a> {
             self.files.push(node.clone());
             self.files.len() - 1
         });
-        self.in_file(file, |copier, reader| copier.link_to(reader.view, file, node.address(), path.to_vec()))
+        self.in_file(file, |copier, reader| {
+            copier.link_to(reader.snapshot, file, node.address(), path.to_vec())
+        })
     }
 
     /// The pointer to the copy of a named type, which gains a user.
-    pub fn share_type(&mut self, view: &View, file: usize, named: Address) -> Result<Vec<u8>> {
-        if view.object(named)?.kind != ObjectKind::Datatype {
+    pub fn share_type(&mut self, snapshot: &Snapshot, file: usize, named: Address) -> Result<Vec<u8>> {
+        if snapshot.object(named)?.kind != ObjectKind::Datatype {
             return Err(Error::damaged(format!("its type at {named} is not a named type")));
         }
-        let target = self.link_to(view, file, named, Finding::unnamed(named))?;
-        Ok(hyperslab_format::shared_pointer(self.editor.view.widths(), target))
+        let target = self.link_to(snapshot, file, named, Finding::unnamed(named))?;
+        Ok(hyperslab_format::shared_pointer(self.editor.snapshot.widths(), target))
     }
 
     /// Runs `work`. If that cannot read its part of the current object, a salvage notes the loss.

@@ -7,10 +7,10 @@ use hyperslab_format::{HeaderOptions, MessageKind, ObjectHeader, VirtualMapping}
 use super::Recipe;
 use super::copier::{Copier, is_unreadable};
 use super::pointers::{refit, type_message};
-use crate::dataset::raw_files::RawFiles;
+use crate::file::raw_files::RawFiles;
 use crate::runtime::buffer;
 use crate::write::empty_chunks;
-use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, View};
+use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, Snapshot};
 
 /// A stored filter as a user would ask for it. Only bitshuffle moves its options when it is completed.
 fn as_options(filter: &Filter) -> Filter {
@@ -26,13 +26,13 @@ impl<'a> Copier<'a> {
     /// The header, with no pointers yet in its fill value or its compact elements.
     pub(super) fn dataset_header(
         &mut self,
-        from: &View,
+        from: &Snapshot,
         file: usize,
         path: &[u8],
         header: &ObjectHeader,
         options: HeaderOptions,
     ) -> Result<ObjectHeader> {
-        let (into, source) = (self.editor.view, Dataset::parse(from, header)?);
+        let (into, source) = (self.editor.snapshot, Dataset::parse(from, header)?);
         source.space.check_fits(into.widths())?;
         let datatype = refit(&source.datatype, from, into);
         let value = source.fill.value.clone().filter(|_| !datatype.holds_pointers());
@@ -63,12 +63,12 @@ impl<'a> Copier<'a> {
 
     fn storage(
         &mut self,
-        from: &View,
+        from: &Snapshot,
         path: &[u8],
         source: &Dataset,
         new: &NewDataset,
     ) -> Result<(Layout, Vec<Filter>)> {
-        let (datatype, into) = (&new.stored.datatype, self.editor.view);
+        let (datatype, into) = (&new.stored.datatype, self.editor.snapshot);
         let bytes = source.space.count().saturating_mul(datatype.size as u64);
         let old_chunks = source.chunking().ok().map(|chunking| &chunking.shape);
         let (shape, filters) = match (self.recipe(source), &source.layout) {
@@ -115,7 +115,7 @@ impl<'a> Copier<'a> {
     }
 
     fn copy_fill(&mut self, source: &Reader, dataset: &Dataset) -> Result<()> {
-        let (into, Some(value)) = (self.editor.view, dataset.declared_fill()?) else { return Ok(()) };
+        let (into, Some(value)) = (self.editor.snapshot, dataset.declared_fill()?) else { return Ok(()) };
         let target = into.object(self.task.target)?.plain_dataset(into)?;
         let value = self
             .translated(source, &dataset.datatype, &target.datatype, value)
@@ -126,7 +126,7 @@ impl<'a> Copier<'a> {
     }
 
     pub(super) fn copy_elements(&mut self, source: &Reader) -> Result<()> {
-        let (into, dataset) = (self.editor.view, source.object.plain_dataset(source.view)?);
+        let (into, dataset) = (self.editor.snapshot, source.object.plain_dataset(source.snapshot)?);
         let holds_pointers = dataset.datatype.holds_pointers();
         if holds_pointers {
             self.or_lose("its fill value", |copier| copier.copy_fill(source, &dataset))?;
@@ -163,13 +163,13 @@ impl<'a> Copier<'a> {
         if is_elsewhere || dataset.space.count() == 0 {
             return Ok(());
         }
-        dataset.check_storage(source.view)?;
+        dataset.check_storage(source.snapshot)?;
         let same_filter = |(a, b): (&Filter, &Filter)| (a.id, &a.params) == (b.id, &b.params);
         match (&dataset.layout, &target.layout) {
             _ if dataset.datatype.holds_pointers() => self.recode(source, dataset, target),
             (_, Layout::Compact(bytes)) => self.report(bytes.len() as u64),
             (Layout::Contiguous { address: Some(address), .. }, Layout::Contiguous { .. }) => {
-                match self.copy_array(source.view, *address, dataset.decoded_bytes()) {
+                match self.copy_array(source.snapshot, *address, dataset.decoded_bytes()) {
                     Err(error) if self.repack.salvage && is_unreadable(&error) => {
                         self.recode(source, dataset, target)
                     }
@@ -181,7 +181,7 @@ impl<'a> Copier<'a> {
                     && dataset.filters.len() == target.filters.len()
                     && dataset.filters.iter().zip(&target.filters).all(same_filter) =>
             {
-                self.copy_chunks(source.view, dataset)
+                self.copy_chunks(source.snapshot, dataset)
             }
             _ => self.recode(source, dataset, target),
         }

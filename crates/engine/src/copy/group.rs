@@ -5,8 +5,8 @@ use hyperslab_format::message::{Link, LinkTarget};
 
 use super::copier::Copier;
 use crate::error::quoted;
+use crate::file::join;
 use crate::runtime::host;
-use crate::tree::join;
 use crate::{Error, Reader, Result};
 
 /// How many links are added between two looks for an interrupt.
@@ -17,7 +17,7 @@ impl Copier<'_> {
         if self.options.shallow && !self.is_at_top() {
             return Ok(());
         }
-        let mut links = source.object.links(source.view)?.list(source.view)?;
+        let mut links = source.object.links(source.snapshot)?.list(source.snapshot)?;
         if let Some(pair) = links.windows(2).find(|pair| pair[0].name == pair[1].name) {
             let twice = Error::damaged(format!("two links are called {}", quoted(&pair[0].name)));
             self.lose("a member", twice)?;
@@ -26,7 +26,7 @@ impl Copier<'_> {
         links
             .retain(|link| !matches!(link.target, LinkTarget::Hard(to) if self.repack.without.contains(&to)));
         links.sort_by_key(|link| link.creation_order);
-        let view = self.editor.view;
+        let snapshot = self.editor.snapshot;
         for batch in links.chunks(BATCH) {
             host::check_interrupt()?;
             let mut copies = Vec::new();
@@ -35,10 +35,10 @@ impl Copier<'_> {
                 let target = self.or_lose(part, |copier| copier.copy_link(source, link))?;
                 copies.extend(target.map(|target| (&link.name, target)));
             }
-            view.update(self.task.target, |header| {
-                copies
-                    .iter()
-                    .try_for_each(|(name, target)| Ok(Links::insert(view, header, name, target).map(drop)?))
+            snapshot.update(self.task.target, |header| {
+                copies.iter().try_for_each(|(name, target)| {
+                    Ok(Links::insert(snapshot, header, name, target).map(drop)?)
+                })
             })?;
         }
         Ok(())
@@ -51,7 +51,7 @@ impl Copier<'_> {
         let path = join(&self.task.path, &link.name);
         let expand = match &link.target {
             LinkTarget::Hard(address) => {
-                let target = self.link_to(source.view, self.task.file, *address, path);
+                let target = self.link_to(source.snapshot, self.task.file, *address, path);
                 return target.map(LinkTarget::Hard).map_err(|error| error.during(quoted(&link.name)));
             }
             LinkTarget::Soft(_) => self.options.expand_soft,

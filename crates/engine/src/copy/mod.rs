@@ -23,14 +23,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::message::{Filter, LinkTarget};
 use hyperslab_format::{Address, Dims, Links};
 
-use crate::file::Gate;
+use crate::file::FileLock;
 use crate::runtime::{PerProcess, host};
 use crate::{Editor, Error, ErrorKind, Node, Result};
 use copier::Copier;
 pub use unlinked::LinkedSpace;
 
 /// Held by a copy that may wait for a second writable file, so that two never wait for each other.
-static TURN: PerProcess<Gate> = PerProcess::new();
+static TURN: PerProcess<FileLock> = PerProcess::new();
 
 /// libhdf5's choices for a copy.
 #[derive(Clone, Copy, Debug, Default)]
@@ -103,7 +103,7 @@ impl Node {
     /// Copies `source`, of any file, to `path` below this group.
     pub fn copy(&self, source: &Self, path: &[u8], options: CopyOptions) -> Result<()> {
         // The path may lead through an external link, and so to any file.
-        let is_writable = source.file().read(|view| Ok(view.writer().is_some()))?;
+        let is_writable = source.file().read(|snapshot| Ok(snapshot.writer().is_some()))?;
         let _turn = (is_writable || options.expand_external).then(|| TURN.get().write()).transpose()?;
         let make = |editor: &Editor| {
             let (address, unlinked) = run(editor, source, options, &Repack::default(), |copier| {
@@ -148,14 +148,14 @@ fn run<T: Send>(
     host::detached(|| {
         let mut created = Vec::new();
         let result = source.read_beside(&editor.reader()?, |source| {
-            editor.view.delete_all(&std::mem::take(&mut created))?;
+            editor.snapshot.delete_all(&std::mem::take(&mut created))?;
             let mut copier = Copier::new(*editor, source, options, repack);
             let result = work(&mut copier);
             created = copier.created;
             result
         });
         // After a failed disk this fails too, and the first error is the one to tell.
-        result.inspect_err(|_| drop(editor.view.delete_all(&created)))
+        result.inspect_err(|_| drop(editor.snapshot.delete_all(&created)))
     })
 }
 
@@ -163,9 +163,9 @@ impl Editor<'_> {
     /// Links the objects that only references name, as libhdf5 does.
     fn link_at_root(&self, objects: &[Address]) -> Result<()> {
         objects.iter().try_for_each(|&address| {
-            self.view.update(self.view.superblock.root, |header| {
+            self.snapshot.update(self.snapshot.superblock.root, |header| {
                 let mut name = format!("~obj_pointed_by_{}", address.0);
-                while !Links::insert(self.view, header, name.as_bytes(), &LinkTarget::Hard(address))? {
+                while !Links::insert(self.snapshot, header, name.as_bytes(), &LinkTarget::Hard(address))? {
                     name.push('_');
                 }
                 Ok(())

@@ -6,10 +6,10 @@ use hyperslab_memory as memory;
 
 use super::copier::Copier;
 use crate::runtime::{buffer, host};
-use crate::{Error, Reader, Result, View};
+use crate::{Error, Reader, Result, Snapshot};
 
 /// The type in a file whose addresses may have another width.
-pub(super) fn refit(datatype: &Datatype, from: &View, into: &View) -> Datatype {
+pub(super) fn refit(datatype: &Datatype, from: &Snapshot, into: &Snapshot) -> Datatype {
     let (mut fitted, width) = (datatype.clone(), into.widths().offset);
     if from.widths().offset == width || !datatype.holds_pointers() {
         return fitted;
@@ -43,7 +43,7 @@ pub(super) fn refit(datatype: &Datatype, from: &View, into: &View) -> Datatype {
 }
 
 /// A datatype message for the target: the same bytes, unless the type must be refitted.
-pub(super) fn type_message(message: &Bytes, from: &View, into: &View) -> Result<Vec<u8>> {
+pub(super) fn type_message(message: &Bytes, from: &Snapshot, into: &Snapshot) -> Result<Vec<u8>> {
     let datatype = Datatype::parse(message)?;
     let fitted = refit(&datatype, from, into);
     Ok(if fitted == datatype { message.to_vec() } else { fitted.encode()? })
@@ -92,7 +92,7 @@ impl Copier<'_> {
         element: &[u8],
         out: &mut [u8],
     ) -> Result<()> {
-        let (old, new) = (source.view.widths(), self.editor.view.widths());
+        let (old, new) = (source.snapshot.widths(), self.editor.snapshot.widths());
         match (&from.class, &to.class) {
             (Class::Compound(fields), Class::Compound(fitted)) => {
                 for (from, to) in fields.iter().zip(fitted) {
@@ -113,7 +113,7 @@ impl Copier<'_> {
             }
             (Class::Reference(ReferenceKind::Region), _) => {
                 // Some writers leave rubbish in a reference that they never set.
-                let id = HeapId::parse(element, old)?.filter(|id| id.collection < source.view.end());
+                let id = HeapId::parse(element, old)?.filter(|id| id.collection < source.snapshot.end());
                 let Some(id) = id else { return Ok(()) };
                 let region = Region::parse(self.heap_object(source, id)?, old)?;
                 if let Some(dataset) = self.referenced(source, region.dataset)? {
@@ -141,7 +141,7 @@ impl Copier<'_> {
         let key = (self.task.file, id.collection);
         let last = match self.collection.take() {
             Some(last) if last.0 == key => last,
-            _ => (key, source.view.own_collection(id.collection)?),
+            _ => (key, source.snapshot.own_collection(id.collection)?),
         };
         Ok(self.collection.insert(last).1.object(id.index)?)
     }

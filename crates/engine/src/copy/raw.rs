@@ -11,11 +11,11 @@ use hyperslab_storage::Announcement;
 
 use super::copier::{Copier, is_unreadable};
 use super::tiles::Grid;
-use crate::read::decode_chunk;
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
+use crate::snapshot::decode_chunk;
 use crate::write::Batch;
-use crate::{Dataset, Error, ErrorKind, Result, View};
+use crate::{Dataset, Error, ErrorKind, Result, Snapshot};
 
 const WINDOW_BYTES: u64 = 1 << 20;
 /// How much is copied between two reports, as bytes and as chunks.
@@ -28,8 +28,8 @@ const MOST_PROBES: u64 = 1 << 22;
 pub(super) type Chunk = (Dims, Option<ChunkRecord>);
 
 impl Copier<'_> {
-    pub(super) fn copy_array(&mut self, from: &View, start: Address, size: u64) -> Result<()> {
-        let into = self.editor.view;
+    pub(super) fn copy_array(&mut self, from: &Snapshot, start: Address, size: u64) -> Result<()> {
+        let into = self.editor.snapshot;
         let address = into.with_new_space(size, |address| {
             (0..size).step_by(BATCH_BYTES as usize).try_for_each(|batch| {
                 let bytes = BATCH_BYTES.min(size - batch);
@@ -50,7 +50,7 @@ impl Copier<'_> {
     /// Visits each chunk within the dataset's shape once. A salvage visits those that a damaged index still finds.
     pub(super) fn visit_chunks(
         &mut self,
-        from: &View,
+        from: &Snapshot,
         dataset: &Dataset,
         mut visit: impl FnMut(&mut Self, Chunk) -> Result<()>,
     ) -> Result<()> {
@@ -79,7 +79,7 @@ impl Copier<'_> {
         Ok(())
     }
 
-    pub(super) fn copy_chunks(&mut self, from: &View, dataset: &Dataset) -> Result<()> {
+    pub(super) fn copy_chunks(&mut self, from: &Snapshot, dataset: &Dataset) -> Result<()> {
         let (mut batch, mut bytes) = (Vec::new(), 0_u64);
         self.visit_chunks(from, dataset, |copier, chunk| {
             bytes = bytes.saturating_add(chunk.1.map_or(0, |record| record.size));
@@ -93,8 +93,8 @@ impl Copier<'_> {
         self.copy_batch(from, dataset, &batch)
     }
 
-    fn copy_batch(&mut self, from: &View, dataset: &Dataset, batch: &[Chunk]) -> Result<()> {
-        let (into, target, salvage) = (self.editor.view, self.task.target, self.repack.salvage);
+    fn copy_batch(&mut self, from: &Snapshot, dataset: &Dataset, batch: &[Chunk]) -> Result<()> {
+        let (into, target, salvage) = (self.editor.snapshot, self.task.target, self.repack.salvage);
         let chunking = dataset.chunking()?;
         let failures = Mutex::new(Vec::new());
         into.find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
@@ -125,13 +125,13 @@ impl Copier<'_> {
 }
 
 /// Lets distant storage fetch these addresses together, rather than wait for each in turn.
-fn announce(from: &View, ranges: impl Iterator<Item = Range<u64>>) -> Result<Option<Announcement>> {
+fn announce(from: &Snapshot, ranges: impl Iterator<Item = Range<u64>>) -> Result<Option<Announcement>> {
     from.disk.is_distant().then(|| from.disk.announce(ranges.collect())).transpose()
 }
 
 /// Places a chunk for the dataset at `target`. With `check` it must decode, if its filters are at hand.
 fn copy_chunk(
-    from: &View,
+    from: &Snapshot,
     dataset: &Dataset,
     (position, record): &Chunk,
     check: bool,

@@ -73,7 +73,7 @@ impl Copier<'_> {
         let Ok(chunking) = dataset.chunking() else { return Ok(None) };
         let chunks = Grid::covering(dataset.shape(), &chunking.shape);
         let mut count = 0;
-        let listed = dataset.for_each_chunk(source.view, |position, _| {
+        let listed = dataset.for_each_chunk(source.snapshot, |position, _| {
             count += u64::from(dataset.is_in_grid(position));
             Ok(())
         });
@@ -81,7 +81,7 @@ impl Copier<'_> {
             return Ok(None);
         }
         let mut tiles = BTreeSet::new();
-        self.visit_chunks(source.view, dataset, |_, (position, _)| {
+        self.visit_chunks(source.snapshot, dataset, |_, (position, _)| {
             tiles.extend(Grid::over(chunks.block_at(&position), tile).positions());
             Ok(())
         })?;

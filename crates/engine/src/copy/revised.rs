@@ -25,9 +25,9 @@ impl Copier<'_> {
         element: &[u8],
         out: &mut [u8],
     ) -> Result<()> {
-        let widths = source.view.widths();
+        let widths = source.snapshot.widths();
         let &[kind @ 1..=u8::MAX, flags, ..] = element else { return Ok(()) };
-        if widths != self.editor.view.widths() {
+        if widths != self.editor.snapshot.widths() {
             return Err(Error::unsupported(
                 "HDF5 1.12's references cannot move to addresses of another width",
             ));
@@ -52,7 +52,7 @@ impl Copier<'_> {
 
     /// Rewrites the token at the start of `bytes`. Returns false if the reference becomes null.
     fn translate_token(&mut self, source: &Reader, bytes: &mut [u8]) -> Result<bool> {
-        let (widths, token) = (source.view.widths(), bytes.get_mut(1..).unwrap_or_default());
+        let (widths, token) = (source.snapshot.widths(), bytes.get_mut(1..).unwrap_or_default());
         let old = Address::parse_reference(token, widths)?;
         let new = old.map(|old| self.referenced(source, old)).transpose()?.flatten();
         Ok(new.map(|new| new.encode_reference(&mut token[..widths.offset])).is_some())

@@ -10,7 +10,7 @@ use hyperslab_format::message::Attribute;
 
 use super::copier::Copier;
 use crate::scales::{AXIS_NUMBERS, AXIS_SCALES, SCALE_NUMBER, SCALE_USERS, Use, Users};
-use crate::{Reader, Result, View};
+use crate::{Reader, Result, Snapshot};
 
 /// What can only be written once all objects have been copied.
 #[derive(Default)]
@@ -33,17 +33,17 @@ struct Variable {
 impl Copier<'_> {
     /// Returns false if the attribute is still to be copied in the ordinary way.
     pub(super) fn copy_scale_attribute(&mut self, source: &Reader, attribute: &Attribute) -> Result<bool> {
-        let (view, file, target) = (source.view, self.task.file, self.task.target);
+        let (snapshot, file, target) = (source.snapshot, self.task.file, self.task.target);
         match attribute.name() {
             AXIS_SCALES => {
-                let Some(axes) = view.axis_scales(attribute)? else { return Ok(false) };
+                let Some(axes) = snapshot.axis_scales(attribute)? else { return Ok(false) };
                 self.attach_copy(source, axes).map(|()| true)
             }
             // A whole file keeps its lists of users, and its numbers.
             _ if self.is_whole_file => Ok(false),
-            SCALE_USERS => Ok(Users::parse(view, attribute)?.is_some()),
-            SCALE_NUMBER if view.is_scale(&source.object)? => {
-                if let Some(&[number]) = view.dimension_numbers(attribute)?.as_deref() {
+            SCALE_USERS => Ok(Users::parse(snapshot, attribute)?.is_some()),
+            SCALE_NUMBER if snapshot.is_scale(&source.object)? => {
+                if let Some(&[number]) = snapshot.dimension_numbers(attribute)?.as_deref() {
                     self.scales.dimensions.entry((file, number)).or_default().push(target);
                 }
                 Ok(false)
@@ -51,7 +51,7 @@ impl Copier<'_> {
             AXIS_NUMBERS => {
                 let is_in_own_file = source.node.shares_file_with(self.editor.node);
                 let variable = |numbers| Variable { file, is_in_own_file, target, numbers };
-                self.scales.variables.extend(view.dimension_numbers(attribute)?.map(variable));
+                self.scales.variables.extend(snapshot.dimension_numbers(attribute)?.map(variable));
                 Ok(false)
             }
             _ => Ok(false),
@@ -68,7 +68,7 @@ impl Copier<'_> {
                 }
             }
         }
-        self.editor.view.set_axis_scales(self.task.target, &axes)
+        self.editor.snapshot.set_axis_scales(self.task.target, &axes)
     }
 
     fn scale_for_copy(&mut self, source: &Reader, scale: Address) -> Result<Option<Address>> {
@@ -76,42 +76,42 @@ impl Copier<'_> {
             return self.referenced(source, scale);
         }
         // Another object may have taken the address of a deleted scale.
-        let object = crate::write::skip_damage(source.view.object(scale))?;
-        if !object.map_or(Ok(false), |object| source.view.is_scale(&object))? {
+        let object = crate::write::skip_damage(source.snapshot.object(scale))?;
+        if !object.map_or(Ok(false), |object| source.snapshot.is_scale(&object))? {
             return Ok(None);
         }
         if let Some(copy) = self.target_of(scale) {
             return Ok(Some(copy));
         }
         match self.referenced(source, scale)? {
-            Some(same) if !self.options.expand_refs => Ok(source.view.living_datasets(vec![same])?.pop()),
+            Some(same) if !self.options.expand_refs => Ok(source.snapshot.living_datasets(vec![same])?.pop()),
             other => Ok(other),
         }
     }
 }
 
 impl PendingScales {
-    pub fn write(self, view: &View) -> Result<()> {
-        self.renumber(view)?;
+    pub fn write(self, snapshot: &Snapshot) -> Result<()> {
+        self.renumber(snapshot)?;
         for (scale, uses) in self.uses {
-            let known = view.parsed(&*view.object(scale)?, SCALE_USERS, Users::parse)?;
-            let mut users = known.unwrap_or_else(|| Users::new(view.widths()));
+            let known = snapshot.parsed(&*snapshot.object(scale)?, SCALE_USERS, Users::parse)?;
+            let mut users = known.unwrap_or_else(|| Users::new(snapshot.widths()));
             // A copy may have the address of a user that another library has deleted.
             let copies: foldhash::HashSet<_> = uses.iter().map(|(copy, _)| *copy).collect();
             users.retain(|user| !copies.contains(&user));
             uses.into_iter().try_for_each(|each| users.push(each))?;
-            view.set_users(scale, &users)?;
+            snapshot.set_users(scale, &users)?;
         }
         Ok(())
     }
 
     /// netCDF would take two dimensions of one number for the same.
-    fn renumber(&self, view: &View) -> Result<()> {
+    fn renumber(&self, snapshot: &Snapshot) -> Result<()> {
         let mut renumbered = BTreeMap::new();
         if !self.dimensions.is_empty() {
-            let first = view.reserve_dimension_numbers(self.dimensions.len())?;
+            let first = snapshot.reserve_dimension_numbers(self.dimensions.len())?;
             for ((old, scales), number) in self.dimensions.iter().zip(first..) {
-                scales.iter().try_for_each(|&scale| view.set_scale_number(scale, number))?;
+                scales.iter().try_for_each(|&scale| snapshot.set_scale_number(scale, number))?;
                 renumbered.insert(*old, number);
             }
         }
@@ -121,19 +121,26 @@ impl PendingScales {
             };
             match variable.numbers.iter().map(new).collect::<Option<Vec<_>>>() {
                 Some(numbers) if numbers == variable.numbers => {}
-                Some(numbers) => view.set_axis_numbers(variable.target, &numbers)?,
-                None => self.drop_numbers(view, variable)?,
+                Some(numbers) => snapshot.set_axis_numbers(variable.target, &numbers)?,
+                None => self.drop_numbers(snapshot, variable)?,
             }
         }
         Ok(())
     }
 
-    fn drop_numbers(&self, view: &View, &Variable { target, ref numbers, .. }: &Variable) -> Result<()> {
-        view.discard_attribute(target, AXIS_NUMBERS)?;
+    fn drop_numbers(
+        &self,
+        snapshot: &Snapshot,
+        &Variable { target, ref numbers, .. }: &Variable,
+    ) -> Result<()> {
+        snapshot.discard_attribute(target, AXIS_NUMBERS)?;
         // netCDF refuses a file that has a scale of several axes without their numbers.
-        if numbers.len() > 1 && !self.uses.contains_key(&target) && view.is_scale(&*view.object(target)?)? {
+        if numbers.len() > 1
+            && !self.uses.contains_key(&target)
+            && snapshot.is_scale(&*snapshot.object(target)?)?
+        {
             for name in [b"CLASS", &b"NAME"[..], SCALE_NUMBER] {
-                view.discard_attribute(target, name)?;
+                snapshot.discard_attribute(target, name)?;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use hyperslab_format::{Address, object_extents};
 
-use crate::{Error, ErrorKind, Result, View};
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// The bytes that a file's linked objects own.
 pub struct LinkedSpace {
@@ -16,10 +16,10 @@ pub struct LinkedSpace {
 }
 
 impl LinkedSpace {
-    pub fn of(view: &View, linked: impl Iterator<Item = Address>) -> Result<Self> {
+    pub fn of(snapshot: &Snapshot, linked: impl Iterator<Item = Address>) -> Result<Self> {
         let mut ranges: Vec<Range<u64>> = Vec::new();
         for address in linked {
-            visit_extents(view, address, |range| match ranges.last_mut() {
+            visit_extents(snapshot, address, |range| match ranges.last_mut() {
                 Some(last) if last.end == range.start => last.end = range.end,
                 _ => ranges.push(range),
             })?;
@@ -34,9 +34,9 @@ impl LinkedSpace {
     }
 
     /// Whether an object without a link has lost some of its storage, to these objects or otherwise.
-    pub fn has_displaced(&self, view: &View, unlinked: Address) -> Result<bool> {
+    pub fn has_displaced(&self, snapshot: &Snapshot, unlinked: Address) -> Result<bool> {
         let mut overlaps = false;
-        let is_whole = visit_extents(view, unlinked, |range| {
+        let is_whole = visit_extents(snapshot, unlinked, |range| {
             let next = self.ranges.get(self.ranges.partition_point(|own| own.end <= range.start));
             overlaps |= next.is_some_and(|own| own.start < range.end);
         })?;
@@ -45,13 +45,13 @@ impl LinkedSpace {
 }
 
 /// Returns false if damage ends the walk.
-fn visit_extents(view: &View, address: Address, mut visit: impl FnMut(Range<u64>)) -> Result<bool> {
-    let walked = view.object(address).and_then(|object| {
+fn visit_extents(snapshot: &Snapshot, address: Address, mut visit: impl FnMut(Range<u64>)) -> Result<bool> {
+    let walked = snapshot.object(address).and_then(|object| {
         let mut visit = |start: Address, size| {
             visit(start.0..start.plus(size).0);
             Ok(())
         };
-        object_extents(view, &object.header, &mut visit).map_err(Error::from)
+        object_extents(snapshot, &object.header, &mut visit).map_err(Error::from)
     });
     match walked.as_ref().map_err(Error::kind) {
         Err(ErrorKind::Damaged) => Ok(false),

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyperslab_storage::{Snapshot, Storage};
+use hyperslab_storage::{CommitReader, Storage};
 
+use super::File;
 use super::handle::closed;
 use super::open::Opening;
 use super::pins::{Pin, Pinned, Pins};
-use super::{Backing, File, View};
 use crate::runtime::{changes, host};
+use crate::snapshot::{Backing, Snapshot};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a read starts again when the writer changes what it needs.
@@ -24,10 +25,10 @@ fn overtaken() -> Error {
     )
 }
 
-impl View {
-    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
+impl Snapshot {
+    pub(crate) fn live_commit(&self) -> Option<&CommitReader> {
         match &self.disk.backing {
-            Backing::Live(_, snapshot) => Some(snapshot),
+            Backing::Live(_, commit) => Some(commit),
             _ => None,
         }
     }
@@ -48,23 +49,23 @@ impl View {
 }
 
 impl File {
-    fn view(&self) -> Result<Arc<View>> {
-        self.shared.view.load_full().filter(|_| self.is_open()).ok_or_else(closed)
+    fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.shared.snapshot.load_full().filter(|_| self.is_open()).ok_or_else(closed)
     }
 
-    /// The view, moved on to the last commit if there is a later one.
-    fn latest_view(&self) -> Result<Arc<View>> {
-        let view = self.view()?;
-        let is_outdated = match &view.disk.backing {
+    /// The snapshot, moved on to the last commit if there is a later one.
+    fn latest_view(&self) -> Result<Arc<Snapshot>> {
+        let snapshot = self.snapshot()?;
+        let is_outdated = match &snapshot.disk.backing {
             Backing::Fixed(_) => false,
-            Backing::Live(_, snapshot) => !snapshot.is_last()?,
+            Backing::Live(_, commit) => !commit.is_last()?,
             Backing::Changing(writer) => writer.transaction.is_outdated(),
         };
-        if is_outdated { self.move_on(&view) } else { Ok(view) }
+        if is_outdated { self.move_on(&snapshot) } else { Ok(snapshot) }
     }
 
-    /// A view of the last commit.
-    fn move_on(&self, old: &Arc<View>) -> Result<Arc<View>> {
+    /// A snapshot of the last commit.
+    fn move_on(&self, old: &Arc<Snapshot>) -> Result<Arc<Snapshot>> {
         let storage: &Arc<dyn Storage> = match &old.disk.backing {
             Backing::Fixed(_) => return Ok(old.clone()),
             Backing::Live(storage, _) => storage,
@@ -74,29 +75,30 @@ impl File {
                 &writer.storage
             }
         };
-        let lost = old.snapshot().filter(|_| old.disk.losses() > 0).map(Snapshot::losses).unwrap_or_default();
+        let lost =
+            old.live_commit().filter(|_| old.disk.losses() > 0).map(CommitReader::losses).unwrap_or_default();
         let opening =
             Opening { options: &self.options, hosted: old.disk.hosted, stats: old.disk.stats.clone() };
         let new = Arc::new(opening.live(storage.clone(), old.disk.base, &lost)?);
         // Another thread may have moved further meanwhile.
-        self.shared.view.compare_and_swap(old, Some(new.clone()));
+        self.shared.snapshot.compare_and_swap(old, Some(new.clone()));
         changes::note();
         Ok(new)
     }
 
     /// Runs `work` on the last commit, again if the writer changes what it needs.
-    pub(super) fn read_following<T>(&self, work: &mut dyn FnMut(&View) -> Result<T>) -> Result<T> {
-        let mut view = self.latest_view()?;
+    pub(super) fn read_following<T>(&self, work: &mut dyn FnMut(&Snapshot) -> Result<T>) -> Result<T> {
+        let mut snapshot = self.latest_view()?;
         for attempt in 0..LIVE_ATTEMPTS {
-            let result = view.checked(&mut *work);
+            let result = snapshot.checked(&mut *work);
             let failure = result.as_ref().err().map(Error::kind);
-            match &view.disk.backing {
+            match &snapshot.disk.backing {
                 Backing::Changing(writer) if writer.transaction.is_outdated() => {}
                 Backing::Live(..)
-                    if matches!(failure, Some(ErrorKind::Changed)) && view.disk.losses() > 0 => {}
+                    if matches!(failure, Some(ErrorKind::Changed)) && snapshot.disk.losses() > 0 => {}
                 Backing::Live(..)
                     if matches!(failure, Some(ErrorKind::Damaged))
-                        && view.superblock.allows_live_readers()
+                        && snapshot.superblock.allows_live_readers()
                         && attempt < TORN_ATTEMPTS =>
                 {
                     host::detached(|| std::thread::sleep(Duration::from_millis(attempt.into())));
@@ -104,7 +106,7 @@ impl File {
                 _ => return result,
             }
             host::check_interrupt()?;
-            view = self.move_on(&view)?;
+            snapshot = self.move_on(&snapshot)?;
         }
         Err(overtaken())
     }
@@ -113,17 +115,20 @@ impl File {
     pub(super) fn read_pinned<T>(
         &self,
         pins: &Pins,
-        work: &mut dyn FnMut(&View) -> Result<T>,
+        work: &mut dyn FnMut(&Snapshot) -> Result<T>,
     ) -> Result<Option<T>> {
         let first_use = || {
-            let view = self.latest_view()?;
-            Ok(Pinned { generation: view.generation(), view: view.snapshot().is_some().then_some(view) })
+            let snapshot = self.latest_view()?;
+            Ok(Pinned {
+                generation: snapshot.generation(),
+                snapshot: snapshot.live_commit().is_some().then_some(snapshot),
+            })
         };
         let Some(pinned) = pins.state_of(self.identity(), first_use)? else { return Ok(None) };
-        let view = pinned.view.map_or_else(|| self.view(), Ok)?;
-        let mut result = view.checked(work);
-        let is_outdated = view.writer().is_some_and(|writer| writer.transaction.is_outdated());
-        if is_outdated || view.generation() != pinned.generation {
+        let snapshot = pinned.snapshot.map_or_else(|| self.snapshot(), Ok)?;
+        let mut result = snapshot.checked(work);
+        let is_outdated = snapshot.writer().is_some_and(|writer| writer.transaction.is_outdated());
+        if is_outdated || snapshot.generation() != pinned.generation {
             result =
                 Err(Error::new(ErrorKind::Changed, "the file has been changed since the snapshot began"));
         }
@@ -136,17 +141,19 @@ impl File {
     /// Moves a live reader on to what the writer has committed since. Inside a snapshot, that shows after its end.
     pub fn refresh(&self) -> Result<()> {
         let refresh = || {
-            let _pass = self.shared.gate.get().read()?;
-            let view = self.view()?;
-            if view.snapshot().is_some() { self.move_on(&view) } else { self.latest_view() }.map(drop)
+            let _pass = self.shared.lock.get().read()?;
+            let snapshot = self.snapshot()?;
+            if snapshot.live_commit().is_some() { self.move_on(&snapshot) } else { self.latest_view() }
+                .map(drop)
         };
         refresh().map_err(|error| error.at(&self.name(), None))
     }
 
     /// Whether two reads may see different commits of another process.
     pub fn follows_a_writer(&self) -> bool {
-        self.shared.view.load().as_ref().is_some_and(|view| {
-            view.snapshot().is_some() || view.writer().is_some_and(|writer| writer.transaction.is_inherited())
+        self.shared.snapshot.load().as_ref().is_some_and(|snapshot| {
+            snapshot.live_commit().is_some()
+                || snapshot.writer().is_some_and(|writer| writer.transaction.is_inherited())
         })
     }
 

@@ -10,17 +10,18 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use arc_swap::ArcSwapOption;
 use once_cell::race::OnceBox;
 
-use super::gate::{Gate, Pass};
+use super::file_lock::{FileLock, Pass};
 use super::pins::Pins;
-use super::{Backing, IoStats, Options, View, registry};
+use super::registry;
 use crate::runtime::{PerProcess, changes, host};
+use crate::snapshot::{Backing, IoStats, Options, Snapshot};
 use crate::{Error, ErrorKind, Node, Result};
 
 /// What the handles on one file have in common. Only a file that is open for writing has several.
 pub(crate) struct Shared {
-    pub(super) gate: PerProcess<Gate>,
+    pub(super) lock: PerProcess<FileLock>,
     /// `None` once the file is closed.
-    pub(super) view: ArcSwapOption<View>,
+    pub(super) snapshot: ArcSwapOption<Snapshot>,
     pub(super) path: Option<PathBuf>,
     pub(super) identity: u128,
     pub(super) stats: Arc<IoStats>,
@@ -45,40 +46,40 @@ pub(super) fn closed() -> Error {
 }
 
 impl Shared {
-    /// Runs work that may be skipped, unless the file is being changed or has moved on from view `id`.
-    pub fn read_if_idle(&self, id: u64, work: impl FnOnce(&View)) {
-        if let Some(_pass) = self.gate.get().try_read()
-            && let Some(view) = self.view.load().as_ref().filter(|view| view.id() == id)
+    /// Runs work that may be skipped, unless the file is being changed or has moved on from snapshot `id`.
+    pub fn read_if_idle(&self, id: u64, work: impl FnOnce(&Snapshot)) {
+        if let Some(_pass) = self.lock.get().try_read()
+            && let Some(snapshot) = self.snapshot.load().as_ref().filter(|snapshot| snapshot.id() == id)
         {
-            work(view);
+            work(snapshot);
         }
     }
 
-    /// Runs `work` for the thread that has passed the gate as its writer.
-    fn change<T>(&self, _pass: &Pass, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+    /// Runs `work` for the thread that has passed the lock as its writer.
+    fn change<T>(&self, _pass: &Pass, work: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
         struct Changing<'a>(&'a AtomicBool);
         impl Drop for Changing<'_> {
             fn drop(&mut self) {
                 self.0.store(false, SeqCst);
             }
         }
-        let view = self.view.load();
-        let view = view.as_deref().ok_or_else(closed)?;
-        view.changing()?.transaction.check_writable()?;
+        let snapshot = self.snapshot.load();
+        let snapshot = snapshot.as_deref().ok_or_else(closed)?;
+        snapshot.changing()?.transaction.check_writable()?;
         self.changing.store(true, SeqCst);
         let _changing = Changing(&self.changing);
         changes::note();
-        work(view)
+        work(snapshot)
     }
 
     /// Commits if the file is writable, and closes it whatever comes of that.
     pub(super) fn close(&self) -> Result<()> {
-        let _pass = self.gate.get().write()?;
-        let Some(view) = self.view.swap(None) else { return Ok(()) };
-        if view.writer().is_none() {
+        let _pass = self.lock.get().write()?;
+        let Some(snapshot) = self.snapshot.swap(None) else { return Ok(()) };
+        if snapshot.writer().is_none() {
             return Ok(());
         }
-        let result = host::detached(move || crate::write::finish(&view));
+        let result = host::detached(move || crate::write::finish(&snapshot));
         registry::forget(self);
         result
     }
@@ -118,7 +119,7 @@ impl File {
     }
 
     pub fn is_open(&self) -> bool {
-        self.open.load(Relaxed) && self.shared.view.load().is_some()
+        self.open.load(Relaxed) && self.shared.snapshot.load().is_some()
     }
 
     pub(crate) fn shared(&self) -> &Arc<Shared> {
@@ -126,16 +127,18 @@ impl File {
     }
 
     pub fn root(self: &Arc<Self>) -> Result<Node> {
-        self.read(|view| Ok(Node::new(self, view, view.superblock.root, Some(b"/".to_vec()), None)))
+        self.read(|snapshot| {
+            Ok(Node::new(self, snapshot, snapshot.superblock.root, Some(b"/".to_vec()), None))
+        })
     }
 
     /// Runs `work` on one state of the file. For a live reader, that can take several runs.
     #[inline]
-    pub fn read<T>(&self, mut work: impl FnMut(&View) -> Result<T>) -> Result<T> {
-        let _pass = self.shared.gate.get().read()?;
-        let view = self.shared.view.load();
-        let view = view.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
-        if view.writer().is_some() && self.shared.changing.load(Relaxed) {
+    pub fn read<T>(&self, mut work: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
+        let _pass = self.shared.lock.get().read()?;
+        let snapshot = self.shared.snapshot.load();
+        let snapshot = snapshot.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
+        if snapshot.writer().is_some() && self.shared.changing.load(Relaxed) {
             let message = "this process was forked in the middle of a change to the file";
             return Err(Error::io(std::io::ErrorKind::Other, message));
         }
@@ -144,15 +147,15 @@ impl File {
         {
             return Ok(result);
         }
-        match &view.disk.backing {
-            Backing::Fixed(_) => view.checked(work),
-            Backing::Changing(writer) if !writer.transaction.is_inherited() => work(view),
+        match &snapshot.disk.backing {
+            Backing::Fixed(_) => snapshot.checked(work),
+            Backing::Changing(writer) if !writer.transaction.is_inherited() => work(snapshot),
             _ => self.read_following(&mut work),
         }
     }
 
     /// Runs `work` while no other thread uses the file, if this handle may change it.
-    pub(crate) fn change<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+    pub(crate) fn change<T>(&self, work: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
         if !self.writable && self.is_open() {
             return Err(Error::new(ErrorKind::ReadOnly, "the file is read-only"));
         }
@@ -160,8 +163,8 @@ impl File {
     }
 
     /// Like [`change`](Self::change), through any handle on a file that is open for writing.
-    pub(crate) fn exclusively<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        let pass = self.shared.gate.get().write()?;
+    pub(crate) fn exclusively<T>(&self, work: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
+        let pass = self.shared.lock.get().write()?;
         if !self.open.load(Relaxed) {
             return Err(closed());
         }
@@ -171,7 +174,7 @@ impl File {
     /// Makes every change so far permanent. A read-only handle has none.
     pub fn commit(&self) -> Result<()> {
         let result = match self.writable {
-            true => self.change(|view| host::detached(|| crate::write::commit(view))),
+            true => self.change(|snapshot| host::detached(|| crate::write::commit(snapshot))),
             false => self.read(|_| Ok(())),
         };
         result.map_err(|error| error.at(&self.name(), None))
@@ -179,13 +182,13 @@ impl File {
 
     /// Commits, and starts a transaction: until the next commit, closing the file undoes the changes.
     pub fn begin(&self) -> Result<()> {
-        self.change(|view| host::detached(|| crate::write::begin(view)))
+        self.change(|snapshot| host::detached(|| crate::write::begin(snapshot)))
             .map_err(|error| error.at(&self.name(), None))
     }
 
     /// Undoes every change since the last commit.
     pub fn rollback(&self) -> Result<()> {
-        self.change(|view| host::detached(|| crate::write::rollback(view)))
+        self.change(|snapshot| host::detached(|| crate::write::rollback(snapshot)))
             .map_err(|error| error.at(&self.name(), None))
     }
 
@@ -196,7 +199,7 @@ impl File {
         }
         let close = || {
             // This fails inside another use of the file, and the handle then stays open.
-            let pass = self.shared.gate.get().write()?;
+            let pass = self.shared.lock.get().write()?;
             // Of the threads that close one handle, only the first may count it off.
             if !self.open.swap(false, SeqCst) {
                 return Ok(());
@@ -209,7 +212,7 @@ impl File {
             if !(self.writable && registry::is_ours(&self.shared)) {
                 return Ok(());
             }
-            self.shared.change(&pass, |view| host::detached(|| crate::write::commit(view)))
+            self.shared.change(&pass, |snapshot| host::detached(|| crate::write::commit(snapshot)))
         };
         close().map_err(|error| error.at(&self.name(), None))
     }

@@ -1,30 +1,28 @@
-//! An open file: its handles, its current view, and the caches that hang on that view.
+//! An open file: its handles and its lock, the nodes that name its objects, and the other files that it names.
 
-mod disk;
+mod detect;
+mod file_lock;
 mod follow;
-mod gate;
 mod handle;
-mod lock;
-mod metadata;
+mod lock_guard;
+mod node;
 mod open;
-mod options;
+mod paths;
 mod pins;
-mod probe;
+pub(crate) mod raw_files;
+mod reader;
 mod referrer;
 mod registry;
-mod related;
-mod stats;
-mod view;
+pub(crate) mod related;
 
-pub(crate) use disk::{Backing, Disk};
-pub(crate) use gate::Gate;
+pub use detect::{is_hdf5, recover};
+pub(crate) use file_lock::FileLock;
 pub use handle::File;
-pub use lock::FileLock;
+pub use lock_guard::LockGuard;
+pub use node::Node;
 pub use open::Origin;
-pub use options::{FollowExternal, Mode, NodeCache, Options};
+pub(crate) use paths::{components, join};
 pub use pins::Pin;
-pub use probe::{is_hdf5, recover};
+pub use reader::Reader;
 pub use registry::close_all;
-pub(crate) use related::{Relation, path_of, prefixes};
-pub use stats::IoStats;
-pub use view::View;
+pub(crate) use related::Relation;

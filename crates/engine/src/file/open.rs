@@ -9,15 +9,17 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use arc_swap::ArcSwapOption;
 use hyperslab_format::{Address, Superblock, refusal_to_edit};
 use hyperslab_storage::{
-    self as storage, Access, Checks, FileStorage, IfExists, Medium, NewFile, Snapshot, Storage, Transaction,
+    self as storage, Access, Checks, CommitReader, FileStorage, IfExists, Medium, NewFile, Storage,
+    Transaction,
 };
 use once_cell::race::OnceBox;
 
+use super::File;
+use super::detect::{CODEC, locate, superblock_bytes};
 use super::handle::Shared;
-use super::probe::{CODEC, locate, superblock_bytes};
 use super::registry::{self, Identities};
-use super::{Backing, Disk, File, IoStats, Mode, Options, View};
 use crate::runtime::{PerProcess, host, unique_id};
+use crate::snapshot::{Backing, Disk, IoStats, Mode, Options, Snapshot};
 use crate::watch::Opened;
 use crate::write::{self, Writer};
 use crate::{Error, Result};
@@ -66,7 +68,7 @@ impl File {
             // The handle that opened the file first may not have asked for this.
             let start = |writer: &Writer| writer.transaction.start_syncing();
             host::detached(|| {
-                file.shared.view.load().as_deref().and_then(View::writer).map_or(Ok(()), start)
+                file.shared.snapshot.load().as_deref().and_then(Snapshot::writer).map_or(Ok(()), start)
             })
             .map_err(|error| Error::from(error).at(&file.name(), None))?;
         }
@@ -76,7 +78,7 @@ impl File {
 
 impl Opening<'_> {
     fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
-        let view = match mode {
+        let snapshot = match mode {
             Mode::Read => self.read(storage, Checks::Unlocked)?,
             Mode::CreateNew if storage.size()? > 0 => {
                 return Err(Error::io(IoKind::AlreadyExists, "the file is not empty"));
@@ -85,7 +87,7 @@ impl Opening<'_> {
             Mode::Edit | Mode::EditOrCreate => self.edit(storage)?,
         };
         // No device has this number, so the identity is no real file's.
-        Ok(self.share(view, None, u128::MAX - u128::from(unique_id()), Identities::new()))
+        Ok(self.share(snapshot, None, u128::MAX - u128::from(unique_id()), Identities::new()))
     }
 
     fn open_path(&self, path: &Path, mode: Mode) -> Result<Arc<Shared>> {
@@ -109,9 +111,9 @@ impl Opening<'_> {
             file.lock(access)?;
         }
         let checks = if file.is_locked() { Checks::Locked(file.clone()) } else { Checks::Unlocked };
-        let view = if mode == Mode::Read { self.read(file, checks)? } else { self.edit(file)? };
+        let snapshot = if mode == Mode::Read { self.read(file, checks)? } else { self.edit(file)? };
         Ok(self.share(
-            view,
+            snapshot,
             Some(std::path::absolute(path)?),
             identity.key(),
             [identity].into_iter().collect(),
@@ -122,21 +124,21 @@ impl Opening<'_> {
         let new = NewFile::create(path, if_exists, self.options.locking)?;
         let file = new.storage().clone();
         let identities = std::iter::once(&*file).chain(new.replaces()).map(FileStorage::identity).collect();
-        let view = self.create(file.clone(), Some(new))?;
-        Ok(self.share(view, Some(std::path::absolute(path)?), file.identity().key(), identities))
+        let snapshot = self.create(file.clone(), Some(new))?;
+        Ok(self.share(snapshot, Some(std::path::absolute(path)?), file.identity().key(), identities))
     }
 
     fn share(
         &self,
-        view: View,
+        snapshot: Snapshot,
         path: Option<PathBuf>,
         identity: u128,
         identities: Identities,
     ) -> Arc<Shared> {
-        let writable = view.writer().is_some();
+        let writable = snapshot.writer().is_some();
         let shared = Arc::new(Shared {
-            gate: PerProcess::new(),
-            view: ArcSwapOption::from_pointee(view),
+            lock: PerProcess::new(),
+            snapshot: ArcSwapOption::from_pointee(snapshot),
             path,
             identity,
             stats: self.stats.clone(),
@@ -149,57 +151,67 @@ impl Opening<'_> {
         shared
     }
 
-    fn view(&self, backing: Backing, base: u64, superblock: Superblock, end: Address) -> View {
-        View::new(Disk::new(backing, base, self.hosted, self.stats.clone()), superblock, end, self.options)
+    fn snapshot(&self, backing: Backing, base: u64, superblock: Superblock, end: Address) -> Snapshot {
+        Snapshot::new(
+            Disk::new(backing, base, self.hosted, self.stats.clone()),
+            superblock,
+            end,
+            self.options,
+        )
     }
 
-    fn read(&self, storage: Arc<dyn Storage>, checks: Checks) -> Result<View> {
+    fn read(&self, storage: Arc<dyn Storage>, checks: Checks) -> Result<Snapshot> {
         let base = locate(&*storage)?;
         if self.options.live {
             return self.live(storage, base, &[]);
         }
         let opened = Opened::now(&storage);
         // Checking each read would cost a distant file two more requests. A URL has checks of its own.
-        let mut view = if storage.medium() == Medium::Unknown {
+        let mut snapshot = if storage.medium() == Medium::Unknown {
             self.last_commit(storage, base)?
         } else {
-            let snapshot = Snapshot::take(storage, base, CODEC, checks)?;
-            self.fixed(Superblock::parse(snapshot.superblock())?, Arc::new(snapshot), base)?
+            let commit = CommitReader::take(storage, base, CODEC, checks)?;
+            self.fixed(Superblock::parse(commit.superblock())?, Arc::new(commit), base)?
         };
-        view.opened = opened;
-        view.with_cache_image()
+        snapshot.opened = opened;
+        snapshot.with_cache_image()
     }
 
-    /// A view of the last commit of a file that another process may be writing. It keeps a copy of `wanted`.
-    pub(super) fn live(&self, storage: Arc<dyn Storage>, base: u64, wanted: &[Range<u64>]) -> Result<View> {
+    /// A snapshot of the last commit of a file that another process may be writing. It keeps a copy of `wanted`.
+    pub(super) fn live(
+        &self,
+        storage: Arc<dyn Storage>,
+        base: u64,
+        wanted: &[Range<u64>],
+    ) -> Result<Snapshot> {
         let opened = Opened::now(&storage);
-        let mut snapshot = Snapshot::take(storage.clone(), base, CODEC, Checks::Live)?;
-        let superblock = Superblock::parse(snapshot.superblock())?;
+        let mut commit = CommitReader::take(storage.clone(), base, CODEC, Checks::Live)?;
+        let superblock = Superblock::parse(commit.superblock())?;
         let mut end = superblock.end;
         if superblock.open_for_writing() {
             // libhdf5 brings the stored end up to date only now and then.
             end = Address(storage.size()?.saturating_sub(base));
         }
         if superblock.allows_live_readers() {
-            snapshot.trust_the_writer();
+            commit.trust_the_writer();
         } else {
-            snapshot.keep(wanted)?;
+            commit.keep(wanted)?;
         }
         let is_sealed = !superblock.open_for_writing()
-            && storage::is_sealed(&snapshot, base, end.plus(base).0, storage.size()?).unwrap_or(false)
-            && snapshot.is_last()?;
-        let mut view = self.view(Backing::Live(storage, Box::new(snapshot)), base, superblock, end);
-        view.opened = opened;
-        view.vouched.start(is_sealed);
-        view.with_cache_image()
+            && storage::is_sealed(&commit, base, end.plus(base).0, storage.size()?).unwrap_or(false)
+            && commit.is_last()?;
+        let mut snapshot = self.snapshot(Backing::Live(storage, Box::new(commit)), base, superblock, end);
+        snapshot.opened = opened;
+        snapshot.vouched.start(is_sealed);
+        snapshot.with_cache_image()
     }
 
-    fn last_commit(&self, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
+    fn last_commit(&self, storage: Arc<dyn Storage>, base: u64) -> Result<Snapshot> {
         let commit = storage::last_commit(storage, base)?;
         self.fixed(Superblock::parse(&superblock_bytes(&*commit, base)?)?, commit, base)
     }
 
-    fn fixed(&self, superblock: Superblock, storage: Arc<dyn Storage>, base: u64) -> Result<View> {
+    fn fixed(&self, superblock: Superblock, storage: Arc<dyn Storage>, base: u64) -> Result<Snapshot> {
         if superblock.open_for_writing() {
             let message = "libhdf5 has the file open for writing, or died with it open; \
                 read it with swmr=True, or clear the mark with `h5clear -s`";
@@ -213,16 +225,16 @@ impl Opening<'_> {
             )));
         }
         let is_sealed = storage::is_sealed(&*storage, base, end.plus(base).0, size)?;
-        let view = self.view(Backing::Fixed(storage), base, superblock, end);
-        view.vouched.start(is_sealed);
-        Ok(view)
+        let snapshot = self.snapshot(Backing::Fixed(storage), base, superblock, end);
+        snapshot.vouched.start(is_sealed);
+        Ok(snapshot)
     }
 
     fn transaction_options(&self) -> storage::Options {
         storage::Options { sync: self.options.sync, ..storage::Options::default() }
     }
 
-    fn edit(&self, storage: Arc<dyn Storage>) -> Result<View> {
+    fn edit(&self, storage: Arc<dyn Storage>) -> Result<Snapshot> {
         if storage.size()? == 0 {
             return self.create(storage, None);
         }
@@ -241,13 +253,13 @@ impl Opening<'_> {
         let superblock = Superblock { end, ..extended };
         let opened = Opened::now(&storage);
         let writer = Writer::for_existing(transaction, storage, bytes, self.options);
-        let mut view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
-        view.opened = opened;
-        view.vouched.start(committed.is_vouched_for());
-        Ok(view)
+        let mut snapshot = self.snapshot(Backing::Changing(Box::new(writer)), base, superblock, end);
+        snapshot.opened = opened;
+        snapshot.vouched.start(committed.is_vouched_for());
+        Ok(snapshot)
     }
 
-    fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<View> {
+    fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<Snapshot> {
         let (base, superblock) = (self.options.userblock_size, Superblock::new());
         let keeps_old = new.as_ref().is_some_and(|new| new.replaces().is_some()) || storage.size()? > 0;
         let transaction = Transaction::create(
@@ -260,12 +272,12 @@ impl Opening<'_> {
         )?;
         let writer = Writer::for_new(transaction, storage, new, self.options);
         let end = Address(superblock.size as u64);
-        let mut view = self.view(Backing::Changing(Box::new(writer)), base, superblock, end);
-        view.superblock.root = write::create_root(&view)?;
+        let mut snapshot = self.snapshot(Backing::Changing(Box::new(writer)), base, superblock, end);
+        snapshot.superblock.root = write::create_root(&snapshot)?;
         if !keeps_old {
             // With nothing to lose, the file appears at once, as with h5py.
-            write::commit(&view)?;
+            write::commit(&snapshot)?;
         }
-        Ok(view)
+        Ok(snapshot)
     }
 }

@@ -6,9 +6,8 @@ use std::thread::{self, ThreadId};
 
 use arc_swap::ArcSwap;
 
-use super::View;
 use crate::runtime::changes;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// The open blocks of a handle, which it shares with the files that it opens. A forked child keeps them.
 #[derive(Default)]
@@ -28,8 +27,8 @@ struct Block {
 
 #[derive(Clone)]
 pub(super) struct Pinned {
-    /// A live reader's view, which it would otherwise leave behind.
-    pub view: Option<Arc<View>>,
+    /// A live reader's snapshot, which it would otherwise leave behind.
+    pub snapshot: Option<Arc<Snapshot>>,
     pub generation: (u64, u64),
 }
 

@@ -21,7 +21,7 @@ static WRITERS: Guarded<Vec<(Identities, Weak<Shared>)>> = Guarded::new();
 static OPENING: Guarded<Vec<PathBuf>> = Guarded::new();
 
 const PAUSE: Duration = Duration::from_micros(200);
-/// How often to look whether a closing handle, which no longer holds the gate or does not yet, is done.
+/// How often to look whether a closing handle, which no longer holds the lock or does not yet, is done.
 const CLOSING_CHECKS: usize = 5000;
 
 /// Keeps a second thread from meeting the file's lock before the first has got to [`remember`].
@@ -65,7 +65,7 @@ pub(super) fn join(identity: FileIdentity) -> Option<Arc<Shared>> {
             return Some(shared);
         }
         // Its last handle is closing, and keeps the file's lock until that is done.
-        drop(shared.gate.get().read().ok()?);
+        drop(shared.lock.get().read().ok()?);
         std::thread::sleep(PAUSE);
     }
     None
@@ -82,10 +82,10 @@ fn find(identity: FileIdentity) -> Option<Arc<Shared>> {
         // Once replaced, a file's identity is free for the system to give to another.
         identity.key() == shared.identity
             || shared
-                .view
+                .snapshot
                 .load()
                 .as_ref()
-                .and_then(|view| view.writer())
+                .and_then(|snapshot| snapshot.writer())
                 .is_some_and(|writer| writer.is_unpublished())
     })
 }

@@ -7,10 +7,10 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use hyperslab_format::{Address, Collection};
 
-use super::{File, FollowExternal, Mode, Origin, View};
+use super::{File, Origin};
 use crate::error::quoted;
 use crate::runtime::{Guarded, Lru};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, FollowExternal, Mode, Result, Snapshot};
 
 /// How many virtual sources stay open between reads.
 const OPEN_SOURCES: usize = 64;
@@ -29,7 +29,7 @@ pub(crate) enum Relation {
 }
 
 #[derive(Default)]
-pub(super) struct Related {
+pub(crate) struct Related {
     /// A linked file stays open only while some object of it is in use, as with libhdf5.
     linked: Guarded<HashMap<Vec<u8>, Weak<File>>>,
     sources: Guarded<Lru<Vec<u8>, Arc<File>>>,
@@ -82,8 +82,8 @@ fn is_only_readable(error: &Error) -> bool {
     }
 }
 
-impl View {
-    /// Opens the file that `file`, whose view this is, calls `name`.
+impl Snapshot {
+    /// Opens the file that `file`, whose snapshot this is, calls `name`.
     pub(crate) fn open_related(&self, file: &File, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
         self.related.open(file, relation, name)
     }
@@ -101,7 +101,7 @@ impl View {
         Ok(u64::from(number) << HEAP_OWNER_SHIFT)
     }
 
-    /// The global heap collection that an element read through this view points to.
+    /// The global heap collection that an element read through this snapshot points to.
     pub(crate) fn collection(&self, file: &File, address: Address) -> Result<Arc<Collection>> {
         let number = ((address.0 >> HEAP_OWNER_SHIFT) as usize).checked_sub(1);
         let Some(owner) = number.and_then(|number| self.related.heap_owners.lock().get(number).cloned())
@@ -109,7 +109,7 @@ impl View {
             return self.own_collection(address);
         };
         let owner = self.open_related(file, Relation::VirtualSource, owner.as_os_str().as_encoded_bytes())?;
-        owner.read(|view| view.own_collection(Address(address.0 & ((1 << HEAP_OWNER_SHIFT) - 1))))
+        owner.read(|snapshot| snapshot.own_collection(Address(address.0 & ((1 << HEAP_OWNER_SHIFT) - 1))))
     }
 }
 

@@ -9,11 +9,11 @@ use hyperslab_codecs::{id, stream};
 use hyperslab_format::ChunkRecord;
 
 use super::chunked::{ChunkRead, Request};
-use crate::dataset::cache::{self, Blocks, Part, Value};
+use crate::cache::{self, Blocks, Part, Value};
 use crate::runtime::buffer::{self, Scratch};
 use crate::runtime::{pool, unique_id};
 use crate::select::Plan;
-use crate::{Result, Runs, View};
+use crate::{Result, Runs, Snapshot};
 
 /// A smaller chunk is decoded whole: finding its blocks would cost more than it saves.
 const SMALLEST_CHUNK: usize = 64 << 10;
@@ -24,7 +24,7 @@ const SMALL_READ_BYTES: usize = 4 << 20;
 
 /// A stored chunk, of which parts are read on demand unless all of it was needed anyway.
 struct Stored<'a> {
-    view: &'a View,
+    snapshot: &'a Snapshot,
     record: ChunkRecord,
     size: usize,
     whole: Option<Scratch>,
@@ -33,12 +33,12 @@ struct Stored<'a> {
 impl Stored<'_> {
     fn load_whole(&mut self) -> Result<&[u8]> {
         let mut whole = Scratch::new(self.record.size as usize)?;
-        self.view.read_exact(self.record.address, &mut whole)?;
+        self.snapshot.read_exact(self.record.address, &mut whole)?;
         Ok(self.whole.insert(whole))
     }
 
     fn read(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
-        self.view.disk.read_exact(self.record.address.plus(start as u64), bytes)
+        self.snapshot.disk.read_exact(self.record.address.plus(start as u64), bytes)
     }
 }
 
@@ -61,15 +61,15 @@ impl ChunkBytes for Stored<'_> {
 
 /// Serves `request` block by block, or returns false if this chunk has to be decoded whole.
 pub(super) fn read(read: &ChunkRead, record: ChunkRecord, request: &Request, used_up: bool) -> Result<bool> {
-    let ChunkRead { view, dataset, chunking, .. } = *read;
+    let ChunkRead { snapshot, dataset, chunking, .. } = *read;
     let (size, chunk_bytes) = (dataset.datatype.size, chunking.chunk_bytes() as usize);
     let codec = dataset.pipeline(chunking).block_codec(record.filter_mask);
     let Some((filter, checksummed)) = codec.filter(|_| chunk_bytes >= SMALLEST_CHUNK) else {
         return Ok(false);
     };
 
-    let mut stored = Stored { view, record, size: record.size as usize, whole: None };
-    let key = view.cache_key(record.address, Part::Index);
+    let mut stored = Stored { snapshot, record, size: record.size as usize, whole: None };
+    let key = snapshot.cache_key(record.address, Part::Index);
     // A cached index also stands for the checksum having passed.
     let (blocks, seen_before) = match (!used_up).then(|| cache::get(&key, 0)).flatten() {
         Some(Value::Index(blocks)) => (blocks, true),
@@ -118,7 +118,7 @@ pub(super) fn read(read: &ChunkRead, record: ChunkRecord, request: &Request, use
         }
         _ => return Ok(false),
     }
-    view.disk.stats.chunks_decoded.add(usize::from(used_up));
+    snapshot.disk.stats.chunks_decoded.add(usize::from(used_up));
     Ok(true)
 }
 
@@ -152,11 +152,11 @@ impl Job<'_> {
 
     /// Hands over the first of `numbers`. The rest are this task's next blocks.
     fn take(&self, numbers: &[usize], runs: &Runs, fetched: &mut Fetched) -> Result<()> {
-        let ChunkRead { view, consumer, dataset, .. } = *self.read;
+        let ChunkRead { snapshot, consumer, dataset, .. } = *self.read;
         let (index, number) = (&self.blocks.index, numbers[0]);
         let block_bytes = index.decoded_len(number);
         let mut decode_as = |planes, bytes: &mut [u8]| {
-            view.disk.stats.blocks_decoded.add(1);
+            snapshot.disk.stats.blocks_decoded.add(1);
             Ok(index.decode_as(planes, number, fetched.first_of(numbers)?, bytes)?)
         };
         let mut decode = |bytes: &mut [u8]| decode_as(false, bytes);
@@ -167,13 +167,13 @@ impl Job<'_> {
             return Ok(());
         }
         if self.keep && all.is_none() {
-            let key = view.cache_key(self.stored.record.address, Part::Block(self.blocks.id, number));
+            let key = snapshot.cache_key(self.stored.record.address, Part::Block(self.blocks.id, number));
             let mut was_cached = true;
             let bytes = cache::get_or_decode(key, runs.first_stored(), block_bytes, &mut |bytes| {
                 was_cached = false;
                 decode(bytes)
             })?;
-            view.disk.stats.cache_hits.add(usize::from(was_cached));
+            snapshot.disk.stats.cache_hits.add(usize::from(was_cached));
             return consumer.take(&bytes, runs);
         }
         let mut scratch = Scratch::new(block_bytes)?;
@@ -184,7 +184,7 @@ impl Job<'_> {
         }
         let mut parts = Vec::new();
         runs.for_each(|run| parts.push(run.stored_bytes(size)));
-        view.disk.stats.blocks_decoded.add(1);
+        snapshot.disk.stats.blocks_decoded.add(1);
         index.decode_parts(number, fetched.first_of(numbers)?, &parts, &mut scratch)?;
         consumer.take(&scratch, runs)
     }

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use hyperslab_format::message::Chunking;
-use hyperslab_format::{ChunkRecord, Dims, Finger};
+use hyperslab_format::{BTreeCursor, ChunkRecord, Dims};
 
 use super::neighbours::Neighbours;
 use super::{Consumer, blocks, distant, flat, read_ahead};
-use crate::dataset::cache::{self, Part, Value};
-use crate::file::Backing;
+use crate::cache::{self, Part, Value};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, pool, settings};
 use crate::select::{Nest, Piece, Plan};
-use crate::{Dataset, Error, Reader, Result, Selection, View};
+use crate::snapshot::{Backing, check_raw_size, decode_chunk};
+use crate::{Dataset, Error, Reader, Result, Selection, Snapshot};
 
 /// Copying this much out of cached chunks takes less than waking another thread.
 const SMALL_COPY_BYTES: usize = 128 << 10;
@@ -25,7 +25,7 @@ const RAW_SPEED: usize = 8;
 
 /// One read of one dataset.
 pub(super) struct ChunkRead<'a> {
-    pub view: &'a View,
+    pub snapshot: &'a Snapshot,
     pub dataset: &'a Dataset,
     pub chunking: &'a Chunking,
     pub consumer: &'a dyn Consumer,
@@ -61,7 +61,7 @@ pub(super) fn read(
     let plan = Plan::new(selection, &chunking.shape);
     let (count, chunk_bytes) = (plan.len(), chunking.chunk_bytes() as usize);
     let read = ChunkRead {
-        view: reader.view,
+        snapshot: reader.snapshot,
         dataset,
         chunking,
         consumer,
@@ -75,16 +75,17 @@ pub(super) fn read(
     };
 
     // Only a file that never changes lets one read begin where the last one ended.
-    let is_fixed = matches!(reader.view.disk.backing, Backing::Fixed(_));
-    let (mut kept, mut own) = (is_fixed.then(|| dataset.finger.try_lock().ok()).flatten(), Finger::default());
-    let (mut done, finger) = (0, kept.as_deref_mut().unwrap_or(&mut own));
+    let is_fixed = matches!(reader.snapshot.disk.backing, Backing::Fixed(_));
+    let (mut kept, mut own) =
+        (is_fixed.then(|| dataset.cursor.try_lock().ok()).flatten(), BTreeCursor::default());
+    let (mut done, cursor) = (0, kept.as_deref_mut().unwrap_or(&mut own));
     if selection.count().saturating_mul(dataset.datatype.size) <= SMALL_COPY_BYTES {
         while done < count {
             let request = request(done);
             if done == 0 {
                 read_ahead::notice(reader, &read, &plan, &request.position);
             }
-            if !read.take_cached(&request, finger)? {
+            if !read.take_cached(&request, cursor)? {
                 break;
             }
             done += 1;
@@ -98,15 +99,15 @@ pub(super) fn read(
     let chunk_cost = CHUNK_COST_BYTES + chunk_bytes / if dataset.filters.is_empty() { RAW_SPEED } else { 1 };
     let take_on_all_threads = |numbers: Range<usize>| {
         pool::for_each_range(numbers.len(), pool::STRETCH_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |part| {
-            read.take(part.map(|number| request(numbers.start + number)), &mut Finger::default())
+            read.take(part.map(|number| request(numbers.start + number)), &mut BTreeCursor::default())
         })
     };
     host::detached(|| {
-        if reader.view.disk.is_distant() {
+        if reader.snapshot.disk.is_distant() {
             let ranges_of = |number| Ok(read.range_to_announce(&request(number))?.into_iter().collect());
-            distant::in_batches(&reader.view.disk, done..count, &ranges_of, &take_on_all_threads)
+            distant::in_batches(&reader.snapshot.disk, done..count, &ranges_of, &take_on_all_threads)
         } else if (count - done).saturating_mul(chunk_cost) < PARALLEL_BYTES {
-            read.take((done..count).map(request), finger)
+            read.take((done..count).map(request), cursor)
         } else {
             take_on_all_threads(done..count)
         }
@@ -116,21 +117,21 @@ pub(super) fn read(
 impl ChunkRead<'_> {
     fn take_unwritten_change(&self, request: &Request) -> Result<bool> {
         let changed = self
-            .view
+            .snapshot
             .writer()
             .and_then(|writer| writer.changed_chunk(self.dataset.address, &request.position));
         changed.map_or(Ok(false), |bytes| self.consumer.take(&bytes, &request.nest.runs()).map(|()| true))
     }
 
     /// Serves a request if that takes no I/O and no decoding.
-    fn take_cached(&self, request: &Request, finger: &mut Finger) -> Result<bool> {
+    fn take_cached(&self, request: &Request, cursor: &mut BTreeCursor) -> Result<bool> {
         if self.take_unwritten_change(request)? {
             return Ok(true);
         }
-        let Some(record) = self.dataset.locate_near(self.view, &request.position, finger)? else {
+        let Some(record) = self.dataset.locate_near(self.snapshot, &request.position, cursor)? else {
             return Ok(false);
         };
-        match cache::get(&self.view.cache_key(record.address, Part::Whole), request.nest.span().start) {
+        match cache::get(&self.snapshot.cache_key(record.address, Part::Whole), request.nest.span().start) {
             Some(Value::Decoded(bytes)) => self.take_decoded(&bytes, request).map(|()| true),
             _ => Ok(false),
         }
@@ -140,17 +141,17 @@ impl ChunkRead<'_> {
         if bytes.len() as u64 != self.chunking.chunk_bytes() {
             return Err(Error::damaged("two datasets claim the same chunk"));
         }
-        self.view.disk.stats.cache_hits.add(1);
+        self.snapshot.disk.stats.cache_hits.add(1);
         self.consumer.take(bytes, &request.nest.runs())
     }
 
-    fn take<'r>(&self, requests: impl Iterator<Item = Request<'r>>, finger: &mut Finger) -> Result<()> {
+    fn take<'r>(&self, requests: impl Iterator<Item = Request<'r>>, cursor: &mut BTreeCursor) -> Result<()> {
         let mut neighbours = Neighbours::new(self);
         for request in requests {
             if self.take_unwritten_change(&request)? {
                 continue;
             }
-            let Some(record) = self.dataset.locate_near(self.view, &request.position, finger)? else {
+            let Some(record) = self.dataset.locate_near(self.snapshot, &request.position, cursor)? else {
                 self.consumer.fill(self.dataset.fill_bytes()?, &request.nest.runs())?;
                 continue;
             };
@@ -168,7 +169,7 @@ impl ChunkRead<'_> {
 
     /// Serves a request after all if its chunk is only short. Otherwise the failure stands.
     pub fn take_short(&self, record: ChunkRecord, request: &Request, failure: Error) -> Result<()> {
-        let bytes = self.dataset.short_chunk(self.view, &request.position, record, failure);
+        let bytes = self.dataset.short_chunk(self.snapshot, &request.position, record, failure);
         self.consumer.take(&bytes.map_err(|error| error.in_chunk(&request.origin))?, &request.nest.runs())
     }
 
@@ -177,20 +178,20 @@ impl ChunkRead<'_> {
     }
 
     fn take_stored(&self, record: ChunkRecord, request: &Request, used_up: bool, keep: bool) -> Result<()> {
-        let Self { view, dataset, chunking, consumer, .. } = *self;
+        let Self { snapshot, dataset, chunking, consumer, .. } = *self;
         let (nest, chunk_bytes) = (&request.nest, chunking.chunk_bytes() as usize);
         if self.is_raw(record) && !(keep && self.caches_raw(record, nest)) {
             check_raw_size(record, chunk_bytes)?;
-            return flat::read_at(&view.disk, record.address, dataset.datatype.size, nest, consumer);
+            return flat::read_at(&snapshot.disk, record.address, dataset.datatype.size, nest, consumer);
         }
-        let (key, offset) = (view.cache_key(record.address, Part::Whole), nest.span().start);
+        let (key, offset) = (snapshot.cache_key(record.address, Part::Whole), nest.span().start);
         if let Some(bytes) = cache::get_or_wait(&key, offset) {
             return self.take_decoded(&bytes, request);
         }
         if !(keep && used_up) && blocks::read(self, record, request, used_up)? {
             return Ok(());
         }
-        let mut decode = |bytes: &mut [u8]| decode_chunk(view, dataset, record, bytes);
+        let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, dataset, record, bytes);
         if keep {
             let bytes = cache::get_or_decode(key, offset, chunk_bytes, &mut decode)?;
             return consumer.take(&bytes, &nest.runs());
@@ -205,35 +206,10 @@ impl ChunkRead<'_> {
         if let Some(filter_mask) = dataset.pipeline(chunking).without_shuffle(record.filter_mask)
             && consumer.wants_planes(&nest.runs())
         {
-            decode_chunk(view, dataset, ChunkRecord { filter_mask, ..record }, &mut scratch)?;
+            decode_chunk(snapshot, dataset, ChunkRecord { filter_mask, ..record }, &mut scratch)?;
             return consumer.take_planes(&scratch, &nest.runs());
         }
         decode(&mut scratch)?;
         consumer.take(&scratch, &nest.runs())
     }
-}
-
-pub(super) fn check_raw_size(record: ChunkRecord, chunk_bytes: usize) -> Result<()> {
-    if record.size < chunk_bytes as u64 {
-        return Err(Error::damaged(format!("it has {} of its {chunk_bytes} bytes", record.size)));
-    }
-    Ok(())
-}
-
-/// Fetches and decodes one whole chunk.
-pub(crate) fn decode_chunk(
-    view: &View,
-    dataset: &Dataset,
-    record: ChunkRecord,
-    out: &mut [u8],
-) -> Result<()> {
-    let pipeline = dataset.pipeline(dataset.chunking()?);
-    if pipeline.is_raw(record.filter_mask) {
-        check_raw_size(record, out.len())?;
-        return view.read_exact(record.address, out);
-    }
-    let mut stored = Scratch::new(record.size as usize)?;
-    view.read_exact(record.address, &mut stored)?;
-    view.disk.stats.chunks_decoded.add(1);
-    pipeline.decode(record.filter_mask, &stored, out)
 }

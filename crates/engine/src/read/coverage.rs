@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hyperslab_format::Finger;
+use hyperslab_format::BTreeCursor;
 use hyperslab_format::message::Layout;
 
 use crate::runtime::host;
@@ -36,7 +36,7 @@ impl Dataset {
         absent: &mut BTreeSet<Vec<u8>>,
     ) -> Result<Coverage> {
         selection.check(self.shape())?;
-        self.check_storage(reader.view)?;
+        self.check_storage(reader.snapshot)?;
         let mapped = selection.count();
         let written = match (&self.layout, &self.mappings) {
             _ if mapped == 0 || self.is_version(reader)? => mapped,
@@ -50,18 +50,20 @@ impl Dataset {
 
     /// A version does not store the chunks that hold only the fill value.
     pub(super) fn is_version(&self, reader: &Reader) -> Result<bool> {
-        let view = reader.view;
+        let snapshot = reader.snapshot;
         Ok(reader.node.known_path().is_some_and(|path| path.starts_with(b"/_version_data/"))
-            || self.is_virtual() && reader.object.attributes(view)?.find(view, b"raw_data")?.is_some())
+            || self.is_virtual()
+                && reader.object.attributes(snapshot)?.find(snapshot, b"raw_data")?.is_some())
     }
 
     fn count_in_chunks(&self, reader: &Reader, selection: &Selection, chunk: &[u64]) -> Result<usize> {
-        let (view, plan) = (reader.view, Plan::new(selection, chunk));
+        let (snapshot, plan) = (reader.snapshot, Plan::new(selection, chunk));
         let mut count = 0;
         if plan.len() > MOST_LOOKUPS && selection.points.is_none() {
             let mut waiting = BTreeSet::new();
-            waiting
-                .extend(view.writer().into_iter().flat_map(|writer| writer.changed_positions(self.address)));
+            waiting.extend(
+                snapshot.writer().into_iter().flat_map(|writer| writer.changed_positions(self.address)),
+            );
             let within = |position: &[u64]| -> usize {
                 let along = |((axis, at), extent): ((&Axis, &u64), &u64)| {
                     let start = at.saturating_mul(*extent);
@@ -69,20 +71,21 @@ impl Dataset {
                 };
                 selection.axes.iter().zip(position).zip(chunk).map(along).product()
             };
-            self.for_each_chunk(view, |position, _| {
+            self.for_each_chunk(snapshot, |position, _| {
                 waiting.remove(position);
                 count += within(position);
                 Ok(())
             })?;
             return Ok(count + waiting.iter().map(|position| within(position)).sum::<usize>());
         }
-        let mut finger = Finger::default();
+        let mut cursor = BTreeCursor::default();
         for number in 0..plan.len() {
             host::check_interrupt()?;
             let (position, piece) = plan.get(number);
-            let is_waiting =
-                view.writer().is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some());
-            if is_waiting || self.locate_near(view, &position, &mut finger)?.is_some() {
+            let is_waiting = snapshot
+                .writer()
+                .is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some());
+            if is_waiting || self.locate_near(snapshot, &position, &mut cursor)?.is_some() {
                 let boxed: usize = piece.indexes.iter().map(ExactSizeIterator::len).product();
                 count += boxed * piece.points.map_or(1, <[usize]>::len);
             }

@@ -9,11 +9,11 @@ use hyperslab_storage::Announcement;
 
 use super::chunked::{ChunkRead, Request};
 use super::nested;
-use crate::dataset::cache::{self, Part};
-use crate::file::Disk;
+use crate::cache::{self, Part};
 use crate::runtime::host;
 use crate::select::{Piece, Plan};
-use crate::{Dataset, Reader, Result, Selection, View};
+use crate::snapshot::Disk;
+use crate::{Dataset, Reader, Result, Selection, Snapshot};
 
 /// The stored bytes announced together. A read holds two such batches.
 const BATCH_BYTES: u64 = 32 << 20;
@@ -39,7 +39,7 @@ impl Dataset {
         numbers: Range<usize>,
         selection: &(dyn Fn(usize) -> Result<Selection> + Sync),
     ) -> Result<Announcement> {
-        let disk = &reader.view.disk;
+        let disk = &reader.snapshot.disk;
         if !disk.is_distant() {
             return Ok(Box::new(()));
         }
@@ -60,14 +60,14 @@ impl Dataset {
     /// Where in this file the selected elements are, leaving out chunks that are cached.
     fn stored_ranges(&self, reader: &Reader, selection: &Selection) -> Result<Ranges> {
         selection.check(self.shape())?;
-        let view = reader.view;
-        self.check_storage(view)?;
+        let snapshot = reader.snapshot;
+        self.check_storage(snapshot)?;
         match (&self.layout, &self.mappings) {
             _ if selection.count() == 0 => Ok(Ranges::new()),
             (Layout::Chunked(chunking), _) => {
                 let (plan, mut ranges) = (Plan::new(selection, &chunking.shape), Ranges::new());
                 for number in 0..plan.len().min(LOOKUP_TASKS) {
-                    if let Some(record) = self.chunk_to_fetch(view, &plan.get(number).0, 0)? {
+                    if let Some(record) = self.chunk_to_fetch(snapshot, &plan.get(number).0, 0)? {
                         ranges.push(record.address.0..record.address.plus(record.size).0);
                     }
                 }
@@ -89,19 +89,25 @@ impl Dataset {
     }
 
     /// The chunk at `position`, if it is stored and not cached, for a read that begins at `offset` within it.
-    fn chunk_to_fetch(&self, view: &View, position: &[u64], offset: usize) -> Result<Option<ChunkRecord>> {
-        let is_uncached =
-            |record: &ChunkRecord| cache::get(&view.cache_key(record.address, Part::Whole), offset).is_none();
-        Ok(self.locate(view, position)?.filter(is_uncached))
+    fn chunk_to_fetch(
+        &self,
+        snapshot: &Snapshot,
+        position: &[u64],
+        offset: usize,
+    ) -> Result<Option<ChunkRecord>> {
+        let is_uncached = |record: &ChunkRecord| {
+            cache::get(&snapshot.cache_key(record.address, Part::Whole), offset).is_none()
+        };
+        Ok(self.locate(snapshot, position)?.filter(is_uncached))
     }
 }
 
 impl ChunkRead<'_> {
     /// The addresses that a request will read, unless it reads only some parts of a large chunk.
     pub fn range_to_announce(&self, request: &Request) -> Result<Option<Range<u64>>> {
-        let Self { view, dataset, chunking, .. } = *self;
+        let Self { snapshot, dataset, chunking, .. } = *self;
         let (span, size) = (request.nest.span(), dataset.datatype.size);
-        let Some(record) = dataset.chunk_to_fetch(view, &request.position, span.start)? else {
+        let Some(record) = dataset.chunk_to_fetch(snapshot, &request.position, span.start)? else {
             return Ok(None);
         };
         let (bytes, is_read_in_parts) = if self.is_raw(record) {

@@ -7,8 +7,8 @@ use hyperslab_format::message::ExternalFile;
 use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::{Consumer, flat};
-use crate::dataset::raw_files::RawFiles;
 use crate::error::quoted;
+use crate::file::raw_files::RawFiles;
 use crate::select::Nest;
 use crate::{Dataset, Error, Reader, Result};
 

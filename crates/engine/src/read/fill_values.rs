@@ -79,7 +79,7 @@ impl FillValues {
 /// netCDF gives each variable a fill value, but takes that for data in one of bytes, which has none to spare.
 fn is_netcdf_default(reader: &Reader, fill: &[u8]) -> Result<bool> {
     Ok(matches!(fill, [0x81 | 0xFF])
-        && reader.object.attributes(reader.view)?.find(reader.view, b"DIMENSION_LIST")?.is_some())
+        && reader.object.attributes(reader.snapshot)?.find(reader.snapshot, b"DIMENSION_LIST")?.is_some())
 }
 
 fn remove<const N: usize>(bytes: &mut Vec<u8>, fill: &[u8]) {
@@ -95,11 +95,11 @@ fn remove<const N: usize>(bytes: &mut Vec<u8>, fill: &[u8]) {
 
 /// The numbers in an attribute that an `item` can equal, as items.
 fn attribute_values(reader: &Reader, name: &[u8], item: &Datatype) -> Result<Vec<Vec<u8>>> {
-    let Some(attribute) = reader.object.attributes(reader.view)?.find(reader.view, name)? else {
+    let Some(attribute) = reader.object.attributes(reader.snapshot)?.find(reader.snapshot, name)? else {
         return Ok(Vec::new());
     };
-    let datatype = Datatype::parse(&attribute.datatype(reader.view)?)?;
-    let count = attribute.dataspace(reader.view)?.count();
+    let datatype = Datatype::parse(&attribute.datatype(reader.snapshot)?)?;
+    let count = attribute.dataspace(reader.snapshot)?.count();
     let between = |from, to| Conversion::between(from, to, Loss::Refuse);
     let (Ok(there), Ok(back)) = (between(&datatype, item), between(item, &datatype)) else {
         return Ok(Vec::new());

@@ -5,10 +5,10 @@ use std::ops::Range;
 use hyperslab_format::Address;
 
 use super::{Consumer, distant};
-use crate::file::Disk;
 use crate::runtime::buffer::Scratch;
 use crate::runtime::pool;
 use crate::select::Nest;
+use crate::snapshot::Disk;
 use crate::{Result, Runs};
 
 /// How much one thread reads at a time, if it has to pass through its cache.

@@ -131,19 +131,19 @@ impl Dataset {
             }
             false => return Ok(false),
         };
-        let (view, Layout::Chunked(chunking)) = (reader.view, &self.layout) else { return Ok(false) };
-        self.check_storage(view)?;
+        let (snapshot, Layout::Chunked(chunking)) = (reader.snapshot, &self.layout) else { return Ok(false) };
+        self.check_storage(snapshot)?;
         let Some(origin) = origin_if_whole(selection, &chunking.shape) else { return Ok(false) };
         let position = self.position_of(&origin)?;
-        if view.writer().is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some()) {
+        if snapshot.writer().is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some()) {
             return Ok(false);
         }
-        let Some(record) = self.locate(view, &position)? else { return Ok(false) };
+        let Some(record) = self.locate(snapshot, &position)? else { return Ok(false) };
         let Some((filter, checksummed)) = self.pipeline(chunking).block_codec(record.filter_mask) else {
             return Ok(false);
         };
         let stored = held.room(record.size as usize)?;
-        view.read_exact(record.address, stored)?;
+        snapshot.read_exact(record.address, stored)?;
         let stored = if checksummed { stream::strip_fletcher32(stored) } else { Ok(&*stored) };
         let (chunk_bytes, size) = (chunking.chunk_bytes() as usize, self.datatype.size);
         let Ok(Some(index)) =
@@ -158,7 +158,7 @@ impl Dataset {
             return Ok(false);
         };
         let block_bytes = block_bytes / conversion.from_size() * conversion.to_size();
-        view.disk.stats.chunks_decoded.add(1);
+        snapshot.disk.stats.chunks_decoded.add(1);
         let node = reader.node.clone();
         let place = move |error: Error| node.explain(error.in_chunk(&origin));
         held.blocks = Some(Blocks { index, block_bytes, conversion, place: Box::new(place) });

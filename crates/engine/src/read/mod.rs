@@ -8,22 +8,21 @@ mod distant;
 mod external;
 mod fill_values;
 mod flat;
+mod freshness;
 mod held;
 mod keeping;
 mod neighbours;
 mod output;
 mod read_ahead;
-mod short;
 mod statistics;
 mod summary;
 mod virtuals;
 
-pub(crate) use chunked::decode_chunk;
 pub use consumer::Consumer;
-pub(crate) use consumer::copy_run;
 pub use coverage::Coverage;
 pub(crate) use external::stretches;
 pub(crate) use flat::byte_ranges;
+pub use freshness::Freshness;
 pub use held::{Held, HeldBlocks, HeldBytes};
 use output::Output;
 pub use statistics::{Number, Statistics};
@@ -55,7 +54,7 @@ impl Dataset {
         if selection.count() == 0 || self.space.null {
             return Ok(());
         }
-        self.check_storage(reader.view)?;
+        self.check_storage(reader.snapshot)?;
         let size = self.datatype.size;
         let whole = || Piece::whole(selection).nest_in(self.shape());
         match (&self.layout, &self.mappings) {
@@ -66,7 +65,7 @@ impl Dataset {
                 host::detached(|| external::read(reader, self, &whole()?, consumer))
             }
             (Layout::Contiguous { address: Some(address), .. }, _) => {
-                host::detached(|| flat::read_at(&reader.view.disk, *address, size, &whole()?, consumer))
+                host::detached(|| flat::read_at(&reader.snapshot.disk, *address, size, &whole()?, consumer))
             }
             _ => host::detached(|| self.fill(selection, consumer)),
         }

@@ -2,10 +2,11 @@
 
 use hyperslab_format::ChunkRecord;
 
-use super::chunked::{ChunkRead, Request, check_raw_size};
+use super::chunked::{ChunkRead, Request};
 use super::flat::GAP_BYTES;
 use crate::Result;
 use crate::runtime::buffer::Scratch;
+use crate::snapshot::check_raw_size;
 
 /// For a larger chunk, one more system call is nothing.
 pub(super) const LARGEST_CHUNK: u64 = 16 << 10;
@@ -27,7 +28,7 @@ impl<'a, 'r> Neighbours<'a, 'r> {
     pub fn is_small(&self, record: ChunkRecord) -> bool {
         // Distant storage merges reads itself, and was not told of the gaps.
         record.size.max(self.read.chunking.chunk_bytes()) <= LARGEST_CHUNK
-            && !self.read.view.disk.is_distant()
+            && !self.read.snapshot.disk.is_distant()
     }
 
     pub fn add(&mut self, record: ChunkRecord, request: Request<'r>) -> Result<()> {
@@ -47,20 +48,23 @@ impl<'a, 'r> Neighbours<'a, 'r> {
 
     /// Hands the chunks so far to the consumer.
     pub fn take_all(&mut self) -> Result<()> {
-        let ChunkRead { view, dataset, chunking, consumer, .. } = *self.read;
+        let ChunkRead { snapshot, dataset, chunking, consumer, .. } = *self.read;
         let (Some((first, request)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) else {
             return Ok(());
         };
         let offset_of = |record: &ChunkRecord| (record.address.0 - first.address.0) as usize;
         let mut fetched = Scratch::new(offset_of(last) + last.size as usize)?;
-        view.disk.read_exact(first.address, &mut fetched).map_err(|error| error.in_chunk(&request.origin))?;
+        snapshot
+            .disk
+            .read_exact(first.address, &mut fetched)
+            .map_err(|error| error.in_chunk(&request.origin))?;
         let mut decoded = Scratch::new(chunking.chunk_bytes() as usize)?;
         for (record, request) in &self.chunks {
             let stored = &fetched[offset_of(record)..][..record.size as usize];
             let bytes = if self.read.is_raw(*record) {
                 check_raw_size(*record, decoded.len()).map(|()| &stored[..decoded.len()])
             } else {
-                view.disk.stats.chunks_decoded.add(1);
+                snapshot.disk.stats.chunks_decoded.add(1);
                 dataset
                     .pipeline(chunking)
                     .decode(record.filter_mask, stored, &mut decoded)

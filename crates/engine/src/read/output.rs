@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use hyperslab_convert::Conversion;
 
-use super::{Consumer, copy_run};
+use super::Consumer;
+use crate::select::copy_run;
 use crate::{Error, Result, Run, Runs, Selection};
 
 /// A buffer laid out as a selection says.

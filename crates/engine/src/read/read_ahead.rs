@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::{ChunkRecord, Dims};
 
 use super::chunked::ChunkRead;
-use super::decode_chunk;
-use crate::dataset::cache::{self, Part};
+use crate::cache::{self, Part};
 use crate::runtime::{pool, settings};
 use crate::select::Plan;
-use crate::{Dataset, Reader, Result, View};
+use crate::snapshot::decode_chunk;
+use crate::{Dataset, Reader, Result, Snapshot};
 
 /// Less than this is decoded sooner than another thread wakes.
 const SMALLEST_STEP_BYTES: usize = 32 << 10;
@@ -43,7 +43,7 @@ fn start(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64], previous
     if read.touched_bytes < SMALLEST_STEP_BYTES
         || steps == 0
         || plan.len() >= 4 * threads
-        || read.view.disk.hosted
+        || read.snapshot.disk.hosted
         || !pipeline.is_builtin()
         || pipeline.block_codec(0).is_some()
     {
@@ -67,25 +67,25 @@ fn start(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64], previous
         .flat_map(|step| (0..plan.len()).map(move |number| moved(&plan.get(number).0, axis, step * length)))
         .filter(|position| position[axis] < end)
         .collect();
-    let (file, view, next) =
-        (Arc::downgrade(reader.node.file().shared()), read.view.id(), AtomicUsize::new(0));
-    let changes = read.view.writer().map(|writer| writer.edits());
+    let (file, snapshot, next) =
+        (Arc::downgrade(reader.node.file().shared()), read.snapshot.id(), AtomicUsize::new(0));
+    let changes = read.snapshot.writer().map(|writer| writer.edits());
     pool::in_background(positions.len(), move || {
         while let (Some(position), Some(file)) = (positions.get(next.fetch_add(1, Relaxed)), file.upgrade()) {
-            file.read_if_idle(view, |view| {
-                if view.writer().map(|writer| writer.edits()) == changes {
+            file.read_if_idle(snapshot, |snapshot| {
+                if snapshot.writer().map(|writer| writer.edits()) == changes {
                     // Whoever reads this chunk meets the same fault, and reports it.
-                    drop(prefetch(view, &dataset, position));
+                    drop(prefetch(snapshot, &dataset, position));
                 }
             });
         }
     });
 }
 
-fn prefetch(view: &View, dataset: &Dataset, position: &[u64]) -> Result<()> {
+fn prefetch(snapshot: &Snapshot, dataset: &Dataset, position: &[u64]) -> Result<()> {
     let chunking = dataset.chunking()?;
     let is_filtered = |record: &ChunkRecord| !dataset.pipeline(chunking).is_raw(record.filter_mask);
-    let Some(record) = dataset.locate(view, position)?.filter(is_filtered) else { return Ok(()) };
-    let (key, size) = (view.cache_key(record.address, Part::Whole), chunking.chunk_bytes() as usize);
-    cache::prefetch(key, size, &mut |bytes| decode_chunk(view, dataset, record, bytes))
+    let Some(record) = dataset.locate(snapshot, position)?.filter(is_filtered) else { return Ok(()) };
+    let (key, size) = (snapshot.cache_key(record.address, Part::Whole), chunking.chunk_bytes() as usize);
+    cache::prefetch(key, size, &mut |bytes| decode_chunk(snapshot, dataset, record, bytes))
 }

@@ -85,7 +85,7 @@ impl Dataset {
         if self.space.count() == 0 {
             return Ok(Statistics::default());
         }
-        self.check_storage(reader.view)?;
+        self.check_storage(reader.snapshot)?;
         match (&self.layout, &self.mappings) {
             (Layout::Chunked(chunking), _) => self.summarize_chunks(reader, &chunking.shape, &summary)?,
             (_, Some(mappings)) => self.summarize_virtual(reader, mappings, &summary)?,
@@ -105,14 +105,14 @@ impl Dataset {
         let grid = self.grid(self.chunking()?);
         let cells = grid.iter().fold(1_u64, |cells, &count| cells.saturating_mul(count));
         let mut stored = 0;
-        self.for_each_chunk(reader.view, |_, _| {
+        self.for_each_chunk(reader.snapshot, |_, _| {
             stored += 1;
             Ok(())
         })?;
         if cells / 2 <= stored {
             return self.read(reader, &Selection::all(self.shape())?, summary);
         }
-        let mut positions = self.chunk_positions(reader.view)?;
+        let mut positions = self.chunk_positions(reader.snapshot)?;
         positions.retain(|position| self.is_in_grid(position));
         let read_one = |number: usize| self.read(reader, &self.cell(&positions[number], chunk)?, summary);
         pool::for_each(positions.len(), read_one)?;

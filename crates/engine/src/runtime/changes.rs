@@ -14,17 +14,17 @@ pub(crate) fn note() {
     COUNT.fetch_add(1, Release);
 }
 
-fn writes_to(view: u64, dataset: Address) -> &'static AtomicU64 {
-    &WRITES[(view.wrapping_add(dataset.0) % WRITES.len() as u64) as usize]
+fn writes_to(snapshot: u64, dataset: Address) -> &'static AtomicU64 {
+    &WRITES[(snapshot.wrapping_add(dataset.0) % WRITES.len() as u64) as usize]
 }
 
 /// Says, within a change, that it touches the elements or the shape of this dataset.
-pub(crate) fn note_write(view: u64, dataset: Address) {
-    writes_to(view, dataset).fetch_add(1, Release);
+pub(crate) fn note_write(snapshot: u64, dataset: Address) {
+    writes_to(snapshot, dataset).fetch_add(1, Release);
 }
 
-pub(crate) fn write_count(view: u64, dataset: Address) -> u64 {
-    writes_to(view, dataset).load(Acquire)
+pub(crate) fn write_count(snapshot: u64, dataset: Address) -> u64 {
+    writes_to(snapshot, dataset).load(Acquire)
 }
 
 #[inline]

@@ -1,4 +1,4 @@
-//! The files' gates that this thread is inside. A worker is inside those of the thread that it works for.
+//! The files' locks that this thread is inside. A worker is inside those of the thread that it works for.
 
 use std::cell::RefCell;
 
@@ -12,7 +12,7 @@ pub(crate) enum Access {
     Exclusive,
 }
 
-/// A gate's address, and what it was passed for.
+/// A lock's address, and what it was passed for.
 pub(crate) type Use = (usize, Access);
 pub(crate) type Uses = SmallVec<[Use; 4]>;
 
@@ -20,7 +20,7 @@ thread_local! {
     pub(crate) static PASSED: RefCell<Uses> = const { RefCell::new(SmallVec::new_const()) };
 }
 
-/// Runs `work` as if inside these gates, so that a callback is refused there instead of waiting for its caller.
+/// Runs `work` as if inside these locks, so that a callback is refused there instead of waiting for its caller.
 pub(super) fn on_behalf(of: &Uses, work: impl FnOnce()) {
     struct Restore(usize);
     impl Drop for Restore {

@@ -7,7 +7,7 @@ use hyperslab_format::message::{Attribute, ByteOrder, Class, Dataspace, Datatype
 use hyperslab_format::{Address, Attributes, Bytes, NewAttribute, Sequence, Widths};
 
 use crate::write::skip_damage;
-use crate::{Error, Object, Result, View};
+use crate::{Error, Object, Result, Snapshot};
 
 /// The attribute in which a dimension scale lists its users. It keeps none of them alive.
 pub const SCALE_USERS: &[u8] = b"REFERENCE_LIST";
@@ -57,15 +57,15 @@ impl Users {
         Self { datatype, dataset: 0..widths.offset, axis, widths, entries: Vec::new() }
     }
 
-    pub fn parse(view: &View, attribute: &Attribute) -> Result<Option<Self>> {
-        let (datatype, space, value) = view.parts_of(attribute)?;
+    pub fn parse(snapshot: &Snapshot, attribute: &Attribute) -> Result<Option<Self>> {
+        let (datatype, space, value) = snapshot.parts_of(attribute)?;
         let Class::Compound(fields) = &datatype.class else { return Ok(None) };
         let ([dataset, axis], [_]) = (&fields[..], &space.shape[..]) else { return Ok(None) };
         if dataset.datatype.class != REFERENCE || !matches!(axis.datatype.class, Class::Integer(_)) {
             return Ok(None);
         }
         let (dataset, axis) = (dataset.offset..dataset.offset + dataset.datatype.size, axis.clone());
-        Ok(Some(Self { datatype, dataset, axis, widths: view.widths(), entries: value.to_vec() }))
+        Ok(Some(Self { datatype, dataset, axis, widths: snapshot.widths(), entries: value.to_vec() }))
     }
 
     pub fn len(&self) -> usize {
@@ -103,7 +103,7 @@ impl Users {
     }
 }
 
-impl View {
+impl Snapshot {
     fn parts_of(&self, attribute: &Attribute) -> Result<(Datatype, Dataspace, Bytes)> {
         let (datatype, space) = (Datatype::parse(&attribute.datatype(self)?)?, attribute.dataspace(self)?);
         let value = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
@@ -123,8 +123,8 @@ impl View {
     }
 
     pub(crate) fn is_scale(&self, object: &Object) -> Result<bool> {
-        let says_so = |view: &Self, class: &Attribute| {
-            Ok(view.parts_of(class)?.2.starts_with(b"DIMENSION_SCALE").then_some(()))
+        let says_so = |snapshot: &Self, class: &Attribute| {
+            Ok(snapshot.parts_of(class)?.2.starts_with(b"DIMENSION_SCALE").then_some(()))
         };
         Ok(self.parsed(object, b"CLASS", says_so)?.is_some())
     }

@@ -9,7 +9,7 @@ use hyperslab_format::{Address, ObjectKind};
 use super::{AXIS_NUMBERS, SCALE_NUMBER};
 use crate::runtime::lock;
 use crate::write::skip_damage;
-use crate::{Error, Object, Result, View};
+use crate::{Error, Object, Result, Snapshot};
 
 #[derive(Default)]
 pub struct Survey {
@@ -19,7 +19,7 @@ pub struct Survey {
     pub free_number: Option<i32>,
 }
 
-impl View {
+impl Snapshot {
     /// Visits each object that has a link, nearest the root first, and puts the links' targets in `seen`.
     fn walk_tree(
         &self,

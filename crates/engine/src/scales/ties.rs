@@ -6,7 +6,7 @@ use hyperslab_format::message::Attribute;
 
 use super::{AXIS_NUMBERS, AXIS_SCALES, SCALE_USERS, Users};
 use crate::write::skip_damage;
-use crate::{Result, View};
+use crate::{Result, Snapshot};
 
 /// The ties of datasets that are being deleted. They are cut together, so that no list is written twice.
 #[derive(Default)]
@@ -19,14 +19,14 @@ pub struct Ties {
 impl Ties {
     /// Takes note of one attribute of an object that is about to go.
     #[inline]
-    pub fn note(&mut self, view: &View, object: Address, attribute: &Attribute) -> Result<()> {
+    pub fn note(&mut self, snapshot: &Snapshot, object: Address, attribute: &Attribute) -> Result<()> {
         match attribute.name() {
             AXIS_SCALES => {
-                let axes = skip_damage(view.axis_scales(attribute))?.flatten();
+                let axes = skip_damage(snapshot.axis_scales(attribute))?.flatten();
                 self.scales.extend(axes.into_iter().flatten().flatten());
             }
             SCALE_USERS => {
-                let users = skip_damage(Users::parse(view, attribute))?.flatten();
+                let users = skip_damage(Users::parse(snapshot, attribute))?.flatten();
                 self.users.extend(users.iter().flat_map(Users::datasets));
             }
             _ => return Ok(()),
@@ -35,7 +35,7 @@ impl Ties {
         Ok(())
     }
 
-    pub fn cut(self, view: &View) -> Result<()> {
+    pub fn cut(self, snapshot: &Snapshot) -> Result<()> {
         let Self { deleted, mut scales, mut users } = self;
         if deleted.is_empty() {
             return Ok(());
@@ -43,21 +43,22 @@ impl Ties {
         let stays = |address| !deleted.contains(&address);
         scales.retain(|&scale| stays(scale));
         users.retain(|&user| stays(user));
-        for scale in view.living_datasets(scales)? {
-            if let Some(mut users) = view.parsed(&*view.object(scale)?, SCALE_USERS, Users::parse)?
+        for scale in snapshot.living_datasets(scales)? {
+            if let Some(mut users) = snapshot.parsed(&*snapshot.object(scale)?, SCALE_USERS, Users::parse)?
                 && users.retain(stays)
             {
-                view.set_users(scale, &users)?;
+                snapshot.set_users(scale, &users)?;
             }
         }
-        for user in view.living_datasets(users)? {
-            if let Some(mut axes) = view.parsed(&*view.object(user)?, AXIS_SCALES, View::axis_scales)?
+        for user in snapshot.living_datasets(users)? {
+            if let Some(mut axes) =
+                snapshot.parsed(&*snapshot.object(user)?, AXIS_SCALES, Snapshot::axis_scales)?
                 && !axes.iter().flatten().all(|&scale| stays(scale))
             {
                 axes.iter_mut().for_each(|scales| scales.retain(|&scale| stays(scale)));
-                view.set_axis_scales(user, &axes)?;
+                snapshot.set_axis_scales(user, &axes)?;
                 // netCDF trusts these numbers before the references.
-                view.discard_attribute(user, AXIS_NUMBERS)?;
+                snapshot.discard_attribute(user, AXIS_NUMBERS)?;
             }
         }
         Ok(())

@@ -4,6 +4,7 @@
 //! [`Runs`]: pairs of positions in that chunk and in the buffer.
 
 mod axis;
+mod copy;
 mod nest;
 mod plan;
 mod runs;
@@ -13,6 +14,7 @@ mod tests;
 
 pub use axis::Axis;
 pub(crate) use axis::Numbers;
+pub(crate) use copy::copy_run;
 pub(crate) use nest::Nest;
 pub(crate) use plan::{Piece, Plan};
 pub use runs::{Run, Runs};

@@ -6,10 +6,10 @@ use hyperslab_format::Address;
 use hyperslab_storage::{Revision, Storage};
 
 use super::RowSet;
-use crate::dataset::cache;
-use crate::file::Backing;
+use crate::cache;
 use crate::runtime::{Guarded, Lru, host};
-use crate::{Result, View};
+use crate::snapshot::Backing;
+use crate::{Result, Snapshot};
 
 const KEPT_BYTES: usize = 8 << 20;
 /// About what an entry takes beside its ranges.
@@ -20,7 +20,7 @@ pub type Checked = (Address, Address);
 
 static FOUND: Guarded<Lru<(Revision, Checked), RowSet>> = Guarded::new();
 
-/// A storage, and its revision from before a view read any of it.
+/// A storage, and its revision from before a snapshot read any of it.
 pub(crate) struct Opened {
     storage: Arc<dyn Storage>,
     revision: Revision,
@@ -32,8 +32,8 @@ impl Opened {
     }
 }
 
-impl View {
-    /// Whether a writer that ignores the lock may have changed rows since the view was opened.
+impl Snapshot {
+    /// Whether a writer that ignores the lock may have changed rows since the snapshot was opened.
     pub fn is_overwritten(&self) -> Result<bool> {
         let Some(Opened { storage, revision }) = self.opened.as_ref().filter(|_| self.writer().is_none())
         else {
@@ -44,18 +44,18 @@ impl View {
         }
         match &self.disk.backing {
             // Reads notice the commits of our own writer.
-            Backing::Live(_, snapshot) => Ok(host::detached(|| snapshot.is_last())?),
+            Backing::Live(_, commit) => Ok(host::detached(|| commit.is_last())?),
             _ => Ok(true),
         }
     }
 
-    /// The file's revision, if that is what the view shows.
+    /// The file's revision, if that is what the snapshot shows.
     fn revision(&self) -> Option<&Revision> {
         let Opened { storage, revision } = self.opened.as_ref().filter(|_| self.generation().1 == 0)?;
         (storage.revision().as_ref() == Some(revision)).then_some(revision)
     }
 
-    /// What [`check_rows`](Self::check_rows) has found in the same bytes, through any view.
+    /// What [`check_rows`](Self::check_rows) has found in the same bytes, through any snapshot.
     pub fn checked_rows(&self, checked: Checked) -> Option<RowSet> {
         let key = (self.revision()?.clone(), checked);
         FOUND.lock().get(&key).cloned()
@@ -66,7 +66,7 @@ impl View {
         let Some(wait) = self.revision().and_then(Revision::time_to_settle) else { return check() };
         host::detached(|| std::thread::sleep(wait));
         // They may be from before that moment.
-        cache::forget_view(self.id());
+        cache::forget_snapshot(self.id());
         let rows = check()?;
         if let Some(revision) = self.revision() {
             let mut found = FOUND.lock();

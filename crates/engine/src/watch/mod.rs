@@ -25,7 +25,7 @@ pub(crate) use checks::Opened;
 pub use row_set::RowSet;
 
 use crate::select::Numbers;
-use crate::{Dataset, Editor, Elements, Result, Selection, View};
+use crate::{Dataset, Editor, Elements, Result, Selection, Snapshot};
 
 /// A group in the root. PyTables hides names that start like this.
 pub const REGISTRY: &[u8] = b"_p_hyperslab_indexes";
@@ -82,7 +82,7 @@ fn is_like_a_table(dataset: &Dataset) -> bool {
     dataset.shape().len() == 1 && matches!(dataset.datatype.class, Class::Compound(_))
 }
 
-impl View {
+impl Snapshot {
     pub fn is_vouched_for(&self) -> bool {
         self.vouched.now.load(Relaxed)
     }
@@ -158,7 +158,7 @@ impl View {
 impl Editor<'_> {
     /// Declares that every group in the registry has its table's name and notes all its changed rows.
     pub fn vouch(&self) {
-        self.view.vouched.now.store(true, Relaxed);
+        self.snapshot.vouched.now.store(true, Relaxed);
     }
 
     /// Replaces the notes in this object, which is a table's group.
@@ -177,17 +177,17 @@ impl Editor<'_> {
 
     /// Comes before the change, as noting a row without need does no harm.
     pub(crate) fn note_rows(&self, dataset: &Dataset, rows: impl FnOnce() -> RowSet) -> Result<()> {
-        crate::runtime::changes::note_write(self.view.id(), dataset.address);
-        if !self.view.is_vouched_for() || !is_like_a_table(dataset) {
+        crate::runtime::changes::note_write(self.snapshot.id(), dataset.address);
+        if !self.snapshot.is_vouched_for() || !is_like_a_table(dataset) {
             return Ok(());
         }
-        let noted = match self.view.entry_of(dataset.address) {
+        let noted = match self.snapshot.entry_of(dataset.address) {
             Ok(None) => return Ok(()),
-            Ok(Some(entry)) => self.view.changed_rows(entry).ok().flatten().map(|noted| (entry, noted)),
+            Ok(Some(entry)) => self.snapshot.changed_rows(entry).ok().flatten().map(|noted| (entry, noted)),
             Err(_) => None,
         };
         // Damage in the registry is no reason to refuse the write.
-        self.view.stop_vouching_if(|| Ok(noted.is_none()));
+        self.snapshot.stop_vouching_if(|| Ok(noted.is_none()));
         let Some((entry, noted)) = noted else { return Ok(()) };
         let all = noted.union(&rows());
         if all == noted {

@@ -10,8 +10,8 @@ use super::{Editor, Elements, StoredType};
 use crate::error::quoted;
 use crate::runtime::lock;
 use crate::scales::SCALE_NUMBER;
-use crate::tree::no_attribute;
-use crate::{Error, Object, Result, View};
+use crate::snapshot::no_attribute;
+use crate::{Error, Object, Result, Snapshot};
 
 impl Editor<'_> {
     /// Creates or replaces an attribute. Without `elements` its value is zeros.
@@ -25,18 +25,18 @@ impl Editor<'_> {
         if name.is_empty() || name.contains(&0) {
             return Err(Error::invalid(format!("{} cannot be an attribute's name", quoted(name))));
         }
-        space.check_fits(self.view.widths())?;
+        space.check_fits(self.snapshot.widths())?;
         let size = space.count().saturating_mul(stored.datatype.size as u64) as usize;
         let mut value = crate::runtime::buffer::zeroed(size)?;
         if let Some(elements) = elements {
             elements.check(space.count() as usize, stored.datatype.size)?;
             elements.conversion.apply(elements.bytes, &mut value);
         }
-        self.view.find_space(size as u64)?;
+        self.snapshot.find_space(size as u64)?;
         if name == SCALE_NUMBER {
             lock(&self.writer.scales).free_number = None;
         }
-        let datatype = stored.message(self.view)?;
+        let datatype = stored.message(self.snapshot)?;
         let new = NewAttribute {
             name,
             datatype: &datatype,
@@ -45,21 +45,22 @@ impl Editor<'_> {
             value: &value,
         };
         self.indivisibly(|| {
-            let replaced =
-                self.view.update(self.address(), |header| Ok(Attributes::set(self.view, header, new)?))?;
-            stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
-            replaced.map_or(Ok(()), |replaced| self.view.release_attribute(&replaced))
+            let replaced = self
+                .snapshot
+                .update(self.address(), |header| Ok(Attributes::set(self.snapshot, header, new)?))?;
+            stored.named.map_or(Ok(()), |named| self.snapshot.add_link_to(named))?;
+            replaced.map_or(Ok(()), |replaced| self.snapshot.release_attribute(&replaced))
         })
     }
 
     /// Gives this object the attributes of `source`, an object of the same file, except those in `skipped`.
     pub fn inherit_attributes(&self, source: &Object, skipped: &[&[u8]]) -> Result<()> {
-        for attribute in source.attributes(self.view)?.list(self.view)? {
+        for attribute in source.attributes(self.snapshot)?.list(self.snapshot)? {
             if skipped.contains(&attribute.name()) {
                 continue;
             }
-            let datatype = Datatype::parse(&attribute.datatype(self.view)?)?;
-            let space = attribute.dataspace(self.view)?;
+            let datatype = Datatype::parse(&attribute.datatype(self.snapshot)?)?;
+            let space = attribute.dataspace(self.snapshot)?;
             let mut bytes =
                 memory::copied(&attribute.value(space.count().saturating_mul(datatype.size as u64))?)?;
             self.unshare(&datatype, &mut bytes)?;
@@ -70,17 +71,17 @@ impl Editor<'_> {
     }
 
     pub fn delete_attribute(&self, name: &[u8]) -> Result<()> {
-        self.reader()?.object.attribute(self.view, name)?;
+        self.reader()?.object.attribute(self.snapshot, name)?;
         self.indivisibly(|| {
             let removed = self
-                .view
-                .update(self.address(), |header| Ok(Attributes::remove(self.view, header, name)?))?;
-            self.view.release_attribute(&removed.ok_or_else(|| no_attribute(name))?)
+                .snapshot
+                .update(self.address(), |header| Ok(Attributes::remove(self.snapshot, header, name)?))?;
+            self.snapshot.release_attribute(&removed.ok_or_else(|| no_attribute(name))?)
         })
     }
 }
 
-impl View {
+impl Snapshot {
     /// Frees what an attribute that is gone held outside itself.
     pub(crate) fn release_attribute(&self, attribute: &Attribute) -> Result<()> {
         if let Some((datatype, mut value)) = skip_damage(self.heap_value_of(attribute))?.flatten() {

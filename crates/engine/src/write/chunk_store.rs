@@ -8,14 +8,14 @@ use hyperslab_format::message::{Chunking, IndexKind, Layout};
 use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind};
 
 use super::Editor;
-use super::changed::ChunkKey;
 use super::placing::Placed;
-use crate::dataset::cache::{self, Part, Value};
-use crate::read::decode_chunk;
+use super::write_cache::ChunkKey;
+use crate::cache::{self, Part, Value};
 use crate::runtime::buffer::Scratch;
-use crate::{Dataset, Error, Result, View};
+use crate::snapshot::decode_chunk;
+use crate::{Dataset, Error, Result, Snapshot};
 
-impl View {
+impl Snapshot {
     /// Changes a dataset's index through `change`, and its layout message if the index moves.
     pub(super) fn change_index(
         &self,
@@ -128,27 +128,27 @@ impl View {
 impl Editor<'_> {
     /// The dataset, with its chunks in the one kind of index that we write.
     pub(super) fn editable(&self, dataset: Arc<Dataset>) -> Result<Arc<Dataset>> {
-        let (view, chunking) = (self.view, dataset.chunking()?);
+        let (snapshot, chunking) = (self.snapshot, dataset.chunking()?);
         if chunking.index == IndexKind::BTree1 {
             return Ok(dataset);
         }
         // That index cannot say that edge chunks are unfiltered, so they are filtered now.
         let mut edges: Vec<Dims> = Vec::new();
         if chunking.unfiltered_edges && !dataset.filters.is_empty() {
-            edges = dataset.chunk_positions(view)?;
+            edges = dataset.chunk_positions(snapshot)?;
             edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(chunking, position));
         }
         let chunk_bytes = chunking.chunk_bytes() as usize;
-        let placed = view.place_batches(edges.len(), chunk_bytes, |number, batch| {
+        let placed = snapshot.place_batches(edges.len(), chunk_bytes, |number, batch| {
             let mut bytes = Scratch::new(chunk_bytes)?;
-            view.load_chunk(&dataset, &edges[number], &mut bytes)?;
+            snapshot.load_chunk(&dataset, &edges[number], &mut bytes)?;
             batch.encode((dataset.address, edges[number].clone()), &dataset, &bytes)
         })?;
         self.indivisibly(|| {
-            view.change_index(&dataset, |chunking| {
-                Ok(ChunkIndex::convert(view, chunking, &dataset.space, dataset.filters.len())?)
+            snapshot.change_index(&dataset, |chunking| {
+                Ok(ChunkIndex::convert(snapshot, chunking, &dataset.space, dataset.filters.len())?)
             })?;
-            view.enter(placed)
+            snapshot.enter(placed)
         })?;
         self.reader()?.dataset()
     }
@@ -172,15 +172,15 @@ impl Editor<'_> {
         }
         self.note_rows(&dataset, || (start[0]..start[0].saturating_add(chunking.shape[0])).into())?;
         self.editable(dataset)?;
-        self.view.find_space(stored.len() as u64)?;
-        let placed = self.view.place_batches(1, stored.len(), |_, batch| {
+        self.snapshot.find_space(stored.len() as u64)?;
+        let placed = self.snapshot.place_batches(1, stored.len(), |_, batch| {
             batch.add_stored((self.address(), position.clone()), &[stored.into()], filter_mask)
         })?;
-        self.view.enter(placed)
+        self.snapshot.enter(placed)
     }
 
     /// Stores this dataset's waiting chunks, so that its index tells all.
     pub fn store_changed_chunks(&self) -> Result<()> {
-        self.view.store_changed(|address| address == self.address())
+        self.snapshot.store_changed(|address| address == self.address())
     }
 }

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 use hyperslab_format::Dims;
 use hyperslab_memory as memory;
 
-use super::changed::{Changed, ChangedChunks};
 use super::placing::Batch;
+use super::write_cache::{Changed, ChangedChunks};
 use super::{Editor, Elements};
 use crate::runtime::buffer::{self, Scratch};
 use crate::runtime::{host, lock, settings};
 use crate::select::{Piece, Plan};
-use crate::{Dataset, Result, Selection, View};
+use crate::{Dataset, Result, Selection, Snapshot};
 
 /// A block codec keeps all threads busy on one chunk of this size.
 const LARGE_CHUNK_BYTES: usize = 1 << 20;
@@ -19,7 +19,7 @@ const LARGE_CHUNK_BYTES: usize = 1 << 20;
 const SMALL_WRITE_BYTES: usize = 128 << 10;
 
 struct ChunkWrite<'a> {
-    view: &'a View,
+    snapshot: &'a Snapshot,
     dataset: &'a Dataset,
     chunk: &'a [u64],
     chunk_bytes: usize,
@@ -36,16 +36,16 @@ impl ChunkWrite<'_> {
 
     /// Sets `bytes` to what the piece leaves of its chunk.
     fn background(&self, position: &Dims, piece: &Piece, bytes: &mut [u8]) -> Result<()> {
-        let Self { view, dataset, .. } = *self;
+        let Self { snapshot, dataset, .. } = *self;
         if self.replaces(position, piece, dataset.shape()) {
             // What lies outside the shape must read as the fill value once the dataset grows.
             return if dataset.is_edge(dataset.chunking()?, position) {
-                view.fill(dataset, bytes)
+                snapshot.fill(dataset, bytes)
             } else {
                 Ok(())
             };
         }
-        view.load_chunk(dataset, position, bytes)
+        snapshot.load_chunk(dataset, position, bytes)
     }
 
     fn place(&self, position: Dims, piece: &Piece, batch: &mut Batch) -> Result<()> {
@@ -84,11 +84,11 @@ impl Editor<'_> {
         selection: &Selection,
         elements: Elements,
     ) -> Result<()> {
-        let (view, changed, dataset) = (self.view, &self.writer.changed, &*self.editable(dataset)?);
+        let (snapshot, changed, dataset) = (self.snapshot, &self.writer.changed, &*self.editable(dataset)?);
         let chunking = dataset.chunking()?;
         let (chunk, chunk_bytes) = (&chunking.shape[..], chunking.chunk_bytes() as usize);
         let write =
-            ChunkWrite { view, dataset, chunk, chunk_bytes, plan: Plan::new(selection, chunk), elements };
+            ChunkWrite { snapshot, dataset, chunk, chunk_bytes, plan: Plan::new(selection, chunk), elements };
         let count = write.plan.len();
         let is_waiting = |position| changed.get(&(dataset.address, position)).is_some();
         if selection.count() * dataset.datatype.size < chunk_bytes.max(SMALL_WRITE_BYTES)
@@ -106,9 +106,9 @@ impl Editor<'_> {
             || dataset.filters.is_empty()
             || (pipeline.block_codec(0).is_some() && chunk_bytes >= LARGE_CHUNK_BYTES)
             || room < 2 * settings::threads();
-        view.find_space(count.saturating_mul(chunk_bytes) as u64)?;
+        snapshot.find_space(count.saturating_mul(chunk_bytes) as u64)?;
         let waiting = Mutex::new(Vec::new());
-        let placed = view.place_batches(count, chunk_bytes, |number, batch| {
+        let placed = snapshot.place_batches(count, chunk_bytes, |number, batch| {
             let (position, piece) = write.plan.get(number);
             let is_final = write.replaces(&position, &piece, &dataset.space.max_shape);
             // If not all can wait, the last ones do: the next write most likely goes on there.
@@ -128,7 +128,7 @@ impl Editor<'_> {
             }
             Ok(memory::push(&mut lock(&waiting), (number, new))?)
         })?;
-        view.enter(placed)?;
+        snapshot.enter(placed)?;
         std::mem::take(&mut *lock(&waiting))
             .into_iter()
             .for_each(|(number, new)| write.change(changed, number, new));
@@ -137,6 +137,6 @@ impl Editor<'_> {
 
     fn store_due(&self) -> Result<()> {
         self.writer.note_step();
-        self.if_memory_allows(|| host::uninterrupted(|| self.view.store(self.writer.changed.due())))
+        self.if_memory_allows(|| host::uninterrupted(|| self.snapshot.store(self.writer.changed.due())))
     }
 }

@@ -7,48 +7,48 @@ use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::Writer;
 use crate::runtime::{host, lock};
-use crate::{Error, File, Result, View};
+use crate::{Error, File, Result, Snapshot};
 
 /// Makes a blank file's root group, which always lands at the same address.
-pub(crate) fn create_root(view: &View) -> Result<Address> {
-    let writer = view.changing()?;
+pub(crate) fn create_root(snapshot: &Snapshot) -> Result<Address> {
+    let writer = snapshot.changing()?;
     let options = HeaderOptions { track_order: writer.options.track_order, links: 1 };
-    let root = ObjectHeader::create_group(view, options)?.address;
+    let root = ObjectHeader::create_group(snapshot, options)?.address;
     writer.blank_writes.store(writer.structure_writes.load(Relaxed), Relaxed);
     Ok(root)
 }
 
 /// Commits, and makes what follows last only if it is committed in turn.
-pub(crate) fn begin(view: &View) -> Result<()> {
-    let writer = view.changing()?;
+pub(crate) fn begin(snapshot: &Snapshot) -> Result<()> {
+    let writer = snapshot.changing()?;
     // An empty file must not replace the old one before the transaction that fills it has succeeded.
     if !writer.is_untouched() {
-        commit(view)?;
+        commit(snapshot)?;
     }
     writer.provisional.store(true, Relaxed);
     Ok(())
 }
 
-pub(crate) fn commit(view: &View) -> Result<()> {
-    let writer = view.changing()?;
+pub(crate) fn commit(snapshot: &Snapshot) -> Result<()> {
+    let writer = snapshot.changing()?;
     writer.provisional.store(false, Relaxed);
     writer.check_whole()?;
     if writer.is_untouched() && writer.rolled_back.load(Relaxed) {
         return Ok(());
     }
     host::uninterrupted(|| {
-        view.delete_unused_orphans(usize::MAX)?;
-        view.store_changed(|_| true)
+        snapshot.delete_unused_orphans(usize::MAX)?;
+        snapshot.store_changed(|_| true)
     })?;
     sync_raw_files(writer)?;
     if !writer.transaction.is_dirty() {
         return Ok(());
     }
-    writer.transaction.commit_and_seal(view.should_seal(), |end| {
-        let superblock = Superblock { end: Address(end - view.base()), ..view.superblock.clone() };
-        superblock.encode(writer.first_superblock.as_deref(), view.base())
+    writer.transaction.commit_and_seal(snapshot.should_seal(), |end| {
+        let superblock = Superblock { end: Address(end - snapshot.base()), ..snapshot.superblock.clone() };
+        superblock.encode(writer.first_superblock.as_deref(), snapshot.base())
     })?;
-    view.vouched.commit();
+    snapshot.vouched.commit();
     writer.blank.store(false, Relaxed);
     let mut lifetimes = writer.lifetimes();
     lifetimes.created = Default::default();
@@ -71,17 +71,17 @@ fn sync_raw_files(writer: &Writer) -> Result<()> {
         .latch(paths.into_iter().filter(|_| writer.transaction.syncs()).try_for_each(sync))?)
 }
 
-pub(crate) fn rollback(view: &View) -> Result<()> {
-    let writer = view.changing()?;
+pub(crate) fn rollback(snapshot: &Snapshot) -> Result<()> {
+    let writer = snapshot.changing()?;
     writer.transaction.rollback()?;
-    view.vouched.rollback();
+    snapshot.vouched.rollback();
     writer.changed.clear();
     writer.borrowers.clear();
     lock(&writer.heap).restart();
     *lock(&writer.scales) = Default::default();
-    view.forget_everything();
+    snapshot.forget_everything();
     let mut lifetimes = writer.lifetimes();
-    lifetimes.created.drain().for_each(|address| view.objects.remove(address));
+    lifetimes.created.drain().for_each(|address| snapshot.objects.remove(address));
     lifetimes.orphans = lifetimes.committed_orphans.clone();
     drop(lifetimes);
     writer.edits.fetch_add(1, Relaxed);
@@ -89,7 +89,7 @@ pub(crate) fn rollback(view: &View) -> Result<()> {
     writer.torn.store(false, Relaxed);
     writer.rolled_back.store(true, Relaxed);
     if writer.blank.load(Relaxed) {
-        writer.indivisibly(|| create_root(view))?;
+        writer.indivisibly(|| create_root(snapshot))?;
     }
     Ok(())
 }
@@ -98,15 +98,15 @@ impl File {
     /// Does the part of a commit that takes memory, and fails only for want of it. Unlike a close that fails, this
     /// keeps the changes for another try.
     pub fn prepare_commit(&self) -> Result<()> {
-        let store = |view: &View| {
-            let writer = view.changing()?;
+        let store = |snapshot: &Snapshot| {
+            let writer = snapshot.changing()?;
             if writer.changed.is_empty() {
                 return Ok(());
             }
             writer.check_whole()?;
             let orphans: foldhash::HashSet<Address> = writer.lifetimes().orphans.iter().copied().collect();
             host::detached(|| {
-                host::uninterrupted(|| view.store_changed(|address| !orphans.contains(&address)))
+                host::uninterrupted(|| snapshot.store_changed(|address| !orphans.contains(&address)))
             })
         };
         match self.change(store) {
@@ -118,22 +118,22 @@ impl File {
 }
 
 /// The last commit of a file that is being closed.
-pub(crate) fn finish(view: &View) -> Result<()> {
-    let writer = view.changing()?;
+pub(crate) fn finish(snapshot: &Snapshot) -> Result<()> {
+    let writer = snapshot.changing()?;
     if let Err(error) = writer.transaction.check_writable() {
         // The failure may have met another thread, or a read. A forked child has nothing of its own to lose.
         let lost = Error::from(error).during("the last changes were not committed");
         return if writer.transaction.is_dirty() { Err(lost) } else { Ok(()) };
     }
     if writer.provisional.load(Relaxed) {
-        rollback(view)?;
+        rollback(snapshot)?;
     }
     writer.check_whole()?;
     // Deleting a group can leave its members without a link.
     while !writer.lifetimes().orphans.is_empty() {
-        writer.lifetimes().orphans.iter().for_each(|&address| view.objects.remove(address));
-        view.delete_unused_orphans(usize::MAX)?;
+        writer.lifetimes().orphans.iter().for_each(|&address| snapshot.objects.remove(address));
+        snapshot.delete_unused_orphans(usize::MAX)?;
     }
-    commit(view)?;
+    commit(snapshot)?;
     Ok(writer.transaction.settle()?)
 }

@@ -11,8 +11,8 @@ use hyperslab_format::{
 use smallvec::SmallVec;
 
 use super::{Editor, Elements};
-use crate::dataset::raw_files;
-use crate::{Error, Reader, Result, Selection, View};
+use crate::file::raw_files;
+use crate::{Error, Reader, Result, Selection, Snapshot};
 
 /// The type of a new dataset or attribute.
 #[derive(Clone, Debug)]
@@ -34,22 +34,22 @@ impl StoredType {
         let is_shared =
             source.object.kind == ObjectKind::Datatype && source.node.shares_file_with(editor.node);
         Ok(Self {
-            datatype: source.object.datatype(source.view)?,
+            datatype: source.object.datatype(source.snapshot)?,
             named: is_shared.then(|| source.object.address()),
         })
     }
 
     /// The type that an attribute has now.
     pub fn of_attribute(reader: &Reader, name: &[u8]) -> Result<Self> {
-        let attribute = reader.object.attribute(reader.view, name)?;
-        let datatype = Datatype::parse(&attribute.datatype(reader.view)?)?;
-        Ok(Self { datatype, named: attribute.shared_owner(reader.view.widths())? })
+        let attribute = reader.object.attribute(reader.snapshot, name)?;
+        let datatype = Datatype::parse(&attribute.datatype(reader.snapshot)?)?;
+        Ok(Self { datatype, named: attribute.shared_owner(reader.snapshot.widths())? })
     }
 
-    pub(super) fn message(&self, view: &View) -> Result<Vec<u8>> {
+    pub(super) fn message(&self, snapshot: &Snapshot) -> Result<Vec<u8>> {
         Ok(self
             .named
-            .map_or_else(|| self.datatype.encode(), |named| Ok(shared_pointer(view.widths(), named)))?)
+            .map_or_else(|| self.datatype.encode(), |named| Ok(shared_pointer(snapshot.widths(), named)))?)
     }
 }
 
@@ -110,15 +110,15 @@ impl NewDataset {
     /// Its header, given the message of its type, whether that points to a named one, and any more messages.
     pub(crate) fn write_header(
         &self,
-        view: &View,
+        snapshot: &Snapshot,
         (datatype, is_named): (&[u8], bool),
         layout: &Layout,
         extra: impl IntoIterator<Item = (MessageKind, Vec<u8>)>,
         options: HeaderOptions,
     ) -> Result<ObjectHeader> {
-        let space = self.space.encode(view.widths());
+        let space = self.space.encode(snapshot.widths());
         let fill = self.fill.for_type(&self.stored.datatype).encode(layout);
-        let (layout, extra) = (layout.encode(view.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
+        let (layout, extra) = (layout.encode(snapshot.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
         let message = |kind, flags, body| NewMessage { kind, flags, body };
         let mut messages = SmallVec::<[NewMessage; 6]>::from_iter([
             message(MessageKind::DATASPACE, 0, &space[..]),
@@ -127,7 +127,7 @@ impl NewDataset {
             message(MessageKind::LAYOUT, 0, &layout),
         ]);
         messages.extend(extra.iter().map(|(kind, body)| message(*kind, CONSTANT, body)));
-        Ok(ObjectHeader::create(view, &messages, options)?)
+        Ok(ObjectHeader::create(snapshot, &messages, options)?)
     }
 
     /// The filters with the parameters that libhdf5 and the standard plugins would store.
@@ -201,29 +201,29 @@ impl Editor<'_> {
             body: &datatype.encode()?,
         };
         let header =
-            ObjectHeader::create(self.view, &[message], HeaderOptions { track_order: false, links: 1 })?;
-        Ok(self.view.adopt(header)?.address())
+            ObjectHeader::create(self.snapshot, &[message], HeaderOptions { track_order: false, links: 1 })?;
+        Ok(self.snapshot.adopt(header)?.address())
     }
 
     /// A dataset with a link count of one, for [`place`](Self::place). `elements` are all of its own.
     pub fn new_dataset(&self, new: &NewDataset, elements: Option<Elements>) -> Result<Address> {
         new.check()?;
-        new.space.check_fits(self.view.widths())?;
+        new.space.check_fits(self.snapshot.widths())?;
         let elements = elements.filter(|_| new.space.count() > 0);
         elements.map_or(Ok(()), |elements| {
             elements.check(new.space.count() as usize, new.stored.datatype.size)
         })?;
-        let datatype = new.stored.message(self.view)?;
+        let datatype = new.stored.message(self.snapshot)?;
         let mut extra = None;
         let mut unwritten = elements;
         let layout = match &new.layout {
             NewLayout::Contiguous => {
                 let whole = unwritten.take_if(|elements| !elements.conversion.keeps_target());
-                let address = whole.map(|elements| self.view.store_array(elements)).transpose()?;
+                let address = whole.map(|elements| self.snapshot.store_array(elements)).transpose()?;
                 Layout::Contiguous { address, size: Some(new.bytes()) }
             }
             NewLayout::External(files) => {
-                extra = Some((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(self.view, files)?));
+                extra = Some((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(self.snapshot, files)?));
                 Layout::Contiguous { address: None, size: Some(new.bytes()) }
             }
             NewLayout::Chunked { shape, filters, complete } => {
@@ -235,18 +235,18 @@ impl Editor<'_> {
                     (!filters.is_empty()).then(|| (MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
                 empty_chunks(shape, new.stored.datatype.size)
             }
-            NewLayout::Virtual(mappings) => self.view.virtual_layout(mappings)?,
+            NewLayout::Virtual(mappings) => self.snapshot.virtual_layout(mappings)?,
         };
         let array = if let Layout::Contiguous { address, .. } = layout { address } else { None };
         let options = HeaderOptions { track_order: new.track_order, links: 1 };
         let header = new
-            .write_header(self.view, (&datatype, new.stored.named.is_some()), &layout, extra, options)
-            .inspect_err(|_| drop(array.map(|address| self.view.release(address, new.bytes()))))?;
-        let address = self.view.adopt(header)?.address();
+            .write_header(self.snapshot, (&datatype, new.stored.named.is_some()), &layout, extra, options)
+            .inspect_err(|_| drop(array.map(|address| self.snapshot.release(address, new.bytes()))))?;
+        let address = self.snapshot.adopt(header)?.address();
         if let NewLayout::External(files) = &new.layout {
             raw_files::trust(self.node.file(), address, files);
         }
-        new.stored.named.map_or(Ok(()), |named| self.view.add_link_to(named))?;
+        new.stored.named.map_or(Ok(()), |named| self.snapshot.add_link_to(named))?;
         if let Some(elements) = unwritten {
             let node = self.reader()?.dereference(address)?;
             let written =
@@ -254,7 +254,7 @@ impl Editor<'_> {
             drop(node);
             if let Err(error) = written {
                 // After a failed disk this fails too, and the first error is the one to tell.
-                drop(self.view.drop_link_to(address));
+                drop(self.snapshot.drop_link_to(address));
                 return Err(error);
             }
         }

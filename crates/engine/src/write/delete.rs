@@ -4,7 +4,7 @@ use hyperslab_format::message::{Datatype, Layout, LinkTarget};
 use hyperslab_format::{Address, HeapId, MessageKind, ObjectKind, Sink, object_extents};
 
 use crate::scales::Ties;
-use crate::{Error, ErrorKind, Object, Result, View};
+use crate::{Error, ErrorKind, Object, Result, Snapshot};
 
 /// How the header of a deleted object starts.
 const ERASED: [u8; 4] = [0; 4];
@@ -20,7 +20,7 @@ struct Remains {
     mappings: Option<HeapId>,
 }
 
-impl View {
+impl Snapshot {
     pub(super) fn add_link_to(&self, address: Address) -> Result<()> {
         self.update(address, |header| {
             let count = header

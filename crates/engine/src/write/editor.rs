@@ -7,7 +7,7 @@ use hyperslab_format::{Address, HeapId, ObjectHeader};
 use hyperslab_memory as memory;
 
 use super::Writer;
-use crate::{Node, Object, Reader, Result, View};
+use crate::{Node, Object, Reader, Result, Snapshot};
 
 /// How many deleted objects are looked at with each edit, to see whether their last node has gone.
 const ORPHANS_PER_EDIT: usize = 2;
@@ -17,25 +17,25 @@ const ORPHANS_PER_EDIT: usize = 2;
 #[derive(Clone, Copy)]
 pub struct Editor<'a> {
     pub node: &'a Node,
-    pub view: &'a View,
+    pub snapshot: &'a Snapshot,
     pub(super) writer: &'a Writer,
 }
 
 impl<'a> Editor<'a> {
-    pub(crate) fn begin(node: &'a Node, view: &'a View) -> Result<Self> {
-        let writer = view.changing()?;
+    pub(crate) fn begin(node: &'a Node, snapshot: &'a Snapshot) -> Result<Self> {
+        let writer = snapshot.changing()?;
         writer.check_whole()?;
         memory::check_leniently()?;
-        node.reader(view)?;
+        node.reader(snapshot)?;
         writer.edits.fetch_add(1, Relaxed);
-        view.delete_unused_orphans(ORPHANS_PER_EDIT)?;
-        view.find_space(0)?;
-        Ok(Self { node, view, writer })
+        snapshot.delete_unused_orphans(ORPHANS_PER_EDIT)?;
+        snapshot.find_space(0)?;
+        Ok(Self { node, snapshot, writer })
     }
 
     /// The object as it is now.
     pub fn reader(&self) -> Result<Reader<'a>> {
-        self.node.reader(self.view)
+        self.node.reader(self.snapshot)
     }
 
     /// Changes another object, which may be in another file.
@@ -43,7 +43,7 @@ impl<'a> Editor<'a> {
         if !node.shares_file_with(self.node) {
             return node.edit(work);
         }
-        node.reader(self.view)?;
+        node.reader(self.snapshot)?;
         work(&Editor { node, ..*self })
     }
 
@@ -62,12 +62,12 @@ impl<'a> Editor<'a> {
 
     /// Stores one variable-length value or region.
     pub fn store_in_heap(&self, bytes: &[u8]) -> Result<HeapId> {
-        self.indivisibly(|| self.view.store_in_heap(bytes))
+        self.indivisibly(|| self.snapshot.store_in_heap(bytes))
     }
 
     /// Makes every node on this object fail from now on, so that none keeps it past its last link.
     pub fn expire(&self) {
-        self.view.objects.remove(self.address());
+        self.snapshot.objects.remove(self.address());
     }
 
     pub(super) fn address(&self) -> Address {
@@ -75,7 +75,7 @@ impl<'a> Editor<'a> {
     }
 }
 
-impl View {
+impl Snapshot {
     /// Changes an object's header or what hangs on it, and shows everybody the result.
     pub(crate) fn update<T>(
         &self,

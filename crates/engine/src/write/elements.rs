@@ -4,8 +4,8 @@ use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::Layout;
 
 use super::Editor;
-use crate::read::copy_run;
 use crate::runtime::{buffer, host};
+use crate::select::copy_run;
 use crate::{Dataset, Error, Result, Runs, Selection};
 
 /// A buffer, and the conversion from its elements to stored ones. That has no slots, and has been
@@ -84,7 +84,7 @@ impl Editor<'_> {
                 "variable-length values cannot be broadcast, as each needs a heap object of its own",
             ));
         }
-        dataset.check_storage(self.view)?;
+        dataset.check_storage(self.snapshot)?;
         self.note_rows(&dataset, || selection.rows())?;
         match &dataset.layout {
             Layout::Chunked(_) => self.write_chunked(dataset, selection, elements),

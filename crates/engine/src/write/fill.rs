@@ -1,9 +1,9 @@
 //! Setting stored elements to a dataset's fill value.
 
-use crate::read::copy_run;
-use crate::{Dataset, Result, View};
+use crate::select::copy_run;
+use crate::{Dataset, Result, Snapshot};
 
-impl View {
+impl Snapshot {
     /// Sets every element of `stored` to the dataset's fill value.
     pub(super) fn fill(&self, dataset: &Dataset, stored: &mut [u8]) -> Result<()> {
         let Some(value) = dataset.fill_bytes()?.filter(|value| value.iter().any(|&byte| byte != 0)) else {

@@ -9,13 +9,13 @@ use hyperslab_memory as memory;
 use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::{Editor, Elements, Writer};
-use crate::dataset::raw_files::RawFiles;
 use crate::error::quoted;
+use crate::file::raw_files::RawFiles;
 use crate::read::{byte_ranges, stretches};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
 use crate::select::{Nest, Piece};
-use crate::{Dataset, Error, File, Result, Selection, View};
+use crate::{Dataset, Error, File, Result, Selection, Snapshot};
 
 /// How much is converted or merged at a time.
 const WINDOW_BYTES: usize = 1 << 20;
@@ -26,7 +26,7 @@ trait Array {
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()>;
 }
 
-struct Contiguous<'a>(&'a View, Address);
+struct Contiguous<'a>(&'a Snapshot, Address);
 
 impl Array for Contiguous<'_> {
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
@@ -99,7 +99,7 @@ fn write(array: &dyn Array, nest: &Nest, elements: Elements) -> Result<()> {
     })
 }
 
-impl View {
+impl Snapshot {
     /// Runs `write` on `size` bytes of new space, which goes back if that fails.
     pub(crate) fn with_new_space(
         &self,
@@ -144,7 +144,7 @@ impl Editor<'_> {
         selection: &Selection,
         elements: Elements,
     ) -> Result<()> {
-        let (view, whole) = (self.view, Piece::whole(selection));
+        let (snapshot, whole) = (self.snapshot, Piece::whole(selection));
         let nest = whole.nest_in(dataset.shape())?;
         let covers = whole.covers(&vec![0; dataset.shape().len()], dataset.shape(), dataset.shape());
         let layout = match &dataset.layout {
@@ -162,23 +162,23 @@ impl Editor<'_> {
                 memory::ensure(dataset.datatype.size.saturating_mul(2))?;
                 return self.indivisibly(|| {
                     self.writer.note_step();
-                    write(&Contiguous(view, *address), &nest, elements)
+                    write(&Contiguous(snapshot, *address), &nest, elements)
                 });
             }
             Layout::Contiguous { address: None, .. } => {
                 let size = dataset.decoded_bytes();
-                let address = view.with_new_space(size, |address| {
+                let address = snapshot.with_new_space(size, |address| {
                     if !covers || elements.conversion.keeps_target() {
-                        view.write_fill(dataset, address)?;
+                        snapshot.write_fill(dataset, address)?;
                     }
-                    write(&Contiguous(view, address), &nest, elements)
+                    write(&Contiguous(snapshot, address), &nest, elements)
                 })?;
                 Layout::Contiguous { address: Some(address), size: Some(size) }
             }
             _ => return Err(Error::wrong_type("the dataset is not stored as one array")),
         };
-        view.update(self.address(), |header| {
-            Ok(header.replace(view, MessageKind::LAYOUT, &layout.encode(view.widths())?)?)
+        snapshot.update(self.address(), |header| {
+            Ok(header.replace(snapshot, MessageKind::LAYOUT, &layout.encode(snapshot.widths())?)?)
         })
     }
 }

@@ -12,7 +12,7 @@ use hyperslab_format::{Address, GlobalHeapWriter, HeapId, Sequence};
 use hyperslab_memory as memory;
 
 use crate::runtime::lock;
-use crate::{Result, View};
+use crate::{Result, Snapshot};
 
 #[derive(Default)]
 pub(super) struct Heap {
@@ -50,7 +50,7 @@ pub(super) fn for_each_pointer(
     Ok(())
 }
 
-impl View {
+impl Snapshot {
     pub(crate) fn store_in_heap(&self, bytes: &[u8]) -> Result<HeapId> {
         let mut heap = lock(&self.changing()?.heap);
         let id = heap.writer.insert(self, bytes)?;

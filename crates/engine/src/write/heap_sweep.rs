@@ -15,9 +15,9 @@ impl Editor<'_> {
             objects.chunk_by(|a, b| a.collection == b.collection).try_for_each(|same| {
                 let [others @ .., last] = same else { return Ok(()) };
                 let indexes: Vec<u32> = others.iter().map(|id| id.index).collect();
-                Collection::remove_objects(self.view, last.collection, &indexes)?;
+                Collection::remove_objects(self.snapshot, last.collection, &indexes)?;
                 // This frees an empty collection, and notes the room in the one that is being filled.
-                self.view.free_heap_object(*last)
+                self.snapshot.free_heap_object(*last)
             })
         })?;
         // Collections grow with all that has been stored. Now a few lasting values would keep a large one.

@@ -7,7 +7,7 @@ use hyperslab_format::{Address, HeaderOptions, Links, ObjectHeader, ObjectKind};
 
 use super::Editor;
 use crate::error::quoted;
-use crate::tree::{components, join};
+use crate::file::{components, join};
 use crate::{Error, ErrorKind, Node, Reader, Result};
 
 /// A name that is free: the last group on its path that exists, and the names from there on.
@@ -33,7 +33,7 @@ impl Reader<'_> {
         }
         let mut group = if path.starts_with(b"/") { self.get(b"/")? } else { self.node.clone() };
         while let [name, rest @ ..] = &names[..] {
-            let next = group.read_beside(self, |group| match group.object.link(group.view, name)? {
+            let next = group.read_beside(self, |group| match group.object.link(group.snapshot, name)? {
                 _ if group.object.kind != ObjectKind::Group => Err(Error::invalid(format!(
                     "{} leads through something that is not a group",
                     quoted(path)
@@ -56,7 +56,7 @@ impl Editor<'_> {
     pub fn place(&self, path: Option<&[u8]>, make: impl FnOnce(&Editor) -> Result<Address>) -> Result<Node> {
         let Some(path) = path else {
             let node = self.reader()?.dereference(make(self)?)?;
-            self.view.drop_link_to(node.address())?;
+            self.snapshot.drop_link_to(node.address())?;
             return Ok(node);
         };
         let Vacancy { group, names } = self.reader()?.vacancy(path)?;
@@ -64,7 +64,7 @@ impl Editor<'_> {
             let address = make(editor)?;
             editor.indivisibly(|| editor.insert(&names, &LinkTarget::Hard(address)))?;
             let path = group.known_path().map(|parent| join(parent, &names.join(&b'/')));
-            let mut node = editor.reader()?.node_at(editor.view.object(address)?, path);
+            let mut node = editor.reader()?.node_at(editor.snapshot.object(address)?, path);
             node.renames = group.renames;
             Ok(node)
         })
@@ -72,25 +72,25 @@ impl Editor<'_> {
 
     /// Adds a link below this group, through a new group for each name but the last.
     fn insert(&self, names: &[&[u8]], target: &LinkTarget) -> Result<()> {
-        self.view.notice_link(self.address(), names[0]);
+        self.snapshot.notice_link(self.address(), names[0]);
         let mut target = target.clone();
         // As in libhdf5, the new groups list their members the way this one does.
-        let track_order = names.len() > 1 && self.reader()?.object.links(self.view)?.tracks_order();
+        let track_order = names.len() > 1 && self.reader()?.object.links(self.snapshot)?.tracks_order();
         for name in names[1..].iter().rev() {
             let group = self.new_group(track_order)?;
-            self.view.update(group, |header| Ok(Links::insert(self.view, header, name, &target)?))?;
+            self.snapshot.update(group, |header| Ok(Links::insert(self.snapshot, header, name, &target)?))?;
             target = LinkTarget::Hard(group);
         }
         let inserted = self
-            .view
-            .update(self.address(), |header| Ok(Links::insert(self.view, header, names[0], &target)?))?;
+            .snapshot
+            .update(self.address(), |header| Ok(Links::insert(self.snapshot, header, names[0], &target)?))?;
         if inserted { Ok(()) } else { Err(taken(names[0])) }
     }
 
     /// An empty group with a link count of one, for [`place`](Self::place).
     pub fn new_group(&self, track_order: bool) -> Result<Address> {
-        let header = ObjectHeader::create_group(self.view, HeaderOptions { track_order, links: 1 })?;
-        Ok(self.view.adopt(header)?.address())
+        let header = ObjectHeader::create_group(self.snapshot, HeaderOptions { track_order, links: 1 })?;
+        Ok(self.snapshot.adopt(header)?.address())
     }
 
     /// Adds a soft or external link.
@@ -112,10 +112,10 @@ impl Editor<'_> {
             ));
         }
         self.beside(&group, |editor| {
-            target.reader(editor.view)?;
+            target.reader(editor.snapshot)?;
             editor.indivisibly(|| {
                 editor.insert(&names, &LinkTarget::Hard(target.address()))?;
-                editor.view.add_link_to(target.address())
+                editor.snapshot.add_link_to(target.address())
             })
         })
     }
@@ -123,9 +123,10 @@ impl Editor<'_> {
     /// Takes a link out of this group, and returns where it pointed.
     fn remove(&self, name: &[u8]) -> Result<LinkTarget> {
         let missing = || Error::new(ErrorKind::NotFound, format!("{} does not exist", quoted(name)));
-        self.reader()?.object.link(self.view, name)?.ok_or_else(missing)?;
+        self.reader()?.object.link(self.snapshot, name)?.ok_or_else(missing)?;
         self.writer.renames.fetch_add(1, Relaxed);
-        let link = self.view.update(self.address(), |header| Ok(Links::remove(self.view, header, name)?))?;
+        let link =
+            self.snapshot.update(self.address(), |header| Ok(Links::remove(self.snapshot, header, name)?))?;
         Ok(link.ok_or_else(missing)?.target)
     }
 
@@ -133,7 +134,7 @@ impl Editor<'_> {
         let (group, name) = self.reader()?.parent_of(path)?;
         self.beside(&group, |editor| {
             editor.indivisibly(|| match editor.remove(name)? {
-                LinkTarget::Hard(address) => editor.view.drop_link_to(address),
+                LinkTarget::Hard(address) => editor.snapshot.drop_link_to(address),
                 _ => Ok(()),
             })
         })
@@ -169,10 +170,10 @@ impl Editor<'_> {
                 if address == self.address() {
                     return Ok(true);
                 }
-                let object = self.view.object(address)?;
+                let object = self.snapshot.object(address)?;
                 if object.kind == ObjectKind::Group && seen.insert(address) {
                     let links = object
-                        .listing(self.view)?
+                        .listing(self.snapshot)?
                         .by_name()
                         .filter(|link| (address, link.0) != (parent, name));
                     pending.extend(links.filter_map(|(_, address)| address));
@@ -180,8 +181,8 @@ impl Editor<'_> {
             }
             Ok::<_, Error>(false)
         };
-        Ok([parent, self.view.superblock.root].contains(&self.address())
+        Ok([parent, self.snapshot.superblock.root].contains(&self.address())
             || !reaches(moved)?
-            || reaches(self.view.superblock.root)?)
+            || reaches(self.snapshot.superblock.root)?)
     }
 }

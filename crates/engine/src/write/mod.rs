@@ -1,7 +1,6 @@
 //! The one write path. Every change goes through an [`Editor`] into the file's transaction.
 
 mod attributes;
-mod changed;
 mod chunk_store;
 mod chunked;
 mod commit;
@@ -14,13 +13,14 @@ mod flat;
 mod heap;
 mod heap_sweep;
 mod links;
-mod loans;
+mod overlay;
 mod placing;
+mod raw_chunks;
 mod resize;
 mod short;
 mod space;
-mod surgery;
 mod transpose;
+mod write_cache;
 mod writer;
 
 pub(crate) use commit::{begin, commit, create_root, finish, rollback};
@@ -29,7 +29,7 @@ pub use create::{NewDataset, NewLayout, StoredType};
 pub(crate) use delete::skip_damage;
 pub use editor::Editor;
 pub use elements::Elements;
-pub use loans::Loans;
+pub use overlay::Loans;
 pub(crate) use placing::Batch;
 pub use transpose::transpose;
 pub(crate) use writer::Writer;

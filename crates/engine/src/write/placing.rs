@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use hyperslab_format::{Address, ChunkRecord};
 use hyperslab_memory as memory;
 
-use super::changed::ChunkKey;
+use super::write_cache::ChunkKey;
 use crate::runtime::{host, lock, pool};
-use crate::{Dataset, Error, Result, View};
+use crate::{Dataset, Error, Result, Snapshot};
 
 /// Stored chunks, and parts of one, that are smaller than this are joined, to save system calls.
 const SMALL_PART: usize = 64 << 10;
@@ -22,7 +22,7 @@ pub(super) type Placed = (ChunkKey, ChunkRecord);
 
 /// One thread's chunks. The small ones wait to be written together.
 pub(crate) struct Batch<'a> {
-    view: &'a View,
+    snapshot: &'a Snapshot,
     placed: &'a Mutex<Vec<Placed>>,
     /// Each address counts from the start of `bytes`.
     small: Vec<Placed>,
@@ -32,7 +32,7 @@ pub(crate) struct Batch<'a> {
 impl Batch<'_> {
     /// Encodes a whole chunk.
     pub fn encode(&mut self, key: ChunkKey, dataset: &Dataset, bytes: &[u8]) -> Result<()> {
-        self.view.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
+        self.snapshot.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
         let (parts, filter_mask) = dataset.pipeline(dataset.chunking()?).encode(bytes)?;
         self.add_stored(key, &parts, filter_mask)
     }
@@ -46,8 +46,8 @@ impl Batch<'_> {
             return self.encode(key, dataset, bytes);
         }
         let (address, used) = (self.reserve(key, bytes.len(), 0)?, bytes.len() - padding);
-        self.view.write_raw(address, &bytes[..used])?;
-        self.view.write_zeros(address.plus(used as u64), padding as u64)
+        self.snapshot.write_raw(address, &bytes[..used])?;
+        self.snapshot.write_zeros(address.plus(used as u64), padding as u64)
     }
 
     /// Adds a chunk that is encoded already.
@@ -65,7 +65,7 @@ impl Batch<'_> {
         {
             let joined =
                 if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(memory::concat(run)?) };
-            self.view.write_raw(at, &joined)?;
+            self.snapshot.write_raw(at, &joined)?;
             at = at.plus(joined.len() as u64);
         }
         Ok(())
@@ -78,7 +78,7 @@ impl Batch<'_> {
         }
         let mut placed = lock(self.placed);
         memory::reserve(&mut placed, 1)?;
-        let address = self.view.reserve_chunk(size as u64)?;
+        let address = self.snapshot.reserve_chunk(size as u64)?;
         placed.push((key, ChunkRecord { address, size: size as u64, filter_mask }));
         Ok(address)
     }
@@ -89,7 +89,7 @@ impl Batch<'_> {
         let mut placed = lock(self.placed);
         memory::reserve(&mut placed, self.small.len())?;
         for (key, record) in self.small {
-            let address = self.view.reserve_chunk(record.size)?;
+            let address = self.snapshot.reserve_chunk(record.size)?;
             placed.push((key, ChunkRecord { address, ..record }));
             let bytes = record.address.0 as usize..(record.address.0 + record.size) as usize;
             match writes.last_mut() {
@@ -98,11 +98,13 @@ impl Batch<'_> {
             }
         }
         drop(placed);
-        writes.into_iter().try_for_each(|(address, bytes)| self.view.write_raw(address, &self.bytes[bytes]))
+        writes
+            .into_iter()
+            .try_for_each(|(address, bytes)| self.snapshot.write_raw(address, &self.bytes[bytes]))
     }
 }
 
-impl View {
+impl Snapshot {
     /// The chunk cache goes by address, so all chunks get their space here.
     fn reserve_chunk(&self, size: u64) -> Result<Address> {
         self.reserve(size).inspect(|&address| self.forget_chunk(address))
@@ -119,7 +121,8 @@ impl View {
         let placed = Mutex::new(Vec::new());
         let result = host::detached(|| {
             pool::for_each_range(count, TASK_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |mut numbers| {
-                let mut batch = Batch { view: self, placed: &placed, small: Vec::new(), bytes: Vec::new() };
+                let mut batch =
+                    Batch { snapshot: self, placed: &placed, small: Vec::new(), bytes: Vec::new() };
                 numbers.try_for_each(|number| place(number, &mut batch))?;
                 batch.finish()
             })

@@ -30,8 +30,8 @@ impl Editor<'_> {
         if shape == dataset.shape() {
             return Ok(());
         }
-        self.view.widths().check_lengths(shape.iter().copied())?;
-        dataset.check_storage(self.view)?;
+        self.snapshot.widths().check_lengths(shape.iter().copied())?;
+        dataset.check_storage(self.snapshot)?;
         self.note_rows(&dataset, || (shape[0].min(dataset.shape()[0])..u64::MAX).into())?;
         self.settle_loans(&dataset, shape)?;
         let dataset = self.editable(self.reader()?.dataset()?)?;
@@ -43,14 +43,15 @@ impl Editor<'_> {
     }
 
     fn set_shape(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
-        let message = Dataspace { shape: shape.into(), ..dataset.space.clone() }.encode(self.view.widths());
-        self.view.update(self.address(), |header| {
-            Ok(header.replace(self.view, MessageKind::DATASPACE, &message)?)
+        let message =
+            Dataspace { shape: shape.into(), ..dataset.space.clone() }.encode(self.snapshot.widths());
+        self.snapshot.update(self.address(), |header| {
+            Ok(header.replace(self.snapshot, MessageKind::DATASPACE, &message)?)
         })
     }
 
     fn shrink(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
-        let (view, chunking) = (self.view, dataset.chunking()?);
+        let (snapshot, chunking) = (self.snapshot, dataset.chunking()?);
         let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
         let (mut lost, mut cut) = (Vec::new(), Vec::new());
         for position in self.chunks_past(dataset, &kept)? {
@@ -59,15 +60,15 @@ impl Editor<'_> {
             if is_lost { lost.push(position) } else { cut.push(position) }
         }
         let chunk_bytes = chunking.chunk_bytes() as usize;
-        let placed = view.place_batches(cut.len(), chunk_bytes, |number, batch| {
+        let placed = snapshot.place_batches(cut.len(), chunk_bytes, |number, batch| {
             let (position, mut bytes) = (&cut[number], Scratch::new(chunk_bytes)?);
-            view.load_chunk(dataset, position, &mut bytes)?;
-            view.fill_outside(dataset, position, &kept, &mut bytes)?;
+            snapshot.load_chunk(dataset, position, &mut bytes)?;
+            snapshot.fill_outside(dataset, position, &kept, &mut bytes)?;
             batch.encode((dataset.address, position.clone()), dataset, &bytes)
         })?;
         self.indivisibly(|| {
             self.discard_chunks(lost)?;
-            view.enter(placed)?;
+            snapshot.enter(placed)?;
             self.set_shape(dataset, shape)
         })
     }
@@ -89,14 +90,14 @@ impl Editor<'_> {
             for row in first..grid[0] {
                 let position: Dims = std::iter::once(row).chain(grid[1..].iter().map(|_| 0)).collect();
                 if self.writer.changed_chunk(dataset.address, &position).is_some()
-                    || dataset.locate(self.view, &position)?.is_some()
+                    || dataset.locate(self.snapshot, &position)?.is_some()
                 {
                     found.push(position);
                 }
             }
             return Ok(found);
         }
-        let mut positions = dataset.chunk_positions(self.view)?;
+        let mut positions = dataset.chunk_positions(self.snapshot)?;
         positions.retain(|position| {
             dataset.is_in_grid(position) && (0..kept.len()).any(|axis| is_past(position, axis))
         });

@@ -6,10 +6,10 @@ use hyperslab_format::{ChunkRecord, Dims};
 use smallvec::SmallVec;
 
 use super::Editor;
-use crate::dataset::cache::{self, Part};
-use crate::read::decode_chunk;
+use crate::cache::{self, Part};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
+use crate::snapshot::decode_chunk;
 use crate::{Dataset, Result};
 
 /// Along an edge of more chunks than this, a walk of the index finds the stored ones sooner.
@@ -18,12 +18,12 @@ const MOST_LOOKUPS: u64 = 1 << 16;
 impl Editor<'_> {
     /// The dataset, with a whole chunk wherever `shape` shows more of one than the present shape does.
     pub(super) fn complete_short_chunks(&self, dataset: Arc<Dataset>, shape: &[u64]) -> Result<Arc<Dataset>> {
-        let (view, chunking) = (self.view, dataset.chunking()?);
+        let (snapshot, chunking) = (self.snapshot, dataset.chunking()?);
         let (pipeline, chunk_bytes) = (dataset.pipeline(chunking), chunking.chunk_bytes() as usize);
         let mut doubtful = self.stored_at_edge(&dataset, shape)?;
         doubtful.retain(|(_, record)| match pipeline.is_raw(record.filter_mask) {
             true => record.size < chunk_bytes as u64,
-            false => cache::get(&view.cache_key(record.address, Part::Whole), 0).is_none(),
+            false => cache::get(&snapshot.cache_key(record.address, Part::Whole), 0).is_none(),
         });
         if doubtful.is_empty() {
             return Ok(dataset);
@@ -32,11 +32,11 @@ impl Editor<'_> {
         let check = |number: usize| {
             let (position, record) = &doubtful[number];
             // The write that usually follows finds the chunk in the cache.
-            let key = view.cache_key(record.address, Part::Whole);
-            let mut decode = |bytes: &mut [u8]| decode_chunk(view, &dataset, *record, bytes);
+            let key = snapshot.cache_key(record.address, Part::Whole);
+            let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, &dataset, *record, bytes);
             // A chunk that cannot be read at all is no reason not to grow.
             if let Err(failure) = cache::get_or_decode(key, 0, chunk_bytes, &mut decode)
-                && dataset.short_chunk(view, position, *record, failure).is_ok()
+                && dataset.short_chunk(snapshot, position, *record, failure).is_ok()
             {
                 lock(&short).push(position.clone());
             }
@@ -47,19 +47,19 @@ impl Editor<'_> {
         if short.is_empty() {
             return Ok(dataset);
         }
-        let placed = view.place_batches(short.len(), chunk_bytes, |number, batch| {
+        let placed = snapshot.place_batches(short.len(), chunk_bytes, |number, batch| {
             let mut bytes = Scratch::new(chunk_bytes)?;
-            view.load_chunk(&dataset, &short[number], &mut bytes)?;
-            view.fill_outside(&dataset, &short[number], dataset.shape(), &mut bytes)?;
+            snapshot.load_chunk(&dataset, &short[number], &mut bytes)?;
+            snapshot.fill_outside(&dataset, &short[number], dataset.shape(), &mut bytes)?;
             batch.encode((dataset.address, short[number].clone()), &dataset, &bytes)
         })?;
-        view.enter(placed)?;
+        snapshot.enter(placed)?;
         self.reader()?.dataset()
     }
 
     /// The dataset's own stored chunks that reach past its end on an axis that grows.
     fn stored_at_edge(&self, dataset: &Dataset, shape: &[u64]) -> Result<Vec<(Dims, ChunkRecord)>> {
-        let (view, chunking, old) = (self.view, dataset.chunking()?, dataset.shape());
+        let (snapshot, chunking, old) = (self.snapshot, dataset.chunking()?, dataset.shape());
         let is_cut =
             |&axis: &usize| shape[axis] > old[axis] && !old[axis].is_multiple_of(chunking.shape[axis]);
         let (grid, mut positions) = (dataset.grid(chunking), SmallVec::<[Dims; 2]>::new());
@@ -68,7 +68,7 @@ impl Editor<'_> {
             edge[axis] = 1;
             let count = edge.iter().fold(1_u64, |count, &length| count.saturating_mul(length));
             if count > MOST_LOOKUPS {
-                let all = dataset.own_chunk_positions(view)?;
+                let all = dataset.own_chunk_positions(snapshot)?;
                 positions.extend(all.into_iter().filter(|position| position[axis] == grid[axis] - 1));
                 continue;
             }
@@ -86,8 +86,8 @@ impl Editor<'_> {
         let mut stored = Vec::new();
         for position in positions {
             if self.writer.changed_chunk(dataset.address, &position).is_none()
-                && let Some(record) = dataset.index(view)?.find(view, &position)?
-                && view.source().check_range("chunk", record.address, record.size).is_ok()
+                && let Some(record) = dataset.index(snapshot)?.find(snapshot, &position)?
+                && snapshot.source().check_range("chunk", record.address, record.size).is_ok()
             {
                 stored.push((position, record));
             }

@@ -11,9 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::message::Filter;
 use hyperslab_format::{Address, Bytes, Source, Superblock, unused_space};
 
-use crate::file::{Backing, Disk};
 use crate::runtime::lock;
-use crate::{Result, View};
+use crate::snapshot::{Backing, Disk};
+use crate::{Result, Snapshot};
 
 const FIRST_TRY_BYTES: u64 = 2 << 10;
 /// How many bytes a walk may read for each byte allocated, and at least.
@@ -42,23 +42,23 @@ impl SpaceSearch {
 
 /// The last commit, up to a number of bytes.
 struct Rationed {
-    view: View,
+    snapshot: Snapshot,
     left: Cell<Option<u64>>,
 }
 
 impl Source for Rationed {
     fn superblock(&self) -> &Superblock {
-        self.view.superblock()
+        self.snapshot.superblock()
     }
 
     fn end(&self) -> Address {
-        self.view.end()
+        self.snapshot.end()
     }
 
     fn fetch(&self, address: Address, size: usize) -> hyperslab_format::Result<Bytes> {
         self.left.set(self.left.get().and_then(|left| left.checked_sub(size as u64 + 32)));
         self.left.get().ok_or_else(|| std::io::Error::other("the walk is over its ration"))?;
-        self.view.fetch(address, size)
+        self.snapshot.fetch(address, size)
     }
 
     fn check_once(
@@ -67,7 +67,7 @@ impl Source for Rationed {
         size: u64,
         check: &dyn Fn() -> hyperslab_format::Result<()>,
     ) -> hyperslab_format::Result<()> {
-        self.view.check_once(at, size, check)
+        self.snapshot.check_once(at, size, check)
     }
 
     fn unfilter(
@@ -77,11 +77,11 @@ impl Source for Rationed {
         stored: &[u8],
         size: usize,
     ) -> hyperslab_format::Result<Bytes> {
-        self.view.unfilter(filters, mask, stored, size)
+        self.snapshot.unfilter(filters, mask, stored, size)
     }
 }
 
-impl View {
+impl Snapshot {
     /// Offers the transaction any unused space, if that is worth looking for before `coming` more bytes.
     pub(crate) fn find_space(&self, coming: u64) -> Result<()> {
         let writer = self.changing()?;
@@ -96,8 +96,8 @@ impl View {
         let superblock = Superblock { end: Superblock::parse(&head)?.end, ..self.superblock.clone() };
         let backing = Backing::Fixed(writer.storage.clone());
         let disk = Disk::new(backing, self.base(), self.disk.hosted, Arc::default());
-        let view = View::new(disk, superblock.clone(), superblock.end, &writer.options);
-        let committed = Rationed { view, left: Cell::new(Some(LEAST_READ + wanted * READ_PER_BYTE)) };
+        let snapshot = Snapshot::new(disk, superblock.clone(), superblock.end, &writer.options);
+        let committed = Rationed { snapshot, left: Cell::new(Some(LEAST_READ + wanted * READ_PER_BYTE)) };
         let gaps = unused_space(&committed);
         if committed.left.get().is_none() {
             writer.search.next_try.store(wanted * 4, Relaxed);

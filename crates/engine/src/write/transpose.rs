@@ -1,8 +1,8 @@
 //! Putting an array whose axes lie in another order into C order, tile by tile and on all threads.
 
 use crate::Result;
-use crate::read::copy_run;
 use crate::runtime::pool;
+use crate::select::copy_run;
 
 /// A tile's source lines stay in the processor's nearest cache until they are used up.
 const TILE: usize = 64;

@@ -11,13 +11,13 @@ use hyperslab_format::message::Filter;
 use hyperslab_format::{Address, Sink};
 use hyperslab_storage::{NewFile, Storage, Transaction};
 
-use super::changed::ChangedChunks;
 use super::heap::Heap;
-use super::loans::Borrowers;
+use super::overlay::Borrowers;
 use super::space::SpaceSearch;
+use super::write_cache::ChangedChunks;
 use crate::runtime::{Guarded, lock};
 use crate::scales::Survey;
-use crate::{Error, ErrorKind, Options, Result, View};
+use crate::{Error, ErrorKind, Options, Result, Snapshot};
 
 const PROVEN_PIPELINES: usize = 64;
 
@@ -179,7 +179,7 @@ impl Writer {
     }
 }
 
-impl View {
+impl Snapshot {
     pub(crate) fn changing(&self) -> Result<&Writer> {
         self.writer().ok_or_else(|| Error::new(ErrorKind::ReadOnly, "the file is read-only"))
     }
@@ -219,7 +219,7 @@ impl View {
     }
 }
 
-impl Sink for View {
+impl Sink for Snapshot {
     fn allocate(&self, size: u64) -> hyperslab_format::Result<Address> {
         Ok(self.reserve(size)?)
     }

@@ -6,7 +6,7 @@ mod v2;
 mod v2_edit;
 mod v2_node;
 
-pub use v1::Finger;
+pub use v1::BTreeCursor;
 pub(crate) use v1::{BTree1, TreeKind};
 pub(crate) use v1_edit::Side;
 pub(crate) use v2::BTree2;

@@ -59,7 +59,7 @@ impl Node {
 
 /// Where a search of one tree ended, which spares a search nearby its descent. It must not outlive an edit.
 #[derive(Default)]
-pub struct Finger(Option<(Node, usize)>);
+pub struct BTreeCursor(Option<(Node, usize)>);
 
 /// Called with the left key and the address of something that the lowest level points to.
 pub(crate) type Visit<'a> = dyn FnMut(&[u8], Address) -> Result<()> + 'a;
@@ -127,10 +127,10 @@ impl BTree1 {
         &self,
         source: &dyn Source,
         compare: &mut dyn FnMut(&[u8]) -> Result<Ordering>,
-        finger: &'f mut Finger,
+        cursor: &'f mut BTreeCursor,
     ) -> Result<Option<(&'f [u8], Address)>> {
         let mut found = None;
-        if let Some((leaf, last)) = finger.0.take().filter(|_| self.kind == TreeKind::Chunks) {
+        if let Some((leaf, last)) = cursor.0.take().filter(|_| self.kind == TreeKind::Chunks) {
             let (order, end) = (compare(leaf.key(last))?, leaf.head.count - 1);
             if order.is_eq() {
                 found = Some((leaf, last));
@@ -140,8 +140,8 @@ impl BTree1 {
                 found = self.choose(&leaf, compare)?.map(|index| (leaf, index));
             }
         }
-        finger.0 = if found.is_some() { found } else { self.descend(source, compare)? };
-        Ok(finger.0.as_ref().map(|(leaf, index)| (leaf.key(*index), leaf.child(*index))))
+        cursor.0 = if found.is_some() { found } else { self.descend(source, compare)? };
+        Ok(cursor.0.as_ref().map(|(leaf, index)| (leaf.key(*index), leaf.child(*index))))
     }
 
     fn descend(

@@ -14,7 +14,7 @@ use numbering::Numbering;
 use trees::{Tree1, Tree2};
 
 use crate::message::{Chunking, Dataspace, IndexKind};
-use crate::{Address, Error, Finger, Result, Source, VisitExtent};
+use crate::{Address, BTreeCursor, Error, Result, Source, VisitExtent};
 
 const STRUCTURE: &str = "chunk index";
 
@@ -91,19 +91,19 @@ impl ChunkIndex {
 
     /// The chunk at `position`, or `None` if it was never written.
     pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
-        self.find_near(source, position, &mut Finger::default())
+        self.find_near(source, position, &mut BTreeCursor::default())
     }
 
-    /// Like [`find`](Self::find), and quicker if `finger` was last used for a neighbour.
+    /// Like [`find`](Self::find), and quicker if `cursor` was last used for a neighbour.
     pub fn find_near(
         &self,
         source: &dyn Source,
         position: &[u64],
-        finger: &mut Finger,
+        cursor: &mut BTreeCursor,
     ) -> Result<Option<ChunkRecord>> {
         match &self.0 {
             Kind::Empty => Ok(None),
-            Kind::Tree1(tree) => tree.find(source, position, finger),
+            Kind::Tree1(tree) => tree.find(source, position, cursor),
             Kind::Tree2(tree) => tree.find(source, position),
             Kind::Numbered(numbering, array) => array.get(source, numbering.number(position)),
         }

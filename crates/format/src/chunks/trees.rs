@@ -8,7 +8,7 @@
 use std::cmp::Ordering;
 
 use super::{ChunkRecord, EntryFormat, STRUCTURE, Visit};
-use crate::btree::{BTree1, BTree2, Finger, Side, TreeKind};
+use crate::btree::{BTree1, BTree2, BTreeCursor, Side, TreeKind};
 use crate::cursor::little_endian;
 use crate::encoder::Encoder;
 use crate::message::Chunking;
@@ -67,12 +67,12 @@ impl Tree1 {
         &self,
         source: &dyn Source,
         position: &[u64],
-        finger: &mut Finger,
+        cursor: &mut BTreeCursor,
     ) -> Result<Option<ChunkRecord>> {
         let start: Dims =
             position.iter().zip(&self.chunk_shape).map(|(at, extent)| at.saturating_mul(*extent)).collect();
         let compare = |key: &[u8]| self.compare(key, &start);
-        let found = self.tree.find(source, &mut |key| Ok(compare(key)), finger)?;
+        let found = self.tree.find(source, &mut |key| Ok(compare(key)), cursor)?;
         Ok(found
             .filter(|(key, _)| compare(key) == Ordering::Equal)
             .map(|(key, address)| Self::record(key, address)))

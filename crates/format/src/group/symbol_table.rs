@@ -10,7 +10,7 @@ use std::cmp::Ordering;
 
 use hyperslab_memory as memory;
 
-use crate::btree::{BTree1, Finger, TreeKind, search};
+use crate::btree::{BTree1, BTreeCursor, TreeKind, search};
 use crate::cursor::{Cursor, little_endian};
 use crate::heap::LocalHeap;
 use crate::message::{Link, LinkTarget};
@@ -91,7 +91,7 @@ impl SymbolTable {
 
     pub fn find(&self, source: &dyn Source, name: &[u8]) -> Result<Option<Link>> {
         let mut compare = |bytes: &[u8]| self.compare(source, bytes, name);
-        let Some((_, node)) = self.tree.find(source, &mut compare, &mut Finger::default())? else {
+        let Some((_, node)) = self.tree.find(source, &mut compare, &mut BTreeCursor::default())? else {
             return Ok(None);
         };
         let (entries, size) = (entries(source, node)?, entry_size(source.widths()));

@@ -18,7 +18,7 @@ use crate::errors::Lift;
 use crate::names::{name, name_list};
 
 fn describe(reader: &Reader, attribute: &Attribute) -> Result<(Datatype, Dataspace)> {
-    Ok((Datatype::parse(&attribute.datatype(reader.view)?)?, attribute.dataspace(reader.view)?))
+    Ok((Datatype::parse(&attribute.datatype(reader.snapshot)?)?, attribute.dataspace(reader.snapshot)?))
 }
 
 fn value<'py>(py: Python<'py>, reader: &Reader, attribute: &Attribute) -> Result<Option<Bound<'py, PyAny>>> {
@@ -55,7 +55,7 @@ impl Node {
     fn attribute<'py>(&self, name: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let (py, name) = (name.py(), self::name(name)?);
         self.reading(|reader| {
-            value(py, reader, &reader.object.attribute(reader.view, &name)?)
+            value(py, reader, &reader.object.attribute(reader.snapshot, &name)?)
                 .map_err(|error| error.during(about(&name)))
         })
     }
@@ -66,7 +66,7 @@ impl Node {
     ) -> PyResult<(Option<Bound<'py, PyTuple>>, Bound<'py, PyArrayDescr>)> {
         let (py, name) = (name.py(), self::name(name)?);
         self.reading(|reader| {
-            let (datatype, space) = describe(reader, &reader.object.attribute(reader.view, &name)?)?;
+            let (datatype, space) = describe(reader, &reader.object.attribute(reader.snapshot, &name)?)?;
             Ok((
                 shape_object(py, &space).lift()?,
                 Elements::of(py, &datatype).and_then(|elements| elements.dtype(py)).lift()?,
@@ -78,19 +78,21 @@ impl Node {
         self.reading(|reader| {
             name_list(
                 py,
-                reader.object.attributes(reader.view)?.list(reader.view)?.iter().map(Attribute::name),
+                reader.object.attributes(reader.snapshot)?.list(reader.snapshot)?.iter().map(Attribute::name),
             )
             .lift()
         })
     }
 
     fn attribute_count(&self) -> PyResult<u64> {
-        self.reading(|reader| Ok(reader.object.attributes(reader.view)?.count()))
+        self.reading(|reader| Ok(reader.object.attributes(reader.snapshot)?.count()))
     }
 
     fn has_attribute(&self, name: &Bound<'_, PyAny>) -> PyResult<bool> {
         let name = self::name(name)?;
-        self.reading(|reader| Ok(reader.object.attributes(reader.view)?.find(reader.view, &name)?.is_some()))
+        self.reading(|reader| {
+            Ok(reader.object.attributes(reader.snapshot)?.find(reader.snapshot, &name)?.is_some())
+        })
     }
 
     #[pyo3(signature = (name, dtype, shape, data))]

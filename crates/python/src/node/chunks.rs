@@ -22,7 +22,7 @@ fn tuple<'py>(
     Ok((
         PyTuple::new(py, start).lift()?,
         record.filter_mask,
-        record.address.plus(reader.view.base()).0,
+        record.address.plus(reader.snapshot.base()).0,
         record.size,
     ))
 }
@@ -30,18 +30,18 @@ fn tuple<'py>(
 #[pymethods]
 impl Node {
     fn chunk_count(&self) -> PyResult<usize> {
-        self.inner.read_stored(|reader, dataset| Ok(dataset.chunk_table(reader.view)?.len())).raise()
+        self.inner.read_stored(|reader, dataset| Ok(dataset.chunk_table(reader.snapshot)?.len())).raise()
     }
 
     fn chunk_table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<u64>>> {
         let (numbers, columns) = (self.inner.read_stored(|reader, dataset| {
-            let (table, columns) = (dataset.chunk_table(reader.view)?, dataset.shape().len() + 3);
+            let (table, columns) = (dataset.chunk_table(reader.snapshot)?, dataset.shape().len() + 3);
             let mut numbers = memory::with_capacity(table.len() * columns)?;
             for StoredChunk { start, record } in table {
                 numbers.extend(start);
                 numbers.extend([
                     record.filter_mask.into(),
-                    record.address.plus(reader.view.base()).0,
+                    record.address.plus(reader.snapshot.base()).0,
                     record.size,
                 ]);
             }
@@ -54,7 +54,7 @@ impl Node {
 
     fn chunk_by_number<'py>(&self, py: Python<'py>, number: usize) -> PyResult<ChunkTuple<'py>> {
         let find = self.inner.read_stored(|reader, dataset| {
-            let table = dataset.chunk_table(reader.view)?;
+            let table = dataset.chunk_table(reader.snapshot)?;
             let past = || {
                 Error::new(ErrorKind::OutOfRange, format!("there is no chunk {number} among {}", table.len()))
             };
@@ -66,7 +66,7 @@ impl Node {
     fn chunk_containing<'py>(&self, py: Python<'py>, element: Vec<u64>) -> PyResult<Option<ChunkTuple<'py>>> {
         let find = self.inner.read_stored(|reader, dataset| {
             dataset
-                .chunk_containing(reader.view, &element)?
+                .chunk_containing(reader.snapshot, &element)?
                 .map(|chunk| tuple(py, reader, &chunk))
                 .transpose()
         });
@@ -75,9 +75,10 @@ impl Node {
 
     fn read_chunk<'py>(&self, py: Python<'py>, start: Vec<u64>) -> PyResult<(u32, Bound<'py, PyBytes>)> {
         let read = self.inner.read_stored(|reader, dataset| {
-            let record = dataset.chunk_starting_at(reader.view, &start)?;
-            let fill =
-                |bytes: &mut [u8]| host::detached(|| reader.view.read_exact(record.address, bytes)).pass();
+            let record = dataset.chunk_starting_at(reader.snapshot, &start)?;
+            let fill = |bytes: &mut [u8]| {
+                host::detached(|| reader.snapshot.read_exact(record.address, bytes)).pass()
+            };
             Ok((record.filter_mask, PyBytes::new_with(py, record.size as usize, fill).lift()?))
         });
         read.raise()

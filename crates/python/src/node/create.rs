@@ -27,7 +27,7 @@ pub enum TypeArgument<'py> {
 impl TypeArgument<'_> {
     pub fn stored(&self, editor: &Editor) -> Result<StoredType> {
         match self {
-            Self::Dtype(dtype) => stored_type(dtype, editor.view.widths()).map(StoredType::from).lift(),
+            Self::Dtype(dtype) => stored_type(dtype, editor.snapshot.widths()).map(StoredType::from).lift(),
             Self::Node(node) => {
                 node.get().inner.read_beside(&editor.reader()?, |source| StoredType::of(source, editor))
             }
@@ -80,7 +80,7 @@ impl Node {
 
     fn create_type(&self, path: &Bound<'_, PyAny>, dtype: &Bound<'_, PyArrayDescr>) -> PyResult<Self> {
         let path = name(path)?;
-        let make = |editor: &Editor| editor.new_type(&stored_type(dtype, editor.view.widths()).lift()?);
+        let make = |editor: &Editor| editor.new_type(&stored_type(dtype, editor.snapshot.widths()).lift()?);
         self.editing(|editor| editor.place(Some(&path), make)).map(Self::from)
     }
 

@@ -31,7 +31,7 @@ impl Node {
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
         self.reading(|reader| match reader.object.kind {
             ObjectKind::Dataset => self.elements(py, reader, &reader.dataset()?)?.dtype(py).lift(),
-            _ => Elements::of(py, &reader.object.datatype(reader.view)?)
+            _ => Elements::of(py, &reader.object.datatype(reader.snapshot)?)
                 .and_then(|elements| elements.dtype(py))
                 .lift(),
         })
@@ -115,7 +115,7 @@ impl Node {
 
     fn virtual_mappings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let mappings = self.describe(|reader, dataset| match dataset.layout {
-            Layout::Virtual(Some(id)) => Ok(VirtualMapping::read_all(reader.view, id)?),
+            Layout::Virtual(Some(id)) => Ok(VirtualMapping::read_all(reader.snapshot, id)?),
             _ => Ok(Vec::new()),
         })?;
         let bytes = |name: &Bytes| PyBytes::new(py, name);
@@ -128,13 +128,13 @@ impl Node {
     }
 
     fn storage_size(&self) -> PyResult<u64> {
-        self.inner.read_stored(|reader, dataset| dataset.storage_size(reader.view)).raise()
+        self.inner.read_stored(|reader, dataset| dataset.storage_size(reader.snapshot)).raise()
     }
 
     fn data_offset(&self) -> PyResult<Option<u64>> {
         self.describe(|reader, dataset| match dataset.layout {
             Layout::Contiguous { address, .. } => {
-                Ok(address.map(|address| address.plus(reader.view.base()).0))
+                Ok(address.map(|address| address.plus(reader.snapshot.base()).0))
             }
             _ => Ok(None),
         })

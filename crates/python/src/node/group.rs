@@ -44,16 +44,16 @@ impl Node {
     }
 
     fn link_count(&self) -> PyResult<u64> {
-        self.reading(|reader| reader.object.link_count(reader.view))
+        self.reading(|reader| reader.object.link_count(reader.snapshot))
     }
 
     fn link_names<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        self.reading(|reader| name_list(py, reader.object.listing(reader.view)?.names()).lift())
+        self.reading(|reader| name_list(py, reader.object.listing(reader.snapshot)?.names()).lift())
     }
 
     fn link_addresses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         self.reading(|reader| {
-            let links = reader.object.listing(reader.view)?.by_name();
+            let links = reader.object.listing(reader.snapshot)?.by_name();
             PyList::new(
                 py,
                 links.map(|(name, address)| (name_object(py, name), address.map(|address| address.0))),

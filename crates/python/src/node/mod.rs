@@ -62,12 +62,12 @@ impl Node {
         let last = || self.elements.lock().unwrap_or_else(PoisonError::into_inner);
         let is_current = |last: &&LastElements| {
             last.dataset.as_ptr() == Arc::as_ptr(dataset)
-                && last.generation.is_none_or(|generation| generation == reader.view.generation())
+                && last.generation.is_none_or(|generation| generation == reader.snapshot.generation())
         };
         if let Some(last) = last().as_ref().filter(is_current) {
             return Ok(last.elements.clone());
         }
-        let generation = has_terminated_strings(&dataset.datatype).then(|| reader.view.generation());
+        let generation = has_terminated_strings(&dataset.datatype).then(|| reader.snapshot.generation());
         let is_whole = generation.is_some() && (self.whole_strings || made_by_pytables(reader)?);
         let whole = is_whole.then(|| with_whole_strings(&dataset.datatype));
         let elements = Elements::of(py, whole.as_ref().unwrap_or(&dataset.datatype)).lift()?;
@@ -111,7 +111,7 @@ impl Node {
     #[getter]
     fn tracks_order(&self) -> PyResult<bool> {
         self.reading(|reader| match reader.object.kind {
-            ObjectKind::Group => Ok(reader.object.links(reader.view)?.tracks_order()),
+            ObjectKind::Group => Ok(reader.object.links(reader.snapshot)?.tracks_order()),
             _ => Ok(reader.object.header.tracks_attribute_order()),
         })
     }

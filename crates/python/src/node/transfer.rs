@@ -79,7 +79,7 @@ impl Node {
         self.reading(|reader| {
             let dataset = reader.dataset()?;
             // A damaged shape or type must not size the result.
-            dataset.check_storage(reader.view)?;
+            dataset.check_storage(reader.snapshot)?;
             let Some(index) = Index::for_reading(key, &dataset)? else {
                 return Ok(py.NotImplemented().into_bound(py));
             };

@@ -87,9 +87,12 @@ impl Node {
     fn attribute_bytes<'py>(&self, name: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
         let (py, name) = (name.py(), self::name(name)?);
         self.reading(|reader| {
-            let (view, attribute) = (reader.view, reader.object.attribute(reader.view, &name)?);
-            let size = Datatype::parse(&attribute.datatype(view)?)?.size as u64;
-            Ok(PyBytes::new(py, &attribute.value(attribute.dataspace(view)?.count().saturating_mul(size))?))
+            let (snapshot, attribute) = (reader.snapshot, reader.object.attribute(reader.snapshot, &name)?);
+            let size = Datatype::parse(&attribute.datatype(snapshot)?)?.size as u64;
+            Ok(PyBytes::new(
+                py,
+                &attribute.value(attribute.dataspace(snapshot)?.count().saturating_mul(size))?,
+            ))
         })
     }
 
@@ -102,10 +105,10 @@ impl Node {
         let attribute = attribute.map(name).transpose()?;
         self.reading(|reader| {
             let datatype = match &attribute {
-                Some(name) => {
-                    Datatype::parse(&reader.object.attribute(reader.view, name)?.datatype(reader.view)?)?
-                }
-                None => reader.object.datatype(reader.view)?,
+                Some(name) => Datatype::parse(
+                    &reader.object.attribute(reader.snapshot, name)?.datatype(reader.snapshot)?,
+                )?,
+                None => reader.object.datatype(reader.snapshot)?,
             };
             Ok((facts(py, &datatype).lift()?, datatype.size))
         })

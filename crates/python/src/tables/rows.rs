@@ -53,7 +53,7 @@ pub fn read_rows<'py>(table: &Node, key: &Bound<'py, PyAny>) -> PyResult<Option<
     table.reading(|reader| {
         let dataset = reader.dataset()?;
         // A damaged shape or type must not size the result.
-        dataset.check_storage(reader.view)?;
+        dataset.check_storage(reader.snapshot)?;
         let Some(axis) = plain_rows(key, row_count(&dataset)?) else { return Ok(None) };
         let selection = Selection::new([axis])?;
         let mut fill = |conversion: &Conversion, out: &mut [u8]| {

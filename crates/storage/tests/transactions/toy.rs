@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use hyperslab_storage::{Checks, MemoryStorage, Options, Snapshot, Storage, SuperblockCodec, Transaction};
+use hyperslab_storage::{
+    Checks, CommitReader, MemoryStorage, Options, Storage, SuperblockCodec, Transaction,
+};
 
 pub const SUPERBLOCK_SIZE: u64 = 32;
 /// Four pages, so that small tests evict and spill.
@@ -29,8 +31,8 @@ pub const CODEC: SuperblockCodec = SuperblockCodec {
     with_end: |bytes, _, end| Some(superblock(end, number(&bytes[24..]))),
 };
 
-pub fn live(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<Snapshot> {
-    Snapshot::take(storage, superblock_offset, CODEC, Checks::Live)
+pub fn live(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<CommitReader> {
+    CommitReader::take(storage, superblock_offset, CODEC, Checks::Live)
 }
 
 pub fn read(storage: &dyn Storage, offset: u64, length: u64) -> Vec<u8> {

@@ -34,11 +34,14 @@ impl Listed {
 
     /// The rows that the index may be wrong about.
     pub fn changed(&self, table: &Reader) -> Result<&RowSet> {
-        let (Ok(index), false) = (&self.index, table.view.is_overwritten()?) else { return Ok(&ALL_ROWS) };
+        let (Ok(index), false) = (&self.index, table.snapshot.is_overwritten()?) else {
+            return Ok(&ALL_ROWS);
+        };
         if let Some(changed) = self.changed.get() {
             return Ok(changed);
         }
-        let changed = table.view.check_rows((table.object.address(), self.group), || index.check(table))?;
+        let changed =
+            table.snapshot.check_rows((table.object.address(), self.group), || index.check(table))?;
         Ok(self.changed.get_or_init(|| changed))
     }
 }
@@ -48,11 +51,11 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
     table.memo(|| {
         // A live libhdf5 writer changes rows without any sign.
         let may_have =
-            table.dataset()?.can_be_watched() && !table.view.source().superblock().open_for_writing();
+            table.dataset()?.can_be_watched() && !table.snapshot.source().superblock().open_for_writing();
         let entry = if may_have { registry::find_entry(table)? } else { None };
         let Some(entry) = entry else { return Ok(Vec::new()) };
-        let noted = if table.view.is_vouched_for() {
-            or_fault(table.view.changed_rows(entry))?.ok().flatten()
+        let noted = if table.snapshot.is_vouched_for() {
+            or_fault(table.snapshot.changed_rows(entry))?.ok().flatten()
         } else {
             None
         };
@@ -60,7 +63,7 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
             let index =
                 or_fault(stored::open(table, &column, group, None))?.map_err(|fault| fault.to_string());
             let noted = noted.clone().filter(|_| !index.as_ref().is_ok_and(|index| index.is_outdated()));
-            let known = noted.or_else(|| table.view.checked_rows((table.object.address(), group)));
+            let known = noted.or_else(|| table.snapshot.checked_rows((table.object.address(), group)));
             Ok(Listed { column, index, group, changed: known.map_or_else(OnceLock::new, OnceLock::from) })
         };
         or_fault(registry::columns(table, entry))?.unwrap_or_default().into_iter().map(list).collect()

@@ -39,7 +39,7 @@ fn entry_path(table: Address) -> Vec<u8> {
 /// The names and addresses in a group.
 pub(super) fn members(reader: &Reader, group: Address) -> Result<Vec<(Vec<u8>, Address)>> {
     reader.dereference(group)?.read_beside(reader, |group| {
-        let listing = group.object.listing(group.view)?.by_name();
+        let listing = group.object.listing(group.snapshot)?.by_name();
         Ok(listing.filter_map(|(name, address)| Some((name.to_vec(), address?))).collect())
     })
 }
@@ -55,10 +55,10 @@ pub(super) fn columns(reader: &Reader, entry: Address) -> Result<Vec<(String, Ad
 
 /// Each entry whose reference can be read, after the address that it refers to.
 fn entries(reader: &Reader) -> Result<Vec<(Address, Address)>> {
-    let Some(registry) = reader.view.registry()? else { return Ok(Vec::new()) };
+    let Some(registry) = reader.snapshot.registry()? else { return Ok(Vec::new()) };
     let table_of = |entry: &Reader| {
-        let (attribute, mut bytes) = (entry.object.attribute(entry.view, TABLE)?, [0; 8]);
-        let width = entry.view.widths().offset.min(8);
+        let (attribute, mut bytes) = (entry.object.attribute(entry.snapshot, TABLE)?, [0; 8]);
+        let width = entry.snapshot.widths().offset.min(8);
         bytes[..width].copy_from_slice(&attribute.value(width as u64)?);
         Ok((entry.object.kind == ObjectKind::Group).then_some(Address(u64::from_le_bytes(bytes))))
     };
@@ -73,8 +73,8 @@ fn entries(reader: &Reader) -> Result<Vec<(Address, Address)>> {
 
 pub(super) fn find_entry(table: &Reader) -> Result<Option<Address>> {
     let address = table.object.address();
-    let find = || match table.view.is_vouched_for() {
-        true => table.view.entry_of(address),
+    let find = || match table.snapshot.is_vouched_for() {
+        true => table.snapshot.entry_of(address),
         false => Ok(entries(table)?.into_iter().find(|found| found.0 == address).map(|found| found.1)),
     };
     Ok(or_fault(find())?.ok().flatten())
@@ -83,12 +83,12 @@ pub(super) fn find_entry(table: &Reader) -> Result<Option<Address>> {
 /// Links a table's first or next index. The file's notes are vouched for.
 pub(super) fn add(table: &Editor, column: &str, index: &Node) -> Result<()> {
     let (reader, address) = (table.reader()?, table.node.address());
-    let entry = match table.view.entry_of(address)? {
+    let entry = match table.snapshot.entry_of(address)? {
         Some(entry) => reader.dereference(entry)?,
         None => table.place(Some(&entry_path(address)), |editor| editor.new_group(false))?,
     };
     table.beside(&entry, |entry| {
-        let (size, mut bytes) = (table.view.widths().offset, address.0.to_le_bytes().to_vec());
+        let (size, mut bytes) = (table.snapshot.widths().offset, address.0.to_le_bytes().to_vec());
         bytes.resize(size, 0);
         let reference = Datatype { size, class: Class::Reference(ReferenceKind::Object) };
         let elements = Elements { conversion: &Conversion::identity(size), bytes: &bytes };
@@ -103,7 +103,7 @@ pub(super) fn remove(table: &Editor, column: &str) -> Result<()> {
     table.unlink(&[entry.clone(), index_name(column)].join(&b'/'))?;
     for path in [entry, registry_path()] {
         let reader = table.reader()?;
-        if reader.get(&path)?.read_beside(&reader, |group| group.object.link_count(group.view))? == 0 {
+        if reader.get(&path)?.read_beside(&reader, |group| group.object.link_count(group.snapshot))? == 0 {
             table.unlink(&path)?;
         }
     }
@@ -113,7 +113,7 @@ pub(super) fn remove(table: &Editor, column: &str) -> Result<()> {
 /// Unless the file is sealed, checks every index in it against its table, so that the next commit seals it.
 /// Indexes that cannot be checked, or whose tables are gone, are removed. `editor` is of any object.
 pub fn seal_indexes(editor: &Editor) -> Result<()> {
-    if editor.view.is_vouched_for() {
+    if editor.snapshot.is_vouched_for() {
         return Ok(());
     }
     let (reader, mut seen, mut kept) = (editor.reader()?, HashSet::new(), Vec::new());
@@ -128,7 +128,7 @@ pub fn seal_indexes(editor: &Editor) -> Result<()> {
         }
     }
     editor.indivisibly(|| {
-        if editor.view.registry()?.is_some() {
+        if editor.snapshot.registry()?.is_some() {
             editor.unlink(&registry_path())?;
         }
         kept.iter().try_for_each(|(table, entry)| editor.link_hard(&entry_path(*table), entry))

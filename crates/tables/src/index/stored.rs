@@ -35,7 +35,7 @@ pub(super) fn read_bytes(reader: &Reader, range: Range<u64>) -> Result<Scratch> 
     if is_elsewhere
         || dataset.datatype.size != 1
         || !matches!(*dataset.shape(), [length] if range.end <= length)
-        || size > LARGEST_READ.min(reader.view.source().end().0.saturating_mul(ratio))
+        || size > LARGEST_READ.min(reader.snapshot.source().end().0.saturating_mul(ratio))
     {
         return Err(Error::damaged("a dataset of the index has the wrong type or size"));
     }

@@ -90,8 +90,8 @@ fn update_if(table: &Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Result<()
         return Ok(());
     }
     seal_indexes(table)?;
-    let Some(entry) = table.view.entry_of(table.node.address())? else { return Ok(()) };
-    let changed = table.view.changed_rows(entry)?.unwrap_or_else(|| (0..u64::MAX).into());
+    let Some(entry) = table.snapshot.entry_of(table.node.address())? else { return Ok(()) };
+    let changed = table.snapshot.changed_rows(entry)?.unwrap_or_else(|| (0..u64::MAX).into());
     let rows = row_count(&*reader.dataset()?)?;
     if !is_due(&changed.below(rows), rows) {
         return Ok(());
@@ -114,7 +114,7 @@ fn indexed_columns(table: &Editor) -> Result<Vec<(String, Address)>> {
 
 /// Future rows count as changed, so an append has nothing to note.
 fn note_current(table: &Editor, rows: u64) -> Result<()> {
-    let Some(entry) = table.view.entry_of(table.node.address())? else { return Ok(()) };
+    let Some(entry) = table.snapshot.entry_of(table.node.address())? else { return Ok(()) };
     table.beside(&table.reader()?.dereference(entry)?, |entry| {
         entry.set_changed_rows(&(rows..u64::MAX).into())
     })

@@ -39,13 +39,14 @@ impl Finder {
     }
 
     fn log_at_hand(&self, reader: &Reader) -> Result<Option<Log>> {
-        let survey = self.makeshift().survey.clone().filter(|(state, _)| *state == reader.view.generation());
+        let survey =
+            self.makeshift().survey.clone().filter(|(state, _)| *state == reader.snapshot.generation());
         survey.map_or_else(|| Log::stored(reader), |(_, log)| Ok(Some(log)))
     }
 
     fn survey(&self, reader: &Reader) -> Result<Log> {
         let log = Log::survey(reader)?;
-        *self.makeshift() = Makeshift { survey: Some((reader.view.generation(), log.clone())), steps: 0 };
+        *self.makeshift() = Makeshift { survey: Some((reader.snapshot.generation(), log.clone())), steps: 0 };
         Ok(log)
     }
 
@@ -70,12 +71,13 @@ impl Finder {
 
     /// Makes any survey the log of a writable file, so that nobody need make it again.
     pub fn keep_survey(&self, root: &Node) {
-        let Some(((view, edits), survey)) = self.makeshift().survey.take_if(|_| root.file().is_writable())
+        let Some(((snapshot, edits), survey)) =
+            self.makeshift().survey.take_if(|_| root.file().is_writable())
         else {
             return;
         };
         // The look-up has its answer. A failure to write is for the next commit to report.
-        drop(root.edit(|editor| match editor.view.generation() == (view, edits + 1) {
+        drop(root.edit(|editor| match editor.snapshot.generation() == (snapshot, edits + 1) {
             true => editor.indivisibly(|| update::store(editor, &survey)),
             false => Ok(()),
         }));

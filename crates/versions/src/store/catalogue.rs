@@ -14,7 +14,7 @@ use super::digest::{self, Hash};
 use super::hash_index::HashIndex;
 use super::hash_table::{self, Row};
 use crate::layout::{self, HASH_INDEX, HASH_TABLE};
-use crate::{attributes, barriers};
+use crate::{attributes, interop_guards};
 
 const STATE: &[u8] = b"__indexed__";
 const FORMAT: i64 = 1;
@@ -109,7 +109,7 @@ impl<'a> Catalogue<'a> {
         let table = hash_table::create(editor, &store.path_of(HASH_TABLE), rows)?;
         store.set_slots(editor, rows.len() as u64)?;
         if rows.iter().any(Row::is_free) {
-            barriers::forbid_rehashing(editor)?;
+            interop_guards::forbid_rehashing(editor)?;
         }
         index_anew(editor, store, &table, rows)
     }

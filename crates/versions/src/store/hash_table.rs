@@ -91,7 +91,7 @@ pub fn create(editor: &Editor, path: &[u8], rows: &[Row]) -> Result<Node> {
 pub fn len(table: &Reader) -> Result<u64> {
     let (dataset, count) = (table.dataset()?, attributes::count(table, COUNT)?);
     // A row of hashes cannot be compressed, and a free one takes more than this.
-    let is_plausible = count <= table.view.source().end().0;
+    let is_plausible = count <= table.snapshot.source().end().0;
     let fits = dataset.datatype.size == ROW_BYTES && matches!(dataset.shape(), [len] if *len >= count);
     if fits && is_plausible { Ok(count) } else { Err(misfit()) }
 }
@@ -104,7 +104,7 @@ pub fn read(table: &Reader, range: Range<u64>) -> Result<Vec<Row>> {
 pub fn read_by_slot(table: &Reader, slots: u64, slot_rows: u64) -> Result<Vec<Row>> {
     let count = len(table)?;
     // A slot takes at least an entry in an index, unless it is free.
-    if slots > count.saturating_add(table.view.source().end().0 / 8) {
+    if slots > count.saturating_add(table.snapshot.source().end().0 / 8) {
         return Err(misfit());
     }
     let mut by_slot: Vec<Row> = memory::collect(

@@ -16,7 +16,7 @@ use hyperslab_format::{Dims, UNLIMITED};
 
 use crate::grid::Grid;
 use crate::layout::{CHUNKS, DATA, HASH_TABLE, RAW_DATA, find, join, quoted};
-use crate::{attributes, barriers, values};
+use crate::{attributes, interop_guards, values};
 use hash_table::Row;
 pub use intake::{Intake, Source};
 
@@ -81,7 +81,7 @@ impl Store {
 
     fn open(reader: &Reader, home: Vec<u8>, raw: Node) -> Result<Self> {
         let like = raw.read_beside(reader, |raw| raw.dataset())?;
-        like.check_storage(reader.view)?;
+        like.check_storage(reader.snapshot)?;
         Ok(Self { home, raw, chunk: like.chunking()?.shape.clone(), like })
     }
 
@@ -98,7 +98,7 @@ impl Store {
             return Err(Error::invalid(format!("another version has an object in {}", quoted(&home))));
         }
         if model.datatype.holds_pointers() && !matches!(model.datatype.class, Class::Text { .. }) {
-            barriers::forbid_deleting(editor)?;
+            interop_guards::forbid_deleting(editor)?;
         }
         hash_table::create(editor, &join(&home, HASH_TABLE), &[])?;
         Self::open(&editor.reader()?, home, raw)

@@ -27,9 +27,9 @@ impl Store {
         for version in versions {
             let Some(node) = layout::dataset_in(reader, version, path)? else { continue };
             if seen.insert(node.address()) {
-                let dataset = reader.view.object(node.address())?.plain_dataset(reader.view)?;
+                let dataset = reader.snapshot.object(node.address())?.plain_dataset(reader.snapshot)?;
                 let grid = Grid::new(&dataset, &self.chunk)?;
-                for (position, slot) in grid.slots(reader.view)? {
+                for (position, slot) in grid.slots(reader.snapshot)? {
                     usage.entry(slot).or_insert_with(|| grid.extent(&position));
                 }
             }

@@ -39,7 +39,7 @@ impl<'a> Adapter<'a> {
             return Ok(None);
         }
         let conversion = Conversion::between(&from.datatype, &to.datatype, Loss::Allow)?;
-        let (widths, mut heap_mark) = (reader.view.widths(), 0);
+        let (widths, mut heap_mark) = (reader.snapshot.widths(), 0);
         let needs_mark = across_files && !conversion.slots().is_empty();
         if !conversion.slots().iter().all(|slot| carries_over(slot, across_files))
             || needs_mark
@@ -51,7 +51,7 @@ impl<'a> Adapter<'a> {
             ));
         }
         if needs_mark {
-            heap_mark = reader.view.heap_mark(source.node.file())?;
+            heap_mark = reader.snapshot.heap_mark(source.node.file())?;
         }
         Ok(Some(Self { conversion, heap_mark, widths, inner }))
     }

@@ -8,7 +8,7 @@ use hyperslab_convert::Conversion;
 use hyperslab_format::{Dims, StoredSelection};
 
 use super::pattern::{Line, Pattern};
-use crate::dataset::cache::{self, Key, Part, Value};
+use crate::cache::{self, Key, Part, Value};
 use crate::runtime::buffer;
 use crate::select::Piece;
 use crate::{Axis, Consumer, Dataset, Reader, Result, Selection};
@@ -26,10 +26,10 @@ impl Corner {
     /// The corner that `mapped` is of `source`, if reading it would fetch mostly gaps.
     pub fn find(reader: &Reader, source: &Dataset, mapped: &StoredSelection) -> Option<Self> {
         // A writer would not drop these entries when it reuses a chunk's address.
-        if source.shape().len() < 2 || !source.filters.is_empty() || reader.view.writer().is_some() {
+        if source.shape().len() < 2 || !source.filters.is_empty() || reader.snapshot.writer().is_some() {
             return None;
         }
-        source.check_storage(reader.view).ok()?;
+        source.check_storage(reader.snapshot).ok()?;
         let (chunk, pattern) = (&source.chunking().ok()?.shape, Pattern::new(mapped, source.shape()).ok()?);
         let origin: Dims = pattern.lines().iter().map(Line::unbroken_start).collect::<Option<_>>()?;
         let extent: Dims = pattern.lines().iter().map(Line::len).collect();
@@ -44,8 +44,8 @@ impl Corner {
         if last < 2 * pattern.count() {
             return None;
         }
-        let record = source.locate(reader.view, &position).ok()??;
-        let key = reader.view.cache_key(record.address, Part::Block(NO_BLOCKS, last as usize));
+        let record = source.locate(reader.snapshot, &position).ok()??;
+        let key = reader.snapshot.cache_key(record.address, Part::Block(NO_BLOCKS, last as usize));
         Some(Self { key, origin, extent })
     }
 
@@ -60,7 +60,7 @@ impl Corner {
         let count = self.extent.iter().product::<u64>() as usize;
         let bytes = match cache::get(&self.key, 0) {
             Some(Value::Decoded(bytes)) => {
-                reader.view.disk.stats.cache_hits.add(1);
+                reader.snapshot.disk.stats.cache_hits.add(1);
                 bytes
             }
             _ if 2 * part.count() >= count && cache::is_read_again(self.key) => {

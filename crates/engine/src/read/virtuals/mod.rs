@@ -32,7 +32,7 @@ pub(crate) struct Mappings {
 
 /// All mappings, and whether this process can make any grow. `space` gets the extent that they reach.
 fn read_list(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<(Box<MappingList>, bool)> {
-    let stored = id.map(|id| VirtualMapping::read_all(reader.view, id)).transpose()?.unwrap_or_default();
+    let stored = id.map(|id| VirtualMapping::read_all(reader.snapshot, id)).transpose()?.unwrap_or_default();
     let (all, may_grow) = nested(|| growth::resolve(reader, stored, space))?;
     Ok((Box::new(MappingList::new(all, space.shape.len())), may_grow))
 }
@@ -69,7 +69,7 @@ impl Mappings {
         work: impl FnOnce(&MappingList) -> Result<T>,
     ) -> Result<T> {
         let probe = self.probe.as_ref().filter(|_| self.list.get().is_none());
-        match probe.and_then(|probe| probe.covering(reader.view, selection)) {
+        match probe.and_then(|probe| probe.covering(reader.snapshot, selection)) {
             Some(few) => work(&few),
             None => work(self.list(reader)?),
         }

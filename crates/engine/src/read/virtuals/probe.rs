@@ -13,7 +13,7 @@ use hyperslab_format::{Dims, HeapId, MappingRecords, StoredSelection, VirtualMap
 use super::list::MappingList;
 use super::mapping::Mapping;
 use super::pattern::Pattern;
-use crate::{Reader, Selection, View};
+use crate::{Reader, Selection, Snapshot};
 
 /// A shorter list is read whole as quickly as it is searched.
 const LEAST_MAPPINGS: u64 = 64;
@@ -35,9 +35,10 @@ fn has_corners(mapping: &VirtualMapping) -> bool {
 impl Probe {
     /// `None` unless these are the mappings of a version's dataset that has most of its many chunks.
     pub fn open(reader: &Reader, id: HeapId, space: &Dataspace) -> Option<Self> {
-        let view = reader.view;
-        let records = MappingRecords::open(view, id).filter(|records| records.count() >= LEAST_MAPPINGS)?;
-        let first = records.get(view, 0)?;
+        let snapshot = reader.snapshot;
+        let records =
+            MappingRecords::open(snapshot, id).filter(|records| records.count() >= LEAST_MAPPINGS)?;
+        let first = records.get(snapshot, 0)?;
         let is_version = *first.file == *b"."
             && first.dataset.starts_with(b"/_version_data/")
             && first.dataset.ends_with(b"/raw_data")
@@ -45,7 +46,7 @@ impl Probe {
             && space.shape == space.max_shape
             && has_corners(&first)
             // Anybody can map a history's chunks, and those mappings may overlap.
-            && reader.object.attributes(view).ok()?.find(view, b"raw_data").ok()?.is_some();
+            && reader.object.attributes(snapshot).ok()?.find(snapshot, b"raw_data").ok()?.is_some();
         let mapped = Pattern::new(&first.target, &space.shape).ok()?.count().saturating_mul(records.count());
         (is_version && mapped >= space.count() / 2).then(|| Self {
             records,
@@ -55,22 +56,22 @@ impl Probe {
         })
     }
 
-    fn get(&self, view: &View, number: u64) -> Option<Mapping> {
+    fn get(&self, snapshot: &Snapshot, number: u64) -> Option<Mapping> {
         if self.spent.fetch_add(PROBE_COST, Relaxed) > self.records.count() {
             return None;
         }
-        let stored = self.records.get(view, number).filter(has_corners)?;
+        let stored = self.records.get(snapshot, number).filter(has_corners)?;
         let is_alike = (&stored.file, &stored.dataset) == (&self.first.file, &self.first.dataset);
         Mapping::fixed(stored, &self.shape).ok().filter(|it| is_alike && it.target.count() > 0)
     }
 
     /// The number of the first mapping that reaches `row`, searched for outwards from where it should be.
-    fn first_reaching(&self, view: &View, row: u64) -> Option<u64> {
+    fn first_reaching(&self, snapshot: &Snapshot, row: u64) -> Option<u64> {
         let (mut low, mut high) = (0, self.records.count());
         let (mut next, mut step) = (self.mappings_in(row), 1);
         while low < high {
             let at = if (low..high).contains(&next) { next } else { low.midpoint(high) };
-            if self.get(view, at)?.target.bounds(0).end <= row {
+            if self.get(snapshot, at)?.target.bounds(0).end <= row {
                 (low, next) = (at + 1, at + step);
             } else {
                 (high, next) = (at, at.wrapping_sub(step));
@@ -86,15 +87,15 @@ impl Probe {
     }
 
     /// Mappings that cover `selection`, or `None` if it is time to read them all.
-    pub fn covering(&self, view: &View, selection: &Selection) -> Option<MappingList> {
+    pub fn covering(&self, snapshot: &Snapshot, selection: &Selection) -> Option<MappingList> {
         let rows = selection.axes.first().filter(|axis| axis.len > 0 && selection.points.is_none())?;
         let (first, last) = (rows.coordinates.get(0), rows.coordinates.get(rows.len - 1));
         if self.mappings_in(last - first) > self.records.count() / PROBE_COST / 2 {
             return None;
         }
         let mut found = Vec::new();
-        for number in self.first_reaching(view, first)?..self.records.count() {
-            let mapping = self.get(view, number)?;
+        for number in self.first_reaching(snapshot, first)?..self.records.count() {
+            let mapping = self.get(snapshot, number)?;
             if mapping.target.bounds(0).start > last {
                 break;
             }

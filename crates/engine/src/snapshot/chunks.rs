@@ -1,0 +1,188 @@
+//! Locating stored chunks.
+
+use hyperslab_format::message::{Chunking, Layout};
+use hyperslab_format::{BTreeCursor, ChunkIndex, ChunkRecord, Dims};
+use hyperslab_memory as memory;
+
+use super::Dataset;
+use crate::runtime::host;
+use crate::{Error, ErrorKind, Result, Snapshot};
+
+/// A chunk that is in the file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredChunk {
+    /// The chunk's first element.
+    pub start: Dims,
+    pub record: ChunkRecord,
+}
+
+impl Dataset {
+    pub(crate) fn index(&self, snapshot: &Snapshot) -> Result<&ChunkIndex> {
+        self.index
+            .get_or_try_init(|| Ok(Box::new(ChunkIndex::open(snapshot, self.chunking()?, &self.space)?)))
+    }
+
+    /// The chunk at a position in the grid, with a mask that tells the filters really skipped.
+    pub(crate) fn locate(&self, snapshot: &Snapshot, position: &[u64]) -> Result<Option<ChunkRecord>> {
+        self.locate_near(snapshot, position, &mut BTreeCursor::default())
+    }
+
+    /// Like [`locate`](Self::locate), for one of a series.
+    pub(crate) fn locate_near(
+        &self,
+        snapshot: &Snapshot,
+        position: &[u64],
+        cursor: &mut BTreeCursor,
+    ) -> Result<Option<ChunkRecord>> {
+        let chunking = self.chunking()?;
+        let mut found = self.index(snapshot)?.find_near(snapshot, position, cursor)?;
+        if let Some(record) = &mut found {
+            snapshot.source().check_range("chunk", record.address, record.size)?;
+            if chunking.unfiltered_edges && self.is_edge(chunking, position) {
+                record.filter_mask = u32::MAX;
+            }
+        }
+        if found.is_none() { self.locate_borrowed(snapshot, position) } else { Ok(found) }
+    }
+
+    /// Whether the chunk at a position in the grid reaches past the dataset's extent.
+    pub(crate) fn is_edge(&self, chunking: &Chunking, position: &[u64]) -> bool {
+        position
+            .iter()
+            .zip(&chunking.shape)
+            .zip(self.shape())
+            .any(|((at, length), &extent)| (at + 1) * length > extent)
+    }
+
+    pub(crate) fn is_in_grid(&self, position: &[u64]) -> bool {
+        self.chunking()
+            .is_ok_and(|chunking| position.iter().zip(self.grid(chunking)).all(|(&at, count)| at < count))
+    }
+
+    /// Whether some chunks have changed and are not in the index yet.
+    pub(crate) fn has_waiting_chunks(&self, snapshot: &Snapshot) -> bool {
+        snapshot.writer().is_some_and(|writer| !writer.changed_positions(self.address).is_empty())
+    }
+
+    /// The position in the grid of the chunk that holds `element`.
+    pub(crate) fn position_of(&self, element: &[u64]) -> Result<Dims> {
+        let chunk = &self.chunking()?.shape;
+        if element.len() != chunk.len() || element.iter().zip(self.shape()).any(|(at, extent)| at >= extent) {
+            return Err(Error::new(
+                ErrorKind::OutOfRange,
+                format!("{element:?} is outside the shape {:?}", self.shape()),
+            ));
+        }
+        Ok(element.iter().zip(chunk).map(|(at, extent)| at / extent).collect())
+    }
+
+    /// Like [`position_of`](Self::position_of), for an element that must be a chunk's first.
+    pub(crate) fn position_starting_at(&self, start: &[u64]) -> Result<Dims> {
+        let (position, chunk) = (self.position_of(start)?, &self.chunking()?.shape);
+        if start.iter().zip(chunk).any(|(at, extent)| at % extent != 0) {
+            return Err(Error::invalid(format!("no chunk of shape {chunk:?} starts at {start:?}")));
+        }
+        Ok(position)
+    }
+
+    /// The first element of the chunk at a position in the grid.
+    pub(crate) fn start_of(&self, position: &[u64]) -> Result<Dims> {
+        Ok(position
+            .iter()
+            .zip(&self.chunking()?.shape)
+            .map(|(at, extent)| at.saturating_mul(*extent))
+            .collect())
+    }
+
+    fn stored(&self, position: &[u64], record: ChunkRecord) -> Result<StoredChunk> {
+        Ok(StoredChunk { start: self.start_of(position)?, record })
+    }
+
+    pub fn chunk_containing(&self, snapshot: &Snapshot, element: &[u64]) -> Result<Option<StoredChunk>> {
+        let position = self.position_of(element)?;
+        let own = self.index(snapshot)?.find(snapshot, &position)?;
+        let found = if own.is_none() { self.locate_borrowed(snapshot, &position)? } else { own };
+        found.map(|record| self.stored(&position, record)).transpose()
+    }
+
+    /// The chunk whose first element is `start`, checked to lie within the file.
+    pub fn chunk_starting_at(&self, snapshot: &Snapshot, start: &[u64]) -> Result<ChunkRecord> {
+        let found = self.locate(snapshot, &self.position_starting_at(start)?)?;
+        found.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("the chunk at {start:?} has not been written"))
+        })
+    }
+
+    /// Visits every stored chunk, with its position in the grid.
+    pub(crate) fn for_each_chunk(
+        &self,
+        snapshot: &Snapshot,
+        mut visit: impl FnMut(&[u64], ChunkRecord) -> Result<()>,
+    ) -> Result<()> {
+        let mut loans = self.loans(snapshot)?.map(|(_, loans)| loans).unwrap_or_default();
+        self.index(snapshot)?.for_each(snapshot, &mut |position, record| {
+            host::check_interrupt()?;
+            loans.remove(position);
+            Ok(visit(position, record)?)
+        })?;
+        loans
+            .keys()
+            .try_for_each(|at| self.locate_borrowed(snapshot, at)?.map_or(Ok(()), |record| visit(at, record)))
+    }
+
+    /// The position of every chunk that is stored, waiting to be or borrowed, in order.
+    pub(crate) fn chunk_positions(&self, snapshot: &Snapshot) -> Result<Vec<Dims>> {
+        let mut positions = self.own_chunk_positions(snapshot)?;
+        if let Some((_, loans)) = self.loans(snapshot)? {
+            memory::reserve(&mut positions, loans.len())?;
+            positions.extend(loans.into_keys());
+            positions.sort_unstable();
+            positions.dedup();
+        }
+        Ok(positions)
+    }
+
+    /// The position of every chunk that is stored or waiting to be, in order.
+    pub fn own_chunk_positions(&self, snapshot: &Snapshot) -> Result<Vec<Dims>> {
+        let mut positions =
+            snapshot.writer().map(|writer| writer.changed_positions(self.address)).unwrap_or_default();
+        self.index(snapshot)?.for_each(snapshot, &mut |position, _| {
+            host::check_interrupt()?;
+            Ok(memory::push(&mut positions, position.into())?)
+        })?;
+        positions.sort_unstable();
+        positions.dedup();
+        Ok(positions)
+    }
+
+    /// Every stored chunk. The list is kept, so that asking for chunks by number is linear in all.
+    pub fn chunk_table(&self, snapshot: &Snapshot) -> Result<&[StoredChunk]> {
+        let build = || {
+            let mut table = Vec::new();
+            self.for_each_chunk(snapshot, |position, record| {
+                Ok(memory::push(&mut table, self.stored(position, record)?)?)
+            })?;
+            Ok(Box::new(table))
+        };
+        self.table.get_or_try_init(build).map(Vec::as_slice)
+    }
+
+    /// The bytes that the elements take in the file.
+    pub fn storage_size(&self, snapshot: &Snapshot) -> Result<u64> {
+        match &self.layout {
+            Layout::Compact(bytes) => Ok(bytes.len() as u64),
+            Layout::Contiguous { address, size } if address.is_some() || !self.external.is_empty() => {
+                Ok(size.unwrap_or(self.decoded_bytes()))
+            }
+            Layout::Chunked(_) => {
+                let mut total = 0_u64;
+                self.for_each_chunk(snapshot, |_, record| {
+                    total = total.saturating_add(record.size);
+                    Ok(())
+                })?;
+                Ok(total)
+            }
+            _ => Ok(0),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Reading a file's bytes by HDF5 address, whatever holds them.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use hyperslab_format::Address;
+use hyperslab_storage::{Announcement, CommitReader, Storage};
+
+use super::IoStats;
+use crate::runtime::{host, pool};
+use crate::write::Writer;
+use crate::{Error, Result};
+
+/// Larger reads are split among the threads: one alone cannot use the memory's bandwidth.
+const PARALLEL_READ: usize = 1 << 20;
+
+pub(crate) enum Backing {
+    /// One commit, which no other follows unless the file has no lock or this is a forked child.
+    Fixed(Arc<dyn Storage>),
+    /// One commit of a file that another process writes.
+    Live(Arc<dyn Storage>, Box<CommitReader>),
+    Changing(Box<Writer>),
+}
+
+pub(crate) struct Disk {
+    pub backing: Backing,
+    /// The superblock's offset, from which addresses count.
+    pub base: u64,
+    /// Whether reading runs the host's code, which is slow and must not happen in the background.
+    pub hosted: bool,
+    pub stats: Arc<IoStats>,
+    losses: AtomicU64,
+}
+
+impl Disk {
+    pub fn new(backing: Backing, base: u64, hosted: bool, stats: Arc<IoStats>) -> Self {
+        Self { backing, base, hosted, stats, losses: AtomicU64::new(0) }
+    }
+
+    /// How many reads have failed because a writer had changed their bytes.
+    #[inline]
+    pub fn losses(&self) -> u64 {
+        self.losses.load(Relaxed)
+    }
+
+    pub(super) fn note_failure(&self, error: &Error) {
+        if error.is_change() {
+            self.losses.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Whether reads should be [announced](Self::announce).
+    #[inline]
+    pub fn is_distant(&self) -> bool {
+        self.hosted && matches!(&self.backing, Backing::Fixed(storage) if storage.is_distant())
+    }
+
+    /// Tells the storage that these ranges of addresses are about to be read.
+    pub fn announce(&self, mut ranges: Vec<Range<u64>>) -> Result<Announcement> {
+        let Backing::Fixed(storage) = &self.backing else { return Ok(Box::new(())) };
+        for range in &mut ranges {
+            *range = range.start.saturating_add(self.base)..range.end.saturating_add(self.base);
+        }
+        Ok(storage.announce(&ranges)?)
+    }
+
+    /// Fills as much of `buffer` as the file has, and returns how much that is.
+    pub(super) fn read_some(&self, address: Address, buffer: &mut [u8]) -> Result<usize> {
+        let offset = address.plus(self.base).0;
+        let mut read = || match &self.backing {
+            Backing::Fixed(storage) => storage.read_at(offset, buffer),
+            Backing::Live(_, commit) => commit.read_at(offset, buffer),
+            Backing::Changing(writer) => writer.transaction.read_at(offset, buffer),
+        };
+        // A thread that waits for the host inside the storage's lock must find the host free.
+        let count = if self.hosted { host::detached(read) } else { read() }?;
+        self.stats.reads.add(1);
+        self.stats.bytes_read.add(count);
+        Ok(count)
+    }
+
+    pub fn read_exact(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        let count = self.read_some(address, buffer).inspect_err(|error| self.note_failure(error))?;
+        if count < buffer.len() {
+            return Err(cut_short(address.plus(count as u64)));
+        }
+        Ok(())
+    }
+
+    /// Like [`read_exact`](Self::read_exact), with the help of any idle threads.
+    pub fn read_large(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        if buffer.len() < 2 * PARALLEL_READ || self.hosted {
+            return self.read_exact(address, buffer);
+        }
+        let size = buffer.len().div_ceil(buffer.len() / PARALLEL_READ / 2 * 2);
+        pool::for_each_part(buffer, size, |number, part| {
+            self.read_exact(address.plus((number * size) as u64), part)
+        })
+    }
+}
+
+pub(super) fn cut_short(at: Address) -> Error {
+    Error::damaged(format!("the file has been cut short at {at}"))
+}

@@ -1,0 +1,28 @@
+//! One state of a file, and all that reading needs of it: its bytes, its objects, and where their chunks are.
+
+mod chunks;
+mod dataset;
+mod decode;
+mod disk;
+mod listing;
+mod metadata;
+mod object;
+mod object_cache;
+mod options;
+mod pipeline;
+mod state;
+mod stats;
+
+pub use chunks::StoredChunk;
+pub use dataset::Dataset;
+pub(crate) use decode::{check_raw_size, decode_chunk};
+pub(crate) use disk::{Backing, Disk};
+pub use listing::Listing;
+pub use object::Object;
+pub(crate) use object::no_attribute;
+pub(crate) use object_cache::Slot;
+pub use options::{FollowExternal, Mode, NodeCache, Options};
+pub(crate) use pipeline::Pipeline;
+pub use pipeline::is_builtin_filter;
+pub use state::Snapshot;
+pub use stats::IoStats;

@@ -1,0 +1,216 @@
+//! One state of a file, with everything cached from it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use hyperslab_format::message::Filter;
+use hyperslab_format::{Address, Bytes, Collection, Source, Superblock, Widths, read_cache_image};
+
+use super::disk::cut_short;
+use super::metadata::MetadataCache;
+use super::object_cache::ObjectCache;
+use super::{Backing, Disk, Options, Pipeline};
+use crate::Result;
+use crate::cache;
+use crate::file::related::Related;
+use crate::runtime::{buffer, unique_id};
+use crate::watch::{Opened, Vouched};
+use crate::write::Writer;
+
+/// A reader's snapshot never changes, and a live reader moves on to a new one. A writer's follows its edits.
+pub struct Snapshot {
+    /// Tells what was read through this snapshot from everything else in the process.
+    id: AtomicU64,
+    pub(crate) disk: Disk,
+    pub(crate) superblock: Superblock,
+    end: AtomicU64,
+    /// The structures that the file keeps in a cache image, sorted by address.
+    image: Vec<(Address, Bytes)>,
+    metadata: MetadataCache,
+    pub(crate) objects: ObjectCache,
+    pub(crate) related: Related,
+    pub(crate) vouched: Vouched,
+    pub(crate) opened: Option<Opened>,
+    has_cached_chunks: AtomicBool,
+}
+
+impl Snapshot {
+    pub(crate) fn new(disk: Disk, superblock: Superblock, end: Address, options: &Options) -> Self {
+        Self {
+            id: AtomicU64::new(unique_id()),
+            disk,
+            superblock,
+            end: AtomicU64::new(end.0),
+            image: Vec::new(),
+            metadata: MetadataCache::new(options.metadata_cache_bytes),
+            objects: ObjectCache::new(options.node_cache),
+            related: Related::default(),
+            vouched: Vouched::default(),
+            opened: None,
+            has_cached_chunks: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn with_cache_image(mut self) -> Result<Self> {
+        self.image = read_cache_image(&self)?;
+        if !self.image.is_empty() {
+            self.metadata.clear();
+        }
+        Ok(self)
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> u64 {
+        self.id.load(Relaxed)
+    }
+
+    /// Differs whenever what the snapshot shows may, except within one edit.
+    pub fn generation(&self) -> (u64, u64) {
+        (self.id(), self.writer().map_or(0, Writer::edits))
+    }
+
+    pub fn source(&self) -> &dyn Source {
+        self
+    }
+
+    pub fn widths(&self) -> Widths {
+        self.superblock.widths
+    }
+
+    /// The size of the user block: the offset in the file of address zero.
+    pub fn base(&self) -> u64 {
+        self.disk.base
+    }
+
+    #[inline]
+    pub(crate) fn writer(&self) -> Option<&Writer> {
+        match &self.disk.backing {
+            Backing::Changing(writer) => Some(writer),
+            _ => None,
+        }
+    }
+
+    /// Reads raw data, which is never cached here.
+    pub fn read_exact(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        self.disk.read_large(address, buffer)
+    }
+
+    pub(crate) fn own_collection(&self, address: Address) -> Result<Arc<Collection>> {
+        self.metadata.collection(address, || Ok(Collection::read(self, address)?))
+    }
+
+    /// The chunk cache's name for a part of the chunk at `chunk`.
+    #[inline]
+    pub(crate) fn cache_key(&self, chunk: Address, part: cache::Part) -> cache::Key {
+        if !self.has_cached_chunks.load(Relaxed) {
+            self.has_cached_chunks.store(true, Relaxed);
+        }
+        cache::Key { snapshot: self.id(), chunk, part }
+    }
+
+    pub(crate) fn extend_to(&self, end: Address) {
+        self.end.fetch_max(end.0, Relaxed);
+    }
+
+    pub(crate) fn forget_structure(&self, address: Address) {
+        self.metadata.forget(address);
+    }
+
+    pub(crate) fn forget_chunk(&self, address: Address) {
+        if self.has_cached_chunks.load(Relaxed) {
+            cache::forget_chunk(self.id(), address);
+        }
+    }
+
+    /// Forgets all that was read, after a rollback.
+    pub(crate) fn forget_everything(&self) {
+        self.forget_chunks();
+        self.id.store(unique_id(), Relaxed);
+        self.metadata.clear();
+        self.objects.clear();
+    }
+
+    fn forget_chunks(&self) {
+        if self.has_cached_chunks.swap(false, Relaxed) {
+            cache::forget_snapshot(self.id());
+        }
+    }
+
+    fn load(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        let count = self.disk.read_some(address, buffer)?;
+        let (reached, end) = (address.plus(count as u64), address.plus(buffer.len() as u64));
+        if reached < end.min(self.end()) {
+            return Err(cut_short(reached));
+        }
+        let first = self.image.partition_point(|(home, bytes)| home.plus(bytes.len() as u64) <= address);
+        for (home, bytes) in self.image[first..].iter().take_while(|(home, _)| *home < end) {
+            let from = bytes.get(address.0.saturating_sub(home.0) as usize..).unwrap_or_default();
+            let to = &mut buffer[home.0.saturating_sub(address.0) as usize..];
+            let shared = from.len().min(to.len());
+            to[..shared].copy_from_slice(&from[..shared]);
+        }
+        Ok(())
+    }
+}
+
+impl Source for Snapshot {
+    fn superblock(&self) -> &Superblock {
+        &self.superblock
+    }
+
+    fn end(&self) -> Address {
+        Address(self.end.load(Relaxed))
+    }
+
+    fn fetch(&self, address: Address, size: usize) -> hyperslab_format::Result<Bytes> {
+        Ok(match self.writer() {
+            // The transaction keeps its own pages.
+            Some(_) => super::metadata::read_uncached(size, |bytes| self.disk.read_exact(address, bytes))?,
+            None => match self.metadata.read(address, size, &|address, bytes| self.load(address, bytes)) {
+                // It may be only a neighbour in the same page that has changed.
+                Err(error) if error.is_change() => {
+                    super::metadata::read_uncached(size, |bytes| self.load(address, bytes))
+                        .inspect_err(|error| self.disk.note_failure(error))?
+                }
+                result => result?,
+            },
+        })
+    }
+
+    fn check_once(
+        &self,
+        address: Address,
+        size: u64,
+        check: &dyn Fn() -> hyperslab_format::Result<()>,
+    ) -> hyperslab_format::Result<()> {
+        // Under a writer a structure changes its size only by our own hand, and needs no second check.
+        if !self
+            .metadata
+            .verified_size(address)
+            .is_some_and(|passed| passed == size || self.writer().is_some())
+        {
+            check()?;
+            self.metadata.mark_verified(address, size);
+        }
+        Ok(())
+    }
+
+    fn unfilter(
+        &self,
+        filters: &[Filter],
+        mask: u32,
+        stored: &[u8],
+        size: usize,
+    ) -> hyperslab_format::Result<Bytes> {
+        let mut bytes = buffer::zeroed(size)?;
+        Pipeline { filters, dataset: None }.decode(mask, stored, &mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        self.forget_chunks();
+    }
+}

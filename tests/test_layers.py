@@ -60,12 +60,10 @@ def upward_imports(graph):
     )
 
 
-@pytest.mark.xfail(strict=True, reason="frames imports the root, and tables import Arrow")
 def test_each_folder_uses_only_those_below_it():
     assert upward_imports(imports_in(SOURCE)) == []
 
 
-@pytest.mark.xfail(strict=True, reason="frames imports the root, and tables import Arrow")
 def test_no_modules_import_each_other_in_a_circle():
     order = list(graphlib.TopologicalSorter(imports_in(SOURCE)).static_order())
     assert order.index("hyperslab._core.dataset") < order.index("hyperslab._core.group")

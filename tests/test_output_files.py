@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._core.whole_file import whole_file
+from hyperslab._tools.whole_file import whole_file
 from support.data import ramp
 from support.libhdf5 import creation_list
 from support.servers import Server, address

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import hyperslab as hs
 import numpy as np
-from hyperslab._tools.access import candidate_chunks, parse_access
+from hyperslab._tools.access_patterns import candidate_chunks, parse_access
 from hyperslab._tools.codecs import Codec
 from hyperslab._tools.search import GOALS, codecs
 from hyperslab._tools.trial import Setting, elapsed

@@ -115,6 +115,7 @@ _hooks.providers.update(
     ids=".h5py._ids",
     spaces=".h5py._spaces",
     tables="._tables",
+    arrow="._integrations.arrow",
     dask="._integrations.dask",
     notebooks="._integrations.notebooks",
     plugins="._integrations.plugins",

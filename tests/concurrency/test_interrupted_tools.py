@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from hyperslab._core.whole_file import whole_file
+from hyperslab._tools.whole_file import whole_file
 from hypothesis import settings
 from support.frames import SHAPE, counts, geometry
 from support.processes import PATIENCE_SECONDS, started

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
 from hyperslab._tools import tune as tuning
-from hyperslab._tools.access import CHUNK_SIZES, candidate_chunks, parse_access
+from hyperslab._tools.access_patterns import CHUNK_SIZES, candidate_chunks, parse_access
 from hyperslab._tools.sample import Sample
 from hypothesis import given
 from hypothesis import strategies as st

@@ -138,6 +138,15 @@ def check_ref_dtype(dt: DType) -> type[Reference] | None:
     return _reference_class(_note(dt, "ref"))
 
 
+def holds_references(dtype: DType) -> bool:
+    """At any depth of records, arrays and sequences."""
+    dtype = dtype.base
+    if dtype.names:
+        return any(holds_references(dtype[name]) for name in dtype.names)
+    item = sequence_base(dtype)
+    return check_ref_dtype(dtype) is not None if item is None else holds_references(item)
+
+
 def _reference_class(candidate: Any) -> type[Reference] | None:
     # By name, so that h5py's classes count too.
     classes = {"Reference": Reference, "RegionReference": RegionReference}

@@ -1,4 +1,7 @@
-"""The `hyperslab` command. Each subcommand has a module of its name, which is imported when it is needed."""
+"""The `hyperslab` command.
+
+A subcommand is a function in a module, both of its name, and a line in `_NAMES`. It is imported on use.
+"""
 
 import errno
 import importlib
@@ -7,7 +10,6 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
@@ -15,16 +17,27 @@ from .. import __version__
 from .output import FILE_ERRORS, explain, hide_secrets_of, printable
 
 _NAMES = (
-    *("demo", "diff", "inspect", "integrate", "ls", "query"),
-    *("recover", "repack", "stats", "tune", "verify", "versions"),
+    "demo",
+    "diff",
+    "inspect",
+    "integrate",
+    "ls",
+    "query",
+    "recover",
+    "repack",
+    "stats",
+    "tune",
+    "verify",
+    "versions",
 )
 
 
 class _LazyCommands(Mapping[str, click.Command]):
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> click.Command:
         if name not in _NAMES:
             raise KeyError(name)
-        return getattr(importlib.import_module(f".{name}", __name__), name)
+        command: click.Command = getattr(importlib.import_module(f".{name}", __name__), name)
+        return command
 
     def __iter__(self) -> Iterator[str]:
         return iter(_NAMES)
@@ -41,7 +54,7 @@ class _Program(click.Group):
         with _errors_in_one_line():
             return super().parse_args(ctx, args)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         with _errors_in_one_line(), _cleaning_up_when_ended(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return super().invoke(ctx)
@@ -75,7 +88,7 @@ def _cleaning_up_when_ended() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
     click.echo(f"Warning: {printable(str(message))}", err=True)
 
 

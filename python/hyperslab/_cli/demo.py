@@ -8,8 +8,10 @@ import click
 import numpy as np
 
 from .. import File, SoftLink, VersionedHDF5File
+from .._tools.units import byte_count
+from .._tools.whole_file import whole_file
 from .ls import ls
-from .output import byte_count, say, whole_file
+from .output import force_option, say
 from .query import query
 from .stats import stats
 from .versions import versions
@@ -118,7 +120,7 @@ def _heading(text: str) -> None:
 
 @click.command()
 @click.option("-o", "--output", type=click.Path(dir_okay=False), help="Keep the file, at this path.")
-@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@force_option
 def demo(output: str | None, force: bool) -> None:
     """Make a small file and show what hyperslab does with it.
 

@@ -1,11 +1,11 @@
 """`hyperslab diff`."""
 
-from typing import Any
-
 import click
 
+from .._core.progress import progress_bar
+from .._tools.compare import Difference
 from .._tools.diff import diff as compare
-from .output import json_option, progress_bar, say, say_json
+from .output import json_option, say, say_json
 
 
 @click.command()
@@ -35,7 +35,7 @@ def diff(first: str, second: str, path: str | None, rtol: float, atol: float, as
         raise SystemExit(1)
 
 
-def _describe(found: dict[str, Any]) -> str:
+def _describe(found: Difference) -> str:
     place = found["path"] + ("" if found["attribute"] is None else f", attribute {found['attribute']!r}")
     both = f"{found['first']} vs {found['second']}"
     match found["kind"]:

@@ -1,12 +1,15 @@
 """`hyperslab inspect`."""
 
 import textwrap
-from typing import Any
 
 import click
 
+from .._core.progress import progress_bar
+from .._tools.advice import Advice
+from .._tools.inspect import DatasetRecord, Space
 from .._tools.inspect import inspect as look_into
-from .output import byte_count, json_option, progress_bar, say, say_json, say_repack_command, say_table
+from .._tools.units import byte_count
+from .output import json_option, say, say_json, say_repack_command, say_table
 
 
 @click.command()
@@ -38,7 +41,7 @@ def inspect(file: str, path: str | None, as_json: bool) -> None:
         raise click.ClickException(f"{len(failures)} of {len(report['datasets'])} could not be read")
 
 
-def _row(record: dict[str, Any]) -> list[str]:
+def _row(record: DatasetRecord) -> list[str]:
     return [
         record["path"],
         str(record["shape"]),
@@ -51,7 +54,7 @@ def _row(record: dict[str, Any]) -> list[str]:
     ]
 
 
-def _space(space: dict[str, Any]) -> str:
+def _space(space: Space) -> str:
     parts = {"data": space["data"]}
     if space["unused"] is None:
         parts["metadata or unused"] = space["metadata"]
@@ -64,7 +67,7 @@ def _space(space: dict[str, Any]) -> str:
     )
 
 
-def _say_findings(file: str, findings: list[dict[str, Any]]) -> None:
+def _say_findings(file: str, findings: list[Advice]) -> None:
     for finding in findings:
         say()
         say(f"{finding['path']}: {finding['kind']}")

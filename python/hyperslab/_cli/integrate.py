@@ -13,11 +13,12 @@ import click
 import numpy as np
 
 from .. import File
+from .._args.types import Array
 from .._args.urls import is_remote, shown_name
 from .._core.extras import require
-from .._core.inputs import Input
-from .._core.whole_file import check_output
-from .output import json_option, say, say_json, whole_file
+from .._tools.inputs import Input
+from .._tools.whole_file import check_output, whole_file
+from .output import json_option, say, say_json
 
 _IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."
 
@@ -83,16 +84,17 @@ def integrate(
       hyperslab integrate scan_master.h5 --poni ceria.poni -o curves.nxs --plot curves.png
     """
     from .. import frames
-    from ..frames import _integrate, _plot, _results
+    from ..frames import _integrate, _output_file, _plot
 
     settings = {name: value for name, value in options.items() if value is not None}
     settings["correctSolidAngle"] = solid_angle
     image_paths = {name: settings[name] for name in ("mask", "dark", "flat") if name in settings}
-    with _needing_extras(), ExitStack() as held:
+    with ExitStack() as held:
         picture_format = plot and _plot.format_of(plot)
         source = held.enter_context(File(file))
-        missing: Any = "skip" if skip_missing else "raise"
-        whole = frames.Stack(source[dataset or "/"], frame_ndim=2, missing=missing)
+        whole = frames.Stack(
+            source[dataset or "/"], frame_ndim=2, missing="skip" if skip_missing else "raise"
+        )
         stack = whole if chosen == slice(None) else whole[chosen]
         if not len(stack):
             raise ValueError(f"There are no frames to integrate; {shown_name(file)} has {len(whole)}")
@@ -110,14 +112,16 @@ def integrate(
             integrator = _integrate.integrator_for(stack, poni, raw=raw, **settings | images)
         draft = held.enter_context(whole_file(output, replace=force))
         picture = None if plot is None else held.enter_context(whole_file(plot, replace=force))
-        client = None if scheduler is None else held.enter_context(_connect(scheduler))
+        client = None
+        if scheduler is not None:
+            client = held.enter_context(require("distributed", "dask", "--scheduler").Client(scheduler))
         shown = shown_name(file) if is_remote(file) else os.path.abspath(file)
-        record: dict[str, Any] = {"file": shown, "dataset": dataset, "missing": whole.missing, "raw": raw}
+        record: dict[str, object] = {"file": shown, "dataset": dataset, "missing": whole.missing, "raw": raw}
         record |= settings | {name: shown_name(path) for name, path in image_paths.items()}
         record["frames"] = [stack._numbers.start, stack._numbers.stop, stack._numbers.step]
         with File(draft, "w") as written:
             started = time.perf_counter()
-            result = _results.write(written, integrator, stack, json.dumps(record), client)
+            result = _output_file.write(written, integrator, stack, json.dumps(record), client)
             seconds, shape = time.perf_counter() - started, result.intensity.shape
             if picture is not None:
                 _plot.draw(result, os.path.basename(shown), picture, picture_format)
@@ -134,14 +138,6 @@ def integrate(
 
 
 @contextmanager
-def _needing_extras() -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise click.ClickException(str(error)) from None
-
-
-@contextmanager
 def _ending_at_once() -> Iterator[None]:
     """Lets Ctrl-C and SIGTERM kill the process, for a time in which there is nothing to clean up."""
     with ExitStack() as restore:
@@ -153,22 +149,18 @@ def _ending_at_once() -> Iterator[None]:
         yield
 
 
-def _connect(address: str) -> Any:
-    return require("distributed", "dask", "--scheduler").Client(address)
-
-
 def _image_file(path: str) -> str:
     return path.rpartition("::")[0] or path
 
 
-def _read_image(path: str) -> Any:
+def _read_image(path: str) -> Array:
     if "::" in path:
         name, _, inside = path.rpartition("::")
         with File(name) as file:
-            return file[inside][()]
+            return np.asarray(file[inside][()])
     if is_remote(path):
         raise ValueError(f"{shown_name(path)}: an image must be local, or a dataset named as URL::/dataset")
     if path.endswith(".npy"):
-        return np.load(path, allow_pickle=False)
+        return np.asarray(np.load(path, allow_pickle=False))
     with require("fabio", "integrate", "Reading this image").open(path) as image:
-        return image.data
+        return np.asarray(image.data)

@@ -1,12 +1,10 @@
 """`hyperslab ls`."""
 
-from typing import Any
+from typing import TypedDict
 
 import click
 
 from .. import (
-    Dataset,
-    Datatype,
     ExternalLink,
     File,
     check_enum_dtype,
@@ -15,11 +13,34 @@ from .. import (
     check_vlen_dtype,
 )
 from .._args.compression import describe
-from .._args.types import DType
+from .._args.names import as_text
+from .._args.types import DType, MaxShape, Name, Shape
+from .._core.attributes import AttributeManager
+from .._core.links import SoftLink, read_link
+from .._core.object import DATASET, GROUP, HLObject
+from .._core.walk import absolute, joined, walk
+from .._native import Node
 from .output import FILE_ERRORS, explain, json_option, plain, say, say_json
-from .tree import Entry, entries
 
 _LONGEST_VALUE = 70
+
+
+class Record(TypedDict, total=False):
+    """An object or a link, as --json shows it."""
+
+    path: str
+    kind: str
+    error: str
+    file: str
+    target: str
+    members: int
+    shape: Shape | None
+    maxshape: MaxShape | None
+    dtype: str
+    layout: str
+    chunks: Shape | None
+    filters: list[str]
+    attrs: dict[str, object]
 
 
 @click.command()
@@ -35,70 +56,88 @@ def ls(file: str, path: str, attrs: bool, depth: int | None, as_json: bool) -> N
     Example:
       hyperslab ls scan.h5 /entry --depth 2 --attrs
     """
-    records = []
-    failures = 0
+    records: list[Record] = []
+    failed: set[str] = set()
+    top = absolute(path)
+
+    def add(below: Name, record: Record) -> None:
+        name = joined(top, below)
+        if name in failed:  # A damaged group fails when it is described, and again when it is listed.
+            return
+        if "error" in record:
+            failed.add(name)
+        if as_json:
+            records.append(Record(path=name) | record)
+        else:
+            _show(name, record, as_text(below).count("/") + bool(below))
+
+    def add_failure(below: Name, error: Exception) -> None:
+        add(below, {"kind": "unreadable", "error": explain(error)})
+
     with File(file) as opened:
-        for entry in entries(opened, path, depth):
-            record = _record(entry, attrs)
-            failures += "error" in record
-            if as_json:
-                records.append(record)
+        start = opened[path]._node
+        first_paths = {start.address: top}
+        add("", _object(start, attrs))
+        for below, node in walk(start, every_link=True, by_name=False, max_depth=depth, on_error=add_failure):
+            if node is None:
+                add(below, _link(start, below, first_paths))
             else:
-                _show(record, entry.depth)
+                first_paths[node.address] = joined(top, below)
+                add(below, _object(node, attrs))
     if as_json:
         say_json({"file": file, "objects": records})
-    if failures:
-        raise click.ClickException(f"{failures} of the objects could not be read")
+    if failed:
+        raise click.ClickException(f"{len(failed)} of the objects could not be read")
 
 
-def _record(entry: Entry, with_attributes: bool) -> dict[str, Any]:
-    record: dict[str, Any] = {"path": entry.path}
-    if entry.error is not None:
-        return record | {"kind": "unreadable", "error": entry.error}
-    if entry.same_as is not None:
-        return record | {"kind": "hard link", "target": entry.same_as}
-    if isinstance(entry.link, ExternalLink):
-        return record | {
-            "kind": "external link",
-            "file": entry.link.filename,
-            "target": plain(entry.link.path),
-        }
-    if entry.link is not None:
-        return record | {"kind": "soft link", "target": plain(entry.link.path)}
+def _link(group: Node, path: Name, first_paths: dict[int, str]) -> Record:
+    """One that leads to no new object."""
     try:
-        record |= _properties(entry.item)
-        if with_attributes:
-            record |= _attributes(entry.item.attrs)
+        link = read_link(group, path)
+        if isinstance(link, ExternalLink):
+            return {"kind": "external link", "file": link.filename, "target": as_text(link.path)}
+        if isinstance(link, SoftLink):
+            return {"kind": "soft link", "target": as_text(link.path)}
+        return {"kind": "hard link", "target": first_paths[group.get(path).address]}
     except FILE_ERRORS as error:
-        record.setdefault("kind", "unreadable")
+        return {"kind": "unreadable", "error": explain(error)}
+
+
+def _object(node: Node, with_attributes: bool) -> Record:
+    record: Record = {"kind": "unreadable"}
+    try:
+        record |= _properties(node)
+        if with_attributes:
+            record |= _attributes(HLObject._of(node).attrs)
+    except FILE_ERRORS as error:
         record["error"] = explain(error)
     return record
 
 
-def _attributes(attrs: Any) -> dict[str, Any]:
+def _attributes(attrs: AttributeManager) -> Record:
     """One that cannot be read does not hide the others."""
     values, problems = {}, []
     for name in attrs:
         try:
-            values[name] = attrs[name]
+            values[as_text(name)] = plain(attrs[name])
         except FILE_ERRORS as error:
             problems.append(explain(error))
-    return {"attrs": plain(values)} | ({"error": "; ".join(problems)} if problems else {})
+    return {"attrs": values, "error": "; ".join(problems)} if problems else {"attrs": values}
 
 
-def _properties(item: Any) -> dict[str, Any]:
-    if isinstance(item, Datatype):
-        return {"kind": "type", "dtype": _type_name(item.dtype)}
-    if not isinstance(item, Dataset):
-        return {"kind": "group", "members": len(item)}
+def _properties(node: Node) -> Record:
+    if node.kind == GROUP:
+        return {"kind": "group", "members": node.link_count()}
+    if node.kind != DATASET:
+        return {"kind": "type", "dtype": _type_name(node.dtype)}
     return {
         "kind": "dataset",
-        "shape": item.shape,
-        "maxshape": item.maxshape,
-        "dtype": _type_name(item.dtype),
-        "layout": item._node.layout,
-        "chunks": item.chunks,
-        "filters": [describe(entry) for entry in item._node.filters()],
+        "shape": node.shape,
+        "maxshape": node.maxshape,
+        "dtype": _type_name(node.dtype),
+        "layout": node.layout,
+        "chunks": node.chunks,
+        "filters": [describe(entry) for entry in node.filters()],
     }
 
 
@@ -119,9 +158,9 @@ def _type_name(dtype: DType) -> str:
     return name if check_enum_dtype(dtype) is None else f"enum({name})"
 
 
-def _show(record: dict[str, Any], depth: int) -> None:
+def _show(path: str, record: Record, depth: int) -> None:
     indent = "  " * depth
-    name = record["path"].rpartition("/")[2] if depth else record["path"]
+    name = path.rpartition("/")[2] if depth else path
     if record["kind"] == "group":
         name = name.rstrip("/") + "/"
     problem = [f"ERROR: {record['error']}"] if "error" in record else []
@@ -133,7 +172,7 @@ def _show(record: dict[str, Any], depth: int) -> None:
         say(f"{indent}  @{key} = {text}")
 
 
-def _details(record: dict[str, Any]) -> list[str]:
+def _details(record: Record) -> list[str]:
     match record["kind"]:
         case "hard link":
             return [f"same as {record['target']}"]

@@ -5,23 +5,19 @@ import math
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Sequence
 
 import click
 import numpy as np
 
 from .._args.names import as_text
 from .._args.urls import shown_name
-from .._core.units import byte_count as byte_count
-from .._core.whole_file import whole_file as whole_file
 
 # What a bad file, path or name can raise.
 FILE_ERRORS = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
-_LONG_BYTES = 64 << 20
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+force_option = click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 
 # What is printed in place of each of the command's URLs that has a password or a query.
 _shown_urls: dict[str, str] = {}
@@ -61,11 +57,11 @@ def say(line: str = "") -> None:
     click.echo(_shown(line))
 
 
-def say_json(report: Any) -> None:
+def say_json(report: object) -> None:
     click.echo(json.dumps(plain(report), indent=2, allow_nan=False))
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     """Only what JSON has. It lacks NaN and the infinities, so they become strings."""
     if isinstance(value, np.floating):
         value = float(value)
@@ -85,36 +81,19 @@ def plain(value: Any) -> Any:
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
-    """The first column is aligned left, the others right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for name, *numbers in cells:
-        say("  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]))
+    """Below a row of headings. The first column is aligned left, the others right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
-
-@contextmanager
-def progress(total: int, label: str, *, is_long: bool) -> Iterator[Callable[[int], None]]:
-    """Gives a function that adds to the work done. Only a terminal shows the bar."""
-    if not (is_long and sys.stderr.isatty()):
-        yield lambda done: None
-        return
-    with click.progressbar(length=total, label=label, file=sys.stderr) as bar:
-        yield bar.update
-
-
-@contextmanager
-def progress_bar(label: str, *, long: int = _LONG_BYTES) -> Iterator[Callable[[int, int], None] | None]:
-    """Gives a function of the work done and its total, in bytes by default, if there is a terminal."""
-    with ExitStack() as stack:
-        advance, shown = None, 0
-
-        def show(done: int, total: int) -> None:
-            nonlocal advance, shown
-            advance = advance or stack.enter_context(progress(total, label, is_long=total > long))
-            advance(done - shown)
-            shown = done
-
-        yield show if sys.stderr.isatty() else None
+    table, columns = Table(box=None, pad_edge=False), list(zip(*rows, strict=True))
+    for number, column in enumerate(columns):
+        table.add_column(Text(_shown(column[0])), justify="right" if number else "left", no_wrap=True)
+    if len(rows) > 1:
+        # rich takes long over each cell, so a column is one cell of many lines.
+        table.add_row(*(Text("\n".join(map(_shown, column[1:]))) for column in columns))
+    # A line that is wrapped or cut could not be parsed or pasted.
+    Console(width=sys.maxsize).print(table)
 
 
 def say_findings(label: str, findings: Sequence[dict[str, str]]) -> None:

@@ -6,28 +6,28 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import Any, TextIO
+from typing import TextIO
 
 import click
 import numpy as np
 
 from .. import File, Table
-from .._args.names import as_text
 from .._args.types import Array, DType
 from .._core.extras import require
+from .._core.progress import counter, progress_bar
 from .._integrations import arrow
 from .._native import Search
+from .._tables.column_metadata import PLAIN, Meaning, Meanings
 from .._tables.columns import chosen, leaves
-from .._tables.meanings import PLAIN, Meaning, Meanings
-from .output import plain, printable, progress, say, say_json, say_table, whole_file
+from .._tools.whole_file import whole_file
+from .output import force_option, plain, printable, say, say_json, say_table
 
 _SHOWN_ROWS = 20
-_LONG_ROWS = 20_000_000
 _CELLS_AT_ONCE = 1 << 18
 _CALENDAR_UNITS = {"Y": "years", "M": "months", "generic": "units"}
 _SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60}
 _DIGITS = {"ms": 3, "us": 6, "ns": 9, "ps": 12, "fs": 15, "as": 18}
-_Cells = Callable[[Array, Meaning], list[Any]]
+_Cells = Callable[[Array, Meaning], list[object]]
 
 
 @click.command()
@@ -40,7 +40,7 @@ _Cells = Callable[[Array, Meaning], list[Any]]
 @click.option("--csv", "as_csv", is_flag=True, help="Print every row as CSV.")
 @click.option("--json", "as_json", is_flag=True, help="Print every row as JSON.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False), help="Write a .csv or .parquet file.")
-@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@force_option
 def query(
     file: str,
     table: str,
@@ -88,7 +88,8 @@ def query(
 
 
 def _batches(search: Search) -> Iterator[Array]:
-    with progress(search.rows_left, "Searching", is_long=search.rows_left > _LONG_ROWS) as advance:
+    with progress_bar("Searching") as progress:
+        advance = counter(progress, search.rows_left)
         while True:
             records, rest = search.step()
             advance(search.rows_left - rest.rows_left)
@@ -102,7 +103,7 @@ def _header(dtype: DType) -> list[str]:
     return [path for path, _ in leaves(np.empty(0, dtype))]
 
 
-def _rows(records: Array, meanings: Meanings, cells: _Cells) -> Iterator[tuple[Any, ...]]:
+def _rows(records: Array, meanings: Meanings, cells: _Cells) -> Iterator[tuple[object, ...]]:
     """As Python's objects, which are large, so only a few exist at once."""
     step = max(1, _CELLS_AT_ONCE // len(_header(records.dtype)))
     for start in range(0, len(records), step):
@@ -110,12 +111,12 @@ def _rows(records: Array, meanings: Meanings, cells: _Cells) -> Iterator[tuple[A
         yield from zip(*(cells(values, meanings.get(path, PLAIN)) for path, values in columns), strict=True)
 
 
-def _cells(values: Array, meaning: Meaning) -> list[Any]:
+def _cells(values: Array, meaning: Meaning) -> list[object]:
     """A missing time is None."""
     is_time = values.dtype.kind in "Mm"
     shown = np.where(np.isnat(values), np.array(None), _time_texts(values, meaning)) if is_time else values
-    cells: list[Any] = shown.tolist()
-    return cells if values.ndim == 1 and values.dtype.kind in "biufMm" else list(map(_cell, cells))
+    cells: list[object] = shown.tolist()
+    return cells if values.ndim == 1 and values.dtype.kind in "biufMm" else list(map(plain, cells))
 
 
 def _time_texts(values: Array, meaning: Meaning) -> Array:
@@ -138,11 +139,7 @@ def _duration_text(ticks: int, unit: str) -> str:
     return f"{text}.{fraction:0{digits}}" if digits else text
 
 
-def _cell(value: Any) -> Any:
-    return as_text(value) if isinstance(value, bytes) else plain(value)
-
-
-def _csv_cells(values: Array, meaning: Meaning) -> list[Any]:
+def _csv_cells(values: Array, meaning: Meaning) -> list[object]:
     """Whatever is missing is None, which leaves its cell empty."""
     cells = _cells(values, meaning)
     if values.ndim == 1 and values.dtype.kind == "f":
@@ -165,7 +162,7 @@ def _print_json(search: Search, meanings: Meanings) -> None:
     separator, header = "[\n", _header(search.dtype)
     for records in _batches(search):
         for row in _rows(records, meanings, _cells):
-            sys.stdout.write(f"{separator}  {json.dumps(dict(zip(header, plain(row), strict=True)))}")
+            sys.stdout.write(f"{separator}  {json.dumps(dict(zip(header, map(plain, row), strict=True)))}")
             separator = ",\n"
     sys.stdout.write("[]\n" if separator == "[\n" else "\n]\n")
 
@@ -179,7 +176,7 @@ def _write_csv(out: TextIO, search: Search, meanings: Meanings) -> None:
         writer.writerows(_rows(records, meanings, _csv_cells))
 
 
-def _inert(cell: Any) -> Any:
+def _inert(cell: object) -> object:
     """Keeps a spreadsheet from running text as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 

@@ -1,15 +1,18 @@
 """`hyperslab repack`."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import click
 
+from .._core.progress import progress_bar
+from .._tools.access_patterns import as_patterns
 from .._tools.repack import repack as copy
+from .._tools.tune import TuneOptions
+from .._tools.units import byte_count
 from .output import (
-    byte_count,
     gain_in_words,
     json_option,
-    progress_bar,
     say,
     say_findings,
     say_json,
@@ -26,14 +29,11 @@ def _chunks(context: click.Context, option: click.Parameter, text: str | None) -
         raise click.BadParameter(f"{text!r} is not a shape such as 100,8,: ") from None
 
 
-def _steering(tuning: dict[str, Any], options: dict[str, Any]) -> list[str]:
+def _steering(tuning: TuneOptions, only: Sequence[str], sortby: str | None, salvage: bool) -> list[str]:
     """The words that were given beside --auto."""
-    pairs = [("--access", pattern) for pattern in tuning.get("access", ())]
-    pairs += [("--only", path) for path in options["only"] or ()]
-    pairs += [("--goal", tuning.get("goal")), ("--sortby", options["sortby"])]
-    return [word for pair in pairs if pair[1] is not None for word in pair] + ["--salvage"] * options[
-        "salvage"
-    ]
+    pairs: list[tuple[str, object]] = [("--access", pattern) for pattern in as_patterns(tuning.get("access"))]
+    pairs += [*(("--only", path) for path in only), ("--goal", tuning.get("goal")), ("--sortby", sortby)]
+    return [str(word) for pair in pairs if pair[1] is not None for word in pair] + ["--salvage"] * salvage
 
 
 @click.command()
@@ -70,13 +70,9 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
     Example:
       hyperslab repack scan.h5 small.h5 --compression gzip --shuffle
     """
-    tuning = {
-        "access": list(options.pop("access")),
-        "goal": options.pop("goal"),
-        "portable": options.pop("portable"),
-        "plugins": options.pop("plugins"),
-    }
-    tuning = {key: value for key, value in tuning.items() if value}
+    options["access"] = list(options["access"])
+    given = {key: options.pop(key) for key in ("access", "goal", "portable", "plugins")}
+    tuning = cast(TuneOptions, {key: value for key, value in given.items() if value})
     if tuning and not auto:
         raise click.ClickException(f"--{next(iter(tuning))} needs --auto")
     if bitshuffle and options["shuffle"] is not None:
@@ -96,6 +92,7 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
         if report["plugin_gain"] is not None:
             gain = gain_in_words(report["plugin_gain"], tuning.get("goal", "read"))
             say(f"With plugins, which not every reader has, {gain}:")
-            say_repack_command(source, ["--auto", "--plugins", *_steering(tuning, options)])
+            steering = _steering(tuning, options["only"] or (), options["sortby"], options["salvage"])
+            say_repack_command(source, ["--auto", "--plugins", *steering])
     if report["lost"]:
         raise click.ClickException(f"{target} lacks the parts that could not be read: {len(report['lost'])}")

@@ -1,23 +1,39 @@
 """`hyperslab stats`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from itertools import chain
+from typing import TypedDict
 
 import click
 
 from .. import Dataset, File, configure
-from .output import FILE_ERRORS, byte_count, explain, json_option, progress, say, say_json, say_table
-from .tree import Entry, entries
-
-Record = dict[str, Any]
+from .._args.types import Name
+from .._core.object import DATASET
+from .._core.progress import counter, progress_bar
+from .._core.walk import absolute, joined, walk
+from .._native import Node
+from .._tools.units import byte_count
+from .output import FILE_ERRORS, explain, json_option, say, say_json, say_table
 
 # The engine spreads a dataset of this size over the cores by itself, and can be interrupted while it does.
 _LARGE_BYTES = 4 << 20
 # Opening and reading any dataset costs about as much as decoding this many bytes.
 _OVERHEAD_BYTES = 32 << 10
-_LONG_WORK_BYTES = 256 << 20
+
+
+class Record(TypedDict, total=False):
+    """A dataset, as --json shows it."""
+
+    path: str
+    error: str
+    count: int
+    fill: int
+    bytes: int
+    min: float | None
+    max: float | None
+    mean: float | None
 
 
 @click.command()
@@ -38,7 +54,10 @@ def stats(file: str, paths: tuple[str, ...], as_json: bool) -> None:
     """
     with File(file) as opened:
         started = time.perf_counter()
-        records = _measure_all(_datasets(opened, paths or ("/",)))
+        found: dict[str, Node | Exception] = {}
+        for path in paths or ("/",):
+            _find_datasets(opened, path, found)
+        records = _measure_all(found)
         seconds = time.perf_counter() - started
     decoded = sum(record.get("bytes", 0) for record in records)
     rate = decoded / seconds / 1e9
@@ -60,71 +79,71 @@ def stats(file: str, paths: tuple[str, ...], as_json: bool) -> None:
         raise click.ClickException(f"{len(failures)} of {len(records)} could not be read")
 
 
-def _datasets(file: File, paths: tuple[str, ...]) -> list[Entry]:
-    found = {}
-    for path in paths:
-        try:
-            for entry in entries(file, path):
-                if entry.error is not None or isinstance(entry.item, Dataset):
-                    found[entry.path] = entry
-        except FILE_ERRORS as error:
-            found[path] = Entry(path, 0, error=explain(error))
-    return list(found.values())
+def _find_datasets(file: File, path: str, found: dict[str, Node | Exception]) -> None:
+    """Adds them by their paths, with the errors of what cannot be read."""
 
+    def add(below: Name, item: Node | Exception | None) -> None:
+        if isinstance(item, Exception) or (item is not None and item.kind == DATASET):
+            found[joined(top, below)] = item
 
-def _cost(entry: Entry) -> int:
+    top = absolute(path)
     try:
-        return _OVERHEAD_BYTES + (0 if entry.item is None else int(entry.item.nbytes))
+        add("", start := file[path]._node)
+        for below, node in walk(start, by_name=False, on_error=add):
+            add(below, node)
+    except FILE_ERRORS as error:
+        found[path] = error
+
+
+def _cost(item: Node | Exception) -> int:
+    try:
+        return _OVERHEAD_BYTES + (Dataset._of(item).nbytes if isinstance(item, Node) else 0)
     except FILE_ERRORS:
         return _OVERHEAD_BYTES  # Measuring it will report the error.
 
 
-def _measure_all(datasets: list[Entry]) -> list[Record]:
-    costs = {entry.path: _cost(entry) for entry in datasets}
-    total = sum(costs.values())
-    small = [entry for entry in datasets if costs[entry.path] < _LARGE_BYTES]
-    large = [entry for entry in datasets if costs[entry.path] >= _LARGE_BYTES]
+def _measure_all(datasets: dict[str, Node | Exception]) -> list[Record]:
+    def measure(paths: Sequence[str]) -> list[Record]:
+        return [_measure(path, datasets[path]) for path in paths]
+
+    costs = {path: _cost(item) for path, item in datasets.items()}
+    small = [path for path, cost in costs.items() if cost < _LARGE_BYTES]
+    large = [[path] for path, cost in costs.items() if cost >= _LARGE_BYTES]
     records: dict[str, Record] = {}
-    with progress(total, "Decoding", is_long=total > _LONG_WORK_BYTES) as advance:
-        pool = ThreadPoolExecutor(configure()["threads"])
+    with progress_bar("Decoding") as progress:
+        advance, pool = counter(progress, sum(costs.values())), ThreadPoolExecutor(configure()["threads"])
         try:
-            for results in (
-                pool.map(_measure_batch, _batches(small, costs)),
-                map(_measure_batch, zip(large)),
-            ):
-                for batch in results:
-                    records.update((record["path"], record) for record in batch)
-                    advance(sum(costs[record["path"]] for record in batch))
+            for batch in chain(pool.map(measure, _batches(small, costs)), map(measure, large)):
+                records.update((record["path"], record) for record in batch)
+                advance(sum(costs[record["path"]] for record in batch))
         finally:
             pool.shutdown(cancel_futures=True)
-    return [records[entry.path] for entry in datasets]
+    return [records[path] for path in datasets]
 
 
-def _batches(datasets: list[Entry], costs: dict[str, int]) -> Iterator[tuple[Entry, ...]]:
+def _batches(paths: list[str], costs: dict[str, int]) -> Iterator[list[str]]:
     start, cost = 0, 0
-    for stop, entry in enumerate(datasets, 1):
-        cost += costs[entry.path]
-        if cost >= _LARGE_BYTES // 2 or stop == len(datasets):
-            yield tuple(datasets[start:stop])
+    for stop, path in enumerate(paths, 1):
+        cost += costs[path]
+        if cost >= _LARGE_BYTES // 2 or stop == len(paths):
+            yield paths[start:stop]
             start, cost = stop, 0
 
 
-def _measure_batch(batch: tuple[Entry, ...]) -> list[Record]:
-    return [{"path": entry.path} | _measure(entry) for entry in batch]
-
-
-def _measure(entry: Entry) -> Record:
-    if entry.error is not None:
-        return {"error": entry.error}
+def _measure(path: str, item: Node | Exception) -> Record:
+    if isinstance(item, Exception):
+        return {"path": path, "error": explain(item)}
     try:
-        keys = ("count", "fill", "bytes", "min", "max", "mean")
-        record = dict(zip(keys, entry.item._node.statistics(), strict=True))
+        count, fill, size, least, most, mean = item.statistics()
     except FILE_ERRORS as error:
-        return {"error": explain(error)}
-    return {key: value for key, value in record.items() if key != "fill" or value}
+        return {"path": path, "error": explain(error)}
+    record = Record(path=path, count=count, fill=fill, bytes=size, min=least, max=most, mean=mean)
+    if not fill:
+        del record["fill"]
+    return record
 
 
-def _number(value: int | float | None) -> str:
+def _number(value: object) -> str:
     if value is None:
         return "-"
     return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -4,22 +4,21 @@ from typing import Any
 
 import click
 
+from .._core.progress import progress_bar
 from .._tools.search import GOALS
+from .._tools.trial import Trial
 from .._tools.tune import BANDWIDTH
 from .._tools.tune import tune as run_trials
+from .._tools.units import byte_count
 from .output import (
-    byte_count,
     gain_in_words,
     json_option,
-    progress_bar,
     say,
     say_findings,
     say_json,
     say_repack_command,
     say_table,
 )
-
-Row = dict[str, Any]
 
 
 @click.command()
@@ -59,7 +58,7 @@ def tune(
     Example:
       hyperslab tune scan.h5 /entry/data --access frames --access ":,0,0"
     """
-    with progress_bar("Tuning", long=0) as progress:
+    with progress_bar("Tuning") as progress:
         report = run_trials(
             file, path, access=list(access), bandwidth=bandwidth * 1e6, progress=progress, **options
         )
@@ -73,7 +72,7 @@ def tune(
     say()
     plugin = report["plugin"]
 
-    def mark(row: Row) -> str:
+    def mark(row: Trial) -> str:
         return "*" if row == best else "+" if plugin and row["keywords"] == plugin["keywords"] else ""
 
     shown = [row for row in trials if mark(row) or not any(_beats(other, row) for other in trials)]
@@ -96,19 +95,19 @@ def tune(
             say_repack_command(report["file"], plugin["repack_options"])
 
 
-def _keywords(row: Row) -> str:
+def _keywords(row: Trial) -> str:
     return ", ".join(f"{key}={value!r}" for key, value in row["keywords"].items() if value is not None)
 
 
-def _costs(row: Row) -> tuple[float, ...]:
+def _costs(row: Trial) -> tuple[float, ...]:
     return row["stored_bytes"], row["write_seconds"], sum(row["read_seconds"].values())
 
 
-def _beats(one: Row, other: Row) -> bool:
+def _beats(one: Trial, other: Trial) -> bool:
     return one != other and all(a <= b for a, b in zip(_costs(one), _costs(other), strict=True))
 
 
-def _cells(row: Row, mark: str) -> list[str]:
+def _cells(row: Trial, mark: str) -> list[str]:
     times = [row["write_seconds"], *row["read_seconds"].values()]
     return [
         f"{mark} {row['codec']}",

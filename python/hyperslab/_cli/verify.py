@@ -2,8 +2,10 @@
 
 import click
 
+from .._core.progress import progress_bar
+from .._tools.units import byte_count
 from .._tools.verify import verify as check
-from .output import byte_count, json_option, progress_bar, say, say_findings, say_json
+from .output import json_option, say, say_findings, say_json
 
 
 @click.command()

@@ -1,54 +1,57 @@
 """`hyperslab versions`."""
 
-from typing import Any
+from typing import TypedDict
 
 import click
 import numpy as np
 
 from .. import Dataset, File, Group, VersionedHDF5File, delete_versions
+from .._args.types import Name
+from .._core.progress import counter, progress_bar
+from .._tools.whole_file import whole_file
 from .._versions.comparison import chunk_differences
 from .._versions.export import export_attributes, export_values, layout_attributes
 from .._versions.file import FIRST_VERSION
-from .output import json_option, progress, say, say_json, say_table, whole_file
-
-_LONG_BYTES = 256 << 20
+from .output import force_option, json_option, say, say_json, say_table
 
 
-def _log(history: VersionedHDF5File) -> list[dict[str, Any]]:
+class LogEntry(TypedDict):
+    name: str
+    timestamp: str
+    previous: str | None
+    current: bool
+
+
+def _log(history: VersionedHDF5File) -> list[LogEntry]:
     current, rows = history.current_version, []
     for name, version in history.f["_version_data/versions"].items():
         if name != FIRST_VERSION:
             previous = version.attrs["prev_version"]
-            rows.append(
-                {
-                    "name": name,
-                    "timestamp": version.attrs["timestamp"],
-                    "previous": None if previous == FIRST_VERSION else previous,
-                    "current": name == current,
-                }
-            )
+            previous = None if previous == FIRST_VERSION else previous
+            time = version.attrs["timestamp"]
+            rows.append(LogEntry(name=name, timestamp=time, previous=previous, current=name == current))
     return sorted(rows, key=lambda row: row["timestamp"])
 
 
-def _members(version: Group) -> dict[str, Any]:
-    members: dict[str, Any] = {".": version}
+def _members(version: Group) -> dict[str, Group | Dataset]:
+    members: dict[str, Group | Dataset] = {".": version}
     version.visititems(members.__setitem__)
     return members
 
 
-def _attributes(member: Any) -> dict[str, Any]:
+def _attributes(member: Group | Dataset) -> dict[Name, object]:
     skipped = layout_attributes(member)
     arrays = {key: np.asarray(value) for key, value in member.attrs.items() if key not in skipped}
     return {key: (array.dtype, array.shape, repr(array.tolist())) for key, array in arrays.items()}
 
 
-def _changes(old: Any, new: Any) -> list[str]:
+def _changes(old: Group | Dataset | None, new: Group | Dataset | None) -> list[str]:
     if old is None or new is None:
         return ["added" if old is None else "removed"]
     if isinstance(old, Dataset) != isinstance(new, Dataset):
         return ["replaced"]
     changes = []
-    if isinstance(old, Dataset):
+    if isinstance(old, Dataset) and isinstance(new, Dataset):
         if old.shape != new.shape:
             changes.append(f"shape {old.shape} to {new.shape}")
         if count := len({tuple(part.start for part in region) for region, *_ in chunk_differences(old, new)}):
@@ -68,7 +71,8 @@ def _export(version: Group, target: File) -> list[dict[str, str]]:
     """Returns the attributes that are left out."""
     members, left_out = _members(version), []
     total = sum(member.nbytes for member in members.values() if isinstance(member, Dataset))
-    with progress(total, "Exporting", is_long=total > _LONG_BYTES) as advance:
+    with progress_bar("Exporting") as progress:
+        advance = counter(progress, total)
         for path, member in members.items():
             if isinstance(member, Dataset):
                 names = export_attributes(member, export_values(member, target, path, advance))
@@ -98,7 +102,7 @@ def _prune(file: str, delete: tuple[str, ...], keep_last: int | None) -> list[st
     metavar="VERSION OUTPUT",
     help="Write one as a plain file.",
 )
-@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@force_option
 @click.option("--delete", multiple=True, metavar="VERSION", help="Delete this version. May be repeated.")
 @click.option(
     "--keep-last",
@@ -124,37 +128,39 @@ def versions(
     """
     if sum(map(bool, (diff, export, delete or keep_last))) > 1:
         raise click.UsageError("Compare, export or delete, one at a time")
-    report: Any
     if delete or keep_last:
-        report = {"deleted": _prune(file, delete, keep_last)}
-        lines = [f"Deleted {name}" for name in report["deleted"]] or ["Nothing to delete"]
-    else:
-        with File(file) as opened:
-            history = VersionedHDF5File(opened)
-            if diff:
-                report = _compare(history[diff[0]], history[diff[1]])
-                lines = [f"{path}: {', '.join(changes)}" for path, changes in report.items()] or [
-                    "No differences"
-                ]
-            elif export:
-                name, output = export
-                with (
-                    whole_file(output, replace=force, inputs=[file, opened]) as draft,
-                    File(draft, "x", sync=False) as target,
-                ):
-                    left_out = _export(history[name], target)
-                report = {"version": name, "output": output, "left_out": left_out}
-                lines = [f"Left out the references in {it['path']}: {it['attribute']}" for it in left_out]
-                lines.append(f"Wrote {name} to {output}")
-            else:
-                report, lines = _log(history), []
+        names = _prune(file, delete, keep_last)
+        _say(as_json, {"deleted": names}, [f"Deleted {name}" for name in names] or ["Nothing to delete"])
+        return
+    with File(file) as opened:
+        history = VersionedHDF5File(opened)
+        if diff:
+            found = _compare(history[diff[0]], history[diff[1]])
+            lines = [f"{path}: {', '.join(changes)}" for path, changes in found.items()]
+            _say(as_json, found, lines or ["No differences"])
+        elif export:
+            name, output = export
+            with (
+                whole_file(output, replace=force, inputs=[file, opened]) as draft,
+                File(draft, "x", sync=False) as target,
+            ):
+                left_out = _export(history[name], target)
+            lines = [f"Left out the references in {it['path']}: {it['attribute']}" for it in left_out]
+            report = {"version": name, "output": output, "left_out": left_out}
+            _say(as_json, report, [*lines, f"Wrote {name} to {output}"])
+        elif as_json:
+            say_json(_log(history))
+        else:
+            rows = [
+                [it["name"] + " *" * it["current"], it["timestamp"], it["previous"] or "-"]
+                for it in _log(history)
+            ]
+            say_table([["version", "time", "previous"], *rows])
+
+
+def _say(as_json: bool, report: object, lines: list[str]) -> None:
     if as_json:
         say_json(report)
-    elif lines:
+    else:
         for line in lines:
             say(line)
-    else:
-        rows = [
-            [row["name"] + " *" * row["current"], row["timestamp"], row["previous"] or "-"] for row in report
-        ]
-        say_table([["version", "time", "previous"], *rows])

@@ -1,7 +1,7 @@
 """Imports optional packages when they are first needed."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 # As in pyproject.toml. Naming these works however hyperslab was installed, and does not build it again.
 REQUIREMENTS = {
@@ -17,7 +17,7 @@ REQUIREMENTS = {
 }
 
 
-def require(module: str, extra: str, purpose: str) -> Any:
+def require(module: str, extra: str, purpose: str) -> ModuleType:
     """The module, or an ImportError that says how to install the extra that brings it."""
     try:
         return importlib.import_module(module)

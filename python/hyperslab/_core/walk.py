@@ -1,19 +1,52 @@
-"""Walks everything below a group: depth first, by name, through hard links only."""
+"""The walk through everything below a group. It follows hard links only, and meets each object once."""
 
-from collections.abc import Iterator
+import posixpath
+from collections import deque
+from collections.abc import Callable, Iterator
 
 from .._args.names import as_text, decode_name, encode_name
 from .._args.types import Name
 from .._native import Node
-from .object import GROUP
+from .object import DATASET, GROUP
+
+# What an object raises that is damaged, or of a kind that cannot be read.
+UNREADABLE = (OSError, KeyError, TypeError, ValueError)
 
 
-def walk(start: Node, every_link: bool = False) -> Iterator[tuple[Name, Node | None]]:
-    """Gives each object's relative path and node, once. With `every_link`, other links come with None."""
+def walk(
+    start: Node,
+    every_link: bool = False,
+    *,
+    breadth_first: bool = False,
+    by_name: bool = True,
+    max_depth: int | None = None,
+    on_error: Callable[[str, Exception], None] | None = None,
+) -> Iterator[tuple[Name, Node | None]]:
+    """Gives each object's relative path and node. With `every_link`, the other links come with None.
+
+    Unless `by_name`, links come in their group's own order. With `on_error`, the walk reports the path of
+    what cannot be read, and goes on.
+    """
     seen = {start.address}
-    stack = [("", start, iter(start.link_addresses()))]
-    while stack:
-        prefix, group, links = stack[-1]
+    # The group at the right end is the one being walked.
+    groups: deque[tuple[str, Node, Iterator[tuple[Name, int | None]]]] = deque()
+    schedule = groups.appendleft if breadth_first else groups.append
+
+    def enter(path: str, group: Node) -> None:
+        prefix = path and path + "/"
+        if max_depth is None or prefix.count("/") < max_depth:
+            try:
+                links = group.link_addresses() if by_name else _in_own_order(group)
+                schedule((prefix, group, iter(links)))
+            except UNREADABLE as error:
+                if on_error is None:
+                    raise
+                on_error(path, error)
+
+    if start.kind == GROUP:
+        enter("", start)
+    while groups:
+        prefix, group, links = groups[-1]
         for name, address in links:
             path = prefix + (name if isinstance(name, str) else as_text(name))
             shown = path if path.isascii() else decode_name(encode_name(path))
@@ -22,10 +55,50 @@ def walk(start: Node, every_link: bool = False) -> Iterator[tuple[Name, Node | N
                     yield shown, None
                 continue
             seen.add(address)
-            node = group.get(name)
+            try:
+                node = group.get(name)
+            except UNREADABLE as error:
+                if on_error is None:
+                    raise
+                on_error(path, error)
+                continue
             yield shown, node
             if node.kind == GROUP:
-                stack.append((path + "/", node, iter(node.link_addresses())))
+                enter(path, node)
                 break
         else:
-            stack.pop()
+            groups.pop()
+
+
+def _in_own_order(group: Node) -> list[tuple[Name, int | None]]:
+    addresses = dict(group.link_addresses())
+    return [(name, addresses[name]) for name in group.link_names()]
+
+
+def objects(
+    start: Node, path: str | None = None, failures: dict[str, str] | None = None
+) -> Iterator[tuple[str, Node]]:
+    """`start` and what can be read below it, each under its shortest path. `failures` gets the others."""
+    top = path or as_text(start.path or "/")
+
+    def note(below: str, error: Exception) -> None:
+        if failures is not None:
+            failures[joined(top, below)] = str(error)
+
+    yield top, start
+    for below, node in walk(start, breadth_first=True, on_error=note):
+        if node is not None:
+            yield joined(top, below), node
+
+
+def datasets(start: Node, failures: dict[str, str] | None = None) -> Iterator[tuple[str, Node]]:
+    return (found for found in objects(start, failures=failures) if found[1].kind == DATASET)
+
+
+def absolute(path: str) -> str:
+    """A path from the root, in its plainest spelling."""
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def joined(path: str, below: Name) -> str:
+    return f"{path.rstrip('/')}/{as_text(below)}" if below else path

@@ -10,7 +10,7 @@ from .._args.times import in_common_unit
 from .._args.types import Array, DType
 from .._args.values import from_columns
 from .._core.extras import require
-from .._tables.meanings import PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
+from .._tables.column_metadata import PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
 
 _MOST_DAYS = 2**31 - 1
 

@@ -4,7 +4,6 @@ import html
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -34,9 +33,9 @@ def render(item: HLObject) -> str:
 class _Page:
     def __init__(self) -> None:
         self._lines = 0
-        self._first_paths: dict[HLObject, Any] = {}
+        self._first_paths: dict[HLObject, str] = {}
 
-    def item(self, label: Name, item: Any, depth: int) -> str:
+    def item(self, label: Name, item: HLObject, depth: int) -> str:
         if item in self._first_paths:
             return _line(label, f"same as {self._first_paths[item]}")
         self._first_paths[item] = item.name
@@ -72,12 +71,12 @@ class _Page:
             yield _line("…", f"{len(names) - _MOST_IN_LIST:,} more {noun}")
 
 
-def _summary(item: Any) -> str:
+def _summary(item: HLObject) -> str:
     if isinstance(item, Group):
         return f"group of {len(item):,}"
     if isinstance(item, Dataset):
         return f"{'empty' if item.shape is None else item.shape} {item.dtype}"
-    return f"type {item.dtype}"
+    return f"type {item._node.dtype}"
 
 
 def _storage(dataset: Dataset) -> Iterator[tuple[str, str]]:

@@ -1,21 +1,23 @@
 """Adding, replacing and removing rows."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
 from .. import _native
-from .._args.types import Array
+from .._args.types import Array, Index
 from .._args.values import from_columns
 from .._core import transfer
 from .._core.atomic import computed
-from . import sources, spool
+from . import conversion, spool
+from .column_metadata import Described, check_agreement
 from .columns import steps
-from .meanings import Described, check_agreement
+from .conversion import Numbers
 from .rows import Rows, as_slice, as_triple
 
 _CHUNKS_TO_UNDO = 6
+_B = TypeVar("_B")
 
 
 class Changes(Rows):
@@ -23,14 +25,14 @@ class Changes(Rows):
 
     __slots__ = ()
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Index, value: object) -> None:
         is_row = type(key) is int and type(value) is tuple
-        packed = sources.packed([value], self.dtype) if is_row else None
+        packed = conversion.packed([value], self.dtype) if is_row else None
         value = value if packed is None else packed.reshape(())
         # Records that are not labelled as a table are assigned to as in h5py.
         transfer.write(self._node, key, value, refuse_fractions=self._node.has_pytables_labels)
 
-    def append(self, rows: Any, axis: int = 0) -> None:
+    def append(self, rows: object, axis: int = 0) -> None:
         """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""
         if axis not in (0, -1):
             raise ValueError(f"Cannot append along axis {axis} of a table")
@@ -43,16 +45,16 @@ class Changes(Rows):
             self._node.append(self._records(rows, self._next_numbers), 0)
 
     def modify_rows(
-        self, start: int | None = None, stop: int | None = None, step: int | None = None, rows: Any = None
+        self, start: int | None = None, stop: int | None = None, step: int | None = None, rows: object = None
     ) -> int:
         """Replaces rows, and returns their number. Without `stop`, it is that of `rows`."""
         records = self._records(rows, lambda count: np.array(range(len(self))[start:stop:step][:count]))
         with self._node.exclusive():
             return self._write(self._span(start, stop, step, len(records)), records)
 
-    def modify_coordinates(self, coords: Any, rows: Any) -> int:
+    def modify_coordinates(self, coords: Index, rows: object) -> int:
         """Replaces the rows with these numbers, and returns how many they are."""
-        coords = computed(coords)
+        coords = cast(Index, computed(coords))
         records = self._records(rows, lambda _: np.asarray(coords))
         with self._node.exclusive():
             return self._write(coords, records)
@@ -62,15 +64,15 @@ class Changes(Rows):
         start: int | None = None,
         stop: int | None = None,
         step: int | None = None,
-        column: Any = None,
+        column: object = None,
         colname: str | None = None,
     ) -> int:
         """Like `modify_rows`, for the values of one column."""
         if column is None or colname is None:
             raise TypeError("modify_column needs column and colname")
         dtype = self._row_dtype([colname])[colname]
-        column = self._fitted(sources.described({colname: column}), self._next_numbers)[colname]
-        values = sources.as_column(colname, column, dtype)
+        column = self._fitted(conversion.described({colname: column}), self._next_numbers)[colname]
+        values = conversion.as_column(colname, column, dtype)
         values = values[np.newaxis] if values.ndim == dtype.ndim else values
         for name in reversed(steps(self._row_dtype(), colname) or ()):
             values = from_columns({name: values}, values.shape[:1])
@@ -92,10 +94,10 @@ class Changes(Rows):
             row = range(len(self))[n]
             self.remove_rows(row, row + 1)
 
-    def _append(self, batches: Iterable[sources.Batch]) -> None:
+    def _append(self, batches: Iterable[object]) -> None:
         dtype, stored, node = self._row_dtype(), self.dtype, self._node
         for batch in batches:
-            node.append(sources.as_stored(self._fitted(batch, self._next_numbers), dtype, stored), 0)
+            node.append(conversion.as_stored(self._fitted(batch, self._next_numbers), dtype, stored), 0)
 
     def _append_whole(self, source: object) -> None:
         """Under the lock, the rows past the old length can only be this call's."""
@@ -111,23 +113,25 @@ class Changes(Rows):
                     self.resize((length,))
                 raise
 
-    def _records(self, rows: Any, numbers: sources.Numbers) -> Array:
+    def _records(self, rows: object, numbers: Numbers) -> Array:
         if rows is None:
             raise TypeError("The new rows are missing")
         dtype, stored = self._row_dtype(), self.dtype
         parts = [
-            sources.as_stored(self._fitted(batch, numbers), dtype, stored) for batch in self._batches_of(rows)
+            conversion.as_stored(self._fitted(batch, numbers), dtype, stored)
+            for batch in self._batches_of(rows)
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _batches_of(self, rows: Any) -> Iterable[sources.Batch]:
+    def _batches_of(self, rows: object) -> Iterable[object]:
         if hasattr(rows, "_meanings"):
             check_agreement(rows._meanings(), self._meanings())
-        return sources.batches(rows)
+        return conversion.batches(rows)
 
-    def _fitted(self, batch: sources.Batch, numbers: sources.Numbers) -> sources.Batch:
-        is_described = isinstance(batch, Described)
-        return sources.for_table(batch, self.colnames, self._meanings(), numbers) if is_described else batch
+    def _fitted(self, batch: _B, numbers: Numbers) -> _B:
+        if isinstance(batch, Described):
+            conversion.for_table(batch, self.colnames, self._meanings(), numbers)
+        return batch
 
     def _next_numbers(self, count: int) -> Array:
         return len(self) + np.arange(count)
@@ -135,10 +139,13 @@ class Changes(Rows):
     def _span(self, start: int | None, stop: int | None, step: int | None, count: int) -> slice:
         return as_slice(range(len(self))[start::step][:count]) if stop is None else slice(start, stop, step)
 
-    def _write(self, key: Any, records: Array) -> int:
-        is_slice = isinstance(key, slice)
-        count = len(range(len(self))[key]) if is_slice else transfer.plan_key(self._node, (key,)).size
+    def _write(self, key: Index, records: Array) -> int:
+        count = (
+            len(range(len(self))[key])
+            if isinstance(key, slice)
+            else transfer.plan_key(self._node, (key,)).size
+        )
         if count != len(records):
             raise ValueError(f"{len(records)} new values were given for {count} rows of the table")
-        transfer.write(self._node, key if is_slice else (key,), records, refuse_fractions=True)
+        transfer.write(self._node, key if isinstance(key, slice) else (key,), records, refuse_fractions=True)
         return count

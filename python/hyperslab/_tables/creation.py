@@ -15,7 +15,8 @@ from .._core import creation
 from .._core.atomic import create_whole
 from .._core.attributes import AttributeManager
 from .._native import Node
-from . import meanings, sources
+from . import column_metadata, conversion
+from .column_metadata import Described, Meaning, Meanings
 from .columns import steps
 from .table import Table
 
@@ -31,7 +32,7 @@ def create_table(
     parent: Node,
     name: Name | None,
     dtype: Any,
-    data: Any,
+    data: object,
     title: str,
     expectedrows: int | None,
     options: dict[str, Any],
@@ -40,17 +41,17 @@ def create_table(
         raise TypeError("A table needs a dtype or data")
     if data is None and not isinstance(dtype, np.dtype | list | str) and not _describes_dtype(dtype):
         dtype, data = None, dtype
-    batches = iter(()) if data is None else sources.batches(data)
+    batches = iter(()) if data is None else conversion.batches(data)
     first = list(itertools.islice(batches, 1))
-    if first and isinstance(first[0], meanings.Described):
-        sources.for_table(first[0], None if dtype is None else np.dtype(dtype).names, {}, np.arange)
-    row = _stored_dtype(sources.natural_dtype(first[0]) if dtype is None else np.dtype(dtype))
+    if first and isinstance(first[0], Described):
+        conversion.for_table(first[0], None if dtype is None else np.dtype(dtype).names, {}, np.arange)
+    row = _stored_dtype(conversion.natural_dtype(first[0]) if dtype is None else np.dtype(dtype))
     if not row.names:
         raise TypeError(f"A table's dtype must have fields, and {row} has none")
-    known = _kept_meanings(sources.meanings_of(data, first[0]), row, dtype is None) if first else {}
-    first = [sources.as_records(batch, row) for batch in first]
+    known = _kept_meanings(conversion.meanings_of(data, first[0]), row, dtype is None) if first else {}
+    records = [conversion.as_records(first.pop(), row)] if first else []
     if expectedrows is None:
-        expectedrows = max(_DEFAULT_ROWS, _known_length(data), *map(len, first))
+        expectedrows = max(_DEFAULT_ROWS, _known_length(data), *map(len, records))
     elif operator.index(expectedrows) < 1:
         raise ValueError(f"expectedrows must be at least 1, not {expectedrows}")
 
@@ -66,27 +67,27 @@ def create_table(
     def build(group: Node) -> Node:
         table = Table._of(creation.create_dataset(group, None, contents, **(defaults | options)))
         _label(table, row, title)
-        meanings.store(table, known)
-        table._append(itertools.chain(first or [np.empty(0, row)], batches))
+        column_metadata.store(table, known)
+        table._append(itertools.chain(records or [np.empty(0, row)], batches))
         return table._node
 
     return Table._of(create_whole(parent, name, build))
 
 
-def _describes_dtype(value: Any) -> bool:
+def _describes_dtype(value: object) -> bool:
     return isinstance(value, dict) and "names" in value and "formats" in value
 
 
-def _kept_meanings(given: meanings.Meanings, row: DType, is_own_type: bool) -> meanings.Meanings:
+def _kept_meanings(given: Meanings, row: DType, is_own_type: bool) -> Meanings:
     """A dtype that the caller names replaces the categories and pandas' types."""
     return {
-        path: meaning if is_own_type else meanings.Meaning(meaning.zone, is_index=meaning.is_index)
+        path: meaning if is_own_type else Meaning(meaning.zone, is_index=meaning.is_index)
         for path, meaning in given.items()
         if steps(row, path)
     }
 
 
-def _known_length(data: Any) -> int:
+def _known_length(data: object) -> int:
     return len(data) if isinstance(data, Table) else int(getattr(data, "num_rows", 0))
 
 

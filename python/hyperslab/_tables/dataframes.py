@@ -3,7 +3,8 @@
 import datetime
 import re
 from collections.abc import Mapping
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,20 +12,23 @@ from .._args.dtypes import check_string_dtype
 from .._args.times import in_common_unit
 from .._args.types import Array
 from .._core.extras import require
+from .column_metadata import PANDAS_TYPE, PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
 from .columns import leaves
-from .meanings import PANDAS_TYPE, PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def _pandas() -> Any:
+def _pandas() -> ModuleType:
     return require("pandas", "tables", "A DataFrame")
 
 
-def to_pandas(records: Array, meanings: Meanings) -> Any:
+def to_pandas(records: Array, meanings: Meanings) -> "pd.DataFrame":
     columns = {path: to_column(path, values, meanings.get(path, PLAIN)) for path, values in leaves(records)}
     return _pandas().DataFrame(columns, copy=False)
 
 
-def to_column(path: str, values: Array, meaning: Meaning) -> Any:
+def to_column(path: str, values: Array, meaning: Meaning) -> "Array | pd.api.extensions.ExtensionArray":
     if values.ndim > 1:
         return np.fromiter(values, object, len(values))
     pandas = _pandas()
@@ -37,7 +41,7 @@ def to_column(path: str, values: Array, meaning: Meaning) -> Any:
         return column if meaning.pandas_type is None else pandas.array(column, meaning.pandas_type)
 
 
-def _plain(values: Array, zone: str | None) -> Any:
+def _plain(values: Array, zone: str | None) -> "Array | pd.api.extensions.ExtensionArray":
     dtype = values.dtype
     text = check_string_dtype(dtype)
     if text and text.encoding == "utf-8":
@@ -50,7 +54,7 @@ def _plain(values: Array, zone: str | None) -> Any:
     return values.astype(object if dtype.kind in "OSV" else dtype.newbyteorder("="))
 
 
-def from_frame(frame: Any) -> Described:
+def from_frame(frame: "pd.DataFrame") -> Described:
     """The index comes first, even the default one: whether that is needed depends on the table."""
     is_named = list(frame.index.names) != [None]
     frame = frame.reset_index() if is_named else frame
@@ -67,21 +71,21 @@ def from_frame(frame: Any) -> Described:
     return described
 
 
-def _described(columns: Mapping[str, Any]) -> Described:
+def _described(columns: Mapping[str, object]) -> Described:
     described = Described()
     for name, column in columns.items():
         described[name] = read_column(name, column, described.meanings)
     return described
 
 
-def read_column(path: str, column: Any, meanings: dict[str, Meaning]) -> Array:
+def read_column(path: str, column: object, meanings: dict[str, Meaning]) -> Array:
     """The values of a Series, an Index or one of pandas' arrays. Its meaning is added to `meanings`."""
     with naming(path):
         values, meanings[path] = _from_series(_pandas().Series(column, copy=False))
     return values
 
 
-def _from_series(series: Any) -> tuple[Array, Meaning]:
+def _from_series(series: "pd.Series") -> tuple[Array, Meaning]:
     dtype = series.dtype
     categories = getattr(dtype, "categories", None)
     if (dtype if categories is None else categories.dtype).kind not in "fcMm" and series.hasnans:

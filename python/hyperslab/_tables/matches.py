@@ -2,15 +2,18 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._args.types import Array, DType
-from .._integrations import arrow
+from .._core import hooks
 from .._native import FreshRows, Search
 from . import dataframes
-from .meanings import Meanings
+from .column_metadata import Meanings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Matches:
@@ -24,12 +27,12 @@ class Matches:
     def __init__(self, search: Search, meanings: Callable[[], Meanings]) -> None:
         self._meanings = meanings
         self._search = search
-        self._rows = itertools.chain.from_iterable(_fresh_rows(search))
+        self._rows: Iterator[np.void] = itertools.chain.from_iterable(_fresh_rows(search))
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[np.void]:
         return self._rows
 
-    def __next__(self) -> Any:
+    def __next__(self) -> np.void:
         return next(self._rows)
 
     @property
@@ -41,13 +44,14 @@ class Matches:
         """The rows in arrays of records, none of them empty."""
         return _batches(self._search)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "pd.DataFrame":
         """The rows as a DataFrame. A nested column becomes one column for each of its fields."""
         return dataframes.to_pandas(self._search.records(), self._meanings())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Streams the rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
-        return arrow.reader(self.dtype, self.batches(), self._meanings()).__arrow_c_stream__(requested_schema)
+        reader = hooks.arrow.reader(self.dtype, self.batches(), self._meanings())
+        return reader.__arrow_c_stream__(requested_schema)
 
     def _batches(self) -> Iterator[Array]:
         """What another table copies from: the stored types, which Arrow would change."""

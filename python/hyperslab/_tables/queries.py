@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Mapping
-from typing import Any
 
 from .._args.types import Array
 from .._core.atomic import in_one_commit
@@ -11,7 +10,7 @@ from .columns import Columns, chosen
 from .matches import Matches
 from .rows import Rows, as_triple
 
-Variables = Mapping[str, Any] | None
+Variables = Mapping[str, object] | None
 
 
 class Queries(Rows):

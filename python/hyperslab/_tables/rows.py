@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _native
-from .._args.types import Array, DType
+from .._args.types import Array, DType, Index
 from .._args.values import from_columns
 from .._core import transfer
 from .._core.dataset import Dataset
-from . import dataframes, meanings
+from . import column_metadata, dataframes
+from .column_metadata import Meanings
 from .columns import Columns, chosen, steps
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BATCH_BYTES = 8 << 20
 
@@ -44,9 +48,9 @@ class Rows(Dataset):
         """A slice of the rows."""
         return self._read(slice(start, stop, step), field, columns)
 
-    def read_coordinates(self, coords: Any, field: str | None = None, *, columns: Columns = None) -> Array:
+    def read_coordinates(self, coords: Index, field: str | None = None, *, columns: Columns = None) -> Array:
         """The rows with these numbers, in this order."""
-        is_numbers = type(coords) is list and set(map(type, coords)) == {int}
+        is_numbers = isinstance(coords, list) and set(map(type, coords)) == {int}
         return self._read(np.array(coords) if is_numbers else coords, field, columns)
 
     def col(self, name: str) -> Array:
@@ -60,17 +64,17 @@ class Rows(Dataset):
         step: int | None = None,
         *,
         columns: Columns = None,
-    ) -> Any:
+    ) -> "pd.DataFrame":
         """The rows as a DataFrame. For those that match a condition, use `where(...).to_pandas()`."""
         return dataframes.to_pandas(self.read(start, stop, step, columns=columns), self._meanings())
 
-    def _meanings(self) -> meanings.Meanings:
-        return meanings.load(self)
+    def _meanings(self) -> Meanings:
+        return column_metadata.load(self)
 
     def _row_dtype(self, paths: list[str] | None = None) -> DType:
         return _native.row_dtype(self._node, paths)
 
-    def _read(self, key: Any, field: str | None, columns: Columns) -> Array:
+    def _read(self, key: Index, field: str | None, columns: Columns) -> Array:
         paths = chosen(field, columns)
         if paths is None:
             found = _native.read_rows(self._node, key)

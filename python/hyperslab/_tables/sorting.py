@@ -1,7 +1,8 @@
 """Reading a table in the order of a column."""
 
 from collections.abc import Iterator
-from typing import Any
+
+import numpy as np
 
 from .. import _native
 from .._args.types import Array
@@ -50,7 +51,7 @@ class Sorting(Rows):
         step: int | None = None,
         *,
         columns: Columns = None,
-    ) -> Iterator[Any]:
+    ) -> Iterator[np.void]:
         """Like `read_sorted`, a row at a time and in bounded memory. The order is fixed by this call."""
         most = self._rows_to_gather(columns)
         return self._gather(self._order(sortby, slice(start, stop, step)), columns, most)
@@ -61,7 +62,7 @@ class Sorting(Rows):
     def _rows_to_gather(self, columns: Columns) -> int:
         return max(1, _GATHER_BYTES // (self._row_dtype(chosen(None, columns)).itemsize + _NUMBER_BYTES))
 
-    def _gather(self, order: _native.Order, columns: Columns, most: int) -> Iterator[Any]:
+    def _gather(self, order: _native.Order, columns: Columns, most: int) -> Iterator[np.void]:
         size = min(_FIRST_BATCH_ROWS, most)
         while len(rows := order.take(size)):
             yield from self._read(rows, None, columns)

@@ -14,6 +14,8 @@ from .queries import Queries, Variables
 from .sorting import Sorting
 
 if TYPE_CHECKING:
+    import dask.dataframe as dd
+
     from .._core.group import Group
 
 
@@ -66,14 +68,14 @@ class Table(Queries, Changes, Sorting, Indexes):
         *,
         columns: Columns = None,
         partition_rows: int | None = None,
-    ) -> Any:
+    ) -> "dd.DataFrame":
         """The rows that satisfy `condition`, indexed by row number. Each task searches `partition_rows`."""
         return hooks.dask.to_dataframe(self, condition, condvars, columns, partition_rows)
 
 
-def _storage_keywords(table: Table, count: int, given: dict[str, Any]) -> dict[str, Any]:
+def _storage_keywords(table: Table, count: int, given: dict[str, object]) -> dict[str, Any]:
     """Those that store a copy as `table` is stored, except as given."""
-    keywords: dict[str, Any] = {"fletcher32": table.fletcher32}
+    keywords: dict[str, object] = {"fletcher32": table.fletcher32}
     if "compression" not in given:
         keywords |= compression_keywords(table._node.filters())
     if "expectedrows" not in given:

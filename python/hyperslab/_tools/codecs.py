@@ -1,6 +1,6 @@
 """A dataset's compression, in the words of `create_dataset` and of `hyperslab repack`."""
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .._args.compression import (
     build_pipeline,
     describe,
 )
-from .._args.types import Filter
+from .._args.types import Compression, CompressionOptions, Filter
 
 # The filters that give back every byte, whatever the type and the chunk shape.
 LOSSLESS = NAMES.keys() - {NBIT, SCALE_OFFSET}
@@ -25,15 +25,16 @@ LOSSLESS = NAMES.keys() - {NBIT, SCALE_OFFSET}
 _BLOSC_SETTINGS_AT, _BLOSC_DEFAULTS = 4, (5, 1, 0)
 # For the codecs whose labels show no level: which parameter it is, and what it is if that is 0 or absent.
 _UNLABELLED_LEVELS = {"lzo": (0, 1), "bitshuffle:zstd": (5, 3)}
-_SHUFFLES: dict[int, bool | str] = {0: False, 1: True, 2: "bit"}
+Shuffle: TypeAlias = bool | Literal["bit"] | None
+_SHUFFLES: dict[int, Shuffle] = {0: False, 1: True, 2: "bit"}
 
 
 class Codec(NamedTuple):
     """Keywords of `create_dataset`. A shuffle of None is the codec's default."""
 
-    compression: Any = None
-    compression_opts: Any = None
-    shuffle: bool | str | None = False
+    compression: Compression | None = None
+    compression_opts: CompressionOptions | None = None
+    shuffle: Shuffle = False
 
     def __str__(self) -> str:
         level = "" if self.compression_opts is None else f"({self.compression_opts})"
@@ -52,7 +53,7 @@ class Codec(NamedTuple):
         return build_pipeline(np.dtype("u1"), *self, has_checksum, None)
 
     def repack_options(self) -> list[str]:
-        words = ["--compression", self.compression or "none"]
+        words = ["--compression", str(self.compression or "none")]
         if self.compression_opts is not None:
             words += ["--level", str(self.compression_opts)]
         if self.compression is not None and self.family != "bitshuffle":
@@ -65,7 +66,7 @@ def codec_of(filters: list[Filter]) -> Codec | None:
     stages = [entry for entry in filters if entry[0] != FLETCHER32]
     if any(entry[0] not in LOSSLESS - {SZIP} for entry in stages):
         return None
-    shuffle: bool | str = False
+    shuffle: Shuffle = False
     if stages and stages[0][0] == SHUFFLE:
         shuffle, stages = True, stages[1:]
     elif len(stages) > 1 and describe(stages[0]) == "bitshuffle":

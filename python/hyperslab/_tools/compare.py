@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -46,6 +46,19 @@ def are_comparable(a: DType, b: DType) -> bool:
     )
 
 
+class Difference(TypedDict, total=False):
+    path: str
+    attribute: str | None
+    kind: str
+    first: object
+    second: object
+    # Of the kind "values".
+    count: int
+    index: Shape
+    # Of the kind "unreadable".
+    cause: str
+
+
 class Blocks(NamedTuple):
     """The same part of two arrays, from the element at `origin`. It stands for so many `times` as much."""
 
@@ -59,7 +72,7 @@ class Blocks(NamedTuple):
 class Comparer:
     rtol: float
     atol: float
-    same_reference: Callable[[Any, Any], bool]
+    same_reference: Callable[[Reference, Reference], bool]
 
     def unequal(self, a: Array, b: Array) -> Array:
         """Which elements differ, for arrays of one shape and of comparable types."""
@@ -84,14 +97,14 @@ class Comparer:
             mask[mask] = ~(close | (_same_or_nan(x.real, y.real) & _same_or_nan(x.imag, y.imag)))
         return mask
 
-    def _same_object(self, a: Any, b: Any) -> bool:
-        if isinstance(a, Reference):
+    def _same_object(self, a: object, b: object) -> bool:
+        if isinstance(a, Reference) and isinstance(b, Reference):
             return self.same_reference(a, b)
-        if isinstance(a, np.ndarray):
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
             return a.shape == b.shape and not self.unequal(a, b).any()
         return bool(a == b)
 
-    def summarise(self, pairs: Iterable[Blocks], rank: int) -> dict[str, Any] | None:
+    def summarise(self, pairs: Iterable[Blocks], rank: int) -> Difference | None:
         """Counts what differs in pairs of blocks, and shows the first."""
         count, first = 0, None
         for origin, a, b, times in pairs:

@@ -3,25 +3,22 @@
 import functools
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from .._args.dtypes import check_ref_dtype
 from .._args.names import as_text, encode_name
 from .._args.stored_selections import select_the_same
-from .._args.types import DType, Name, Shape
-from .._core import inventory
-from .._core.inventory import UNREADABLE
+from .._args.types import Array, DType, Name, Shape
 from .._core.object import DATASET, GROUP
+from .._core.progress import Progress
+from .._core.walk import UNREADABLE, joined, objects
 from .._native import Node, Reference, RegionReference
-from . import survey
-from .compare import Blocks, Comparer, are_comparable, blocks, describe_type
-from .sources import opened
-from .survey import Progress
+from .compare import Blocks, Comparer, Difference, are_comparable, blocks, describe_type
+from .inputs import Input
+from .opening import opened
+from .reports import reporter
 from .tables import REGISTRY
-
-Difference = dict[str, Any]
 
 _KINDS = ("group", "dataset", "named type")
 _HARD_LINK, _USER_LINK = "an object", "a user-defined link"
@@ -30,8 +27,8 @@ _SCALE_USERS = "REFERENCE_LIST"
 
 
 def diff(
-    first: Any,
-    second: Any,
+    first: Input,
+    second: Input,
     path: str | None = None,
     *,
     rtol: float = 0,
@@ -47,11 +44,11 @@ def diff(
     if not (rtol >= 0 and atol >= 0):
         raise ValueError(f"The tolerances must not be negative: rtol={rtol}, atol={atol}")
     with opened(first, path) as a, opened(second, path) as b:
-        walk = _Walk(a._node, b._node, rtol, atol, survey.reporter(progress, a._node))
+        walk = _Walk(a._node, b._node, rtol, atol, reporter(progress, a._node))
         return list(walk.differences())
 
 
-def _difference(kind: str, first: Any, second: Any) -> Difference:
+def _difference(kind: str, first: object, second: object) -> Difference:
     return {"attribute": None, "kind": kind, "first": first, "second": second}
 
 
@@ -68,7 +65,7 @@ class _Walk:
     def differences(self) -> Iterator[Difference]:
         while self._pending:
             path, a, b = self._pending.popleft()
-            yield from ({"path": path} | found for found in _guarded(self._objects(path, a, b)))
+            yield from (Difference(path=path) | found for found in _guarded(self._objects(path, a, b)))
 
     def _queue(self, path: str, a: Node, b: Node) -> None:
         if (a.address, b.address) not in self._seen:
@@ -80,11 +77,11 @@ class _Walk:
             yield _difference("object", _KINDS[a.kind], _KINDS[b.kind])
             return
         for name in _union(a.attribute_names(), b.attribute_names()):
-            place = {"attribute": as_text(name)}
+            place = Difference(attribute=as_text(name))
             yield from (found | place for found in _guarded(self._attributes(name, a, b)))
         if a.kind == GROUP:
             for name in _union(a.link_names(), b.link_names()):
-                child = inventory.joined(path, name)
+                child = joined(path, name)
                 if name != REGISTRY or not any(it.address == it.handle.root().address for it in (a, b)):
                     yield from (found | {"path": child} for found in _guarded(self._links(child, name, a, b)))
         elif a.kind == DATASET:
@@ -154,10 +151,7 @@ class _Walk:
     def _paths(self) -> list[dict[int, str]]:
         """From the top if that leads to an object, else from the root."""
         starts = [[(top.handle.root(), "/"), (top, ".")] for top in self._tops]
-        return [
-            {node.address: path for start in both for path, node in inventory.objects(*start)}
-            for both in starts
-        ]
+        return [{node.address: path for start in both for path, node in objects(*start)} for both in starts]
 
     def _same_reference(self, a: Reference, b: Reference) -> bool:
         """By the path of what they name. Objects without one are compared in their turn."""
@@ -203,7 +197,7 @@ def _describe_link(group: Node, name: Name) -> str:
     return _USER_LINK if link is None else _HARD_LINK
 
 
-def _as_array(value: Any, shape: Shape | None, dtype: DType) -> Any:
+def _as_array(value: object, shape: Shape | None, dtype: DType) -> Array:
     if shape == () and dtype.kind == "O":
         array = np.empty((), object)
         array[()] = value

@@ -1,19 +1,51 @@
 """`inspect`: how a file is stored, and what is wrong with that."""
 
 import os
-from typing import Any
+from typing import TypedDict
 
 from .._args import compression
-from .._core import inventory
+from .._args.types import Shape
 from .._core.dataset import Dataset
 from .._core.file import File
-from .._core.inventory import UNREADABLE
-from . import findings, survey
-from .sources import opened
-from .survey import Progress
+from .._core.progress import Progress
+from .._core.walk import UNREADABLE, datasets
+from . import advice
+from .advice import Advice
+from .inputs import Input
+from .opening import opened
+from .reports import reporter, written_bytes
 
 
-def inspect(source: Any, path: str | None = None, *, progress: Progress | None = None) -> dict[str, Any]:
+class DatasetRecord(TypedDict, total=False):
+    path: str
+    shape: Shape | None
+    dtype: str
+    layout: str
+    chunks: Shape | None
+    chunk_count: int | None
+    filters: list[str]
+    bytes: int
+    stored_bytes: int
+    ratio: float | None
+    error: str
+
+
+class Space(TypedDict):
+    total: int
+    data: int
+    metadata: int
+    unused: int | None
+    user_block: int
+
+
+class Inspection(TypedDict):
+    file: str
+    space: Space | None
+    datasets: list[DatasetRecord]
+    findings: list[Advice]
+
+
+def inspect(source: Input, path: str | None = None, *, progress: Progress | None = None) -> Inspection:
     """Reports each dataset's layout, chunks, filters and ratio, the file's use of space, and findings.
 
     `source` is a file, a group or a dataset, open or by name, and `path` leads on from it. `progress` is as
@@ -21,29 +53,28 @@ def inspect(source: Any, path: str | None = None, *, progress: Progress | None =
     `path`, a `message`, a `remedy`, and the `repack_options` that apply it, or None if none do.
     """
     with opened(source, path) as item:
-        file, advance = item.file, survey.reporter(progress, item._node)
+        file, advance = item.file, reporter(progress, item._node)
         failures: dict[str, str] = {}
-        found: list[findings.Finding] = []
-        datasets = []
-        for name, node in sorted(inventory.datasets(item._node, failures), key=lambda it: it[0].split("/")):
-            datasets.append(_describe(name, Dataset._of(node), found))
+        found: list[Advice] = []
+        described = []
+        for name, node in sorted(datasets(item._node, failures), key=lambda it: it[0].split("/")):
+            described.append(_describe(name, Dataset._of(node), found))
             if advance is not None:
-                advance(survey.written_bytes(node))
-        datasets += ({"path": name, "error": error} for name, error in failures.items())
+                advance(written_bytes(node))
+        described += ({"path": name, "error": error} for name, error in failures.items())
         space = None
         if item == file and file.mode == "r":
-            space = _space(file, datasets)
-            found += ({"path": "/"} | new for new in findings.about_space(space["total"], space["unused"]))
-        return {"file": file.filename, "space": space, "datasets": datasets, "findings": found}
+            space = _space(file, described)
+            found += (Advice(path="/") | new for new in advice.about_space(space["total"], space["unused"]))
+        return {"file": file.filename, "space": space, "datasets": described, "findings": found}
 
 
-def _describe(path: str, dataset: Dataset, found: list[findings.Finding]) -> dict[str, Any]:
-    node, place = dataset._node, {"path": path}
-    record: dict[str, Any] = dict(place)
+def _describe(path: str, dataset: Dataset, found: list[Advice]) -> DatasetRecord:
+    node, place, record = dataset._node, Advice(path=path), DatasetRecord(path=path)
     try:
         stored, count = node.storage_size(), node.chunk_count() if dataset.chunks else None
         # The chunks of variable-length values hold only pointers.
-        ratio = survey.written_bytes(node) / stored if stored and not dataset.dtype.hasobject else None
+        ratio = written_bytes(node) / stored if stored and not dataset.dtype.hasobject else None
         record |= {
             "shape": dataset.shape,
             "dtype": str(dataset.dtype),
@@ -55,14 +86,14 @@ def _describe(path: str, dataset: Dataset, found: list[findings.Finding]) -> dic
             "stored_bytes": stored,
             "ratio": ratio,
         }
-        found += (place | new for new in findings.about_chunks(path, dataset, count or 0))
-        found += (place | new for new in findings.about_compression(path, dataset, stored, ratio))
+        found += (place | new for new in advice.about_chunks(path, dataset, count or 0))
+        found += (place | new for new in advice.about_compression(path, dataset, stored, ratio))
     except UNREADABLE as error:
         record["error"] = str(error)
     return record
 
 
-def _space(file: File, datasets: list[dict[str, Any]]) -> dict[str, Any]:
+def _space(file: File, datasets: list[DatasetRecord]) -> Space:
     handle, used, user_block = file._node.handle, file._node.used_bytes(), file.userblock_size
     total = max(handle.size(), 0 if handle.path is None else os.path.getsize(handle.path))
     data = sum(record.get("stored_bytes", 0) for record in datasets if record.get("layout") != "external")

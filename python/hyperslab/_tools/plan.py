@@ -1,20 +1,21 @@
 """Which datasets a repack stores anew, and how."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._args.types import Filter, Shape
-from .._core import inventory
 from .._core.dataset import Dataset
+from .._core.walk import datasets
 from .._native import DamagedFileError, MissingFilterError, Node
-from . import recipes, survey, tables
-from .access import as_patterns, fits, parse_access
-from .codecs import Codec
-from .gaps import has_unmarked_gaps, hides_gaps
+from . import recipes, tables
+from .access_patterns import as_patterns, fits, parse_access
 from .recipes import Wishes
+from .reports import written_bytes
 from .sample import can_sample
-from .tune import check_options, tune
+from .trial import TuneReport
+from .tune import TuneOptions, check_options, tune
+from .unwritten import has_unmarked_gaps, hides_gaps
 
 _SMALLEST_TUNED_BYTES = 64 << 10
 
@@ -34,7 +35,7 @@ class Plan:
 
     recipes: dict[str, Recipe] = field(default_factory=dict)
     # What `tune` reported.
-    reports: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reports: dict[str, TuneReport] = field(default_factory=dict)
 
     def plugin_gain(self) -> float | None:
         """How many times less the tuned datasets would cost with plugins. None if none was tried."""
@@ -48,7 +49,7 @@ def plan(
     root: Node,
     wishes: Wishes,
     *,
-    tuning: Mapping[str, Any] | None,
+    tuning: TuneOptions | None,
     sortby: str | None,
     only: Sequence[str] | None,
     fill_missing: bool,
@@ -88,12 +89,12 @@ def plan(
         if storage is not None:
             planned.recipes[path] = Recipe(node, *storage, rows)
         if advance is not None:
-            advance(survey.written_bytes(node))
+            advance(written_bytes(node))
     return planned
 
 
 def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
-    changeable = [found for found in inventory.datasets(root) if recipes.can_change(*found)]
+    changeable = [found for found in datasets(root) if recipes.can_change(*found)]
     if not only:
         return changeable
     allowed = set()
@@ -101,34 +102,33 @@ def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
         start = root.get(path)
         if start.identity[0] != root.identity[0]:
             raise ValueError(f"{path} is in another file, {start.handle.filename}; repack that one")
-        allowed |= {node.address for _, node in inventory.datasets(start)}
+        allowed |= {node.address for _, node in datasets(start)}
     return [found for found in changeable if found[1].address in allowed]
 
 
-def _check_tuning(tuning: Mapping[str, Any], shapes: list[Shape]) -> None:
-    check_options(
-        **{key: tuning[key] for key in ("goal", "bandwidth", "portable", "plugins") if key in tuning}
-    )
+def _check_tuning(tuning: TuneOptions, shapes: list[Shape]) -> None:
+    check_options(tuning)
     for pattern in as_patterns(tuning.get("access")):
         if shapes and not any(fits(pattern, shape) for shape in shapes):
             parse_access(pattern, max(shapes, key=len))
 
 
-def _tuned(path: str, node: Node, tuning: Mapping[str, Any]) -> dict[str, Any] | None:
+def _tuned(path: str, node: Node, tuning: TuneOptions) -> TuneReport | None:
     """`tune`'s report, for those of the accesses that fit this dataset."""
     dataset = Dataset._of(node)
-    is_large = survey.written_bytes(node) >= _SMALLEST_TUNED_BYTES
+    is_large = written_bytes(node) >= _SMALLEST_TUNED_BYTES
     if recipes.has_fixed_chunks(path) or not (is_large and can_sample(dataset)):
         return None
     access = [pattern for pattern in as_patterns(tuning.get("access")) if fits(pattern, dataset.shape)]
     try:
-        return tune(dataset, **{**tuning, "access": access})
+        return tune(dataset, **tuning | {"access": access})
     except (DamagedFileError, MissingFilterError):
         return None  # Its chunks are copied as they are.
 
 
-def _recommended(report: Mapping[str, Any], keep_chunks: bool) -> Wishes:
+def _recommended(report: TuneReport, keep_chunks: bool) -> Wishes:
     keywords = report["recommended"]["keywords"]
-    codec = Codec(*(keywords[name] for name in Codec._fields))
     chunks = None if keep_chunks else keywords["chunks"]
-    return Wishes(codec.compression or "none", codec.compression_opts, codec.shuffle, chunks)
+    return Wishes(
+        keywords["compression"] or "none", keywords["compression_opts"], keywords["shuffle"], chunks
+    )

@@ -5,15 +5,15 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from .._args.chunking import choose_chunks
 from .._args.compression import FLETCHER32, find
-from .._args.types import Filter, Shape
+from .._args.types import Compression, CompressionOptions, Filter, Shape
 from .._core.filters import for_new_dataset
-from .._core.inventory import UNREADABLE
+from .._core.walk import UNREADABLE
 from .._native import Node
-from .codecs import LOSSLESS, Codec, codec_of
+from .codecs import LOSSLESS, Codec, Shuffle, codec_of
 from .tables import REGISTRY
 
 # The chunks and the filters, which are None to keep them.
@@ -53,9 +53,9 @@ def repack_options(
 class Wishes:
     """None leaves a thing as it is."""
 
-    compression: Any = None
-    level: Any = None
-    shuffle: bool | str | None = None
+    compression: Compression | None = None
+    level: CompressionOptions | None = None
+    shuffle: Shuffle = None
     chunks: Sequence[int | None] | None = None
 
     def __post_init__(self) -> None:
@@ -105,7 +105,7 @@ class Wishes:
         if self.compression is None:
             name, level = old.compression, old.compression_opts
             if self.shuffle is False and old.family == "bitshuffle":
-                name = name.partition(":")[2] or None
+                name = str(name).partition(":")[2] or None
             if level is not None and self.level is not None:
                 level = self.level
             return Codec(name, level, old.shuffle if self.shuffle is None else self.shuffle)

@@ -2,37 +2,54 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypedDict
 
+from .._args.types import Compression, CompressionOptions, PathLike
 from .._args.urls import is_remote, shown_name
 from .._core.file import File
-from .._core.whole_file import whole_file
+from .._core.progress import Progress
 from .._native import Node
-from . import neighbours, survey, tables
-from .gaps import hides_gaps
+from . import tables
+from .codecs import Shuffle
+from .opening import open_remains, stored_bytes, stored_size
+from .other_files import left_behind
 from .plan import Plan, Recipe, plan
-from .readers import plugin_warnings
+from .plugin_needs import plugin_warnings
 from .recipes import Wishes
-from .sources import Path, open_remains, stored_bytes, stored_size
-from .survey import Finding, Progress
+from .reports import Finding, records, reporter
+from .tune import TuneOptions
+from .unwritten import hides_gaps
+from .whole_file import whole_file
+
+
+class RepackReport(TypedDict):
+    source: str
+    target: str
+    source_bytes: int
+    target_bytes: int
+    changed: list[str]
+    plugin_gain: float | None
+    fault: str | None
+    lost: list[dict[str, str]]
+    warnings: list[dict[str, str]]
 
 
 def repack(
-    source: Path,
-    target: Path,
+    source: PathLike,
+    target: PathLike,
     *,
-    compression: Any = None,
-    level: Any = None,
-    shuffle: bool | str | None = None,
+    compression: Compression | None = None,
+    level: CompressionOptions | None = None,
+    shuffle: Shuffle = None,
     chunks: Sequence[int | None] | None = None,
     sortby: str | None = None,
-    auto: bool | Mapping[str, Any] = False,
+    auto: bool | TuneOptions = False,
     only: str | Sequence[str] | None = None,
     fill_missing: bool = False,
     salvage: bool = False,
     force: bool = False,
     progress: Progress | None = None,
-) -> dict[str, Any]:
+) -> RepackReport:
     """Copies the file `source` to `target` without its dead space. What is not asked for stays as it was.
 
     `compression`, `level` and `shuffle` are as for `create_dataset`; "none" removes compression. `chunks`
@@ -47,7 +64,7 @@ def repack(
     """
     source, target = os.fsdecode(source), os.fsdecode(target)
     wishes = Wishes(compression, level, shuffle, None if chunks is None else tuple(chunks))
-    tuning = dict(auto) if isinstance(auto, Mapping) else {} if auto else None
+    tuning = auto if isinstance(auto, Mapping) else TuneOptions() if auto else None
     if tuning is not None and wishes:
         raise ValueError("auto chooses the compression and the chunks, so they cannot be given too")
     original, fault = open_remains(source) if salvage else (File(source), None)
@@ -55,7 +72,7 @@ def repack(
         root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
         is_slow_to_plan = tuning is not None or sortby is not None
         with whole_file(target, replace=force, inputs=[source, original]) as draft:
-            advance = survey.reporter(progress, root, passes=1 + is_slow_to_plan)
+            advance = reporter(progress, root, passes=1 + is_slow_to_plan)
             with (
                 File(
                     draft, "x", sync=False, userblock_size=len(user_block), track_order=_tracks_order(root)
@@ -97,7 +114,7 @@ def repack(
             warnings = list(_consequences(planned.recipes, stale))
             warnings += ((path, "its references", "some dangled, and are null") for path in nulled)
             if not is_remote(source):
-                warnings += neighbours.left_behind(other_files, source, target)
+                warnings += left_behind(other_files, source, target)
         return {
             "source": shown_name(source),
             "target": target,
@@ -106,8 +123,8 @@ def repack(
             "changed": list(planned.recipes),
             "plugin_gain": planned.plugin_gain(),
             "fault": fault,
-            "lost": survey.records(losses),
-            "warnings": survey.records(warnings),
+            "lost": records(losses),
+            "warnings": records(warnings),
         }
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._args.types import Array, Shape
 from .._core.dataset import Dataset
-from .access import grown
-from .survey import written_bytes
+from .access_patterns import grown
+from .reports import written_bytes
 
 # Decoding the next elements along a row of a contiguous dataset is free up to about here.
 _ROW_BYTES = 64 << 10

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from .._args.types import Array, Shape
-from .codecs import Codec
+from .._core.progress import Progress
+from .codecs import Codec, Shuffle
 from .sample import Sample
-from .survey import Progress
 from .trial import Costs, Setting, Workload, clock
 
 GOALS = ("read", "write", "size")
@@ -35,7 +35,7 @@ def codecs(itemsize: int, portable: bool) -> list[Codec]:
     """Every codec that is tried."""
     found = [Codec()]
     for family in ("gzip",) if portable else _LEVELS:
-        shuffles: list[bool | str] = [False]
+        shuffles: list[Shuffle] = [False]
         if itemsize > 1 and not family.startswith("bitshuffle"):
             shuffles.append(True)
         if family.startswith("blosc2"):
@@ -46,7 +46,7 @@ def codecs(itemsize: int, portable: bool) -> list[Codec]:
 
 def _quick(choices: Sequence[Codec]) -> list[Codec]:
     """The first level of each codec with each shuffle."""
-    firsts: dict[tuple[str | None, bool | str | None], Codec] = {}
+    firsts: dict[object, Codec] = {}
     for codec in choices:
         firsts.setdefault((codec.compression, codec.shuffle), codec)
     return list(firsts.values())

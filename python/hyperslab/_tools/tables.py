@@ -5,16 +5,15 @@ from contextlib import suppress
 
 from .._args.chunking import choose_chunks
 from .._args.compression import build_pipeline
-from .._args.dtypes import check_ref_dtype, check_vlen_dtype
+from .._args.dtypes import holds_references
 from .._args.names import as_text
-from .._args.types import DType
-from .._core.inventory import UNREADABLE, datasets, objects
 from .._core.object import GROUP
+from .._core.walk import UNREADABLE, datasets, objects
 from .._native import Node, SortedRecords
 from .._tables import Table, sorting
 from .._tables.columns import steps
 from .._tables.rows import BATCH_BYTES
-from .survey import Finding
+from .reports import Finding
 
 # Indexes are filed in this group of the root by their table's address, so a copy needs its own.
 REGISTRY = "_p_hyperslab_indexes"
@@ -79,7 +78,7 @@ def _is_full(index: Node) -> bool:
 def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
     """The rows in order, with exactly the table's stored type."""
     dtype = table.dtype
-    if _holds_references(dtype):
+    if holds_references(dtype):
         raise ValueError(f"{path} cannot be sorted, as it has a column of references")
     if table.has_attribute("DIMENSION_LIST") or table.has_attribute("REFERENCE_LIST"):
         raise ValueError(
@@ -97,13 +96,6 @@ def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
         while records.move_to(copy, max(1, BATCH_BYTES // dtype.itemsize)):
             pass
     return copy
-
-
-def _holds_references(dtype: DType) -> bool:
-    if dtype.names is not None:
-        return any(_holds_references(dtype[name].base) for name in dtype.names)
-    item = check_vlen_dtype(dtype)
-    return check_ref_dtype(dtype) is not None or (item not in (None, str, bytes) and _holds_references(item))
 
 
 def rebuild_indexes(source: Node, target: Node, salvage: bool) -> Iterator[Finding]:

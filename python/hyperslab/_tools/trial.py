@@ -6,15 +6,15 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from .._args.types import Array, Shape
+from .._args.types import Array, Compression, CompressionOptions, Shape
 from .._core.file import File
 from .._core.settings import configure
-from .access import Access
-from .codecs import Codec
+from .access_patterns import Access
+from .codecs import Codec, Shuffle
 
 # Asking the storage for anything takes as long as moving this much.
 _REQUEST_BYTES = 16 << 10
@@ -25,12 +25,54 @@ _READ_REPEATS = 3
 clock = time.perf_counter if sys.platform == "win32" else time.process_time
 
 
+class Keywords(TypedDict):
+    """For `create_dataset`."""
+
+    chunks: Shape
+    compression: Compression | None
+    compression_opts: CompressionOptions | None
+    shuffle: Shuffle
+
+
+class Trial(TypedDict):
+    """A setting and its costs, as `tune` reports them."""
+
+    codec: str
+    keywords: Keywords
+    stored_bytes: int
+    ratio: float
+    cost: float
+    write_seconds: float
+    read_seconds: dict[str, float]
+    # Only of the best that needs a plugin.
+    gain: NotRequired[float]
+    repack_options: NotRequired[list[str] | None]
+
+
+class TuneReport(TypedDict):
+    file: str
+    path: str
+    shape: Shape
+    dtype: str
+    bytes: int
+    stored_bytes: int
+    goal: str
+    bandwidth: float
+    present: Trial | None
+    recommended: Trial
+    repack_options: list[str] | None
+    plugin: Trial | None
+    warnings: list[dict[str, str]]
+    trials: list[Trial]
+
+
 class Setting(NamedTuple):
     chunks: Shape
     codec: Codec
 
-    def keywords(self) -> dict[str, Any]:
-        return {"chunks": self.chunks, **self.codec._asdict()}
+    def keywords(self) -> Keywords:
+        compression, level, shuffle = self.codec
+        return Keywords(chunks=self.chunks, compression=compression, compression_opts=level, shuffle=shuffle)
 
 
 class Costs(NamedTuple):
@@ -98,7 +140,7 @@ class Workload:
             range((chunk - count) // 2, (chunk + count) // 2)
             for chunk, count in zip(chunks, piece, strict=True)
         )
-        rows: Any = (
+        rows = (
             np.add.outer(np.arange(sampled) * chunks[0], first).ravel()
             if piece[0] < chunks[0]
             else slice(None)

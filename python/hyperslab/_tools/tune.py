@@ -4,25 +4,25 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TypedDict
 
 from .._args import compression
-from .._core import inventory
+from .._args.types import FileLike
 from .._core.dataset import Dataset
-from .._core.inputs import Input
-from .._core.inventory import UNREADABLE
-from .._core.whole_file import whole_file
+from .._core.progress import Progress
+from .._core.walk import UNREADABLE, datasets
 from .._native import Node
-from . import survey
-from .access import as_patterns, candidate_chunks, parse_access, smallest_cube
+from .access_patterns import Pattern, as_patterns, candidate_chunks, parse_access, smallest_cube
 from .codecs import Codec, codec_of
-from .readers import plugin_warnings, suits_readers
+from .inputs import Input
+from .opening import opened
+from .plugin_needs import plugin_warnings, suits_readers
 from .recipes import repack_options
+from .reports import records, written_bytes
 from .sample import Sample, can_sample
 from .search import GOALS, Search, codecs
-from .sources import opened
-from .survey import Progress
-from .trial import Costs, Setting, Workload, clock
+from .trial import Costs, Setting, Trial, TuneReport, Workload, clock
+from .whole_file import whole_file
 
 BANDWIDTH = 500e6
 
@@ -35,18 +35,28 @@ _SECONDS = 8
 _LARGEST_TRIED_CHUNK = 32 << 20
 
 
+class TuneOptions(TypedDict, total=False):
+    """The keywords of `tune` that steer its choice."""
+
+    access: Pattern | list[Pattern] | None
+    goal: str
+    portable: bool
+    plugins: bool
+    bandwidth: float
+
+
 def tune(
-    source: Any,
+    source: Input,
     path: str | None = None,
     *,
-    access: Any = None,
+    access: Pattern | list[Pattern] | None = None,
     goal: str = "read",
     portable: bool = False,
     plugins: bool = False,
     bandwidth: float = BANDWIDTH,
-    plot: Any = None,
+    plot: FileLike | None = None,
     progress: Progress | None = None,
-) -> dict[str, Any]:
+) -> TuneReport:
     """Tries chunk shapes and codecs on samples of a dataset, and recommends one of each.
 
     `source` is a dataset, a group or a file, open or by name, and `path` leads on from it. Of a group, the
@@ -61,7 +71,7 @@ def tune(
     that apply them on the command line, or None if a repack cannot. `plugin` is the best of the codecs that
     were not allowed, with its `gain`. `warnings` say which readers the recommendation needs a plugin in.
     """
-    check_options(goal, bandwidth, portable, plugins)
+    check_options({"goal": goal, "bandwidth": bandwidth, "portable": portable, "plugins": plugins})
     with opened(source, None) as start, _plotting(plot, [source, start]) as draw, opened(start, path) as item:
         name, node = _largest(item._node)
         allowed = _allowed(node, portable, plugins)
@@ -70,10 +80,9 @@ def tune(
     return report
 
 
-def check_options(
-    goal: str = "read", bandwidth: float = BANDWIDTH, portable: bool = False, plugins: bool = False
-) -> None:
-    if portable and plugins:
+def check_options(options: TuneOptions) -> None:
+    goal, bandwidth = options.get("goal", "read"), options.get("bandwidth", BANDWIDTH)
+    if options.get("portable") and options.get("plugins"):
         raise ValueError("portable excludes plugins")
     if goal not in GOALS:
         raise ValueError(f"The goal must be read, write or size, not {goal!r}")
@@ -82,14 +91,14 @@ def check_options(
 
 
 @contextmanager
-def _plotting(plot: Any, inputs: list[Input]) -> Iterator[Callable[[dict[str, Any]], None]]:
+def _plotting(plot: FileLike | None, inputs: list[Input]) -> Iterator[Callable[[TuneReport], None]]:
     """Gives a function that draws a report. A missing package or folder should not cost a whole search."""
     if plot is None:
         yield lambda report: None
         return
     from .plot import draw, image_path
 
-    if isinstance(plot, str | os.PathLike):
+    if isinstance(plot, str | bytes | os.PathLike):
         with whole_file(image_path(os.fsdecode(plot)), replace=True, inputs=inputs) as draft:
             yield lambda report: draw(report, draft)
     else:
@@ -99,10 +108,10 @@ def _plotting(plot: Any, inputs: list[Input]) -> Iterator[Callable[[dict[str, An
 def _largest(start: Node) -> tuple[str, Node]:
     """Of the datasets that can be tuned, by what has been written."""
     sizes, failures = {}, []
-    for path, node in inventory.datasets(start):
+    for path, node in datasets(start):
         try:
             if can_sample(dataset := Dataset._of(node)):
-                sizes[path, node] = survey.written_bytes(node), dataset.nbytes
+                sizes[path, node] = written_bytes(node), dataset.nbytes
         except UNREADABLE as error:
             failures.append(error)
     if sizes:
@@ -125,22 +134,22 @@ def _allowed(node: Node, portable: bool, plugins: bool) -> tuple[list[Codec], li
 def _tune(
     path: str,
     dataset: Dataset,
-    patterns: list[Any],
+    patterns: list[Pattern],
     goal: str,
     choices: list[Codec],
     others: list[Codec],
     bandwidth: float,
     progress: Progress | None,
-) -> dict[str, Any]:
+) -> TuneReport:
     deadline = clock() + _SECONDS
     shape, itemsize = dataset.shape, dataset.dtype.itemsize
     accesses = list(dict.fromkeys(parse_access(pattern, shape) for pattern in patterns or ["whole"]))
-    size = survey.written_bytes(dataset._node) or dataset.nbytes
+    size = written_bytes(dataset._node) or dataset.nbytes
     workload = Workload(shape, size / dataset.nbytes, accesses, bandwidth)
     trial_bytes = min(_TRIAL_BYTES, size // _TRIAL_SHARE)
     search = Search(Sample(dataset, _SAMPLE_BYTES), trial_bytes, workload, goal, deadline, progress)
 
-    def row(setting: Setting, costs: Costs) -> dict[str, Any]:
+    def row(setting: Setting, costs: Costs) -> Trial:
         return {
             "codec": str(setting.codec),
             "keywords": setting.keywords(),
@@ -186,7 +195,7 @@ def _tune(
         "recommended": row(best, search.results[best]),
         "repack_options": options(best),
         "plugin": plugin,
-        "warnings": survey.records(plugin_warnings({path: (dataset._node.filters(), best.codec.pipeline())})),
+        "warnings": records(plugin_warnings({path: (dataset._node.filters(), best.codec.pipeline())})),
         "trials": [row(*result) for result in search.results.items()],
     }
 

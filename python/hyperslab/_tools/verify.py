@@ -1,20 +1,33 @@
 """`verify`: reading all of a file to find what is damaged."""
 
 import os
-from typing import Any
+from typing import TypedDict
 
+from .._args.types import PathLike
 from .._args.urls import shown_name
 from .._core.file import File
-from . import survey, tables
-from .sources import Path, open_remains, stored_bytes
-from .survey import Finding, Progress
+from .._core.progress import Progress
+from . import tables
+from .opening import open_remains, stored_bytes
+from .reports import Finding, records, reporter
 
 # The superblock's version follows its signature. Its high bit is set while a commit is applied.
 _VERSION_AT, _COMMIT_MARK = 8, 0x80
 _INTERRUPTED = "a commit was interrupted, so other libraries refuse the file until `hyperslab recover`"
 
 
-def verify(path: Path, *, progress: Progress | None = None) -> dict[str, Any]:
+class Verification(TypedDict):
+    file: str
+    ok: bool
+    objects: int
+    chunks: int
+    bytes: int
+    unchecked: int
+    damage: list[dict[str, str]]
+    warnings: list[dict[str, str]]
+
+
+def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
     """Reads every structure, chunk and table index of a file. `progress` is as for `repack`.
 
     In the report, `ok` says that `damage` is empty. `warnings` has what is allowed but suspect, and the
@@ -25,7 +38,7 @@ def verify(path: Path, *, progress: Progress | None = None) -> dict[str, Any]:
     damage: list[Finding] = [] if fault is None else [("/", "the file", fault)]
     with file:
         root = file._node
-        objects, chunks, size, unchecked, found, suspect = root.verify(survey.reporter(progress, root))
+        objects, chunks, size, unchecked, found, suspect = root.verify(reporter(progress, root))
         damage += [*found, *tables.index_damage(root)]
         warnings: list[Finding] = [("/", "the file", _INTERRUPTED)] if _is_in_commit(file) else []
     return {
@@ -35,8 +48,8 @@ def verify(path: Path, *, progress: Progress | None = None) -> dict[str, Any]:
         "chunks": chunks,
         "bytes": size,
         "unchecked": unchecked,
-        "damage": survey.records(damage),
-        "warnings": survey.records([*warnings, *suspect]),
+        "damage": records(damage),
+        "warnings": records([*warnings, *suspect]),
     }
 
 

@@ -1,13 +1,13 @@
 """The groups and datasets of a committed version, which tell how their chunks are stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._args.types import Name, Shape
 from .._core.dataset import Dataset
 from .._core.group import Group
 from .._core.iteration import chunk_slices
-from .._core.object import DATASET, GROUP, Datatype
+from .._core.object import DATASET, GROUP, Datatype, HLObject
 from .._native import Node
 from .._tables import Table
 from .export import export
@@ -33,7 +33,7 @@ class CommittedDataset(Dataset):
         path = self.attrs.get("raw_data")
         return Dataset._of(self._node.get(path) if isinstance(path, str) else self._node)
 
-    def iter_chunks(self, sel: Any = None) -> Iterator[tuple[slice, ...]]:
+    def iter_chunks(self, sel: slice | Sequence[slice] | None = None) -> Iterator[tuple[slice, ...]]:
         chunks: Shape = self._store()._required_chunks()
         return chunk_slices(self.shape, chunks, sel)
 
@@ -64,7 +64,7 @@ class CommittedGroup(Group):
         export(self, group, path, shallow=options["shallow"], with_attrs=not options["without_attrs"])
 
 
-def _wrap(node: Node) -> Any:
+def _wrap(node: Node) -> HLObject:
     kind = node.kind
     if kind == DATASET:
         return (CommittedTable if node.is_table else CommittedDataset)._of(node)

@@ -1,7 +1,5 @@
 """What differs between versions."""
 
-from typing import Any
-
 from .._core.dataset import Dataset
 from .._native import History
 
@@ -20,7 +18,7 @@ class Region(tuple[slice, ...]):
         return tuple(self)
 
 
-def chunk_differences(old: Any, new: Any) -> list[tuple[Region, bool, bool]]:
+def chunk_differences(old: Dataset | None, new: Dataset | None) -> list[tuple[Region, bool, bool]]:
     """The chunks that two versions of a dataset do not share, and whether each stores one there."""
     if not all(side is None or isinstance(side, Dataset) for side in (old, new)):
         raise TypeError("Only datasets have chunks to compare")

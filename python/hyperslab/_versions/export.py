@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
-from .._args.dtypes import check_ref_dtype, check_vlen_dtype
-from .._args.types import DType, Name
+from .._args.dtypes import holds_references
+from .._args.types import Name
 from .._core.atomic import create_whole
 from .._core.dataset import Dataset
 from .._core.group import Group
@@ -23,25 +22,17 @@ def layout_attributes(member: Group | Dataset) -> tuple[str, ...]:
     return ("prev_version", "timestamp", "committed") if is_version else ()
 
 
-def _holds_references(dtype: DType) -> bool:
-    dtype = dtype.base
-    if dtype.names:
-        return any(_holds_references(dtype[name]) for name in dtype.names)
-    item = check_vlen_dtype(dtype)
-    return check_ref_dtype(dtype) is not None if isinstance(item, type | None) else _holds_references(item)
-
-
 def export_attributes(member: Group | Dataset, copy: Group | Dataset) -> tuple[str, ...]:
     """Returns the names of those that are left out."""
     references: tuple[str, ...] = ()
     if member.file != copy.file:  # A reference is an address in its own file.
-        references = tuple(key for key in member.attrs if _holds_references(member.attrs.get_id(key).dtype))
+        references = tuple(key for key in member.attrs if holds_references(member.attrs.get_id(key).dtype))
     copy_attributes(member, copy, layout_attributes(member) + references)
     return references
 
 
 def export_values(
-    dataset: Dataset, group: Group, name: Name | None, advance: Callable[[int], Any] = lambda size: None
+    dataset: Dataset, group: Group, name: Name | None, advance: Callable[[int], None] = lambda size: None
 ) -> Dataset:
     """A dataset in `group` with the values, chunks and filters of a committed one."""
     keywords = storage_keywords(dataset.file[dataset.attrs["raw_data"]])

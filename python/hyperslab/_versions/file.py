@@ -4,10 +4,11 @@ import datetime
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from .._args.types import Array
 from .._core.file import File
 from .._core.group import Group
 from .._core.transactions import Transaction
@@ -19,6 +20,7 @@ from .staging import StagedGroup
 FIRST_VERSION = "__first_version__"
 _VERSIONS = "/_version_data/versions"
 Time = datetime.datetime | np.datetime64
+_T = TypeVar("_T")
 
 
 def _time_text(time: Time | None) -> str:
@@ -55,12 +57,12 @@ class VersionedHDF5File:
         self.f = f
         self._history: History | None = history
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         if self.closed:
             raise TypeError("Cannot pickle a closed VersionedHDF5File")
         return type(self), (self.f,)
 
-    def __dask_tokenize__(self) -> tuple[Any, ...]:
+    def __dask_tokenize__(self) -> tuple[object, ...]:
         return "versions", self.f.__dask_tokenize__()
 
     @property
@@ -111,7 +113,7 @@ class VersionedHDF5File:
             raise TypeError("A timestamp is a datetime or a numpy.datetime64, not None")
         return CommittedGroup._of(self._open.by_time(_time_text(timestamp), bool(exact)))
 
-    def __getitem__(self, item: str | int | np.integer[Any] | Time | None) -> Group:
+    def __getitem__(self, item: str | int | np.integer | Time | None) -> Group:
         if isinstance(item, str):
             return self.get_version_by_name(item)
         if item is None or isinstance(item, int | np.integer):
@@ -140,10 +142,15 @@ class VersionedHDF5File:
             return "<Closed VersionedHDF5File>"
         return f'<VersionedHDF5File object "{self.f.filename}" (mode {self.f.mode})>'
 
-    def _changing(self, work: AbstractContextManager[Any] | None = None) -> AbstractContextManager[Any]:
+    def _changing(self) -> AbstractContextManager[History]:
+        return self._transaction(nullcontext(self._open), is_exclusive=True)
+
+    def _transaction(
+        self, work: AbstractContextManager[_T], *, is_exclusive: bool
+    ) -> AbstractContextManager[_T]:
         """A transaction that a failure rolls back only if the history has been left halfway.
 
-        It gives the history, or the value of `work`. That runs inside it, so Ctrl-C leaves nothing open.
+        It gives the value of `work`. That runs inside it, so Ctrl-C leaves nothing open.
         """
         history, unfinished = self._open, None
 
@@ -151,15 +158,15 @@ class VersionedHDF5File:
             return unfinished is None or history.unfinished() == unfinished
 
         @contextmanager
-        def watched() -> Iterator[Any]:
+        def watched() -> Iterator[_T]:
             nonlocal unfinished
             unfinished = history.unfinished()
-            with work or nullcontext(history) as value:
+            with work as value:
                 yield value
             if not is_whole():
                 raise RuntimeError("A change to the history failed halfway, so all was rolled back")
 
-        return Transaction(self.f._handle, watched(), is_whole, is_exclusive=work is None)
+        return Transaction(self.f._handle, watched(), is_whole, is_exclusive=is_exclusive)
 
     def stage_version(
         self,
@@ -191,7 +198,7 @@ class VersionedHDF5File:
                     history.discard(stage)
                 raise
 
-        return self._changing(staging())
+        return self._transaction(staging(), is_exclusive=False)
 
     def rebuild_hashtables(self) -> None:
         """Computes every chunk's hash again, in one commit, and frees the chunks that no version uses."""
@@ -203,7 +210,9 @@ class VersionedHDF5File:
         with self._changing() as history:
             history.rehash(True)
 
-    def get_diff(self, name: str, version1: str, version2: str) -> dict[Region, tuple[Any, Any]]:
+    def get_diff(
+        self, name: str, version1: str, version2: str
+    ) -> dict[Region, tuple[Array | None, Array | None]]:
         """The chunks of a dataset that differ: for each tuple of slices, its values in the two versions.
 
         A side is None where that version stores no chunk of that extent.

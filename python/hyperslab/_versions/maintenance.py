@@ -1,10 +1,11 @@
 """Changes to the history itself."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from .._args.types import ShapeLike
 from .._args.values import storage_dtype
 from .._core.file import File
 from .file import VersionedHDF5File
@@ -32,10 +33,10 @@ def modify_metadata(
     f: VersionedHDF5File | File,
     dataset_name: str,
     *,
-    chunks: Any = None,
-    dtype: Any = None,
-    fillvalue: Any = None,
-    **filters: Any,
+    chunks: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    fillvalue: object = None,
+    **filters: object,
 ) -> None:
     """Stores every version of a dataset again, in one commit. What is not given stays as it is.
 
@@ -53,16 +54,16 @@ def modify_metadata(
     if filters.get("compression", keywords["compression"]) != keywords["compression"]:
         del keywords["compression_opts"]
     # The store itself stands for its stored type, which tells a table's booleans from bytes.
-    dtype = store if dtype is None else storage_dtype(dtype)
+    new_type = store if dtype is None else storage_dtype(dtype)
     if chunks is not None:
-        keywords["chunks"] = chosen_chunks(store.shape, np.dtype(dtype)) if chunks is True else chunks
+        keywords["chunks"] = chosen_chunks(store.shape, np.dtype(new_type)) if chunks is True else chunks
     if fillvalue is not None:
         keywords["fillvalue"] = fillvalue
     elif not any(np.asarray(keywords["fillvalue"] if not store.dtype.hasobject else 0).tobytes()):
         keywords["fillvalue"] = None
     with versioned._changing() as history:
         model = versioned.f.create_dataset(
-            None, (0,) * store.ndim, dtype, maxshape=True, **(keywords | filters)
+            None, (0,) * store.ndim, new_type, maxshape=True, **(keywords | filters)
         )
         history.rewrite(path, model._node)
         del model  # Or the commit would keep it.

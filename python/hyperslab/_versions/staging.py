@@ -10,7 +10,7 @@ from .._args.chunking import choose_chunks
 from .._args.dtypes import check_string_dtype
 from .._args.keywords import resolve_contents
 from .._args.names import as_text
-from .._args.types import DType, Name, Shape
+from .._args.types import Array, DType, Name, Shape
 from .._core import creation
 from .._core.atomic import computed, create_whole
 from .._core.dataset import Dataset, wrap_dataset
@@ -133,14 +133,14 @@ def _has_dtype(store: Dataset, dtype: DType) -> bool:
     return store.dtype == dtype or bool(store.dtype.names and row_dtype(store._node, None) == dtype)
 
 
-def _storage(dataset: Dataset) -> tuple[Any, ...]:
+def _storage(dataset: Dataset) -> tuple[object, ...]:
     fill = None if dataset.dtype.hasobject else _unpadded(np.asarray(dataset.fillvalue))
     return dataset.chunks, dataset.filter_ids, dataset.compression_opts, fill
 
 
-def _unpadded(value: Any) -> bytes:
+def _unpadded(value: Array) -> bytes:
     names = value.dtype.names
-    return b"".join(_unpadded(value[name]) for name in names) if names else bytes(value.tobytes())
+    return b"".join(_unpadded(value[name]) for name in names) if names else value.tobytes()
 
 
 def _unlike_other_versions(path: str, theirs: str) -> ValueError:

@@ -5,19 +5,23 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
-from .. import Dataset
+from .._core.dataset import Dataset
 from .._core.views import View
 from ._part import Origin, Part, Reader
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 # How many parts wait or run for each of the cluster's threads.
 _AHEAD = 2
+_T = TypeVar("_T")
 
 
 def run(
-    client: Any, job: Callable[[Part, Reader], Any], parts: Iterator[Part]
-) -> Generator[tuple[Part, Any]]:
+    client: "Client", job: Callable[[Part, Reader], _T], parts: Iterator[Part]
+) -> Generator[tuple[Part, _T]]:
     """Each part with its result, in order. Only a few results wait at any time."""
     import cloudpickle
 
@@ -26,7 +30,7 @@ def run(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
-    pending: deque[tuple[Part, Any]] = deque()
+    pending: deque[tuple[Part, Future[_T]]] = deque()
     try:
         for part in parts:
             if not isinstance(part.array, Dataset | View):
@@ -42,12 +46,12 @@ def run(
         client.cancel([shared, *(future for _, future in pending)])
 
 
-def _finish(pending: deque[tuple[Part, Any]]) -> tuple[Part, Any]:
+def _finish(pending: "deque[tuple[Part, Future[_T]]]") -> tuple[Part, _T]:
     result = pending[0][1].result()
     return pending.popleft()[0], result
 
 
-def _work_on_frames(job: Callable[[Part, Reader], Any], part: bytes) -> Any:
+def _work_on_frames(job: Callable[[Part, Reader], _T], part: bytes) -> _T:
     opened = pickle.loads(part)
     # Otherwise a failure's traceback would keep the file open, and locked against writers.
     with Dataset._of(opened.array._node).file:

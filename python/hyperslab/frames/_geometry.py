@@ -3,14 +3,17 @@
 import os
 from dataclasses import dataclass
 from itertools import starmap
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 
-from .. import Dataset, File, Group, is_hdf5
-from .._args.types import Array, Shape
+from .._args.types import Array, PathLike, Shape
 from .._args.urls import is_remote, shown_name
+from .._core.dataset import Dataset
 from .._core.extras import require
+from .._core.file import File, is_hdf5
+from .._core.group import Group
 from ._invalid import DECTRIS, Dummy
 from ._masking import RAW_ADVICE, advising
 from ._nexus import Catalog, Link, Placement, Validity, ValidityReader, read_placement
@@ -18,14 +21,22 @@ from ._nexus.fields import place
 from ._project import Matrix
 from ._stack import Stack
 
+if TYPE_CHECKING:
+    from pyFAI.ext.splitPixelFullCSC import FullSplitCSC_2d
+    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
+    from pyFAI.units import Unit
+
+GeometryLike: TypeAlias = "PathLike | AzimuthalIntegrator | Group | Dataset | Stack"
+_T = TypeVar("_T")
+
 _LONGEST_PONI = 1 << 20
 
 
-def _pyfai(module: str) -> Any:
+def _pyfai(module: str) -> ModuleType:
     return require(module, "integrate", "Azimuthal integration")
 
 
-def load(geometry: Any, *, raw: bool) -> tuple[Any, Validity | None]:
+def load(geometry: GeometryLike, *, raw: bool) -> tuple["AzimuthalIntegrator", Validity | None]:
     """A pyFAI integrator of our own, and unless `raw` what a master file says of its detector's pixels."""
     pyfai = _pyfai("pyFAI")
     if isinstance(geometry, Stack):
@@ -65,10 +76,10 @@ def _read_poni(path: str) -> dict[str, str]:
     }
 
 
-def _with_own_detector(integrator: Any) -> Any:
+def _with_own_detector(integrator: "AzimuthalIntegrator") -> "AzimuthalIntegrator":
     """A copy that caches arrays of its own. pyFAI's own copies lose settings, such as `empty`."""
 
-    def clone(original: Any) -> Any:
+    def clone(original: _T) -> _T:
         copy = object.__new__(type(original))
         for name, value in vars(original).items():
             vars(copy)[name] = value.copy() if isinstance(value, dict) else value
@@ -79,7 +90,9 @@ def _with_own_detector(integrator: Any) -> Any:
     return copy
 
 
-def _from_nexus(starts: list[tuple[Group | Dataset, Link | None]], raw: bool) -> tuple[Any, Validity | None]:
+def _from_nexus(
+    starts: list[tuple[Group | Dataset, Link | None]], raw: bool
+) -> tuple["AzimuthalIntegrator", Validity | None]:
     catalog = Catalog()
     with advising("give the geometry as a .poni file"):
         found = {detector.group: detector for detector in starmap(catalog.placed_detector, starts)}
@@ -92,19 +105,19 @@ def _from_nexus(starts: list[tuple[Group | Dataset, Link | None]], raw: bool) ->
     return _integrator_at(next(iter(placed))), validity
 
 
-def _integrator_at(placement: Placement) -> Any:
+def _integrator_at(placement: Placement) -> "AzimuthalIntegrator":
     detector = _pyfai("pyFAI.detectors").Detector(*placement.pixel_size, max_shape=placement.shape)
     return _pyfai("pyFAI.integrator.azimuthal").AzimuthalIntegrator(
         placement.distance, *placement.beam_center, detector=detector, wavelength=placement.wavelength
     )
 
 
-def detector_dummy(integrator: Any) -> Dummy | None:
+def detector_dummy(integrator: "AzimuthalIntegrator") -> Dummy | None:
     detector = integrator.detector
     return None if detector.dummy is None else Dummy(detector.dummy, detector.delta_dummy, wraps=True)
 
 
-def detector_mask(integrator: Any, *, has_other: bool) -> "Array | None":
+def detector_mask(integrator: "AzimuthalIntegrator", *, has_other: bool) -> "Array | None":
     """pyFAI drops this for a caller's mask. That is harmless only for gaps that hold a Dectris marker."""
     detector = integrator.detector
     if detector.mask is None:
@@ -120,7 +133,7 @@ class Binning:
 
     npt: int
     npt_azim: int | None
-    unit: Any
+    unit: "str | Unit"
     radial_range: tuple[float, float] | None
     azimuth_range: tuple[float, float] | None
     correct_solid_angle: bool
@@ -139,7 +152,7 @@ class Bins:
     azimuthal: "Array | None"
 
 
-def radial_unit(unit: Any) -> Any:
+def radial_unit(unit: "str | Unit") -> "str | Unit":
     """By its name if pyFAI knows that, because its units cannot be pickled."""
     units = _pyfai("pyFAI.units")
     if not isinstance(unit, units.Unit) and unit not in units.RADIAL_UNITS:
@@ -152,7 +165,7 @@ def check_shape(name: str, image: Array, shape: Shape) -> None:
         raise ValueError(f"The {name} has the shape {image.shape}, and the frames have the shape {shape}")
 
 
-def build(integrator: Any, shape: Shape, binning: Binning, mask: "Array | None") -> Bins:
+def build(integrator: "AzimuthalIntegrator", shape: Shape, binning: Binning, mask: "Array | None") -> Bins:
     integrator = _with_own_detector(integrator)  # It would keep several arrays of the frames' size.
     detector, units = integrator.detector, _pyfai("pyFAI.units")
     # Without a shape, pyFAI ignores the detector's orientation in the first array that it computes.
@@ -197,7 +210,7 @@ def build(integrator: Any, shape: Shape, binning: Binning, mask: "Array | None")
     return Bins(matrix, radial, azimuthal)
 
 
-def _split_first_pixel_again(engine: Any, starts: Array, rows: Array, weights: Array) -> None:
+def _split_first_pixel_again(engine: "FullSplitCSC_2d", starts: Array, rows: Array, weights: Array) -> None:
     """pyFAI splits the first pixel of a 2-D matrix in memory that it has not cleared, but not the second."""
     if not len(rows):
         return
@@ -217,7 +230,9 @@ def _split_first_pixel_again(engine: Any, starts: Array, rows: Array, weights: A
     weights[: starts[pixel + 1]] = [second.get(row, 0) for row in rows[: starts[pixel + 1]]]
 
 
-def _normalisation(integrator: Any, shape: Shape, binning: Binning, images: dict[str, Array]) -> Array:
+def _normalisation(
+    integrator: "AzimuthalIntegrator", shape: Shape, binning: Binning, images: dict[str, Array]
+) -> Array:
     factors = np.full(shape, binning.normalization_factor, np.float64)
     if binning.correct_solid_angle:
         factors *= integrator.solidAngleArray(shape, binning.correct_solid_angle)

@@ -5,20 +5,24 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
-from .. import Dataset, File
+from .._core.dataset import Dataset
+from .._core.file import File
 from ._nexus import Link, find_signal
 from ._part import Origin, Part
 
+if TYPE_CHECKING:
+    import h5py
 
-def h5py_dataset(array: Any) -> Any:
+
+def h5py_dataset(array: object) -> "h5py.Dataset | None":
     """The dataset of h5py's that the array is, or is a view of; else None."""
     h5py, dataset = sys.modules.get("h5py"), getattr(array, "_dset", array)
     return dataset if h5py is not None and isinstance(dataset, h5py.Dataset) else None
 
 
-def origin_of(theirs: Any, opened: list[File]) -> Origin:
+def origin_of(theirs: "h5py.Dataset", opened: list[File]) -> Origin:
     """The files that it opens are added to `opened`."""
     masters = list(_possible_masters(theirs))
     try:
@@ -39,7 +43,7 @@ def origin_of(theirs: Any, opened: list[File]) -> Origin:
     return Origin(dataset)
 
 
-def _possible_masters(theirs: Any) -> Iterator[Any]:
+def _possible_masters(theirs: "h5py.Dataset") -> Iterator["h5py.File"]:
     """h5py forgets the external link that led to a dataset. Its sign is that nobody opened the file."""
     h5py = sys.modules["h5py"]
     files = h5py.h5f.get_obj_ids(types=h5py.h5f.OBJ_FILE)
@@ -52,7 +56,7 @@ def _is_same(one: Dataset, other: Dataset) -> bool:
     return is_at_same_place and os.path.samefile(one.file.filename, other.file.filename)
 
 
-def _reopen(file: Any) -> File:
+def _reopen(file: "h5py.File") -> File:
     if file.driver != "sec2":
         raise OSError(f"its file has the driver {file.driver}")
     if not os.path.samestat(os.fstat(file.id.get_vfd_handle()), os.stat(file.filename)):
@@ -71,10 +75,10 @@ def catch_up(parts: list[Part]) -> None:
             origin.dataset.refresh()
 
 
-def is_all_stored(array: Any) -> bool:
+def is_all_stored(array: object) -> bool:
     """Whether h5py can tell that no frame is missing."""
     theirs = h5py_dataset(array)
-    if theirs.is_virtual:
+    if theirs is None or theirs.is_virtual:
         return False
     if theirs.chunks is None:
         return bool(theirs.id.get_storage_size())

@@ -2,19 +2,28 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._args.types import Array, Shape
 from . import _geometry
+from ._geometry import GeometryLike
 from ._invalid import DECTRIS, Dummy
 from ._masking import Rules, common_mask, without
 from ._nexus import Validity
 from ._part import Part
-from ._run import Progress
-from ._stack import Stack, as_stack
+from ._run import ProgressOption
+from ._stack import Stack, StackLike, as_stack
+from ._types import ArrayTarget
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
+    from pyFAI.units import Unit
 
 _MOST_BINS = 2**31 - 1
 
@@ -45,21 +54,21 @@ class Integrator:
 
     def __init__(
         self,
-        geometry: Any,
+        geometry: GeometryLike,
         npt: int = 1000,
         npt_azim: int | None = None,
         *,
-        unit: Any = "q_nm^-1",
+        unit: "str | Unit" = "q_nm^-1",
         radial_range: tuple[float, float] | None = None,
         azimuth_range: tuple[float, float] | None = None,
-        mask: Any = None,
+        mask: "ArrayLike | None" = None,
         dummy: float | None = None,
         delta_dummy: float | None = None,
         correctSolidAngle: bool = True,
         polarization_factor: float | None = None,
-        dark: Any = None,
-        flat: Any = None,
-        absorption: Any = None,
+        dark: "ArrayLike | None" = None,
+        flat: "ArrayLike | None" = None,
+        absorption: "ArrayLike | None" = None,
         normalization_factor: float = 1.0,
         error_model: str | None = None,
         frame_shape: Shape | None = None,
@@ -80,7 +89,7 @@ class Integrator:
         if not (np.isfinite(normalization_factor) and normalization_factor):
             raise ValueError(f"normalization_factor must be finite and not zero, not {normalization_factor}")
         self._pyfai, self._master = self._load(geometry)
-        self._geometry: dict[str, Any] = dict(self._pyfai.get_config())
+        self._geometry: dict[str, object] = dict(self._pyfai.get_config())
         self._has_errors = error_model is not None
         given = {"mask": mask, "dark": dark, "flat": flat, "absorption": absorption}
         images = {name: np.array(image) for name, image in given.items() if image is not None}
@@ -108,7 +117,7 @@ class Integrator:
         if shape is not None:
             self._start(tuple(shape))
 
-    def _load(self, geometry: Any) -> tuple[Any, Validity | None]:
+    def _load(self, geometry: GeometryLike) -> tuple["AzimuthalIntegrator", Validity | None]:
         return _geometry.load(geometry, raw=False)
 
     def _start(self, shape: Shape) -> None:
@@ -155,19 +164,19 @@ class Integrator:
         return (npt,) if npt_azim is None else (npt_azim, npt)
 
     @property
-    def geometry(self) -> dict[str, Any]:
+    def geometry(self) -> dict[str, object]:
         """The geometry, as pyFAI's `get_config` gives it."""
         return dict(self._geometry)
 
     def __call__(
         self,
-        source: Any,
+        source: StackLike,
         *,
         raw: bool = False,
-        out: Any = None,
-        sigma_out: Any = None,
-        progress: Progress = None,
-        client: Any = None,
+        out: ArrayTarget | None = None,
+        sigma_out: ArrayTarget | None = None,
+        progress: ProgressOption = None,
+        client: "Client | None" = None,
     ) -> Integration:
         """Integrates each frame. `out` receives the intensities, and `sigma_out` their errors.
 
@@ -186,7 +195,7 @@ class Integrator:
         )
 
 
-def _check_range(name: str, ends: Any, *, must_ascend: bool) -> None:
+def _check_range(name: str, ends: Sequence[float] | None, *, must_ascend: bool) -> None:
     if ends is not None and (
         len(ends) != 2 or not np.isfinite(ends).all() or (must_ascend and ends[0] >= ends[1])
     ):
@@ -205,7 +214,7 @@ def _check_numbers(**keywords: object) -> None:
 class _ForStack(Integrator):
     """It serves one stack, and builds only the matrix that this needs."""
 
-    def __init__(self, stack: Stack, geometry: Any, raw: bool, **options: Any) -> None:
+    def __init__(self, stack: Stack, geometry: "GeometryLike | None", raw: bool, **options: Any) -> None:
         self._raw, self._is_own = raw, geometry is None
         super().__init__(stack if geometry is None else geometry, **options)
         self._prepared = super()._prepare(stack, raw)
@@ -213,7 +222,7 @@ class _ForStack(Integrator):
     def _prepare(self, stack: Stack, raw: bool) -> tuple[list[Part], _geometry.Bins]:
         return self._prepared
 
-    def _load(self, geometry: Any) -> tuple[Any, Validity | None]:
+    def _load(self, geometry: GeometryLike) -> tuple["AzimuthalIntegrator", Validity | None]:
         return _geometry.load(geometry, raw=self._raw)
 
     def _fixed_masks(self, shape: Shape, *, raw: bool) -> list[Array]:
@@ -225,22 +234,22 @@ class _ForStack(Integrator):
         self._shape = shape
 
 
-def integrator_for(stack: Stack, geometry: Any, *, raw: bool, **options: Any) -> Integrator:
+def integrator_for(stack: Stack, geometry: "GeometryLike | None", *, raw: bool, **options: Any) -> Integrator:
     """An integrator whose matrix is ready for these frames. The default geometry is their file's."""
     return _ForStack(stack, geometry, raw, **options)
 
 
 def integrate(
-    source: Any,
-    geometry: Any = None,
+    source: StackLike,
+    geometry: "GeometryLike | None" = None,
     npt: int = 1000,
     npt_azim: int | None = None,
     *,
     raw: bool = False,
-    out: Any = None,
-    sigma_out: Any = None,
-    progress: Progress = None,
-    client: Any = None,
+    out: ArrayTarget | None = None,
+    sigma_out: ArrayTarget | None = None,
+    progress: ProgressOption = None,
+    client: "Client | None" = None,
     **options: Any,
 ) -> Integration:
     """Integrates each frame, with `Integrator`'s options. The default geometry is the source file's."""

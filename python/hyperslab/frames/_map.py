@@ -2,15 +2,19 @@
 
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._args.types import Array, DType
-from ._calls import Function, results_of
 from ._part import Part, Reader, boxes
-from ._run import Progress, reporter, run
-from ._stack import Stack, as_stack
+from ._run import ProgressOption, reporter, run
+from ._stack import Stack, StackLike, as_stack
+from ._threads import Function, results_of
+from ._types import ArrayTarget
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # Small results are written several at a time.
 _BLOCK_BYTES = 4 << 20
@@ -18,7 +22,12 @@ _MOST_UNWRITTEN = 1024
 
 
 def map(
-    function: Function, source: Any, *, out: Any = None, progress: Progress = None, client: Any = None
+    function: Function,
+    source: StackLike,
+    *,
+    out: ArrayTarget | None = None,
+    progress: ProgressOption = None,
+    client: "Client | None" = None,
 ) -> Any:
     """A list of `function(frame)` for each frame, computed in threads; or `out`, filled with them.
 
@@ -27,11 +36,11 @@ def map(
     """
     with as_stack(source) as stack:
         parts = stack._checked()
-        results: list[Any] = []
+        results: list[object] = []
         writer = None if out is None else _Writer(stack, out)
         keep = results.append if writer is None else writer.add
 
-        def collect(_: range, batch: list[Any]) -> None:
+        def collect(_: range, batch: list[object]) -> None:
             for result in batch:
                 keep(result)
 
@@ -41,21 +50,21 @@ def map(
                 run(parts, partial(_map_part, function, stack.dtype), collect, frame_bytes, progress, client)
             else:
                 calls = results_of(function, stack.dtype, parts)
-                with closing(calls), reporter(progress, len(stack)) as report:
-                    for done, result in enumerate(calls, 1):
+                with closing(calls), reporter(progress, len(stack)) as advance:
+                    for result in calls:
                         keep(result)
-                        report(done)
+                        advance(1)
         finally:
             if writer is not None:
                 writer.flush()
         return results if out is None else out
 
 
-def _map_part(function: Function, dtype: DType, part: Part, _: Reader) -> list[Any]:
+def _map_part(function: Function, dtype: DType, part: Part, _: Reader) -> list[object]:
     return list(results_of(function, dtype, [part]))
 
 
-def _check_fits(values: Array, out: Any) -> None:
+def _check_fits(values: Array, out: ArrayTarget) -> None:
     """A dataset refuses integers that it cannot hold, but an array would wrap them. Both cut fractions."""
     if out.dtype.kind in "biu" and values.dtype.kind == "f" and np.any(values != np.trunc(values)):
         raise TypeError(f"Results that are not whole numbers do not fit out, of type {out.dtype}")
@@ -69,7 +78,7 @@ def _check_fits(values: Array, out: Any) -> None:
 
 
 class _Writer:
-    def __init__(self, stack: Stack, out: Any) -> None:
+    def __init__(self, stack: Stack, out: ArrayTarget) -> None:
         self._scan_shape, self._out = stack.scan_shape, out
         shape = getattr(out, "shape", None)
         if shape is None or shape[: len(self._scan_shape)] != self._scan_shape:
@@ -78,8 +87,8 @@ class _Writer:
         self._unwritten: list[Array] = []
         self._written = 0
 
-    def add(self, result: Any) -> None:
-        result = np.asarray(result)
+    def add(self, value: object) -> None:
+        result = np.asarray(value)
         if result.shape != self._shape:
             number = self._written + len(self._unwritten)
             raise ValueError(f"Result {number} has the shape {result.shape}, and out needs {self._shape}")

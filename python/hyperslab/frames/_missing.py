@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .. import Dataset, ExternalLink, _native
+from .. import _native
+from .._core.dataset import Dataset
+from .._core.links import ExternalLink
 from ._h5py import catch_up, is_all_stored
 from ._part import Part
 

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
 
-from .. import Dataset, _native
+from .. import _native
 from .._args.types import Array, DType, Shape
+from .._core.dataset import Dataset
+from .._native import Node
 from ._invalid import pixel_dtype
 from ._nexus import Link
 from ._nexus.fields import place
 from ._screen import KernelScreen, Screen
+from ._types import ArraySource
 
 Missing: TypeAlias = Literal["raise", "skip", "fill"]
 
@@ -35,7 +38,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Part:
-    array: Any
+    array: ArraySource
     scan_shape: Shape
     frame_shape: Shape
     # The frames' numbers within the array, and those that the user knows them by, if anything tells.
@@ -123,9 +126,15 @@ class Reader:
     def __init__(self) -> None:
         self._buffer: Array = np.empty(0, np.uint8)
 
-    def __call__(self, part: Part) -> Any:
+    def __call__(self, part: Part) -> tuple[Node, int, int, int, int] | tuple[Array, str, int]:
         if part.is_fused:
-            return part.array._node, len(part.scan_shape), part.numbers.start, part.numbers.step, len(part)
+            return (
+                cast(Dataset, part.array)._node,
+                len(part.scan_shape),
+                part.numbers.start,
+                part.numbers.step,
+                len(part),
+            )
         dtype, pixels = pixel_dtype(part.array.dtype), math.prod(part.frame_shape)
         is_in_memory = isinstance(part.array, np.ndarray) and part.array.flags.c_contiguous
         if is_in_memory and part.array.dtype == dtype and part.numbers.step == 1:
@@ -137,7 +146,7 @@ class Reader:
         return frames.reshape(-1).view(np.uint8), dtype.str[1:], pixels
 
 
-def boxes(shape: Shape, numbers: range) -> Iterator[tuple[tuple[Any, ...], slice, Shape]]:
+def boxes(shape: Shape, numbers: range) -> Iterator[tuple[tuple[int | slice, ...], slice, Shape]]:
     """Covers elements, numbered in C order, with boxes: each one's index, place among `numbers` and shape."""
     done = 0
     while done < len(numbers):
@@ -146,7 +155,7 @@ def boxes(shape: Shape, numbers: range) -> Iterator[tuple[tuple[Any, ...], slice
         axis = len(shape) - 1
         while axis > 0 and rest.step == 1 and corner[axis] == 0 and len(rest) >= math.prod(shape[axis:]):
             axis -= 1
-        key: tuple[Any, ...] = ()
+        key: tuple[int | slice, ...] = ()
         box: Shape = ()
         if shape:
             along = range(corner[axis], shape[axis], rest.step)[: len(rest) // math.prod(shape[axis + 1 :])]

@@ -2,21 +2,25 @@
 
 import math
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._core.extras import require
 from ._integrate import Integration
-from ._results import radial_axis
+from ._output_file import radial_axis
 from ._stack import Stack
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_CURVES = 8
 _MOST_ROWS = 500
 
 
-def _figure() -> Any:
-    return require("matplotlib.figure", "plot", "A plot").Figure(figsize=(8, 7), layout="constrained")
+def _figure() -> "Figure":
+    figure: Figure = require("matplotlib.figure", "plot", "A plot").Figure((8, 7), layout="constrained")
+    return figure
 
 
 def format_of(path: str) -> str:

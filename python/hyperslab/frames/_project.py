@@ -1,19 +1,25 @@
 """Each frame times a sparse matrix."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _native
 from .._args.types import Array, Shape
 from ._invalid import Invalid, as_ranges
 from ._masking import Rules, given_masks
 from ._part import Part, Reader
-from ._run import Output, Progress, run, split
-from ._stack import Stack, as_stack
+from ._run import Output, ProgressOption, run, split
+from ._stack import Stack, StackLike, as_stack
+from ._types import ArrayTarget
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from scipy.sparse import sparray, spmatrix
 
 _MOST_BINS = 2**32 - 1
 
@@ -38,7 +44,7 @@ class Matrix:
         starts, rows = np.ascontiguousarray(starts, np.uint64), np.ascontiguousarray(rows, np.uint32)
         self._projection = _native.Projection(bins, starts, rows, weights, corrections)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Matrix, self._arguments
 
     def apply(
@@ -46,10 +52,10 @@ class Matrix:
         stack: Stack,
         parts: list[Part],
         shape: Shape,
-        outs: dict[str, Any],
-        progress: Progress,
-        client: Any,
-    ) -> list[Any]:
+        outs: Mapping[str, ArrayTarget | None],
+        progress: ProgressOption,
+        client: "Client | None",
+    ) -> list[ArrayTarget]:
         """Fills the first of `outs` with the products, and a second one with their errors."""
         dtype = self._dtype
         outputs = [Output(stack, shape, dtype, out, name) for name, out in outs.items()]
@@ -78,36 +84,36 @@ class Projector:
     of the results: "float32" is faster, and good to about seven digits.
     """
 
-    def __init__(self, matrix: Any, *, dtype: Any = np.float64) -> None:
+    def __init__(self, matrix: "ArrayLike | sparray | spmatrix", *, dtype: DTypeLike = np.float64) -> None:
         dtype = np.dtype(dtype)
         if dtype not in (np.float32, np.float64):
             raise TypeError(f"dtype must be float32 or float64, not {dtype}")
         is_sparse = hasattr(matrix, "tocsc")
-        matrix = matrix if is_sparse else np.asarray(matrix)
-        self._shape: Shape = tuple(matrix.shape)
-        if matrix.dtype.kind not in "biuf":
-            raise TypeError(f"The matrix must hold real numbers, not {matrix.dtype}")
+        values: sparray = matrix if is_sparse else np.asarray(matrix)
+        self._shape: Shape = tuple(values.shape)
+        if values.dtype.kind not in "biuf":
+            raise TypeError(f"The matrix must hold real numbers, not {values.dtype}")
         if len(self._shape) < 2 or self._shape[0] > _MOST_BINS:
             raise ValueError(f"Expected a matrix of shape (results, pixels), not {self._shape}")
         if is_sparse:
-            columns = matrix.tocsc(copy=True)
+            columns = values.tocsc(copy=True)
             starts, rows, weights = columns.indptr, columns.indices, columns.data
         else:
-            flat = matrix.reshape(len(matrix), math.prod(self._shape[1:]))
+            flat = values.reshape(len(values), math.prod(self._shape[1:]))
             pixels, rows = np.nonzero(flat.T)
             starts, weights = np.searchsorted(pixels, np.arange(flat.shape[1] + 1)), flat[rows, pixels]
         self._matrix = Matrix(self._shape[0], starts, rows, np.ascontiguousarray(weights, dtype))
 
     def __call__(
         self,
-        source: Any,
+        source: StackLike,
         *,
         mask: "ArrayLike | None" = None,
         invalid: Invalid = None,
         raw: bool = False,
-        out: Any = None,
-        progress: Progress = None,
-        client: Any = None,
+        out: ArrayTarget | None = None,
+        progress: ProgressOption = None,
+        client: "Client | None" = None,
     ) -> Any:
         """The products, of shape (frames, results).
 
@@ -127,16 +133,16 @@ class Projector:
 
 
 def project(
-    source: Any,
-    matrix: Any,
+    source: StackLike,
+    matrix: "ArrayLike | sparray | spmatrix",
     *,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     mask: "ArrayLike | None" = None,
     invalid: Invalid = None,
     raw: bool = False,
-    out: Any = None,
-    progress: Progress = None,
-    client: Any = None,
+    out: ArrayTarget | None = None,
+    progress: ProgressOption = None,
+    client: "Client | None" = None,
 ) -> Any:
     """`matrix @ frame.ravel()` for each frame, as an array of shape (frames, results). See `Projector`."""
     return Projector(matrix, dtype=dtype)(

@@ -3,7 +3,7 @@
 import math
 import operator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,12 @@ from .._args.types import Array, DType
 from ._invalid import Invalid, as_ranges, encoded, pixel_dtype
 from ._masking import Rules, given_masks
 from ._part import Part, Reader
-from ._run import Output, Progress, check_out, run, split
-from ._stack import Stack, as_stack
+from ._run import Output, ProgressOption, check_out, run, split
+from ._stack import Stack, StackLike, as_stack
+from ._types import ArrayTarget
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Axis: TypeAlias = Literal["frames", "pixels"] | int | tuple[int, ...]
 # The kernels' running state of each statistic, with a row for each result.
@@ -26,7 +30,7 @@ _MOST_SUMMED = 2**31
 
 
 def reduce(
-    source: Any,
+    source: StackLike,
     operation: str,
     axis: Axis = "frames",
     *,
@@ -34,9 +38,9 @@ def reduce(
     mask: "ArrayLike | None" = None,
     invalid: Invalid = None,
     raw: bool = False,
-    out: Any = None,
-    progress: Progress = None,
-    client: Any = None,
+    out: ArrayTarget | None = None,
+    progress: ProgressOption = None,
+    client: "Client | None" = None,
 ) -> Any:
     """The "sum", "mean", "min", "max", "var" (or "variance") or "std" of a stack.
 
@@ -178,8 +182,13 @@ def _merge(total: States, more: States) -> None:
 
 
 def _each_frame(
-    stack: Stack, parts: list[Part], plan: _Plan, out: Any, progress: Progress, client: Any
-) -> Any:
+    stack: Stack,
+    parts: list[Part],
+    plan: _Plan,
+    out: ArrayTarget | None,
+    progress: ProgressOption,
+    client: "Client | None",
+) -> object:
     dtype = plan.finish(plan.start(0)).dtype
     output = Output(stack, (), dtype, out)
     run(parts, plan.each_frame, output.write, dtype.itemsize, progress, client)
@@ -187,8 +196,13 @@ def _each_frame(
 
 
 def _over_frames(
-    stack: Stack, parts: list[Part], plan: _Plan, out: Any, progress: Progress, client: Any
-) -> Any:
+    stack: Stack,
+    parts: list[Part],
+    plan: _Plan,
+    out: ArrayTarget | None,
+    progress: ProgressOption,
+    client: "Client | None",
+) -> object:
     if out is not None:
         check_out(out, stack.frame_shape, plan.finish(plan.start(0)).dtype)
     total = plan.start(math.prod(stack.frame_shape))

@@ -1,22 +1,27 @@
 """Runs a job over a stack, part by part, here or on a cluster."""
 
 import math
-import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .. import configure
 from .._args.types import Array, Shape
+from .._core.progress import Progress, counter, progress_bar
+from .._core.settings import configure
 from . import _cluster
 from ._part import Part, Reader, boxes
 from ._stack import Stack
+from ._types import ArrayTarget
 
-Progress: TypeAlias = bool | Callable[[int, int], object] | None
-Job: TypeAlias = Callable[[Part, Reader], Any]
+if TYPE_CHECKING:
+    from distributed import Client
+
+# A bar or none, or a function. By default a terminal shows a bar.
+ProgressOption: TypeAlias = bool | Progress | None
+_T = TypeVar("_T")
 
 # The kernels take eight frames at a time.
 _BATCH = 8
@@ -28,9 +33,6 @@ _MOST_FRAMES = 1 << 15
 # A cluster's parts do not depend on its size, so that its results do not either.
 _CLUSTER_BYTES = 4 << 30
 _CLUSTER_PARTS = 32
-_BAR_DELAY_SECONDS = 1.0
-_BAR_INTERVAL_SECONDS = 0.1
-_BAR_WIDTH = 30
 
 
 def split(part: Part, result_bytes: int) -> Iterator[Part]:
@@ -44,11 +46,11 @@ def split(part: Part, result_bytes: int) -> Iterator[Part]:
 
 def run(
     wholes: Sequence[Part],
-    job: Job,
-    collect: Callable[[range, Any], None],
+    job: Callable[[Part, Reader], _T],
+    collect: Callable[[range, _T], None],
     result_bytes: int,
-    progress: Progress,
-    client: Any,
+    progress: ProgressOption,
+    client: "Client | None",
 ) -> None:
     """Passes each part's places in the stack and its result to `collect`, in order.
 
@@ -61,11 +63,11 @@ def run(
     else:
         results = _cluster.run(client, job, _cluster_parts(wholes, result_bytes))
     done = 0
-    with closing(results), reporter(progress, sum(map(len, wholes))) as report:
+    with closing(results), reporter(progress, sum(map(len, wholes))) as advance:
         for part, result in results:
             collect(range(done, done + len(part)), result)
             done += len(part)
-            report(done)
+            advance(len(part))
 
 
 def _cluster_parts(wholes: Sequence[Part], result_bytes: int) -> Iterator[Part]:
@@ -78,9 +80,11 @@ def _cluster_parts(wholes: Sequence[Part], result_bytes: int) -> Iterator[Part]:
 class Output:
     """Where the results for each frame go."""
 
-    def __init__(self, stack: Stack, shape: Shape, dtype: Any, out: Any, name: str = "out") -> None:
+    def __init__(
+        self, stack: Stack, shape: Shape, dtype: DTypeLike, out: ArrayTarget | None, name: str = "out"
+    ) -> None:
         self._scan_shape = stack.scan_shape
-        self.target = np.empty(stack.scan_shape + shape, dtype) if out is None else out
+        self.target: ArrayTarget = np.empty(stack.scan_shape + shape, dtype) if out is None else out
         check_out(self.target, stack.scan_shape + shape, dtype, name)
 
     def write(self, places: range, results: Array) -> None:
@@ -88,13 +92,13 @@ class Output:
             self.target[key] = results[rows].reshape(box + results.shape[1:])
 
 
-def check_out(out: Any, shape: Shape, dtype: Any, name: str = "out") -> None:
+def check_out(out: ArrayTarget, shape: Shape, dtype: DTypeLike, name: str = "out") -> None:
     if not hasattr(out, "shape"):
         raise TypeError(f"{name} must be a dataset or an array, not {type(out).__name__}")
     if out.shape != shape:
         raise ValueError(f"{name} has the shape {out.shape}, and the results have the shape {shape}")
     # A dataset checks the range of its values. An array would wrap them, and both cut fractions.
-    rule: Any = "safe" if out.dtype.kind in "iub" else "same_kind"
+    rule: Literal["safe", "same_kind"] = "safe" if out.dtype.kind in "iub" else "same_kind"
     is_checked = not isinstance(out, np.ndarray) and np.dtype(dtype).kind != "f"
     if not is_checked and not np.can_cast(dtype, out.dtype, rule):
         raise TypeError(
@@ -103,28 +107,10 @@ def check_out(out: Any, shape: Shape, dtype: Any, name: str = "out") -> None:
 
 
 @contextmanager
-def reporter(progress: Progress, total: int) -> Iterator[Callable[[int], object]]:
-    """Gives a function that takes the number of frames done."""
-    if callable(progress):
-        yield lambda done: progress(done, total)
-        return
-    if not (progress or (progress is None and sys.stderr is not None and sys.stderr.isatty())):
-        yield lambda done: None
-        return
-    started, shown = time.monotonic(), False
-    due = started + (0 if progress else _BAR_DELAY_SECONDS)
-
-    def show(done: int) -> None:
-        nonlocal due, shown
-        now = time.monotonic()
-        if now >= due or (shown and done == total):
-            due, shown = now + _BAR_INTERVAL_SECONDS, True
-            bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
-            rate = done / max(now - started, 1e-9)
-            print(f"\r[{bar}] {done}/{total} frames, {rate:.0f}/s ", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield show
-    finally:
-        if shown:
-            print(file=sys.stderr)
+def reporter(progress: ProgressOption, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function that takes each further number of frames."""
+    if progress is None or (progress and not callable(progress)):
+        with progress_bar("{task.completed}/{task.total} frames", always=bool(progress)) as bar:
+            yield counter(bar, total)
+    else:
+        yield counter(progress or None, total)

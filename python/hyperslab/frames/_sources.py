@@ -2,17 +2,20 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from .. import Dataset, File, Group
+from .._args.types import PathLike
+from .._core.dataset import Dataset
+from .._core.file import File
+from .._core.group import Group
 from .._core.views import View
 from ._h5py import h5py_dataset, origin_of
 from ._missing import SKIP_ADVICE
 from ._nexus import Link, find_signal
 from ._nexus.fields import place
 from ._part import Origin
+from ._types import ArraySource
 
 
 @dataclass
@@ -20,18 +23,22 @@ class Source:
     """Arrays that follow one another along their first axis, but for the files that are absent."""
 
     # Each with the rows before it, if those are known.
-    arrays: list[tuple[Any, Origin, int | None]]
+    arrays: list[tuple[ArraySource, Origin, int | None]]
     rows: int | None
     absent: list[str] = field(default_factory=list)
 
 
-def resolve(source: Any, skip_missing: bool, opened: list[File]) -> Source:
+def resolve(source: ArraySource | Group | PathLike, skip_missing: bool, opened: list[File]) -> Source:
     """The files that it opens are added to `opened`."""
     if isinstance(source, str | bytes | os.PathLike):
         opened.append(File(source))
         found = _signal(opened[-1], skip_missing)
         # A data file that is open for writing is the caller's.
-        opened += (dataset.file for dataset, _, _ in found.arrays if dataset.file.mode == "r")
+        opened += (
+            it.dataset.file
+            for _, it, _ in found.arrays
+            if it.dataset is not None and it.dataset.file.mode == "r"
+        )
         return found
     if isinstance(source, Group):
         return _signal(source, skip_missing)
@@ -60,14 +67,14 @@ def _signal(group: Group, skip_missing: bool) -> Source:
     return found
 
 
-def _origin(array: Any, opened: list[File]) -> Origin:
+def _origin(array: ArraySource, opened: list[File]) -> Origin:
     if isinstance(array, Dataset | View):
         return Origin(Dataset._of(array._node))
     theirs = h5py_dataset(array)
     return Origin() if theirs is None else origin_of(theirs, opened)
 
 
-def _check_numbers(array: Any) -> None:
+def _check_numbers(array: ArraySource) -> None:
     if not (hasattr(array, "shape") and hasattr(array, "dtype") and hasattr(array, "__getitem__")):
         raise TypeError(f"Expected a dataset, an array or a master file, not {type(array).__name__}")
     if isinstance(array, np.ndarray) and hasattr(array, "mask"):

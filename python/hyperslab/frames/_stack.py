@@ -3,19 +3,24 @@
 import copy
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, Self, SupportsIndex, get_args
+from typing import Any, Self, SupportsIndex, TypeAlias, cast, get_args
 
 import numpy as np
 
-from .. import File
-from .._args.types import Array, DType, Shape
+from .._args.types import Array, DType, PathLike, Shape
+from .._core.file import File
+from .._core.group import Group
 from ._masking import Rules, common_mask, screened
 from ._missing import present, refuse_missing
 from ._part import Missing, Part
 from ._sources import Source, resolve
+from ._types import ArraySource
+
+_OneSource: TypeAlias = "ArraySource | Group | PathLike | Stack"
+StackLike: TypeAlias = "_OneSource | Sequence[_OneSource]"
 
 
 class Stack:
@@ -30,10 +35,12 @@ class Stack:
     frames out, and `missing="fill"` takes the dataset's fill value as data.
     """
 
-    def __init__(self, source: Any, *, frame_ndim: int | None = None, missing: Missing = "raise") -> None:
+    def __init__(
+        self, source: StackLike, *, frame_ndim: int | None = None, missing: Missing = "raise"
+    ) -> None:
         if missing not in get_args(Missing):
             raise ValueError(f'missing must be "raise", "skip" or "fill", not {missing!r}')
-        items = list(source) if isinstance(source, list | tuple) else [source]
+        items = list(source) if isinstance(source, list | tuple) else [cast(_OneSource, source)]
         if not items:
             raise ValueError("A stack needs at least one dataset")
         self._opened: list[File] = []
@@ -51,7 +58,7 @@ class Stack:
 
     def _measure(self, sources: "list[Stack | Source]", frame_ndim: int | None) -> list[Shape]:
         """Sets the frames' shape and type, and gives the scan of each array."""
-        arrays: list[Any] = []
+        arrays: list[ArraySource] = []
         for source in sources:
             if isinstance(source, Stack):
                 if frame_ndim not in (None, len(source.frame_shape)):
@@ -219,6 +226,6 @@ def _shifted(numbers: range | None, by: int | None) -> range | None:
     )
 
 
-def as_stack(source: Any, frame_ndim: int | None = None) -> AbstractContextManager[Stack]:
+def as_stack(source: StackLike, frame_ndim: int | None = None) -> AbstractContextManager[Stack]:
     """A stack for the length of a `with` block. The caller's own stack stays open."""
     return nullcontext(source) if isinstance(source, Stack) else Stack(source, frame_ndim=frame_ndim)

@@ -4,20 +4,24 @@ import copy
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._args.types import Shape
+from ..._args.types import Array, Shape
+from ..._core.dataset import Dataset
 from ..._core.extras import require
+from ..._tables.dataframes import to_pandas
+from ..._tables.table import Table
 from .identity import Pinned, token
 
 if TYPE_CHECKING:
-    from ..._core.dataset import Dataset
-    from ..._tables import Table
+    import dask.array as da
+    import dask.dataframe as dd
+    import pandas as pd
 
 
-def to_array(dataset: "Dataset", chunks: Any) -> Any:
+def to_array(dataset: Dataset, chunks: object) -> "da.Array":
     array = require("dask.array", "dask", "A Dask array")
     if dataset.shape is None:
         raise TypeError(f"{dataset.name} is empty: it has no shape")
@@ -29,10 +33,13 @@ def to_array(dataset: "Dataset", chunks: Any) -> Any:
     name = "hyperslab-" + require("dask.base", "dask", "A Dask array").tokenize(dataset, chunks)
     meta = np.empty((0,) * dataset.ndim, dataset.dtype)
     # Without fancy=False Dask would push lists down into `[]`, and expect NumPy's order of axes.
-    return array.from_array(Pinned(dataset), chunks, name=name, lock=False, fancy=False, meta=meta)
+    result: da.Array = array.from_array(
+        Pinned(dataset), chunks, name=name, lock=False, fancy=False, meta=meta
+    )
+    return result
 
 
-def _aligned_block(dataset: "Dataset") -> Shape:
+def _aligned_block(dataset: Dataset) -> Shape:
     """Whole chunks, joined along the last axes first, up to Dask's `array.chunk-size`."""
     dask = require("dask", "dask", "A Dask collection")
     limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size", "128MiB")) // dataset.dtype.itemsize
@@ -44,12 +51,12 @@ def _aligned_block(dataset: "Dataset") -> Shape:
 
 
 def to_dataframe(
-    table: "Table",
+    table: Table,
     condition: str | None,
-    condvars: Mapping[str, Any] | None,
+    condvars: Mapping[str, object] | None,
     columns: Sequence[str] | None,
     partition_rows: int | None,
-) -> Any:
+) -> "dd.DataFrame":
     dataframe = require("dask.dataframe", "dask", "A Dask DataFrame")
     size = _aligned_block(table)[0] if partition_rows is None else operator.index(partition_rows)
     if size < 1:
@@ -61,7 +68,7 @@ def to_dataframe(
     read = _Partitions(table, condition, copy.deepcopy(dict(condvars or {})), _empty_frame(table, columns))
     # Dask would otherwise turn bytes and arrays in object columns into their printed form.
     with require("dask", "dask", "A Dask DataFrame").config.set({"dataframe.convert-string": False}):
-        return dataframe.from_map(
+        result: dd.DataFrame = dataframe.from_map(
             read,
             [range(start, min(start + size, length)) for start in starts],
             meta=read.empty,
@@ -69,9 +76,10 @@ def to_dataframe(
             label="hyperslab",
             enforce_metadata=False,
         )
+    return result
 
 
-def _empty_frame(table: "Table", columns: Sequence[str] | None) -> Any:
+def _empty_frame(table: Table, columns: Sequence[str] | None) -> "pd.DataFrame":
     frame = table.to_pandas(0, 0, columns=columns).set_axis(np.empty(0, np.int64))
     # A partition can hold values that were added later. Dask can only order categories that it knows.
     unordered = [name for name, column in frame.select_dtypes("category").items() if not column.cat.ordered]
@@ -83,22 +91,22 @@ def _empty_frame(table: "Table", columns: Sequence[str] | None) -> Any:
 class _Partitions:
     """Reads the matches in a range of rows. Dask passes `columns` when it needs only some."""
 
-    def __init__(self, table: "Table", condition: str | None, condvars: dict[str, Any], empty: Any) -> None:
+    def __init__(
+        self, table: Table, condition: str | None, condvars: dict[str, object], empty: "pd.DataFrame"
+    ) -> None:
         self._table = Pinned(table)
         self._condition = condition
         self._condvars = condvars
         self.empty = empty
         self._token = token(table), condition, condvars, list(empty.columns)
 
-    def __dask_tokenize__(self) -> Any:
+    def __dask_tokenize__(self) -> object:
         return require("dask.base", "dask", "A Dask DataFrame").tokenize(self._token)
 
-    def __call__(self, rows: range, columns: Sequence[str] | None = None) -> Any:
-        from ..._tables.dataframes import to_pandas
-
+    def __call__(self, rows: range, columns: Sequence[str] | None = None) -> "pd.DataFrame":
         table = self._table.get()
         empty = self.empty if columns is None else self.empty[list(columns)]
-        key: Any = slice(rows.start, rows.stop)
+        key: slice | Array = slice(rows.start, rows.stop)
         if self._condition is None:
             numbers = np.arange(rows.start, rows.stop)
         else:

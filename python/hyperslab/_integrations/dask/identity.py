@@ -5,18 +5,17 @@ import time
 import uuid
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Generic, TypeVar
 
-from ..._core.object import DATASET, GROUP
+from ..._args.types import Index
+from ..._core.attributes import AttributeManager
+from ..._core.dataset import Dataset
+from ..._core.object import DATASET, GROUP, HLObject
+from ..._core.views import View
 from ..._core.walk import walk
 from ..._native import FileChangedError, Handle, Node
 
-if TYPE_CHECKING:
-    from ..._core.attributes import AttributeManager
-    from ..._core.dataset import Dataset
-    from ..._core.object import HLObject
-    from ..._core.views import View
-
+_D = TypeVar("_D", bound=Dataset)
 _PROCESS = uuid.uuid4().hex
 _SECOND = 10**9
 # A file's times advance in steps, so a change that closely follows another can leave them as they were.
@@ -24,7 +23,7 @@ _CLOCK_STEP = _SECOND // 50
 _COARSE_CLOCK_STEP = 2 * _SECOND
 
 
-def token(holder: "HLObject | View | AttributeManager") -> Hashable:
+def token(holder: HLObject | View | AttributeManager) -> Hashable:
     """Equal in every process while the file is unchanged; unique if values can change unnoticed."""
     node = holder._node
     state = _file_state(node.handle)
@@ -113,22 +112,22 @@ def _settled_status(handle: Handle) -> os.stat_result | None:
     return status
 
 
-class Pinned:
+class Pinned(Generic[_D]):
     """A dataset for tasks. A worker opens it by its path, which by then may lead to another file."""
 
-    def __init__(self, dataset: "Dataset") -> None:
+    def __init__(self, dataset: _D) -> None:
         self._dataset, self._version = dataset, _version(dataset)
         self._is_stale = False
         self.shape, self.dtype, self.ndim = dataset.shape, dataset.dtype, dataset.ndim
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self._is_stale |= self._version is None or self._version != _version(self._dataset)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> object:
         return self.get()[key]
 
-    def get(self) -> Any:
+    def get(self) -> _D:
         """The error waits until here, because Dask reports a task's errors better than a pickle's."""
         if self._is_stale:
             name = self._dataset.file.filename
@@ -136,7 +135,7 @@ class Pinned:
         return self._dataset
 
 
-def _version(dataset: "Dataset") -> tuple[int, ...] | None:
+def _version(dataset: Dataset) -> tuple[int, ...] | None:
     """What every machine sees alike. A remote file checks itself, and a live one is meant to change."""
     handle = dataset._node.handle
     if handle.path is None or handle.options.get("live"):

@@ -6,6 +6,9 @@ from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+from numpy.typing import ArrayLike
+
+from ..._args.types import FileLike
 from ..._core.atomic import in_one_commit
 from ..._core.extras import require
 from ..._core.file import File
@@ -13,10 +16,10 @@ from ..._core.group import Group
 
 
 def read_hdf(
-    path: Any,
+    path: FileLike | Group,
     key: str | None = None,
     *,
-    where: Any = None,
+    where: "ArrayLike | None" = None,
     columns: Sequence[Hashable] | None = None,
     start: int | None = None,
     stop: int | None = None,

@@ -1,7 +1,6 @@
 """Conditions on stored values that give the rows which a comparison gives in memory."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +16,13 @@ _EXACT_IN_FLOAT = 2.0**53
 class Column:
     """`variable` gives a value a name in the condition."""
 
-    def __init__(self, field: Field, dtype: DType, variable: Callable[[Any], str]) -> None:
+    def __init__(self, field: Field, dtype: DType, variable: Callable[[object], str]) -> None:
         self._field = field
         self._dtype = dtype
         self._variable = variable
         self._name = f"`{field.name}`"
 
-    def compare(self, symbol: str, value: Any) -> str:
+    def compare(self, symbol: str, value: object) -> str:
         """A missing value, on either side, passes only `!=`."""
         field, subject = self._field, self._name
         if symbol == "!=":
@@ -52,14 +51,14 @@ class Column:
             subject += " * 1.0"
         return f"({subject} {symbol} {self._variable(stored)} and not {self._missing()})"
 
-    def is_in(self, values: Iterable[Any]) -> str:
+    def is_in(self, values: Iterable[object]) -> str:
         """As in `isin`, a missing value in the list finds the missing rows."""
         stored = [stored_value(self._field, self._dtype, value) for value in values]
         present = [value for value in stored if value is not None and not isinstance(value, JustAbove)]
         join = "or" if any(value is None for value in stored) else "and not"
         return f"({self._name} in {self._variable(present)} {join} {self._missing()})"
 
-    def _compare_categories(self, symbol: str, value: Any) -> str:
+    def _compare_categories(self, symbol: str, value: object) -> str:
         field = self._field
         if not field.info.get("ordered"):
             raise TypeError(f"The categories of {field.name} have no order: use == or !=")

@@ -7,29 +7,33 @@ import re
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
-from ..._args.types import Array, DType
+from ..._args.types import Array, DType, Shape
+from ..._tables.column_metadata import ZONE_NAME
 
 # Making an integer of a Decimal takes quadratic time. This is Python's own limit for making one of text.
 _MOST_DIGITS = 4300
-_UNITS: dict[int, Any] = {7: "s", 8: "ms", 9: "us", 10: "ns"}
+_UNITS: dict[int, Literal["s", "ms", "us", "ns"]] = {7: "s", 8: "ms", 9: "us", 10: "ns"}
 
 
-def zone(name: Any) -> Any:
+def zone(name: Any) -> datetime.tzinfo:
     """A time zone, given one or its name."""
     if isinstance(name, datetime.tzinfo):
         return name
     name = re.sub("^dateutil/.*zoneinfo/", "dateutil/", name)
-    if not re.fullmatch(r"[\w+:-]+(/[\w+-]+)*", name):  # dateutil would open a path.
+    if not ZONE_NAME.fullmatch(name):  # dateutil would open a path.
         raise ValueError(f"{name!r} is not the name of a time zone")
-    return pd.DatetimeTZDtype(tz=name).tz
+    found: datetime.tzinfo = pd.DatetimeTZDtype(tz=name).tz
+    return found
 
 
-def array(elements: Any, dtype: DType, shape: Any, order: Any) -> Array:
+def array(
+    elements: bytes | str | list[object], dtype: DType, shape: Shape, order: Literal["C", "F"]
+) -> Array:
     if dtype.hasobject:
         if not isinstance(elements, list) or len(elements) != math.prod(map(float, shape)):
             raise ValueError("an array's shape does not fit its elements")
@@ -40,7 +44,7 @@ def array(elements: Any, dtype: DType, shape: Any, order: Any) -> Array:
     return values.reshape(shape, order=order)
 
 
-def pytz_datetime(fields: Any, name: str, offset_seconds: int | None = None) -> Any:
+def pytz_datetime(fields: bytes | str, name: str, offset_seconds: int | None = None) -> object:
     """In the named zone if that gives the same instant, and else at the bare offset."""
     moment = _packed(datetime.datetime, fields, zone(name))
     if offset_seconds is None:
@@ -52,8 +56,12 @@ def pytz_datetime(fields: Any, name: str, offset_seconds: int | None = None) -> 
     return moment.replace(tzinfo=datetime.timezone(offset))
 
 
-def _binary(data: Any) -> bytes | bytearray:
-    return data if isinstance(data, bytes | bytearray) else str.encode(data, "utf-8", "surrogateescape")
+def _binary(data: object) -> bytes | bytearray:
+    return (
+        data
+        if isinstance(data, bytes | bytearray)
+        else str.encode(cast(str, data), "utf-8", "surrogateescape")
+    )
 
 
 def _dtype(arguments: tuple[Any, ...], state: tuple[Any, ...]) -> DType:
@@ -70,14 +78,14 @@ def _dtype(arguments: tuple[Any, ...], state: tuple[Any, ...]) -> DType:
     return np.dtype(f"{order}{code}")
 
 
-def _time_unit(unit: Any) -> str:
+def _time_unit(unit: bytes | str) -> str:
     text = _binary(unit).decode()
     if not text.isalpha():
         raise ValueError(f"{text!r} is not a unit of time")
     return text
 
 
-def _scalar(dtype: DType, data: bytes | str) -> Any:
+def _scalar(dtype: DType, data: bytes | str) -> object:
     return array(data, dtype, (), "C")[()] if dtype.itemsize else dtype.type()
 
 
@@ -88,12 +96,12 @@ def _decimal(text: str) -> decimal.Decimal:
     return number
 
 
-def _timestamp(value: int, _: Any = None, tz: Any = None, resolution: int = 10) -> Any:
+def _timestamp(value: int, _: object = None, tz: object = None, resolution: int = 10) -> pd.Timestamp:
     moment = pd.Timestamp(np.datetime64(value, _UNITS[resolution]))
     return moment if tz is None else moment.tz_localize("UTC").tz_convert(zone(tz))
 
 
-def _timedelta(value: int, resolution: int = 10) -> Any:
+def _timedelta(value: int, resolution: int = 10) -> pd.Timedelta:
     return pd.Timedelta(np.timedelta64(value, _UNITS[resolution]))
 
 
@@ -103,25 +111,25 @@ def _packed(kind: Callable[..., Any], fields: Any, *tz: Any) -> Any:
     return value.replace(hour=value.hour) if kind is datetime.time else value.replace(day=value.day)
 
 
-def _offset(kind: Any, arguments: tuple[Any, ...], state: Any) -> Any:
+def _offset(kind: Callable[..., object], arguments: tuple[object, ...], state: Any) -> object:
     if state is None:
         return kind(*arguments)
     keywords = state.pop("kwds", {})
     return kind(**(state | keywords))
 
 
-CONSTANTS: dict[str | None, Any] = {"pandas.NA": pd.NA, "pandas.NaT": pd.NaT}
-OFFSETS: dict[str | None, Callable[[Any, Any], Any]] = {
+CONSTANTS: dict[str | None, object] = {"pandas.NA": pd.NA, "pandas.NaT": pd.NaT}
+OFFSETS: dict[str | None, Callable[..., object]] = {
     f"pandas.{name}": partial(_offset, kind)
     for name, kind in vars(pd.offsets).items()
     if isinstance(kind, type) and issubclass(kind, pd.offsets.BaseOffset)
 }
-WITH_STATE: dict[str | None, Callable[[Any, Any], Any]] = {
+WITH_STATE: dict[str | None, Callable[..., object]] = {
     "numpy.dtype": _dtype,
     "dateutil.tzoffset": lambda _, state: datetime.timezone(state["_offset"]),
     **OFFSETS,
 }
-FROM_ARGUMENTS: dict[str | None, Callable[..., Any]] = {
+FROM_ARGUMENTS: dict[str | None, Callable[..., object]] = {
     "_codecs.encode": lambda text, _: str.encode(text, "latin-1"),
     "builtins.bytearray": lambda data=b"": bytearray(_binary(data)),
     "builtins.bytes": lambda: b"",

@@ -1,15 +1,15 @@
 """The fields of a table that pandas wrote, as its attributes describe them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._args.types import Array, DType
+from ..._tables.column_metadata import PLAIN, Meaning
 from ..._tables.dataframes import to_column
-from ..._tables.meanings import PLAIN, Meaning
-from .values import TEXT, Encoding, categorical, is_time, periods, time_index, typed
+from .values import TEXT, ColumnValues, Encoding, categorical, is_time, periods, time_index, typed
 
 
 @dataclass(frozen=True)
@@ -17,17 +17,17 @@ class Field:
     """The index, one data column, or a block of columns of one type."""
 
     name: str
-    labels: list[Any]
+    labels: list[Hashable]
     kind: str
     encoding: Encoding
     # The zone, frequency, order and index name, where they apply.
-    info: dict[str, Any]
+    info: dict[str, object]
     meta: str | None = None
-    categories: Any = None
+    categories: pd.Index | pd.Series | None = None
     missing_text: str | None = None
 
     @property
-    def period_dtype(self) -> Any:
+    def period_dtype(self) -> pd.PeriodDtype | None:
         """None unless the stored integers count periods."""
         if self.kind.startswith("period"):
             return pd.PeriodDtype.construct_from_string(self.kind)
@@ -39,7 +39,7 @@ class Field:
         is_code = self.meta == "category" or is_time(self.kind) or self.kind.startswith(("period", "date"))
         return dtype.kind in "biufc" and not is_code
 
-    def column(self, values: Array) -> Any:
+    def column(self, values: Array) -> ColumnValues:
         if self.meta == "category":
             return categorical(values, self.categories, self.info.get("ordered"))
         if values.dtype.kind == "S":
@@ -47,7 +47,7 @@ class Field:
             return pd.array(texts, self.meta) if self.meta in ("str", "string") else texts
         return typed(np.ascontiguousarray(values), self.kind, self.info.get("tz"))
 
-    def index(self, values: Array) -> Any:
+    def index(self, values: Array) -> pd.Index:
         freq = self.info.get("freq")
         if freq is not None and self.kind == "integer":
             index = periods(values, freq)
@@ -68,7 +68,7 @@ class PlainField(Field):
     def holds_numbers(self, dtype: DType) -> bool:
         return dtype.kind in "biufc" and self.meaning == PLAIN
 
-    def column(self, values: Array) -> Any:
+    def column(self, values: Array) -> ColumnValues:
         return (
             super().column(values) if values.dtype.kind == "S" else to_column(self.name, values, self.meaning)
         )

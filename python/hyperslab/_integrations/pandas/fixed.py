@@ -6,7 +6,6 @@ pickle. An empty array is a dummy element with its true `shape` and `value_type`
 """
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from .objects import loads
 from .pickles import Texts
 from .values import (
     TEXT,
+    ColumnValues,
     Encoding,
     Part,
     assemble,
@@ -35,13 +35,13 @@ from .values import (
 _ALL = slice(None)
 
 
-def read_series(group: Group, rows: slice) -> Any:
+def read_series(group: Group, rows: slice) -> pd.Series:
     dataset = group["values"]
     values = _texts(dataset, rows) if _is_text(dataset) else _column(dataset, _array(dataset, rows))
     return pd.Series(values, _axis(group, "index", rows), name=attribute(group, "name"), copy=False)
 
 
-def read_frame(group: Group, rows: slice) -> Any:
+def read_frame(group: Group, rows: slice) -> pd.DataFrame:
     labels, index = _axis(group, "axis0", _ALL), _axis(group, "axis1", rows)
     parts: list[Part] = []
     for number in range(attribute(group, "nblocks")):
@@ -67,7 +67,7 @@ def _is_text(dataset: Dataset) -> bool:
     return bool(dataset.dtype == object and attribute(dataset, "value_type") in ("str", "string"))
 
 
-def _texts(dataset: Dataset, rows: slice) -> Any:
+def _texts(dataset: Dataset, rows: slice) -> ColumnValues:
     dtype = pd.api.types.pandas_dtype(attribute(dataset, "value_type"))
     is_arrow = getattr(dtype, "storage", None) == "pyarrow"
     texts = loads(dataset[0].tobytes(), pack_texts=is_arrow)
@@ -90,13 +90,13 @@ def _array(dataset: Dataset, rows: slice) -> Array:
     return values.astype(_native.row_dtype(dataset._node, None), copy=False)
 
 
-def _column(dataset: Dataset, values: Array) -> Any:
+def _column(dataset: Dataset, values: Array) -> ColumnValues:
     if values.dtype == object:
         return values
     return typed(values, attribute(dataset, "value_type") or "", attribute(dataset, "tz"))
 
 
-def _axis(group: Group, name: str, rows: slice) -> Any:
+def _axis(group: Group, name: str, rows: slice) -> pd.Index:
     if attribute(group, f"{name}_variety") != "multi":
         return _index(group, name, rows)
     numbers = range(attribute(group, f"{name}_nlevels"))
@@ -105,7 +105,7 @@ def _axis(group: Group, name: str, rows: slice) -> Any:
     return pd.MultiIndex(levels, codes, names=[level.name for level in levels])
 
 
-def _index(group: Group, name: str, rows: slice) -> Any:
+def _index(group: Group, name: str, rows: slice) -> pd.Index:
     dataset = group[name]
     values, kind, freq = _array(dataset, rows), attribute(dataset, "kind"), attribute(dataset, "freq")
     if kind == "category":

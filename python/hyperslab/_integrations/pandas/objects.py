@@ -6,8 +6,10 @@ run on a file's say-so.
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..._args.types import Array
 from . import constructors
 from .pickles import Call, Pairs, PickleError, Symbol, Texts, parse
 
@@ -18,7 +20,10 @@ _WORK_FOR_ANY = 10_000
 _MOST_KEYS_OF_ONE_HASH = 100
 _LONGEST_NAME = 200
 _PLAIN = frozenset({str, bytes, bytearray, int, float, bool, type(None)})
-_SETS: dict[str | None, Any] = {"builtins.set": set, "builtins.frozenset": frozenset}
+_SETS: dict[str | None, Callable[[list[object]], object]] = {
+    "builtins.set": set,
+    "builtins.frozenset": frozenset,
+}
 _RENAMED = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 
 
@@ -34,7 +39,7 @@ def loads(data: bytes, pack_texts: bool = False) -> Any:
 
 
 class _Built(NamedTuple):
-    value: Any
+    value: object
     height: int
     work: int
 
@@ -45,7 +50,7 @@ class _Builder:
         self._deepest = 0
         self._built: dict[tuple[Call, bool], _Built] = {}
 
-    def build(self, item: Any, depth: int, is_read: bool = True) -> Any:
+    def build(self, item: object, depth: int, is_read: bool = True) -> Any:
         """A value `is_read` if a constructor or a dict goes through it. Its whole size then counts."""
         self._reach(depth)
         if isinstance(item, list | tuple):
@@ -76,11 +81,11 @@ class _Builder:
             raise PickleError("A pickled value repeats its parts too often")
         self._budget -= int(work)
 
-    def _dict(self, pairs: Pairs, depth: int, is_read: bool) -> dict[Any, Any]:
+    def _dict(self, pairs: Pairs, depth: int, is_read: bool) -> dict[object, object]:
         keys = _keys(self.build(pairs.items[::2], depth))
         return dict(zip(keys, self.build(pairs.items[1::2], depth, is_read), strict=True))
 
-    def _shared(self, call: Call, depth: int, is_read: bool) -> Any:
+    def _shared(self, call: Call, depth: int, is_read: bool) -> object:
         """A call is not made again. Its depth counts at every use: NumPy frees nested arrays by recursion."""
         if built := self._built.get((call, is_read)):
             self._reach(depth + built.height)
@@ -92,7 +97,7 @@ class _Builder:
         self._deepest = max(deepest, self._deepest)
         return value
 
-    def _call(self, call: Call, depth: int, is_read: bool) -> Any:
+    def _call(self, call: Call, depth: int, is_read: bool) -> object:
         target, arguments = _callee(call)
         key = _key(target)
         if key == "numpy._reconstruct":
@@ -116,13 +121,13 @@ class _Builder:
             return constructors.WITH_STATE[key](self.build(arguments, depth), self.build(state, depth))
         raise _refusal(target)
 
-    def _array(self, array: Any) -> Any:
+    def _array(self, array: Array) -> Array:
         """Even without elements, an array can have more rows than anyone can loop over."""
         if not array.size:
             self._spend(math.prod(array.shape[: array.shape.index(0)]))
         return array
 
-    def _public(self, state: Any) -> Any:
+    def _public(self, state: object) -> object:
         """An offset's private entries are caches, of other types, that its constructor fills again."""
         if not isinstance(state, Pairs):
             return state
@@ -131,14 +136,14 @@ class _Builder:
         return Pairs([part for pair in pairs if not pair[0].startswith("_") for part in pair])
 
 
-def _keys(keys: list[Any]) -> list[Any]:
+def _keys(keys: list[object]) -> list[object]:
     """A file can choose numbers that hash alike, and a dict or a set of those takes quadratic time."""
     if max(Counter(map(hash, keys)).values(), default=0) > _MOST_KEYS_OF_ONE_HASH:
         raise PickleError("A pickled dict or set has too many keys that hash alike")
     return keys
 
 
-def _callee(call: Call) -> tuple[Any, Any]:
+def _callee(call: Call) -> tuple[object, Any]:
     """What is called, without the helpers through which some classes are, and the arguments that count."""
     target, arguments = call.target, call.arguments
     if isinstance(target, Call) and _key(target.target) == "builtins.getattr":
@@ -152,7 +157,7 @@ def _callee(call: Call) -> tuple[Any, Any]:
     return target, arguments
 
 
-def _key(symbol: Any) -> str | None:
+def _key(symbol: object) -> str | None:
     """The package and the name. Modules within a package move between its versions."""
     if not isinstance(symbol, Symbol):
         return None
@@ -160,7 +165,7 @@ def _key(symbol: Any) -> str | None:
     return f"{_RENAMED.get(package, package)}.{symbol.name[:_LONGEST_NAME]}"
 
 
-def _refusal(target: Any) -> PickleError:
+def _refusal(target: object) -> PickleError:
     name = f"{target.module}.{target.name}" if isinstance(target, Symbol) else "a computed function"
     return PickleError(
         f"Reading this value would run pickled code ({name[:_LONGEST_NAME]}), which hyperslab never does"

@@ -58,12 +58,12 @@ def stored_value(field: Field, dtype: DType, value: Any) -> Any:
     )
 
 
-def category_code(field: Field, value: Any) -> int:
+def category_code(field: Field, value: object) -> int:
     """-1 if it is no category."""
     return -1 if field.categories is None else int(pd.Index(field.categories).get_indexer([value])[0])
 
 
-def _time(field: Field, dtype: DType, value: Any) -> Any:
+def _time(field: Field, dtype: DType, value: object) -> object:
     is_number = pd.api.types.is_integer(value) or pd.api.types.is_float(value)
     if field.kind.startswith("datetime"):
         time, tz = pd.Timestamp(str(value) if is_number else value), field.info.get("tz")

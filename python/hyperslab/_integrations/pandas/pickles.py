@@ -8,7 +8,7 @@ prefixed by its length, or a line of text. Protocols 0 to 5 are read. A name of 
 import codecs
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from ..._native import PickleReader
 
@@ -29,7 +29,7 @@ class Symbol:
 
 @dataclass(eq=False, repr=False)
 class Call:
-    target: Any
+    target: object
     arguments: Any
     state: Any = None
 
@@ -51,7 +51,7 @@ class Texts:
     utf8: bytes
 
 
-def parse(data: bytes, pack_texts: bool = False) -> Any:
+def parse(data: bytes, pack_texts: bool = False) -> object:
     """Containers in the result may be shared, deeply nested or circular. Python 2's `str` becomes `str`.
 
     With `pack_texts`, the elements of an array that is the whole pickle become `Texts` if they can.
@@ -72,9 +72,10 @@ def _signed(data: bytes) -> int:
     return int.from_bytes(data, "little", signed=True)
 
 
-_CONSTANTS: dict[str, Any] = {"\x88": True, "\x89": False, ")": ()}
+_T = TypeVar("_T")
+_CONSTANTS: dict[str, object] = {"\x88": True, "\x89": False, ")": ()}
 # The width of the length, and what the bytes become.
-_COUNTED: dict[str, tuple[int, Callable[[bytes], Any]]] = {
+_COUNTED: dict[str, tuple[int, Callable[[bytes], object]]] = {
     "C": (1, bytes),
     "B": (4, bytes),
     "\x8e": (8, bytes),
@@ -84,7 +85,7 @@ _COUNTED: dict[str, tuple[int, Callable[[bytes], Any]]] = {
     "\x8a": (1, _signed),
     "\x8b": (4, _signed),
 }
-_LINES: dict[str, Callable[[bytes], Any]] = {
+_LINES: dict[str, Callable[[bytes], object]] = {
     "I": lambda line: line == b"01" if line in (b"00", b"01") else int(line),
     "L": lambda line: int(line.removesuffix(b"L")),
     "F": float,
@@ -102,7 +103,7 @@ class _Machine:
         self._stack = reader.stack
         self._marks: list[int] = []
 
-    def run(self) -> Any:
+    def run(self) -> object:
         reader, stack = self._reader, self._stack
         while (code := chr(reader.next_opcode())) != ".":
             if code in _COUNTED:
@@ -173,10 +174,10 @@ class _Machine:
                 return True
         return False
 
-    def _marked(self) -> list[Any]:
+    def _marked(self) -> list[object]:
         return self._last(len(self._stack) - self._marks.pop())
 
-    def _last(self, count: int) -> list[Any]:
+    def _last(self, count: int) -> list[object]:
         start = len(self._stack) - count
         if start < 0 or count < 0:
             raise ValueError("the stack is too short")
@@ -184,7 +185,7 @@ class _Machine:
         del self._stack[start:]
         return items
 
-    def _top(self, kind: type) -> Any:
-        if not isinstance(self._stack[-1], kind):
+    def _top(self, kind: type[_T]) -> _T:
+        if not isinstance(top := self._stack[-1], kind):
             raise ValueError(f"expected a {kind.__name__} on the stack")
-        return self._stack[-1]
+        return top

@@ -1,7 +1,7 @@
 """Reads the rows and columns of a table that the caller asked for."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ from .where import Where
 
 
 class Request(NamedTuple):
-    where: Any = None
-    variables: Mapping[str, Any] = {}
+    where: object = None
+    variables: Mapping[str, object] = {}
     columns: Sequence[Hashable] | None = None
     rows: slice = slice(None)
 
@@ -26,12 +26,12 @@ class Layout(NamedTuple):
     index: Field | None  # type: ignore[assignment]
     fields: list[Field]
     searchable: Mapping[str, Field]
-    labels: Any
+    labels: pd.Index
     # The labels of the columns that hold a MultiIndex.
-    levels: list[Any]
+    levels: list[Hashable]
 
 
-def select(table: Table, layout: Layout, request: Request) -> Any:
+def select(table: Table, layout: Layout, request: Request) -> pd.DataFrame:
     where = _parsed(table, layout, request)
     positions = _positions(layout, request.columns, where)
     sources = _sources(layout)
@@ -59,7 +59,7 @@ def _parts(field: Field, values: Array, places: dict[int, int]) -> list[Part]:
     return [Part([target], field.column(matrix[:, place])) for target, place in places.items()]
 
 
-def _parsed(table: Table, layout: Layout, request: Request) -> Any:
+def _parsed(table: Table, layout: Layout, request: Request) -> object:
     """A `Where`; None for all rows; or else what should be row numbers or booleans."""
     where = request.where
     is_text_array = isinstance(where, np.ndarray) and where.dtype.kind == "U"
@@ -68,11 +68,11 @@ def _parsed(table: Table, layout: Layout, request: Request) -> Any:
     terms = list(_flattened([where]))
     if not all(isinstance(term, str) for term in terms):
         return where
-    terms = [term for term in terms if term.strip()]
-    return Where(terms, layout.searchable, table.read(0, 0).dtype, request.variables) if terms else None
+    texts = [text for text in map(str, terms) if text.strip()]
+    return Where(texts, layout.searchable, table.read(0, 0).dtype, request.variables) if texts else None
 
 
-def _flattened(items: Iterable[Any]) -> Iterator[Any]:
+def _flattened(items: Iterable[object]) -> Iterator[object]:
     for item in items:
         if isinstance(item, list | tuple | np.ndarray):
             yield from _flattened(item)
@@ -80,7 +80,7 @@ def _flattened(items: Iterable[Any]) -> Iterator[Any]:
             yield item
 
 
-def _positions(layout: Layout, columns: Sequence[Hashable] | None, where: Any) -> list[int]:
+def _positions(layout: Layout, columns: Sequence[Hashable] | None, where: object) -> list[int]:
     labels, levels = layout.labels, layout.levels
     positions = list(range(len(labels)))
     if columns is not None:
@@ -93,19 +93,19 @@ def _positions(layout: Layout, columns: Sequence[Hashable] | None, where: Any) -
 
 def _sources(layout: Layout) -> list[tuple[str, int]]:
     """For each column, the name of its field and its place in that. Labels may repeat."""
-    places: dict[Any, list[tuple[str, int]]] = {}
+    places: dict[Hashable, list[tuple[str, int]]] = {}
     for field in layout.fields:
         for place, label in enumerate(field.labels):
             places.setdefault(_hashable(label), []).append((field.name, place))
     return [places[_hashable(label)].pop(0) for label in layout.labels]
 
 
-def _hashable(label: Any) -> Any:
+def _hashable(label: Hashable) -> Hashable:
     """NaN as a label must equal itself."""
     return None if pd.api.types.is_scalar(label) and pd.isna(label) else label
 
 
-def _records(table: Table, where: Any, rows: slice, names: list[str]) -> Array:
+def _records(table: Table, where: object, rows: slice, names: list[str]) -> Array:
     if where is None:
         return table.read(rows.start, rows.stop, columns=names)
     if isinstance(where, Where):

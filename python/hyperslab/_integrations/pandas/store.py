@@ -1,9 +1,11 @@
 """Finds a pandas object in a file, and picks the reader for its format."""
 
-from typing import Any
+import pandas as pd
 
 from ..._args.names import as_text
+from ..._args.types import Name
 from ..._core.group import Group
+from ..._core.object import HLObject
 from ..._tables import Table
 from . import fixed
 from .selection import Request
@@ -13,7 +15,7 @@ from .values import attribute
 __all__ = ["Request", "read"]
 
 
-def read(root: Group, key: str | None, request: Request) -> Any:
+def read(root: Group, key: str | None, request: Request) -> pd.DataFrame | pd.Series:
     item = root[_only_key(root) if key is None else key]
     try:
         return _read(item, request)
@@ -23,7 +25,7 @@ def read(root: Group, key: str | None, request: Request) -> Any:
         ) from error
 
 
-def _read(item: Any, request: Request) -> Any:
+def _read(item: Group, request: Request) -> pd.DataFrame | pd.Series:
     kind = attribute(item, "pandas_type")
     if kind in ("frame_table", "series_table"):
         return read_table(item, request)
@@ -40,7 +42,7 @@ def _read(item: Any, request: Request) -> Any:
 def _only_key(root: Group) -> str:
     keys: list[str] = []
 
-    def note(name: Any, item: Any) -> None:
+    def note(name: Name, item: HLObject) -> None:
         path = as_text(name)
         # The walk is depth first, so an object's own parts directly follow it.
         is_part = (

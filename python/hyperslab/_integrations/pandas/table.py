@@ -3,20 +3,21 @@ and one for each block of other columns. A MultiIndex is stored as data columns,
 """
 
 import re
-from typing import Any
+from collections.abc import Hashable
 
 import pandas as pd
 
 from ..._args.types import DType
 from ..._core.group import Group
-from ..._tables import Table, meanings
+from ..._tables import Table, column_metadata
+from ..._tables.column_metadata import PLAIN, Meaning
 from ..._tables.dataframes import to_column
 from .fields import Field, PlainField
 from .selection import Layout, Request, select
 from .values import Encoding, attribute
 
 
-def read_table(group: Group, request: Request) -> Any:
+def read_table(group: Group, request: Request) -> pd.DataFrame | pd.Series:
     table, info = group["table"], attribute(group, "info") or {}
     (axis, index_name), *others = attribute(group, "index_cols")
     if axis != 0 or others:
@@ -41,28 +42,27 @@ def read_table(group: Group, request: Request) -> Any:
     return frame
 
 
-def read_plain_table(table: Table, request: Request) -> Any:
+def read_plain_table(table: Table, request: Request) -> pd.DataFrame:
     """A table that pandas did not write: every field is a data column, and rows are numbered from 0."""
     encoding, dtype = Encoding(table), table.read(0, 0).dtype
     if nested := [name for name in table.colnames if dtype[name].names or dtype[name].shape]:
         raise ValueError(f"{table.name} has nested or array columns, {nested}; use its to_pandas()")
-    known = meanings.load(table)
+    known = column_metadata.load(table)
     fields = {
-        name: _plain_field(name, dtype[name], encoding, known.get(name, meanings.PLAIN))
-        for name in table.colnames
+        name: _plain_field(name, dtype[name], encoding, known.get(name, PLAIN)) for name in table.colnames
     }
     return select(table, Layout(None, list(fields.values()), fields, pd.Index(table.colnames), []), request)
 
 
-def _plain_field(name: str, dtype: DType, encoding: Encoding, meaning: meanings.Meaning) -> Field:
-    info = {"tz": meaning.zone or None, "ordered": meaning.ordered}
+def _plain_field(name: str, dtype: DType, encoding: Encoding, meaning: Meaning) -> Field:
+    info: dict[str, object] = {"tz": meaning.zone or None, "ordered": meaning.ordered}
     categories = None
     if meaning.categories is not None:
-        categories = to_column(name, meaning.category_values(), meaning).categories
+        categories = pd.Categorical(to_column(name, meaning.category_values(), meaning)).categories
     return PlainField(name, [name], dtype.name, encoding, info, categories=categories, meaning=meaning)
 
 
-def _field(group: Group, name: str, info: dict[Any, Any], is_index: bool = False) -> Field:
+def _field(group: Group, name: str, info: dict[object, dict[str, object]], is_index: bool = False) -> Field:
     table = group["table"]
     kind, meta = attribute(table, f"{name}_kind"), attribute(table, f"{name}_meta")
     categories = None
@@ -82,6 +82,6 @@ def _field(group: Group, name: str, info: dict[Any, Any], is_index: bool = False
     return Field(name, list(kind), dtype, Encoding(group), info.get(name, {}), meta, categories, missing)
 
 
-def _labels(labels: list[Any], info: dict[str, Any]) -> Any:
+def _labels(labels: list[Hashable], info: dict[str, object]) -> pd.Index:
     index = pd.MultiIndex.from_tuples(labels) if info.get("type") == "MultiIndex" else pd.Index(labels)
     return index if info.get("names") is None else index.set_names(info["names"])

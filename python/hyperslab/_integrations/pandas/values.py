@@ -3,13 +3,13 @@
 import codecs
 import contextlib
 import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..._args.dtypes import Empty, check_string_dtype
-from ..._args.types import Array
+from ..._args.types import Array, DType
 from ..._core.object import HLObject
 from .constructors import zone
 from .objects import loads
@@ -17,9 +17,10 @@ from .pickles import MalformedPickleError
 
 # "str" from pandas 3 on, and object before.
 TEXT = pd.Series([""]).dtype
+ColumnValues: TypeAlias = Array | pd.api.extensions.ExtensionArray
 
 
-def attribute(item: HLObject, name: str, default: Any = None) -> Any:
+def attribute(item: HLObject, name: str, default: object = None) -> Any:
     """As PyTables has it: a byte string that ends in a full stop is a pickle, if it parses as one."""
     value = item.attrs.get(name)
     if value is None:
@@ -65,13 +66,13 @@ def is_time(kind: str) -> bool:
     return kind.startswith(("datetime64", "timedelta64"))
 
 
-def time_dtype(kind: str) -> np.dtype[Any]:
+def time_dtype(kind: str) -> DType:
     """Before pandas 2 the unit was always nanoseconds, and went unsaid."""
     unit = kind.partition("[")[2].rstrip("]").partition(",")[0] or "ns"
     return np.dtype(f"{'M' if kind.startswith('date') else 'm'}8[{unit}]")
 
 
-def typed(values: Array, kind: str, tz: Any = None) -> Any:
+def typed(values: Array, kind: str, tz: object = None) -> ColumnValues:
     """One column, from the numbers that stand for times, periods and dates."""
     if is_time(kind):
         times = values.astype(np.int64, copy=False).view(time_dtype(kind))
@@ -86,11 +87,11 @@ def typed(values: Array, kind: str, tz: Any = None) -> Any:
     return values.astype(bool if kind == "bool" else values.dtype.newbyteorder("="), copy=False)
 
 
-def periods(ordinals: Array, freq: Any) -> Any:
+def periods(ordinals: Array, freq: object) -> pd.PeriodIndex:
     return pd.PeriodIndex(pd.arrays.PeriodArray(ordinals.astype(np.int64), dtype=pd.PeriodDtype(freq)))
 
 
-def categorical(codes: Array, categories: Any, ordered: Any) -> Any:
+def categorical(codes: Array, categories: pd.Index | pd.Series | None, ordered: object) -> pd.Categorical:
     categories = pd.Index([], dtype=float) if categories is None else pd.Index(categories).rename(None)
     present = ~categories.isna()
     if not present.all():  # A category that was spelled like the mark for missing text.
@@ -102,10 +103,10 @@ class Part(NamedTuple):
     """One column, or a matrix of numbers with a column for each position."""
 
     positions: list[int]
-    values: Any
+    values: ColumnValues
 
 
-def assemble(parts: list[Part], labels: Any, index: Any) -> Any:
+def assemble(parts: list[Part], labels: pd.Index, index: pd.Index) -> pd.DataFrame:
     """By position, since labels may repeat. A matrix stays one block: pandas is slow on thousands of them."""
     rows = pd.RangeIndex(len(index))
     positions = [position for part in parts for position in part.positions]
@@ -121,7 +122,7 @@ def assemble(parts: list[Part], labels: Any, index: Any) -> Any:
     return frame
 
 
-def time_index(values: Array, kind: str, tz: Any, freq: Any) -> Any:
+def time_index(values: Array, kind: str, tz: object, freq: object) -> pd.Index:
     """The frequency is dropped where the times do not keep to it, as in a selection with gaps."""
     index = pd.Index(typed(values, kind, tz))
     if freq is not None:

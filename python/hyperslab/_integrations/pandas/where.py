@@ -4,7 +4,7 @@ import ast
 import datetime
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _OPPOSITES: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.NotEq: ast.Eq,
     ast.NotIn: ast.In,
 }
-_CONSTRUCTORS: dict[str, Any] = {
+_CONSTRUCTORS: dict[str, Callable[..., object]] = {
     "Timestamp": pd.Timestamp,
     "Timedelta": pd.Timedelta,
     "datetime": datetime.datetime,
@@ -42,13 +42,13 @@ class Where:
     """`condition` and `condvars` choose rows. Terms on `columns` choose labels, through `keeps`."""
 
     def __init__(
-        self, terms: Sequence[str], fields: Mapping[str, Field], dtype: DType, variables: Mapping[str, Any]
+        self, terms: Sequence[str], fields: Mapping[str, Field], dtype: DType, variables: Mapping[str, object]
     ) -> None:
         self._fields = fields
         self._dtype = dtype
         self._variables = variables
-        self._label_tests: list[tuple[bool, list[Any]]] = []
-        self.condvars: dict[str, Any] = {}
+        self._label_tests: list[tuple[bool, list[object]]] = []
+        self.condvars: dict[str, object] = {}
         text = " & ".join(f"({term})" for term in terms)
         if len(text) > _LONGEST:
             raise ValueError(f"where is longer than {_LONGEST} characters; put long lists in variables")
@@ -60,7 +60,7 @@ class Where:
         except (LookupError, AttributeError) as error:
             raise ValueError(f"where names a value that does not exist: {error}") from error
 
-    def keeps(self, label: Any) -> bool:
+    def keeps(self, label: object) -> bool:
         return all((label in labels) == wanted for wanted, labels in self._label_tests)
 
     def _test(self, node: ast.expr, required: bool) -> str:
@@ -100,7 +100,7 @@ class Where:
             return column.compare(symbol, values[0])
         return column.is_in(values) if symbol == "==" else f"(not {column.is_in(values)})"
 
-    def _variable(self, value: Any) -> str:
+    def _variable(self, value: object) -> str:
         name = f"value{len(self.condvars)}"
         while name in self._dtype.fields:  # type: ignore[operator]
             name += "_"

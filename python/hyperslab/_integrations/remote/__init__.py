@@ -1,13 +1,19 @@
 """Files behind URLs, through fsspec."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..._args.urls import scrubbed, shown
 from ..._core.extras import require
-from .file import RemoteFile as RemoteFile
+
+if TYPE_CHECKING:
+    from fsspec.spec import AbstractBufferedFile
+
+    from .file import RemoteFile as RemoteFile
 
 
-def connect(source: Any, mode: str, swmr: bool, storage_options: dict[str, Any] | None) -> Any:
+def connect(
+    source: "str | AbstractBufferedFile", mode: str, swmr: bool, storage_options: dict[str, object] | None
+) -> object:
     """What `open_remote` takes for a remote source."""
     if mode != "r":
         raise ValueError("A remote file can only be read; write a local file and upload it")
@@ -15,10 +21,12 @@ def connect(source: Any, mode: str, swmr: bool, storage_options: dict[str, Any] 
         raise ValueError("swmr=True cannot follow a remote file; open it again to see a newer state")
     if isinstance(source, str) and source.startswith(("s3://", "s3a://")):
         require("s3fs", "s3", "Reading a remote file")  # First, because it brings fsspec too.
+    from .file import RemoteFile
     from .protocols import for_file_object, for_url
 
-    protocol = for_url(source, storage_options or {}) if isinstance(source, str) else for_file_object(source)
-    if protocol is not None:
+    if isinstance(source, str):
+        return RemoteFile(for_url(source, storage_options or {}))
+    if (protocol := for_file_object(source)) is not None:
         return RemoteFile(protocol)
     return source if shown(source.path) == source.path else _Discreet(source)
 
@@ -26,13 +34,13 @@ def connect(source: Any, mode: str, swmr: bool, storage_options: dict[str, Any] 
 class _Discreet:
     """A file object whose own `repr`, which would be the file's name, holds a secret."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: "AbstractBufferedFile") -> None:
         self._file = file
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._file, name)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _Discreet, (self._file,)
 
     def __repr__(self) -> str:

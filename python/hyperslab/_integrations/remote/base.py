@@ -9,11 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..._args.urls import shown
 from ..._core.extras import require
 from .pool import pool
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 fsspec = require("fsspec", "remote", "Reading a remote file")
 _asyn = require("fsspec.asyn", "remote", "Reading a remote file")
@@ -98,17 +101,17 @@ class Protocol(ABC):
     # By `time.monotonic`. One `Retry-After` holds for all requests for the file.
     not_before = float("-inf")
 
-    def __init__(self, url: str, fs: Any, path: str, options: dict[str, Any]) -> None:
+    def __init__(self, url: str, fs: "AbstractFileSystem", path: str, options: dict[str, object]) -> None:
         self.url, self._fs, self._pid, self._path, self._options = url, fs, os.getpid(), path, options
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.url, self._fs, self._path, self._options)
 
     def __str__(self) -> str:
         return shown(self.url)
 
     @property
-    def fs(self) -> Any:
+    def fs(self) -> "AbstractFileSystem":
         if self._pid != os.getpid():
             # Its connections and its event loop belong to the parent.
             self._fs = type(self._fs)(*self._fs.storage_args, **self._fs.storage_options)

@@ -2,14 +2,16 @@
 
 import hashlib
 import os
-import tempfile
 import zlib
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .base import NOTHING, Protocol, Reply, Version
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 _BLOCK = 1 << 20
 _CHECKSUM_BYTES = 4
@@ -35,12 +37,14 @@ def _digest(copy: _LocalCopy) -> str:
 class WholeFileCache(Protocol):
     """fsspec downloads the file, unless it has it already. Reading then needs no server."""
 
-    def __init__(self, url: str, fs: Any, path: str, origin: Protocol, digest: str | None = None) -> None:
+    def __init__(
+        self, url: str, fs: "AbstractFileSystem", path: str, origin: Protocol, digest: str | None = None
+    ) -> None:
         super().__init__(url, fs, path, {})
         self._origin, self._expected_digest = origin, digest
         self._copy: _LocalCopy | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # Another process may download the file anew, so only the contents tell whether it has this version.
         digest = self._expected_digest or (self._copy and _digest(self._copy))
         return type(self), (self.url, self._fs, self._path, self._origin, digest)
@@ -77,11 +81,11 @@ class WholeFileCache(Protocol):
 class BlockCache(Protocol):
     """Keeps the blocks of each version apart. fsspec's own would mix old blocks with new ones."""
 
-    def __init__(self, url: str, fs: Any, path: str, origin: Protocol) -> None:
+    def __init__(self, url: str, fs: "AbstractFileSystem", path: str, origin: Protocol) -> None:
         super().__init__(url, fs, path, {})
         self._origin, self._folder = origin, Path(fs.storage[-1])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.url, self._fs, self._path, self._origin)
 
     def request(self, start: int, stop: int, known: Version | None) -> Reply:
@@ -100,19 +104,10 @@ class BlockCache(Protocol):
             if not (reply.version.matches(version) and reply.start <= at < reply.start + len(reply.data)):
                 return reply._replace(data=b"")
             data += reply.data[at - reply.start : stop - reply.start]
-        with suppress(OSError):  # A full disk only costs another request.
-            self._store(key, data)
+        # A full disk only costs another request. The checksum tells a block that is not whole.
+        with suppress(OSError), open(self._folder / key, "wb", opener=partial(os.open, mode=0o600)) as file:
+            file.writelines((_checksum(data), data))
         return Reply(start, data, version)
-
-    def _store(self, key: str, data: bytes) -> None:
-        descriptor, draft = tempfile.mkstemp(dir=self._folder)
-        try:
-            with open(descriptor, "wb") as file:
-                file.writelines((_checksum(data), data))
-            os.replace(draft, self._folder / key)
-        except BaseException:
-            os.remove(draft)
-            raise
 
 
 def _checksum(data: bytes) -> bytes:

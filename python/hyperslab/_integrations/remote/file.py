@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._native import RangeSource
 from .base import Protocol, Version
@@ -107,7 +107,7 @@ class RemoteFile(RangeSource):
         if length:
             self._own.keep(_Span(0, length, Future())).data.set_result(first.data)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return RemoteFile, (self._protocol, self._version)
 
     def __str__(self) -> str:
@@ -158,6 +158,9 @@ class RemoteFile(RangeSource):
                     raise
                 yield data, offset - span.start, min(stop, span.stop) - span.start
                 offset = span.stop
+
+    def read(self, offset: int, length: int) -> bytes:
+        return b"".join(data[start:stop] for data, start, stop in self.pieces(offset, length))
 
     def _load(self, held: _Held, offset: int, stop: int) -> _Span:
         """Fetches whole blocks; twice as many as last time if they follow on from cached ones."""

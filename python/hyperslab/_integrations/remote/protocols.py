@@ -1,6 +1,6 @@
 """The protocol for each kind of file system."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..._core.extras import require
 from .base import (
@@ -19,6 +19,10 @@ from .caches import BlockCache, WholeFileCache
 from .fetch import explained
 from .http import LARGEST_SURPLUS, NO_RANGES, Http, content_range
 from .pool import IN_FLIGHT
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+    from fsspec.spec import AbstractBufferedFile
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5", "mtime", "LastModified", "last_modified", "created")
 
@@ -66,7 +70,7 @@ class Other(Protocol):
         return Version(info["size"], " ".join(stamps) or None)
 
 
-def _for_file_system(url: str, fs: Any, path: str) -> Protocol:
+def _for_file_system(url: str, fs: "AbstractFileSystem", path: str) -> Protocol:
     names = {cls.__name__ for cls in type(fs).__mro__}
     if "CachingFileSystem" in names:
         origin = _for_file_system(url, fs.fs, fs._strip_protocol(path))
@@ -91,7 +95,7 @@ def for_url(url: str, options: dict[str, Any]) -> Protocol:
     raise safe
 
 
-def for_file_object(file: Any) -> Protocol | None:
+def for_file_object(file: "AbstractBufferedFile") -> Protocol | None:
     """None if only the object itself knows how to get its bytes."""
     names = {cls.__name__ for cls in type(file.fs).__mro__}
     if "HTTPFileSystem" in names:

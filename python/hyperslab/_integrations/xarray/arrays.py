@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from xarray.backends import BackendArray, CachingFileManager
@@ -18,6 +18,8 @@ from ..._core.object import DATASET
 from ..._native import DamagedFileError, FileChangedError, MissingFilterError, Node
 from .types import ElementType
 
+# What xarray selects along one axis.
+_Part: TypeAlias = int | slice | Array
 _DECODING_ATTRIBUTES = frozenset(
     {
         "scale_factor",
@@ -47,7 +49,7 @@ class Lease:
         self.file = None
 
 
-def acquire(manager: CachingFileManager[Any]) -> tuple[Lease, File]:
+def acquire(manager: CachingFileManager[Lease]) -> tuple[Lease, File]:
     while True:
         lease: Lease = manager.acquire()
         if (file := lease.file) is not None:
@@ -94,7 +96,7 @@ class LazyArray(BackendArray):
 
     def __init__(
         self,
-        manager: CachingFileManager[Any],
+        manager: CachingFileManager[Lease],
         node: Node,
         shape: Shape,
         elements: ElementType,
@@ -110,10 +112,10 @@ class LazyArray(BackendArray):
         self._stored_shape, self._stored_type = node.shape or (), node.type_facts()[0]
         self.shape, self.dtype = shape, elements.dtype
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> object:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
-    def _read(self, key: tuple[Any, ...]) -> Array:
+    def _read(self, key: tuple[_Part, ...]) -> Array:
         node, rank = self._open(), len(self._stored_shape)
         is_short = any(map(operator.lt, node.shape or (), self.shape))
         # The file may have grown since, which must not move what a negative or an open end means.
@@ -145,7 +147,7 @@ class LazyArray(BackendArray):
             change = "has changed its coordinates, units or packing"
         raise FileChangedError(f"{file.filename}: {as_text(self._path)} {change}; open the file again")
 
-    def _stored(self, node: Node, key: tuple[Any, ...]) -> Array:
+    def _stored(self, node: Node, key: tuple[_Part, ...]) -> Array:
         dtype = self._elements.read_as
         values = transfer.read(node, key, None if "dtype" in self._stored_type else dtype, plan_outer_index)
         if dtype == np.dtype(object) and all(map(np.isscalar, key)):
@@ -154,7 +156,7 @@ class LazyArray(BackendArray):
             return element
         return np.asarray(values, dtype.base)
 
-    def _padded(self, node: Node, key: tuple[Any, ...]) -> Array:
+    def _padded(self, node: Node, key: tuple[_Part, ...]) -> Array:
         wanted = [
             np.arange(*part.indices(size)) if isinstance(part, slice) else np.atleast_1d(part)
             for part, size in zip(key, self.shape, strict=False)
@@ -171,7 +173,7 @@ class LazyArray(BackendArray):
         return values.squeeze(tuple(axis for axis, part in enumerate(key) if np.isscalar(part)))
 
 
-def _within(part: Any, size: int) -> Any:
+def _within(part: _Part, size: int) -> _Part:
     if isinstance(part, slice):
         return slice(*part.indices(size))  # xarray only passes steps that are positive.
     return part + size * (part < 0)

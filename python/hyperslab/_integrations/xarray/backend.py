@@ -5,16 +5,18 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import xarray as xr
 from xarray.backends import BackendEntrypoint, CachingFileManager
 
+from ..._args.types import FileLike
 from ..._core.file import File, is_hdf5
 from .arrays import Lease, acquire
 from .netcdf import Scope
 from .store import Store
 
+_T = TypeVar("_T")
 _DECODING = (
     *("mask_and_scale", "decode_times", "decode_timedelta", "use_cftime"),
     *("concat_characters", "decode_coords", "drop_variables", "auto_complex"),
@@ -34,15 +36,15 @@ class HyperslabBackend(BackendEntrypoint):
     open_dataset_parameters = ("filename_or_obj", *_DECODING, *_OPENING)
     supports_groups = True
 
-    def guess_can_open(self, filename_or_obj: Any) -> bool:
+    def guess_can_open(self, filename_or_obj: object) -> bool:
         return isinstance(filename_or_obj, str | os.PathLike) and is_hdf5(filename_or_obj)
 
-    def open_dataset(self, filename_or_obj: Any, **options: Any) -> xr.Dataset:
+    def open_dataset(self, filename_or_obj: object, **options: Any) -> xr.Dataset:
         decoding = _take_decoding(options)
         with _opened(filename_or_obj, **options) as (manager, scope):
             return Store(manager, scope).decode(**decoding)
 
-    def open_groups_as_dict(self, filename_or_obj: Any, **options: Any) -> dict[str, xr.Dataset]:
+    def open_groups_as_dict(self, filename_or_obj: object, **options: Any) -> dict[str, xr.Dataset]:
         decoding = _take_decoding(options)
         groups = {}
         with _opened(filename_or_obj, **options) as (manager, top):
@@ -51,7 +53,7 @@ class HyperslabBackend(BackendEntrypoint):
                 groups[name] = Store(manager, scope).decode(**decoding)
         return groups
 
-    def open_datatree(self, filename_or_obj: Any, **options: Any) -> xr.DataTree:
+    def open_datatree(self, filename_or_obj: object, **options: Any) -> xr.DataTree:
         groups = self.open_groups_as_dict(filename_or_obj, **options)
         try:
             tree = xr.DataTree.from_dict(groups)
@@ -63,18 +65,18 @@ class HyperslabBackend(BackendEntrypoint):
         return tree
 
 
-def _take_decoding(options: dict[str, Any]) -> dict[str, Any]:
+def _take_decoding(options: dict[str, _T]) -> dict[str, _T]:
     return {name: options.pop(name) for name in _DECODING if name in options}
 
 
 @contextmanager
 def _opened(
-    source: Any,
+    source: object,
     group: str | None = None,
     phony_dims: str | None = None,
     file_options: Mapping[str, Any] | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-) -> Iterator[tuple[CachingFileManager[Any], Scope]]:
+    storage_options: Mapping[str, object] | None = None,
+) -> Iterator[tuple[CachingFileManager[Lease], Scope]]:
     """The file stays open afterwards, unless the block fails."""
     if phony_dims not in (None, "access", "sort"):
         raise ValueError(f"phony_dims must be 'access' or 'sort', not {phony_dims!r}")
@@ -83,7 +85,7 @@ def _opened(
     elif isinstance(source, str | os.PathLike) and "://" not in os.fspath(source):
         source = os.path.abspath(os.path.expanduser(source))
     keywords = {**(file_options or {}), **({"storage_options": storage_options} if storage_options else {})}
-    manager = CachingFileManager(Lease, partial(File, source, "r", **keywords), mode="r")
+    manager = CachingFileManager(Lease, partial(File, cast(FileLike, source), "r", **keywords), mode="r")
     lease, file = acquire(manager)
     lease.checked = None
     try:

@@ -9,13 +9,14 @@ import xarray as xr
 from xarray.backends import AbstractDataStore, CachingFileManager, StoreBackendEntrypoint
 from xarray.core import indexing
 
+from ..._args.compression import BLOSC, BZIP2, DEFLATE, FLETCHER32, SHUFFLE, SZIP, ZSTD
+from ..._args.types import DType
 from ..._core.opening import source_of
 from ..._native import DamagedFileError, Node
-from .arrays import LazyArray, Meaning
+from .arrays import LazyArray, Lease, Meaning
 from .netcdf import Dimension, Scope, Variable
 from .types import ElementType, attributes, enum_members
 
-_GZIP, _SHUFFLE, _FLETCHER32, _SZIP, _BZIP2, _BLOSC, _ZSTD = 1, 2, 3, 4, 307, 32001, 32015
 _SZIP_NEAREST_NEIGHBOUR = 32
 _BLOSC_CODECS = dict(
     enumerate(["blosc_lz", "blosc_lz4", "blosc_lz4hc", "blosc_snappy", "blosc_zlib", "blosc_zstd"])
@@ -23,7 +24,7 @@ _BLOSC_CODECS = dict(
 
 
 class Store(AbstractDataStore):
-    def __init__(self, manager: CachingFileManager[Any], scope: Scope) -> None:
+    def __init__(self, manager: CachingFileManager[Lease], scope: Scope) -> None:
         self._manager, self._scope = manager, scope
         self._variables: dict[str, xr.Variable] = {}
         # A name has one length in a dataset, though it may stand for dimensions of several groups.
@@ -70,14 +71,14 @@ class Store(AbstractDataStore):
     def get_variables(self) -> dict[str, xr.Variable]:
         return self._variables
 
-    def get_attrs(self) -> dict[str, Any]:
+    def get_attrs(self) -> dict[str, object]:
         return attributes(self._scope.group)
 
-    def get_encoding(self) -> dict[str, Any]:
+    def get_encoding(self) -> dict[str, object]:
         handle = self._scope.group.handle
         # xarray would put the whole URL here, with its password and query.
         source = {} if source_of(handle) is None else {"source": handle.filename}
-        return {"unlimited_dims": {item.name for item in self._scope.dimensions if item.unlimited}} | source
+        return {"unlimited_dims": {item.name for item in self._scope.dimensions if item.unlimited}, **source}
 
     def _dimensions(self, variable: Variable, element_shape: tuple[int, ...]) -> list[Dimension]:
         scope, axes = self._scope, list(self._scope.axes(variable))
@@ -120,14 +121,14 @@ class Store(AbstractDataStore):
         own = Meaning.of(variable.node, self._scope.path_of(variable))
         return [own, *(self._coordinates[item] for item in axes if item.coordinate)]
 
-    def _stored_type(self, elements: ElementType) -> Any:
+    def _stored_type(self, elements: ElementType) -> DType | type[str]:
         if members := enum_members(elements.read_as):
             name = self._scope.type_name(elements.read_as)
             return np.dtype(elements.dtype, metadata={"enum": members, "enum_name": name})
         return str if elements.encoding else elements.dtype
 
 
-def _spare_decoders(variable: xr.Variable, decoding: dict[str, Any]) -> None:
+def _spare_decoders(variable: xr.Variable, decoding: dict[str, object]) -> None:
     """xarray would fail to mask records, and to decode text for a second time."""
     names = []
     if variable.dtype.names and decoding.get("mask_and_scale", True):
@@ -137,21 +138,23 @@ def _spare_decoders(variable: xr.Variable, decoding: dict[str, Any]) -> None:
     variable.encoding |= {name: variable.attrs.pop(name) for name in names if name in variable.attrs}
 
 
-def _filter_encoding(node: Node) -> dict[str, Any]:
+def _filter_encoding(node: Node) -> dict[str, object]:
     filters = {number: params for number, _, params, _ in node.filters()}
-    named = {"zlib": _GZIP, "szip": _SZIP, "zstd": _ZSTD, "bzip2": _BZIP2, "blosc": _BLOSC}
-    named |= {"shuffle": _SHUFFLE, "fletcher32": _FLETCHER32}
-    encoding: dict[str, Any] = {name: number in filters for name, number in named.items()} | {"complevel": 0}
-    for number in (_GZIP, _ZSTD, _BZIP2):
+    named = {"zlib": DEFLATE, "szip": SZIP, "zstd": ZSTD, "bzip2": BZIP2, "blosc": BLOSC}
+    named |= {"shuffle": SHUFFLE, "fletcher32": FLETCHER32}
+    encoding: dict[str, object] = {name: number in filters for name, number in named.items()} | {
+        "complevel": 0
+    }
+    for number in (DEFLATE, ZSTD, BZIP2):
         if filters.get(number):
             encoding["complevel"] = filters[number][0]
-    match filters.get(_BLOSC):
+    match filters.get(BLOSC):
         case (_, _, _, _, level, shuffle, codec, *_):
             encoding |= {
                 "blosc": {"compressor": _BLOSC_CODECS.get(codec), "shuffle": shuffle},
                 "complevel": level,
             }
-    match filters.get(_SZIP):
+    match filters.get(SZIP):
         case (options, pixels, *_):
             coding = "nn" if options & _SZIP_NEAREST_NEIGHBOUR else "ec"
             encoding["szip"] = {"coding": coding, "pixels_per_block": pixels}

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -118,7 +117,7 @@ class ElementType:
             self.encoding or "", "surrogateescape"
         )
 
-    def padding(self, node: Node) -> Any:
+    def padding(self, node: Node) -> object:
         """What a variable holds between its own end and that of an unlimited dimension, ready to present."""
         if (item := check_vlen_dtype(self.read_as)) is not None and not self.encoding:
             return np.empty(0, item)
@@ -128,7 +127,7 @@ class ElementType:
         return b"" if self.encoding else np.zeros((), self.read_as.base)[()] if default is None else default
 
 
-def attributes(node: Node) -> dict[str, Any]:
+def attributes(node: Node) -> dict[str, object]:
     """The user's attributes."""
     result = {}
     for name in node.attribute_names():
@@ -145,7 +144,7 @@ def _decoded(stored: bytes) -> str:
     return stored.decode(errors="replace").replace("\0", "")
 
 
-def _attribute(node: Node, name: Name) -> Any:
+def _attribute(node: Node, name: Name) -> object:
     shape, dtype = node.attribute_info(name)
     text = check_string_dtype(dtype)
     if text and text.length and not shape:

@@ -8,8 +8,12 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
-from ... import Dataset, ExternalLink, File, Group, _native
+from ... import _native
 from ..._args.types import Shape
+from ..._core.dataset import Dataset
+from ..._core.file import File
+from ..._core.group import Group
+from ..._core.links import ExternalLink
 from .fields import attribute, number, optional, place, subgroups, text
 from .signal import NUMBERED, Signal, find_signal
 

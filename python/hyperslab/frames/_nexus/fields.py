@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ... import Dataset, ExternalLink, Group, SoftLink
 from ..._args.types import Array
+from ..._core.dataset import Dataset
+from ..._core.group import Group
+from ..._core.links import ExternalLink, SoftLink
 
 
 def texts(value: object) -> list[str]:

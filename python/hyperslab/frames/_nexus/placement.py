@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ... import Dataset, Group
 from ..._args.types import Array, Shape
+from ..._core.dataset import Dataset
+from ..._core.group import Group
 from .detectors import Detector, frame_shape
 from .fields import attribute, field, number, numbers, optional, place, subgroups, text
 from .validity import is_dectris

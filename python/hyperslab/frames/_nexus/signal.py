@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ... import Dataset, ExternalLink, Group, SoftLink
+from ..._core.dataset import Dataset
+from ..._core.group import Group
+from ..._core.links import ExternalLink, SoftLink
 from .fields import attribute, broken_link, declared, numbers, optional, place, subgroups, text, texts
 
 NUMBERED = re.compile(r"data_(\d+)")

@@ -8,8 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from ... import Dataset, Group
 from ..._args.types import Array, Shape
+from ..._core.dataset import Dataset
+from ..._core.group import Group
 from . import fields
 from .detectors import Catalog, Detector, Link, Route
 from .fields import attribute, declared, number, numbers, optional, place, subgroups, text, texts

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Meaning(NamedTuple):
     # Times with a zone are stored in UTC. "" stands for times that are known to have none.
     zone: str | None = None
     # The column holds the categories' values, not their codes.
-    categories: list[Any] | None = None
+    categories: list[str] | list[float] | None = None
     category_type: str = "str"
     ordered: bool = False
     pandas_type: str | None = None
@@ -49,7 +49,7 @@ class Meaning(NamedTuple):
         if self.category_type not in ("str", "bytes"):
             return np.array(items, self.category_type)
         is_text = self.category_type == "str"
-        encoded = [item.encode("utf-8" if is_text else "latin-1") for item in items]
+        encoded = [cast(str, item).encode("utf-8" if is_text else "latin-1") for item in items]
         return np.array(encoded, np.dtype(object, metadata={"vlen": str if is_text else bytes}))
 
 
@@ -57,7 +57,7 @@ Meanings = Mapping[str, Meaning]
 PLAIN = Meaning()
 
 
-class Described(dict[str, Any]):
+class Described(dict[str, object]):
     """Columns by name, with their meanings."""
 
     def __init__(self) -> None:

@@ -1,77 +1,30 @@
-"""Keeps an output from replacing what it is made from, however either is spelt."""
+"""The other files that external links, virtual datasets and external storage name."""
 
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import IO, TypeAlias
 
 from .._args.urls import is_remote
+from .._core.file import File, is_hdf5
+from .._core.object import DATASET, GROUP
+from .._core.walk import UNREADABLE, joined, objects
 from .._native import Handle, Node
-from . import hooks
-from .file import File, is_hdf5
-from .inventory import UNREADABLE, joined, objects
-from .object import DATASET, GROUP, HLObject
-from .opening import source_of
-
-# What `File` takes; or an open object, which stands for its file and all the files that this names.
-Input: TypeAlias = str | os.PathLike[str] | IO[bytes] | HLObject
+from .reports import Finding
 
 _LOCAL_SCHEME = re.compile(r"^(file|local):(//)?")
 _PREFIX_VARIABLES = ("HDF5_EXT_PREFIX", "HDF5_VDS_PREFIX", "HDF5_EXTFILE_PREFIX")
-_COMPARED_BYTES = 4096
 
 
-def refuse_inputs(output: str, inputs: Iterable[Input]) -> None:
-    if not os.path.isfile(output):
-        return
-    for item in inputs:
-        if _is_output(item, output):
-            raise ValueError(f"{output} is the input itself; write to another name, and rename the result")
-        if isinstance(item, HLObject) and (user := _user_of(output, item._node.handle)):
-            raise ValueError(f"{output} holds the data of {user}, so it must stay")
-
-
-def _is_same(path: str, output: str) -> bool:
-    return os.path.isfile(path) and os.path.samefile(path, output)
-
-
-def _is_output(item: Input, output: str) -> bool:
-    if isinstance(item, str | bytes | os.PathLike):
-        return any(_is_same(path, output) for path in _local_paths(os.fsdecode(item)))
-    if isinstance(item, HLObject):
-        handle = item._node.handle
-        if (remote := source_of(handle)) is not None and isinstance(remote, hooks.remote.RemoteFile):
-            return _may_serve(remote, output)
-        return _is_same(handle.path or item.file.filename, output)
-    with suppress(AttributeError, OSError, ValueError):  # Not every file object has a descriptor.
-        return os.path.samestat(os.fstat(item.fileno()), os.stat(output))
-    return False
-
-
-def _local_paths(name: str) -> list[str]:
+def local_paths(name: str) -> list[str]:
     """fsspec chains URLs, as in `zip://scan.h5::file://~/all.zip`, and a link without a scheme is local."""
     if not is_remote(name):
         return [name]
     return [os.path.expanduser(_LOCAL_SCHEME.sub("", link)) for link in name.split("::")]
 
 
-def _may_serve(remote: "hooks.remote.RemoteFile", output: str) -> bool:
-    """A server may have the very file, which its URL does not show. So the same size and ends count."""
-    size = os.path.getsize(output)
-    if remote.size != size:
-        return False
-    with open(output, "rb") as local:
-        for offset in (0, max(0, size - _COMPARED_BYTES)):
-            local.seek(offset)
-            expected = local.read(_COMPARED_BYTES)
-            if b"".join(data[a:b] for data, a, b in remote.pieces(offset, len(expected))) != expected:
-                return False
-    return True
-
-
-def _user_of(output: str, handle: Handle) -> str | None:
+def user_of(output: str, handle: Handle) -> str | None:
     """An object that takes data from `output`, also by way of other files."""
     seen: set[str] = set()
     pending: list[str] = []
@@ -86,7 +39,7 @@ def _user_of(output: str, handle: Handle) -> str | None:
                     pending.append(place)
         return None
 
-    user = search(handle.root(), handle.path or _local_paths(handle.filename)[-1])
+    user = search(handle.root(), handle.path or local_paths(handle.filename)[-1])
     while user is None and pending and handle.options["follow_external"]:
         with suppress(*UNREADABLE):
             if is_hdf5(place := pending.pop()):
@@ -136,3 +89,12 @@ def places(name: str, holder: str, *, from_here: bool = True) -> list[str]:
         )
         found += [match for pattern in patterns for match in sorted(glob.glob(pattern))]
     return [place for place in dict.fromkeys(found) if os.path.isfile(place)]
+
+
+def left_behind(users: Mapping[bytes, bytes], source: str, target: str) -> Iterator[Finding]:
+    """The files that a copy cannot find. `users` has the path of an object that uses each name."""
+    for stored, path in users.items():
+        name = os.fsdecode(stored)
+        before, after = (places(name, holder, from_here=False) for holder in (source, target))
+        if before and not (after and os.path.samefile(before[0], after[0])):
+            yield path, f"the file {name!r}", "its name does not lead to the same file from the copy's folder"

@@ -6,15 +6,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .. import configure
 from .._args.types import Array, DType
+from .._core.settings import configure
 from ._part import Part
 
-Function = Callable[[Array], Any]
+Function = Callable[[Array], object]
 
 # Small frames are read several at a time.
 _BLOCK_BYTES = 4 << 20
@@ -32,25 +31,25 @@ class _Calls:
         self._function, self._pool = function, ThreadPoolExecutor(threads, "hyperslab-map")
         self._frames_done, self._seconds_each, self._is_closed = 0, _TASK_SECONDS, False
         # Each task gives the seconds that a call took. After a failure, it has the results that came before.
-        self.pending: deque[tuple[Future[float], list[Any]]] = deque()
+        self.pending: deque[tuple[Future[float], list[object]]] = deque()
 
     def start(self, frames: Array, numbers: range) -> int:
         """Starts a task on the first frames, and tells how many those are."""
         length = min(max(1, int(_TASK_SECONDS / self._seconds_each)), len(frames))
-        results: list[Any] = []
+        results: list[object] = []
         work = partial(self._run, frames[:length], numbers[:length], results)
         task = _run_here(work) if self._seconds_each < _BRIEF_SECONDS else self._pool.submit(work)
         self.pending.append((task, results))
         return length
 
-    def _run(self, frames: Array, numbers: range, results: list[Any]) -> float:
+    def _run(self, frames: Array, numbers: range, results: list[object]) -> float:
         started = time.perf_counter()
         for frame, number in zip(frames, numbers, strict=True):
             if not self._is_closed:
                 results.append(_call(self._function, frame, number))
         return (time.perf_counter() - started) / len(frames)
 
-    def finish_oldest(self) -> Iterator[Any]:
+    def finish_oldest(self) -> Iterator[object]:
         task, results = self.pending.popleft()
         task.exception()
         yield from results
@@ -64,7 +63,7 @@ class _Calls:
         self._pool.shutdown(cancel_futures=True)
 
 
-def results_of(function: Function, dtype: DType, wholes: Iterable[Part]) -> Generator[Any]:
+def results_of(function: Function, dtype: DType, wholes: Iterable[Part]) -> Generator[object]:
     threads = configure()["threads"]
     with closing(_Calls(function, threads)) as calls:
         for whole in wholes:
@@ -89,7 +88,7 @@ def _run_here(work: Callable[[], float]) -> "Future[float]":
     return task
 
 
-def _call(function: Function, frame: Array, number: int) -> Any:
+def _call(function: Function, frame: Array, number: int) -> object:
     try:
         result = function(frame)
     except StopIteration as error:

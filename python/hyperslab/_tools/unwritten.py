@@ -6,7 +6,7 @@ import numpy as np
 
 from .._args.types import Shape
 from .._core.dataset import Dataset
-from .._core.inventory import UNREADABLE
+from .._core.walk import UNREADABLE
 from .._native import Node
 
 

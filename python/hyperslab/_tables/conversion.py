@@ -1,26 +1,24 @@
 """Turns what users hold their rows in into arrays of records."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from .._args.types import Array, DType
 from .._args.values import for_dtype, for_new_object, from_columns
+from .._core import hooks
 from .._core.strict import is_masked
-from .._integrations import arrow
 from .._native import pack_records
 from . import dataframes
-from .meanings import PLAIN, Described, Meaning, Meanings, check_agreement, naming
+from .column_metadata import PLAIN, Described, Meaning, Meanings, check_agreement, naming
 
-# Records, rows as sequences, or a mapping from names to columns.
-Batch = Any
 # Gives the numbers that so many new rows will have in the table.
 Numbers = Callable[[int], Array]
 
 
-def batches(data: Any) -> Iterator[Batch]:
-    """At least one batch. Only a stream has more."""
+def batches(data: object) -> Iterator[object]:
+    """Records, rows as sequences, or mappings from names to columns. Only a stream has more than one."""
     if isinstance(data, np.ndarray):
         yield data
     elif hasattr(data, "iloc") and hasattr(data, "columns"):
@@ -28,14 +26,14 @@ def batches(data: Any) -> Iterator[Batch]:
     elif hasattr(data, "_batches"):
         yield from data._batches()
     elif hasattr(data, "__arrow_c_stream__"):
-        yield from arrow.read_stream(data)
+        yield from hooks.arrow.read_stream(data)
     elif isinstance(data, Mapping):
         yield described(data)
     else:
         yield list(data) if isinstance(data, Iterator) else data
 
 
-def described(columns: Mapping[str, Any]) -> Mapping[str, Any]:
+def described(columns: Mapping[str, object]) -> Mapping[str, object]:
     """With the columns of pandas and Arrow converted by us, as NumPy would round and drop what they hold."""
     result = Described()
     for name, column in columns.items():
@@ -43,7 +41,7 @@ def described(columns: Mapping[str, Any]) -> Mapping[str, Any]:
     return result if result.meanings else dict(result)
 
 
-def _column(path: str, column: Any, meanings: dict[str, Meaning]) -> Any:
+def _column(path: str, column: object, meanings: dict[str, Meaning]) -> object:
     if isinstance(column, np.ndarray | list):
         return column
     if isinstance(column, Mapping):
@@ -52,19 +50,17 @@ def _column(path: str, column: Any, meanings: dict[str, Meaning]) -> Any:
         return dataframes.read_column(path, column, meanings)
     is_arrow = hasattr(column, "__arrow_c_array__") or hasattr(column, "__arrow_c_stream__")
     is_table = hasattr(column, "columns") or hasattr(column, "_batches")
-    return arrow.read_column(path, column, meanings) if is_arrow and not is_table else column
+    return hooks.arrow.read_column(path, column, meanings) if is_arrow and not is_table else column
 
 
-def meanings_of(data: Any, batch: Batch) -> Meanings:
+def meanings_of(data: object, batch: object) -> Meanings:
     """Of the columns of `data`, whose first batch this is."""
     if isinstance(batch, Described):
         return batch.meanings
     return data._meanings() if hasattr(data, "_meanings") else {}
 
 
-def for_table(
-    batch: Described, names: Collection[str] | None, stored: Meanings, numbers: Numbers
-) -> Described:
+def for_table(batch: Described, names: Collection[str] | None, stored: Meanings, numbers: Numbers) -> None:
     """Leaves out a DataFrame's index if that only numbers its rows: from 0, or as the table will.
 
     `names` are the table's columns, unless it is to have those of `batch`.
@@ -72,8 +68,8 @@ def for_table(
     check_agreement(batch.meanings, stored)
     label = next((name for name, meaning in batch.meanings.items() if meaning.is_index), None)
     if label is None or stored.get(label, PLAIN).is_index:
-        return batch
-    index, is_wanted = batch[label], names is None or label in names
+        return
+    index, is_wanted = np.asarray(batch[label]), names is None or label in names
     if index.dtype.kind in "iu":
         says_nothing = np.array_equal(index, np.arange(len(index))) or np.array_equal(
             index, numbers(len(index))
@@ -86,14 +82,13 @@ def for_table(
         raise ValueError(
             "The table has no column for the DataFrame's index; to leave it out, use reset_index(drop=True)"
         )
-    return batch
 
 
-def _has_fields(value: Any) -> bool:
+def _has_fields(value: object) -> bool:
     return getattr(getattr(value, "dtype", None), "names", None) is not None
 
 
-def natural_dtype(batch: Batch) -> DType:
+def natural_dtype(batch: object) -> DType:
     if isinstance(batch, Mapping):
         fields = []
         for name, column in batch.items():
@@ -106,27 +101,27 @@ def natural_dtype(batch: Batch) -> DType:
         return np.dtype(fields)
     if not _has_fields(batch):
         raise TypeError("Give a dtype, or data with named columns: records, a dict, a DataFrame or Arrow")
-    result: DType = batch.dtype
-    if result.hasobject:
+    records = cast(Array, batch)
+    if records.dtype.hasobject:
         # Plain objects, as from `DataFrame.to_records`, have no type until their values are seen.
-        return natural_dtype({name: batch.reshape(-1)[name] for name in result.names or ()})
-    return result
+        return natural_dtype({name: records.reshape(-1)[name] for name in records.dtype.names or ()})
+    return records.dtype
 
 
-def packed(rows: list[Any], dtype: DType) -> "Array | None":
+def packed(rows: list[object], dtype: DType) -> "Array | None":
     """Tuples as records, if each value is a plain number or string that fits its column."""
     memory = pack_records(rows, dtype)
     return None if memory is None else np.frombuffer(memory, dtype)
 
 
-def as_stored(batch: Batch, dtype: DType, stored: DType) -> Array:
+def as_stored(batch: object, dtype: DType, stored: DType) -> Array:
     """Like `as_records`. Booleans get the table's own type where they can, as its conversion is ready."""
     is_ready = type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype == dtype
     records = np.ascontiguousarray(batch) if is_ready else as_records(batch, dtype)
     return records.view(stored) if not dtype.hasobject and (is_ready or records.dtype == dtype) else records
 
 
-def as_records(batch: Batch, dtype: DType) -> Array:
+def as_records(batch: object, dtype: DType) -> Array:
     """A 1-D array with exactly the columns of `dtype`, which the engine can convert to it."""
     if isinstance(batch, Mapping):
         return _join(batch, dtype)
@@ -145,13 +140,13 @@ def as_records(batch: Batch, dtype: DType) -> Array:
     return records.reshape(-1)
 
 
-def _are_rows(batch: Batch) -> bool:
+def _are_rows(batch: object) -> bool:
     if isinstance(batch, tuple) or _has_fields(batch):
         return True
     return np.iterable(batch) and all(isinstance(row, tuple | list) or _has_fields(row) for row in batch)
 
 
-def as_column(name: str, values: Any, dtype: DType) -> Array:
+def as_column(name: str, values: object, dtype: DType) -> Array:
     with naming(name):
         if dtype.names:
             return as_records(values, dtype)
@@ -183,12 +178,12 @@ def _check_fields(records: Array, dtype: DType) -> None:
                     _check_booleans(records[name], dtype[name])
 
 
-def _check_names(given: Any, dtype: DType) -> None:
+def _check_names(given: Collection[str], dtype: DType) -> None:
     if set(given) != set(dtype.names or ()):
         raise ValueError(f"The rows have the columns {tuple(given)}, and the table has {dtype.names}")
 
 
-def _join(columns: Mapping[str, Any], dtype: DType) -> Array:
+def _join(columns: Mapping[str, object], dtype: DType) -> Array:
     _check_names(columns, dtype)
     arrays = {name: as_column(name, column, dtype[name]) for name, column in columns.items()}
     length = next(iter(arrays.values())).shape[:1]

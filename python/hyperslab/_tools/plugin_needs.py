@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from .._args.compression import BLOSC, BLOSC2, BZIP2, LZF, LZO, NAMES, SCALE_OFFSET
 from .._args.types import Filter
 from .codecs import Codec
-from .survey import Finding
+from .reports import Finding
 
 _LIBHDF5_READERS = "netCDF4, MATLAB, h5dump and other programs on libhdf5 need its plugin in HDF5_PLUGIN_PATH"
 _NEEDS = {

@@ -6,11 +6,10 @@ from typing import TypeAlias
 
 from .._args.names import as_text
 from .._args.types import Name
-from .._core.inventory import UNREADABLE, datasets
+from .._core.progress import Progress, counter
+from .._core.walk import UNREADABLE, datasets
 from .._native import Node
 
-# Called with the work done, and its total.
-Progress: TypeAlias = Callable[[int, int], object]
 # A path, a part of that object, and what is wrong with it.
 Finding: TypeAlias = tuple[Name, str, str]
 
@@ -33,14 +32,7 @@ def reporter(progress: Progress | None, start: Node, passes: int = 1) -> Callabl
     if progress is None:
         return None
     stored = (node for _, node in datasets(start) if _is_stored(node))
-    done, total = 0, passes * sum(map(written_bytes, stored))
-
-    def advance(amount: int) -> None:
-        nonlocal done
-        done = min(total, done + amount)
-        progress(done, total)
-
-    return advance
+    return counter(progress, passes * sum(map(written_bytes, stored)))
 
 
 def _is_stored(node: Node) -> bool:

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import NamedTuple, SupportsIndex, TypeAlias, cast
 
 from .._args.chunking import even_part
 from .._args.types import Shape
 
 # Smaller chunks burden the index and the storage; larger ones do not fit libhdf5's cache.
 CHUNK_SIZES = (16 << 10, 64 << 10, 256 << 10, 1 << 20)
+_Item: TypeAlias = SupportsIndex | slice | EllipsisType
+# A name, the text of an index, or an index.
+Pattern: TypeAlias = str | _Item | tuple[_Item, ...]
 _NAMED = {"whole": "...", "frames": "0", "series": ":"}
 
 
@@ -33,12 +37,12 @@ class Access(NamedTuple):
         )
 
 
-def as_patterns(access: Any) -> list[Any]:
+def as_patterns(access: Pattern | list[Pattern] | None) -> list[Pattern]:
     """A list holds several patterns; a tuple is one index."""
     return access if isinstance(access, list) else [] if access is None else [access]
 
 
-def fits(given: Any, shape: Shape) -> bool:
+def fits(given: Pattern, shape: Shape) -> bool:
     try:
         parse_access(given, shape)
     except ValueError:
@@ -46,13 +50,13 @@ def fits(given: Any, shape: Shape) -> bool:
     return True
 
 
-def parse_access(given: Any, shape: Shape) -> Access:
+def parse_access(given: Pattern, shape: Shape) -> Access:
     """Takes "whole", "frames", "series", the text of an index such as "0,:,10:20", or such an index."""
     if isinstance(given, str):
         text = _NAMED.get(given, given) + (",0" * (len(shape) - 1) if given == "series" else "")
         label, key = given, [_parse_item(item.strip(), given) for item in text.split(",")]
     else:
-        key = list(given) if isinstance(given, tuple) else [given]
+        key = [*given] if isinstance(given, tuple) else [given]
         label = ",".join(map(_show_item, key))
     ellipses = [place for place, item in enumerate(key) if item is ...]
     if len(ellipses) > 1 or len(key) - len(ellipses) > len(shape):
@@ -62,7 +66,7 @@ def parse_access(given: Any, shape: Shape) -> Access:
     ranges = []
     for item, length in zip(key, shape, strict=True):
         try:
-            taken = range(length)[item]
+            taken = range(length)[cast(SupportsIndex | slice, item)]
         except ValueError:
             raise ValueError(f"The access {label!r} has a step of zero") from None
         except IndexError:
@@ -73,7 +77,7 @@ def parse_access(given: Any, shape: Shape) -> Access:
     return Access(label, tuple(ranges))
 
 
-def _parse_item(item: str, whole: str) -> Any:
+def _parse_item(item: str, whole: str) -> _Item:
     if item == "...":
         return ...
     try:
@@ -88,7 +92,7 @@ def _parse_item(item: str, whole: str) -> Any:
         ) from None
 
 
-def _show_item(item: Any) -> str:
+def _show_item(item: _Item) -> str:
     if isinstance(item, slice):
         parts = [item.start, item.stop] + ([] if item.step is None else [item.step])
         return ":".join("" if part is None else str(part) for part in parts)

@@ -3,18 +3,31 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TypedDict
 
 from .._args.chunking import choose_chunks
 from .._args.types import Shape
 from .._core.dataset import Dataset
-from .._core.units import byte_count
 from .codecs import Codec, codec_of
 from .recipes import repack_options
 from .sample import Sample, can_sample
 from .trial import Setting, store
+from .units import byte_count
 
-Finding = dict[str, Any]
+
+class Advice(TypedDict, total=False):
+    """A finding of `inspect`. The keys after `repack_options` go with some kinds."""
+
+    path: str
+    kind: str
+    message: str
+    remedy: str
+    repack_options: list[str] | None
+    gain: float
+    chunks: Shape
+    rdcc_nbytes: int
+    rdcc_nslots: int
+
 
 # The default of libhdf5 1.x.
 _LIBHDF5_CACHE_BYTES = 1 << 20
@@ -31,17 +44,13 @@ _USEFUL_SHUFFLE = 1.15
 _TEMPTING_RATIO = 2
 
 
-def _finding(kind: str, message: str, remedy: str, options: list[str] | None, **facts: Any) -> Finding:
-    return {"kind": kind, "message": message, "remedy": remedy, "repack_options": options, **facts}
-
-
-def about_space(size: int, unused: int | None) -> Iterator[Finding]:
+def about_space(size: int, unused: int | None) -> Iterator[Advice]:
     if unused is not None and unused >= max(_NOTABLE_BYTES, size * _NOTABLE_UNUSED_SHARE):
         message = f"{byte_count(unused)}, {unused / size:.0%} of the file, is not in use."
-        yield _finding("dead-space", message, "Make a copy without it.", [])
+        yield Advice(kind="dead-space", message=message, remedy="Make a copy without it.", repack_options=[])
 
 
-def about_chunks(path: str, dataset: Dataset, count: int) -> Iterator[Finding]:
+def about_chunks(path: str, dataset: Dataset, count: int) -> Iterator[Advice]:
     chunks = dataset.chunks
     if chunks is None or not count:
         return
@@ -52,23 +61,23 @@ def about_chunks(path: str, dataset: Dataset, count: int) -> Iterator[Finding]:
             -(-length // chunk) for length, chunk in zip(dataset.shape[1:], chunks[1:], strict=True)
         )
         held = max(1, min(across, _LARGEST_ADVISED_CACHE // size))
-        cache = {"rdcc_nbytes": held * size, "rdcc_nslots": _prime_from(max(521, 100 * held))}
-        yield _finding(
-            "large-chunks",
-            f"Chunks of {byte_count(size)} do not fit libhdf5's default cache (1 MiB; 8 MiB from version 2), "
-            "so it decodes a whole chunk again for every partial read.",
-            f"In h5py, open the file with {', '.join(f'{key}={value}' for key, value in cache.items())}; "
-            "or use smaller chunks.",
-            repack_options(path, dataset._node, chunks=_part_of_a_chunk(dataset)),
-            **cache,
+        cache = Advice(rdcc_nbytes=held * size, rdcc_nslots=_prime_from(max(521, 100 * held)))
+        keywords = ", ".join(f"{key}={value}" for key, value in cache.items())
+        advice = Advice(
+            kind="large-chunks",
+            message=f"Chunks of {byte_count(size)} do not fit libhdf5's default cache "
+            "(1 MiB; 8 MiB from version 2), so it decodes a whole chunk again for every partial read.",
+            remedy=f"In h5py, open the file with {keywords}; or use smaller chunks.",
+            repack_options=repack_options(path, dataset._node, chunks=_part_of_a_chunk(dataset)),
         )
+        yield advice | cache
     if size < _TINY_CHUNK_BYTES and count >= _FEWEST_TINY_CHUNKS:
         better = choose_chunks(dataset.shape, None, dataset.dtype, None)
-        yield _finding(
-            "tiny-chunks",
-            f"It has {count:,} chunks of only {byte_count(size)}. Each costs a look-up and a read.",
-            "Use larger chunks. `hyperslab tune` fits them to the way it is read.",
-            repack_options(path, dataset._node, chunks=better),
+        yield Advice(
+            kind="tiny-chunks",
+            message=f"It has {count:,} chunks of only {byte_count(size)}. Each costs a look-up and a read.",
+            remedy="Use larger chunks. `hyperslab tune` fits them to the way it is read.",
+            repack_options=repack_options(path, dataset._node, chunks=better),
             chunks=better,
         )
 
@@ -84,7 +93,7 @@ def _part_of_a_chunk(dataset: Dataset) -> Shape:
     return chunks if is_small else choose_chunks(chunks, None, dataset.dtype, None)
 
 
-def about_compression(path: str, dataset: Dataset, stored: int, ratio: float | None) -> Iterator[Finding]:
+def about_compression(path: str, dataset: Dataset, stored: int, ratio: float | None) -> Iterator[Advice]:
     if ratio is None or stored < _NOTABLE_BYTES or not can_sample(dataset) or dataset.external:
         return
 
@@ -96,32 +105,33 @@ def about_compression(path: str, dataset: Dataset, stored: int, ratio: float | N
         if codec is not None and stored >= _SAMPLE_BYTES:
             plain, packed = _sizes(dataset, Codec(), Codec("gzip", 1, True))
             if plain >= _TEMPTING_RATIO * packed:
-                yield _finding(
-                    "uncompressed",
-                    f"It is not compressed. A sample became {plain / packed:.1f} times smaller with gzip.",
-                    "Compress it. `hyperslab tune` compares the codecs.",
-                    options("--compression", "gzip", "--shuffle"),
+                yield Advice(
+                    kind="uncompressed",
+                    message="It is not compressed. "
+                    f"A sample became {plain / packed:.1f} times smaller with gzip.",
+                    remedy="Compress it. `hyperslab tune` compares the codecs.",
+                    repack_options=options("--compression", "gzip", "--shuffle"),
                     gain=plain / packed,
                 )
         return
     if codec is not None and dataset.dtype.itemsize > 1 and not codec.is_shuffled:
         without, with_it = _sizes(dataset, codec, codec._replace(shuffle=True))
         if without >= _USEFUL_SHUFFLE * with_it:
-            yield _finding(
-                "missing-shuffle",
-                f"It is compressed without a shuffle. "
+            yield Advice(
+                kind="missing-shuffle",
+                message=f"It is compressed without a shuffle. "
                 f"With one, a sample became {without / with_it:.1f} times smaller.",
-                "Write such data with shuffle=True.",
-                options("--shuffle"),
+                remedy="Write such data with shuffle=True.",
+                repack_options=options("--shuffle"),
                 gain=without / with_it,
             )
             return
     if ratio < _USEFUL_RATIO:
-        yield _finding(
-            "incompressible",
-            f"It does not compress (ratio {ratio:.2f}), so the filter only costs time.",
-            "Store it plain, or ask `hyperslab tune` for a codec that does better.",
-            options("--compression", "none"),
+        yield Advice(
+            kind="incompressible",
+            message=f"It does not compress (ratio {ratio:.2f}), so the filter only costs time.",
+            remedy="Store it plain, or ask `hyperslab tune` for a codec that does better.",
+            repack_options=options("--compression", "none"),
         )
 
 

@@ -31,6 +31,7 @@ _Link: TypeAlias = int | tuple[_Name] | tuple[bytes, _Name] | None
 
 __all__ = [
     "DEBUG_BUILD",
+    "FILTER_NAMES",
     "DamagedFileError",
     "FileChangedError",
     "Handle",
@@ -53,9 +54,13 @@ __all__ = [
     "Transaction",
     "__version__",
     "can_fuse",
+    "choose_chunks",
     "close_all",
+    "codec_filters",
     "configure",
     "copy_transposed",
+    "describe_filter",
+    "even_part",
     "is_builtin_filter",
     "is_hdf5",
     "missing_frames",
@@ -70,11 +75,15 @@ __all__ = [
     "set_filter_hooks",
     "stop_callbacks",
     "stored_dtypes",
+    "table_chunks",
     "unmapped_pixels",
+    "version_chunks",
 ]
 
 __version__: str
 DEBUG_BUILD: bool
+# The names that files store for the built-in filters, by ID.
+FILTER_NAMES: dict[int, str]
 
 class DamagedFileError(OSError):
     """The file is not HDF5, is cut short, or breaks the format."""
@@ -110,6 +119,22 @@ def copy_transposed(array: NDArray[Any]) -> NDArray[Any] | None:
 def is_hdf5(path: str) -> bool: ...
 def recover(path: str) -> str:
     """Finishes or discards an interrupted commit: "clean", "finished" or "trimmed"."""
+
+def choose_chunks(
+    shape: _Shape, maxshape: Sequence[int | None] | None, dtype: np.dtype[Any], expectedrows: int | None
+) -> _Shape:
+    """The automatic chunks of an array."""
+
+def table_chunks(row: np.dtype[Any], expectedrows: int | None, known_rows: int) -> _Shape: ...
+def version_chunks(shape: _Shape, dtype: np.dtype[Any]) -> _Shape: ...
+def even_part(length: int, most: int) -> int:
+    """Cuts `length` into equal parts, so that the last chunk is not mostly padding."""
+
+def codec_filters(name: str | None, level: object, shuffle: object) -> list[_Filter]:
+    """The filters that shuffle, and compress with the codec of that name."""
+
+def describe_filter(filter: _Filter) -> str:
+    """A short label such as "gzip(4)" or "blosc2:zstd(5)"."""
 
 def is_builtin_filter(id: int) -> bool: ...
 def set_filter_hooks(

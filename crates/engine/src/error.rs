@@ -28,6 +28,8 @@ pub enum ErrorKind {
     WrongType,
     /// A number is too large for its type.
     Overflow,
+    /// The call does not go with a transaction that is open, or with the file's dimension scales.
+    Conflict,
     ReadOnly,
     OutOfMemory,
     Io(io::Error),

@@ -47,6 +47,7 @@ pub fn exception(error: Error) -> PyErr {
         ErrorKind::Invalid => PyValueError::new_err(message),
         ErrorKind::WrongType => PyTypeError::new_err(message),
         ErrorKind::Overflow => PyOverflowError::new_err(message),
+        ErrorKind::Conflict => PyRuntimeError::new_err(message),
         ErrorKind::ReadOnly => UnsupportedOperation::new_err(message),
         ErrorKind::OutOfMemory => PyMemoryError::new_err(message),
         ErrorKind::Io(cause) => match cause.raw_os_error().filter(|_| cfg!(unix)) {

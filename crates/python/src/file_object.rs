@@ -3,6 +3,7 @@
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use hyperslab::internals::reentrant_lock::ReentrantLock;
 use hyperslab_storage::{Medium, Process, Revision, Storage};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
@@ -10,8 +11,8 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyByteArray};
 
 use crate::elements::new_bytes;
+use crate::errors::Raise;
 use crate::host::{bytes_of, call_python};
-use crate::turn::Turn;
 
 /// The most bytes passed in one call, which bounds the copy that each call needs.
 const STEP: usize = 16 << 20;
@@ -19,7 +20,7 @@ const STEP: usize = 16 << 20;
 pub struct FileObject {
     object: Py<PyAny>,
     /// Keeps a seek and what follows it together.
-    turn: Turn,
+    lock: ReentrantLock,
     /// The module `os`, for a plain file. Forked processes share its position, so reads go by its descriptor.
     os: Option<Py<PyModule>>,
     medium: Medium,
@@ -42,7 +43,7 @@ impl FileObject {
         let owner = (medium == Medium::Unknown && wraps_a_descriptor(object)?).then(Process::current);
         Ok(Self {
             object: object.clone().unbind(),
-            turn: Turn::default(),
+            lock: ReentrantLock::default(),
             os: os.map(Bound::unbind),
             medium,
             owner,
@@ -50,21 +51,21 @@ impl FileObject {
     }
 
     fn with<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
-        let in_turn = |py: Python<'_>| {
+        let locked = |py: Python<'_>| {
             if self.owner.is_some_and(|owner| !owner.is_current()) {
                 let message =
                     "a forked process shares this file object's position with its parent; open it there";
                 return Err(PyOSError::new_err(message));
             }
-            if self.turn.is_mine(py) {
+            if self.lock.is_mine() {
                 return Err(PyValueError::new_err("the file cannot be used from inside its file object"));
             }
-            self.turn.take(py, || Ok(true))?;
+            self.lock.acquire(|| Ok(true)).raise()?;
             let result = work(self.object.bind(py));
-            self.turn.give_back(py);
+            self.lock.release();
             result
         };
-        call_python(in_turn).map_err(io::Error::other)
+        call_python(locked).map_err(io::Error::other)
     }
 
     fn with_descriptor<T>(

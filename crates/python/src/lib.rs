@@ -2,6 +2,7 @@
 //!
 //! `python/hyperslab/_native.pyi` documents what is exported.
 
+mod chunking;
 mod edits;
 mod elements;
 mod errors;
@@ -23,7 +24,6 @@ mod stored_selection;
 mod tables;
 mod tools;
 mod transaction;
-mod turn;
 mod versions;
 
 use pyo3::prelude::*;
@@ -38,7 +38,12 @@ mod _native {
     use hyperslab_engine::runtime::settings;
     use hyperslab_storage::Recovery;
     use pyo3::prelude::*;
+    use pyo3::types::IntoPyDict;
 
+    #[pymodule_export]
+    use crate::chunking::{
+        choose_chunks, codec_filters, describe_filter, even_part, table_chunks, version_chunks,
+    };
     #[pymodule_export]
     use crate::edits::FreshRows;
     #[pymodule_export]
@@ -85,6 +90,7 @@ mod _native {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         hyperslab_memory::keep_reserve();
         crate::host::install();
+        module.add("FILTER_NAMES", hyperslab::internals::codecs::NAMES.into_py_dict(module.py())?)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 

@@ -12,14 +12,13 @@ from .. import (
     check_string_dtype,
     check_vlen_dtype,
 )
-from .._args.compression import describe
 from .._args.names import as_text
 from .._args.types import DType, MaxShape, Name, Shape
 from .._core.attributes import AttributeManager
 from .._core.links import SoftLink, read_link
 from .._core.object import DATASET, GROUP, HLObject
 from .._core.walk import absolute, joined, walk
-from .._native import Node
+from .._native import Node, describe_filter
 from .output import FILE_ERRORS, explain, json_option, plain, say, say_json
 
 _LONGEST_VALUE = 70
@@ -137,7 +136,7 @@ def _properties(node: Node) -> Record:
         "dtype": _type_name(node.dtype),
         "layout": node.layout,
         "chunks": node.chunks,
-        "filters": [describe(entry) for entry in node.filters()],
+        "filters": [describe_filter(entry) for entry in node.filters()],
     }
 
 

@@ -3,7 +3,6 @@
 import operator
 from typing import Any
 
-from .._args.chunking import choose_chunks
 from .._args.compression import build_pipeline
 from .._args.keywords import (
     Contents,
@@ -14,7 +13,7 @@ from .._args.keywords import (
     resolve_maxshape,
 )
 from .._args.types import Name
-from .._native import Node
+from .._native import Node, choose_chunks
 from . import filters
 from .settings import tracks_order
 

@@ -1,7 +1,6 @@
 """New tables, laid out and labelled as PyTables does its own."""
 
 import itertools
-import math
 import operator
 from typing import Any
 
@@ -14,16 +13,12 @@ from .._args.values import storage_dtype
 from .._core import creation
 from .._core.atomic import create_whole
 from .._core.attributes import AttributeManager
-from .._native import Node
+from .._native import Node, table_chunks
 from . import column_metadata, conversion
 from .column_metadata import Described, Meaning, Meanings
 from .columns import steps
 from .table import Table
 
-_DEFAULT_ROWS = 10_000
-_SMALLEST_CHUNK, _LARGEST_CHUNK = 32 << 10, 1 << 20
-# A chunk's size is the geometric mean of this and the table's, so it is largest from 256 MiB on.
-_SCALE = 4 << 10
 # The bindings store a dtype with this note as a bitfield, which is PyTables' boolean.
 _BOOLEAN = np.dtype(bool, metadata={"bitfield": True})
 
@@ -50,14 +45,13 @@ def create_table(
         raise TypeError(f"A table's dtype must have fields, and {row} has none")
     known = _kept_meanings(conversion.meanings_of(data, first[0]), row, dtype is None) if first else {}
     records = [conversion.as_records(first.pop(), row)] if first else []
-    if expectedrows is None:
-        expectedrows = max(_DEFAULT_ROWS, _known_length(data), *map(len, records))
-    elif operator.index(expectedrows) < 1:
+    if expectedrows is not None and operator.index(expectedrows) < 1:
         raise ValueError(f"expectedrows must be at least 1, not {expectedrows}")
 
     defaults: dict[str, Any] = {"maxshape": (None,)}
     if options.get("chunks") in (None, True):
-        options = options | {"chunks": (_chunk_rows(row, expectedrows),)}
+        known_rows = max([_known_length(data), *map(len, records)])
+        options = options | {"chunks": table_chunks(row, expectedrows, known_rows)}
     compression = options.get("compression")
     # Filters given by number or as hdf5plugin's objects keep their own choice.
     if isinstance(compression, str) and not row.hasobject:
@@ -98,13 +92,6 @@ def _stored_dtype(dtype: DType) -> DType:
     if dtype.names is not None:
         return np.dtype([(name, _stored_dtype(dtype[name])) for name in dtype.names])
     return _BOOLEAN if dtype.kind == "b" else storage_dtype(dtype)
-
-
-def _chunk_rows(row: DType, expectedrows: int) -> int:
-    size = max(1, row.itemsize)
-    rows = min(max(math.isqrt(expectedrows * size * _SCALE), _SMALLEST_CHUNK), _LARGEST_CHUNK) // size
-    # The planes of a shuffled chunk would share cache sets if their length were a power of two.
-    return rows - 64 if rows > 64 and rows % 1024 == 0 else max(1, rows)
 
 
 def _label(table: Table, row: DType, title: str) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from types import EllipsisType
 from typing import NamedTuple, SupportsIndex, TypeAlias, cast
 
-from .._args.chunking import even_part
 from .._args.types import Shape
+from .._native import even_part
 
 # Smaller chunks burden the index and the storage; larger ones do not fit libhdf5's cache.
 CHUNK_SIZES = (16 << 10, 64 << 10, 256 << 10, 1 << 20)

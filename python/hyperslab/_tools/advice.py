@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from typing import TypedDict
 
-from .._args.chunking import choose_chunks
 from .._args.types import Shape
 from .._core.dataset import Dataset
+from .._native import choose_chunks
 from .codecs import Codec, codec_of
 from .recipes import repack_options
 from .sample import Sample, can_sample

@@ -8,18 +8,17 @@ from .._args.compression import (
     BLOSC,
     BLOSC2,
     FLETCHER32,
-    NAMES,
     NBIT,
     SCALE_OFFSET,
     SHUFFLE,
     SZIP,
     build_pipeline,
-    describe,
 )
 from .._args.types import Compression, CompressionOptions, Filter
+from .._native import FILTER_NAMES, describe_filter
 
 # The filters that give back every byte, whatever the type and the chunk shape.
-LOSSLESS = NAMES.keys() - {NBIT, SCALE_OFFSET}
+LOSSLESS = FILTER_NAMES.keys() - {NBIT, SCALE_OFFSET}
 
 # Blosc's parameters from the fifth on: the level, the shuffle and the codec. A file may lack the last ones.
 _BLOSC_SETTINGS_AT, _BLOSC_DEFAULTS = 4, (5, 1, 0)
@@ -69,7 +68,7 @@ def codec_of(filters: list[Filter]) -> Codec | None:
     shuffle: Shuffle = False
     if stages and stages[0][0] == SHUFFLE:
         shuffle, stages = True, stages[1:]
-    elif len(stages) > 1 and describe(stages[0]) == "bitshuffle":
+    elif len(stages) > 1 and describe_filter(stages[0]) == "bitshuffle":
         shuffle, stages = "bit", stages[1:]
     if len(stages) != 1:
         return None if stages else Codec(shuffle=shuffle)
@@ -78,7 +77,7 @@ def codec_of(filters: list[Filter]) -> Codec | None:
         settings = params[_BLOSC_SETTINGS_AT:]
         settings += _BLOSC_DEFAULTS[len(settings) :]
         params, shuffle = (0,) * _BLOSC_SETTINGS_AT + settings, _SHUFFLES.get(settings[1], True) or shuffle
-    name, _, shown = describe((number, optional, params, stored_name)).partition("(")
+    name, _, shown = describe_filter((number, optional, params, stored_name)).partition("(")
     level = int(shown[:-1]) if shown else None
     if name in _UNLABELLED_LEVELS:
         at, default = _UNLABELLED_LEVELS[name]

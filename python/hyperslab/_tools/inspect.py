@@ -3,12 +3,12 @@
 import os
 from typing import TypedDict
 
-from .._args import compression
 from .._args.types import Shape
 from .._core.dataset import Dataset
 from .._core.file import File
 from .._core.progress import Progress
 from .._core.walk import UNREADABLE, datasets
+from .._native import describe_filter
 from . import advice
 from .advice import Advice
 from .inputs import Input
@@ -81,7 +81,7 @@ def _describe(path: str, dataset: Dataset, found: list[Advice]) -> DatasetRecord
             "layout": "external" if dataset.external else node.layout,
             "chunks": dataset.chunks,
             "chunk_count": count,
-            "filters": [compression.describe(entry) for entry in node.filters()],
+            "filters": [describe_filter(entry) for entry in node.filters()],
             "bytes": dataset.nbytes,
             "stored_bytes": stored,
             "ratio": ratio,

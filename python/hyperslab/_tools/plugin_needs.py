@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from .._args.compression import BLOSC, BLOSC2, BZIP2, LZF, LZO, NAMES, SCALE_OFFSET
+from .._args.compression import BLOSC, BLOSC2, BZIP2, LZF, LZO, SCALE_OFFSET
 from .._args.types import Filter
+from .._native import FILTER_NAMES
 from .codecs import Codec
 from .reports import Finding
 
@@ -41,5 +42,5 @@ def plugin_warnings(changes: Mapping[str, tuple[list[Filter], list[Filter]]]) ->
             users.setdefault(number, []).append(path)
     for number, (first, *others) in users.items():
         also = f", which {len(others)} more datasets gain" if others else ""
-        part = f"the plugin filter {NAMES.get(number, number)}{also}"
+        part = f"the plugin filter {FILTER_NAMES.get(number, number)}{also}"
         yield first, part, _NEEDS.get(number, _USUAL_NEEDS)

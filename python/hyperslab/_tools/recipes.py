@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .._args.chunking import choose_chunks
 from .._args.compression import FLETCHER32, find
 from .._args.types import Compression, CompressionOptions, Filter, Shape
 from .._core.filters import for_new_dataset
 from .._core.walk import UNREADABLE
-from .._native import Node
+from .._native import Node, choose_chunks
 from .codecs import LOSSLESS, Codec, Shuffle, codec_of
 from .tables import REGISTRY
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from .._args.chunking import choose_chunks
 from .._args.compression import build_pipeline
 from .._args.dtypes import holds_references
 from .._args.names import as_text
 from .._core.object import GROUP
 from .._core.walk import UNREADABLE, datasets, objects
-from .._native import Node, SortedRecords
+from .._native import Node, SortedRecords, choose_chunks
 from .._tables import Table, sorting
 from .._tables.columns import steps
 from .._tables.rows import BATCH_BYTES

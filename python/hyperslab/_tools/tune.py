@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypedDict
 
-from .._args import compression
 from .._args.types import FileLike
 from .._core.dataset import Dataset
 from .._core.progress import Progress
 from .._core.walk import UNREADABLE, datasets
-from .._native import Node
+from .._native import Node, describe_filter
 from .access_patterns import Pattern, as_patterns, candidate_chunks, parse_access, smallest_cube
 from .codecs import Codec, codec_of
 from .inputs import Input
@@ -162,7 +161,7 @@ def _tune(
 
     present = None
     if setting := _present_setting(dataset):
-        label = " + ".join(map(compression.describe, dataset._node.filters())) or "none"
+        label = " + ".join(map(describe_filter, dataset._node.filters())) or "none"
         present = row(setting, search.measure(setting)) | {"codec": label}
     shapes = candidate_chunks(shape, itemsize, accesses)
     best, rival = search.run(

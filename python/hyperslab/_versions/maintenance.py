@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike
 from .._args.types import ShapeLike
 from .._args.values import storage_dtype
 from .._core.file import File
+from .._native import version_chunks
 from .file import VersionedHDF5File
-from .staging import chosen_chunks
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords
 
 
@@ -56,7 +56,7 @@ def modify_metadata(
     # The store itself stands for its stored type, which tells a table's booleans from bytes.
     new_type = store if dtype is None else storage_dtype(dtype)
     if chunks is not None:
-        keywords["chunks"] = chosen_chunks(store.shape, np.dtype(new_type)) if chunks is True else chunks
+        keywords["chunks"] = version_chunks(store.shape, np.dtype(new_type)) if chunks is True else chunks
     if fillvalue is not None:
         keywords["fillvalue"] = fillvalue
     elif not any(np.asarray(keywords["fillvalue"] if not store.dtype.hasobject else 0).tobytes()):

@@ -1,16 +1,14 @@
 """The groups of a staged version. Its datasets are ordinary ones."""
 
-import math
 import posixpath
 from typing import Any, Self
 
 import numpy as np
 
-from .._args.chunking import choose_chunks
 from .._args.dtypes import check_string_dtype
 from .._args.keywords import resolve_contents
 from .._args.names import as_text
-from .._args.types import Array, DType, Name, Shape
+from .._args.types import Array, DType, Name
 from .._core import creation
 from .._core.atomic import computed, create_whole
 from .._core.dataset import Dataset, wrap_dataset
@@ -18,21 +16,8 @@ from .._core.group import Group
 from .._core.links import ExternalLink, HardLink, SoftLink
 from .._core.object import HLObject
 from .._core.strict import refuse_masked
-from .._native import History, Node, row_dtype
+from .._native import History, Node, row_dtype, version_chunks
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords
-
-# A change to one element stores its whole chunk again.
-_LARGEST_CHOSEN_CHUNK = 128 << 10
-
-
-def chosen_chunks(shape: Shape, dtype: DType) -> Shape:
-    chunks = list(
-        choose_chunks(shape, (None, *shape[1:]) if all(shape) else (None,) * len(shape), dtype, None)
-    )
-    while math.prod(chunks) > 1 and math.prod(chunks) * dtype.itemsize > _LARGEST_CHOSEN_CHUNK:
-        longest = chunks.index(max(chunks))
-        chunks[longest] = -(-chunks[longest] // 2)
-    return tuple(chunks)
 
 
 class StagedGroup(Group):
@@ -79,7 +64,7 @@ class StagedGroup(Group):
         store = find_store(self, path)
         defaults: dict[str, Any]
         if store is None:
-            defaults = {"chunks": chosen_chunks(contents.shape, contents.dtype)}
+            defaults = {"chunks": version_chunks(contents.shape, contents.dtype)}
         elif not _has_dtype(store, contents.dtype) or store.ndim != len(contents.shape):
             raise _unlike_other_versions(path, f"dtype {store.dtype} and {store.ndim} axes")
         else:

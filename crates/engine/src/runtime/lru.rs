@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use hashlink::LinkedHashMap;
 
-pub(crate) struct Lru<K, V> {
+pub struct Lru<K, V> {
     entries: LinkedHashMap<K, (V, usize), foldhash::fast::RandomState>,
     weight: usize,
 }

@@ -11,8 +11,8 @@ pub mod settings;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use lru::Lru;
-pub(crate) use per_process::{Guarded, PerProcess, lock};
+pub use lru::Lru;
+pub use per_process::{Guarded, PerProcess, lock};
 
 /// A number that no other call in this process has returned.
 pub(crate) fn unique_id() -> u64 {

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hyperslab_storage::Process;
 use once_cell::race::OnceBox;
 
-pub(crate) struct PerProcess<T> {
+pub struct PerProcess<T> {
     first: OnceBox<Generation<T>>,
 }
 
@@ -57,7 +57,7 @@ impl<T> Drop for Generation<T> {
 }
 
 /// A value behind a lock that is held only briefly, and never during I/O.
-pub(crate) type Guarded<T> = PerProcess<Mutex<T>>;
+pub type Guarded<T> = PerProcess<Mutex<T>>;
 
 impl<T: Default> Guarded<T> {
     #[inline]
@@ -67,6 +67,6 @@ impl<T: Default> Guarded<T> {
 }
 
 #[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::Storage;
 use crate::journal::{Journal, JournalView};
 use crate::reservation::Reservation;
-use crate::superblock::{Head, Mark, SuperblockCodec};
+use crate::superblock::{CommitMark, Head, SuperblockCodec};
 use crate::tail::Tail;
 
 /// What [`recover`] did.
@@ -40,12 +40,12 @@ pub fn recover(
         && let Some((journal, version)) = Journal::find(storage, superblock_offset, mark)?
     {
         storage.sync()?;
-        journal.finish(storage, version, Mark::AnyTail, true)?;
+        journal.finish(storage, version, CommitMark::AnyTail, true)?;
         (head, finished) = (Head::read(storage, superblock_offset)?, true);
     }
     let (end, size) = ((codec.end)(&head.bytes, superblock_offset)?, storage.size()?);
     let tail = match Tail::classify(storage, end, size)? {
-        _ if head.mark == Some(Mark::OwnTail) => Tail::LeftOver,
+        _ if head.mark == Some(CommitMark::OwnTail) => Tail::LeftOver,
         tail => tail,
     };
     if tail == Tail::LeftOver {

@@ -18,7 +18,7 @@ use crate::Storage;
 use crate::backend::barrier;
 use crate::journal::{Journal, JournalBuilder};
 use crate::stamp::{Stamp, unique_number};
-use crate::superblock::{Head, Mark, SuperblockCodec};
+use crate::superblock::{CommitMark, Head, SuperblockCodec};
 
 const STAMP: Stamp<4> = Stamp(*b"HSLABRS");
 const STAMP_SIZE: u64 = STAMP.size() as u64;
@@ -102,11 +102,16 @@ impl Reservation {
         let superblock = (codec.with_end)(&head.bytes, offset, self.committed_end)
             .filter(|superblock| offset + superblock.len() as u64 <= self.committed_end)
             .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the file's reservation is damaged"))?;
-        head.version.mark(storage, Mark::OwnTail)?;
+        head.version.mark(storage, CommitMark::OwnTail)?;
         let journal = superblock_journal(storage.size()?, self.committed_size, (offset, &head), &superblock);
         let journal = journal.write(storage, offset, identity)?;
         barrier(storage, sync)?;
-        journal.finish(storage, head.version, Mark::for_tail(self.committed_end, self.committed_size), sync)
+        journal.finish(
+            storage,
+            head.version,
+            CommitMark::for_tail(self.committed_end, self.committed_size),
+            sync,
+        )
     }
 }
 

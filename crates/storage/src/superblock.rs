@@ -44,7 +44,7 @@ pub struct SuperblockCodec {
 /// Why other libraries must stay out of the file. They see a version that they do not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub(crate) enum Mark {
+pub(crate) enum CommitMark {
     /// The file is a mix of two commits, and needs its journal.
     Applying = 0x80,
     /// Without a valid journal the file is one whole commit, and all that follows its end is left over.
@@ -53,7 +53,7 @@ pub(crate) enum Mark {
     AnyTail = 0xE0,
 }
 
-impl Mark {
+impl CommitMark {
     /// The mark for a file with this end-of-file address, of which `size` bytes must be kept.
     pub(crate) fn for_tail(end: u64, size: u64) -> Self {
         if end == size { Self::OwnTail } else { Self::AnyTail }
@@ -77,11 +77,11 @@ impl VersionByte {
         Self { offset: superblock_offset + VERSION_OFFSET as u64, unmarked: unmarked(version) }
     }
 
-    pub(crate) fn with(self, mark: Mark) -> u8 {
+    pub(crate) fn with(self, mark: CommitMark) -> u8 {
         self.unmarked | mark as u8
     }
 
-    pub(crate) fn mark(self, storage: &dyn Storage, mark: Mark) -> io::Result<()> {
+    pub(crate) fn mark(self, storage: &dyn Storage, mark: CommitMark) -> io::Result<()> {
         storage.write_at(self.offset, &[self.with(mark)])
     }
 
@@ -91,13 +91,13 @@ impl VersionByte {
 }
 
 pub(crate) fn unmarked(version: u8) -> u8 {
-    if Mark::on(version).is_some() { version & !MARK_BITS } else { version }
+    if CommitMark::on(version).is_some() { version & !MARK_BITS } else { version }
 }
 
 /// The superblock, unmarked, and whatever follows it, padded with zeros.
 pub(crate) struct Head {
     pub(crate) bytes: [u8; MAX_SUPERBLOCK_SIZE],
-    pub(crate) mark: Option<Mark>,
+    pub(crate) mark: Option<CommitMark>,
     pub(crate) version: VersionByte,
 }
 
@@ -110,6 +110,6 @@ impl Head {
         }
         let found = bytes[VERSION_OFFSET];
         bytes[VERSION_OFFSET] = unmarked(found);
-        Ok(Self { bytes, mark: Mark::on(found), version: VersionByte::new(superblock_offset, found) })
+        Ok(Self { bytes, mark: CommitMark::on(found), version: VersionByte::new(superblock_offset, found) })
     }
 }

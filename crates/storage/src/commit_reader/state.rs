@@ -12,7 +12,7 @@ use crate::change_map::ChangeMap;
 use crate::journal::{Journal, JournalView, Trailer, TrailerBytes, byte_at};
 use crate::record::{RECORD_SIZE, Record};
 use crate::reservation::{Reservation, ReservationBytes};
-use crate::superblock::{Head, Mark, SuperblockCodec, VersionByte};
+use crate::superblock::{CommitMark, Head, SuperblockCodec, VersionByte};
 
 /// Covers the version byte and the end-of-file address of every kind of superblock.
 const WATCHED_SIZE: usize = 80;
@@ -171,8 +171,9 @@ impl State {
         let mut superblock: [u8; WATCHED_SIZE] = read_padded(file, source.superblock_offset)?;
         let version = byte_at(&mut superblock, source.superblock_offset, self.version.offset);
         let is_marked = version.is_some_and(|version| {
-            let is_marked =
-                [Mark::OwnTail, Mark::AnyTail].map(|mark| self.version.with(mark)).contains(version);
+            let is_marked = [CommitMark::OwnTail, CommitMark::AnyTail]
+                .map(|mark| self.version.with(mark))
+                .contains(version);
             *version = if is_marked { self.version.unmarked } else { *version };
             is_marked
         });

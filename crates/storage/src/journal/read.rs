@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use super::{ENTRY_SIZE, Entry, Journal, PIECE_SIZE, STAMP, Trailer, byte_at};
 use crate::Storage;
 use crate::backend::read_exact;
-use crate::superblock::{MAX_SUPERBLOCK_SIZE, Mark, VERSION_OFFSET, VersionByte, unmarked};
+use crate::superblock::{CommitMark, MAX_SUPERBLOCK_SIZE, VERSION_OFFSET, VersionByte, unmarked};
 
 const MAX_WITNESSES: u64 = 16;
 
@@ -25,10 +25,10 @@ impl Journal {
     pub(crate) fn find(
         storage: &dyn Storage,
         superblock_offset: u64,
-        mark: Mark,
+        mark: CommitMark,
     ) -> io::Result<Option<(Self, VersionByte)>> {
         match Self::load(storage, superblock_offset) {
-            Err(error) if mark != Mark::Applying && error.kind() == ErrorKind::InvalidData => Ok(None),
+            Err(error) if mark != CommitMark::Applying && error.kind() == ErrorKind::InvalidData => Ok(None),
             result => result.map(Some),
         }
     }
@@ -48,9 +48,9 @@ impl Journal {
 
         let version_offset = superblock_offset + VERSION_OFFSET as u64;
         journal.check_witnesses(storage, version_offset)?;
-        let mut version = [Mark::Applying as u8];
+        let mut version = [CommitMark::Applying as u8];
         journal.overlay(storage, version_offset, &mut version)?;
-        require(Mark::on(version[0]).is_none(), "has no superblock")?;
+        require(CommitMark::on(version[0]).is_none(), "has no superblock")?;
         Ok((journal, VersionByte::new(superblock_offset, version[0])))
     }
 

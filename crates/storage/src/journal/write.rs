@@ -8,7 +8,7 @@ use crate::Storage;
 use crate::backend::barrier;
 use crate::seal::SEAL;
 use crate::stamp::unique_number;
-use crate::superblock::{Mark, VersionByte};
+use crate::superblock::{CommitMark, VersionByte};
 
 static COMMITS: AtomicU64 = AtomicU64::new(0);
 
@@ -95,7 +95,7 @@ impl Journal {
         &self,
         storage: &dyn Storage,
         version: VersionByte,
-        tail: Mark,
+        tail: CommitMark,
         sync: bool,
     ) -> io::Result<()> {
         self.apply_marked(storage, version, tail, sync)?;
@@ -108,11 +108,11 @@ impl Journal {
         &self,
         storage: &dyn Storage,
         version: VersionByte,
-        tail: Mark,
+        tail: CommitMark,
         sync: bool,
     ) -> io::Result<()> {
-        version.mark(storage, Mark::Applying)?;
-        self.apply(storage, version.offset, version.with(Mark::Applying))?;
+        version.mark(storage, CommitMark::Applying)?;
+        self.apply(storage, version.offset, version.with(CommitMark::Applying))?;
         // Before the sync, so that the disk never has `Applying` without the journal.
         version.mark(storage, tail)?;
         barrier(storage, sync)

@@ -2,13 +2,13 @@
 
 use std::io::{self, ErrorKind};
 
-use super::guard::Rest;
 use super::page::page_ceiling;
-use super::{State, Transaction};
+use super::tail_guard::FileAtRest;
+use super::{Transaction, Writer};
 use crate::change_map::ChangeMap;
 use crate::journal::{Journal, JournalBuilder};
 use crate::record::{RECORD_SIZE, Record};
-use crate::superblock::{Head, MAX_SUPERBLOCK_SIZE, Mark, SIGNATURE, VERSION_OFFSET, VersionByte};
+use crate::superblock::{CommitMark, Head, MAX_SUPERBLOCK_SIZE, SIGNATURE, VERSION_OFFSET, VersionByte};
 use crate::tail::MAX_PADDING;
 
 /// From this commit of a handle on, more are likely to follow.
@@ -57,35 +57,35 @@ impl Transaction {
     pub fn commit_and_seal(&self, seal: bool, superblock: impl FnOnce(u64) -> Vec<u8>) -> io::Result<()> {
         self.check_writable()?;
         let _alone = self.in_flight.write();
-        let state = &mut *self.state_to_write()?;
-        let used_end = state.space.end_after_commit();
+        let writer = &mut self.writer()?;
+        let used_end = writer.space.end_after_commit();
         let superblock = superblock(used_end + RECORD_SIZE);
         let sound = superblock.starts_with(&SIGNATURE)
-            && superblock.get(VERSION_OFFSET).is_some_and(|version| Mark::on(*version).is_none())
+            && superblock.get(VERSION_OFFSET).is_some_and(|version| CommitMark::on(*version).is_none())
             && superblock.len() <= MAX_SUPERBLOCK_SIZE
-            && state.space.used_range(self.superblock_offset, superblock.len() as u64).is_ok();
+            && writer.space.used_range(self.superblock_offset, superblock.len() as u64).is_ok();
         if !sound {
             return Err(io::Error::new(
                 ErrorKind::InvalidInput,
                 "a commit needs a superblock that fits its place",
             ));
         }
-        self.latch(self.write_commit(state, superblock, used_end, seal))
+        self.latch(self.write_commit(writer, superblock, used_end, seal))
     }
 
     fn write_commit(
         &self,
-        state: &mut State,
+        writer: &mut Writer,
         mut superblock: Vec<u8>,
         used_end: u64,
         seal: bool,
     ) -> io::Result<()> {
         let (disk, offset) = (&self.disk, self.superblock_offset);
-        let record = state.last_commit.record.next();
-        let changes = state.buffer.journaled_ranges().chain(state.space.released());
+        let record = writer.last_commit.record.next();
+        let changes = writer.buffer.journaled_ranges().chain(writer.space.released());
         let changes = changes.chain(Some(offset..offset + superblock.len() as u64)).collect();
         let map =
-            state.last_commit.map.after(record.counter, changes, used_end.min(state.space.committed_end()));
+            writer.last_commit.map.after(record.counter, changes, used_end.min(writer.space.committed_end()));
         let mut ending = Vec::new();
         // A file whose addresses are nearly used up does without the map.
         if let Some(longer) = (self.codec.with_end)(&superblock, offset, used_end + map.size() + RECORD_SIZE)
@@ -95,9 +95,12 @@ impl Transaction {
         let record_offset = used_end + ending.len() as u64;
         ending.extend(record.encode(offset, record_offset));
         let new_size = record_offset + RECORD_SIZE;
-        state.buffer.discard(&(new_size..page_ceiling(state.space.end())));
-        state.write(disk, used_end, &ending)?;
-        state.write(disk, offset, &superblock)?;
+        writer.update(|state| {
+            state.buffer.discard(&(new_size..page_ceiling(state.space.end())));
+            state.commits += 1;
+        });
+        writer.write(used_end, &ending)?;
+        writer.write(offset, &superblock)?;
 
         // The journal is found from the end, so ask where that is rather than trust our own count.
         let size = disk.storage().size()?;
@@ -106,19 +109,19 @@ impl Transaction {
         }
         // A file system takes longer to free and find the journal's blocks than to write them. So a run of durable
         // commits keeps them, as zeros.
-        state.commits += 1;
-        let may_pad = disk.syncs() && !seal && state.commits >= REPEATED_COMMITS;
+        let may_pad = disk.syncs() && !seal && writer.commits >= REPEATED_COMMITS;
         let step = if may_pad { PADDING_STEP } else { 1 };
         let journal = self
-            .write_journal(state, superblock.len(), size, new_size, step)
+            .write_journal(writer, superblock.len(), size, new_size, step)
             .inspect_err(|_| disk.give_up())?;
         let version = VersionByte::new(offset, superblock[VERSION_OFFSET]);
-        let rest = Rest { superblock: Some((offset, version)), end: new_size, size: new_size, sealed: seal };
-        let (storage, predecessor) = (disk.storage(), state.last_commit.predecessor);
-        let is_recoverable = state.last_commit.leaves_a_superblock();
+        let rest =
+            FileAtRest { superblock: Some((offset, version)), end: new_size, size: new_size, sealed: seal };
+        let (storage, predecessor) = (disk.storage(), writer.last_commit.predecessor);
+        let is_recoverable = writer.last_commit.leaves_a_superblock();
         let apply = || {
             if is_recoverable {
-                journal.apply_marked(storage, version, Mark::OwnTail, disk.syncs())?;
+                journal.apply_marked(storage, version, CommitMark::OwnTail, disk.syncs())?;
             } else {
                 // With no superblock to carry the mark, the file is not HDF5 until the signature's first byte comes.
                 if let Some(Predecessor::OtherSuperblock(old_offset)) = predecessor {
@@ -126,11 +129,13 @@ impl Transaction {
                 }
                 journal.apply(storage, offset, 0)?;
             }
-            state.buffer.commit();
-            state.space.commit(new_size);
-            state.last_commit =
-                LastCommit { record, record_offset: Some(record_offset), map, predecessor: None };
-            state.has_holes = false;
+            writer.update(|state| {
+                state.buffer.commit();
+                state.space.commit(new_size);
+                state.last_commit =
+                    LastCommit { record, record_offset: Some(record_offset), map, predecessor: None };
+                state.has_holes = false;
+            });
             Ok(())
         };
         let is_padded = may_pad && journal.end() - new_size <= MAX_PADDING;
@@ -145,14 +150,14 @@ impl Transaction {
             storage.write_at(offset, &SIGNATURE[..1]).and_then(|()| disk.barrier()).map(|()| true)
         };
         disk.end(rest, apply, tidy)?;
-        (state.dirty, state.is_padded) = (false, is_padded);
+        writer.update(|state| (state.dirty, state.is_padded) = (false, is_padded));
         Ok(())
     }
 
     /// Takes the file to its commit point, at which the journal is whole. The file grows by whole `step`s.
     fn write_journal(
         &self,
-        state: &mut State,
+        writer: &mut Writer,
         superblock_size: usize,
         mut size: u64,
         new_size: u64,
@@ -160,13 +165,13 @@ impl Transaction {
     ) -> io::Result<Journal> {
         let (disk, offset) = (&self.disk, self.superblock_offset);
         let has_written = disk.has_written();
-        let is_recoverable = state.last_commit.leaves_a_superblock();
+        let is_recoverable = writer.last_commit.leaves_a_superblock();
         // A valid journal must prove that the new data is on the disk. A little of it is repeated there, to save a sync.
-        let repeats = disk.syncs() && !has_written && !state.has_holes && state.buffer.is_small(0, true);
+        let repeats = disk.syncs() && !has_written && !writer.has_holes && writer.buffer.is_small(0, true);
         if !has_written {
             disk.mark()?;
         }
-        state.buffer.write_out(disk, &state.space)?;
+        writer.write_out()?;
         if has_written {
             disk.cover(new_size)?;
             size = disk.storage().size()?;
@@ -174,15 +179,15 @@ impl Transaction {
         if is_recoverable && !repeats {
             disk.barrier()?;
         }
-        let needed = if state.is_padded && !has_written { disk.size() } else { size.max(disk.size()) };
+        let needed = if writer.is_padded && !has_written { disk.size() } else { size.max(disk.size()) };
         let mut journal = JournalBuilder::new(needed.max(new_size), new_size);
         if is_recoverable {
             journal.add_witness(offset, &Head::read(disk.storage(), offset)?.bytes[..superblock_size]);
         }
-        if let Some(place) = state.last_commit.record_offset {
-            journal.add_witness(place, &state.last_commit.record.encode(offset, place));
+        if let Some(place) = writer.last_commit.record_offset {
+            journal.add_witness(place, &writer.last_commit.record.encode(offset, place));
         }
-        state.buffer.add_changes(&mut journal, repeats);
+        writer.buffer.add_changes(&mut journal, repeats);
         disk.mark()?;
         let journal = journal.write(disk.storage(), offset, |end| end.next_multiple_of(step).max(size))?;
         if is_recoverable {
@@ -193,8 +198,8 @@ impl Transaction {
 
     /// To be called before closing, to cut off any padding. With `sync`, other libraries can then open the file even after a power loss.
     pub fn settle(&self) -> io::Result<()> {
-        let mut state = self.state_to_write()?;
-        if std::mem::take(&mut state.is_padded) && !self.disk.has_written() {
+        let mut writer = self.writer()?;
+        if writer.update(|state| std::mem::take(&mut state.is_padded)) && !self.disk.has_written() {
             self.latch(self.disk.storage().set_size(self.disk.size()))?;
         }
         self.latch(self.disk.settle())
@@ -204,11 +209,13 @@ impl Transaction {
     pub fn rollback(&self) -> io::Result<()> {
         self.check_writable()?;
         let _alone = self.in_flight.write();
-        let state = &mut *self.state_to_write()?;
-        state.buffer.rollback();
-        state.space.rollback();
-        (state.dirty, state.has_holes) = (false, false);
+        let writer = &mut self.writer()?;
+        writer.update(|state| {
+            state.buffer.rollback();
+            state.space.rollback();
+            (state.dirty, state.has_holes) = (false, false);
+        });
         self.latch(self.disk.undo())?;
-        if state.last_commit.predecessor.is_some() { self.latch(self.start_blank(state)) } else { Ok(()) }
+        if writer.last_commit.predecessor.is_some() { self.latch(writer.start_blank()) } else { Ok(()) }
     }
 }

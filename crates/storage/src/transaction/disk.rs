@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
 
-use super::children::Children;
-use super::guard::{Guard, Rest};
-use super::page::whole_pages;
+use super::fork_signals::ForkSignals;
+use super::page::{blank_page, whole_pages};
+use super::tail_guard::{FileAtRest, TailGuard};
 use crate::backend::{barrier, read_exact};
 use crate::ranges::RangeSet;
 use crate::seal::{self, SEAL};
@@ -34,11 +34,11 @@ pub(super) struct Disk {
     writes: Mutex<Writes>,
     pub(super) owner: Process,
     /// None in memory, of which a child has its own copy.
-    children: Option<Children>,
+    children: Option<ForkSignals>,
 }
 
 struct Writes {
-    guard: Guard,
+    guard: TailGuard,
     /// Whether the transaction has written at all.
     any: bool,
     /// What a child would have to read from the disk.
@@ -52,12 +52,12 @@ impl Disk {
     pub(super) fn new(
         storage: Arc<dyn Storage>,
         size: u64,
-        rest: Rest,
+        rest: FileAtRest,
         codec: SuperblockCodec,
         sync: bool,
     ) -> io::Result<Self> {
         let in_memory = storage.medium() == Medium::Memory;
-        let guard = Guard::new(rest, codec);
+        let guard = TailGuard::new(rest, codec);
         Ok(Self {
             storage,
             size: size.into(),
@@ -72,7 +72,7 @@ impl Disk {
                 base_is_synced: size == 0,
             }),
             owner: Process::current(),
-            children: (!in_memory).then(Children::new).transpose()?,
+            children: (!in_memory).then(ForkSignals::new).transpose()?,
         })
     }
 
@@ -114,7 +114,8 @@ impl Disk {
 
     /// Fills `buffer`, with zeros for what has not been written yet.
     pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let stored = self.size().saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let size = self.size();
+        let stored = size.saturating_sub(offset).min(buffer.len() as u64) as usize;
         buffer[stored..].fill(0);
         let result =
             if stored == 0 { Ok(()) } else { read_exact(self.storage(), offset, &mut buffer[..stored]) };
@@ -127,13 +128,20 @@ impl Disk {
                 Err(Changed("the parent process has changed this since the fork, and not committed yet")
                     .into())
             }
+            // A commit on another thread has cut off its tail.
+            _ if result.is_err() && self.size() < size => self.read(offset, buffer),
             _ => result,
         }
     }
 
+    pub(super) fn read_page(&self, offset: u64) -> io::Result<Box<[u8]>> {
+        let mut bytes = blank_page();
+        self.read(offset, &mut bytes).map(|()| bytes)
+    }
+
     /// Whether this is a child's copy of a transaction that its parent has ended.
     pub(super) fn is_outdated(&self) -> bool {
-        let ended = |children: &Children| children.parent_has_ended(self.owner);
+        let ended = |children: &ForkSignals| children.parent_has_ended(self.owner);
         let outdated = self.children.as_ref().filter(|children| !self.owner.is_current() && ended(children));
         outdated.inspect(|children| children.wait_for_first_ending(self.owner)).is_some()
     }
@@ -219,7 +227,7 @@ impl Disk {
     /// cuts that off, and returns whether it ends in a sync.
     pub(super) fn end(
         &self,
-        rest: Rest,
+        rest: FileAtRest,
         apply: impl FnOnce() -> io::Result<()>,
         tidy: impl FnOnce() -> io::Result<bool>,
     ) -> io::Result<()> {

@@ -3,11 +3,11 @@
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 use super::commit::{LastCommit, Predecessor};
-use super::guard::Rest;
-use super::{Buffer, Disk, Options, Space, State, Transaction};
+use super::tail_guard::FileAtRest;
+use super::{Buffer, Disk, Options, Space, State, Transaction, Writer};
 use crate::change_map::ChangeMap;
 use crate::record::{RECORD_SIZE, Record};
 use crate::reservation::Reservation;
@@ -72,7 +72,7 @@ impl Transaction {
             Some(offset) => Predecessor::OtherSuperblock(offset),
         };
         let size = storage.size()?;
-        let rest = old.unwrap_or(Rest { superblock: None, end: size, size, sealed: false });
+        let rest = old.unwrap_or(FileAtRest { superblock: None, end: size, size, sealed: false });
         let last_commit = LastCommit {
             record: if size == 0 { Record::ORIGIN } else { Record::new_series() },
             record_offset: None,
@@ -81,7 +81,7 @@ impl Transaction {
         };
         let end = superblock_offset.saturating_add(superblock_size);
         let new = Self::new(storage, (superblock_offset, codec), end, rest, last_commit, options)?;
-        new.start_blank(&mut new.state.lock())?;
+        new.writer()?.start_blank()?;
         Ok(new)
     }
 
@@ -89,7 +89,7 @@ impl Transaction {
         storage: Arc<dyn Storage>,
         (superblock_offset, codec): (u64, SuperblockCodec),
         end: u64,
-        rest: Rest,
+        rest: FileAtRest,
         last_commit: LastCommit,
         options: Options,
     ) -> io::Result<Self> {
@@ -99,7 +99,7 @@ impl Transaction {
         Ok(Self {
             disk: Disk::new(storage, size, rest, codec, options.sync)?,
             in_flight: RwLock::new(()),
-            state: Mutex::new(State {
+            state: RwLock::new(State {
                 space,
                 buffer,
                 last_commit,
@@ -113,18 +113,20 @@ impl Transaction {
             codec,
         })
     }
+}
 
-    /// Zeroes what [`create`](Self::create) allocates.
-    pub(super) fn start_blank(&self, state: &mut State) -> io::Result<()> {
-        let (zeros, end) = ([0; 4096], state.space.end());
-        state.dirty = true;
+impl Writer<'_> {
+    /// Zeroes what [`Transaction::create`] allocates.
+    pub(super) fn start_blank(&mut self) -> io::Result<()> {
+        let (zeros, end) = ([0; 4096], self.space.end());
+        self.note_change();
         (0..end).step_by(zeros.len()).try_for_each(|offset| {
-            state.write(&self.disk, offset, &zeros[..(end - offset).min(zeros.len() as u64) as usize])
+            self.write(offset, &zeros[..(end - offset).min(zeros.len() as u64) as usize])
         })
     }
 }
 
-fn recovered(storage: &dyn Storage, offset: u64, codec: SuperblockCodec) -> io::Result<Rest> {
+fn recovered(storage: &dyn Storage, offset: u64, codec: SuperblockCodec) -> io::Result<FileAtRest> {
     let look = || {
         let head = Head::read(storage, offset)?;
         io::Result::Ok(((codec.end)(&head.bytes, offset), storage.size()?, head))
@@ -139,7 +141,7 @@ fn recovered(storage: &dyn Storage, offset: u64, codec: SuperblockCodec) -> io::
         _ => recover(storage, offset, codec).and_then(|_| look())?,
     };
     let end = end?;
-    Ok(Rest {
+    Ok(FileAtRest {
         superblock: Some((offset, head.version)),
         end,
         size: if Tail::classify(storage, end, size)? == Tail::Padding { end } else { size },

@@ -1,6 +1,7 @@
 //! The unit in which writes are buffered.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 pub(super) const PAGE_SIZE: u64 = 4096;
 
@@ -16,6 +17,10 @@ pub(super) fn page_ceiling(offset: u64) -> u64 {
 pub(super) fn whole_pages(range: &Range<u64>) -> Range<u64> {
     let start = page_ceiling(range.start);
     start..page_floor(range.end).max(start)
+}
+
+pub(super) fn blank_page() -> Box<[u8]> {
+    vec![0; PAGE_SIZE as usize].into_boxed_slice()
 }
 
 /// The part of a read or write that falls in one page.
@@ -49,18 +54,41 @@ impl Piece {
 }
 
 /// A whole page, as the transaction sees it.
+#[derive(Default)]
 pub(super) struct Page {
     pub(super) bytes: Box<[u8]>,
     /// Spans the bytes that are not yet on disk.
     pub(super) dirty: Range<usize>,
     /// Differs from the last commit where that must not change, so it reaches its place by the journal.
     pub(super) journaled: bool,
+    /// Is being written out, to be evicted.
+    pub(super) leaving: bool,
     /// Is here only because large writes began or ended in it.
-    pub(super) at_edge: bool,
-    pub(super) last_use: u64,
+    at_edge: AtomicBool,
+    last_use: AtomicU64,
 }
 
 impl Page {
+    pub(super) fn new(bytes: Box<[u8]>) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    pub(super) fn is_at_edge(&self) -> bool {
+        self.at_edge.load(Relaxed)
+    }
+
+    pub(super) fn last_use(&self) -> u64 {
+        self.last_use.load(Relaxed)
+    }
+
+    /// Threads that race on the `clock` only blur the order of eviction.
+    pub(super) fn note_use(&self, clock: &AtomicU64, at_edge: bool) {
+        let now = clock.load(Relaxed) + 1;
+        clock.store(now, Relaxed);
+        self.last_use.store(now, Relaxed);
+        self.at_edge.store(at_edge, Relaxed);
+    }
+
     pub(super) fn is_dirty(&self) -> bool {
         !self.dirty.is_empty()
     }

@@ -8,7 +8,7 @@ use std::io;
 use std::ops::Range;
 
 use super::disk::Disk;
-use super::page::{PAGE_SIZE, page_ceiling};
+use super::page::page_ceiling;
 use crate::journal::Entry;
 
 const MOVE_STEP: u64 = 1 << 20;
@@ -45,13 +45,19 @@ impl Spill {
         self.run_of(page).map(|run| self.start + run.position)
     }
 
-    /// Where to keep the page at `page`. The area must be clear of the used space.
-    pub(super) fn place(&mut self, page: u64) -> u64 {
-        self.find(page).unwrap_or_else(|| self.append(page, PAGE_SIZE))
+    /// Where to write the pages from `page` on, and how many bytes of them can follow each other there.
+    pub(super) fn room_for(&self, page: u64) -> (u64, u64) {
+        let up_to_next_run = || self.runs.range(page..).next().map_or(u64::MAX, |(next, _)| next - page);
+        let run =
+            self.run_of(page).unwrap_or_else(|| Run { length: up_to_next_run(), position: self.length });
+        (self.start + run.position, run.length)
     }
 
-    /// Makes room at the end for `length` bytes of pages that are not here yet, and says where.
-    fn append(&mut self, page: u64, length: u64) -> u64 {
+    /// Takes `length` bytes of the [room for](Self::room_for) `page`. The area must be clear of the used space.
+    pub(super) fn add(&mut self, page: u64, length: u64) {
+        if self.run_of(page).is_some() {
+            return;
+        }
         let position = self.length;
         self.length += length;
         match self.runs.range_mut(..page).next_back() {
@@ -60,27 +66,6 @@ impl Spill {
             }
             _ => drop(self.runs.insert(page, Run { length, position })),
         }
-        self.start + position
-    }
-
-    /// Stores whole pages, the first of which is `page`. A page counts as here only once it is written.
-    pub(super) fn write(&mut self, disk: &Disk, mut page: u64, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            // Up to the end of this page's run, or else to the start of the next.
-            let (position, room) = match self.run_of(page) {
-                Some(run) => (run.position, run.length),
-                None => {
-                    (self.length, self.runs.range(page..).next().map_or(u64::MAX, |(next, _)| next - page))
-                }
-            };
-            let (part, rest) = bytes.split_at(room.min(bytes.len() as u64) as usize);
-            disk.write(self.start + position, part)?;
-            if position == self.length {
-                self.append(page, part.len() as u64);
-            }
-            (page, bytes) = (page + part.len() as u64, rest);
-        }
-        Ok(())
     }
 
     pub(super) fn forget(&mut self, pages: &Range<u64>) {
@@ -101,24 +86,29 @@ impl Spill {
         }
     }
 
-    /// Makes sure that the area starts after `end`.
+    /// Copies the area to a new start after `end` and returns that, unless it is in use and starts there already.
     ///
     /// A move leaves a gap as large as what it copied, so copying never outweighs the writes that cause it.
-    pub(super) fn keep_clear_of(&mut self, end: u64, min_gap: u64, disk: &Disk) -> io::Result<()> {
-        if self.is_empty() {
-            self.length = 0;
-        } else if end <= self.start {
-            return Ok(());
+    pub(super) fn copy_clear_of(&self, end: u64, min_gap: u64, disk: &Disk) -> io::Result<Option<u64>> {
+        if !self.is_empty() && end <= self.start {
+            return Ok(None);
         }
-        let start = page_ceiling((end + self.length.max(min_gap)).max(disk.size()));
+        let length = if self.is_empty() { 0 } else { self.length };
+        let start = page_ceiling((end + length.max(min_gap)).max(disk.size()));
         let mut piece = Vec::new();
-        for done in (0..self.length).step_by(MOVE_STEP as usize) {
-            piece.resize((self.length - done).min(MOVE_STEP) as usize, 0);
+        for done in (0..length).step_by(MOVE_STEP as usize) {
+            piece.resize((length - done).min(MOVE_STEP) as usize, 0);
             disk.read(self.start + done, &mut piece)?;
             disk.write(start + done, &piece)?;
         }
+        Ok(Some(start))
+    }
+
+    pub(super) fn move_to(&mut self, start: u64) {
         self.start = start;
-        Ok(())
+        if self.is_empty() {
+            self.length = 0;
+        }
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {

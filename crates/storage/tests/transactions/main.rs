@@ -13,3 +13,4 @@ mod seal;
 mod space;
 mod threads;
 mod toy;
+mod waiting;

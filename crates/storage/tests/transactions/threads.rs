@@ -37,6 +37,76 @@ fn threads_write_neighbouring_chunks_while_commits_go_on() {
     );
 }
 
+/// Each thread allocates, overwrites, zeroes, frees and reads its own blocks, which share pages with the others'.
+fn churn(transaction: &Transaction, blocks: &mut Vec<(u64, Vec<u8>)>, mut seed: u64) {
+    let mut below = |bound: u64| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (seed >> 33) % bound
+    };
+    for _ in 0..120 {
+        if blocks.len() < 3 || below(4) == 0 {
+            let most = [300, 9000, 70_000, 200_000][below(4) as usize];
+            let bytes = pattern(below(1000), 1 + below(most));
+            blocks.push((store(transaction, &bytes), bytes));
+        }
+        let chosen = below(blocks.len() as u64) as usize;
+        let (offset, bytes) = &mut blocks[chosen];
+        let start = below(bytes.len() as u64);
+        let length = 1 + below(bytes.len() as u64 - start);
+        let (place, part) = (*offset + start, &mut bytes[start as usize..][..length as usize]);
+        match below(8) {
+            0 | 1 => {
+                transaction.free(*offset, bytes.len() as u64).unwrap();
+                blocks.swap_remove(chosen);
+            }
+            2 | 3 => {
+                part.copy_from_slice(&pattern(below(1000), length));
+                transaction.write_at(place, part).unwrap();
+            }
+            4 => {
+                part.fill(0);
+                transaction.write_zeros(place, length).unwrap();
+            }
+            5 => assert!(read_own(transaction, *offset, bytes.len() as u64) == *bytes),
+            // A read ahead, into bytes that other threads are writing.
+            _ => {
+                let mut ahead = [0; 6000];
+                transaction.read_at(place, &mut ahead).unwrap();
+                assert!(ahead.iter().zip(part).all(|(found, expected)| found == expected));
+            }
+        }
+    }
+}
+
+#[test]
+fn threads_allocate_write_read_and_free_between_commits_and_rollbacks() {
+    for seed in 0..12 {
+        let path = tempfile::NamedTempFile::new().unwrap();
+        let file = Arc::new(FileStorage::open(&path, Access::Write).unwrap());
+        let memory_budget = [0, 100_000, 1 << 20, 32 << 20][seed as usize % 4];
+        let transaction = &create(file.clone(), Options { sync: false, memory_budget });
+        let mut committed = vec![Vec::new(); 4];
+        for round in 0..5 {
+            let mut blocks = committed.clone();
+            thread::scope(|scope| {
+                for (thread, blocks) in (0..).zip(&mut blocks) {
+                    scope.spawn(move || churn(transaction, blocks, seed * 100 + round * 10 + thread));
+                }
+            });
+            if round == 2 {
+                transaction.rollback().unwrap();
+            } else {
+                commit(transaction);
+                committed = blocks;
+            }
+            for (offset, bytes) in committed.iter().flatten() {
+                assert!(read(&*file, *offset, bytes.len() as u64) == *bytes, "seed {seed}");
+                assert!(read_own(transaction, *offset, bytes.len() as u64) == *bytes, "seed {seed}");
+            }
+        }
+    }
+}
+
 /// Two places, far apart, that each commit overwrites with its generation and the offset of its data.
 const ROOTS: [u64; 2] = [1000, 11_000];
 const DATA_SIZE: u64 = 9000;

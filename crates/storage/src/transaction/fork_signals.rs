@@ -20,13 +20,13 @@ thread_local! {
     static LAST: RefCell<Option<(Process, Arc<ForkCounters>)>> = const { RefCell::new(None) };
 }
 
-pub(super) struct Children {
+pub(super) struct ForkSignals {
     shared: Arc<ForkCounters>,
     /// The same counts in ordinary memory, where a child has them as they were at its fork.
     own: [AtomicU64; 2],
 }
 
-impl Children {
+impl ForkSignals {
     pub(super) fn new() -> io::Result<Self> {
         let shared = LAST.with_borrow_mut(|last| match last {
             Some((process, counters)) if process.is_current() && Arc::strong_count(counters) == 1 => {

@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 
 use crate::backend::barrier;
 use crate::reservation::Reservation;
-use crate::superblock::{Head, Mark, SuperblockCodec, VersionByte};
+use crate::superblock::{CommitMark, Head, SuperblockCodec, VersionByte};
 use crate::{Medium, Storage};
 
 /// A reservation has as much again to spare as the transaction has taken, within these bounds. On a disk the
@@ -18,7 +18,7 @@ const MOST_SPARE: u64 = 1 << 30;
 
 /// A file at rest.
 #[derive(Clone, Copy)]
-pub(super) struct Rest {
+pub(super) struct FileAtRest {
     /// The superblock that other libraries would find, and its version, if there is a sound one.
     pub(super) superblock: Option<(u64, VersionByte)>,
     /// Its end-of-file address.
@@ -28,8 +28,8 @@ pub(super) struct Rest {
     pub(super) sealed: bool,
 }
 
-pub(super) struct Guard {
-    pub(super) rest: Rest,
+pub(super) struct TailGuard {
+    pub(super) rest: FileAtRest,
     codec: SuperblockCodec,
     reservation: Option<Reservation>,
     marked: bool,
@@ -37,12 +37,12 @@ pub(super) struct Guard {
     stays_marked: bool,
 }
 
-impl Guard {
-    pub(super) fn new(rest: Rest, codec: SuperblockCodec) -> Self {
+impl TailGuard {
+    pub(super) fn new(rest: FileAtRest, codec: SuperblockCodec) -> Self {
         Self { rest, codec, reservation: None, marked: false, stays_marked: false }
     }
 
-    pub(super) fn restart(&mut self, rest: Rest) {
+    pub(super) fn restart(&mut self, rest: FileAtRest) {
         *self = Self::new(rest, self.codec);
     }
 
@@ -98,14 +98,14 @@ impl Guard {
         let journal = reservation.write_journal(storage, (offset, &head), &superblock, self.reservation)?;
         barrier(storage, sync)?;
         (self.reservation, self.marked) = (Some(reservation), false);
-        journal.finish(storage, head.version, Mark::OwnTail, sync)
+        journal.finish(storage, head.version, CommitMark::OwnTail, sync)
     }
 
     pub(super) fn mark(&mut self, storage: &dyn Storage) -> io::Result<()> {
         let Some((_, version)) = self.rest.superblock.filter(|_| !self.marked) else { return Ok(()) };
         let end = self.reservation.map_or(self.rest.end, |reservation| reservation.end);
         self.marked = true;
-        version.mark(storage, Mark::for_tail(end, self.stored_size()))
+        version.mark(storage, CommitMark::for_tail(end, self.stored_size()))
     }
 
     /// Cuts off what was written under the mark, and clears it.

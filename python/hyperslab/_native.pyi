@@ -572,6 +572,7 @@ class Node:
     def write(self, key: Any, data: NDArray[Any], refuse_fractions: bool = False) -> bool:
         """Broadcasts the C-contiguous `data` over a key that `read` takes; False for any other key.
 
+        It is False too if variable-length values or references would have to be repeated.
         A structured array may have only some of the fields. Of repeated elements the last one wins.
         """
 

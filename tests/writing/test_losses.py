@@ -58,5 +58,5 @@ def test_a_field_is_not_dropped(given, lost):
         assert data["a"].tolist() == [[1, 1]]
     with hs.File(io.BytesIO(), "w", strict=False) as ours, h5py.File(io.BytesIO(), "w") as theirs:
         for file in (ours, theirs):
-            file.create_dataset("x", (1, 2), stored)[:] = records
+            file.create_dataset("x", data=np.zeros((1, 2), stored))[:] = records
         assert ours["x"][:].tolist() == theirs["x"][:].tolist()

@@ -121,6 +121,43 @@ def test_times(path, unit):
         assert_same(read_with(library, path), times.astype(h5py.opaque_dtype(times.dtype)))
 
 
+@pytest.mark.parametrize("key", [..., ("text", "time", "row")])
+def test_fields_are_converted_like_whole_elements(path, key):
+    stored = [("text", hs.string_dtype()), ("time", hs.opaque_dtype("M8[s]")), ("row", hs.vlen_dtype("i2"))]
+    records = np.array(
+        [("é", 2000, [1, 2]), ("", "NaT", np.arange(6)[::2])],
+        [("text", "U2"), ("time", "M8[ms]"), ("row", "O")],
+    )
+    with hs.File(path, "w") as file:
+        dataset = file.create_dataset("x", (2,), stored)
+        dataset[key] = records
+        records["time"][0] += 1
+        with pytest.raises(ValueError, match="would change them"):
+            dataset[key] = records
+    with h5py.File(path) as file:
+        found = file["x"][...]
+    assert found["text"].tolist() == ["é".encode(), b""]
+    assert found["time"].astype(str).tolist() == ["1970-01-01T00:00:02", "NaT"]
+    assert [row.tolist() for row in found["row"]] == [[1, 2], [0, 2, 4]]
+
+
+def test_text_in_a_new_record_is_not_cut(path):
+    with hs.File(path, "w") as file:
+        file.create_dataset("x", data=[("longer",)], dtype=[("text", "U2")])
+    with h5py.File(path) as file:
+        assert file["x"][0]["text"] == b"longer"
+
+
+def test_an_empty_sequence_of_sequences_has_no_item(path):
+    dtype = hs.vlen_dtype(hs.vlen_dtype("i2"))
+    rows = np.empty(2, dtype)
+    rows[0], rows[1] = [], [[1], [2, 3]]
+    with hs.File(path, "w") as file:
+        file["x"] = rows
+    with h5py.File(path) as file:
+        assert [[item.tolist() for item in row] for row in file["x"][...]] == [[], [[1], [2, 3]]]
+
+
 def test_append(path):
     with hs.File(path, "w") as file:
         dataset = file.create_dataset(

@@ -3,12 +3,14 @@
 import codecs
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._native import Reference, RegionReference
-from .types import DType
+from .types import DType, DTypeLike
+
+_T = TypeVar("_T")
 
 ref_dtype: DType = np.dtype("O", metadata={"ref": Reference})
 """The type of references to objects."""
@@ -24,7 +26,7 @@ class Empty:
     shape = None
     size = None
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: DTypeLike) -> None:
         self.dtype: DType = np.dtype(dtype)
 
     def __eq__(self, other: object) -> bool:
@@ -54,13 +56,13 @@ def string_dtype(encoding: str = "utf-8", length: int | None = None) -> DType:
     return np.dtype(f"S{operator.index(length)}", metadata={"h5py_encoding": known})
 
 
-def vlen_dtype(basetype: Any) -> DType:
+def vlen_dtype(basetype: DTypeLike) -> DType:
     """A type whose elements are 1-D arrays of `basetype`, each of its own length."""
     is_text = basetype is str or basetype is bytes
     return np.dtype("O", metadata={"vlen": basetype if is_text else np.dtype(basetype)})
 
 
-def enum_dtype(values_dict: Mapping[str, int], basetype: Any = np.uint8) -> DType:
+def enum_dtype(values_dict: Mapping[str, int], basetype: DTypeLike = np.uint8) -> DType:
     """An integer type with names for its values."""
     base: DType = np.dtype(basetype)
     if base.kind not in "iu":
@@ -68,7 +70,7 @@ def enum_dtype(values_dict: Mapping[str, int], basetype: Any = np.uint8) -> DTyp
     return np.dtype(base, metadata={"enum": values_dict})
 
 
-def opaque_dtype(np_dtype: Any) -> DType:
+def opaque_dtype(np_dtype: DTypeLike) -> DType:
     """Marks a dtype to be stored as plain bytes, tagged so that it comes back as itself."""
     dtype: DType = np.dtype(np_dtype)
     if dtype.names is not None or dtype.subdtype is not None or dtype.hasobject:
@@ -78,7 +80,7 @@ def opaque_dtype(np_dtype: Any) -> DType:
     return np.dtype(dtype, metadata={"h5py_opaque": True})
 
 
-def complex_compat_dtype(complex_dtype: Any, names: Sequence[str] = ("r", "i")) -> DType:
+def complex_compat_dtype(complex_dtype: DTypeLike, names: Sequence[str] = ("r", "i")) -> DType:
     """The record of two floats as which a complex dtype is stored."""
     dtype: DType = np.dtype(complex_dtype)
     if dtype.kind != "c":
@@ -88,7 +90,7 @@ def complex_compat_dtype(complex_dtype: Any, names: Sequence[str] = ("r", "i")) 
     return np.dtype([(real, part), (imaginary, part)])
 
 
-def _note(dtype: Any, key: str) -> Any:
+def _note(dtype: object, key: str) -> Any:
     metadata = getattr(dtype, "metadata", None)
     return metadata.get(key) if metadata else None
 
@@ -121,7 +123,7 @@ def check_opaque_dtype(dt: DType) -> bool:
     return bool(_note(dt, "h5py_opaque"))
 
 
-def check_complex_dtype(dt: DType, names: Sequence[str] | None = ("r", "i")) -> "DType | None":
+def check_complex_dtype(dt: DType, names: Sequence[str] | None = ("r", "i")) -> DType | None:
     """The complex dtype that this is or stands for, or None. With `names=None`, any two fields count."""
     if dt.kind == "c":
         return dt
@@ -147,13 +149,13 @@ def holds_references(dtype: DType) -> bool:
     return check_ref_dtype(dtype) is not None if item is None else holds_references(item)
 
 
-def _reference_class(candidate: Any) -> type[Reference] | None:
+def _reference_class(candidate: object) -> type[Reference] | None:
     # By name, so that h5py's classes count too.
     classes = {"Reference": Reference, "RegionReference": RegionReference}
     return classes.get(getattr(candidate, "__name__", ""))
 
 
-def sequence_base(dtype: DType) -> "DType | None":
+def sequence_base(dtype: DType) -> DType | None:
     """The type of a variable-length sequence's items. Strings are not sequences."""
     base = _note(dtype, "vlen")
     return None if base is None or base is str or base is bytes else np.dtype(base)
@@ -173,7 +175,7 @@ def special_dtype(**kwds: Any) -> DType:
     return ref_dtype if reference is Reference else regionref_dtype
 
 
-_CHECKS: dict[str, Callable[[DType], Any]] = {
+_CHECKS: dict[str, Callable[[DType], object]] = {
     "vlen": check_vlen_dtype,
     "enum": check_enum_dtype,
     "ref": check_ref_dtype,
@@ -186,7 +188,7 @@ def check_dtype(**kwds: DType) -> Any:
     return _CHECKS[kind](dtype)
 
 
-def _only_keyword(keywords: dict[str, Any]) -> tuple[str, Any]:
+def _only_keyword(keywords: dict[str, _T]) -> tuple[str, _T]:
     if len(keywords) != 1:
         raise TypeError("Exactly one keyword may be provided")
     kind, value = keywords.popitem()

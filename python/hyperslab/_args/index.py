@@ -7,19 +7,24 @@ that one index array leaves the axes in order, as it does in h5py.
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import NamedTuple, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
 from .types import Array, MultiBlockSlice, Shape
 
+_T = TypeVar("_T")
+# What stands for an axis, or several, once it has been checked. An array holds integers or booleans.
+_Item: TypeAlias = int | slice | MultiBlockSlice | Array | EllipsisType | None
+
 
 class Plan(NamedTuple):
     """The arguments of a native `Selection`, and the shape that the caller expects its elements in."""
 
-    axes: Sequence["range | Array | None"]
+    axes: Sequence[range | Array | None]
     shape: Shape
-    points: "Array | None" = None
+    points: Array | None = None
     points_at: int = 0
 
     @property
@@ -46,7 +51,7 @@ class Plan(NamedTuple):
         return result.reshape(self.size, len(self.axes))
 
 
-def block_positions(start: int, stride: int, count: int, block: int) -> "range | Array":
+def block_positions(start: int, stride: int, count: int, block: int) -> range | Array:
     if count == 1 or block == stride:
         return range(start, start + count * block)
     if block == 1:
@@ -55,25 +60,28 @@ def block_positions(start: int, stride: int, count: int, block: int) -> "range |
     return np.add.outer(starts, np.arange(block, dtype=np.uint64)).ravel()
 
 
-def plan_index(key: Any, shape: Shape) -> Plan:
-    items = [_normal(item) for item in (key if isinstance(key, tuple) else (key,))]
+def items_of(key: object) -> tuple[object, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def plan_index(key: object, shape: Shape) -> Plan:
+    items = list(map(_normal, items_of(key)))
     arrays = [item for item in items if isinstance(item, np.ndarray)]
     if len(arrays) <= 1 and all(map(_h5py_takes, items)):
         return _plan_outer(items, shape)
     return _plan_as_numpy([np.array(item) if isinstance(item, bool) else item for item in items], shape)
 
 
-def plan_outer_index(key: Any, shape: Shape) -> Plan:
+def plan_outer_index(key: object, shape: Shape) -> Plan:
     """Each list or mask picks along its own axis, whatever the others do."""
-    items = [_normal(item) for item in (key if isinstance(key, tuple) else (key,))]
+    items = list(map(_normal, items_of(key)))
     if any(isinstance(item, np.ndarray) and item.ndim != 1 for item in items):
         raise IndexError("An outer index takes only one-dimensional lists and masks")
     return _plan_outer(items, shape)
 
 
-def _normal(item: Any) -> Any:
-    """An int, an array of integers or booleans, a slice of either kind, an ellipsis or None."""
-    if item is None or item is Ellipsis or isinstance(item, int | slice | MultiBlockSlice):
+def _normal(item: object) -> _Item:
+    if item is None or isinstance(item, int | slice | EllipsisType | MultiBlockSlice):
         return item
     if isinstance(item, np.integer):
         return int(item)
@@ -84,7 +92,7 @@ def _normal(item: Any) -> Any:
         return array if array.ndim else int(array)
     if array.size == 0 and not isinstance(item, np.ndarray):
         return array.astype(np.intp)
-    if array.ndim == 0 and hasattr(item, "__index__"):
+    if array.ndim == 0 and isinstance(item, SupportsIndex):
         return operator.index(item)
     if array.ndim == 0:
         raise TypeError(f"Selection can't process {item!r}")
@@ -93,19 +101,19 @@ def _normal(item: Any) -> Any:
     raise TypeError("Indexing arrays must have integer dtypes")
 
 
-def _h5py_takes(item: Any) -> bool:
+def _h5py_takes(item: _Item) -> bool:
     if isinstance(item, slice):
         return item.step is None or item.step > 0
     return item.ndim == 1 if isinstance(item, np.ndarray) else item is not None
 
 
-def _axes_used(item: Any) -> int:
+def _axes_used(item: object) -> int:
     if isinstance(item, np.ndarray) and item.dtype.kind == "b":
         return item.ndim
     return int(item is not None and item is not Ellipsis)
 
 
-def fill_axes(items: Sequence[Any], rank: int) -> list[Any]:
+def fill_axes(items: Sequence[_T], rank: int) -> list[_T | slice]:
     """Adds a whole slice for each axis left out. The ellipsis stays, for even so it parts NumPy's lists."""
     ellipses = [place for place, item in enumerate(items) if item is Ellipsis]
     if len(ellipses) > 1:
@@ -117,7 +125,7 @@ def fill_axes(items: Sequence[Any], rank: int) -> list[Any]:
     return [*items[:place], *[slice(None)] * (rank - used), *items[place:]]
 
 
-def _sliced(item: slice | MultiBlockSlice, length: int) -> "range | Array":
+def _sliced(item: slice | MultiBlockSlice, length: int) -> range | Array:
     if isinstance(item, MultiBlockSlice):
         return block_positions(*item.indices(length))
     positions = range(*item.indices(length))
@@ -156,7 +164,7 @@ def _listed(array: Array, lengths: Shape) -> list[Array]:
     return [np.ascontiguousarray(array, np.uint64)]
 
 
-def _plan_outer(items: list[Any], shape: Shape) -> Plan:
+def _plan_outer(items: list[_Item], shape: Shape) -> Plan:
     axes: list[range | Array] = []
     result = []
     for item in fill_axes(items, len(shape)):
@@ -171,7 +179,7 @@ def _plan_outer(items: list[Any], shape: Shape) -> Plan:
     return Plan(axes, tuple(result))
 
 
-def _plan_as_numpy(items: list[Any], shape: Shape) -> Plan:
+def _plan_as_numpy(items: list[_Item], shape: Shape) -> Plan:
     if not any(isinstance(item, np.ndarray) for item in items):
         return _plan_outer(items, shape)
     items = fill_axes(items, len(shape))
@@ -230,7 +238,7 @@ def _is_grid(lists: list[Array], together: Shape) -> bool:
     return varying == [axis for axis in range(-len(together), 0) if together[axis] != 1]
 
 
-def _stay_in_place(axes: list["range | Array | None"], points_at: int) -> bool:
+def _stay_in_place(axes: list[range | Array | None], points_at: int) -> bool:
     """Whether the listed axes reach their place in the result without passing a longer axis."""
     last = max(place for place, axis in enumerate(axes) if axis is None)
     return all(axis is None or len(axis) == 1 for axis in axes[points_at:last])

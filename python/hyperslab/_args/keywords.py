@@ -3,56 +3,54 @@
 import math
 import operator
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._native import Node
 from .dtypes import Empty
-from .types import UNLIMITED, Array, DType, MaxShape, Shape
+from .types import UNLIMITED, Array, DType, DTypeLike, External, MaxShape, MaxShapeLike, Shape, ShapeLike
 from .values import as_shape, for_dtype, for_new_object, storage_dtype
 
 
 class Contents(NamedTuple):
     dtype: DType
     # The dtype again, or the named type that it came from.
-    stored_type: "DType | Node"
+    stored_type: DType | Node
     shape: Shape | None
-    data: "Array | None"
+    data: Array | None
 
 
-def resolve_contents(shape: Any, dtype: Any, data: Any) -> Contents:
-    named = getattr(dtype, "_node", None)
-    if dtype is not None:
-        dtype = storage_dtype(dtype)
-    if shape is not None:
-        shape = as_shape(shape)
+def resolve_contents(shape: ShapeLike | None, dtype: DTypeLike | None, data: object) -> Contents:
+    element = None if dtype is None else storage_dtype(dtype)
+    lengths = None if shape is None else as_shape(shape)
+    array = None
     if isinstance(data, Empty):
-        if shape is not None:
+        if lengths is not None:
             raise ValueError("Empty data cannot have a shape")
-        dtype, data = storage_dtype(data.dtype) if dtype is None else dtype, None
+        element = storage_dtype(data.dtype) if element is None else element
     elif data is not None:
-        data, dtype, own_shape = for_new_object(data, dtype)
-        if shape is None or (dtype.shape and shape == data.shape):
-            shape = own_shape
-        elif math.prod(shape) == math.prod(own_shape):
-            data = data.reshape(shape + dtype.shape)
+        array, element, own_shape = for_new_object(data, element)
+        if lengths is None or (element.shape and lengths == array.shape):
+            lengths = own_shape
+        elif math.prod(lengths) == math.prod(own_shape):
+            array = array.reshape(lengths + element.shape)
         else:
-            raise ValueError(f"Shape {shape} is incompatible with data of shape {own_shape}")
-    elif dtype is None:
-        if shape is None:
+            raise ValueError(f"Shape {lengths} is incompatible with data of shape {own_shape}")
+    elif element is None:
+        if lengths is None:
             raise TypeError("One of data, shape or dtype must be specified")
-        dtype = np.dtype("f4")
-    return Contents(dtype, dtype if named is None else named, shape, data)
+        element = np.dtype("f4")
+    return Contents(element, getattr(dtype, "_node", element), lengths, array)
 
 
-def refuse_unsupported(keyword: str, value: Any) -> None:
+def refuse_unsupported(keyword: str, value: object) -> None:
     """For h5py's keywords whose effect hyperslab cannot have, unless they ask for nothing."""
     if value not in (None, False, ""):
         raise ValueError(f"hyperslab does not support {keyword}={value!r}")
 
 
-def resolve_maxshape(maxshape: Any, shape: Shape) -> MaxShape | None:
+def resolve_maxshape(maxshape: MaxShapeLike | None, shape: Shape) -> MaxShape | None:
     if maxshape is None:
         return None
     if maxshape is True:
@@ -70,7 +68,7 @@ def exceeds(shape: Shape, limits: MaxShape) -> bool:
     return any(limit is not None and length > limit for length, limit in zip(shape, limits, strict=True))
 
 
-def resolve_chunks(given: Any, limits: MaxShape) -> Shape:
+def resolve_chunks(given: ShapeLike, limits: MaxShape) -> Shape:
     chunks = as_shape(given)
     if len(chunks) != len(limits):
         raise ValueError("'chunks' must have same rank as dataset shape")
@@ -84,7 +82,7 @@ def resolve_chunks(given: Any, limits: MaxShape) -> Shape:
     return chunks
 
 
-def resolve_fill_value(value: Any, dtype: DType) -> "Array | None":
+def resolve_fill_value(value: object, dtype: DType) -> Array | None:
     if value is None:
         return None
     array = for_dtype(value, dtype)
@@ -95,7 +93,7 @@ def resolve_fill_value(value: Any, dtype: DType) -> "Array | None":
     return np.broadcast_to(array, dtype.shape).copy()
 
 
-def resolve_external(external: Any) -> list[tuple[bytes, int, int]]:
+def resolve_external(external: External | None) -> list[tuple[bytes, int, int]]:
     if external is None:
         return []
     if isinstance(external, str | bytes | os.PathLike):

@@ -73,7 +73,7 @@ def plan_stored(stored: Stored, shape: Shape) -> Plan:
     return _plan_points(np.unique(np.concatenate(blocks), axis=0))
 
 
-def _union(intervals: Array) -> "range | Array":
+def _union(intervals: Array) -> range | Array:
     firsts, lasts = intervals[np.argsort(intervals[:, 0])].astype(np.int64).T
     reach = np.maximum.accumulate(lasts)
     gaps = np.flatnonzero(firsts[1:] > reach[:-1] + 1)
@@ -124,7 +124,7 @@ def store_plan(plan: Plan) -> Stored:
     return "points", rank, plan.coordinates().ravel().tolist()
 
 
-def _runs(axis: "range | Array | None") -> list[tuple[int, int]] | None:
+def _runs(axis: range | Array | None) -> list[tuple[int, int]] | None:
     """The first and last position of each unbroken run, if the positions increase."""
     if isinstance(axis, range) and axis.step == 1:
         return [(axis[0], axis[-1])]
@@ -138,7 +138,7 @@ def _runs(axis: "range | Array | None") -> list[tuple[int, int]] | None:
     return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
 
 
-def regular_pattern(axis: "range | Array | None") -> tuple[int, int, int, int] | None:
+def regular_pattern(axis: range | Array | None) -> tuple[int, int, int, int] | None:
     """The start, stride, count and block that give these positions, if any do."""
     if isinstance(axis, range):
         return (axis.start, axis.step, len(axis), 1) if axis.step > 0 else None

@@ -44,10 +44,13 @@ class MultiBlockSlice:
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
+# Python 3.11 has no name for the buffer protocol.
+Buffer: TypeAlias = bytes | bytearray | memoryview | Array
 Name: TypeAlias = str | bytes
 PathLike: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 # A path, a URL or a binary file object.
 FileLike: TypeAlias = PathLike | IO[bytes]
+Locking: TypeAlias = bool | Literal["true", "false", "best-effort"]
 
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]

@@ -1,25 +1,25 @@
-"""Turns what a caller wants to store into arrays that the engine takes.
+"""Turns what a caller wants to store into arrays that the engine takes, in one pass: `for_dtype`.
 
 NumPy would wrap an integer or cut a string on the way to a narrow dtype. So values stay in a type wide enough
 for them, and the engine, which knows whether the file is strict, does the narrowing.
 """
 
 import operator
-from typing import Any
 
 import numpy as np
 
 from .._native import Reference, RegionReference, copy_transposed
 from .dtypes import (
     check_complex_dtype,
+    check_opaque_dtype,
     check_string_dtype,
     ref_dtype,
     regionref_dtype,
     sequence_base,
     string_dtype,
 )
-from .times import Time, as_times, is_missing
-from .types import Array, DType, Shape
+from .times import Time, as_times, in_unit, is_missing
+from .types import Array, DType, DTypeLike, Shape, ShapeLike
 
 NUMBER_KINDS = "biufc"
 _EXACT_IN_FLOAT = 2.0**53
@@ -35,7 +35,7 @@ _DTYPE_OF_ITEMS: dict[type, DType] = {
 }
 
 
-def as_shape(shape: Any) -> Shape:
+def as_shape(shape: ShapeLike) -> Shape:
     """Takes one number or several."""
     lengths = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
     if any(length < 0 for length in lengths):
@@ -43,21 +43,23 @@ def as_shape(shape: Any) -> Shape:
     return lengths
 
 
-def storage_dtype(dtype: Any) -> DType:
+def storage_dtype(dtype: DTypeLike | None) -> DType:
     """NumPy's text types are stored as variable-length UTF-8."""
     result: DType = np.dtype(dtype)
     return _TEXT if result.kind in "UT" else result
 
 
-def for_new_object(value: Any, dtype: "DType | None") -> tuple[Array, DType, Shape]:
+def for_new_object(value: object, dtype: DType | None) -> tuple[Array, DType, Shape]:
     """The array, the dtype and the shape of a dataset or an attribute made from `value`."""
     if dtype is None:
-        value = _with_natural_dtype(value)
-        dtype = storage_dtype(value.dtype)
+        array = _with_natural_dtype(value)
+        dtype = storage_dtype(array.dtype)
+        array = for_dtype(array, dtype)
     elif dtype.kind == "S" and dtype.itemsize == 0:
-        value = _fixed_strings(value, dtype)
-        dtype = value.dtype
-    array = for_dtype(value, dtype)
+        array = _fixed_strings(value, dtype)
+        dtype = array.dtype
+    else:
+        array = for_dtype(value, dtype)
     if not ends_with(array.shape, dtype.shape):
         raise ValueError(f"Array dtype shape {dtype.shape} is incompatible with data shape {array.shape}")
     return array, dtype, array.shape[: array.ndim - dtype.ndim]
@@ -67,7 +69,7 @@ def ends_with(shape: Shape, tail: Shape) -> bool:
     return not tail or shape[-len(tail) :] == tail
 
 
-def _with_natural_dtype(value: Any) -> Array:
+def _with_natural_dtype(value: object) -> Array:
     item_dtype = _DTYPE_OF_ITEMS.get(_item_type(value) or object)
     if item_dtype is not None:
         return np.asarray(value, object).view(item_dtype)
@@ -83,7 +85,7 @@ def _with_natural_dtype(value: Any) -> Array:
     return array
 
 
-def _item_type(value: Any) -> type | None:
+def _item_type(value: object) -> type | None:
     """The one type of all the items in nested lists or in a plain array of objects."""
     if isinstance(value, np.ndarray):
         if value.dtype.kind != "O" or value.dtype.metadata:
@@ -98,11 +100,11 @@ def _item_type(value: Any) -> type | None:
     return types.pop() if len(types) == 1 else None
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     return hasattr(value, "__array__")
 
 
-def for_dtype(value: Any, dtype: DType) -> Array:
+def for_dtype(value: object, dtype: DType) -> Array:
     """A C-contiguous array that the engine can convert to `dtype`. A sub-array's axes come last."""
     if type(value) is np.ndarray and value.dtype.kind in NUMBER_KINDS and dtype.kind in NUMBER_KINDS:
         is_slow_copy = value.nbytes >= _PARALLEL_COPY_BYTES and not value.flags.c_contiguous
@@ -111,36 +113,33 @@ def for_dtype(value: Any, dtype: DType) -> Array:
     return np.asarray(_convert(np.asarray(value) if _is_array(value) else value, dtype.base), order="C")
 
 
-def _convert(value: Any, dtype: DType) -> Any:
+def _convert(value: object, dtype: DType) -> Array:
     kind = dtype.kind
     if kind == "O":
         base = sequence_base(dtype)
         return _objects(value, dtype) if base is None else _sequences(value, dtype, base)
-    given = value.dtype if isinstance(value, np.ndarray) else None
     if dtype.names is not None:
-        if given is not None and given.kind == "c":
-            return _complex_parts(value, dtype)
-        if given is None and _are_records(value):
-            return np.array(value)
-        return value if given is not None and given.kind == "V" else _records(value, dtype)
+        return _records(value, dtype)
     if kind in "Mm":
         return as_times(value, dtype)
-    if given is not None and given.kind not in "OUT":
+    if kind in "UT" and not check_opaque_dtype(dtype):
+        return _objects(value, _TEXT)
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "OUT":
         return value
     if kind == "S":
         return _fixed_strings(value, dtype)
-    if given is not None and given.kind != "O":
+    if isinstance(value, np.ndarray) and value.dtype.kind != "O":
         raise TypeError(f"Cannot store text as {dtype}")
     return _numbers(value, dtype) if kind in NUMBER_KINDS else _opaque(value, dtype)
 
 
-def _opaque(value: Any, dtype: DType) -> Array:
+def _opaque(value: object, dtype: DType) -> Array:
     if any(isinstance(item, bytes) and len(item) > dtype.itemsize for item in np.asarray(value, object).flat):
         raise ValueError(f"Cannot store more than {dtype.itemsize} bytes as {dtype}")
     return np.asarray(value, dtype)
 
 
-def _numbers(value: Any, dtype: DType) -> Array:
+def _numbers(value: object, dtype: DType) -> Array:
     kind = dtype.kind
     array = np.asarray(value.tolist() if isinstance(value, np.ndarray) and value.size else value)
     given = array.dtype.kind
@@ -154,11 +153,11 @@ def _numbers(value: Any, dtype: DType) -> Array:
     return array.astype(wide, copy=False) if given in NUMBER_KINDS else np.asarray(value, wide)
 
 
-def _objects(value: Any, dtype: DType) -> Array:
+def _objects(value: object, dtype: DType) -> Array:
     return np.asarray(value, object).view(dtype)
 
 
-def _integers(value: Any, array: Array) -> Array:
+def _integers(value: object, array: Array) -> Array:
     """`array` is what NumPy makes of `value`. Fractions stay, for the engine to refuse or drop."""
     kind = array.dtype.kind
     if kind in "biu" or (kind == "f" and not (np.abs(array) >= _EXACT_IN_FLOAT).any()):
@@ -179,7 +178,7 @@ def _integers(value: Any, array: Array) -> Array:
     raise OverflowError(f"No integer type holds values from {low} to {high}")
 
 
-def _fixed_strings(value: Any, dtype: DType) -> Array:
+def _fixed_strings(value: object, dtype: DType) -> Array:
     info = check_string_dtype(dtype)
     encoding = info.encoding if info else "ascii"
     items = np.asarray(value, object)
@@ -190,34 +189,53 @@ def _fixed_strings(value: Any, dtype: DType) -> Array:
     return array.view(string_dtype(encoding, array.itemsize))
 
 
-def _sequences(value: Any, dtype: DType, base: DType) -> Array:
+def _sequences(value: object, dtype: DType, base: DType) -> Array:
     """Ragged rows are sequences; so is the last axis of a regular array."""
     if isinstance(value, np.ndarray) and sequence_base(value.dtype) is not None:
-        rows = value
-    else:
-        rows = _rows_of(value, base)
-    result = np.empty(rows.size, dtype)
-    for number, row in enumerate(rows.flat):
-        items = for_dtype(() if row is None else row, base)
-        if items.ndim > 1 + base.ndim:
-            raise ValueError(f"A variable-length sequence has one axis, not the shape {items.shape}")
-        result[number] = np.atleast_1d(items) if items.size else np.empty(0, base)
-    return result.reshape(rows.shape)
-
-
-def _rows_of(value: Any, base: DType) -> Array:
+        return _ragged(value, dtype, base)
     try:
         regular = np.atleast_1d(for_dtype(value, base))
     except ValueError:
         if isinstance(value, np.ndarray) and value.dtype.kind == "O":
-            return value
-        return np.fromiter(value, object)
+            return _ragged(value, dtype, base)
+        if not np.iterable(value):
+            raise
+        return _ragged(np.fromiter(value, object), dtype, base)
     if regular.dtype.kind == "O" and any(isinstance(item, list | np.ndarray) for item in regular.flat):
-        return regular
-    rows = np.empty(regular.shape[: regular.ndim - 1 - base.ndim], object)
+        return _ragged(regular, dtype, base)
+    rows = np.empty(regular.shape[: regular.ndim - 1 - base.ndim], dtype)
     for position in np.ndindex(rows.shape):
-        rows[position] = regular[position]
+        rows[position] = _sequence(regular[position], base)
     return rows
+
+
+def _ragged(rows: Array, dtype: DType, base: DType) -> Array:
+    """Each object of `rows` is one sequence."""
+    if base.kind in NUMBER_KINDS and all(map(_is_vector, rows.flat)):
+        return rows
+    result = np.empty(rows.size, dtype)
+    for number, row in enumerate(rows.flat):
+        # Where the items are sequences too, an empty row would become one empty item.
+        is_empty = (
+            row is None or (isinstance(row, list | tuple) and not row) or getattr(row, "shape", None) == (0,)
+        )
+        result[number] = np.empty(0, base) if is_empty else _sequence(for_dtype(row, base), base)
+    return result.reshape(rows.shape)
+
+
+def _is_vector(row: object) -> bool:
+    return (
+        type(row) is np.ndarray
+        and row.ndim == 1
+        and row.dtype.kind in NUMBER_KINDS
+        and row.flags.c_contiguous
+    )
+
+
+def _sequence(items: Array, base: DType) -> Array:
+    if items.ndim > 1 + base.ndim:
+        raise ValueError(f"A variable-length sequence has one axis, not the shape {items.shape}")
+    return np.atleast_1d(items) if items.size else np.empty(0, base)
 
 
 def _are_records(value: object) -> bool:
@@ -229,13 +247,43 @@ def _are_records(value: object) -> bool:
     )
 
 
-def _records(value: Any, dtype: DType) -> Array:
+def _records(value: object, dtype: DType) -> Array:
+    given = np.array(value) if _are_records(value) else value
+    if isinstance(given, np.ndarray) and given.dtype.kind == "V":
+        return _fitted(given, dtype)
+    if isinstance(given, np.ndarray) and given.dtype.kind == "c":
+        return _complex_parts(given, dtype)
+    return _from_tuples(given, dtype)
+
+
+def _fitted(values: Array, dtype: DType) -> Array:
+    """Converts the fields that the engine cannot: NumPy's text, times in another unit, and sequences."""
+    given = values.dtype
+    if given.names is not None:
+        wanted = dtype.names or ()
+        columns = {name: values[name] for name in given.names}
+        fitted = {
+            name: _fitted(column, dtype[name].base if name in wanted else column.dtype)
+            for name, column in columns.items()
+        }
+        is_same = all(map(operator.is_, fitted.values(), columns.values()))
+        return values if is_same else from_columns(fitted, values.shape)
+    if given.kind == "U" and not check_opaque_dtype(dtype):
+        return _objects(values, _TEXT)
+    if given.kind in "Mm" and given.kind == dtype.kind and given != dtype:
+        return in_unit(values, dtype)
+    if given.kind == "O" and (base := sequence_base(dtype)) is not None:
+        return _ragged(values, dtype, base)
+    return values
+
+
+def _from_tuples(value: object, dtype: DType) -> Array:
     loose = np.array(value, _loosened(dtype))
     columns = {}
     for name in dtype.names or ():
         column, field = loose[name], dtype[name].base
         if field.names is not None:
-            columns[name] = _records(column, field)
+            columns[name] = _from_tuples(column, field)
         elif field.kind in "Mm" and dtype[name].shape:
             cells = [np.broadcast_to(as_times(cell, field), dtype[name].shape) for cell in column.flat]
             columns[name] = np.array(cells, field).reshape(column.shape + dtype[name].shape)

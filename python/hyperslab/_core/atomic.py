@@ -5,6 +5,7 @@ may wait for a thread that uses the file.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import starmap
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +14,6 @@ from .._args.types import Name
 from .._native import Node
 
 _T = TypeVar("_T")
-_U = TypeVar("_U")
 
 
 def computed(value: object) -> object:
@@ -42,11 +42,13 @@ def of_one_state(node: Node, find: Callable[[], Iterator[_T]]) -> Iterator[_T]:
     return find()
 
 
-def visit(node: Node, find: Callable[[], Iterator[_T]], call: Callable[[_T], _U | None]) -> _U | None:
-    """The first result other than None. A live reader's calls see the commit of their items."""
+def visit(
+    node: Node, find: Callable[[], Iterator[tuple[object, ...]]], call: Callable[..., _T | None]
+) -> _T | None:
+    """Calls with each tuple of arguments until a result is not None. A live reader stays at their commit."""
 
-    def first_result(items: Iterable[_T]) -> _U | None:
-        return next((result for result in map(call, items) if result is not None), None)
+    def first_result(items: Iterable[tuple[object, ...]]) -> _T | None:
+        return next((result for result in starmap(call, items) if result is not None), None)
 
     if node.follows_a_writer:
         return node.read_together(lambda: list(find()), first_result)

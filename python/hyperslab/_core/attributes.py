@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from .._args.dtypes import Empty
 from .._args.keywords import resolve_contents
 from .._args.names import encode_name
-from .._args.types import Name
+from .._args.types import DTypeLike, Name, ShapeLike
 from .._args.values import for_dtype
 from .._native import Node
 from . import hooks
@@ -16,12 +16,16 @@ from .mapping import NameMapping
 from .strict import refuse_extra_fields, refuse_masked
 
 
-class AttributeManager(NameMapping):
+class _Holder(Protocol):
+    _node: Node
+
+
+class AttributeManager(NameMapping[Any, Any]):
     """Small named values on a group, a dataset or a named type: its `attrs`."""
 
     __slots__ = ("_node",)
 
-    def __init__(self, parent: Any) -> None:
+    def __init__(self, parent: _Holder) -> None:
         self._node: Node = parent._node
 
     def __getitem__(self, name: Name) -> Any:
@@ -30,17 +34,17 @@ class AttributeManager(NameMapping):
             return value
         return in_one_state(self._node, lambda: self._value_or_empty(name))
 
-    def _value_or_empty(self, name: Name) -> Any:
+    def _value_or_empty(self, name: Name) -> object:
         value = self._node.attribute(name)
         return Empty(self._node.attribute_info(name)[1]) if value is None else value
 
-    def __setitem__(self, name: Name, value: Any) -> None:
+    def __setitem__(self, name: Name, value: object) -> None:
         self.create(name, value)
 
     def __delitem__(self, name: Name) -> None:
         self._node.delete_attribute(name)
 
-    def __contains__(self, name: Any) -> bool:
+    def __contains__(self, name: Name) -> bool:  # type: ignore[override]
         return self._node.has_attribute(name)
 
     def __iter__(self) -> Iterator[Any]:
@@ -53,7 +57,9 @@ class AttributeManager(NameMapping):
         """The attribute's name, shape and type."""
         return hooks.ids.AttrID._of(self._node, encode_name(name))
 
-    def create(self, name: Name, data: Any, shape: Any = None, dtype: Any = None) -> None:
+    def create(
+        self, name: Name, data: object, shape: ShapeLike | None = None, dtype: DTypeLike | None = None
+    ) -> None:
         """Creates or replaces an attribute, optionally with another shape or type than the data's."""
         if data is None:
             raise TypeError("None has no HDF5 equivalent; use Empty for an attribute without a value")
@@ -61,7 +67,7 @@ class AttributeManager(NameMapping):
         contents = resolve_contents(shape, dtype, data)
         self._node.set_attribute(name, contents.stored_type, contents.shape, contents.data)
 
-    def modify(self, name: Name, value: Any) -> None:
+    def modify(self, name: Name, value: object) -> None:
         """Changes an attribute's value but keeps its type and shape. Creates it if it is missing."""
         refuse_masked(self._node, value)
         value = computed(value)

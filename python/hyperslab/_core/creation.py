@@ -1,7 +1,7 @@
 """Creates a dataset from h5py's keywords."""
 
 import operator
-from typing import Any
+from typing import Literal
 
 from .._args.compression import build_pipeline
 from .._args.keywords import (
@@ -12,7 +12,7 @@ from .._args.keywords import (
     resolve_fill_value,
     resolve_maxshape,
 )
-from .._args.types import Name
+from .._args.types import Compression, CompressionOptions, External, FillTime, MaxShapeLike, Name, ShapeLike
 from .._native import Node, choose_chunks
 from . import filters
 from .settings import tracks_order
@@ -26,20 +26,20 @@ def create_dataset(
     name: Name | None,
     contents: Contents,
     *,
-    chunks: Any = None,
-    maxshape: Any = None,
-    compression: Any = None,
-    compression_opts: Any = None,
-    shuffle: Any = None,
-    fletcher32: Any = None,
-    scaleoffset: Any = None,
-    fillvalue: Any = None,
-    fill_time: Any = None,
-    track_order: Any = None,
-    external: Any = None,
+    chunks: ShapeLike | None = None,
+    maxshape: MaxShapeLike | None = None,
+    compression: Compression | None = None,
+    compression_opts: CompressionOptions | None = None,
+    shuffle: bool | Literal["bit"] | None = None,
+    fletcher32: bool | None = None,
+    scaleoffset: int | None = None,
+    fillvalue: object = None,
+    fill_time: FillTime | None = None,
+    track_order: bool | None = None,
+    external: External | None = None,
     allow_unknown_filter: bool = False,
     expectedrows: int | None = None,
-    **others: Any,
+    **others: object,
 ) -> Node:
     for keyword, value in others.items():
         if keyword in _UNSUPPORTED:
@@ -68,7 +68,9 @@ def create_dataset(
             chunks = None if chunks is None or chunks is False else resolve_chunks(chunks, maxshape or shape)
         if chunks and files:
             raise ValueError("External storage cannot be chunked or compressed")
-        pipeline = [filters.for_new_dataset(entry, dtype, chunks, allow_unknown_filter) for entry in pipeline]
+        pipeline = [
+            filters.for_new_dataset(entry, dtype, chunks or (), allow_unknown_filter) for entry in pipeline
+        ]
     else:
         kind = "Empty" if shape is None else "Scalar"
         if any((chunks, compression, compression_opts, shuffle, fletcher32, scaleoffset is not None)):

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -11,7 +11,17 @@ from .._args.compression import FLETCHER32, SCALE_OFFSET, SHUFFLE, find, h5py_co
 from .._args.dtypes import check_string_dtype
 from .._args.keywords import exceeds
 from .._args.names import as_text
-from .._args.types import Array, DType, MaxShape, Name, Shape
+from .._args.types import (
+    Array,
+    Buffer,
+    DType,
+    DTypeLike,
+    Index,
+    MaxShape,
+    Name,
+    Shape,
+    ShapeLike,
+)
 from .._args.values import as_shape
 from .._native import Node
 from . import hooks, iteration, scales, transfer, views
@@ -32,14 +42,14 @@ class Dataset(HLObject, Shaped):
         # In h5py, `readonly` only allows caching.
         super().__init__(bind)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         result = self._node.read(key)
         return transfer.read(self._node, key) if result is NotImplemented else result
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Index, value: object) -> None:
         transfer.write(self._node, key, value)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         self._require_array(copy)
         return np.asarray(self[...] if dtype is None else views.read_as(self._node, ..., np.dtype(dtype)))
 
@@ -172,7 +182,7 @@ class Dataset(HLObject, Shaped):
         """Outer indexing, to read and to write: `ds.oindex[[0, 2], [5, 1, 3]]` has the shape (2, 3)."""
         return views.OuterView(self._node, self.dtype)
 
-    def astype(self, dtype: Any) -> Any:
+    def astype(self, dtype: DTypeLike) -> Self | views.View:
         """A view that converts as it reads."""
         wanted = np.dtype(dtype)
         if wanted == self.dtype:
@@ -194,15 +204,15 @@ class Dataset(HLObject, Shaped):
         """A view of one field, or of a list of fields."""
         return views.FieldsView(self._node, names)
 
-    def read_direct(self, dest: Array, source_sel: Any = None, dest_sel: Any = None) -> None:
+    def read_direct(self, dest: Array, source_sel: Index = None, dest_sel: Index = None) -> None:
         """Reads into an existing C-contiguous array."""
         transfer.read_direct(self._node, dest, source_sel, dest_sel)
 
-    def write_direct(self, source: Array, source_sel: Any = None, dest_sel: Any = None) -> None:
+    def write_direct(self, source: Array, source_sel: Index = None, dest_sel: Index = None) -> None:
         """Writes part of an array to part of the dataset."""
         transfer.write_direct(self._node, source, source_sel, dest_sel)
 
-    def resize(self, size: Any, axis: int | None = None) -> None:
+    def resize(self, size: ShapeLike, axis: int | None = None) -> None:
         """Sets the shape, or the length of one axis. Elements keep their positions."""
         if self.chunks is None:
             raise TypeError("Only chunked datasets can be resized")
@@ -211,7 +221,7 @@ class Dataset(HLObject, Shaped):
             if axis is not None:
                 if not 0 <= axis < len(old):
                     raise ValueError(f"Invalid axis (0 to {len(old) - 1} allowed)")
-                size = (*old[:axis], int(size), *old[axis + 1 :])
+                size = (*old[:axis], int(cast("int", size)), *old[axis + 1 :])
             shape = as_shape(size)
             if len(shape) != len(old):
                 raise TypeError(f"New shape length ({len(shape)}) must match dataset rank ({len(old)})")
@@ -219,7 +229,7 @@ class Dataset(HLObject, Shaped):
                 raise RuntimeError(f"The shape {shape} would exceed the maximum, {self.maxshape}")
             self._node.resize(shape)
 
-    def append(self, rows: Any, axis: int = 0) -> None:
+    def append(self, rows: object, axis: int = 0) -> None:
         """Grows an axis and writes there. `rows` has the dataset's rank, or lacks that axis for one row."""
         node = self._node
         dtype, rank = node.dtype, len(node.shape or ())
@@ -239,7 +249,9 @@ class Dataset(HLObject, Shaped):
         """Catches up with a live writer, for the whole file."""
         self._node.handle.refresh()
 
-    def iter_chunks(self, sel: Any = None) -> Iterator[tuple[slice, ...]]:
+    def iter_chunks(
+        self, sel: slice | int | Sequence[slice | int] | None = None
+    ) -> Iterator[tuple[slice, ...]]:
         """The slices of each chunk, or of its part inside the box `sel`."""
         return iteration.chunk_slices(self.shape, self._required_chunks(), sel)
 
@@ -258,11 +270,11 @@ class Dataset(HLObject, Shaped):
         """The stored, still encoded bytes of the chunk whose first element is `start`."""
         return self._node.read_chunk(tuple(map(operator.index, start)))[1]
 
-    def write_chunk(self, start: Sequence[int], data: Any, filter_mask: int = 0) -> None:
+    def write_chunk(self, start: Sequence[int], data: Buffer, filter_mask: int = 0) -> None:
         """Stores an encoded chunk. Each bit of `filter_mask` marks a filter that was not applied."""
         self._node.write_chunk(tuple(map(operator.index, start)), data, filter_mask)
 
-    def to_dask(self, chunks: Any = None) -> Any:
+    def to_dask(self, chunks: object = None) -> Any:
         """A Dask array. By default each block is whole chunks, up to Dask's `array.chunk-size`."""
         return hooks.dask.to_array(self, chunks)
 

@@ -6,9 +6,10 @@ import warnings
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, cast
 
 from .. import _native
+from .._args.types import FileLike, Locking, PathLike
 from .._args.urls import is_remote, shown_name
 from .._native import Handle, Node
 from . import hooks, opening, transactions
@@ -52,10 +53,10 @@ class File(Group):
 
     def __init__(
         self,
-        name: Any,
+        name: "FileLike | hooks.ids.ObjectID",
         mode: str = "r",
         driver: str | None = None,
-        libver: Any = None,
+        libver: str | tuple[str, str] | None = None,
         userblock_size: int | None = None,
         swmr: bool = False,
         rdcc_nslots: int | None = None,
@@ -63,14 +64,14 @@ class File(Group):
         rdcc_w0: float | None = None,
         track_order: bool | None = None,
         *,
-        locking: bool | str | None = None,
+        locking: Locking | None = None,
         strict: bool = True,
         sync: bool = True,
         follow_external: bool | Literal["anywhere"] = True,
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
-        storage_options: dict[str, Any] | None = None,
-        **kwds: Any,
+        storage_options: dict[str, object] | None = None,
+        **kwds: object,
     ) -> None:
         if type(name) is not str:
             if isinstance(name, hooks.ids.ObjectID):
@@ -80,14 +81,15 @@ class File(Group):
                 name = os.fsdecode(name)
         if mode not in opening.MODES:
             raise ValueError("Invalid mode; must be one of r, r+, w, w-, x, a")
-        source, mode = name, opening.MODES[mode]
+        source: object = name
+        mode = opening.MODES[mode]
         if driver is not None or kwds:
             source, mode = opening.apply_driver(source, mode, driver, kwds)
         if swmr and mode != "r":
             warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
         opener: Callable[..., Handle] = Handle
         if is_remote(source):
-            name = source = hooks.remote.connect(source, mode, swmr, storage_options)
+            name = source = cast("FileLike", hooks.remote.connect(source, mode, swmr, storage_options))
             opener = opening.open_remote
         elif storage_options:
             raise ValueError("storage_options are only for URLs")
@@ -139,7 +141,7 @@ class File(Group):
         return file
 
     @classmethod
-    def in_memory(cls, file_image: Any = None, **kwargs: Any) -> Self:
+    def in_memory(cls, file_image: bytes | bytearray | memoryview | None = None, **kwargs: Any) -> Self:
         """A writable file in memory: empty, or a copy of these bytes. `id.get_file_image()` gives bytes."""
         kwargs.pop("block_size", None)
         buffer = io.BytesIO(b"" if file_image is None else file_image)
@@ -261,18 +263,20 @@ class File(Group):
         return f'<HDF5 file "{os.path.basename(self.filename)}" (mode {self.mode})>'
 
 
-def is_hdf5(fname: Any) -> bool:
+def is_hdf5(fname: PathLike) -> bool:
     """Whether the path names a file with HDF5's signature."""
     path = os.fsdecode(fname)
     return os.path.isfile(path) and _native.is_hdf5(path)
 
 
-def recover(path: Any) -> str:
+def recover(path: PathLike) -> str:
     """Makes a file whose writer was killed fit for other libraries again.
 
     Returns "finished" if it completed an interrupted commit, "trimmed" if it cut off uncommitted data, and
     "clean" if there was nothing to do.
     """
     if is_remote(path):
-        raise ValueError(f"{shown_name(path)}: a remote file can only be read; recover a local copy")
+        raise ValueError(
+            f"{shown_name(os.fsdecode(path))}: a remote file can only be read; recover a local copy"
+        )
     return _native.recover(os.fsdecode(path))

@@ -4,13 +4,13 @@ import io
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import _native
-from .._args.types import DType, Filter, Shape
+from .._args.types import Buffer, DType, Filter, Shape
 from . import hooks
 
-Codec = Callable[[bytes, tuple[int, ...]], Any]
+Codec = Callable[[bytes, tuple[int, ...]], Buffer]
 
 
 class _Registered(NamedTuple):
@@ -56,8 +56,8 @@ def for_new_dataset(entry: Filter, dtype: DType, chunks: Shape, allow_unknown: b
 
 
 def _decode(
-    number: int, name: bytes, params: tuple[int, ...], data: bytes, dtype: "DType | None", chunks: Shape
-) -> Any:
+    number: int, name: bytes, params: tuple[int, ...], data: bytes, dtype: DType | None, chunks: Shape
+) -> Buffer | None:
     if number in _registered:
         return _registered[number].decode(data, params)
     if dtype is None or dtype.hasobject:
@@ -66,8 +66,8 @@ def _decode(
 
 
 def _encode(
-    number: int, name: bytes, params: tuple[int, ...], data: bytes, dtype: "DType | None", chunks: Shape
-) -> Any:
+    number: int, name: bytes, params: tuple[int, ...], data: bytes, dtype: DType | None, chunks: Shape
+) -> Buffer | None:
     if number in _registered:
         encode = _registered[number].encode
         return None if encode is None else encode(data, params)

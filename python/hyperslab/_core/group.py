@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar, Unpack, cast
 
 import numpy as np
 
 from .._args.compression import compression_keywords
 from .._args.keywords import refuse_unsupported, resolve_contents
-from .._args.types import Name
+from .._args.types import DatasetOptions, DTypeLike, Locking, MaxShapeLike, Name, ShapeLike, StorageOptions
 from .._args.values import NUMBER_KINDS, as_shape, storage_dtype
 from .._native import Node, Reference
 from . import creation, hooks, opening
@@ -23,8 +23,10 @@ from .strict import refuse_masked
 from .virtual import VirtualLayout
 from .walk import walk
 
+_T = TypeVar("_T")
 
-class Group(HLObject, NameMapping):
+
+class Group(HLObject, NameMapping[Any, Any]):
     """A mapping from names to groups, datasets and named types. A name may be a path."""
 
     __slots__ = ()
@@ -43,7 +45,7 @@ class Group(HLObject, NameMapping):
             raise ValueError("Invalid HDF5 object reference")
         return self._node.dereference(name)
 
-    def __setitem__(self, name: Name, value: Any) -> None:
+    def __setitem__(self, name: Name, value: object) -> None:
         """Links an object, makes a soft or external link, names a dtype, or stores data as a dataset."""
         try:
             if isinstance(value, HLObject):
@@ -66,7 +68,7 @@ class Group(HLObject, NameMapping):
     def __delitem__(self, name: Name) -> None:
         self._node.unlink(name)
 
-    def __contains__(self, name: Any) -> bool:
+    def __contains__(self, name: Name) -> bool:  # type: ignore[override]
         try:
             return self._node.contains(name)
         except ValueError:
@@ -88,19 +90,19 @@ class Group(HLObject, NameMapping):
 
     def get(
         self,
-        name: Any,
-        default: Any = None,
+        name: Name | Reference,
+        default: object = None,
         getclass: bool = False,
         getlink: bool = False,
         elink_mode: str | None = None,
-        elink_locking: Any = None,
+        elink_locking: Locking | None = None,
         elink_swmr: bool | None = None,
     ) -> Any:
         """The object, or its link with `getlink`, or the class of either with `getclass`."""
         if not (elink_mode is None and elink_locking is None and elink_swmr is None):
             opening.check_link_options(self._node.handle, elink_mode, elink_locking, elink_swmr)
         try:
-            found = read_link(self._node, name) if getlink else self[name]
+            found = read_link(self._node, cast("Name", name)) if getlink else self[name]
         except KeyError:
             return default
         if not getclass:
@@ -125,7 +127,12 @@ class Group(HLObject, NameMapping):
         return group
 
     def create_dataset(
-        self, name: Name | None, shape: Any = None, dtype: Any = None, data: Any = None, **kwds: Any
+        self,
+        name: Name | None,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        data: object = None,
+        **kwds: Unpack[DatasetOptions],
     ) -> Dataset:
         """Creates a dataset from `data`, or an unwritten one from `shape` and `dtype`.
 
@@ -143,12 +150,12 @@ class Group(HLObject, NameMapping):
     def create_table(
         self,
         name: Name | None,
-        dtype: Any = None,
-        data: Any = None,
+        dtype: object = None,
+        data: object = None,
         *,
         title: str = "",
         expectedrows: int | None = None,
-        **kwds: Any,
+        **kwds: Unpack[StorageOptions],
     ) -> "hooks.tables.Table":
         """Creates a table that can grow, from a dtype, from data, or from both.
 
@@ -156,10 +163,10 @@ class Group(HLObject, NameMapping):
         place of `dtype`. `expectedrows` sizes the chunks. Other keywords are those of `create_dataset`;
         compression by name shuffles unless `shuffle=False`.
         """
-        return hooks.tables.create_table(self._node, name, dtype, data, title, expectedrows, kwds)
+        return hooks.tables.create_table(self._node, name, dtype, data, title, expectedrows, dict(kwds))
 
     def require_dataset(
-        self, name: Name, shape: Any, dtype: Any, exact: bool = False, **kwds: Any
+        self, name: Name, shape: ShapeLike | None, dtype: DTypeLike | None, exact: bool = False, **kwds: Any
     ) -> Dataset:
         """Opens the dataset if it has this shape (or `maxshape`) and can hold this dtype, or creates it."""
         if "data" in kwds and name not in self:
@@ -187,14 +194,19 @@ class Group(HLObject, NameMapping):
         return self.create_dataset(name, **(keywords | kwupdate))
 
     def create_virtual_dataset(
-        self, name: Name | None, layout: VirtualLayout, fillvalue: Any = None
+        self, name: Name | None, layout: VirtualLayout, fillvalue: object = None
     ) -> Dataset:
         """Creates a dataset that shows the sources in `layout`, and `fillvalue` elsewhere."""
         return wrap_dataset(layout._create(self._node, name, fillvalue))
 
     @contextmanager
     def build_virtual_dataset(
-        self, name: Name, shape: Any, dtype: Any, maxshape: Any = None, fillvalue: Any = None
+        self,
+        name: Name,
+        shape: ShapeLike,
+        dtype: DTypeLike,
+        maxshape: MaxShapeLike | None = None,
+        fillvalue: object = None,
     ) -> Iterator[VirtualLayout]:
         """Gives a layout to fill, and creates the dataset at the end of the `with` block."""
         layout = VirtualLayout(shape, dtype, maxshape)
@@ -249,28 +261,26 @@ class Group(HLObject, NameMapping):
             _refuse_existing(group, path)
             raise
 
-    def visit(self, func: Callable[[Any], Any]) -> Any:
+    def visit(self, func: Callable[[Any], _T | None]) -> _T | None:
         """Calls `func(path)` once for each object below, until it returns something other than None."""
-        return visit(self._node, lambda: (path for path, _ in walk(self._node)), func)
+        return visit(self._node, lambda: ((path,) for path, _ in walk(self._node)), func)
 
-    def visititems(self, func: Callable[[Any, Any], Any]) -> Any:
+    def visititems(self, func: Callable[[Any, Any], _T | None]) -> _T | None:
         """Like `visit`, calling `func(path, object)`."""
         return visit(
             self._node,
             lambda: ((path, _WRAPPERS[node.kind](node)) for path, node in walk(self._node) if node),
-            lambda item: func(*item),
+            func,
         )
 
-    def visit_links(self, func: Callable[[Any], Any]) -> Any:
+    def visit_links(self, func: Callable[[Any], _T | None]) -> _T | None:
         """Like `visit`, for every link of any kind."""
-        return visit(self._node, self._link_paths, func)
+        return visit(self._node, lambda: zip(self._link_paths()), func)
 
-    def visititems_links(self, func: Callable[[Any, Any], Any]) -> Any:
+    def visititems_links(self, func: Callable[[Any, Any], _T | None]) -> _T | None:
         """Like `visit_links`, calling `func(path, link)`."""
         return visit(
-            self._node,
-            lambda: ((path, read_link(self._node, path)) for path in self._link_paths()),
-            lambda item: func(*item),
+            self._node, lambda: ((path, read_link(self._node, path)) for path in self._link_paths()), func
         )
 
     def _link_paths(self) -> Iterator[Name]:
@@ -281,7 +291,9 @@ class NameTakenError(OSError, ValueError):
     """h5py raises OSError for an assignment to a name that exists, and ValueError for a creation."""
 
 
-def _matching_dataset(dataset: object, shape: Any, dtype: Any, exact: bool, kwds: dict[str, Any]) -> Dataset:
+def _matching_dataset(
+    dataset: object, shape: ShapeLike | None, dtype: DTypeLike | None, exact: bool, kwds: dict[str, object]
+) -> Dataset:
     if not isinstance(dataset, Dataset):
         raise TypeError(f"Incompatible object ({type(dataset).__name__}) already exists")
     if dataset.external:

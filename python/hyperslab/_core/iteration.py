@@ -3,9 +3,9 @@
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import SupportsIndex
 
 from .._args.types import Shape
 from .._native import FreshRows, Node
@@ -13,7 +13,7 @@ from .._native import FreshRows, Node
 _BATCH_BYTES = 1 << 20
 
 
-def rows(node: Node, shape: Shape) -> Iterator[Any]:
+def rows(node: Node, shape: Shape) -> Iterator[object]:
     return itertools.chain.from_iterable(_batches(node, shape))
 
 
@@ -28,7 +28,7 @@ def _batches(node: Node, shape: Shape) -> Iterator[FreshRows]:
         count = min(4 * count, most) if batch.taken == count else 1
 
 
-def _batch(node: Node, start: int, count: int) -> Any:
+def _batch(node: Node, start: int, count: int) -> Iterable[object]:
     if count > 1:
         try:
             batch = node.read(slice(start, start + count))
@@ -40,7 +40,7 @@ def _batch(node: Node, start: int, count: int) -> Any:
     return (node.read(start),)
 
 
-def chunk_slices(shape: Shape, chunks: Shape, box: Any) -> Iterator[tuple[slice, ...]]:
+def chunk_slices(shape: Shape, chunks: Shape, box: object) -> Iterator[tuple[slice, ...]]:
     if box is None:
         spans = [(0, length) for length in shape]
     else:
@@ -51,7 +51,7 @@ def chunk_slices(shape: Shape, chunks: Shape, box: Any) -> Iterator[tuple[slice,
     return _boxes(spans, chunks)
 
 
-def _span(item: Any, length: int) -> tuple[int, int]:
+def _span(item: slice | SupportsIndex, length: int) -> tuple[int, int]:
     if isinstance(item, slice):
         start, stop = item.start or 0, length if item.stop is None else item.stop
     else:

@@ -1,9 +1,8 @@
 """The kinds of link, as values to assign to a group's name or to get from `Group.get`."""
 
 import os
-from typing import Any
 
-from .._args.types import Name
+from .._args.types import Name, PathLike
 from .._native import Node
 
 
@@ -18,7 +17,7 @@ class SoftLink:
 
     __slots__ = ("_path",)
 
-    def __init__(self, path: Any) -> None:
+    def __init__(self, path: PathLike) -> None:
         self._path: Name = path if isinstance(path, bytes) else str(path)
 
     @property
@@ -35,7 +34,7 @@ class ExternalLink:
 
     __slots__ = ("_filename", "_path")
 
-    def __init__(self, filename: Any, path: Name) -> None:
+    def __init__(self, filename: PathLike, path: Name) -> None:
         self._filename = os.fsdecode(filename)
         self._path = path
 

@@ -37,7 +37,7 @@ class NaturalGroup:
     def __contains__(self, name: Name) -> bool:
         return name in self.__group
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Name]:
         return iter(self.__group)
 
     def __len__(self) -> int:
@@ -49,7 +49,7 @@ class NaturalGroup:
     def __hash__(self) -> int:
         return hash(self.__group)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return NaturalGroup, (self.__group,)
 
     def __dask_tokenize__(self) -> Hashable:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from .. import _native
 from .._args.names import as_text
 from .._args.stored_selections import plan_stored, store_plan
-from .._args.types import DType, Name, Shape
+from .._args.types import DType, Index, Name, Shape
 from .._native import Handle, Node, Reference, RegionReference
 from . import hooks, opening
 from .attributes import AttributeManager
@@ -85,7 +85,7 @@ class HLObject:
     def __hash__(self) -> int:
         return hash(self._node.identity)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _reopen, (type(self), *_whereabouts(self._node))
 
     def __dask_tokenize__(self) -> Hashable:
@@ -102,7 +102,7 @@ class HLObject:
         return None if path is None else posixpath.basename(posixpath.normpath(as_text(path)))
 
 
-def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, list[str], Hashable]:
+def _whereabouts(node: Node) -> tuple[object, ...]:
     """The arguments of `_open_node`."""
     handle = node.handle
     if not handle.is_open:
@@ -120,7 +120,7 @@ def _whereabouts(node: Node) -> tuple[Any, dict[str, Any], str | bytes, list[str
 
 
 def _open_node(
-    location: Any, options: dict[str, Any], path: str | bytes, linked_from: list[str], _mark: Hashable = None
+    location: object, options: dict[str, Any], path: Name, linked_from: list[str], _mark: Hashable
 ) -> Node:
     opener = Handle if isinstance(location, str) else opening.open_remote
     root = opener(location, "r", **options).root()
@@ -147,7 +147,7 @@ class Regions:
     def __init__(self, node: Node) -> None:
         self._node = node
 
-    def __getitem__(self, key: Any) -> RegionReference:
+    def __getitem__(self, key: Index) -> RegionReference:
         if self._node.kind != DATASET:
             raise TypeError("Region references can only be made to datasets")
         return self._node.region_reference(store_plan(plan_key(self._node, key)))

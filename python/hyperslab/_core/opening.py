@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from .._args.keywords import refuse_unsupported
+from .._args.types import Locking
 from .._args.urls import is_remote
 from .._native import Handle
 
@@ -35,14 +36,14 @@ _LOCKING_IN_ENVIRONMENT = {"TRUE": True, "1": True, "BEST_EFFORT": True, "FALSE"
 _remote_sources: WeakValueDictionary[int, object] = WeakValueDictionary()
 
 
-def resolve_locking(locking: Any) -> bool:
+def resolve_locking(locking: Locking | None) -> bool:
     """As in libhdf5, the environment overrides the keyword."""
     if locking not in _LOCKING:
         raise ValueError(f"Unsupported locking value: {locking}")
     return _LOCKING_IN_ENVIRONMENT.get(os.environ.get("HDF5_USE_FILE_LOCKING", ""), _LOCKING[locking])
 
 
-def check_link_options(parent: Handle, mode: str | None, locking: Any, swmr: bool | None) -> None:
+def check_link_options(parent: Handle, mode: str | None, locking: Locking | None, swmr: bool | None) -> None:
     """Accepts what is done anyway."""
     options = parent.options
     if (
@@ -53,7 +54,7 @@ def check_link_options(parent: Handle, mode: str | None, locking: Any, swmr: boo
         raise ValueError("hyperslab opens an external link's file like its parent; open it yourself instead")
 
 
-def resolve_userblock(size: Any, mode: str) -> int:
+def resolve_userblock(size: int, mode: str) -> int:
     if mode in ("r", "r+"):
         raise ValueError("User block may only be specified when creating a file")
     try:
@@ -65,7 +66,9 @@ def resolve_userblock(size: Any, mode: str) -> int:
     return length
 
 
-def apply_driver(source: Any, mode: str, driver: str | None, keywords: dict[str, Any]) -> tuple[Any, str]:
+def apply_driver(
+    source: object, mode: str, driver: str | None, keywords: dict[str, object]
+) -> tuple[object, str]:
     """The source and the mode that have the driver's effect."""
     if driver not in _DRIVER_KEYWORDS:
         raise ValueError(f"hyperslab does not support the driver {driver!r}; pass a path or a file object")
@@ -102,6 +105,6 @@ def open_remote(source: object, mode: str, **options: Any) -> Handle:
     return handle
 
 
-def source_of(handle: Handle) -> object:
+def source_of(handle: Handle) -> Any:
     """What opens the same remote file again, in any process; None for other files."""
     return _remote_sources.get(handle.root().identity[0])

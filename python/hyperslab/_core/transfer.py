@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
 from .._args.dtypes import Empty, check_enum_dtype
-from .._args.index import Plan, plan_index
+from .._args.index import Plan, items_of, plan_index
 from .._args.stored_selections import plan_stored
 from .._args.types import Array, DType, Shape
 from .._args.values import ends_with, for_dtype, from_columns
@@ -15,11 +16,11 @@ from .._native import Node, RegionReference, Selection
 from .atomic import computed, in_one_state
 from .strict import refuse_extra_fields, refuse_masked
 
-Planner = Callable[[Any, Shape], Plan]
+Planner = Callable[[object, Shape], Plan]
 
 
-def _split_fields(key: Any) -> tuple[list[str], tuple[Any, ...]]:
-    items = key if isinstance(key, tuple) else (key,)
+def _split_fields(key: object) -> tuple[list[str], tuple[object, ...]]:
+    items = items_of(key)
     names = [item for item in items if isinstance(item, str)]
     return names, tuple(item for item in items if not isinstance(item, str))
 
@@ -33,7 +34,7 @@ def fields_dtype(dtype: DType, names: Sequence[str]) -> DType:
     return np.dtype([(name, dtype[name]) for name in names])
 
 
-def plan_key(node: Node, key: Any, planner: Planner = plan_index) -> Plan:
+def plan_key(node: Node, key: object, planner: Planner = plan_index) -> Plan:
     shape = node.shape
     if shape is None:
         raise TypeError("An empty dataset has no elements")
@@ -45,11 +46,11 @@ def plan_key(node: Node, key: Any, planner: Planner = plan_index) -> Plan:
     return plan_stored(Node.region(only), shape)
 
 
-def _selection(plan: Plan) -> Any:
+def _selection(plan: Plan) -> Selection | EllipsisType:
     return Selection(plan.axes, plan.points, plan.points_at) if plan.axes else ...
 
 
-def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = plan_index) -> Any:
+def read(node: Node, key: object, dtype: DType | None = None, planner: Planner = plan_index) -> Any:
     try:
         if (result := node.read(key, dtype)) is not NotImplemented:
             return result
@@ -68,7 +69,7 @@ def read(node: Node, key: Any, dtype: "DType | None" = None, planner: Planner = 
     return in_one_state(node, lambda: _plan_and_read(node, items, dtype, planner))
 
 
-def _plan_and_read(node: Node, items: tuple[Any, ...], dtype: "DType | None", planner: Planner) -> Any:
+def _plan_and_read(node: Node, items: tuple[object, ...], dtype: DType | None, planner: Planner) -> object:
     plan = plan_key(node, items, planner)
     if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
         return Empty(node.dtype if dtype is None else dtype)
@@ -76,7 +77,7 @@ def _plan_and_read(node: Node, items: tuple[Any, ...], dtype: "DType | None", pl
     return array[()] if plan.axes and not array.ndim else array
 
 
-def _selects_nothing(node: Node, key: Any) -> bool:
+def _selects_nothing(node: Node, key: object) -> bool:
     """Then, as in h5py, it does not matter that the type cannot be converted."""
     try:
         return plan_key(node, key).size == 0
@@ -89,7 +90,7 @@ def is_enum_as_bool(stored: DType, wanted: DType) -> bool:
     return wanted.kind == "b" and bool((check_enum_dtype(stored.base) or {}).keys() - {"FALSE", "TRUE"})
 
 
-def _read_plan(node: Node, plan: Plan, dtype: "DType | None") -> Array:
+def _read_plan(node: Node, plan: Plan, dtype: DType | None) -> Array:
     element = node.dtype if dtype is None else dtype
     if plan.size == 0:
         return np.zeros(plan.shape, element)
@@ -98,48 +99,54 @@ def _read_plan(node: Node, plan: Plan, dtype: "DType | None") -> Array:
 
 
 def write(
-    node: Node, key: Any, value: Any, planner: Planner = plan_index, refuse_fractions: bool = False
+    node: Node, key: object, value: object, planner: Planner = plan_index, refuse_fractions: bool = False
 ) -> None:
     dtype = node.dtype
+    names = None
     if isinstance(key, str) or (dtype.names is not None and isinstance(key, tuple)):
         names, key = _split_fields(key)
+    if names:
         refuse_masked(node, value)
-        data = _for_fields(value, dtype, names) if names else for_writing(node, value, dtype)
+        data = _for_fields(value, dtype, names)
     else:
         data = for_writing(node, value, dtype)
     if not node.write(key, data, refuse_fractions):
-        key = tuple(map(computed, key)) if isinstance(key, tuple) else computed(key)
+        items = tuple(map(computed, items_of(key)))
         with node.exclusive():
-            _write_plan(node, plan_key(node, key, planner), data, refuse_fractions)
+            _write_plan(node, plan_key(node, items, planner), data, refuse_fractions)
 
 
-def for_writing(node: Node, value: Any, dtype: DType) -> Array:
-    """`for_elements`, for whole elements of this dataset."""
+def for_writing(node: Node, value: object, dtype: DType) -> Array:
+    """`value` as whole elements of this dataset."""
     if type(value) is not np.ndarray:
         refuse_masked(node, value)
-    data = for_dtype(value, dtype) if dtype.subdtype is None else for_elements(value, dtype)
-    if dtype.kind == "V" and data.dtype is not dtype:
-        refuse_extra_fields(node, data.dtype, dtype.base)
+    if dtype.kind != "V":
+        return for_dtype(value, dtype)
+    if isinstance(value, np.ndarray | np.void) and value.dtype == dtype and not dtype.hasobject:
+        return np.asarray(value, order="C")
+    data = _for_elements(value, dtype)
+    refuse_extra_fields(node, data.dtype, dtype.base)
     return data
 
 
-def for_elements(value: Any, dtype: DType) -> Array:
+def _for_elements(value: object, dtype: DType) -> Array:
     data = for_dtype(value, dtype)
     if dtype.subdtype is not None and not ends_with(data.shape, dtype.shape):
         raise TypeError(f"The last axes of the data, {data.shape}, must match the array type, {dtype.shape}")
     return data
 
 
-def _for_fields(value: Any, dtype: DType, names: list[str]) -> Array:
+def _for_fields(value: object, dtype: DType, names: list[str]) -> Array:
     if dtype.names is None:
         raise TypeError("Illegal slicing argument (not a compound dataset)")
     chosen = fields_dtype(dtype, names)
     given = getattr(getattr(value, "dtype", None), "names", None) or ()
     if all(name in given for name in names):
-        return from_columns({name: np.asarray(value)[name] for name in names}, value.shape)
+        records = np.asarray(value)
+        return for_dtype(from_columns({name: records[name] for name in names}, records.shape), chosen)
     if len(names) == 1:
         field = dtype[names[0]]
-        column = for_elements(value, field)
+        column = _for_elements(value, field)
         return from_columns({names[0]: column}, column.shape[: column.ndim - field.ndim])
     if given:
         raise ValueError(f"The data has the fields {given}, not all of {tuple(names)}")
@@ -155,11 +162,12 @@ def _write_plan(node: Node, plan: Plan, data: Array, refuse_fractions: bool) -> 
     lengths = plan.shape if is_flat else _aligned(given, plan.shape)
     if plan.size == 0:
         return
-    if [n for n in plan.shape if n != 1] == [n for n in native if n != 1]:
-        # The engine broadcasts without making a copy.
+    # The engine broadcasts without making a copy, but each object needs a place of its own in the file.
+    can_broadcast = not node.dtype.hasobject
+    if can_broadcast and [n for n in plan.shape if n != 1] == [n for n in native if n != 1]:
         long = iter([length for length, wanted in zip(lengths, plan.shape, strict=True) if wanted != 1])
         data = data.reshape(tuple(1 if length == 1 else next(long) for length in native) + element)
-    elif math.prod(lengths) == 1:
+    elif can_broadcast and math.prod(lengths) == 1:
         data = data.reshape(element)
     else:
         spread = np.broadcast_to(data.reshape(lengths + element), plan.shape + element)
@@ -176,7 +184,7 @@ def _aligned(given: Shape, wanted: Shape) -> Shape:
     return padded[extra:]
 
 
-def _numpy_index(plan: Plan) -> tuple[Any, ...]:
+def _numpy_index(plan: Plan) -> tuple[Array | slice | EllipsisType, ...]:
     """Picks the same elements of an array in the same order: as a view, if slices can."""
     ranges = [axis for axis in plan.axes if isinstance(axis, range)]
     if len(ranges) < len(plan.axes):
@@ -184,7 +192,7 @@ def _numpy_index(plan: Plan) -> tuple[Any, ...]:
     return (*(slice(axis.start, None if axis.stop < 0 else axis.stop, axis.step) for axis in ranges), ...)
 
 
-def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
+def read_direct(node: Node, out: Array, source_key: object, out_key: object) -> None:
     if not (isinstance(out, np.ndarray) and out.flags.c_contiguous and out.flags.writeable):
         raise TypeError("Array must be C-contiguous and writable")
     source_key = () if source_key is None else source_key
@@ -196,7 +204,7 @@ def read_direct(node: Node, out: Array, source_key: Any, out_key: Any) -> None:
     )
 
 
-def _read_between_plans(node: Node, out: Array, source: Plan, out_key: Any, numpy_converts: bool) -> None:
+def _read_between_plans(node: Node, out: Array, source: Plan, out_key: object, numpy_converts: bool) -> None:
     element = node.dtype.shape
     if not ends_with(out.shape, element):
         raise TypeError(f"The last axes of the array, {out.shape}, must match the array type, {element}")
@@ -219,7 +227,7 @@ def _read_between_plans(node: Node, out: Array, source: Plan, out_key: Any, nump
     out[index] = np.broadcast_to(values, target.shape + element).reshape(part.shape)
 
 
-def write_direct(node: Node, array: Array, array_key: Any, key: Any) -> None:
+def write_direct(node: Node, array: Array, array_key: object, key: object) -> None:
     if node.shape is None:
         raise TypeError("Empty datasets cannot be written to")
     if array_key is not None:

@@ -8,13 +8,13 @@ import numpy as np
 
 from .._args.dtypes import Empty, check_string_dtype
 from .._args.index import plan_outer_index
-from .._args.types import Array, DType
+from .._args.types import Array, DType, DTypeLike, Index
 from .._native import Node
 from . import hooks, transfer
 from .shaped import Shaped
 
 
-def read_as(node: Node, key: Any, dtype: DType) -> Any:
+def read_as(node: Node, key: Index, dtype: DType) -> Any:
     """Converts as libhdf5 does, and to the types that only NumPy has."""
     stored = node.dtype
     if dtype == stored:
@@ -41,10 +41,10 @@ class View(Shaped):
         self._node = node
         self.dtype = dtype
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         return read_as(self._node, key, self.dtype)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         self._require_array(copy)
         return np.asarray(self[...], dtype)
 
@@ -64,7 +64,7 @@ class AsStrView(View):
         super().__init__(node, np.dtype(object))
         self.encoding, self.errors = encoding, errors
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         value = transfer.read(self._node, key)
         if isinstance(value, Empty):
             return value
@@ -84,7 +84,7 @@ class FieldsView(View):
         self._records = transfer.fields_dtype(node.dtype, [names] if isinstance(names, str) else names)
         super().__init__(node, self._records if self._only is None else self._records[self._only])
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         records = transfer.read(self._node, key, self._records)
         return records if self._only is None or isinstance(records, Empty) else records[self._only]
 
@@ -94,8 +94,8 @@ class OuterView(View):
 
     __slots__ = ()
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Index) -> Any:
         return transfer.read(self._node, key, None, plan_outer_index)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: Index, value: object) -> None:
         transfer.write(self._node, key, value, plan_outer_index)

@@ -4,13 +4,13 @@ import copy
 import math
 import os
 import re
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeGuard
 
-from .._args.index import fill_axes, plan_index
+from .._args.index import fill_axes, items_of, plan_index
 from .._args.keywords import resolve_contents, resolve_fill_value, resolve_maxshape
 from .._args.names import as_text, encode_name
 from .._args.stored_selections import STORED_UNLIMITED, regular_pattern, store_plan
-from .._args.types import UNLIMITED, Name, Shape, Stored
+from .._args.types import UNLIMITED, DTypeLike, Index, MaxShapeLike, Name, PathLike, Shape, ShapeLike, Stored
 from .._args.values import as_shape
 from .._native import Node
 from . import hooks
@@ -48,9 +48,9 @@ class _Part(NamedTuple):
         return self.step_size is not None
 
 
-def _select(key: Any, shape: Shape) -> _Part:
+def _select(key: Index, shape: Shape) -> _Part:
     plan = plan_index(key, shape)
-    items = key if isinstance(key, tuple) else (key,)
+    items = items_of(key)
     if not any(_is_endless(item) for item in items):
         stored = store_plan(plan)
         if stored[0] == "points":
@@ -75,7 +75,7 @@ def _select(key: Any, shape: Shape) -> _Part:
     return _Part(("regular", len(shape), numbers), plan.shape, step_size)
 
 
-def _is_endless(item: Any) -> bool:
+def _is_endless(item: object) -> TypeGuard[slice]:
     return isinstance(item, slice) and item.stop == UNLIMITED
 
 
@@ -105,15 +105,17 @@ class VirtualSource:
 
     def __init__(
         self,
-        path_or_dataset: Any,
+        path_or_dataset: PathLike | HLObject,
         name: Name | None = None,
-        shape: Any = None,
-        dtype: Any = None,
-        maxshape: Any = None,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        maxshape: MaxShapeLike | None = None,
     ) -> None:
         path = path_or_dataset
         self._is_literal = isinstance(path, HLObject)
-        if isinstance(path, HLObject) and path._node.kind == DATASET:
+        if isinstance(path, HLObject):
+            if path._node.kind != DATASET:
+                raise TypeError(f"A virtual source is a dataset, not {path!r}")
             if any(argument is not None for argument in (name, shape, dtype, maxshape)):
                 raise TypeError("If a Dataset is the first argument then no other arguments may be passed")
             node = path._node
@@ -135,7 +137,7 @@ class VirtualSource:
         """The shape of the part that is selected."""
         return self._part.shape
 
-    def __getitem__(self, key: Any) -> Self:
+    def __getitem__(self, key: Index) -> Self:
         if self._is_sliced:
             raise RuntimeError("VirtualSource objects can only be sliced once.")
         source = copy.copy(self)
@@ -146,14 +148,20 @@ class VirtualSource:
 class VirtualLayout:
     """The plan of a virtual dataset. Assign sources to its parts, then call `create_virtual_dataset`."""
 
-    def __init__(self, shape: Any, dtype: Any, maxshape: Any = None, filename: Any = None) -> None:
+    def __init__(
+        self,
+        shape: ShapeLike,
+        dtype: DTypeLike,
+        maxshape: MaxShapeLike | None = None,
+        filename: PathLike | None = None,
+    ) -> None:
         self.shape = as_shape(shape)
         self.dtype = dtype
         self.maxshape = resolve_maxshape(maxshape, self.shape)
         self._filename = filename
         self._mappings: list[tuple[bytes, bytes, Stored, Stored]] = []
 
-    def __setitem__(self, key: Any, source: VirtualSource) -> None:
+    def __setitem__(self, key: Index, source: VirtualSource) -> None:
         target, part = _select(key, self.shape), source._part
         if part.is_unlimited and not target.is_unlimited:
             raise ValueError("An unlimited source needs an unlimited selection in the layout")
@@ -172,7 +180,7 @@ class VirtualLayout:
             )
         self._mappings.append((*names, part.stored, target.stored))
 
-    def _create(self, parent: Node, name: Name | None, fillvalue: Any) -> Node:
+    def _create(self, parent: Node, name: Name | None, fillvalue: object) -> Node:
         # A file that does not name itself can be renamed.
         own_names = {_escaped(os.fsencode(file)) for file in (parent.handle.filename, self._filename) if file}
         contents = resolve_contents(self.shape, self.dtype, None)

@@ -33,7 +33,9 @@ class CommittedDataset(Dataset):
         path = self.attrs.get("raw_data")
         return Dataset._of(self._node.get(path) if isinstance(path, str) else self._node)
 
-    def iter_chunks(self, sel: slice | Sequence[slice] | None = None) -> Iterator[tuple[slice, ...]]:
+    def iter_chunks(
+        self, sel: slice | int | Sequence[slice | int] | None = None
+    ) -> Iterator[tuple[slice, ...]]:
         chunks: Shape = self._store()._required_chunks()
         return chunk_slices(self.shape, chunks, sel)
 

@@ -61,9 +61,8 @@ def modify_metadata(
         keywords["fillvalue"] = fillvalue
     elif not any(np.asarray(keywords["fillvalue"] if not store.dtype.hasobject else 0).tobytes()):
         keywords["fillvalue"] = None
+    keywords |= filters
     with versioned._changing() as history:
-        model = versioned.f.create_dataset(
-            None, (0,) * store.ndim, new_type, maxshape=True, **(keywords | filters)
-        )
+        model = versioned.f.create_dataset(None, (0,) * store.ndim, new_type, maxshape=True, **keywords)
         history.rewrite(path, model._node)
         del model  # Or the commit would keep it.

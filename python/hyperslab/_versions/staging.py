@@ -75,8 +75,10 @@ class StagedGroup(Group):
             if FILTER_KEYWORDS & given.keys():
                 defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
 
+        given["maxshape"] = True
+
         def build(group: Node) -> Node:
-            node = creation.create_dataset(group, None, contents, **(defaults | given | {"maxshape": True}))
+            node = creation.create_dataset(group, None, contents, **(defaults | given))
             History.check_dataset(node)
             if store is not None and _storage(Dataset._of(node)) != _storage(store):
                 raise _unlike_other_versions(path, str(storage_keywords(store)))

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar, cast
 
-from .._args.types import DType, Shape
+from .._args.types import Buffer, DType, Shape
 from .._native import Node
 from ._properties import CreationProperties, TypeID
 from ._spaces import Dataspace
+
+_T = TypeVar("_T")
 
 
 class StoreInfo(NamedTuple):
@@ -28,7 +30,7 @@ class _AttributeInfo(NamedTuple):
 class AttrID(_AttributeInfo):
     """What an attribute holds, known without reading it."""
 
-    _type_facts: dict[str, Any]
+    _type_facts: dict[str, object]
     _element_bytes: int
 
     @classmethod
@@ -78,7 +80,7 @@ class FileID(ObjectID):
 
     __slots__ = ("_source",)
 
-    def __init__(self, node: Node, source: Any) -> None:
+    def __init__(self, node: Node, source: object) -> None:
         super().__init__(node)
         self._source = source
 
@@ -170,7 +172,7 @@ class DatasetID(ObjectID):
         chunk = self._chunked().chunk_containing(chunk_offset)
         return StoreInfo(None, 0, None, 0) if chunk is None else StoreInfo(*chunk)
 
-    def chunk_iter(self, func: Callable[[StoreInfo], Any]) -> Any:
+    def chunk_iter(self, func: Callable[[StoreInfo], _T | None]) -> _T | None:
         """Calls `func` for each stored chunk until it returns something other than None."""
         for row in self._chunked().chunk_table():
             *start, filter_mask, offset, size = row.tolist()
@@ -179,17 +181,19 @@ class DatasetID(ObjectID):
                 return result
         return None
 
-    def read_direct_chunk(self, offsets: Sequence[int], *, out: Any = None) -> tuple[int, Any]:
+    def read_direct_chunk(
+        self, offsets: Sequence[int], *, out: Buffer | None = None
+    ) -> tuple[int, bytes | memoryview]:
         """The filter mask and the stored bytes, which are a view of the buffer `out` if that is given."""
         filter_mask, data = self._node.read_chunk(offsets)
         if out is None:
             return filter_mask, data
-        view = memoryview(out).cast("B")[: len(data)]
+        view = memoryview(cast("bytearray", out)).cast("B")[: len(data)]
         if len(view) < len(data):
             raise ValueError(f"The buffer has {len(view)} bytes, but the chunk has {len(data)}")
         view[:] = data
         return filter_mask, view
 
-    def write_direct_chunk(self, offsets: Sequence[int], data: Any, filter_mask: int = 0) -> None:
+    def write_direct_chunk(self, offsets: Sequence[int], data: Buffer, filter_mask: int = 0) -> None:
         """Stores bytes that are already encoded."""
         self._node.write_chunk(offsets, data, filter_mask)

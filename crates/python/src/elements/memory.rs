@@ -143,7 +143,7 @@ pub fn fields<'py>(dtype: &Dtype<'py>) -> PyResult<Vec<(String, Dtype<'py>, usiz
     names.into_iter().map(|name| dtype.get_field(&name).map(|(part, offset)| (name, part, offset))).collect()
 }
 
-pub fn field_of<'a>(record: &'a Datatype, name: &str) -> Option<&'a Datatype> {
+fn field_of<'a>(record: &'a Datatype, name: &str) -> Option<&'a Datatype> {
     let Class::Compound(fields) = &record.class else { return None };
     fields.iter().find(|field| field.name == name.as_bytes()).map(|field| &field.datatype)
 }

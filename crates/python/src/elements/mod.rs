@@ -1,13 +1,12 @@
 //! Stored elements to NumPy and back, with the dtypes and objects that h5py uses.
 
+mod coerce;
 mod dtype;
 mod memory;
 mod objects;
 mod raw;
 mod read;
-mod read_as;
 mod reference;
-mod stand_in;
 mod stored;
 mod target;
 mod transposed;
@@ -84,6 +83,15 @@ impl Elements {
         let plain = own.as_ref().filter(|_| !stored.holds_pointers());
         let from_own = plain.and_then(|own| Conversion::between(&own.layout, stored, Loss::Refuse).ok());
         Ok(Self { stored: stored.clone(), own, from_own })
+    }
+
+    /// For reading only: `stored` elements with the dtype of `shown`, whose parts lie in the same places.
+    pub fn read_as(py: Python<'_>, stored: &Datatype, shown: &Datatype) -> PyResult<Self> {
+        let mut elements = Self::new(py, shown)?;
+        if let Some(own) = &mut elements.own {
+            own.conversion = Conversion::between(stored, &own.layout, Loss::Allow).map_err(refusal)?;
+        }
+        Ok(elements)
     }
 
     /// The dtype that h5py reports. Whatever a user can change in it is a copy.

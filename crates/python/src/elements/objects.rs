@@ -29,6 +29,7 @@ impl<'a, 'py> Objects<'a, 'py> {
         Self { py, heap, last: None }
     }
 
+    #[expect(unsafe_code)]
     pub fn array(
         &mut self,
         target: &Target,
@@ -37,8 +38,11 @@ impl<'a, 'py> Objects<'a, 'py> {
         stored: &[u8],
         as_str: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (mut array, conversion) = (target.allocate(self.py, datatype, shape)?, &target.conversion);
-        conversion.apply(stored, array.bytes_mut());
+        let conversion = &target.conversion;
+        // SAFETY: `stored` has an element for each of the array's, and what follows converts them all.
+        let mut array = unsafe { target.allocate(self.py, datatype, shape)? };
+        // SAFETY: a conversion never touches an object.
+        conversion.apply(stored, unsafe { array.bytes_mut() });
         let count = if conversion.slots().is_empty() { 0 } else { stored.len() / datatype.size };
         for index in 0..count {
             if index % SIGNAL_INTERVAL == SIGNAL_INTERVAL - 1 {
@@ -51,15 +55,14 @@ impl<'a, 'py> Objects<'a, 'py> {
                     index * conversion.to_size(),
                     &mut |from, to| {
                         let part = &stored[from..][..slot.from.size];
-                        match slot.to.class {
-                            Class::String { padding, .. } => {
-                                write_string(
-                                    self.text(part)?,
-                                    &mut array.bytes_mut()[to..][..slot.to.size],
-                                    padding,
-                                );
-                            }
-                            _ => array.put_object(to, self.object(&slot.from, items.as_ref(), part, as_str)?),
+                        if let Class::String { padding, .. } = slot.to.class {
+                            // SAFETY: only this string's bytes change.
+                            let bytes = unsafe { array.bytes_mut() };
+                            write_string(self.text(part)?, &mut bytes[to..][..slot.to.size], padding);
+                        } else {
+                            let object = self.object(&slot.from, items.as_ref(), part, as_str)?;
+                            // SAFETY: in the layout of a dtype, a slot that is no string is an object.
+                            unsafe { array.put_object(to, object) };
                         }
                         PyResult::Ok(())
                     },

@@ -27,9 +27,10 @@ struct Aligned([u8; SMALL]);
 pub struct NewArray<'py>(Bound<'py, PyUntypedArray>);
 
 impl<'py> NewArray<'py> {
-    /// Unless `zeroed`, the caller must write every byte before it finishes the array.
+    /// # Safety
+    /// Unless `zeroed`, the caller writes every byte outside the objects before anything reads it.
     #[inline]
-    pub fn new(dtype: Dtype<'py>, shape: impl Iterator<Item = u64>, zeroed: bool) -> PyResult<Self> {
+    pub unsafe fn new(dtype: Dtype<'py>, shape: impl Iterator<Item = u64>, zeroed: bool) -> PyResult<Self> {
         let py = dtype.py();
         let mut dims = SmallVec::<[npy_intp; 8]>::new();
         for extent in shape {
@@ -51,20 +52,24 @@ impl<'py> NewArray<'py> {
         }
     }
 
-    /// The array's memory. Its objects are to be changed through [`put_object`](Self::put_object) only.
+    /// The array's memory.
+    ///
+    /// # Safety
+    /// The caller leaves the bytes of its objects alone.
     #[inline]
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
+    pub unsafe fn bytes_mut(&mut self) -> &mut [u8] {
         let (data, size) = memory(&self.0);
         // SAFETY: the array owns these bytes, and nothing else refers to it.
         unsafe { slice::from_raw_parts_mut(data, size) }
     }
 
-    /// Sets the object at `offset`, which must be a slot of the array's [layout](super::memory::memory_type).
+    /// # Safety
+    /// The array's dtype has an object at `offset`.
     #[inline]
-    pub fn put_object(&mut self, offset: usize, object: Bound<'py, PyAny>) {
-        let place = self.bytes_mut()[offset..][..POINTER].as_mut_ptr().cast::<*mut ffi::PyObject>();
-        // SAFETY: a slot holds null or a reference that the array owns, and the new reference takes its place.
+    pub unsafe fn put_object(&mut self, offset: usize, object: Bound<'py, PyAny>) {
+        // SAFETY: the place holds null or a reference that the array owns, and gets another such reference.
         unsafe {
+            let place = self.bytes_mut()[offset..][..POINTER].as_mut_ptr().cast::<*mut ffi::PyObject>();
             let old = place.read_unaligned();
             place.write_unaligned(object.into_ptr());
             ffi::Py_XDECREF(old);
@@ -76,46 +81,74 @@ impl<'py> NewArray<'py> {
     }
 }
 
-/// The start and the size of a C-contiguous array's memory. NumPy gives empty arrays a start too.
+/// Each axis' extent and its stride in items, if the items fill one run of bytes, in any order of the axes.
+pub fn dense_axes(array: &Bound<'_, PyUntypedArray>) -> Option<Vec<(usize, usize)>> {
+    let (shape, strides, size) = (array.shape(), array.strides(), array.dtype().itemsize());
+    let mut order: Vec<usize> = (0..shape.len()).collect();
+    order.sort_by_key(|&axis| strides[axis]);
+    let (mut axes, mut stride) = (vec![(0, 0); shape.len()], 1);
+    for axis in order {
+        if shape[axis] != 1 && usize::try_from(strides[axis]) != Ok(stride * size) {
+            return None;
+        }
+        axes[axis] = (shape[axis], stride);
+        stride *= shape[axis];
+    }
+    Some(axes)
+}
+
+/// The start and the size of a [dense](dense_axes) array's memory. NumPy gives empty arrays a start too.
 #[inline]
 fn memory(array: &Bound<'_, PyUntypedArray>) -> (*mut u8, usize) {
-    assert!(array.is_c_contiguous(), "only a C-contiguous array is one run of bytes");
+    assert!(array.is_c_contiguous() || dense_axes(array).is_some(), "only a dense array is one run of bytes");
     // SAFETY: the pointer is to a live array.
     let data = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data };
     (data.cast(), array.len() * array.dtype().itemsize())
 }
 
-/// The memory of a C-contiguous array.
-pub fn bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a [u8] {
+/// The memory of a [dense](dense_axes) array.
+///
+/// # Safety
+/// Nothing writes to the array or resizes it while the slice lives. For a user's array that is the user's duty, as
+/// in NumPy's own loops.
+pub unsafe fn bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a [u8] {
     match memory(array) {
         (_, 0) => &[],
-        // SAFETY: the array keeps its memory while we refer to it. As in NumPy's own loops, a thread that writes to
-        // the array meanwhile spoils only the values.
+        // SAFETY: these bytes are the array's, which keeps them while we refer to it.
         (data, size) => unsafe { slice::from_raw_parts(data, size) },
     }
 }
 
 /// Lends the memory of an array without objects, if it is writable and C-contiguous.
-pub fn with_bytes_mut<R>(array: &Bound<'_, PyUntypedArray>, work: impl FnOnce(&mut [u8]) -> R) -> Option<R> {
+///
+/// # Safety
+/// Nothing else uses the array during `work`. For a user's array that is the user's duty, as with NumPy's `out`.
+pub unsafe fn with_bytes_mut<R>(
+    array: &Bound<'_, PyUntypedArray>,
+    work: impl FnOnce(&mut [u8]) -> R,
+) -> Option<R> {
     let is_writable = array.getattr("flags").and_then(|flags| flags.getattr("writeable")?.is_truthy());
     if !array.is_c_contiguous() || array.dtype().has_object() || !is_writable.unwrap_or(false) {
         return None;
     }
     Some(match memory(array) {
         (_, 0) => work(&mut []),
-        // SAFETY: the array keeps its memory while we refer to it, and any bytes are valid items. As in NumPy's
-        // own loops, a thread that uses the array meanwhile spoils only the values.
+        // SAFETY: the array keeps its memory while we refer to it, and any bytes are valid items.
         (data, size) => work(unsafe { slice::from_raw_parts_mut(data, size) }),
     })
 }
 
-/// The object at `offset`, which must be a slot of the array's [layout](super::memory::memory_type).
+/// # Safety
+/// The array's dtype has an object at `offset`, and the contract of [`bytes`] holds during the call.
 #[inline]
-pub fn object_at<'py>(array: &Bound<'py, PyUntypedArray>, offset: usize) -> Bound<'py, PyAny> {
-    let (py, place) = (array.py(), bytes(array)[offset..][..POINTER].as_ptr().cast::<*mut ffi::PyObject>());
-    // SAFETY: a slot holds null, which NumPy takes for `None`, or a reference that the array owns.
-    unsafe { Bound::from_borrowed_ptr_or_opt(py, place.read_unaligned()) }
-        .unwrap_or_else(|| py.None().into_bound(py))
+pub unsafe fn object_at<'py>(array: &Bound<'py, PyUntypedArray>, offset: usize) -> Bound<'py, PyAny> {
+    let py = array.py();
+    // SAFETY: the place holds null, which NumPy takes for `None`, or a reference that the array owns.
+    unsafe {
+        let place = bytes(array)[offset..][..POINTER].as_ptr().cast::<*mut ffi::PyObject>();
+        Bound::from_borrowed_ptr_or_opt(py, place.read_unaligned())
+            .unwrap_or_else(|| py.None().into_bound(py))
+    }
 }
 
 /// Whether [`scalar`] takes this dtype.
@@ -174,6 +207,9 @@ pub fn with_scratch<R>(
 ) -> PyResult<R> {
     match count.saturating_mul(size as u64) {
         bytes if bytes <= SMALL as u64 => work(&mut [0; SMALL][..bytes as usize]),
-        bytes => work(NewArray::new(numpy::dtype::<u8>(py), [bytes].into_iter(), true)?.bytes_mut()),
+        // SAFETY: the array is zeroed and has no objects.
+        bytes => unsafe {
+            work(NewArray::new(numpy::dtype::<u8>(py), [bytes].into_iter(), true)?.bytes_mut())
+        },
     }
 }

@@ -28,6 +28,7 @@ impl Elements {
     /// Reads elements of the given shape; the axes of an array type follow it in the result.
     ///
     /// `fill` is called once, and must apply the conversion to all the stored elements, writing the whole buffer.
+    #[expect(unsafe_code)]
     pub fn read<'py>(
         &self,
         py: Python<'py>,
@@ -56,9 +57,12 @@ impl Elements {
             if is_scalar && raw::has_small_scalar(item) {
                 return raw::scalar(item, |bytes| fill(conversion, bytes));
             }
-            let mut array = target.allocate(py, &self.stored, shape)?;
-            fill(conversion, array.bytes_mut())?;
-            array.finish()
+            // SAFETY: `fill` applies the conversion, which never touches an object.
+            unsafe {
+                let mut array = target.allocate(py, &self.stored, shape)?;
+                fill(conversion, array.bytes_mut())?;
+                array.finish()
+            }
         } else {
             let is_object = item.kind() == b'O';
             let mut objects = Objects::new(py, heap);
@@ -80,24 +84,29 @@ impl Elements {
     }
 
     /// Like [`read`](Self::read), into the caller's array. False unless that is plain memory for `count` elements.
+    #[expect(unsafe_code)]
     pub fn read_into(&self, out: &Bound<'_, PyUntypedArray>, count: usize, fill: Fill<'_>) -> PyResult<bool> {
-        let (dtype, planned) = (out.dtype(), std::cell::OnceCell::new());
+        let dtype = out.dtype();
         if dtype.has_object()
             || self.stored.holds_pointers()
             || matches!(self.stored.class, Class::Array { .. })
         {
             return Ok(false);
         }
+        let planned;
         let target = match self.own.as_ref().filter(|own| own.has_item(&dtype)) {
             Some(own) => own,
-            None => Target::new(&dtype, &self.stored).map(|target| planned.get_or_init(|| target))?,
+            None => {
+                planned = Target::new(&dtype, &self.stored)?;
+                &planned
+            }
         };
         if out.len() != count {
             return Ok(false);
         }
-        raw::with_bytes_mut(out, |bytes| fill(&target.conversion, bytes))
-            .transpose()
-            .map(|done| done.is_some())
+        // SAFETY: the user lent `out` for this read.
+        let done = unsafe { raw::with_bytes_mut(out, |bytes| fill(&target.conversion, bytes)) };
+        Ok(done.transpose()?.is_some())
     }
 
     /// Reads as NumPy's `StringDType`.

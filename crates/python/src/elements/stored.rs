@@ -13,13 +13,13 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString, PyType};
 
+use super::coerce::coerce;
 use super::memory::{TEXT, array_of, check_depth, fields, metadata, plain_type, sub_shape, tagged_opaque};
-use super::stand_in::stand_in;
 use super::{Dtype, refusal};
 
 /// The type to store for a dtype. Beyond h5py, NumPy's `str` becomes variable-length UTF-8, and times become opaque.
 pub fn stored_type(dtype: &Bound<'_, PyArrayDescr>, widths: Widths) -> PyResult<Datatype> {
-    describe(stand_in(dtype, None)?.as_ref().unwrap_or(dtype), widths, 0)
+    describe(coerce(dtype, 0)?.as_ref().unwrap_or(dtype), widths, 0)
 }
 
 /// The size of a stored type in libhdf5's memory, which sets the offsets in h5py's dtypes.
@@ -72,7 +72,7 @@ fn pointer_class(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Cl
             return Ok(TEXT);
         }
         let base = PyArrayDescr::new(py, base)?;
-        let base = stand_in(&base, None)?.unwrap_or(base);
+        let base = coerce(&base, 0)?.unwrap_or(base);
         return Ok(Class::Sequence(Box::new(describe(&base, widths, depth + 1)?)));
     }
     // By name, so that h5py's classes count as well as ours.

@@ -92,14 +92,18 @@ impl Target {
         }
     }
 
+    /// # Safety
+    /// The caller applies the conversion to all of the array, and fills its slots, before anything reads it.
     #[inline]
-    pub fn allocate<'py>(
+    #[expect(unsafe_code)]
+    pub unsafe fn allocate<'py>(
         &self,
         py: Python<'py>,
         stored: &Datatype,
         shape: &[u64],
     ) -> PyResult<NewArray<'py>> {
         let shape = shape.iter().chain(&self.sub_shape).copied();
-        NewArray::new(self.item_dtype(py, stored)?, shape, self.conversion.keeps_target())
+        // SAFETY: a conversion writes every byte, unless it keeps some of its target, which is then zeroed.
+        unsafe { NewArray::new(self.item_dtype(py, stored)?, shape, self.conversion.keeps_target()) }
     }
 }

@@ -1,4 +1,8 @@
 //! Turning arrays, and the objects in them, into stored elements.
+//!
+//! The arrays come from `_args/values.py`, and nothing here asks Python to convert them further.
+
+use std::borrow::Cow;
 
 use hyperslab_convert::{Conversion, Loss, Slot, check_string, innermost, read_string, write_string};
 use hyperslab_format::message::{Charset, Class, Datatype, Padding, ReferenceKind};
@@ -10,7 +14,6 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
 use super::memory::memory_type;
-use super::stand_in::prepare;
 use super::{Elements, Heap, Reference, RegionReference, check_pointer_size, raw, refusal};
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
@@ -27,16 +30,19 @@ impl Elements {
         heap: &dyn Heap,
         consume: impl FnOnce(&Conversion, &[u8]) -> PyResult<R>,
     ) -> PyResult<R> {
-        let (array, conversion) = self.plan_write(array, loss)?;
-        Writer { heap, loss, storing: false }.check(&array, &conversion)?;
-        if conversion.slots().is_empty() {
-            return consume(&conversion, raw::bytes(&array));
+        let source = self.source(array, loss)?;
+        Writer { heap, loss, storing: false }.check(&source)?;
+        if source.conversion.slots().is_empty() {
+            return consume(&source.conversion, source.bytes());
         }
         Writer { heap, loss, storing: true }
-            .encode(&array, &conversion, |stored| consume(&conversion.overlay(), stored))
+            .encode(&source, |stored| consume(&source.conversion.overlay(), stored))
     }
 
-    fn plan_write<'py>(&self, array: &Array<'py>, loss: Loss) -> PyResult<(Array<'py>, Conversion)> {
+    fn source<'a, 'py>(&'a self, array: &'a Array<'py>, loss: Loss) -> PyResult<Source<'a, 'py>> {
+        if !array.is_c_contiguous() {
+            return Err(PyValueError::new_err("the array is not C-contiguous"));
+        }
         let (_, sub_shape) = innermost(&self.stored);
         let last_axes = array.shape().iter().rev().take(sub_shape.len()).map(|&extent| extent as u64);
         if !last_axes.eq(sub_shape.iter().rev().copied()) {
@@ -46,14 +52,55 @@ impl Elements {
         }
         if let (Some(own), Some(conversion)) = (&self.own, &self.from_own)
             && (loss != Loss::Allow || conversion.is_identity())
-            && array.is_c_contiguous()
             && own.has_item(&array.dtype())
         {
-            return Ok((array.clone(), conversion.clone()));
+            return Ok(Source { array, conversion: Cow::Borrowed(conversion) });
         }
-        let array = prepare(array, &self.stored)?;
         let layout = memory_type(&array.dtype(), &self.stored)?;
-        Ok((array, Conversion::between(&layout, &self.stored, loss).map_err(refusal)?))
+        let conversion = Conversion::between(&layout, &self.stored, loss).map_err(refusal)?;
+        Ok(Source { array, conversion: Cow::Owned(conversion) })
+    }
+}
+
+/// An array that the user lent for a write, and the conversion from the layout of its dtype.
+struct Source<'a, 'py> {
+    array: &'a Array<'py>,
+    conversion: Cow<'a, Conversion>,
+}
+
+/// What an array has in a slot.
+enum Value<'a, 'py> {
+    Text(&'a [u8]),
+    Object(Bound<'py, PyAny>),
+}
+
+#[expect(unsafe_code)]
+impl Source<'_, '_> {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the user lent the array.
+        unsafe { raw::bytes(self.array) }
+    }
+
+    /// Visits each slot of each element, with its value and its offset in the stored elements.
+    fn each_slot(&self, mut visit: impl FnMut(&Slot, Value, usize) -> PyResult<()>) -> PyResult<()> {
+        let (bytes, slots) = (self.bytes(), self.conversion.slots());
+        let (from_size, to_size) = (self.conversion.from_size(), self.conversion.to_size());
+        let count = if slots.is_empty() { 0 } else { bytes.len() / from_size };
+        for index in 0..count {
+            for slot in slots {
+                slot.place.try_each(index * from_size, index * to_size, &mut |from, to| {
+                    let value = match slot.from.class {
+                        Class::String { padding, .. } => {
+                            Value::Text(read_string(&bytes[from..][..slot.from.size], padding))
+                        }
+                        // SAFETY: in the layout of a dtype, a slot that is no string is an object.
+                        _ => Value::Object(unsafe { raw::object_at(self.array, from) }),
+                    };
+                    visit(slot, value, to)
+                })?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -65,40 +112,33 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn check(&self, array: &Array<'_>, conversion: &Conversion) -> PyResult<()> {
-        conversion.check(raw::bytes(array)).map_err(refusal)?;
-        let Some(largest) = conversion.slots().iter().map(|slot| slot.to.size).max() else { return Ok(()) };
-        conversion.slots().iter().try_for_each(|slot| check_pointer_size(&slot.to, self.heap))?;
-        raw::with_scratch(array.py(), 1, largest, |unused| {
-            each_slot(array, conversion, |slot, from, _| {
-                self.slot(array, slot, from, &mut unused[..slot.to.size])
-            })
+    fn check(&self, source: &Source) -> PyResult<()> {
+        source.conversion.check(source.bytes()).map_err(refusal)?;
+        let slots = source.conversion.slots();
+        let Some(largest) = slots.iter().map(|slot| slot.to.size).max() else { return Ok(()) };
+        slots.iter().try_for_each(|slot| check_pointer_size(&slot.to, self.heap))?;
+        raw::with_scratch(source.array.py(), 1, largest, |unused| {
+            source.each_slot(|slot, value, _| self.slot(slot, value, &mut unused[..slot.to.size]))
         })
     }
 
     /// Lends the stored elements. Fields that the array lacks are zero.
-    fn encode<R>(
-        &self,
-        array: &Array<'_>,
-        conversion: &Conversion,
-        lend: impl FnOnce(&[u8]) -> PyResult<R>,
-    ) -> PyResult<R> {
-        let count = raw::bytes(array).len() / conversion.from_size();
-        raw::with_scratch(array.py(), count as u64, conversion.to_size(), |stored| {
-            conversion.apply(raw::bytes(array), stored);
-            each_slot(array, conversion, |slot, from, to| {
-                self.slot(array, slot, from, &mut stored[to..][..slot.to.size])
-            })?;
+    fn encode<R>(&self, source: &Source, lend: impl FnOnce(&[u8]) -> PyResult<R>) -> PyResult<R> {
+        let (bytes, conversion) = (source.bytes(), &source.conversion);
+        let count = bytes.len() / conversion.from_size();
+        raw::with_scratch(source.array.py(), count as u64, conversion.to_size(), |stored| {
+            conversion.apply(bytes, stored);
+            source.each_slot(|slot, value, to| self.slot(slot, value, &mut stored[to..][..slot.to.size]))?;
             lend(stored)
         })
     }
 
-    /// Encodes the part at `from` in the array into `part`, which holds zeros.
-    fn slot(&self, array: &Array<'_>, slot: &Slot, from: usize, part: &mut [u8]) -> PyResult<()> {
-        if let Class::String { padding, .. } = slot.from.class {
-            return self.text(read_string(&raw::bytes(array)[from..][..slot.from.size], padding), part);
-        }
-        let object = raw::object_at(array, from);
+    /// Encodes `value` into `part`, which holds zeros.
+    fn slot(&self, slot: &Slot, value: Value, part: &mut [u8]) -> PyResult<()> {
+        let object = match value {
+            Value::Text(text) => return self.text(text, part),
+            Value::Object(object) => object,
+        };
         match &slot.to.class {
             Class::Text { charset, .. } => self.text(encoded(&object, *charset)?, part),
             Class::String { padding, charset } => {
@@ -126,8 +166,8 @@ impl Writer<'_> {
     }
 
     fn sequence(&self, object: &Bound<'_, PyAny>, base: &Datatype, part: &mut [u8]) -> PyResult<()> {
-        let elements = Elements::of(object.py(), base)?;
-        let items = sequence_items(object, &elements)?;
+        let items =
+            object.cast::<PyUntypedArray>().map_err(|_| wrong_class(object, "a variable-length sequence"))?;
         let count = match items.shape() {
             [0] => return Ok(()),
             [count, rest @ ..] if rest.len() == innermost(base).1.len() => sequence_count(*count)?,
@@ -137,12 +177,13 @@ impl Writer<'_> {
                 )));
             }
         };
-        let (items, conversion) = elements.plan_write(&items, self.loss)?;
+        let elements = Elements::of(object.py(), base)?;
+        let items = elements.source(items, self.loss)?;
         match self.storing {
-            false => self.check(&items, &conversion),
+            false => self.check(&items),
             true if count == 0 => Ok(()),
-            true if conversion.is_identity() => self.variable_length(count, raw::bytes(&items), part),
-            true => self.encode(&items, &conversion, |stored| self.variable_length(count, stored, part)),
+            true if items.conversion.is_identity() => self.variable_length(count, items.bytes(), part),
+            true => self.encode(&items, |stored| self.variable_length(count, stored, part)),
         }
     }
 
@@ -175,22 +216,6 @@ impl Writer<'_> {
     }
 }
 
-/// Visits each slot of each element with its offsets in the array and in the stored elements.
-fn each_slot(
-    array: &Array<'_>,
-    conversion: &Conversion,
-    mut visit: impl FnMut(&Slot, usize, usize) -> PyResult<()>,
-) -> PyResult<()> {
-    let (from_size, to_size) = (conversion.from_size(), conversion.to_size());
-    let count = if conversion.slots().is_empty() { 0 } else { raw::bytes(array).len() / from_size };
-    for index in 0..count {
-        for slot in conversion.slots() {
-            slot.place.try_each(index * from_size, index * to_size, &mut |from, to| visit(slot, from, to))?;
-        }
-    }
-    Ok(())
-}
-
 /// The bytes of a `bytes` or a `str`.
 fn encoded<'a>(object: &'a Bound<'_, PyAny>, charset: Charset) -> PyResult<&'a [u8]> {
     if let Ok(bytes) = object.cast::<PyBytes>() {
@@ -202,27 +227,6 @@ fn encoded<'a>(object: &'a Bound<'_, PyAny>, charset: Charset) -> PyResult<&'a [
         object.call_method1("encode", ("ascii",))?;
     }
     Ok(text.as_bytes())
-}
-
-/// The items of a sequence as an array. Numbers keep their own dtype, so that a loss is noticed.
-fn sequence_items<'py>(object: &Bound<'py, PyAny>, elements: &Elements) -> PyResult<Array<'py>> {
-    if let Ok(array) = object.cast::<PyUntypedArray>() {
-        return Ok(array.clone());
-    }
-    if object.is_instance_of::<PyString>() || object.is_instance_of::<PyBytes>() {
-        return Err(wrong_class(object, "a variable-length sequence"));
-    }
-    let (numpy, dtype) = (object.py().import("numpy")?, elements.dtype(object.py())?.base());
-    let array = if dtype.kind() == b'O' && !matches!(elements.stored.class, Class::Array { .. }) {
-        // `asarray` would make a matrix of lists that happen to be equally long.
-        numpy.call_method1("fromiter", (object, "O", object.len()?))
-    } else {
-        numpy.call_method1(
-            "asarray",
-            (object, Some(&dtype).filter(|dtype| dtype.has_fields() || dtype.has_object())),
-        )
-    };
-    Ok(array?.cast_into()?)
 }
 
 fn sequence_count(count: usize) -> PyResult<u32> {

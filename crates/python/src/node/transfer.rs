@@ -6,7 +6,6 @@ use hyperslab_format::message::Datatype;
 use hyperslab_tables::Change;
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use super::Node;
 use crate::elements::{Elements, ReadOptions};
@@ -28,9 +27,6 @@ fn write_with<T>(
     loss: Loss,
     work: impl FnOnce(Buffer) -> Result<T>,
 ) -> Result<T> {
-    if !data.is_c_contiguous() {
-        return Err(Error::invalid("the array is not C-contiguous"));
-    }
     let loss = if editor.node.file().options().strict { loss } else { Loss::Allow };
     elements.write(data, loss, editor, |conversion, bytes| work(Buffer { conversion, bytes }).pass()).lift()
 }
@@ -46,25 +42,6 @@ pub fn with_buffer<T>(
     write_with(editor, &*Elements::of(data.py(), datatype).lift()?, data, Loss::Refuse, |buffer| {
         work(Some(buffer))
     })
-}
-
-/// A copy of `data`, whose elements have the shape `fitted`, repeated to `shape`.
-fn repeated<'py>(
-    data: &Array<'py>,
-    fitted: &[u64],
-    shape: &[u64],
-    element: &[usize],
-) -> PyResult<Array<'py>> {
-    let py = data.py();
-    let with_element = |shape: &[u64]| {
-        PyTuple::new(py, [shape, &element.iter().map(|&extent| extent as u64).collect::<Vec<_>>()].concat())
-    };
-    let fitted = data.call_method1("reshape", (with_element(fitted)?,))?;
-    Ok(py
-        .import("numpy")?
-        .call_method1("broadcast_to", (fitted, with_element(shape)?))?
-        .call_method0("copy")?
-        .cast_into()?)
 }
 
 #[pymethods]
@@ -113,15 +90,13 @@ impl Node {
             let reader = editor.reader()?;
             let dataset = reader.dataset()?;
             let Some(index) = Index::parse(key, dataset.shape())? else { return Ok(false) };
-            let (given, element) = split_shape(data, &dataset.datatype);
-            let (mut fitted, mut data) = (index.fit(given)?, data.clone());
-            // Each variable-length element needs a heap object of its own.
+            let fitted = index.fit(split_shape(data, &dataset.datatype).0)?;
+            // Each variable-length element needs a heap object of its own, so the caller repeats them.
             if fitted != index.shape && dataset.datatype.holds_pointers() {
-                data = repeated(&data, &fitted, &index.shape, element).lift()?;
-                fitted = index.shape.clone();
+                return Ok(false);
             }
             let selection = index.for_buffer(&fitted)?;
-            write_with(editor, &*self.elements(key.py(), &reader, &dataset)?, &data, loss, |buffer| {
+            write_with(editor, &*self.elements(key.py(), &reader, &dataset)?, data, loss, |buffer| {
                 Change::Write(&selection, buffer).apply(editor)
             })
             .map(|()| true)

@@ -12,6 +12,10 @@ settings.register_profile("thorough", max_examples=3000, derandomize=False, **_C
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "error::pytest.PytestUnhandledThreadExceptionWarning")
+
+
 def pytest_collection_modifyitems(items):
     """A hang in native code ignores signals, so a watchdog thread ends the run and shows where it was."""
     if settings().derandomize:

@@ -83,9 +83,14 @@ def test_stats(path):
             "deep/x", data=np.arange(-1001, 4322, 2, ">i4"), chunks=(100,), compression="gzip"
         )
         file["text"] = "not a number"
-    numbers = re.findall(r"-?\d+\.?\d*", str(json.loads(output_of("stats", path, "--json"))))
-    count, least, most, mean = 2662, -1001, 4321, 1660
-    assert {count, least, most, mean} <= set(map(float, numbers))
+    found, _ = json.loads(output_of("stats", path, "--json"))["datasets"]
+    assert [found[key] for key in ("path", "count", "min", "max", "mean")] == [
+        "/deep/x",
+        2662,
+        -1001,
+        4321,
+        1660,
+    ]
     assert "GB/s" in output_of("stats", path)
 
 

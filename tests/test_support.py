@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from support.data import sample_image
-from support.snapshot import differences, failures, snapshot
+from support.snapshot import Failure, assert_same_snapshot, differences, failures, snapshot
 from support.values import assert_same
 
 
@@ -59,3 +59,12 @@ def test_snapshots_differ(edit):
         assert differences(snapshot(file), before) == []
         edit(file)
         assert differences(snapshot(file), before)
+
+
+def test_what_the_oracle_cannot_read_is_no_standard():
+    expected = {("/a", "attrs"): Failure("OSError"), ("/b", "kind"): Failure("OSError")}
+    hidden = {("/a", "attribute 'x'"): 1, ("/b", "keys"): ["c"], ("/b/c", "kind"): "Group"}
+    assert_same_snapshot(hidden, expected, where_readable=True)
+    with pytest.raises(AssertionError):
+        assert_same_snapshot(hidden, expected)
+    assert len(differences({("/a/c", "kind"): "Group", ("/bc", "kind"): "Group"}, expected)) == 2

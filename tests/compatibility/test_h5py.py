@@ -5,6 +5,7 @@ import io
 import os
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -100,23 +101,26 @@ QUESTIONS = {
     "get_simple_extent_type get_select_npoints",
     "get_create_plist": "get_layout get_chunk get_fill_time get_nfilters get_external_count",
 }
+TYPE_QUESTIONS = {
+    h5py.h5t.INTEGER: "get_order get_sign",
+    h5py.h5t.FLOAT: "get_order",
+    h5py.h5t.STRING: "get_cset get_strpad is_variable_str",
+    h5py.h5t.ARRAY: "get_array_dims",
+}
 
 
 def answers(thing, questions):
     found = {}
     for question in questions.split():
-        try:
-            answer = getattr(thing, question)
+        answer = getattr(thing, question)
+        with suppress(TypeError, ValueError):  # As for the chunks of a contiguous dataset.
             found[question] = answer() if callable(answer) else answer
-        except (AttributeError, TypeError, ValueError):
-            continue
     return found
 
 
 def type_answers(kind):
-    found = answers(kind, "dtype get_class get_size get_cset get_strpad is_variable_str get_array_dims")
-    if found["get_class"] in (h5py.h5t.INTEGER, h5py.h5t.FLOAT):
-        found |= answers(kind, "get_order get_sign")
+    found = answers(kind, "dtype get_class get_size")
+    found |= answers(kind, TYPE_QUESTIONS.get(found["get_class"], ""))
     if found["get_class"] in (h5py.h5t.ENUM, h5py.h5t.VLEN, h5py.h5t.ARRAY):
         found["base"] = type_answers(kind.get_super())
     if found["get_class"] == h5py.h5t.COMPOUND:

@@ -110,6 +110,8 @@ def test_two_calls_act_as_one_after_the_other(race):
     with sample() as f, sample() as g:
         late = outcome(second, g)
         serial = [(outcome(first, f), outcome(second, f), state(f)), (outcome(first, g), late, state(g))]
+    for results in zip(*(order[:2] for order in serial), strict=True):
+        assert not all(isinstance(result, type) for result in results), "a call fails in both orders"
     with ThreadPoolExecutor(1) as pool:
         for step in itertools.count():
             if (found := overtaken(pool, first, second, step)) is None:
@@ -136,6 +138,7 @@ def test_a_flush_waits_for_a_change_to_the_history():
                 break
             assert found[:2] == (None, None)
             assert "mine" in found[2]
+    assert step > 1
 
 
 def stream(*batches):

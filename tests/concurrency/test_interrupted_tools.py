@@ -130,13 +130,14 @@ def test_a_run_over_frames(folder, job):
                 return True
             return False
 
-        for steps in moments(run):
+        for steps in (trials := moments(run)):
             assert run(steps) == steps.has_stopped
             for thread in set(threading.enumerate()) - threads:
                 gc.collect()  # A pool that was interrupted on its way out ends with its last reference.
                 thread.join(PATIENCE_SECONDS)
                 assert not thread.is_alive()
             np.testing.assert_array_equal(job(file["x"]), expected)
+    assert any(steps.has_stopped for steps in trials)
 
 
 @pytest.mark.parametrize("call", ["mkdir", "unlink", "rmdir"])

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from support.data import counts
+from support.indexes import REGISTRY
 
 # One moment for each operation; thirty with --hypothesis-profile=thorough.
 MOMENTS = settings().max_examples // 100
@@ -145,7 +146,8 @@ def make_image(count):
 def contents(f):
     names = [name for name in ("flat", "packed", "table", "new") if name in f]
     names += [f"_version_data/versions/{name}/x" for name in "abc" if f"_version_data/versions/{name}" in f]
-    return {name: f[name][:].tobytes() for name in names}
+    indexes = [list(entry) for entry in f[REGISTRY].values()]
+    return {name: f[name][:].tobytes() for name in names}, indexes
 
 
 class Trial:
@@ -156,6 +158,7 @@ class Trial:
             operation(f, self.values)
             self.seconds = time.perf_counter() - start
             self.outcomes = [before, contents(f)]
+        assert (self.outcomes[0] == self.outcomes[1]) == (operation in (failing_transaction, read))
 
     def opened(self):
         self.path.write_bytes(self.image)

@@ -39,7 +39,7 @@ def test_closing_during_reads_and_other_closes(path, configure, mode):
             for job in [pool.submit(work) for work in (read, read, close, close)]:
                 job.result()
             with h5py.File(path, "r+") as closed:
-                assert closed.attrs.get("round", number) == number
+                assert closed.attrs.get("round") == (number if mode == "r+" else None)
 
 
 def test_transactions_of_threads_do_not_mix(path):

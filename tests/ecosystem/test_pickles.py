@@ -171,8 +171,11 @@ def test_limits():
 def test_damage_gives_only_the_readers_error():
     generator = random.Random(0)
     originals = [pickle.dumps(value, protocol) for value in KNOWN for protocol in (0, 5)]
+    loaded = 0
     for _ in range(5000):
         data = bytearray(generator.choice(originals))
         data[generator.randrange(len(data))] = generator.randrange(256)
         with contextlib.suppress(PickleError):
             loads(bytes(data))
+            loaded += 1
+    assert 100 < loaded < 2500

@@ -93,7 +93,7 @@ def test_defaults_in_a_circle(path):
 
 
 @needs_corpus
-@pytest.mark.parametrize("folder", ["punx", "nexpy", "nexgen", "dioptas", "rosettasciio/nexus"])
+@pytest.mark.parametrize("folder", ["punx", "nexpy", "rosettasciio/nexus"])
 def test_public_files(folder):
     compared = 0
     for path in filter(h5py.is_hdf5, sorted((ROOT / folder).rglob("*.*"))):
@@ -109,4 +109,4 @@ def test_public_files(folder):
                     if not signal.is_virtual:
                         np.testing.assert_array_equal(stack[0], signal[()])
                     compared += 1
-    assert compared or folder in ("nexgen", "dioptas")
+    assert compared

@@ -1,6 +1,5 @@
 """Groups whose links lie in a compressed heap."""
 
-import resource
 import sys
 
 import h5py
@@ -8,7 +7,7 @@ import hyperslab as hs
 import pytest
 from h5py import h5g, h5p
 from support.libhdf5 import call
-from support.processes import run
+from support.processes import peak_kibibytes, run
 
 
 def write_group(path, count):
@@ -37,11 +36,11 @@ def test_reading_and_editing(path):
 
 def list_and_print_growth(path):
     with hs.File(path) as file:
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print(len(list(file["group"])), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+        before = peak_kibibytes()
+        print(len(list(file["group"])), peak_kibibytes() - before)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss differs")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")
 def test_a_listing_holds_each_block_once(path):
     write_group(path, 6000)
     count, kibibytes = map(int, run(list_and_print_growth, path).split())

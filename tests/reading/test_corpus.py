@@ -9,4 +9,5 @@ from support.snapshot import assert_same_snapshot, snapshot_of
 @each_file
 def test_reads_as_h5py_does(original, monkeypatch):
     monkeypatch.chdir(original.parent)  # libhdf5 looks for external raw data in the working directory.
-    assert_same_snapshot(snapshot_of(hs, original, strict=False), snapshot_of(h5py, original))
+    found = snapshot_of(hs, original, strict=False)
+    assert_same_snapshot(found, snapshot_of(h5py, original), where_readable=True)

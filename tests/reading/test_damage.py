@@ -4,7 +4,6 @@ import contextlib
 import io
 import resource
 import sys
-from pathlib import Path
 
 import h5py
 import hyperslab as hs
@@ -22,14 +21,15 @@ MEMORY_CAP = 2 << 30
 )
 def test_not_hdf5(path, content):
     path.write_bytes(content)
-    with pytest.raises(OSError, match=path.name):
+    with pytest.raises(hs.DamagedFileError, match=path.name):
         hs.File(path)
 
 
 def test_cut_anywhere(libver):
     image = sample_image(libver)
+    assert read_with(hs, io.BytesIO(image), "scalar") == 2.5
     for length in range(0, len(image), 97):
-        with pytest.raises(OSError):
+        with pytest.raises(hs.DamagedFileError):
             hs.File(io.BytesIO(image[:length]))
 
 
@@ -39,7 +39,7 @@ def test_cut_while_open(path):
     with hs.File(path) as file, path.open("r+b") as raw:
         dataset = file["x"]
         raw.truncate(1 << 20)
-        with pytest.raises(OSError):
+        with pytest.raises(OSError, match="cut short"):
             dataset[:]
 
 
@@ -72,7 +72,7 @@ def test_damaged_chunk_spares_the_others(path, name):
         chunk = file.create_dataset("x", data=array, chunks=(1, 5000), **FILTERS[name]).id.get_chunk_info(1)
     image = bytearray(path.read_bytes())
     image[chunk.byte_offset + chunk.size // 2] ^= 4
-    with pytest.raises(hs.DamagedFileError):
+    with pytest.raises(hs.DamagedFileError, match=r"starts at \[1, 0\]"):
         read_with(hs, io.BytesIO(image))
     with hs.File(io.BytesIO(image)) as file:
         assert np.array_equal(file["x"][0], array[0])
@@ -100,27 +100,44 @@ def tolerating_damage():
             raise
 
 
-def read_everything(image):
-    """Damage may go unseen where the format has no checksum."""
-    with contextlib.suppress(OSError), hs.File(io.BytesIO(image), follow_external=False) as file:
-        nodes = [file]
-        with contextlib.suppress(OSError):
-            file.visititems(lambda name, node: nodes.append(node))
-        for node in nodes:
-            with tolerating_damage():
-                list(node.attrs.values())
-            with tolerating_damage():
-                if isinstance(node, hs.Dataset) and node.dtype.itemsize < 1 << 16:
-                    node[(slice(40),) * min(node.ndim, 2) + (slice(1),) * (node.ndim - 2)]
+def corner(dataset):
+    if dataset.dtype.itemsize < 1 << 16:
+        return dataset[(slice(40),) * min(dataset.ndim, 2) + (slice(1),) * (dataset.ndim - 2)]
+    return None
 
 
-def read_damaged_copies(path, rounds):
-    hs.configure(threads=2)
-    if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-    original = np.frombuffer(Path(path).read_bytes(), "u1")
+def plain_bytes(value):
+    """None for what lies in the global heap, which has no checksum."""
+    is_plain = isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject
+    return value.tobytes() if is_plain else None
+
+
+def read_everything(file, names):
+    """Whatever can be read, by the object's name and the aspect."""
+    names, found = {"/", *names}, {}
+    with contextlib.suppress(OSError):
+        file.visit(names.add)
+    for name in names:
+        with tolerating_damage():
+            if (node := file.get(name)) is None:
+                continue
+            with tolerating_damage():
+                found[name, "attrs"] = [plain_bytes(value) for value in node.attrs.values()]
+            if hasattr(node, "shape"):
+                found[name, "values"] = plain_bytes(corner(node))
+    return found
+
+
+def stored_bytes(dataset):
+    if not dataset.chunks:
+        return [slice(start := dataset.id.get_offset(), start + dataset.id.get_storage_size())]
+    chunks = map(dataset.id.get_chunk_info, range(dataset.id.get_num_chunks()))
+    return [slice(chunk.byte_offset, chunk.byte_offset + chunk.size) for chunk in chunks]
+
+
+def damaged_copies(original, count):
     used = np.flatnonzero(np.convolve(original, np.ones(9), "same"))
-    for seed in range(rounds):
+    for seed in range(count):
         print("seed", seed)
         rng = np.random.default_rng(seed)
         image = original.copy()
@@ -129,16 +146,42 @@ def read_damaged_copies(path, rounds):
                 image[position] ^= 1 << rng.integers(8)
             else:
                 image[position : position + rng.integers(1, 9)] = rng.choice([0, 0x7F, 0xFF])
-        read_everything(image.tobytes())
+        yield image
+
+
+def read_damaged_copies(path, count, has_checksums):
+    """With checksums on the metadata, only damage to a dataset's own elements can change what it gives."""
+    with h5py.File(path) as file:
+        expected = read_everything(file, [])
+        places = {name: stored_bytes(file[name]) for name, aspect in expected if aspect == "values"}
+    with hs.File(path) as file:
+        assert read_everything(file, []) == expected
+
+    hs.configure(threads=2)
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    original, right, noticed = np.fromfile(path, "u1"), 0, 0
+    for image in damaged_copies(original, count):
+        found = {}
+        with contextlib.suppress(OSError), hs.File(io.BytesIO(image), follow_external=False) as file:
+            found = read_everything(file, [name for name, _ in expected])
+        wrong = [key for key in found if key not in expected or found[key] != expected[key]]
+        right += len(found) - len(wrong)
+        noticed += not found.keys() >= expected.keys()
+        for name, aspect in wrong if has_checksums else ():
+            assert aspect == "values", name
+            assert any((image[place] != original[place]).any() for place in places[name]), name
+    assert right > count * len(expected) / 2, "a few bad bytes must leave most of a file readable"
+    assert noticed > count / 3
 
 
 def test_random_damage_to_structures(path, libver):
     path.write_bytes(sample_image(libver))
-    assert run(read_damaged_copies, path, 1500).endswith("seed 1499\n")
+    run(read_damaged_copies, path, 1500, libver == "latest")
 
 
 def test_random_damage_to_chunks(path):
     with h5py.File(path, "w", libver="latest") as file:
         for name, options in {**FILTERS, "scale-offset": {"scaleoffset": 0}}.items():
             file.create_dataset(name, data=counts((20, 30)), chunks=(20, 30), **options)
-    assert run(read_damaged_copies, path, 800).endswith("seed 799\n")
+    run(read_damaged_copies, path, 800, True)

@@ -54,9 +54,18 @@ def test_chunk_info_takes_any_element(datasets):
     assert ours.chunk_info((9, 4)) == theirs.id.get_chunk_info_by_coord((8, 3))
 
 
-@pytest.mark.parametrize("start", [(0, 0), (5, 3), (400, 0), (4,), (-4, 0)], ids=str)
-def test_read_chunk_refuses_what_is_no_stored_chunk(datasets, start):
-    with pytest.raises((ValueError, IndexError, OSError, KeyError, RuntimeError, OverflowError, TypeError)):
+@pytest.mark.parametrize(
+    ("start", "error", "message"),
+    [
+        ((0, 0), KeyError, "not been written"),
+        ((5, 3), ValueError, "no chunk of shape"),
+        ((400, 0), IndexError, "outside the shape"),
+        ((4,), IndexError, "outside the shape"),
+        ((-4, 0), OverflowError, "negative"),
+    ],
+)
+def test_read_chunk_refuses_what_is_no_stored_chunk(datasets, start, error, message):
+    with pytest.raises(error, match=message):
         datasets[0].read_chunk(start)
 
 

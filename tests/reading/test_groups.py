@@ -79,7 +79,7 @@ QUESTIONS = {
     "visit links": lambda f: visited("visit_links", f),
     "visit link items": lambda f: visited("visititems_links", f),
     "visit stops": lambda f: f.visititems(lambda name, item: item.name if "crowd" in name else None),
-    "require": lambda f: f["outer"].get("crowd").name,
+    "require": lambda f: f["outer"].require_group("crowd").name,
 }
 
 

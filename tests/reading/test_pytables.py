@@ -22,11 +22,13 @@ def test_each_kind_of_leaf(path):
     assert_readers_agree(path)
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize("shuffle", ["none", "shuffle", "bitshuffle"])
+@pytest.mark.parametrize(
+    ("library", "shuffle"),
+    [(library, shuffle) for library in LIBRARIES for shuffle in ("none", "shuffle")]
+    + [(library, "bitshuffle") for library in LIBRARIES if library.startswith("blosc")],
+)
 def test_each_compressor(path, library, shuffle):
-    bitshuffle = shuffle == "bitshuffle" and library.startswith("blosc")
-    filters = tables.Filters(3, library, shuffle=shuffle == "shuffle", bitshuffle=bitshuffle)
+    filters = tables.Filters(3, library, shuffle=shuffle == "shuffle", bitshuffle=shuffle == "bitshuffle")
     image = counts((120, 130), "f4")
     rows = np.rec.fromarrays([ramp(9000), counts(9000, "f8")]).view(np.ndarray).astype("i4,f8")
     with tables.open_file(path, "w") as file:

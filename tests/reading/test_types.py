@@ -172,5 +172,5 @@ def test_a_read_into_a_narrower_type_loses_no_value(path, values, narrow, option
                 read()
         assert dataset.astype(narrow)[::2].tolist() == clipped[::2].tolist()
     with hs.File(path, strict=False) as file:
-        assert file["x"].astype(narrow)[2:].tolist() == clipped[2:].tolist()
-        assert len(file["x"].astype(narrow)[:]) == 4
+        defined = [value == value for value in values]  # libhdf5 leaves a NaN to the processor.
+        assert file["x"].astype(narrow)[:][defined].tolist() == clipped[defined].tolist()

@@ -296,7 +296,8 @@ def test_no_local_file_is_opened(server, path, original):
     served = open_served(server, follow_external=True)
     buffered = hs.File(Buffered(fsspec.filesystem("file"), str(path)))
     for name in ("link", "bytes", "virtual"):
-        assert hs.File(path, follow_external="anywhere")[name][0] is not None
+        first = 0 if name == "bytes" else VALUES[0]  # The user block is blank.
+        np.testing.assert_array_equal(hs.File(path, follow_external="anywhere")[name][0], first)
         for file in (served, pickle.loads(pickle.dumps(served)), buffered):
             with pytest.raises(PermissionError, match="names the file"):
                 file[name][0]

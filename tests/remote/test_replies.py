@@ -358,7 +358,7 @@ def test_no_name_holds_a_secret(server):
     "command",
     [
         *("ls URL", "stats URL x", "inspect URL", "verify URL", "recover URL", "diff URL URL"),
-        *("query URL x", "versions URL", "repack URL OUT", "repack URL URL", "ls URL x URL"),
+        *("query URL x True", "versions URL", "repack URL OUT", "repack URL URL", "ls URL x URL"),
         "integrate URL --poni URL -o OUT",
     ],
 )
@@ -368,6 +368,8 @@ def test_no_command_prints_a_secret(server, tmp_path, command):
         words = {"URL": secret(server), "OUT": str(tmp_path / f"{number}.h5")}
         result = CliRunner().invoke(main, [words.get(word, word) for word in command.split()] + flags)
         assert result.output and "HUSH" not in result.output
+        assert isinstance(result.exception, SystemExit | None)
+        assert flags or (result.exit_code == 2) == (command == "ls URL x URL"), "only that one is misused"
 
 
 def test_no_report_holds_a_secret(server, path):

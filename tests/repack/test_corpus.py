@@ -7,7 +7,7 @@ import hyperslab as hs
 import numpy as np
 import pytest
 from support.corpus import ROOT, each_file, needs_corpus
-from support.snapshot import assert_same_snapshot, snapshot_of
+from support.snapshot import assert_same_snapshot, failures, snapshot_of
 
 LARGE_BYTES = 4 << 20
 
@@ -31,7 +31,7 @@ def test_repack(original, target, monkeypatch):
     for place in [place for place in expected if "REFERENCE_LIST" in place[1]]:
         if "dangling" in repr(expected[place]):  # A scale forgets the users that are gone.
             del expected[place], found[place]
-    assert_same_snapshot(found, nulled(expected))
+    assert_same_snapshot(found, nulled(expected), where_readable=True)
     with h5py.File(original) as before, hs.File(target, "r+") as after:
         size = before.userblock_size
         assert after.userblock_size == size
@@ -41,8 +41,12 @@ def test_repack(original, target, monkeypatch):
         for (_, aspect), fact in expected.items()
         if aspect == "nbytes" and type(fact) is int
     ):
-        assert [found for found in hs.diff(original, target) if found["kind"] != "unreadable"] == []
         # The corpus lacks some of the files that others name.
+        names_others = any(
+            fact for (_, aspect), fact in expected.items() if aspect in ("is_virtual", "external")
+        )
+        excused = {"unreadable"} if names_others or failures(expected) else set()
+        assert [found for found in hs.diff(original, target) if found["kind"] not in excused] == []
         for path in (original, target):
             assert [found for found in hs.verify(path)["damage"] if "missing" not in found["cause"]] == []
 

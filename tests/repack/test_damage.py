@@ -117,7 +117,7 @@ def test_a_file_that_libhdf5_died_with(path, target):
 
 
 def test_whatever_byte_is_wrong_a_salvage_is_sound(path, target, libver):
-    image, rng = sample_image(libver), np.random.default_rng(0)
+    image, rng, losses = sample_image(libver), np.random.default_rng(0), []
     for place in rng.choice(np.flatnonzero(np.frombuffer(image, "u1"))[100:], 40):
         path.write_bytes(image[:place] + bytes([image[place] ^ 1 << rng.integers(8)]) + image[place + 1 :])
         try:
@@ -128,6 +128,8 @@ def test_whatever_byte_is_wrong_a_salvage_is_sound(path, target, libver):
         assert hs.verify(target)["damage"] == [], place
         report = hs.verify(path)
         assert not lost or report["damage"] or report["warnings"], place
+        losses.append(len(lost))
+    assert len(losses) > 30 and 0 == min(losses) < max(losses)
 
 
 def test_what_could_not_be_checked_is_counted(path):

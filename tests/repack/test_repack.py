@@ -199,14 +199,14 @@ def test_existing_files_are_safe(path, target):
     target.write_bytes(b"precious")
     with pytest.raises(FileExistsError, match=r"target.h5 exists \(8 B\).*would overwrite"):
         hs.repack(path, target)
-    for mistake in (
-        {"compression": "zip"},
-        {"chunks": (2, 2)},
-        {"chunks": (0,)},
-        {"sortby": "x"},
-        {"auto": True, "level": 1},
+    for mistake, message in (
+        ({"compression": "zip"}, "zip"),
+        ({"chunks": (2, 2)}, "2 dimensions"),
+        ({"chunks": (0,)}, "from 1"),
+        ({"sortby": "x"}, "column"),
+        ({"auto": True, "level": 1}, "auto"),
     ):
-        with pytest.raises(ValueError):
+        with pytest.raises(ValueError, match=message):
             hs.repack(path, target, force=True, **mistake)
     assert target.read_bytes() == b"precious"
     (alias := path.with_name("alias.h5")).symlink_to(path)
@@ -256,9 +256,9 @@ def test_auto_uses_each_access_where_it_fits_and_leaves_what_it_cannot_read(path
             "odd", (1 << 17,), "u1", chunks=(1 << 17,), compression=999, allow_unknown_filter=True
         )
         odd.id.write_direct_chunk((0,), b"only its author knows")
-    for mistake in ({"access": "0,0,0,0"}, {"access": "rows"}, {"goal": "beauty"}):
-        with pytest.raises(ValueError):
-            hs.repack(path, target, auto=mistake)
+    for name, mistake in (("access", "0,0,0,0"), ("access", "rows"), ("goal", "beauty")):
+        with pytest.raises(ValueError, match=mistake):
+            hs.repack(path, target, auto={name: mistake})
     calls = []
     report = hs.repack(
         path, target, auto={"access": ":,0,0", "portable": True}, progress=lambda *it: calls.append(it)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -21,12 +22,14 @@ runpy.run_path(script)[function](*json.loads(arguments))
 
 
 @contextmanager
-def started(function, *arguments):
+def started(function, *arguments, stderr=None):
     """A new interpreter that calls a module-level function, with text pipes. Paths arrive as strings."""
     script = function.__code__.co_filename
     command = [sys.executable, "-u", "-c", _LAUNCHER, Path(__file__).parents[1], script, function.__name__]
     command.append(json.dumps(arguments, default=str))
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, text=True
+    ) as child:
         try:
             yield child
         finally:
@@ -35,9 +38,10 @@ def started(function, *arguments):
 
 def run(function, *arguments):
     """Gives what the function printed, once its interpreter has ended well."""
-    with started(function, *arguments) as child:
-        output, _ = child.communicate(timeout=PATIENCE_SECONDS)
-    assert child.returncode == 0, f"exit status {child.returncode} after: {output[-500:]}"
+    with started(function, *arguments, stderr=subprocess.PIPE) as child:
+        output, errors = child.communicate(timeout=PATIENCE_SECONDS)
+    assert child.returncode == 0, f"exit status {child.returncode} after: {output[-500:]}{errors}"
+    assert "Exception in thread" not in errors, errors
     return output
 
 
@@ -76,3 +80,8 @@ def forked(function):
 
 def kill_self():
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def peak_kibibytes():
+    """On Linux. `ru_maxrss` would start at the peak of the parent, which hides any growth below that."""
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])

@@ -42,7 +42,7 @@ def snapshot_of(library, source, *, storage=True, **options):
 def differences(actual, expected):
     """Lists what `actual` has wrong or in excess. Whatever failed in `expected` is no standard."""
     found = []
-    failed = [path for (path, aspect), fact in expected.items() if _hides_more(aspect, fact)]
+    failed = list(failures(expected))
     for key, fact in expected.items():
         if isinstance(fact, Failure):
             continue
@@ -51,19 +51,25 @@ def differences(actual, expected):
         elif wrong := difference(actual[key], fact):
             found.append(f"{key}{wrong}")
     excess = (key for key in actual if key not in expected)
-    return found + [f"{key} is in excess" for key in excess if not key[0].startswith(tuple(failed))]
+    return found + [f"{key} is in excess" for key in excess if not any(_hides(it, key) for it in failed)]
 
 
-def _hides_more(aspect, fact):
-    return isinstance(fact, Failure) and aspect in ("kind", "link", "keys", "attrs")
+def _hides(failed, key):
+    """Whether a library that failed at one fact could not come to the other."""
+    (path, aspect), (other_path, other_aspect) = failed, key
+    if aspect == "attrs":
+        return other_path == path and other_aspect.startswith("attribute ")
+    return aspect in ("kind", "link", "keys") and f"{other_path}/".startswith(f"{path.rstrip('/')}/")
 
 
 def failures(facts):
     return {key: fact.error for key, fact in facts.items() if isinstance(fact, Failure)}
 
 
-def assert_same_snapshot(actual, expected):
+def assert_same_snapshot(actual, expected, *, where_readable=False):
+    """Nothing is compared where `expected` has a failure, so it may have one only with `where_readable`."""
     __tracebackhide__ = True
+    assert where_readable or failures(expected) == {}
     found = differences(actual, expected)
     assert not found, f"{len(found)} differences:\n" + "\n".join(found[:12])
 
@@ -71,17 +77,14 @@ def assert_same_snapshot(actual, expected):
 def assert_readers_agree(source, **options):
     """h5py reads all of the file, and hyperslab sees the same."""
     __tracebackhide__ = True
-    expected = snapshot_of(h5py, source)
-    assert failures(expected) == {}
-    assert_same_snapshot(snapshot_of(hs, source, **options), expected)
+    assert_same_snapshot(snapshot_of(hs, source, **options), snapshot_of(h5py, source))
 
 
 def _samples(shape):
     """Boxes at the start, the middle and the end of a dataset too large to read whole."""
     side = max(1, int(_SAMPLE_ELEMENTS ** (1 / len(shape))))
-    for fraction in (0, 1, 2):
-        starts = [max(0, length - side) * fraction // 2 for length in shape]
-        yield tuple(slice(start, start + side) for start in starts)
+    corners = {tuple(max(0, length - side) * halves // 2 for length in shape) for halves in (0, 1, 2)}
+    return [tuple(slice(start, start + side) for start in corner) for corner in sorted(corners)]
 
 
 def _read(dataset):

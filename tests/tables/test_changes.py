@@ -26,24 +26,24 @@ def test_every_way_to_give_rows(file):
 
 
 @pytest.mark.parametrize(
-    "rows",
+    ("rows", "message"),
     [
-        [(1, "a"), (2, "sixsix")],
-        np.array([(1, "sixsix")], [("n", "i4"), ("name", "S6")]),
-        {"n": [2**40], "name": ["a"]},
-        {"n": [1]},
-        {"n": [1, 2], "name": ["a"]},
-        {"n": 1, "name": "a"},
-        np.zeros(1, [("n", "i4"), ("name", "S3"), ("more", "i4")]),
-        np.zeros((2, 2), SMALL),
-        [(1, "a", 3)],
+        ([(1, "a"), (2, "sixsix")], "sixsix"),
+        (np.array([(1, "sixsix")], [("n", "i4"), ("name", "S6")]), "sixsix"),
+        ({"n": [2**40], "name": ["a"]}, "out of range"),
+        ({"n": [1]}, "the table has"),
+        ({"n": [1, 2], "name": ["a"]}, "shape"),
+        ({"n": 1, "name": "a"}, "shape"),
+        (np.zeros(1, [("n", "i4"), ("name", "S3"), ("more", "i4")]), "the table has"),
+        (np.zeros((2, 2), SMALL), "1-D"),
+        ([(1, "a", 3)], "length 3"),
     ],
 )
-def test_rows_that_do_not_fit_append_nothing(file, rows):
+def test_rows_that_do_not_fit_append_nothing(file, rows, message):
     table = file.create_table("t", SMALL, [(7, "x")])
-    with pytest.raises((ValueError, OverflowError)):
+    with pytest.raises((ValueError, OverflowError), match=message):
         table.append(rows)
-    with pytest.raises((ValueError, OverflowError)):
+    with pytest.raises((ValueError, OverflowError), match=message):
         file.create_table("u", SMALL, rows)
     assert (table.read().tolist(), list(file)) == ([(7, b"x")], ["t"])
 

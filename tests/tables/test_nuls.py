@@ -121,7 +121,7 @@ def test_diff_sees_every_byte(path, rows):
         table = file["t"]
         table.modify_column(0, column=[b"a\0b"], colname="s")
         copy = table.copy(file, "copy")
-        assert [found for found in hs.diff(table, copy) if "attribute" not in found] == []
+        assert [found for found in hs.diff(table, copy) if found["attribute"] is None] == []
         file.copy("t", "other")
         file["other"].modify_column(0, column=[b"a\0c"], colname="s")
         assert [found["count"] for found in hs.diff(table, file["other"])] == [1]

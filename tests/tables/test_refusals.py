@@ -8,32 +8,22 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "rows",
+    ("rows", "error", "message"),
     [
-        [(None, 1.0)],
-        [(np.nan, 1.0)],
-        [(b"a", np.complex64(1j))],
-        [1, 2],
-        np.array([1, 2]),
-        [(b"a", 1e300)],
-        {"s": [b"a"], "x": [1e300]},
-        {"s": [b"a"], "x": np.ma.masked_equal([1.0], 1.0)},
-    ],
-    ids=[
-        "None",
-        "NaN as text",
-        "complex",
-        "numbers as rows",
-        "an array as rows",
-        "overflow in a tuple",
-        "overflow in a column",
-        "masked",
+        ([(None, 1.0)], TypeError, "missing value"),
+        ([(np.nan, 1.0)], TypeError, "missing value"),
+        ([(b"a", np.complex64(1j))], TypeError, "complex"),
+        ([1, 2], ValueError, "must be a tuple"),
+        (np.array([1, 2]), ValueError, "must be a tuple"),
+        ([(b"a", 1e300)], ValueError, "1e300"),
+        ({"s": [b"a"], "x": [1e300]}, ValueError, "1e300"),
+        ({"s": [b"a"], "x": np.ma.masked_equal([1.0], 1.0)}, ValueError, "(?i)masked"),
     ],
 )
-def test_nothing_is_appended(path, rows):
+def test_nothing_is_appended(path, rows, error, message):
     with hs.File(path, "w") as file:
         table = file.create_table("t", np.dtype([("s", "S8"), ("x", "f4")]))
-        with pytest.raises((TypeError, ValueError)):
+        with pytest.raises(error, match=message):
             table.append(rows)
         assert len(table) == 0
 

@@ -38,6 +38,8 @@ def test_tuples_are_stored_as_by_the_general_conversion(file, monkeypatch, kind)
     table = file.create_table("t", np.dtype([("n", "u1"), ("x", kind)]))
     rows = [[(7, value)] for value in VALUES] + [[(7,)], [(7, 1, 1)], [(7, 1), 1]]
     quick = [outcome(table, row) for row in rows]
+    plain = b"abc" if kind == "S3" else 1
+    assert quick[VALUES.index(plain)] == np.array((7, plain), table.dtype).tobytes()
     monkeypatch.setattr("hyperslab._tables.conversion.pack_records", lambda *_: None)
     assert dict(zip(map(repr, rows), quick, strict=True)) == {repr(row): outcome(table, row) for row in rows}
 

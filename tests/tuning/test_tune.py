@@ -115,7 +115,9 @@ def test_any_dataset_has_a_recommendation_that_works(path, tmp_path, data):
 @given(st.lists(st.integers(1, 10**7), min_size=1, max_size=5).map(tuple), st.integers(1, 40_000), st.data())
 def test_candidates_fit(shape, itemsize, data):
     accesses = data.draw(st.lists(st.sampled_from(["whole", "frames", "series", "::3"]), min_size=1))
-    for chunks in candidate_chunks(shape, itemsize, [parse_access(text, shape) for text in accesses]):
+    candidates = list(candidate_chunks(shape, itemsize, [parse_access(text, shape) for text in accesses]))
+    assert candidates
+    for chunks in candidates:
         assert all(0 < chunk <= length for chunk, length in zip(chunks, shape, strict=True))
         assert math.prod(chunks) * itemsize <= CHUNK_SIZES[-1]
         # No shorter chunk would cover an axis in as few steps.

@@ -54,22 +54,22 @@ def delete_while_staging(history):
 
 
 @pytest.mark.parametrize(
-    "refused",
+    ("refused", "message"),
     [
-        stage_badly,
-        stage_twice,
-        delete_while_staging,
-        lambda history: history.stage_version("a").__enter__(),
-        lambda history: history.stage_version("b", "missing").__enter__(),
-        lambda history: hs.delete_versions(history, ["a", "missing"]),
-        lambda history: hs.modify_metadata(history, "x", chunks=(2, 2)),
+        (stage_badly, "reserved"),
+        (stage_twice, "already"),
+        (delete_while_staging, "being staged"),
+        (lambda history: history.stage_version("a").__enter__(), "already"),
+        (lambda history: history.stage_version("b", "missing").__enter__(), "missing"),
+        (lambda history: hs.delete_versions(history, ["a", "missing"]), "missing"),
+        (lambda history: hs.modify_metadata(history, "x", chunks=(2, 2)), "(?i)chunk"),
     ],
 )
 @pytest.mark.parametrize("ends_well", [True, False])
-def test_a_refusal_neither_undoes_nor_commits_the_transaction_around_it(history, refused, ends_well):
+def test_a_refusal_neither_undoes_nor_commits_the_transaction_around_it(history, refused, message, ends_well):
     with history.f.transaction():
         history.f["mine"] = [1]
-        with pytest.raises(ValueError):
+        with pytest.raises(ValueError, match=message):
             refused(history)
         assert history.f["mine"][0] == 1
         if not ends_well:

@@ -52,13 +52,16 @@ def test_a_damaged_mapping_never_gives_other_values(path):
     image = path.read_bytes()
     name = b".\0/_version_data/x/raw_data\0"
     first = image.index(name)
-    size = image.index(name, first + 1) - first
+    size, refusals = image.index(name, first + 1) - first, 0
+    assert read(path, slice(200, 202))[0].tolist() == [201, 202]
     for offset in range(first + 100 * size, first + 101 * size):
         path.write_bytes(image[:offset] + bytes([image[offset] ^ 2]) + image[offset + 1 :])
         try:
             assert read(path, slice(200, 202))[0].tolist() == [201, 202]
         except OSError as error:
             assert "mapping" in str(error)
+            refusals += 1
+    assert refusals > size / 2
 
 
 def test_a_users_own_mappings_of_the_chunks_may_overlap(path):

@@ -90,7 +90,7 @@ def test_edit(original, path):
     with hs.File(path, "r+") as file:
         for name, value in overwritten.items():
             file[name][last(file[name])] = value
-    assert_same_snapshot(without_additions(snapshot_of(h5py, path)), before)
+    assert_same_snapshot(without_additions(snapshot_of(h5py, path)), before, where_readable=True)
 
     if original.name not in BEYOND_H5PY:
         with h5py.File(path, "r+") as file:

@@ -12,14 +12,18 @@ from support.values import assert_same
 
 
 @pytest.mark.parametrize(
-    "link",
-    [hs.SoftLink("x" * 70_000), hs.SoftLink(""), hs.ExternalLink("a\0b", "y")],
+    ("link", "message"),
+    [
+        (hs.SoftLink("x" * 70_000), "at most"),
+        (hs.SoftLink(""), "empty"),
+        (hs.ExternalLink("a\0b", "y"), "NUL"),
+    ],
     ids=["long", "empty", "NUL"],
 )
-def test_a_refused_link_below_new_groups_spoils_nothing(path, link):
+def test_a_refused_link_below_new_groups_spoils_nothing(path, link, message):
     with hs.File(path, "w") as file:
         file["x"] = 5
-        with pytest.raises((ValueError, OSError)):
+        with pytest.raises(ValueError, match=message):
             file["new/groups/link"] = link
     with h5py.File(path) as file:
         assert list(file) == ["x"]
@@ -57,7 +61,7 @@ def test_a_reference_to_a_deleted_dataset_reaches_no_other(path, libver, committ
         if committed:
             file.flush()
         file["x"][:] = ramp(50_000)
-        with pytest.raises((ValueError, KeyError, OSError)):
+        with pytest.raises(hs.DamagedFileError, match="object header"):
             file[reference][:] = -1
     assert_same(read_with(h5py, path), ramp(50_000))
 

@@ -245,7 +245,7 @@ def test_after_a_failure_the_handle_refuses_writes():
         commit.edit(file)
         file.flush()
     for write in (lambda: file.create_group("more"), file.flush):
-        with pytest.raises(OSError):
+        with pytest.raises(OSError, match="space"):
             write()
     with pytest.raises(OSError, match=r"not committed.*space"):
         file.close()

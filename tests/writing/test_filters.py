@@ -104,7 +104,8 @@ def test_variable_length_strings(path, name):
     words = [f"word {number}" * (number % 4) for number in range(500)]
     with hs.File(path, "w") as file:
         file.create_dataset("x", data=words, dtype=hs.string_dtype(), chunks=(128,), compression=name)
-    assert read_with(hs, path).tolist() == [word.encode() for word in words]
+    for library in (hs, h5py):
+        assert read_with(library, path).tolist() == [word.encode() for word in words]
 
 
 @pytest.mark.parametrize("pixels", [32, 34, 64, 256])
@@ -248,7 +249,7 @@ def test_direct_chunk_writes(path):
         dataset.write_chunk((1, 0), array[1].tobytes(), filter_mask=1)
         dataset.id.write_direct_chunk((2, 0), zlib.compress(array[2]))
         assert_same(dataset[:], array)
-        with pytest.raises((ValueError, OSError)):
+        with pytest.raises(ValueError, match="no chunk of shape"):
             dataset.write_chunk((0, 1), b"not at a chunk's start")
     assert_same(read_with(h5py, path), array)
 

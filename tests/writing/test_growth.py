@@ -1,8 +1,6 @@
 """Large groups, attribute sets and chunk indexes, and the reuse of space."""
 
-import re
 import sys
-from pathlib import Path
 
 import h5py
 import hyperslab as hs
@@ -12,7 +10,7 @@ from support.data import noise, ramp, read_with
 from support.disk import Disk, Write
 from support.editing import assert_h5py_can_dismantle
 from support.libhdf5 import create_file
-from support.processes import run
+from support.processes import peak_kibibytes, run
 from support.snapshot import assert_readers_agree
 from support.values import assert_same
 
@@ -161,7 +159,7 @@ def write_twice(path, mebibytes, chunked):
             for row in range(mebibytes):
                 dataset[row] = piece + round_number
             file.flush()
-    print(re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1])
+    print(peak_kibibytes())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")

@@ -32,6 +32,8 @@ def test_masked_values_are_not_stored_as_data(way, strict):
                 file["x"][:].tolist() == file["records"]["a"].tolist() == file.attrs["x"].tolist() == [0] * 3
             )
         MASKED_WRITES[way](file, np.ma.masked_array([1, 2, 3], [0, not strict, 0]))
+        stored = [*file.attrs.values(), *(it["a"] if it.dtype.names else it[:] for it in file.values())]
+        assert any(2 in values for values in stored)
 
 
 def test_a_version_refuses_masked_values():

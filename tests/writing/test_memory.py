@@ -105,13 +105,14 @@ def read_until_python_has_taken_all(f):
 
 
 def use_long_indexes(f):
-    x = f.create_dataset("x", data=np.arange(16, dtype="u1").reshape(4, 4), chunks=(4, 2))
+    array = np.arange(16, dtype="u1").reshape(4, 4)
+    x = f.create_dataset("x", data=array, chunks=(4, 2))
     rows = np.tile([3, 3, 1], SIZE // 100)
     for key in (rows, 1), (rows, rows):
         values, failures = with_more_and_more_room(partial(x.__getitem__, key))
         assert failures
-        assert np.array_equal(values, x[:][key])
-    return lambda g: True
+        assert np.array_equal(values, array[key])
+    return lambda g: np.array_equal(g["x"], array)
 
 
 def sort_a_table(f):

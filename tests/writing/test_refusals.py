@@ -8,6 +8,7 @@ from support.data import ramp, read_with, sample_image
 from support.snapshot import assert_same_snapshot, snapshot, snapshot_of
 from support.values import assert_same
 
+LOSS = "out of range|cannot be stored|bytes, and only|NUL"
 LOSSES = [
     ("i1", np.array([300, -300])),
     ("i1", [1, 300]),
@@ -30,9 +31,9 @@ def test_lossy_writes(path, dtype, value, chunks):
     with hs.File(path, "w") as file:
         dataset = file.create_dataset("x", (2,), dtype, chunks=chunks)
         before = snapshot(file)
-        with pytest.raises((ValueError, OverflowError)):
+        with pytest.raises((ValueError, OverflowError), match=LOSS):
             dataset[:] = value
-        with pytest.raises((ValueError, OverflowError)):
+        with pytest.raises((ValueError, OverflowError), match=LOSS):
             file.create_dataset("new/y", data=value, dtype=dtype, chunks=chunks)
         assert_same_snapshot(snapshot(file), before)
     assert_same_snapshot(snapshot_of(h5py, path), before)
@@ -44,7 +45,7 @@ def test_loss_in_the_last_of_many_chunks(path):
     with hs.File(path, "w") as file:
         dataset = file.create_dataset("x", value.shape, "i2", chunks=(1 << 16,), maxshape=(None,))
         for write in (lambda: dataset.__setitem__(..., value), lambda: dataset.append(value)):
-            with pytest.raises((ValueError, OverflowError)):
+            with pytest.raises(OverflowError, match="1048576"):
                 write()
     assert_same(read_with(h5py, path), np.zeros(value.shape, "i2"))
 
@@ -63,58 +64,58 @@ def test_rounding_a_float_is_allowed(path):
     assert_same(read_with(h5py, path), np.array([0.1, np.nan], "f4"))
 
 
-def test_scale_offset_keeps_nan_or_refuses(path):
+def test_scale_offset_keeps_nan(path):
     array = np.array([1.5, np.nan, 3.25])
     with hs.File(path, "w") as file:
-        dataset = file.create_dataset("x", (3,), "f8", scaleoffset=2)
-        try:
-            dataset[:] = array
-        except ValueError:
-            array = np.zeros(3)
+        file.create_dataset("x", (3,), "f8", scaleoffset=2)[:] = array
     assert_same(read_with(h5py, path), array)
 
 
 MISTAKES = {
-    "group exists": lambda f: f.create_group("outer"),
-    "dataset exists": lambda f: f.create_dataset("plain", data=ramp(9)),
-    "link exists": lambda f: f.__setitem__("soft", f["plain"]),
-    "parent is a dataset": lambda f: f.create_group("plain/child"),
-    "delete a missing name": lambda f: f.__delitem__("absent"),
-    "delete a missing attribute": lambda f: f.attrs.__delitem__("absent"),
-    "move onto a name": lambda f: f.move("plain", "log"),
-    "move a missing name": lambda f: f.move("absent", "new"),
-    "require a group": lambda f: f.require_group("plain"),
-    "require another shape": lambda f: f.require_dataset("plain", (2,), "i4"),
-    "require another type": lambda f: f.require_dataset("plain", (6, 5), "f8"),
-    "no shape": lambda f: f.create_dataset("new"),
-    "shape and data differ": lambda f: f.create_dataset("new", (5,), data=ramp(4)),
-    "chunks of another rank": lambda f: f.create_dataset("new", (4, 4), "i4", chunks=(2,)),
-    "chunks too large": lambda f: f.create_dataset("new", (4,), "i4", chunks=(5,)),
-    "chunks of zero": lambda f: f.create_dataset("new", (4,), "i4", chunks=(0,)),
-    "chunked scalar": lambda f: f.create_dataset("new", (), "i4", compression="gzip"),
-    "maxshape too small": lambda f: f.create_dataset("new", (4,), "i4", maxshape=(2,)),
-    "unknown compression": lambda f: f.create_dataset("new", (4,), "i4", compression="magic"),
-    "bad gzip level": lambda f: f.create_dataset("new", (4,), "i4", compression="gzip", compression_opts=14),
-    "Python objects": lambda f: f.create_dataset("new", data=[{}, None]),
-    "Python object over an attribute": lambda f: f.attrs.__setitem__("title", {}),
-    "resize contiguous": lambda f: f["plain"].resize((7, 5)),
-    "resize to another rank": lambda f: f["log"].resize((3, 3)),
-    "resize past the maximum": lambda f: f["packed"].resize((21, 12)),
-    "no broadcast": lambda f: f["packed"].__setitem__(np.s_[:2], ramp(5)),
-    "index out of range": lambda f: f["packed"].__setitem__(20, 1),
-    "missing field": lambda f: f["records"].__setitem__("absent", 1),
+    "group exists": (ValueError, lambda f: f.create_group("outer")),
+    "dataset exists": (ValueError, lambda f: f.create_dataset("plain", data=ramp(9))),
+    "link exists": (OSError, lambda f: f.__setitem__("soft", f["plain"])),
+    "parent is a dataset": (ValueError, lambda f: f.create_group("plain/child")),
+    "delete a missing name": (KeyError, lambda f: f.__delitem__("absent")),
+    "delete a missing attribute": (KeyError, lambda f: f.attrs.__delitem__("absent")),
+    "move onto a name": (ValueError, lambda f: f.move("plain", "log")),
+    "move a missing name": (ValueError, lambda f: f.move("absent", "new")),
+    "require a group": (TypeError, lambda f: f.require_group("plain")),
+    "require another shape": (TypeError, lambda f: f.require_dataset("plain", (2,), "i4")),
+    "require another type": (TypeError, lambda f: f.require_dataset("plain", (6, 5), "f8")),
+    "no shape": (TypeError, lambda f: f.create_dataset("new")),
+    "shape and data differ": (ValueError, lambda f: f.create_dataset("new", (5,), data=ramp(4))),
+    "chunks of another rank": (ValueError, lambda f: f.create_dataset("new", (4, 4), "i4", chunks=(2,))),
+    "chunks too large": (ValueError, lambda f: f.create_dataset("new", (4,), "i4", chunks=(5,))),
+    "chunks of zero": (ValueError, lambda f: f.create_dataset("new", (4,), "i4", chunks=(0,))),
+    "chunked scalar": (TypeError, lambda f: f.create_dataset("new", (), "i4", compression="gzip")),
+    "maxshape too small": (ValueError, lambda f: f.create_dataset("new", (4,), "i4", maxshape=(2,))),
+    "unknown compression": (ValueError, lambda f: f.create_dataset("new", (4,), "i4", compression="magic")),
+    "bad gzip level": (
+        ValueError,
+        lambda f: f.create_dataset("new", (4,), "i4", compression="gzip", compression_opts=14),
+    ),
+    "Python objects": (TypeError, lambda f: f.create_dataset("new", data=[{}, None])),
+    "Python object over an attribute": (TypeError, lambda f: f.attrs.__setitem__("title", {})),
+    "resize contiguous": (TypeError, lambda f: f["plain"].resize((7, 5))),
+    "resize to another rank": (TypeError, lambda f: f["log"].resize((3, 3))),
+    "resize past the maximum": (RuntimeError, lambda f: f["packed"].resize((21, 12))),
+    "no broadcast": (TypeError, lambda f: f["packed"].__setitem__(np.s_[:2], ramp(5))),
+    "index out of range": (IndexError, lambda f: f["packed"].__setitem__(20, 1)),
+    "missing field": (ValueError, lambda f: f["records"].__setitem__("absent", 1)),
 }
 
 
 @pytest.mark.parametrize("name", MISTAKES)
 def test_mistakes_raise_as_in_h5py(path, name):
     path.write_bytes(sample_image("latest"))
-    with h5py.File(path, "r+") as file, pytest.raises(Exception, match=r"\w") as theirs:
-        MISTAKES[name](file)
+    error, mistake = MISTAKES[name]
+    with h5py.File(path, "r+") as file, pytest.raises(error):
+        mistake(file)
     path.write_bytes(sample_image("latest"))
     before = snapshot_of(h5py, path)
-    with hs.File(path, "r+") as file, pytest.raises(theirs.type):
-        MISTAKES[name](file)
+    with hs.File(path, "r+") as file, pytest.raises(error):
+        mistake(file)
     assert_same_snapshot(snapshot_of(h5py, path), before)
 
 

@@ -50,7 +50,7 @@ def test_rollback(path, before):
         assert_same_snapshot(snapshot(file), before)
         assert_same(log[:], ramp(30, "f8"))
         file["other"] = -ramp(10_000)
-        with pytest.raises((ValueError, KeyError, OSError, RuntimeError)):
+        with pytest.raises(ValueError, match="rolled back"):
             created[0] = 1
         del file["other"]
     assert_same_snapshot(snapshot_of(h5py, path), before)
@@ -173,7 +173,7 @@ def fork_and_exit_normally(path):
     meddle(file)
     if os.fork() == 0:
         sys.exit()
-    os.wait()
+    assert os.wait()[1] == 0
     file.rollback()
     file.close()
 

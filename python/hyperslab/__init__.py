@@ -43,7 +43,6 @@ from ._native import (
     __version__,
 )
 from ._tables import Table
-from ._versions import VersionedHDF5File, delete_version, delete_versions, modify_metadata
 
 if _typing.TYPE_CHECKING:
     from . import frames
@@ -52,6 +51,7 @@ if _typing.TYPE_CHECKING:
     from ._tools.repack import repack
     from ._tools.tune import tune
     from ._tools.verify import verify
+    from ._versions import VersionedHDF5File, delete_version, delete_versions, modify_metadata
 
 __all__ = [
     "UNLIMITED",
@@ -124,6 +124,9 @@ _hooks.providers.update(
 
 # Each of these is imported from its module on first use.
 _LAZY = {name: f"._tools.{name}" for name in ("diff", "inspect", "repack", "tune", "verify")}
+_LAZY |= dict.fromkeys(
+    ("VersionedHDF5File", "delete_version", "delete_versions", "modify_metadata"), "._versions"
+)
 
 if not _typing.TYPE_CHECKING:
 
@@ -131,7 +134,8 @@ if not _typing.TYPE_CHECKING:
         if name == "frames":
             return _importlib.import_module(".frames", __name__)
         if name in _LAZY:
-            return getattr(_importlib.import_module(_LAZY[name], __name__), name)
+            value = globals()[name] = getattr(_importlib.import_module(_LAZY[name], __name__), name)
+            return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

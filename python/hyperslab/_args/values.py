@@ -260,14 +260,15 @@ def _fitted(values: Array, dtype: DType) -> Array:
     """Converts the fields that the engine cannot: NumPy's text, times in another unit, and sequences."""
     given = values.dtype
     if given.names is not None:
-        wanted = dtype.names or ()
-        columns = {name: values[name] for name in given.names}
-        fitted = {
-            name: _fitted(column, dtype[name].base if name in wanted else column.dtype)
-            for name, column in columns.items()
-        }
-        is_same = all(map(operator.is_, fitted.values(), columns.values()))
-        return values if is_same else from_columns(fitted, values.shape)
+        changed = {}
+        for name in given.names:
+            if given[name].base.kind in "VUMmO":
+                column = values[name]
+                fitted = _fitted(column, dtype[name].base if name in (dtype.names or ()) else column.dtype)
+                if fitted is not column:
+                    changed[name] = fitted
+        if changed:
+            return from_columns({name: changed.get(name, values[name]) for name in given.names}, values.shape)
     if given.kind == "U" and not check_opaque_dtype(dtype):
         return _objects(values, _TEXT)
     if given.kind in "Mm" and given.kind == dtype.kind and given != dtype:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any, TypeVar, Unpack, cast
 
 import numpy as np
@@ -263,7 +264,7 @@ class Group(HLObject, NameMapping[Any, Any]):
 
     def visit(self, func: Callable[[Any], _T | None]) -> _T | None:
         """Calls `func(path)` once for each object below, until it returns something other than None."""
-        return visit(self._node, lambda: ((path,) for path, _ in walk(self._node)), func)
+        return visit(self._node, lambda: zip(map(itemgetter(0), walk(self._node))), func)
 
     def visititems(self, func: Callable[[Any, Any], _T | None]) -> _T | None:
         """Like `visit`, calling `func(path, object)`."""

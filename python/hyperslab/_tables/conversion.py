@@ -116,9 +116,9 @@ def packed(rows: list[object], dtype: DType) -> "Array | None":
 
 def as_stored(batch: object, dtype: DType, stored: DType) -> Array:
     """Like `as_records`. Booleans get the table's own type where they can, as its conversion is ready."""
-    if dtype.hasobject:
-        return as_records(batch, dtype)
     is_ready = type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype == dtype
+    if dtype.hasobject:
+        return for_dtype(batch, dtype) if is_ready else as_records(batch, dtype)
     records = np.ascontiguousarray(batch) if is_ready else as_records(batch, dtype)
     return records.view(stored) if is_ready or records.dtype == dtype else records
 

@@ -1,7 +1,7 @@
 //! The parts of a table's index, put into a sound file, so that no effort goes into HDF5's own structures.
 //!
-//! The input is, with [`SEPARATOR`] between them: a byte that picks the column and what to do; the watch
-//! record; the summary; `run0`, `run1` and so on. An index that passes its verification must give the rows that a
+//! The input is, with [`SEPARATOR`] between them: a byte that picks the column and what to do; the changed
+//! rows; the summary; `run0`, `run1` and so on. An index that passes its verification must give the rows that a
 //! scan does.
 
 #![no_main]
@@ -10,11 +10,11 @@ use std::sync::{Arc, LazyLock};
 
 use hyperslab_condition::{Condition, Variables};
 use hyperslab_convert::{Conversion, ieee_float, integer};
-use hyperslab_engine::watch::{REGISTRY, entry_name};
 use hyperslab_engine::{Editor, Elements, Mode, NewDataset, NewLayout, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Charset, Class, Dataspace, Datatype, Field, FillValue, Padding};
 use hyperslab_fuzz::open;
 use hyperslab_storage::{MemoryStorage, Storage};
+use hyperslab_tables::index::dirty_rows::{REGISTRY, entry_name};
 use hyperslab_tables::index::{self, IndexKind, Order, Positions};
 use hyperslab_tables::{Keep, RowRange, Search};
 
@@ -52,7 +52,7 @@ fn list(length: usize) -> Dataspace {
     Dataspace { shape: [length as u64][..].into(), max_shape: [length as u64][..].into(), null: false }
 }
 
-fn store(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
+fn store(editor: &mut Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
     let (space, conversion) = (list(bytes.len() / datatype.size), Conversion::identity(datatype.size));
     let (stored, layout, fill) = (datatype.into(), NewLayout::Contiguous, FillValue::default());
     let new = NewDataset { stored, space, layout, fill, track_order: false };
@@ -102,7 +102,7 @@ fn split(mut input: &[u8]) -> Vec<&[u8]> {
     parts
 }
 
-fn plant(table: &Editor, column: &str, changed: &[u8], summary: &[u8], runs: &[&[u8]]) -> Result<()> {
+fn plant(table: &mut Editor, column: &str, changed: &[u8], summary: &[u8], runs: &[&[u8]]) -> Result<()> {
     let entry = entry_path(table.node);
     let runs = runs.iter().enumerate().take(8).map(|(number, &run)| (format!("run{number}"), run));
     for (name, bytes) in runs.chain([("summary".into(), summary)]).filter(|(_, bytes)| !bytes.is_empty()) {
@@ -114,7 +114,7 @@ fn plant(table: &Editor, column: &str, changed: &[u8], summary: &[u8], runs: &[&
     table.beside(&table.reader()?.get(&entry)?, |entry| {
         entry.set_attribute(b"changed", &word, &list(bytes.len() / 8), Some(Elements { conversion, bytes }))
     })?;
-    table.vouch();
+    table.txn().set_sealed(true);
     Ok(())
 }
 
@@ -132,6 +132,7 @@ fn query(table: &Reader, number: usize, from_end: bool, verifies: bool) -> Resul
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [&[choice], changed, summary, ref runs @ ..] = split(input)[..] else { return };
+    hyperslab_engine::hook::register(&[&hyperslab_tables::TableHook]);
     let number = usize::from(choice & 3) % COLUMNS.len();
     let image = Arc::new(MemoryStorage::new(BASES[number].image.clone()));
     let open_table = || open(&image, Mode::Edit, false)?.root()?.read(|root| root.get(b"table"));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hyperslab_format::{Address, Superblock};
 use hyperslab_fuzz as _;
 use hyperslab_storage::{
-    Checks, MemoryStorage, Options, Recovery, CommitReader, Storage, SuperblockCodec, Transaction,
+    Checks, CommitReader, MemoryStorage, Options, Recovery, Storage, SuperblockCodec, Transaction,
     find_superblock, is_sealed, last_commit, recover,
 };
 

@@ -1,5 +1,6 @@
 //! A file's global heap, as the element conversions need it.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use hyperslab_engine::{Editor, Error, Reader};
@@ -27,17 +28,17 @@ impl Heap for Reader<'_> {
     }
 }
 
-impl Heap for Editor<'_> {
+impl Heap for RefCell<&mut Editor<'_>> {
     fn widths(&self) -> Widths {
-        self.snapshot.widths()
+        self.borrow().snapshot.widths()
     }
 
     fn collection(&self, address: Address) -> PyResult<Arc<Collection>> {
-        self.reader().and_then(|reader| reader.collection(address)).pass()
+        self.borrow().reader().and_then(|reader| reader.collection(address)).pass()
     }
 
     fn store(&self, bytes: &[u8]) -> PyResult<HeapId> {
-        self.store_in_heap(bytes).pass()
+        self.borrow_mut().store_in_heap(bytes).pass()
     }
 
     fn damaged(&self, error: hyperslab_format::Error) -> PyErr {

@@ -90,6 +90,7 @@ mod _native {
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         hyperslab_memory::keep_reserve();
         crate::host::install();
+        hyperslab_engine::hook::register(&[&hyperslab_tables::TableHook, &hyperslab_versions::VersionHook]);
         module.add("FILTER_NAMES", hyperslab::internals::codecs::NAMES.into_py_dict(module.py())?)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }

@@ -1,14 +1,15 @@
 //! Tables: one-dimensional datasets of records.
 //!
-//! A [`Search`] runs a condition over [`Candidates`] on the engine's chunk stream. Every change of a
-//! table's rows is a [`Change`], which keeps what depends on them right.
+//! A [`Search`] runs a condition over [`Candidates`] on the engine's chunk stream. [`TableHook`] follows every
+//! change of a table's rows, and keeps what depends on them right.
 
 mod candidates;
-mod change;
 mod hits;
+mod hook;
 pub mod index;
 mod projection;
 mod pytables;
+mod removal;
 mod scan;
 mod schema;
 mod search;
@@ -16,10 +17,11 @@ mod stream;
 mod texts;
 
 pub use candidates::{Candidates, RowRange};
-pub use change::Change;
 pub use hits::{Hits, Keep};
+pub use hook::TableHook;
 pub use projection::Projection;
-pub use pytables::{made_by_pytables, reassign_name};
+pub use pytables::made_by_pytables;
+pub use removal::remove_rows;
 pub use schema::{
     has_nuls_inside, has_terminated_strings, is_table, natural_type, opens_as_table, row_count,
     with_whole_strings,

@@ -15,22 +15,12 @@ const INDEX_PREFIX: &[u8] = b"_i_";
 /// More than the engine follows, in case the links have changed since the table was reached.
 const MOST_SOFT_LINKS: usize = 64;
 
-pub(crate) fn mark_indexes_dirty(editor: &Editor) -> Result<()> {
+pub(crate) fn mark_indexes_dirty(editor: &mut Editor) -> Result<()> {
     hard_links(&editor.reader()?)?.iter().try_for_each(|(group, name)| mark_dirty(editor, group, name))
 }
 
-/// Runs `change`, which takes the name `path` from its object or gives it to another. PyTables finds an
-/// index by its table's name, and would trust it for whatever has that name next.
-pub fn reassign_name(editor: &Editor, path: &[u8], change: impl FnOnce() -> Result<()>) -> Result<()> {
-    let place = editor.reader()?.parent_of(path).ok();
-    editor.indivisibly(|| {
-        change()?;
-        place.map_or(Ok(()), |(group, name)| mark_dirty(editor, &group, name))
-    })
-}
-
 /// Marks the indexes of the table that `group` calls `name`.
-fn mark_dirty(editor: &Editor, group: &Node, name: &[u8]) -> Result<()> {
+pub(crate) fn mark_dirty(editor: &mut Editor, group: &Node, name: &[u8]) -> Result<()> {
     let reader = editor.reader()?;
     let indexes = group.read_beside(&reader, |group| {
         match group.object.link(group.snapshot, &[INDEX_PREFIX, name].concat())? {
@@ -44,7 +34,7 @@ fn mark_dirty(editor: &Editor, group: &Node, name: &[u8]) -> Result<()> {
         .try_for_each(|index| editor.beside(index, |index| update_number(index, b"DIRTY", 1)))
 }
 
-pub(crate) fn record_row_count(editor: &Editor, rows: u64) -> Result<()> {
+pub(crate) fn record_row_count(editor: &mut Editor, rows: u64) -> Result<()> {
     update_number(editor, b"NROWS", rows)
 }
 
@@ -131,7 +121,7 @@ fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
 }
 
 /// Sets an attribute, in the type that it has, if it exists and is one integer.
-fn update_number(editor: &Editor, name: &[u8], value: u64) -> Result<()> {
+fn update_number(editor: &mut Editor, name: &[u8], value: u64) -> Result<()> {
     let (object, snapshot) = (editor.reader()?.object, editor.snapshot);
     let Some(attribute) = object.attributes(snapshot)?.find(snapshot, name)? else { return Ok(()) };
     let (datatype, space) =

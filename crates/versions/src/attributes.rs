@@ -67,7 +67,7 @@ pub fn is_false(reader: &Reader, name: &[u8]) -> Result<bool> {
     Ok(read(reader, name)?.is_some_and(|(_, bytes)| bytes.iter().all(|&byte| byte == 0)))
 }
 
-fn set(editor: &Editor, name: &[u8], datatype: Datatype, shape: &[u64], bytes: &[u8]) -> Result<()> {
+fn set(editor: &mut Editor, name: &[u8], datatype: Datatype, shape: &[u64], bytes: &[u8]) -> Result<()> {
     let space = Dataspace { null: false, shape: shape.into(), max_shape: Dims::from(shape) };
     let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
     editor.set_attribute(name, &datatype.into(), &space, Some(elements))
@@ -78,7 +78,7 @@ pub fn current_version(reader: &Reader) -> Result<Vec<u8>> {
     reader.get(VERSIONS)?.read_beside(reader, |versions| text(versions, CURRENT))
 }
 
-pub fn set_padded_text(editor: &Editor, name: &[u8], value: &[u8], padding: Padding) -> Result<()> {
+pub fn set_padded_text(editor: &mut Editor, name: &[u8], value: &[u8], padding: Padding) -> Result<()> {
     let widths = editor.snapshot.widths();
     let count = value.len().try_into().map_err(|_| Error::invalid("the name is too long"))?;
     let mut bytes = vec![0; 8 + widths.offset];
@@ -87,19 +87,19 @@ pub fn set_padded_text(editor: &Editor, name: &[u8], value: &[u8], padding: Padd
     set(editor, name, datatype, &[], &bytes)
 }
 
-pub fn set_text(editor: &Editor, name: &[u8], value: &[u8]) -> Result<()> {
+pub fn set_text(editor: &mut Editor, name: &[u8], value: &[u8]) -> Result<()> {
     set_padded_text(editor, name, value, Padding::Terminated)
 }
 
-pub fn set_integer(editor: &Editor, name: &[u8], value: i64) -> Result<()> {
+pub fn set_integer(editor: &mut Editor, name: &[u8], value: i64) -> Result<()> {
     set(editor, name, int64(), &[], &value.to_le_bytes())
 }
 
-pub fn set_integers(editor: &Editor, name: &[u8], values: impl IntoIterator<Item = i64>) -> Result<()> {
+pub fn set_integers(editor: &mut Editor, name: &[u8], values: impl IntoIterator<Item = i64>) -> Result<()> {
     let bytes: Vec<u8> = values.into_iter().flat_map(i64::to_le_bytes).collect();
     set(editor, name, int64(), &[bytes.len() as u64 / 8], &bytes)
 }
 
-pub fn set_true(editor: &Editor, name: &[u8]) -> Result<()> {
+pub fn set_true(editor: &mut Editor, name: &[u8]) -> Result<()> {
     set(editor, name, boolean(), &[], &[1])
 }

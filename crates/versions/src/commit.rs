@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use hyperslab_engine::{Editor, Error, Loans, Node, Reader, Result};
+use hyperslab_engine::{ChunkMap, Editor, Error, Node, Reader, Result};
 use hyperslab_format::{Dims, ObjectKind};
 
 use crate::grid::Grid;
 use crate::layout::{self, COMMITTED, DATA, PREVIOUS, TIMESTAMP, VERSIONS, join, quoted};
 use crate::references::{self, Moves};
-use crate::stage::{Stage, StandIn, check_new_name};
+use crate::stage::{Overlay, Stage, check_new_name};
 use crate::store::{Intake, Source, Store, raw_path};
 use crate::{attributes, interop_guards, log, values};
 
@@ -50,20 +50,16 @@ impl Commit {
         Ok(Self { groups, datasets })
     }
 
-    pub fn apply(self, editor: &Editor, mut stage: Stage, time: &[u8], make_current: bool) -> Result<()> {
-        let mut claim = |it: &StagedDataset| stage.stand_ins.remove(&it.node.address());
-        let stand_ins: Vec<_> = self.datasets.iter().map(&mut claim).collect();
+    pub fn apply(self, editor: &mut Editor, mut stage: Stage, time: &[u8], make_current: bool) -> Result<()> {
+        let mut claim = |it: &StagedDataset| stage.overlays.remove(&it.node.address());
+        let overlays: Vec<_> = self.datasets.iter().map(&mut claim).collect();
         // The addresses of the datasets that end as other objects, with their paths.
-        let mut replaced: Vec<_> =
-            stage.stand_ins.iter().map(|(&at, gone)| (at, gone.path.clone())).collect();
-        stage.expire_stand_ins(editor)?;
+        let mut replaced: Vec<_> = stage.overlays.iter().map(|(&at, gone)| (at, gone.path.clone())).collect();
+        stage.expire_overlays(editor)?;
         let mut unsigned = Vec::new();
-        for (staged, stand_in) in self.datasets.into_iter().zip(stand_ins) {
+        for (staged, overlay) in self.datasets.into_iter().zip(overlays) {
             let (address, path) = (staged.node.address(), staged.path.clone());
-            match staged
-                .commit(editor, &stage.group, stand_in)
-                .map_err(|error| error.during(quoted(&path)))?
-            {
+            match staged.commit(editor, &stage.group, overlay).map_err(|error| error.during(quoted(&path)))? {
                 Some(kept) => unsigned.push(kept),
                 None => replaced.push((address, path)),
             }
@@ -83,7 +79,7 @@ impl Commit {
             attributes::set_text(group, TIMESTAMP, time)?;
             attributes::set_true(group, COMMITTED)
         })?;
-        log::add(editor, &stage.name, &stage.previous, time, make_current, || {
+        log::add(editor, &stage.name, &stage.previous, time, make_current, |editor| {
             editor.link_hard(&join(VERSIONS, &stage.name), &stage.group)
         })?;
         stage.unlink(editor)?;
@@ -102,9 +98,9 @@ impl StagedDataset {
     /// Stores the chunks, and returns the dataset that shows them if it is still to be [signed](Store::sign).
     fn commit(
         self,
-        editor: &Editor,
+        editor: &mut Editor,
         top: &Node,
-        stand_in: Option<StandIn>,
+        overlay: Option<Overlay>,
     ) -> Result<Option<(Vec<u8>, Node, Store)>> {
         let (Self { path, node, store }, snapshot) = (self, editor.snapshot);
         let (object, dataset) =
@@ -114,7 +110,7 @@ impl StagedDataset {
         let is_own = store.can_take_chunks_of(&dataset) && object.header.link_count() == 1;
         let changed = if is_own { dataset.own_chunk_positions(snapshot)? } else { Vec::new() };
 
-        let origin = stand_in.filter(|it| it.path == path).map(|it| (it.original, it.pristine));
+        let origin = overlay.filter(|it| it.path == path).map(|it| (it.original, it.pristine));
         if let Some((original, pristine)) = &origin
             && (is_own && changed.is_empty() && Arc::ptr_eq(pristine, &object))
             && grid.len() > MOST_CHUNKS_COPIED
@@ -124,20 +120,20 @@ impl StagedDataset {
             return share(editor, top, &path, original).map(|()| None);
         }
 
-        let loans = dataset.loans(snapshot)?;
-        let (borrows, has_values) = (loans.is_some(), dataset.datatype.holds_pointers());
-        if !is_own || loans.as_ref().is_some_and(|(lender, _)| *lender != store.raw.address()) {
+        let in_base = dataset.base_chunks(snapshot)?;
+        let (borrows, has_values) = (in_base.is_some(), dataset.datatype.holds_pointers());
+        if !is_own || in_base.as_ref().is_some_and(|(base, _)| *base != store.raw.address()) {
             let (source, mut slots) =
-                (Source { node: &node, grid: &grid, gives_up_chunks: false }, Loans::new());
+                (Source { node: &node, grid: &grid, gives_up_chunks: false }, ChunkMap::new());
             let mut intake = Intake::open(editor, &store)?;
             intake.absorb(editor, &source, grid.positions(), &mut slots)?;
             intake.close(editor)?;
             return replace_dataset(editor, top, &path, &node, &store, &grid, &slots).map(|_| None);
         }
 
-        let mut slots = loans.map(|(_, loans)| loans).unwrap_or_default();
+        let mut slots = in_base.map(|(_, in_base)| in_base).unwrap_or_default();
         if !changed.is_empty() {
-            // A borrowed chunk that was written again shares its other values with the lender.
+            // A borrowed chunk that was written again shares its other values with the base.
             let source = Source { node: &node, grid: &grid, gives_up_chunks: !(borrows && has_values) };
             let mut intake = Intake::open(editor, &store)?;
             let new = intake.absorb(editor, &source, changed.iter().cloned(), &mut slots)?;
@@ -155,7 +151,7 @@ impl StagedDataset {
     }
 }
 
-fn share(editor: &Editor, top: &Node, path: &[u8], original: &Node) -> Result<()> {
+fn share(editor: &mut Editor, top: &Node, path: &[u8], original: &Node) -> Result<()> {
     editor.beside(top, |top| {
         top.unlink(path)?;
         top.link_hard(path, original)
@@ -165,13 +161,13 @@ fn share(editor: &Editor, top: &Node, path: &[u8], original: &Node) -> Result<()
 
 /// Puts a dataset that shows `slots` in place of `old`, with its attributes.
 pub fn replace_dataset(
-    editor: &Editor,
+    editor: &mut Editor,
     version: &Node,
     path: &[u8],
     old: &Node,
     store: &Store,
     grid: &Grid,
-    slots: &Loans,
+    slots: &ChunkMap,
 ) -> Result<Node> {
     let object = old.read_beside(&editor.reader()?, |old| Ok(old.object.clone()))?;
     let new = editor.place(None, |editor| editor.new_dataset(&store.new_virtual(path, grid, slots), None))?;

@@ -43,7 +43,7 @@ impl<'a> Deletion<'a> {
         line.take(self.0.len() + 1).find(|name| !self.0.contains_key(name)).unwrap_or(FIRST)
     }
 
-    pub fn apply(&self, editor: &Editor) -> Result<()> {
+    pub fn apply(&self, editor: &mut Editor) -> Result<()> {
         let (reader, mut paths) = (editor.reader()?, BTreeSet::new());
         for name in self.0.keys() {
             host::check_interrupt()?;

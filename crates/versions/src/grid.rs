@@ -1,6 +1,6 @@
 //! Which slot holds each chunk of a dataset in one version, to and from its virtual mappings.
 
-use hyperslab_engine::{Axis, Dataset, Error, Loans, Node, Reader, Result, Selection, Snapshot};
+use hyperslab_engine::{Axis, ChunkMap, Dataset, Error, Node, Reader, Result, Selection, Snapshot};
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Bytes, Dims, HeapId, Slab, StoredSelection, VirtualMapping};
 
@@ -125,14 +125,14 @@ impl Grid {
     }
 
     /// The slot of each stored chunk of a committed dataset.
-    pub fn slots(&self, snapshot: &Snapshot) -> Result<Loans> {
+    pub fn slots(&self, snapshot: &Snapshot) -> Result<ChunkMap> {
         let mappings =
             self.mappings.map(|id| VirtualMapping::read_all(snapshot, id)).transpose()?.unwrap_or_default();
         let slots = mappings.iter().map(|mapping| self.slot_of(mapping)).collect::<Option<_>>();
         slots.ok_or_else(|| Error::damaged("a version's dataset maps something other than whole chunks"))
     }
 
-    pub fn mappings(&self, raw_path: &[u8], slots: &Loans) -> Vec<VirtualMapping> {
+    pub fn mappings(&self, raw_path: &[u8], slots: &ChunkMap) -> Vec<VirtualMapping> {
         let escaped = raw_path.split(|&byte| byte == b'%').collect::<Vec<_>>().join(&b"%%"[..]);
         let (file, dataset) = (Bytes::from(&b"."[..]), Bytes::from(escaped));
         let mapping = |(position, &slot): (&Dims, &u64)| {

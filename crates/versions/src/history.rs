@@ -35,7 +35,7 @@ fn check_format(versions: &Reader) -> Result<()> {
     }
 }
 
-fn write_format(editor: &Editor) -> Result<()> {
+fn write_format(editor: &mut Editor) -> Result<()> {
     let versions = editor.reader()?.get(VERSIONS)?;
     editor.beside(&versions, |versions| attributes::set_integer(versions, FORMAT, DATA_VERSION))
 }
@@ -61,7 +61,7 @@ impl History {
 
     pub fn create(root: &Node, time: &[u8]) -> Result<Self> {
         root.edit(|editor| {
-            editor.indivisibly(|| {
+            editor.indivisibly(|editor| {
                 layout::new_group(editor, DATA)?;
                 let first = layout::new_group(editor, &join(VERSIONS, FIRST))?;
                 editor.beside(&first, |first| attributes::set_text(first, TIMESTAMP, time))?;
@@ -121,7 +121,7 @@ impl History {
     pub fn set_current(&self, name: &[u8]) -> Result<()> {
         self.root.edit(|editor| {
             layout::given_version(&editor.reader()?, name)?;
-            editor.indivisibly(|| log::set_current(editor, name))
+            editor.indivisibly(|editor| log::set_current(editor, name))
         })
     }
 
@@ -170,7 +170,7 @@ impl History {
         self.root.edit(|editor| stage.discard(editor)).map(|()| self.end())
     }
 
-    fn reorganise(&self, work: impl FnOnce(&Editor) -> Result<()>) -> Result<()> {
+    fn reorganise(&self, work: impl FnOnce(&mut Editor) -> Result<()>) -> Result<()> {
         self.root.edit(|editor| check_none_staged(&editor.reader()?).and_then(|()| work(editor)))
     }
 

@@ -12,7 +12,7 @@ const NOWHERE: &[u8] = b"/_version_data/__tmp__/__nothing__";
 
 /// Its `modify_metadata` rewrites only one of a dataset's links, which would leave the other versions with
 /// wrong values. It fails first if its temporary group exists.
-pub fn forbid_rewriting(editor: &Editor) -> Result<()> {
+pub fn forbid_rewriting(editor: &mut Editor) -> Result<()> {
     if layout::find(&editor.reader()?, NO_REWRITING)?.is_none() {
         layout::new_group(editor, NO_REWRITING)?;
     }
@@ -21,7 +21,7 @@ pub fn forbid_rewriting(editor: &Editor) -> Result<()> {
 
 /// Its `rebuild_hashtables` leaves out free slots, and its next commit then overwrites as many used ones. It
 /// fails first if the first store by name has no table. Text stops `rebuild_object_dtype_hashtables` too.
-pub fn forbid_rehashing(editor: &Editor) -> Result<()> {
+pub fn forbid_rehashing(editor: &mut Editor) -> Result<()> {
     let path = join(&join(DATA, NO_REHASHING), RAW_DATA);
     if layout::find(&editor.reader()?, &path)?.is_some() {
         return Ok(());
@@ -32,7 +32,7 @@ pub fn forbid_rehashing(editor: &Editor) -> Result<()> {
 
 /// Its `delete_versions` can crash on a type that it lacks, after it has moved chunks. It fails first if its
 /// search for stores meets a dangling link.
-pub fn forbid_deleting(editor: &Editor) -> Result<()> {
+pub fn forbid_deleting(editor: &mut Editor) -> Result<()> {
     forbid_rewriting(editor)?;
     match editor.reader()?.link(NO_DELETING) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound) => {

@@ -85,11 +85,11 @@ pub fn dataset_in(reader: &Reader, version: &Node, path: &[u8]) -> Result<Option
 }
 
 /// Removes the link at `path`, if there is one.
-pub fn unlink_any(editor: &Editor, path: &[u8]) -> Result<()> {
+pub fn unlink_any(editor: &mut Editor, path: &[u8]) -> Result<()> {
     if find(&editor.reader()?, path)?.is_some() { editor.unlink(path) } else { Ok(()) }
 }
 
-pub fn new_group(editor: &Editor, path: &[u8]) -> Result<Node> {
+pub fn new_group(editor: &mut Editor, path: &[u8]) -> Result<Node> {
     editor.place(Some(path), |editor| editor.new_group(false))
 }
 
@@ -124,7 +124,7 @@ pub fn check_no_other_links(reader: &Reader, path: &[u8], lose: impl Fn(&[u8]) -
 }
 
 /// Makes every node on the object fail from now on.
-pub fn expire(editor: &Editor, node: &Node) -> Result<()> {
+pub fn expire(editor: &mut Editor, node: &Node) -> Result<()> {
     editor.beside(node, |object| {
         object.expire();
         Ok(())
@@ -132,7 +132,7 @@ pub fn expire(editor: &Editor, node: &Node) -> Result<()> {
 }
 
 /// Unlinks a dataset whose chunks are about to go. Whoever holds it gets errors rather than other values.
-pub fn retire(editor: &Editor, group: &Node, path: &[u8], dataset: &Node) -> Result<()> {
+pub fn retire(editor: &mut Editor, group: &Node, path: &[u8], dataset: &Node) -> Result<()> {
     if is_unshared(&editor.reader()?, dataset)? {
         expire(editor, dataset)?;
     }

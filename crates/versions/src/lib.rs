@@ -19,6 +19,7 @@ mod delete;
 mod difference;
 mod grid;
 mod history;
+mod hook;
 mod interop_guards;
 mod layout;
 mod log;
@@ -32,5 +33,6 @@ mod values;
 
 pub use difference::{Difference, differences};
 pub use history::History;
+pub use hook::VersionHook;
 pub use layout::check_dataset;
 pub use stage::Stage;

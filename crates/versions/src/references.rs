@@ -12,7 +12,7 @@ use crate::layout;
 pub type Moves = HashMap<Address, Option<Address>>;
 
 /// Redirects the references in the attributes of `version` and of all its members.
-pub fn redirect_within(editor: &Editor, version: &Node, moves: &Moves) -> Result<()> {
+pub fn redirect_within(editor: &mut Editor, version: &Node, moves: &Moves) -> Result<()> {
     if moves.is_empty() {
         return Ok(());
     }
@@ -20,7 +20,11 @@ pub fn redirect_within(editor: &Editor, version: &Node, moves: &Moves) -> Result
     redirect(editor, members.iter().map(|(_, node)| node).chain([version]), moves)
 }
 
-pub fn redirect<'a>(editor: &Editor, holders: impl Iterator<Item = &'a Node>, moves: &Moves) -> Result<()> {
+pub fn redirect<'a>(
+    editor: &mut Editor,
+    holders: impl Iterator<Item = &'a Node>,
+    moves: &Moves,
+) -> Result<()> {
     let snapshot = editor.snapshot;
     for holder in holders {
         for attribute in snapshot.object(holder.address())?.attributes(snapshot)?.list(snapshot)? {
@@ -30,7 +34,7 @@ pub fn redirect<'a>(editor: &Editor, holders: impl Iterator<Item = &'a Node>, mo
             }
             let space = attribute.dataspace(snapshot)?;
             let stored = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
-            let mut pass = Pass { editor, reader: editor.reader()?, moves, is_trial: true };
+            let mut pass = Pass { reader: editor.reader()?, editor, moves, is_trial: true };
             if pass.apply(&datatype, &mut stored.to_vec())? {
                 let mut bytes = stored.to_vec();
                 pass.is_trial = false;
@@ -46,7 +50,7 @@ pub fn redirect<'a>(editor: &Editor, holders: impl Iterator<Item = &'a Node>, mo
 }
 
 /// Keeps the deletion of `old` from detaching its dimension scales or their users, which its successor has now.
-pub fn hand_over_scales(editor: &Editor, old: &Node) -> Result<()> {
+pub fn hand_over_scales(editor: &mut Editor, old: &Node) -> Result<()> {
     let snapshot = editor.snapshot;
     for name in [&b"DIMENSION_LIST"[..], b"REFERENCE_LIST"] {
         if snapshot.object(old.address())?.attributes(snapshot)?.find(snapshot, name)?.is_some()
@@ -58,17 +62,17 @@ pub fn hand_over_scales(editor: &Editor, old: &Node) -> Result<()> {
     Ok(())
 }
 
-struct Pass<'a> {
-    editor: &'a Editor<'a>,
+struct Pass<'a, 'e> {
+    editor: &'a mut Editor<'e>,
     reader: Reader<'a>,
     moves: &'a Moves,
     /// Otherwise every heap object is stored anew, as the old ones go with the old attribute.
     is_trial: bool,
 }
 
-impl Pass<'_> {
+impl Pass<'_, '_> {
     /// Whether any reference in the stored `elements` has changed.
-    fn apply(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<bool> {
+    fn apply(&mut self, datatype: &Datatype, elements: &mut [u8]) -> Result<bool> {
         let mut has_changed = false;
         if datatype.holds_pointers() {
             for element in elements.chunks_exact_mut(datatype.size) {
@@ -78,13 +82,13 @@ impl Pass<'_> {
         Ok(has_changed)
     }
 
-    fn element(&self, datatype: &Datatype, element: &mut [u8]) -> Result<bool> {
+    fn element(&mut self, datatype: &Datatype, element: &mut [u8]) -> Result<bool> {
         let widths = self.editor.snapshot.widths();
         match &datatype.class {
             Class::Reference(ReferenceKind::Object) => Ok(self.address(element)),
             Class::Reference(ReferenceKind::Region) => {
                 let Some(id) = HeapId::parse(element, widths)? else { return Ok(false) };
-                let (id, has_changed) = self.in_heap(id, |region| Ok(self.address(region)))?;
+                let (id, has_changed) = self.in_heap(id, |pass, region| Ok(pass.address(region)))?;
                 id.encode(widths, element);
                 Ok(has_changed)
             }
@@ -92,8 +96,8 @@ impl Pass<'_> {
                 let Sequence { count, id: Some(id) } = Sequence::parse(element, widths)? else {
                     return Ok(false);
                 };
-                let (id, has_changed) = self.in_heap(id, |items| match &datatype.class {
-                    Class::Sequence(item) => self.apply(item, items),
+                let (id, has_changed) = self.in_heap(id, |pass, items| match &datatype.class {
+                    Class::Sequence(item) => pass.apply(item, items),
                     _ => Ok(false),
                 })?;
                 Sequence { count, id: Some(id) }.encode(widths, element);
@@ -109,9 +113,13 @@ impl Pass<'_> {
         }
     }
 
-    fn in_heap(&self, id: HeapId, change: impl FnOnce(&mut [u8]) -> Result<bool>) -> Result<(HeapId, bool)> {
+    fn in_heap(
+        &mut self,
+        id: HeapId,
+        change: impl FnOnce(&mut Self, &mut [u8]) -> Result<bool>,
+    ) -> Result<(HeapId, bool)> {
         let mut bytes = self.reader.collection(id.collection)?.object(id.index)?.to_vec();
-        let has_changed = change(&mut bytes)?;
+        let has_changed = change(self, &mut bytes)?;
         Ok((if self.is_trial { id } else { self.editor.store_in_heap(&bytes)? }, has_changed))
     }
 

@@ -9,7 +9,7 @@ use crate::layout::{self, quoted};
 use crate::store::Store;
 
 /// Rehashes the store of every dataset in any version, or only those with variable-length values.
-pub fn rehash(editor: &Editor, only_variable: bool) -> Result<()> {
+pub fn rehash(editor: &mut Editor, only_variable: bool) -> Result<()> {
     let reader = editor.reader()?;
     let (versions, mut paths) = (layout::versions(&reader)?, BTreeSet::new());
     for version in &versions {

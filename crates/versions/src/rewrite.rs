@@ -1,7 +1,7 @@
 //! Giving every version of a dataset another type, fill value, chunk shape or compression.
 
 use foldhash::HashMap;
-use hyperslab_engine::{Dataset, Editor, Loans, Node, Result};
+use hyperslab_engine::{ChunkMap, Dataset, Editor, Node, Result};
 use hyperslab_format::Dims;
 
 use crate::commit::replace_dataset;
@@ -11,7 +11,7 @@ use crate::references::{self, Moves};
 use crate::store::{Intake, Source, Store};
 
 /// Stores every version of the dataset at `path` again, the way that `model` is stored.
-pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
+pub fn rewrite(editor: &mut Editor, path: &[u8], model: &Dataset) -> Result<()> {
     let reader = editor.reader()?;
     let (old, new) = (Store::of_committed(&reader, path)?, Store::create(editor, STAGED.into(), model)?);
     let mut intake = Intake::open(editor, &new)?;
@@ -28,7 +28,8 @@ pub fn rewrite(editor: &Editor, path: &[u8], model: &Dataset) -> Result<()> {
         }
         let grid =
             Grid::new(&*editor.snapshot.object(node.address())?.plain_dataset(editor.snapshot)?, &new.chunk)?;
-        let (source, mut slots) = (Source { node: &node, grid: &grid, gives_up_chunks: false }, Loans::new());
+        let (source, mut slots) =
+            (Source { node: &node, grid: &grid, gives_up_chunks: false }, ChunkMap::new());
         if old.chunk == new.chunk {
             let old_slots = grid.slots(editor.snapshot)?;
             let unseen = old_slots.iter().filter(|(_, slot)| !moved.contains_key(slot));

@@ -22,7 +22,13 @@ pub fn record(fields: impl IntoIterator<Item = (&'static str, Datatype)>) -> Dat
     Datatype { size, class: Class::Compound(packed) }
 }
 
-fn create(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8], can_grow: bool) -> Result<Node> {
+fn create(
+    editor: &mut Editor,
+    path: &[u8],
+    datatype: Datatype,
+    bytes: &[u8],
+    can_grow: bool,
+) -> Result<Node> {
     let (one, len) = (|number| Dims::from_elem(number, 1), (bytes.len() / datatype.size) as u64);
     let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
     let chunked = NewLayout::Chunked { shape: one(ROWS_PER_CHUNK), filters: Vec::new(), complete: true };
@@ -41,13 +47,13 @@ fn create(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8], can_gr
 }
 
 /// Makes a dataset that can grow at `path`, in place of any that is there.
-pub fn replace(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
+pub fn replace(editor: &mut Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<Node> {
     crate::layout::unlink_any(editor, path)?;
     create(editor, path, datatype, bytes, true)
 }
 
 /// Makes a dataset of a fixed length, whose rows are changed where they lie.
-pub fn create_fixed(editor: &Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<()> {
+pub fn create_fixed(editor: &mut Editor, path: &[u8], datatype: Datatype, bytes: &[u8]) -> Result<()> {
     create(editor, path, datatype, bytes, false).map(drop)
 }
 
@@ -59,7 +65,7 @@ pub fn read_selection(reader: &Reader, selection: &Selection) -> Result<Vec<u8>>
     Ok(bytes)
 }
 
-pub fn write_selection(editor: &Editor, selection: &Selection, bytes: &[u8]) -> Result<()> {
+pub fn write_selection(editor: &mut Editor, selection: &Selection, bytes: &[u8]) -> Result<()> {
     let size = editor.reader()?.dataset()?.datatype.size;
     editor.write(selection, Elements { conversion: &Conversion::identity(size), bytes })
 }
@@ -68,7 +74,7 @@ pub fn read(reader: &Reader, rows: Range<u64>) -> Result<Vec<u8>> {
     read_selection(reader, &Selection::new([Axis::range(rows)])?)
 }
 
-pub fn write(editor: &Editor, rows: &[u64], bytes: &[u8]) -> Result<()> {
+pub fn write(editor: &mut Editor, rows: &[u64], bytes: &[u8]) -> Result<()> {
     write_selection(editor, &Selection::new([Axis::listed(rows)?])?, bytes)
 }
 

@@ -13,7 +13,7 @@ use crate::store::Store;
 use crate::{attributes, values};
 
 /// A staged dataset that stands for one of the previous version.
-pub(crate) struct StandIn {
+pub(crate) struct Overlay {
     pub path: Vec<u8>,
     pub original: Node,
     pub node: Node,
@@ -25,7 +25,7 @@ pub struct Stage {
     pub group: Node,
     pub(crate) name: Vec<u8>,
     pub(crate) previous: Vec<u8>,
-    pub(crate) stand_ins: HashMap<Address, StandIn>,
+    pub(crate) overlays: HashMap<Address, Overlay>,
 }
 
 pub(crate) fn check_new_name(reader: &Reader, name: &[u8]) -> Result<()> {
@@ -51,11 +51,11 @@ fn escaped() -> Error {
 }
 
 /// Frees the variable-length values that were written to a staged dataset.
-fn free_values(editor: &Editor, staged: &Node, original: Option<&Node>) -> Result<()> {
+fn free_values(editor: &mut Editor, staged: &Node, original: Option<&Node>) -> Result<()> {
     let (snapshot, dataset) =
         (editor.snapshot, editor.snapshot.object(staged.address())?.plain_dataset(editor.snapshot)?);
     let has_values = dataset.datatype.holds_pointers() && dataset.chunking().is_ok();
-    if has_values && dataset.loans(snapshot)?.is_some() == original.is_some() {
+    if has_values && dataset.base_chunks(snapshot)?.is_some() == original.is_some() {
         values::free_written(editor, staged, original, &dataset.own_chunk_positions(snapshot)?)?;
     }
     Ok(())
@@ -76,14 +76,14 @@ impl Stage {
     }
 
     pub(crate) fn begin(
-        editor: &Editor,
+        editor: &mut Editor,
         name: &[u8],
         previous: &[u8],
         members: Vec<(Vec<u8>, Node)>,
     ) -> Result<Self> {
         let group = layout::new_group(editor, &join(STAGED, name))?;
         let mut stage =
-            Self { group, name: name.into(), previous: previous.into(), stand_ins: HashMap::default() };
+            Self { group, name: name.into(), previous: previous.into(), overlays: HashMap::default() };
         let (mut moves, mut copies) = (Moves::default(), Vec::new());
         for (path, original) in members {
             let (address, object) = (original.address(), editor.snapshot.object(original.address())?);
@@ -94,7 +94,7 @@ impl Stage {
                 editor.beside(&copy, |copy| copy.inherit_attributes(&object, &[]))?;
                 copy
             } else {
-                stage.add_stand_in(editor, path, original, &object)?
+                stage.add_overlay(editor, path, original, &object)?
             };
             moves.insert(address, Some(copy.address()));
             copies.push(copy);
@@ -105,9 +105,9 @@ impl Stage {
         Ok(stage)
     }
 
-    fn add_stand_in(
+    fn add_overlay(
         &mut self,
-        editor: &Editor,
+        editor: &mut Editor,
         path: Vec<u8>,
         original: Node,
         object: &Object,
@@ -117,21 +117,21 @@ impl Stage {
         if model.datatype != store.like.datatype || model.chunking().is_ok() {
             return Err(Error::damaged(format!("{} does not fit its stored chunks", quoted(&path))));
         }
-        let (grid, new) = (Grid::new(&model, &store.chunk)?, store.new_stand_in(&model));
+        let (grid, new) = (Grid::new(&model, &store.chunk)?, store.new_overlay(&model));
         let node =
             editor.beside(&self.group, |top| top.place(Some(&path), |top| top.new_dataset(&new, None)))?;
-        let pristine = editor.beside(&node, |stand_in| {
-            stand_in.inherit_attributes(object, &[CHUNKS, RAW_DATA])?;
-            stand_in.borrow_chunks(store.raw.address(), move |snapshot| grid.slots(snapshot));
-            Ok(stand_in.reader()?.object)
+        let pristine = editor.beside(&node, |overlay| {
+            overlay.inherit_attributes(object, &[CHUNKS, RAW_DATA])?;
+            overlay.overlay_on(store.raw.address(), move |snapshot| grid.slots(snapshot));
+            Ok(overlay.reader()?.object)
         })?;
-        self.stand_ins.insert(node.address(), StandIn { path, original, node: node.clone(), pristine });
+        self.overlays.insert(node.address(), Overlay { path, original, node: node.clone(), pristine });
         Ok(node)
     }
 
-    /// Ends the stand-ins that are left, which are no longer in the tree and must not outlast their loans.
-    pub(crate) fn expire_stand_ins(&mut self, editor: &Editor) -> Result<()> {
-        self.stand_ins.drain().try_for_each(|(_, StandIn { node, .. })| {
+    /// Ends the overlays that are left, which are no longer in the tree and must not outlast their base.
+    pub(crate) fn expire_overlays(&mut self, editor: &mut Editor) -> Result<()> {
+        self.overlays.drain().try_for_each(|(_, Overlay { node, .. })| {
             let is_linked = |it: &Reader| Ok(it.object.header.link_count() > 0 && it.path()?.is_some());
             if node.read_beside(&editor.reader()?, is_linked)? {
                 return Err(escaped());
@@ -141,14 +141,14 @@ impl Stage {
     }
 
     /// Takes the tree out of the group of staged versions, and that away if it is the last.
-    pub(crate) fn unlink(&self, editor: &Editor) -> Result<()> {
+    pub(crate) fn unlink(&self, editor: &mut Editor) -> Result<()> {
         editor.unlink(&join(STAGED, &self.name))?;
         let reader = editor.reader()?;
         if layout::link_count(&reader, &reader.get(STAGED)?)? == 0 { editor.unlink(STAGED) } else { Ok(()) }
     }
 
     /// Deletes the tree, and nothing else. Whoever holds a part of it gets errors.
-    pub(crate) fn discard(mut self, editor: &Editor) -> Result<()> {
+    pub(crate) fn discard(mut self, editor: &mut Editor) -> Result<()> {
         let (reader, mut pending, mut seen) =
             (editor.reader()?, vec![self.group.clone()], HashSet::default());
         while let Some(node) = pending.pop() {
@@ -163,13 +163,13 @@ impl Stage {
                     pending.extend(address.map(|address| reader.dereference(address)).transpose()?);
                 }
             }
-            let original = self.stand_ins.remove(&node.address()).map(|stand_in| stand_in.original);
+            let original = self.overlays.remove(&node.address()).map(|overlay| overlay.original);
             if node.kind() == ObjectKind::Dataset {
                 free_values(editor, &node, original.as_ref())?;
             }
             layout::expire(editor, &node)?;
         }
         self.unlink(editor)?;
-        self.expire_stand_ins(editor)
+        self.expire_overlays(editor)
     }
 }

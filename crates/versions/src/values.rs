@@ -77,7 +77,7 @@ pub fn heap_objects(reader: &Reader, datatype: &Datatype, elements: &[u8]) -> Re
 /// Frees the values in the chunks that `staged` has at `positions`, but for those that it shares with the
 /// `original` from which it borrows. If there is one, `positions` are those of all its own chunks.
 pub fn free_written(
-    editor: &Editor,
+    editor: &mut Editor,
     staged: &Node,
     original: Option<&Node>,
     positions: &[Dims],
@@ -96,9 +96,9 @@ pub fn free_written(
     if let Some(original) = original.filter(|_| !unused.is_empty()) {
         let grid =
             Grid::new(&*editor.snapshot.object(original.address())?.plain_dataset(editor.snapshot)?, chunk)?;
-        let loans = dataset.loans(editor.snapshot)?.map(|(_, loans)| loans).unwrap_or_default();
+        let in_base = dataset.base_chunks(editor.snapshot)?.map(|(_, in_base)| in_base).unwrap_or_default();
         // Removing a table's rows moves values between chunks, out of any that it rewrites or drops.
-        let is_given_up = |at: &&Dims| !loans.contains_key(*at) || positions.binary_search(at).is_ok();
+        let is_given_up = |at: &&Dims| !in_base.contains_key(*at) || positions.binary_search(at).is_ok();
         for position in grid.slots(editor.snapshot)?.keys().filter(is_given_up) {
             for shared in objects(original, &grid, position)? {
                 unused.remove(&shared);

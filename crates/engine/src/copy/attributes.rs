@@ -8,7 +8,7 @@ use super::copier::Copier;
 use super::pointers::{refit, type_message};
 use crate::error::quoted;
 use crate::runtime::host;
-use crate::scales::{SCALE_USERS, Users};
+use crate::transaction::scales::{SCALE_USERS, Users};
 use crate::{Error, Reader, Result};
 
 impl Copier<'_> {
@@ -63,6 +63,8 @@ impl Copier<'_> {
             dataspace: &dataspace,
             value: &value,
         };
-        into.update(self.task.target, |header| Ok(Attributes::set(into, header, new).map(drop)?))
+        self.editor
+            .txn
+            .update(self.task.target, |writer, header| Ok(Attributes::set(writer, header, new).map(drop)?))
     }
 }

@@ -114,12 +114,13 @@ impl<'a> Copier<'a> {
                 break;
             }
         }
-        let snapshot = self.editor.snapshot;
-        std::mem::take(&mut self.scales).write(snapshot)?;
+        std::mem::take(&mut self.scales).write(self.editor.txn)?;
         let mut uncommon: Vec<_> = self.copied.values().filter(|copied| copied.links != 1).collect();
         uncommon.sort_unstable_by_key(|copied| copied.target);
         for copied in uncommon.iter().filter(|copied| copied.links > 1) {
-            snapshot.update(copied.target, |header| Ok(header.set_link_count(snapshot, copied.links)?))?;
+            self.editor
+                .txn
+                .update(copied.target, |writer, header| Ok(header.set_link_count(writer, copied.links)?))?;
         }
         Ok(uncommon.iter().filter(|copied| copied.links == 0).map(|copied| copied.target).collect())
     }
@@ -148,10 +149,9 @@ impl<'a> Copier<'a> {
     }
 
     fn copy_contents(&mut self, source: &Reader) -> Result<()> {
-        let snapshot = self.editor.snapshot;
         if let Some(comment) = source.object.header.find(MessageKind::COMMENT) {
-            snapshot.update(self.task.target, |header| {
-                Ok(header.replace(snapshot, comment.kind, &comment.stored)?)
+            self.editor.txn.update(self.task.target, |writer, header| {
+                Ok(header.replace(writer, comment.kind, &comment.stored)?)
             })?;
         }
         if !self.options.without_attrs {
@@ -219,7 +219,7 @@ impl<'a> Copier<'a> {
         }
         let object = snapshot.object(source)?;
         let track_order = object.header.tracks_attribute_order();
-        let (into, options) = (self.editor.snapshot, HeaderOptions { track_order, links: 1 });
+        let (into, options) = (self.editor.writer, HeaderOptions { track_order, links: 1 });
         let header = match object.kind {
             ObjectKind::Group => {
                 let track_order =
@@ -228,13 +228,16 @@ impl<'a> Copier<'a> {
             }
             ObjectKind::Dataset => self.dataset_header(snapshot, file, &path, &object.header, options)?,
             ObjectKind::Datatype => {
-                let body =
-                    &type_message(&object.header.required(snapshot, MessageKind::DATATYPE)?, snapshot, into)?;
+                let body = &type_message(
+                    &object.header.required(snapshot, MessageKind::DATATYPE)?,
+                    snapshot,
+                    &into.snapshot,
+                )?;
                 let message = NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | UNSHARABLE, body };
                 ObjectHeader::create(into, &[message], options)?
             }
         };
-        let target = into.adopt(header)?.address();
+        let target = self.editor.txn.adopt(header)?;
         self.created.push(target);
         self.copied.insert((file, source), Copied { target, links: 0 });
         self.schedule(object.kind, Task { file, source, target, path });

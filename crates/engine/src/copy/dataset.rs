@@ -56,9 +56,12 @@ impl<'a> Copier<'a> {
             extra.push((MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
         }
         if !source.external.is_empty() {
-            extra.push((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(into, &source.external)?));
+            extra.push((
+                MessageKind::EXTERNAL_FILES,
+                ExternalFile::write_list(self.editor.writer, &source.external)?,
+            ));
         }
-        new.write_header(into, (&datatype, named.is_some()), &layout, extra, options)
+        new.write_header(self.editor.writer, (&datatype, named.is_some()), &layout, extra, options)
     }
 
     fn storage(
@@ -68,7 +71,7 @@ impl<'a> Copier<'a> {
         source: &Dataset,
         new: &NewDataset,
     ) -> Result<(Layout, Vec<Filter>)> {
-        let (datatype, into) = (&new.stored.datatype, self.editor.snapshot);
+        let (datatype, into) = (&new.stored.datatype, self.editor.writer);
         let bytes = source.space.count().saturating_mul(datatype.size as u64);
         let old_chunks = source.chunking().ok().map(|chunking| &chunking.shape);
         let (shape, filters) = match (self.recipe(source), &source.layout) {
@@ -122,7 +125,9 @@ impl<'a> Copier<'a> {
             .map_err(|error| error.during("the fill value"))?;
         let fill = FillValue { value: Some(value.into()), ..dataset.fill };
         let fill = fill.for_type(&target.datatype).encode(&target.layout);
-        into.update(target.address, |header| Ok(header.replace(into, MessageKind::FILL_VALUE, &fill)?))
+        self.editor.txn.update(target.address, |writer, header| {
+            Ok(header.replace(writer, MessageKind::FILL_VALUE, &fill)?)
+        })
     }
 
     pub(super) fn copy_elements(&mut self, source: &Reader) -> Result<()> {

@@ -26,7 +26,6 @@ impl Copier<'_> {
         links
             .retain(|link| !matches!(link.target, LinkTarget::Hard(to) if self.repack.without.contains(&to)));
         links.sort_by_key(|link| link.creation_order);
-        let snapshot = self.editor.snapshot;
         for batch in links.chunks(BATCH) {
             host::check_interrupt()?;
             let mut copies = Vec::new();
@@ -35,10 +34,10 @@ impl Copier<'_> {
                 let target = self.or_lose(part, |copier| copier.copy_link(source, link))?;
                 copies.extend(target.map(|target| (&link.name, target)));
             }
-            snapshot.update(self.task.target, |header| {
-                copies.iter().try_for_each(|(name, target)| {
-                    Ok(Links::insert(snapshot, header, name, target).map(drop)?)
-                })
+            self.editor.txn.update(self.task.target, |writer, header| {
+                copies
+                    .iter()
+                    .try_for_each(|(name, target)| Ok(Links::insert(writer, header, name, target).map(drop)?))
             })?;
         }
         Ok(())

@@ -24,6 +24,7 @@ use hyperslab_format::message::{Filter, LinkTarget};
 use hyperslab_format::{Address, Dims, Links};
 
 use crate::file::FileLock;
+use crate::runtime::passes::Access;
 use crate::runtime::{PerProcess, host};
 use crate::{Editor, Error, ErrorKind, Node, Result};
 use copier::Copier;
@@ -103,9 +104,10 @@ impl Node {
     /// Copies `source`, of any file, to `path` below this group.
     pub fn copy(&self, source: &Self, path: &[u8], options: CopyOptions) -> Result<()> {
         // The path may lead through an external link, and so to any file.
-        let is_writable = source.file().read(|snapshot| Ok(snapshot.writer().is_some()))?;
-        let _turn = (is_writable || options.expand_external).then(|| TURN.get().write()).transpose()?;
-        let make = |editor: &Editor| {
+        let is_writable = source.file().read(|snapshot| Ok(snapshot.is_writable()))?;
+        let _turn =
+            (is_writable || options.expand_external).then(|| TURN.get().write(Access::Write)).transpose()?;
+        let make = |editor: &mut Editor| {
             let (address, unlinked) = run(editor, source, options, &Repack::default(), |copier| {
                 let address = copier.copy_top()?;
                 Ok((address, copier.finish()?))
@@ -139,7 +141,7 @@ impl Node {
 /// Runs `work` on one state of `source`. The objects of a run that fails, or that a live writer
 /// overtakes, are deleted.
 fn run<T: Send>(
-    editor: &Editor,
+    editor: &mut Editor,
     source: &Node,
     options: CopyOptions,
     repack: &Repack,
@@ -148,24 +150,24 @@ fn run<T: Send>(
     host::detached(|| {
         let mut created = Vec::new();
         let result = source.read_beside(&editor.reader()?, |source| {
-            editor.snapshot.delete_all(&std::mem::take(&mut created))?;
-            let mut copier = Copier::new(*editor, source, options, repack);
+            editor.txn.delete_all(&std::mem::take(&mut created))?;
+            let mut copier = Copier::new(editor.nested(), source, options, repack);
             let result = work(&mut copier);
             created = copier.created;
             result
         });
         // After a failed disk this fails too, and the first error is the one to tell.
-        result.inspect_err(|_| drop(editor.snapshot.delete_all(&created)))
+        result.inspect_err(|_| drop(editor.txn.delete_all(&created)))
     })
 }
 
 impl Editor<'_> {
     /// Links the objects that only references name, as libhdf5 does.
-    fn link_at_root(&self, objects: &[Address]) -> Result<()> {
+    fn link_at_root(&mut self, objects: &[Address]) -> Result<()> {
         objects.iter().try_for_each(|&address| {
-            self.snapshot.update(self.snapshot.superblock.root, |header| {
+            self.txn.update(self.snapshot.superblock.root, |writer, header| {
                 let mut name = format!("~obj_pointed_by_{}", address.0);
-                while !Links::insert(self.snapshot, header, name.as_bytes(), &LinkTarget::Hard(address))? {
+                while !Links::insert(writer, header, name.as_bytes(), &LinkTarget::Hard(address))? {
                     name.push('_');
                 }
                 Ok(())

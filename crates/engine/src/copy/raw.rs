@@ -14,7 +14,7 @@ use super::tiles::Grid;
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
 use crate::snapshot::decode_chunk;
-use crate::write::Batch;
+use crate::transaction::Batch;
 use crate::{Dataset, Error, ErrorKind, Result, Snapshot};
 
 const WINDOW_BYTES: u64 = 1 << 20;
@@ -29,7 +29,8 @@ pub(super) type Chunk = (Dims, Option<ChunkRecord>);
 
 impl Copier<'_> {
     pub(super) fn copy_array(&mut self, from: &Snapshot, start: Address, size: u64) -> Result<()> {
-        let into = self.editor.snapshot;
+        let into = self.editor.writer;
+        self.editor.txn.find_space(size)?;
         let address = into.with_new_space(size, |address| {
             (0..size).step_by(BATCH_BYTES as usize).try_for_each(|batch| {
                 let bytes = BATCH_BYTES.min(size - batch);
@@ -43,8 +44,11 @@ impl Copier<'_> {
                 self.report(bytes)
             })
         })?;
-        let layout = Layout::Contiguous { address: Some(address), size: Some(size) }.encode(into.widths())?;
-        into.update(self.task.target, |header| Ok(header.replace(into, MessageKind::LAYOUT, &layout)?))
+        let layout =
+            Layout::Contiguous { address: Some(address), size: Some(size) }.encode(into.snapshot.widths())?;
+        self.editor.txn.update(self.task.target, |writer, header| {
+            Ok(header.replace(writer, MessageKind::LAYOUT, &layout)?)
+        })
     }
 
     /// Visits each chunk within the dataset's shape once. A salvage visits those that a damaged index still finds.
@@ -54,8 +58,7 @@ impl Copier<'_> {
         dataset: &Dataset,
         mut visit: impl FnMut(&mut Self, Chunk) -> Result<()>,
     ) -> Result<()> {
-        let waiting =
-            from.writer().map(|writer| writer.changed_positions(dataset.address)).unwrap_or_default();
+        let waiting = from.waiting_positions(dataset.address);
         let mut seen: HashSet<Dims> = waiting.iter().cloned().collect();
         waiting.into_iter().try_for_each(|position| visit(self, (position, None)))?;
         let listed = self.or_lose("some of its chunks", |copier| {
@@ -94,10 +97,12 @@ impl Copier<'_> {
     }
 
     fn copy_batch(&mut self, from: &Snapshot, dataset: &Dataset, batch: &[Chunk]) -> Result<()> {
-        let (into, target, salvage) = (self.editor.snapshot, self.task.target, self.repack.salvage);
+        let (into, target, salvage) = (self.editor.writer, self.task.target, self.repack.salvage);
         let chunking = dataset.chunking()?;
         let failures = Mutex::new(Vec::new());
-        into.find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
+        self.editor
+            .txn
+            .find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
         let records = batch.iter().filter_map(|chunk| chunk.1);
         let _held =
             announce(from, records.map(|record| record.address.0..record.address.plus(record.size).0))?;
@@ -113,7 +118,7 @@ impl Copier<'_> {
                     result => result,
                 }
             })?;
-        into.enter(placed)?;
+        self.editor.txn.enter(placed)?;
         let mut failures = std::mem::take(&mut *lock(&failures));
         failures.sort_by_key(|(number, _)| *number);
         for (number, error) in failures {
@@ -140,7 +145,7 @@ fn copy_chunk(
 ) -> Result<()> {
     let (chunking, key) = (dataset.chunking()?, (target, position.clone()));
     let Some(mut record) = *record else {
-        let waiting = from.changing()?.changed_chunk(dataset.address, position);
+        let waiting = from.waiting_chunk(dataset.address, position);
         return into.encode(
             key,
             dataset,

@@ -11,7 +11,7 @@ use super::copier::{Copier, is_unreadable};
 use super::tiles::{Block, Grid, grown, rereads, volume};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, settings};
-use crate::{Axis, Dataset, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection};
+use crate::{Axis, Dataset, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection};
 
 /// A tile of this many bytes for each thread keeps all of them busy.
 const THREAD_BYTES: u64 = 16 << 20;
@@ -33,7 +33,7 @@ fn unit(dataset: &Dataset) -> Dims {
 struct Flow<'a> {
     source: &'a Reader<'a>,
     dataset: &'a Dataset,
-    target: &'a Editor<'a>,
+    target: &'a Node,
     /// Whether the elements then count as done.
     is_last: bool,
 }
@@ -44,23 +44,22 @@ impl Copier<'_> {
         let size = dataset.datatype.size as u64;
         let most = (settings::cache_bytes() as u64).max(FLAT_UNIT_BYTES) / size;
         let tile = grown(shape, &to, &to, &from, most);
-        let (editor, node) = (self.editor, self.editor.reader()?.dereference(target.address)?);
-        editor.beside(&node, |target| {
-            let flow = Flow { source, dataset, target, is_last: true };
-            let staging = self.repack.staging.as_ref().filter(|staging| {
+        let target = &self.editor.reader()?.dereference(target.address)?;
+        let flow = Flow { source, dataset, target, is_last: true };
+        let staging =
+            self.repack.staging.as_ref().filter(|staging| {
                 !dataset.datatype.holds_pointers() && !staging.shares_file_with(source.node)
             });
-            if let Some(positions) = self.sparse_tiles(source, dataset, &tile)? {
-                self.pour(&flow, &tile, positions.into_iter())?;
-            } else if let Some(staging) = staging.filter(|_| rereads(shape, &from, &tile) > MOST_REREADS) {
-                self.pour_through(staging, &flow, &grown(shape, &from, &from, &to, most), &tile)?;
-            } else {
-                let threads = settings::threads() as u64;
-                let busy = (THREAD_BYTES / size).max(volume(&to).saturating_mul(4)).saturating_mul(threads);
-                self.pour_all(&flow, &grown(shape, &tile, &to, shape, busy.min(most)))?;
-            }
-            target.store_changed_chunks()
-        })
+        if let Some(positions) = self.sparse_tiles(source, dataset, &tile)? {
+            self.pour(&flow, &tile, positions.into_iter())?;
+        } else if let Some(staging) = staging.filter(|_| rereads(shape, &from, &tile) > MOST_REREADS) {
+            self.pour_through(staging, &flow, &grown(shape, &from, &from, &to, most), &tile)?;
+        } else {
+            let threads = settings::threads() as u64;
+            let busy = (THREAD_BYTES / size).max(volume(&to).saturating_mul(4)).saturating_mul(threads);
+            self.pour_all(&flow, &grown(shape, &tile, &to, shape, busy.min(most)))?;
+        }
+        self.editor.beside(target, |target| target.store_waiting_chunks())
     }
 
     /// The tiles that hold anything, unless all do.
@@ -100,8 +99,8 @@ impl Copier<'_> {
             fill: FillValue::clone(&flow.dataset.fill),
             track_order: false,
         };
-        let staged = staging.edit(|editor| editor.place(None, |editor| editor.new_dataset(&new, None)))?;
-        staged.edit(|target| self.pour_all(&Flow { target, is_last: false, ..*flow }, first))?;
+        let staged = staging.place(None, |editor| editor.new_dataset(&new, None))?;
+        self.pour_all(&Flow { target: &staged, is_last: false, ..*flow }, first)?;
         staged.read(|source| self.pour_all(&Flow { source, dataset: &*source.dataset()?, ..*flow }, second))
     }
 
@@ -148,13 +147,17 @@ impl Copier<'_> {
     fn pour_block(&mut self, flow: &Flow, block: &Block, buffer: &mut [u8]) -> Result<()> {
         let Flow { source, dataset, target, is_last } = *flow;
         let selection = Selection::new(block.iter().cloned().map(Axis::range))?;
-        let (from, to) = (&dataset.datatype, &target.reader()?.dataset()?.datatype.clone());
+        let (from, to) = (
+            &dataset.datatype,
+            &target.read_beside(&self.editor.reader()?, |target| target.dataset())?.datatype,
+        );
         let elements = &mut buffer[..selection.count() * from.size];
         dataset.read_into(source, &selection, &Conversion::identity(from.size), elements)?;
         let translated =
             from.holds_pointers().then(|| self.translated(source, from, to, elements)).transpose()?;
         let bytes = translated.as_deref().unwrap_or(elements);
-        target.write(&selection, Elements { conversion: &Conversion::identity(to.size), bytes })?;
+        let given = Elements { conversion: &Conversion::identity(to.size), bytes };
+        self.editor.beside(target, |target| target.write(&selection, given))?;
         if is_last { self.report(elements.len() as u64) } else { Ok(()) }
     }
 }

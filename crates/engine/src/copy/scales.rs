@@ -9,8 +9,8 @@ use hyperslab_format::Address;
 use hyperslab_format::message::Attribute;
 
 use super::copier::Copier;
-use crate::scales::{AXIS_NUMBERS, AXIS_SCALES, SCALE_NUMBER, SCALE_USERS, Use, Users};
-use crate::{Reader, Result, Snapshot};
+use crate::transaction::scales::{AXIS_NUMBERS, AXIS_SCALES, SCALE_NUMBER, SCALE_USERS, Use, Users};
+use crate::{Reader, Result, WriteTxn};
 
 /// What can only be written once all objects have been copied.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Copier<'_> {
                 }
             }
         }
-        self.editor.snapshot.set_axis_scales(self.task.target, &axes)
+        self.editor.txn.set_axis_scales(self.task.target, &axes)
     }
 
     fn scale_for_copy(&mut self, source: &Reader, scale: Address) -> Result<Option<Address>> {
@@ -76,7 +76,7 @@ impl Copier<'_> {
             return self.referenced(source, scale);
         }
         // Another object may have taken the address of a deleted scale.
-        let object = crate::write::skip_damage(source.snapshot.object(scale))?;
+        let object = crate::transaction::skip_damage(source.snapshot.object(scale))?;
         if !object.map_or(Ok(false), |object| source.snapshot.is_scale(&object))? {
             return Ok(None);
         }
@@ -84,34 +84,34 @@ impl Copier<'_> {
             return Ok(Some(copy));
         }
         match self.referenced(source, scale)? {
-            Some(same) if !self.options.expand_refs => Ok(source.snapshot.living_datasets(vec![same])?.pop()),
+            Some(same) if !self.options.expand_refs => Ok(self.editor.txn.living_datasets(vec![same])?.pop()),
             other => Ok(other),
         }
     }
 }
 
 impl PendingScales {
-    pub fn write(self, snapshot: &Snapshot) -> Result<()> {
-        self.renumber(snapshot)?;
+    pub fn write(self, txn: &mut WriteTxn) -> Result<()> {
+        self.renumber(txn)?;
         for (scale, uses) in self.uses {
-            let known = snapshot.parsed(&*snapshot.object(scale)?, SCALE_USERS, Users::parse)?;
-            let mut users = known.unwrap_or_else(|| Users::new(snapshot.widths()));
+            let known = txn.snapshot().parsed(&*txn.snapshot().object(scale)?, SCALE_USERS, Users::parse)?;
+            let mut users = known.unwrap_or_else(|| Users::new(txn.snapshot().widths()));
             // A copy may have the address of a user that another library has deleted.
             let copies: foldhash::HashSet<_> = uses.iter().map(|(copy, _)| *copy).collect();
             users.retain(|user| !copies.contains(&user));
             uses.into_iter().try_for_each(|each| users.push(each))?;
-            snapshot.set_users(scale, &users)?;
+            txn.set_users(scale, &users)?;
         }
         Ok(())
     }
 
     /// netCDF would take two dimensions of one number for the same.
-    fn renumber(&self, snapshot: &Snapshot) -> Result<()> {
+    fn renumber(&self, txn: &mut WriteTxn) -> Result<()> {
         let mut renumbered = BTreeMap::new();
         if !self.dimensions.is_empty() {
-            let first = snapshot.reserve_dimension_numbers(self.dimensions.len())?;
+            let first = txn.reserve_dimension_numbers(self.dimensions.len())?;
             for ((old, scales), number) in self.dimensions.iter().zip(first..) {
-                scales.iter().try_for_each(|&scale| snapshot.set_scale_number(scale, number))?;
+                scales.iter().try_for_each(|&scale| txn.set_scale_number(scale, number))?;
                 renumbered.insert(*old, number);
             }
         }
@@ -121,8 +121,8 @@ impl PendingScales {
             };
             match variable.numbers.iter().map(new).collect::<Option<Vec<_>>>() {
                 Some(numbers) if numbers == variable.numbers => {}
-                Some(numbers) => snapshot.set_axis_numbers(variable.target, &numbers)?,
-                None => self.drop_numbers(snapshot, variable)?,
+                Some(numbers) => txn.set_axis_numbers(variable.target, &numbers)?,
+                None => self.drop_numbers(txn, variable)?,
             }
         }
         Ok(())
@@ -130,17 +130,17 @@ impl PendingScales {
 
     fn drop_numbers(
         &self,
-        snapshot: &Snapshot,
+        txn: &mut WriteTxn,
         &Variable { target, ref numbers, .. }: &Variable,
     ) -> Result<()> {
-        snapshot.discard_attribute(target, AXIS_NUMBERS)?;
+        txn.discard_attribute(target, AXIS_NUMBERS)?;
         // netCDF refuses a file that has a scale of several axes without their numbers.
         if numbers.len() > 1
             && !self.uses.contains_key(&target)
-            && snapshot.is_scale(&*snapshot.object(target)?)?
+            && txn.snapshot().is_scale(&*txn.snapshot().object(target)?)?
         {
             for name in [b"CLASS", &b"NAME"[..], SCALE_NUMBER] {
-                snapshot.discard_attribute(target, name)?;
+                txn.discard_attribute(target, name)?;
             }
         }
         Ok(())

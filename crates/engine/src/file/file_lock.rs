@@ -2,7 +2,8 @@
 //!
 //! Unlike a plain read-write lock it lets a reader enter again (a virtual dataset may read its own
 //! file), refuses rather than deadlocks when a callback re-enters or when threads that each use one file
-//! want the other's, and waits without the host's lock. A thread can also keep it across several reads and changes.
+//! want the other's, and waits without the host's lock. A thread can also keep it across several reads and changes,
+//! and an edit can step aside while it compresses.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -15,6 +16,9 @@ struct State {
     readers: usize,
     writing: bool,
     exclusive: bool,
+    /// The edits that have stepped aside, and the threads that wait for them to end.
+    aside: usize,
+    draining: usize,
     waiting_writers: usize,
     waiting: usize,
 }
@@ -97,14 +101,15 @@ impl FileLock {
 
     fn admit_reader(state: &mut State, nested: bool, is_owner: bool) -> bool {
         // Writers go first, but not before a thread that others may be waiting for.
-        let open = !state.writing && (is_owner || !state.exclusive) && (nested || state.waiting_writers == 0);
+        let is_behind = state.waiting_writers > if state.aside > 0 { state.draining } else { 0 };
+        let open = !state.writing && (is_owner || !state.exclusive) && (nested || !is_behind);
         state.readers += usize::from(open);
         open
     }
 
     pub fn read(&self) -> Result<Pass<'_>> {
         let nested = PASSED.with_borrow(|passed| !passed.is_empty());
-        if nested && self.is_inside(Access::Write) {
+        if nested && (self.is_inside(Access::Write) || self.is_inside(Access::Commit)) {
             return Err(Error::invalid("the file cannot be used from inside a change to it"));
         }
         let is_owner = nested && self.is_inside(Access::Exclusive);
@@ -117,12 +122,13 @@ impl FileLock {
         admitted.then(|| self.pass(Access::Read))
     }
 
-    pub fn write(&self) -> Result<Pass<'_>> {
+    /// Enters for [`Access::Write`] or [`Access::Commit`].
+    pub fn write(&self, access: Access) -> Result<Pass<'_>> {
         let innermost = self.innermost();
         if innermost.is_some_and(|access| access != Access::Exclusive) {
             return Err(Self::reentered());
         }
-        self.enter_alone(Access::Write, innermost.is_some())
+        self.enter_alone(access, innermost.is_some())
     }
 
     /// Keeps other threads out, for a thread that is not inside yet.
@@ -145,19 +151,49 @@ impl FileLock {
     }
 
     fn enter_alone(&self, access: Access, is_owner: bool) -> Result<Pass<'_>> {
-        lock(&self.state).waiting_writers += 1;
+        let drains = usize::from(access != Access::Write);
+        let stop_waiting = |state: &mut State| {
+            state.waiting_writers -= 1;
+            state.draining -= drains;
+        };
+        let mut state = lock(&self.state);
+        state.waiting_writers += 1;
+        state.draining += drains;
+        drop(state);
         let entered = self.wait(access, |state| {
-            let open = !state.writing && state.readers == 0 && (is_owner || !state.exclusive);
-            state.writing |= open && access == Access::Write;
-            state.exclusive |= open && access == Access::Exclusive;
-            state.waiting_writers -= usize::from(open);
+            let open = !state.writing
+                && state.readers == 0
+                && (is_owner || !state.exclusive)
+                && (drains == 0 || state.aside == 0);
+            if open {
+                *if access == Access::Exclusive { &mut state.exclusive } else { &mut state.writing } = true;
+                stop_waiting(state);
+            }
             open
         });
         if entered.is_err() {
-            lock(&self.state).waiting_writers -= 1;
+            stop_waiting(&mut lock(&self.state));
             self.changed.notify_all();
         }
         entered.map(|()| self.pass(access))
+    }
+
+    /// Whether this thread is making one edit and is in no other use of any file, so that it may step aside.
+    /// It may not while a commit waits for those that have, which would otherwise never end.
+    pub fn is_all_that_is_held(&self) -> bool {
+        PASSED.with_borrow(|passed| passed[..] == [(self.id(), Access::Write)])
+            && lock(&self.state).draining == 0
+    }
+
+    /// Lets others in until the result is dropped. The thread still counts as inside, so a callback cannot enter.
+    pub fn step_aside(&self) -> Aside<'_> {
+        let mut state = lock(&self.state);
+        state.writing = false;
+        state.aside += 1;
+        if state.waiting > 0 {
+            self.changed.notify_all();
+        }
+        Aside(self)
     }
 
     /// Ends a pass of this thread. One that a forked child inherited is of its parent's lock, and not found.
@@ -171,12 +207,28 @@ impl FileLock {
         let mut state = lock(&self.state);
         match access {
             Access::Read => state.readers -= 1,
-            Access::Write => state.writing = false,
+            Access::Write | Access::Commit => state.writing = false,
             Access::Exclusive => state.exclusive = false,
         }
         if state.waiting > 0 {
             self.changed.notify_all();
         }
+    }
+}
+
+pub(crate) struct Aside<'a>(&'a FileLock);
+
+impl Drop for Aside<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        state.waiting_writers += 1;
+        state.waiting += 1;
+        let is_busy = |state: &mut State| state.writing || state.readers > 0;
+        let mut state = self.0.changed.wait_while(state, is_busy).unwrap_or_else(PoisonError::into_inner);
+        state.waiting -= 1;
+        state.waiting_writers -= 1;
+        state.aside -= 1;
+        state.writing = true;
     }
 }
 
@@ -205,10 +257,10 @@ mod tests {
             let locks: Vec<FileLock> = (0..size).map(|_| FileLock::default()).collect();
             let all_inside = Barrier::new(size);
             let cross = |number: usize| {
-                let _own = locks[number].write().unwrap();
+                let _own = locks[number].write(Access::Write).unwrap();
                 all_inside.wait();
                 let next = &locks[(number + 1) % size];
-                if number == 0 { next.read().is_ok() } else { next.write().is_ok() }
+                if number == 0 { next.read().is_ok() } else { next.write(Access::Write).is_ok() }
             };
             let crossed = std::thread::scope(|scope| {
                 let threads: Vec<_> = (0..size).map(|number| scope.spawn(move || cross(number))).collect();

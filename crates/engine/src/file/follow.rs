@@ -54,12 +54,12 @@ impl File {
     }
 
     /// The snapshot, moved on to the last commit if there is a later one.
-    fn latest_view(&self) -> Result<Arc<Snapshot>> {
+    fn latest_snapshot(&self) -> Result<Arc<Snapshot>> {
         let snapshot = self.snapshot()?;
         let is_outdated = match &snapshot.disk.backing {
             Backing::Fixed(_) => false,
             Backing::Live(_, commit) => !commit.is_last()?,
-            Backing::Changing(writer) => writer.transaction.is_outdated(),
+            Backing::Changing(pending) => pending.transaction.is_outdated(),
         };
         if is_outdated { self.move_on(&snapshot) } else { Ok(snapshot) }
     }
@@ -69,10 +69,10 @@ impl File {
         let storage: &Arc<dyn Storage> = match &old.disk.backing {
             Backing::Fixed(_) => return Ok(old.clone()),
             Backing::Live(storage, _) => storage,
-            Backing::Changing(writer) => {
-                // The parent's transaction and draft are not ours to end.
+            Backing::Changing(pending) => {
+                // The parent's transaction is not ours to end.
                 std::mem::forget(old.clone());
-                &writer.storage
+                &pending.storage
             }
         };
         let lost =
@@ -82,18 +82,19 @@ impl File {
         let new = Arc::new(opening.live(storage.clone(), old.disk.base, &lost)?);
         // Another thread may have moved further meanwhile.
         self.shared.snapshot.compare_and_swap(old, Some(new.clone()));
+        self.shared.related.close();
         changes::note();
         Ok(new)
     }
 
     /// Runs `work` on the last commit, again if the writer changes what it needs.
     pub(super) fn read_following<T>(&self, work: &mut dyn FnMut(&Snapshot) -> Result<T>) -> Result<T> {
-        let mut snapshot = self.latest_view()?;
+        let mut snapshot = self.latest_snapshot()?;
         for attempt in 0..LIVE_ATTEMPTS {
             let result = snapshot.checked(&mut *work);
             let failure = result.as_ref().err().map(Error::kind);
             match &snapshot.disk.backing {
-                Backing::Changing(writer) if writer.transaction.is_outdated() => {}
+                Backing::Changing(pending) if pending.transaction.is_outdated() => {}
                 Backing::Live(..)
                     if matches!(failure, Some(ErrorKind::Changed)) && snapshot.disk.losses() > 0 => {}
                 Backing::Live(..)
@@ -118,7 +119,7 @@ impl File {
         work: &mut dyn FnMut(&Snapshot) -> Result<T>,
     ) -> Result<Option<T>> {
         let first_use = || {
-            let snapshot = self.latest_view()?;
+            let snapshot = self.latest_snapshot()?;
             Ok(Pinned {
                 generation: snapshot.generation(),
                 snapshot: snapshot.live_commit().is_some().then_some(snapshot),
@@ -127,7 +128,7 @@ impl File {
         let Some(pinned) = pins.state_of(self.identity(), first_use)? else { return Ok(None) };
         let snapshot = pinned.snapshot.map_or_else(|| self.snapshot(), Ok)?;
         let mut result = snapshot.checked(work);
-        let is_outdated = snapshot.writer().is_some_and(|writer| writer.transaction.is_outdated());
+        let is_outdated = snapshot.pending().is_some_and(|pending| pending.transaction.is_outdated());
         if is_outdated || snapshot.generation() != pinned.generation {
             result =
                 Err(Error::new(ErrorKind::Changed, "the file has been changed since the snapshot began"));
@@ -143,7 +144,7 @@ impl File {
         let refresh = || {
             let _pass = self.shared.lock.get().read()?;
             let snapshot = self.snapshot()?;
-            if snapshot.live_commit().is_some() { self.move_on(&snapshot) } else { self.latest_view() }
+            if snapshot.live_commit().is_some() { self.move_on(&snapshot) } else { self.latest_snapshot() }
                 .map(drop)
         };
         refresh().map_err(|error| error.at(&self.name(), None))
@@ -153,7 +154,7 @@ impl File {
     pub fn follows_a_writer(&self) -> bool {
         self.shared.snapshot.load().as_ref().is_some_and(|snapshot| {
             snapshot.live_commit().is_some()
-                || snapshot.writer().is_some_and(|writer| writer.transaction.is_inherited())
+                || snapshot.pending().is_some_and(|pending| pending.transaction.is_inherited())
         })
     }
 

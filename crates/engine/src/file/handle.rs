@@ -1,27 +1,31 @@
-//! A handle on an open file, and the two ways in: to read, and to change.
+//! A handle on an open file, and the way in to read it.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use arc_swap::ArcSwapOption;
 use once_cell::race::OnceBox;
+use parking_lot::Mutex;
 
-use super::file_lock::{FileLock, Pass};
+use super::file_lock::FileLock;
 use super::pins::Pins;
-use super::registry;
-use crate::runtime::{PerProcess, changes, host};
+use super::related::Related;
+use crate::runtime::PerProcess;
 use crate::snapshot::{Backing, IoStats, Options, Snapshot};
-use crate::{Error, ErrorKind, Node, Result};
+use crate::{Error, Node, Result, WriteTxn};
 
 /// What the handles on one file have in common. Only a file that is open for writing has several.
 pub(crate) struct Shared {
     pub(super) lock: PerProcess<FileLock>,
     /// `None` once the file is closed.
     pub(super) snapshot: ArcSwapOption<Snapshot>,
+    /// Only the thread that has the lock for writing takes it, so nobody waits for it.
+    pub(super) txn: ArcSwapOption<Mutex<WriteTxn>>,
+    pub(super) related: Related,
     pub(super) path: Option<PathBuf>,
     pub(super) identity: u128,
     pub(super) stats: Arc<IoStats>,
@@ -53,35 +57,6 @@ impl Shared {
         {
             work(snapshot);
         }
-    }
-
-    /// Runs `work` for the thread that has passed the lock as its writer.
-    fn change<T>(&self, _pass: &Pass, work: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
-        struct Changing<'a>(&'a AtomicBool);
-        impl Drop for Changing<'_> {
-            fn drop(&mut self) {
-                self.0.store(false, SeqCst);
-            }
-        }
-        let snapshot = self.snapshot.load();
-        let snapshot = snapshot.as_deref().ok_or_else(closed)?;
-        snapshot.changing()?.transaction.check_writable()?;
-        self.changing.store(true, SeqCst);
-        let _changing = Changing(&self.changing);
-        changes::note();
-        work(snapshot)
-    }
-
-    /// Commits if the file is writable, and closes it whatever comes of that.
-    pub(super) fn close(&self) -> Result<()> {
-        let _pass = self.lock.get().write()?;
-        let Some(snapshot) = self.snapshot.swap(None) else { return Ok(()) };
-        if snapshot.writer().is_none() {
-            return Ok(());
-        }
-        let result = host::detached(move || crate::write::finish(&snapshot));
-        registry::forget(self);
-        result
     }
 }
 
@@ -138,7 +113,9 @@ impl File {
         let _pass = self.shared.lock.get().read()?;
         let snapshot = self.shared.snapshot.load();
         let snapshot = snapshot.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
-        if snapshot.writer().is_some() && self.shared.changing.load(Relaxed) {
+        if self.shared.changing.load(Relaxed)
+            && snapshot.pending().is_some_and(|it| it.transaction.is_inherited())
+        {
             let message = "this process was forked in the middle of a change to the file";
             return Err(Error::io(std::io::ErrorKind::Other, message));
         }
@@ -149,87 +126,8 @@ impl File {
         }
         match &snapshot.disk.backing {
             Backing::Fixed(_) => snapshot.checked(work),
-            Backing::Changing(writer) if !writer.transaction.is_inherited() => work(snapshot),
+            Backing::Changing(pending) if !pending.transaction.is_inherited() => work(snapshot),
             _ => self.read_following(&mut work),
-        }
-    }
-
-    /// Runs `work` while no other thread uses the file, if this handle may change it.
-    pub(crate) fn change<T>(&self, work: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
-        if !self.writable && self.is_open() {
-            return Err(Error::new(ErrorKind::ReadOnly, "the file is read-only"));
-        }
-        self.exclusively(work)
-    }
-
-    /// Like [`change`](Self::change), through any handle on a file that is open for writing.
-    pub(crate) fn exclusively<T>(&self, work: impl FnOnce(&Snapshot) -> Result<T>) -> Result<T> {
-        let pass = self.shared.lock.get().write()?;
-        if !self.open.load(Relaxed) {
-            return Err(closed());
-        }
-        self.shared.change(&pass, work)
-    }
-
-    /// Makes every change so far permanent. A read-only handle has none.
-    pub fn commit(&self) -> Result<()> {
-        let result = match self.writable {
-            true => self.change(|snapshot| host::detached(|| crate::write::commit(snapshot))),
-            false => self.read(|_| Ok(())),
-        };
-        result.map_err(|error| error.at(&self.name(), None))
-    }
-
-    /// Commits, and starts a transaction: until the next commit, closing the file undoes the changes.
-    pub fn begin(&self) -> Result<()> {
-        self.change(|snapshot| host::detached(|| crate::write::begin(snapshot)))
-            .map_err(|error| error.at(&self.name(), None))
-    }
-
-    /// Undoes every change since the last commit.
-    pub fn rollback(&self) -> Result<()> {
-        self.change(|snapshot| host::detached(|| crate::write::rollback(snapshot)))
-            .map_err(|error| error.at(&self.name(), None))
-    }
-
-    /// Commits, and closes the file if this is its last handle.
-    pub fn close(&self) -> Result<()> {
-        if !self.is_open() {
-            return Ok(());
-        }
-        let close = || {
-            // This fails inside another use of the file, and the handle then stays open.
-            let pass = self.shared.lock.get().write()?;
-            // Of the threads that close one handle, only the first may count it off.
-            if !self.open.swap(false, SeqCst) {
-                return Ok(());
-            }
-            changes::note();
-            if self.shared.handles.fetch_sub(1, SeqCst) == 1 {
-                drop(pass);
-                return self.shared.close();
-            }
-            if !(self.writable && registry::is_ours(&self.shared)) {
-                return Ok(());
-            }
-            self.shared.change(&pass, |snapshot| host::detached(|| crate::write::commit(snapshot)))
-        };
-        close().map_err(|error| error.at(&self.name(), None))
-    }
-}
-
-impl Drop for File {
-    fn drop(&mut self) {
-        // A handle that nobody closed does not commit for the others, which may be in a transaction.
-        if self.open.swap(false, SeqCst)
-            && self.shared.handles.fetch_sub(1, SeqCst) == 1
-            && let Err(error) = self.shared.close()
-        {
-            // There is no caller to tell.
-            drop(host::warn(
-                &format!("changes were lost: {}", error.at(&self.name(), None)),
-                host::Warning::Loss,
-            ));
         }
     }
 }

@@ -13,7 +13,7 @@ pub struct LockGuard(Option<(Arc<Shared>, Access)>);
 impl File {
     /// Whether this process has the file open for writing, through any handle.
     pub fn has_writer(&self) -> bool {
-        self.shared.snapshot.load().as_ref().is_some_and(|snapshot| snapshot.writer().is_some())
+        self.shared.snapshot.load().as_ref().is_some_and(|snapshot| snapshot.is_writable())
     }
 
     /// Keeps other threads from reading and changing the file.

@@ -13,7 +13,8 @@ pub(crate) mod raw_files;
 mod reader;
 mod referrer;
 mod registry;
-pub(crate) mod related;
+mod related;
+mod writing;
 
 pub use detect::{is_hdf5, recover};
 pub(crate) use file_lock::FileLock;
@@ -26,3 +27,4 @@ pub use pins::Pin;
 pub use reader::Reader;
 pub use registry::close_all;
 pub(crate) use related::Relation;
+pub(crate) use writing::TxnGuard;

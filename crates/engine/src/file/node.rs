@@ -7,7 +7,7 @@ use hyperslab_format::{Address, ObjectKind};
 
 use super::Reader;
 use crate::snapshot::{Backing, Object, Slot};
-use crate::{Dataset, Editor, Error, ErrorKind, File, Result, Snapshot};
+use crate::{Error, ErrorKind, File, Result, Snapshot};
 
 /// An object of an open file. It keeps the file open, and keeps the object if its last link is deleted.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Node {
         path: Option<Vec<u8>>,
         object: Option<Arc<Object>>,
     ) -> Self {
-        let renames = snapshot.writer().map_or(0, |writer| writer.renames());
+        let renames = snapshot.pending().map_or(0, |pending| pending.renames());
         // Only the root is ever named before it is loaded.
         let kind = object.as_ref().map_or(ObjectKind::Group, |object| object.kind);
         Self {
@@ -58,23 +58,6 @@ impl Node {
 
     pub fn kind(&self) -> ObjectKind {
         self.kind
-    }
-
-    /// Like [`read`](Self::read), with all of the dataset's chunks in its index.
-    pub fn read_stored<T>(&self, mut work: impl FnMut(&Reader, &Dataset) -> Result<T>) -> Result<T> {
-        loop {
-            let done = self.read(|reader| {
-                let dataset = reader.dataset()?;
-                (!dataset.has_waiting_chunks(reader.snapshot)).then(|| work(reader, &dataset)).transpose()
-            })?;
-            match done {
-                Some(result) => return Ok(result),
-                None => self
-                    .file
-                    .exclusively(|snapshot| Editor::begin(self, snapshot)?.store_changed_chunks())
-                    .map_err(|error| self.explain(error))?,
-            }
-        }
     }
 
     /// A node that refuses changes, as do all that are reached from it.
@@ -121,16 +104,6 @@ impl Node {
     /// Whether both go through one snapshot, so that what one changes the other sees.
     pub fn shares_file_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(self.file.shared(), other.file.shared())
-    }
-
-    /// Runs `work` while no other thread uses the file.
-    pub fn edit<T>(&self, work: impl FnOnce(&Editor) -> Result<T>) -> Result<T> {
-        if self.is_read_only() {
-            return Err(self.explain(Error::new(ErrorKind::ReadOnly, "a committed version is read-only")));
-        }
-        self.file
-            .change(|snapshot| work(&Editor::begin(self, snapshot)?))
-            .map_err(|error| self.explain(error))
     }
 
     #[inline]

@@ -19,10 +19,8 @@ use super::detect::{CODEC, locate, superblock_bytes};
 use super::handle::Shared;
 use super::registry::{self, Identities};
 use crate::runtime::{PerProcess, host, unique_id};
-use crate::snapshot::{Backing, Disk, IoStats, Mode, Options, Snapshot};
-use crate::watch::Opened;
-use crate::write::{self, Writer};
-use crate::{Error, Result};
+use crate::snapshot::{Backing, Disk, IoStats, Mode, Opened, Options, Pending, Snapshot};
+use crate::{Error, Result, WriteTxn};
 
 /// Where a file's bytes are.
 pub enum Origin {
@@ -31,7 +29,12 @@ pub enum Origin {
     Hosted(Arc<dyn Storage>, String),
 }
 
-/// The state of a file that is being opened.
+enum State {
+    Reading(Snapshot),
+    Writing(WriteTxn),
+}
+
+/// A file that is being opened.
 pub(super) struct Opening<'a> {
     pub options: &'a Options,
     pub hosted: bool,
@@ -66,9 +69,9 @@ impl File {
         };
         if options.sync && file.writable {
             // The handle that opened the file first may not have asked for this.
-            let start = |writer: &Writer| writer.transaction.start_syncing();
+            let start = |pending: &Pending| pending.transaction.start_syncing();
             host::detached(|| {
-                file.shared.snapshot.load().as_deref().and_then(Snapshot::writer).map_or(Ok(()), start)
+                file.shared.snapshot.load().as_deref().and_then(Snapshot::pending).map_or(Ok(()), start)
             })
             .map_err(|error| Error::from(error).at(&file.name(), None))?;
         }
@@ -78,16 +81,16 @@ impl File {
 
 impl Opening<'_> {
     fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
-        let snapshot = match mode {
-            Mode::Read => self.read(storage, Checks::Unlocked)?,
+        let state = match mode {
+            Mode::Read => State::Reading(self.read(storage, Checks::Unlocked)?),
             Mode::CreateNew if storage.size()? > 0 => {
                 return Err(Error::io(IoKind::AlreadyExists, "the file is not empty"));
             }
-            Mode::Replace | Mode::CreateNew => self.create(storage, None)?,
-            Mode::Edit | Mode::EditOrCreate => self.edit(storage)?,
+            Mode::Replace | Mode::CreateNew => State::Writing(self.create(storage, None)?),
+            Mode::Edit | Mode::EditOrCreate => State::Writing(self.edit(storage)?),
         };
         // No device has this number, so the identity is no real file's.
-        Ok(self.share(snapshot, None, u128::MAX - u128::from(unique_id()), Identities::new()))
+        Ok(self.share(state, None, u128::MAX - u128::from(unique_id()), Identities::new()))
     }
 
     fn open_path(&self, path: &Path, mode: Mode) -> Result<Arc<Shared>> {
@@ -111,9 +114,12 @@ impl Opening<'_> {
             file.lock(access)?;
         }
         let checks = if file.is_locked() { Checks::Locked(file.clone()) } else { Checks::Unlocked };
-        let snapshot = if mode == Mode::Read { self.read(file, checks)? } else { self.edit(file)? };
+        let state = match mode {
+            Mode::Read => State::Reading(self.read(file, checks)?),
+            _ => State::Writing(self.edit(file)?),
+        };
         Ok(self.share(
-            snapshot,
+            state,
             Some(std::path::absolute(path)?),
             identity.key(),
             [identity].into_iter().collect(),
@@ -124,21 +130,27 @@ impl Opening<'_> {
         let new = NewFile::create(path, if_exists, self.options.locking)?;
         let file = new.storage().clone();
         let identities = std::iter::once(&*file).chain(new.replaces()).map(FileStorage::identity).collect();
-        let snapshot = self.create(file.clone(), Some(new))?;
-        Ok(self.share(snapshot, Some(std::path::absolute(path)?), file.identity().key(), identities))
+        let state = State::Writing(self.create(file.clone(), Some(new))?);
+        Ok(self.share(state, Some(std::path::absolute(path)?), file.identity().key(), identities))
     }
 
     fn share(
         &self,
-        snapshot: Snapshot,
+        state: State,
         path: Option<PathBuf>,
         identity: u128,
         identities: Identities,
     ) -> Arc<Shared> {
-        let writable = snapshot.writer().is_some();
+        let (snapshot, txn) = match state {
+            State::Reading(snapshot) => (Arc::new(snapshot), None),
+            State::Writing(txn) => (txn.writer.snapshot.clone(), Some(Arc::new(txn.into()))),
+        };
+        let writable = txn.is_some();
         let shared = Arc::new(Shared {
             lock: PerProcess::new(),
-            snapshot: ArcSwapOption::from_pointee(snapshot),
+            snapshot: ArcSwapOption::new(Some(snapshot)),
+            txn: ArcSwapOption::new(txn),
+            related: Default::default(),
             path,
             identity,
             stats: self.stats.clone(),
@@ -202,7 +214,7 @@ impl Opening<'_> {
             && commit.is_last()?;
         let mut snapshot = self.snapshot(Backing::Live(storage, Box::new(commit)), base, superblock, end);
         snapshot.opened = opened;
-        snapshot.vouched.start(is_sealed);
+        snapshot.seal.start(is_sealed);
         snapshot.with_cache_image()
     }
 
@@ -226,7 +238,7 @@ impl Opening<'_> {
         }
         let is_sealed = storage::is_sealed(&*storage, base, end.plus(base).0, size)?;
         let snapshot = self.snapshot(Backing::Fixed(storage), base, superblock, end);
-        snapshot.vouched.start(is_sealed);
+        snapshot.seal.start(is_sealed);
         Ok(snapshot)
     }
 
@@ -234,7 +246,7 @@ impl Opening<'_> {
         storage::Options { sync: self.options.sync, ..storage::Options::default() }
     }
 
-    fn edit(&self, storage: Arc<dyn Storage>) -> Result<Snapshot> {
+    fn edit(&self, storage: Arc<dyn Storage>) -> Result<WriteTxn> {
         if storage.size()? == 0 {
             return self.create(storage, None);
         }
@@ -252,14 +264,14 @@ impl Opening<'_> {
         let end = Superblock::parse(&bytes)?.end;
         let superblock = Superblock { end, ..extended };
         let opened = Opened::now(&storage);
-        let writer = Writer::for_existing(transaction, storage, bytes, self.options);
-        let mut snapshot = self.snapshot(Backing::Changing(Box::new(writer)), base, superblock, end);
+        let pending = Pending::new(transaction, storage, false);
+        let mut snapshot = self.snapshot(Backing::Changing(Box::new(pending)), base, superblock, end);
         snapshot.opened = opened;
-        snapshot.vouched.start(committed.is_vouched_for());
-        Ok(snapshot)
+        snapshot.seal.start(committed.is_sealed());
+        Ok(WriteTxn::for_existing(snapshot, bytes, self.options))
     }
 
-    fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<Snapshot> {
+    fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<WriteTxn> {
         let (base, superblock) = (self.options.userblock_size, Superblock::new());
         let keeps_old = new.as_ref().is_some_and(|new| new.replaces().is_some()) || storage.size()? > 0;
         let transaction = Transaction::create(
@@ -270,14 +282,14 @@ impl Opening<'_> {
             CODEC,
             self.transaction_options(),
         )?;
-        let writer = Writer::for_new(transaction, storage, new, self.options);
+        let pending = Pending::new(transaction, storage, new.is_some());
         let end = Address(superblock.size as u64);
-        let mut snapshot = self.snapshot(Backing::Changing(Box::new(writer)), base, superblock, end);
-        snapshot.superblock.root = write::create_root(&snapshot)?;
+        let snapshot = self.snapshot(Backing::Changing(Box::new(pending)), base, superblock, end);
+        let mut txn = WriteTxn::for_new(snapshot, new, self.options)?;
         if !keeps_old {
             // With nothing to lose, the file appears at once, as with h5py.
-            write::commit(&snapshot)?;
+            txn.commit()?;
         }
-        Ok(snapshot)
+        Ok(txn)
     }
 }

@@ -119,7 +119,7 @@ impl Reader<'_> {
 
     /// The root group of the file that this one calls `name`.
     pub(crate) fn related_root(&self, relation: Relation, name: &[u8]) -> Result<Node> {
-        let file = self.snapshot.open_related(self.node.file(), relation, name)?;
+        let file = self.node.file().open_related(relation, name)?;
         if std::sync::Arc::ptr_eq(file.shared(), self.node.file().shared()) {
             self.get(b"/")
         } else {
@@ -150,7 +150,8 @@ impl Reader<'_> {
 
     /// An absolute path to this object: the one that led here if it still does, else the first by name.
     pub fn path(&self) -> Result<Option<Vec<u8>>> {
-        let is_unchanged = self.snapshot.writer().is_none_or(|writer| writer.renames() == self.node.renames);
+        let is_unchanged =
+            self.snapshot.pending().is_none_or(|pending| pending.renames() == self.node.renames);
         let leads_here = |path| {
             self.get(path).is_ok_and(|found| {
                 found.shares_file_with(self.node) && found.address() == self.object.address()

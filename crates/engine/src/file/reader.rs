@@ -65,6 +65,6 @@ impl Reader<'_> {
 
     /// The global heap collection that one of this object's elements points to.
     pub fn collection(&self, address: Address) -> Result<Arc<Collection>> {
-        self.snapshot.collection(self.node.file(), address)
+        self.node.file().collection(self.snapshot, address)
     }
 }

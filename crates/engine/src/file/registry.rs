@@ -85,8 +85,8 @@ fn find(identity: FileIdentity) -> Option<Arc<Shared>> {
                 .snapshot
                 .load()
                 .as_ref()
-                .and_then(|snapshot| snapshot.writer())
-                .is_some_and(|writer| writer.is_unpublished())
+                .and_then(|snapshot| snapshot.pending())
+                .is_some_and(|pending| pending.is_draft.load(SeqCst))
     })
 }
 

@@ -29,7 +29,7 @@ pub(crate) enum Relation {
 }
 
 #[derive(Default)]
-pub(crate) struct Related {
+pub(super) struct Related {
     /// A linked file stays open only while some object of it is in use, as with libhdf5.
     linked: Guarded<HashMap<Vec<u8>, Weak<File>>>,
     sources: Guarded<Lru<Vec<u8>, Arc<File>>>,
@@ -38,6 +38,13 @@ pub(crate) struct Related {
 }
 
 impl Related {
+    /// Lets go of the files, which the next use finds anew.
+    pub fn close(&self) {
+        self.linked.lock().clear();
+        let sources = std::mem::take(&mut *self.sources.lock());
+        drop(sources);
+    }
+
     fn open(&self, parent: &File, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
         let key = name.to_vec();
         let known = match relation {
@@ -82,16 +89,16 @@ fn is_only_readable(error: &Error) -> bool {
     }
 }
 
-impl Snapshot {
-    /// Opens the file that `file`, whose snapshot this is, calls `name`.
-    pub(crate) fn open_related(&self, file: &File, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
-        self.related.open(file, relation, name)
+impl File {
+    /// Opens the file that this one calls `name`.
+    pub(crate) fn open_related(&self, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
+        self.shared.related.open(self, relation, name)
     }
 
     /// The bits that mark a heap address as belonging to the virtual source `owner`.
     pub(crate) fn heap_mark(&self, owner: &File) -> Result<u64> {
         let path = owner.path().unwrap_or(Path::new(""));
-        let mut owners = self.related.heap_owners.lock();
+        let mut owners = self.shared.related.heap_owners.lock();
         let number = owners.iter().position(|known| known == path).unwrap_or_else(|| {
             owners.push(path.into());
             owners.len() - 1
@@ -101,14 +108,15 @@ impl Snapshot {
         Ok(u64::from(number) << HEAP_OWNER_SHIFT)
     }
 
-    /// The global heap collection that an element read through this snapshot points to.
-    pub(crate) fn collection(&self, file: &File, address: Address) -> Result<Arc<Collection>> {
+    /// The global heap collection that an element read through `snapshot` points to.
+    pub(crate) fn collection(&self, snapshot: &Snapshot, address: Address) -> Result<Arc<Collection>> {
         let number = ((address.0 >> HEAP_OWNER_SHIFT) as usize).checked_sub(1);
-        let Some(owner) = number.and_then(|number| self.related.heap_owners.lock().get(number).cloned())
+        let Some(owner) =
+            number.and_then(|number| self.shared.related.heap_owners.lock().get(number).cloned())
         else {
-            return self.own_collection(address);
+            return snapshot.own_collection(address);
         };
-        let owner = self.open_related(file, Relation::VirtualSource, owner.as_os_str().as_encoded_bytes())?;
+        let owner = self.open_related(Relation::VirtualSource, owner.as_os_str().as_encoded_bytes())?;
         owner.read(|snapshot| snapshot.own_collection(Address(address.0 & ((1 << HEAP_OWNER_SHIFT) - 1))))
     }
 }

@@ -116,10 +116,7 @@ pub(super) fn read(
 
 impl ChunkRead<'_> {
     fn take_unwritten_change(&self, request: &Request) -> Result<bool> {
-        let changed = self
-            .snapshot
-            .writer()
-            .and_then(|writer| writer.changed_chunk(self.dataset.address, &request.position));
+        let changed = self.snapshot.waiting_chunk(self.dataset.address, &request.position);
         changed.map_or(Ok(false), |bytes| self.consumer.take(&bytes, &request.nest.runs()).map(|()| true))
     }
 

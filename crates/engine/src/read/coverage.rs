@@ -7,7 +7,7 @@ use hyperslab_format::message::Layout;
 
 use crate::runtime::host;
 use crate::select::Plan;
-use crate::{Axis, Dataset, Reader, Result, Selection};
+use crate::{Axis, Dataset, Reader, Result, Selection, hook};
 
 /// For a selection with more chunks, going through the index is faster than looking for each.
 const MOST_LOOKUPS: usize = 1 << 16;
@@ -39,7 +39,7 @@ impl Dataset {
         self.check_storage(reader.snapshot)?;
         let mapped = selection.count();
         let written = match (&self.layout, &self.mappings) {
-            _ if mapped == 0 || self.is_version(reader)? => mapped,
+            _ if mapped == 0 || self.omits_filled_chunks(reader)? => mapped,
             (_, Some(mappings)) => return mappings.coverage(reader, selection, absent),
             (Layout::Chunked(chunking), _) => self.count_in_chunks(reader, selection, &chunking.shape)?,
             (Layout::Contiguous { address: None, .. }, _) if self.external.is_empty() => 0,
@@ -48,12 +48,8 @@ impl Dataset {
         Ok(Coverage { mapped, written, may_overlap: false })
     }
 
-    /// A version does not store the chunks that hold only the fill value.
-    pub(super) fn is_version(&self, reader: &Reader) -> Result<bool> {
-        let snapshot = reader.snapshot;
-        Ok(reader.node.known_path().is_some_and(|path| path.starts_with(b"/_version_data/"))
-            || self.is_virtual()
-                && reader.object.attributes(snapshot)?.find(snapshot, b"raw_data")?.is_some())
+    pub(super) fn omits_filled_chunks(&self, reader: &Reader) -> Result<bool> {
+        hook::all().try_fold(false, |omits, hook| Ok(omits || hook.omits_filled_chunks(reader)?))
     }
 
     fn count_in_chunks(&self, reader: &Reader, selection: &Selection, chunk: &[u64]) -> Result<usize> {
@@ -61,9 +57,7 @@ impl Dataset {
         let mut count = 0;
         if plan.len() > MOST_LOOKUPS && selection.points.is_none() {
             let mut waiting = BTreeSet::new();
-            waiting.extend(
-                snapshot.writer().into_iter().flat_map(|writer| writer.changed_positions(self.address)),
-            );
+            waiting.extend(snapshot.waiting_positions(self.address));
             let within = |position: &[u64]| -> usize {
                 let along = |((axis, at), extent): ((&Axis, &u64), &u64)| {
                     let start = at.saturating_mul(*extent);
@@ -82,9 +76,7 @@ impl Dataset {
         for number in 0..plan.len() {
             host::check_interrupt()?;
             let (position, piece) = plan.get(number);
-            let is_waiting = snapshot
-                .writer()
-                .is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some());
+            let is_waiting = snapshot.waiting_chunk(self.address, &position).is_some();
             if is_waiting || self.locate_near(snapshot, &position, &mut cursor)?.is_some() {
                 let boxed: usize = piece.indexes.iter().map(ExactSizeIterator::len).product();
                 count += boxed * piece.points.map_or(1, <[usize]>::len);

@@ -135,7 +135,7 @@ impl Dataset {
         self.check_storage(snapshot)?;
         let Some(origin) = origin_if_whole(selection, &chunking.shape) else { return Ok(false) };
         let position = self.position_of(&origin)?;
-        if snapshot.writer().is_some_and(|writer| writer.changed_chunk(self.address, &position).is_some()) {
+        if snapshot.waiting_chunk(self.address, &position).is_some() {
             return Ok(false);
         }
         let Some(record) = self.locate(snapshot, &position)? else { return Ok(false) };

@@ -69,11 +69,11 @@ fn start(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64], previous
         .collect();
     let (file, snapshot, next) =
         (Arc::downgrade(reader.node.file().shared()), read.snapshot.id(), AtomicUsize::new(0));
-    let changes = read.snapshot.writer().map(|writer| writer.edits());
+    let changes = read.snapshot.pending().map(|pending| pending.edits());
     pool::in_background(positions.len(), move || {
         while let (Some(position), Some(file)) = (positions.get(next.fetch_add(1, Relaxed)), file.upgrade()) {
             file.read_if_idle(snapshot, |snapshot| {
-                if snapshot.writer().map(|writer| writer.edits()) == changes {
+                if snapshot.pending().map(|pending| pending.edits()) == changes {
                     // Whoever reads this chunk meets the same fault, and reports it.
                     drop(prefetch(snapshot, &dataset, position));
                 }

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 pub(crate) enum Access {
     Read,
     Write,
+    /// Like `Write`, once no edit is filling new space without the lock.
+    Commit,
     /// Keeps other threads out between this one's reads and writes.
     Exclusive,
 }

@@ -1,5 +1,6 @@
 //! A set of a dataset's elements, laid out in a buffer.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use hyperslab_format::Dims;
@@ -54,6 +55,18 @@ impl Selection {
         let axes: SmallVec<_> = axes.into_iter().collect();
         let order = (0..axes.len() as u8).map(Some).collect();
         Self { axes, points: None, order, base: 0, buffer_len: 0, broadcast: false }.laid_out()
+    }
+
+    /// Ranges that hold every row which a selection of one dimension picks. Past `most` of them, it is one.
+    pub fn row_ranges(&self, most: usize) -> Box<dyn Iterator<Item = Range<u64>> + '_> {
+        let (axis, one) = (&self.axes[0], |row| row..row + 1);
+        match (&self.points, &axis.coordinates) {
+            (Some(points), _) => Box::new((0..self.count()).map(move |at| one(points.get(at)[0]))),
+            (None, numbers) if axis.len > most || matches!(numbers, Numbers::Stepped { step: 1, .. }) => {
+                Box::new(std::iter::once(numbers.get(0)..numbers.get(axis.len - 1) + 1))
+            }
+            (None, numbers) => Box::new((0..axis.len).map(move |at| one(numbers.get(at)))),
+        }
     }
 
     pub fn all(shape: &[u64]) -> Result<Self> {

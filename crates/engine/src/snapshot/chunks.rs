@@ -42,7 +42,7 @@ impl Dataset {
                 record.filter_mask = u32::MAX;
             }
         }
-        if found.is_none() { self.locate_borrowed(snapshot, position) } else { Ok(found) }
+        if found.is_none() { self.locate_in_base(snapshot, position) } else { Ok(found) }
     }
 
     /// Whether the chunk at a position in the grid reaches past the dataset's extent.
@@ -61,7 +61,7 @@ impl Dataset {
 
     /// Whether some chunks have changed and are not in the index yet.
     pub(crate) fn has_waiting_chunks(&self, snapshot: &Snapshot) -> bool {
-        snapshot.writer().is_some_and(|writer| !writer.changed_positions(self.address).is_empty())
+        !snapshot.waiting_positions(self.address).is_empty()
     }
 
     /// The position in the grid of the chunk that holds `element`.
@@ -101,7 +101,7 @@ impl Dataset {
     pub fn chunk_containing(&self, snapshot: &Snapshot, element: &[u64]) -> Result<Option<StoredChunk>> {
         let position = self.position_of(element)?;
         let own = self.index(snapshot)?.find(snapshot, &position)?;
-        let found = if own.is_none() { self.locate_borrowed(snapshot, &position)? } else { own };
+        let found = if own.is_none() { self.locate_in_base(snapshot, &position)? } else { own };
         found.map(|record| self.stored(&position, record)).transpose()
     }
 
@@ -119,23 +119,23 @@ impl Dataset {
         snapshot: &Snapshot,
         mut visit: impl FnMut(&[u64], ChunkRecord) -> Result<()>,
     ) -> Result<()> {
-        let mut loans = self.loans(snapshot)?.map(|(_, loans)| loans).unwrap_or_default();
+        let mut in_base = self.base_chunks(snapshot)?.map(|(_, in_base)| in_base).unwrap_or_default();
         self.index(snapshot)?.for_each(snapshot, &mut |position, record| {
             host::check_interrupt()?;
-            loans.remove(position);
+            in_base.remove(position);
             Ok(visit(position, record)?)
         })?;
-        loans
+        in_base
             .keys()
-            .try_for_each(|at| self.locate_borrowed(snapshot, at)?.map_or(Ok(()), |record| visit(at, record)))
+            .try_for_each(|at| self.locate_in_base(snapshot, at)?.map_or(Ok(()), |record| visit(at, record)))
     }
 
-    /// The position of every chunk that is stored, waiting to be or borrowed, in order.
+    /// The position of every chunk that is stored, waiting to be or in its base, in order.
     pub(crate) fn chunk_positions(&self, snapshot: &Snapshot) -> Result<Vec<Dims>> {
         let mut positions = self.own_chunk_positions(snapshot)?;
-        if let Some((_, loans)) = self.loans(snapshot)? {
-            memory::reserve(&mut positions, loans.len())?;
-            positions.extend(loans.into_keys());
+        if let Some((_, in_base)) = self.base_chunks(snapshot)? {
+            memory::reserve(&mut positions, in_base.len())?;
+            positions.extend(in_base.into_keys());
             positions.sort_unstable();
             positions.dedup();
         }
@@ -144,8 +144,7 @@ impl Dataset {
 
     /// The position of every chunk that is stored or waiting to be, in order.
     pub fn own_chunk_positions(&self, snapshot: &Snapshot) -> Result<Vec<Dims>> {
-        let mut positions =
-            snapshot.writer().map(|writer| writer.changed_positions(self.address)).unwrap_or_default();
+        let mut positions = snapshot.waiting_positions(self.address);
         self.index(snapshot)?.for_each(snapshot, &mut |position, _| {
             host::check_interrupt()?;
             Ok(memory::push(&mut positions, position.into())?)

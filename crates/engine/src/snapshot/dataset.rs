@@ -134,6 +134,11 @@ impl Dataset {
         Ok(())
     }
 
+    /// Whether it certainly gives back what is written to it.
+    pub fn is_lossless(&self) -> bool {
+        self.chunking().ok().is_none_or(|chunking| self.pipeline(chunking).is_lossless())
+    }
+
     pub(crate) fn pipeline<'a>(&'a self, chunking: &'a Chunking) -> Pipeline<'a> {
         Pipeline { filters: &self.filters, dataset: Some((&self.datatype, &chunking.shape)) }
     }

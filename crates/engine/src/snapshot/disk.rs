@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use hyperslab_format::Address;
 use hyperslab_storage::{Announcement, CommitReader, Storage};
 
-use super::IoStats;
+use super::{IoStats, Pending};
 use crate::runtime::{host, pool};
-use crate::write::Writer;
 use crate::{Error, Result};
 
 /// Larger reads are split among the threads: one alone cannot use the memory's bandwidth.
@@ -20,7 +19,7 @@ pub(crate) enum Backing {
     Fixed(Arc<dyn Storage>),
     /// One commit of a file that another process writes.
     Live(Arc<dyn Storage>, Box<CommitReader>),
-    Changing(Box<Writer>),
+    Changing(Box<Pending>),
 }
 
 pub(crate) struct Disk {
@@ -71,7 +70,7 @@ impl Disk {
         let mut read = || match &self.backing {
             Backing::Fixed(storage) => storage.read_at(offset, buffer),
             Backing::Live(_, commit) => commit.read_at(offset, buffer),
-            Backing::Changing(writer) => writer.transaction.read_at(offset, buffer),
+            Backing::Changing(pending) => pending.transaction.read_at(offset, buffer),
         };
         // A thread that waits for the host inside the storage's lock must find the host free.
         let count = if self.hosted { host::detached(read) } else { read() }?;

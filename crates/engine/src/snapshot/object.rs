@@ -136,6 +136,6 @@ fn unreachable_name(name: &[u8]) -> Error {
     Error::damaged(format!("the group lists the name {}, which cannot be looked up", quoted(name)))
 }
 
-pub(crate) fn no_attribute(name: &[u8]) -> Error {
+fn no_attribute(name: &[u8]) -> Error {
     Error::new(ErrorKind::NotFound, format!("it has no attribute {}", quoted(name)))
 }

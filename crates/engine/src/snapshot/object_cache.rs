@@ -104,7 +104,7 @@ impl Snapshot {
                 frozen: AtomicBool::new(false),
             })
         };
-        if self.writer().is_none() {
+        if !self.is_writable() {
             return new();
         }
         let mut state = self.objects.state.lock();

@@ -10,13 +10,11 @@ use hyperslab_format::{Address, Bytes, Collection, Source, Superblock, Widths, r
 use super::disk::cut_short;
 use super::metadata::MetadataCache;
 use super::object_cache::ObjectCache;
-use super::{Backing, Disk, Options, Pipeline};
+use super::seal::Seal;
+use super::{Backing, Disk, Opened, Options, Pending, Pipeline};
 use crate::Result;
 use crate::cache;
-use crate::file::related::Related;
 use crate::runtime::{buffer, unique_id};
-use crate::watch::{Opened, Vouched};
-use crate::write::Writer;
 
 /// A reader's snapshot never changes, and a live reader moves on to a new one. A writer's follows its edits.
 pub struct Snapshot {
@@ -29,8 +27,7 @@ pub struct Snapshot {
     image: Vec<(Address, Bytes)>,
     metadata: MetadataCache,
     pub(crate) objects: ObjectCache,
-    pub(crate) related: Related,
-    pub(crate) vouched: Vouched,
+    pub(crate) seal: Seal,
     pub(crate) opened: Option<Opened>,
     has_cached_chunks: AtomicBool,
 }
@@ -45,8 +42,7 @@ impl Snapshot {
             image: Vec::new(),
             metadata: MetadataCache::new(options.metadata_cache_bytes),
             objects: ObjectCache::new(options.node_cache),
-            related: Related::default(),
-            vouched: Vouched::default(),
+            seal: Seal::default(),
             opened: None,
             has_cached_chunks: AtomicBool::new(false),
         }
@@ -67,7 +63,7 @@ impl Snapshot {
 
     /// Differs whenever what the snapshot shows may, except within one edit.
     pub fn generation(&self) -> (u64, u64) {
-        (self.id(), self.writer().map_or(0, Writer::edits))
+        (self.id(), self.pending().map_or(0, Pending::edits))
     }
 
     pub fn source(&self) -> &dyn Source {
@@ -83,10 +79,16 @@ impl Snapshot {
         self.disk.base
     }
 
+    /// Whether this process has the file open for writing.
     #[inline]
-    pub(crate) fn writer(&self) -> Option<&Writer> {
+    pub(crate) fn is_writable(&self) -> bool {
+        self.pending().is_some()
+    }
+
+    #[inline]
+    pub(crate) fn pending(&self) -> Option<&Pending> {
         match &self.disk.backing {
-            Backing::Changing(writer) => Some(writer),
+            Backing::Changing(pending) => Some(pending),
             _ => None,
         }
     }
@@ -164,7 +166,7 @@ impl Source for Snapshot {
     }
 
     fn fetch(&self, address: Address, size: usize) -> hyperslab_format::Result<Bytes> {
-        Ok(match self.writer() {
+        Ok(match self.pending() {
             // The transaction keeps its own pages.
             Some(_) => super::metadata::read_uncached(size, |bytes| self.disk.read_exact(address, bytes))?,
             None => match self.metadata.read(address, size, &|address, bytes| self.load(address, bytes)) {
@@ -185,11 +187,7 @@ impl Source for Snapshot {
         check: &dyn Fn() -> hyperslab_format::Result<()>,
     ) -> hyperslab_format::Result<()> {
         // Under a writer a structure changes its size only by our own hand, and needs no second check.
-        if !self
-            .metadata
-            .verified_size(address)
-            .is_some_and(|passed| passed == size || self.writer().is_some())
-        {
+        if !self.metadata.verified_size(address).is_some_and(|passed| passed == size || self.is_writable()) {
             check()?;
             self.metadata.mark_verified(address, size);
         }

@@ -10,8 +10,10 @@ use hyperslab_format::{
 };
 use smallvec::SmallVec;
 
+use super::editor::Role;
 use super::{Editor, Elements};
 use crate::file::raw_files;
+use crate::transaction::Writer;
 use crate::{Error, Reader, Result, Selection, Snapshot};
 
 /// The type of a new dataset or attribute.
@@ -110,15 +112,16 @@ impl NewDataset {
     /// Its header, given the message of its type, whether that points to a named one, and any more messages.
     pub(crate) fn write_header(
         &self,
-        snapshot: &Snapshot,
+        writer: &Writer,
         (datatype, is_named): (&[u8], bool),
         layout: &Layout,
         extra: impl IntoIterator<Item = (MessageKind, Vec<u8>)>,
         options: HeaderOptions,
     ) -> Result<ObjectHeader> {
-        let space = self.space.encode(snapshot.widths());
+        let space = self.space.encode(writer.snapshot.widths());
         let fill = self.fill.for_type(&self.stored.datatype).encode(layout);
-        let (layout, extra) = (layout.encode(snapshot.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
+        let (layout, extra) =
+            (layout.encode(writer.snapshot.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
         let message = |kind, flags, body| NewMessage { kind, flags, body };
         let mut messages = SmallVec::<[NewMessage; 6]>::from_iter([
             message(MessageKind::DATASPACE, 0, &space[..]),
@@ -127,7 +130,7 @@ impl NewDataset {
             message(MessageKind::LAYOUT, 0, &layout),
         ]);
         messages.extend(extra.iter().map(|(kind, body)| message(*kind, CONSTANT, body)));
-        Ok(ObjectHeader::create(snapshot, &messages, options)?)
+        Ok(ObjectHeader::create(writer, &messages, options)?)
     }
 
     /// The filters with the parameters that libhdf5 and the standard plugins would store.
@@ -194,20 +197,24 @@ fn number(datatype: &Datatype) -> Option<Number> {
 
 impl Editor<'_> {
     /// A named type with a link count of one, for [`place`](Self::place).
-    pub fn new_type(&self, datatype: &Datatype) -> Result<Address> {
+    pub fn new_type(&mut self, datatype: &Datatype) -> Result<Address> {
         let message = NewMessage {
             kind: MessageKind::DATATYPE,
             flags: CONSTANT | UNSHARABLE,
             body: &datatype.encode()?,
         };
         let header =
-            ObjectHeader::create(self.snapshot, &[message], HeaderOptions { track_order: false, links: 1 })?;
-        Ok(self.snapshot.adopt(header)?.address())
+            ObjectHeader::create(self.writer, &[message], HeaderOptions { track_order: false, links: 1 })?;
+        self.txn.adopt(header)
     }
 
     /// A dataset with a link count of one, for [`place`](Self::place). `elements` are all of its own.
-    pub fn new_dataset(&self, new: &NewDataset, elements: Option<Elements>) -> Result<Address> {
+    pub fn new_dataset(&mut self, new: &NewDataset, elements: Option<Elements>) -> Result<Address> {
         new.check()?;
+        if new.stored.named.is_some() && self.role == Role::Unlocking {
+            // Another thread could delete the type before it counts this user.
+            self.role = Role::Outermost;
+        }
         new.space.check_fits(self.snapshot.widths())?;
         let elements = elements.filter(|_| new.space.count() > 0);
         elements.map_or(Ok(()), |elements| {
@@ -219,45 +226,54 @@ impl Editor<'_> {
         let layout = match &new.layout {
             NewLayout::Contiguous => {
                 let whole = unwritten.take_if(|elements| !elements.conversion.keeps_target());
-                let address = whole.map(|elements| self.snapshot.store_array(elements)).transpose()?;
+                let address = whole.map(|elements| self.store_array(elements)).transpose()?;
                 Layout::Contiguous { address, size: Some(new.bytes()) }
             }
             NewLayout::External(files) => {
-                extra = Some((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(self.snapshot, files)?));
+                extra = Some((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(self.writer, files)?));
                 Layout::Contiguous { address: None, size: Some(new.bytes()) }
             }
             NewLayout::Chunked { shape, filters, complete } => {
                 let filters = if *complete { filters.clone() } else { new.complete(shape, filters)? };
                 if !*complete {
-                    self.writer.note_proven(&filters);
+                    self.txn.note_proven(&filters);
                 }
                 extra =
                     (!filters.is_empty()).then(|| (MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
                 empty_chunks(shape, new.stored.datatype.size)
             }
-            NewLayout::Virtual(mappings) => self.snapshot.virtual_layout(mappings)?,
+            NewLayout::Virtual(mappings) => self.writer.virtual_layout(mappings)?,
         };
         let array = if let Layout::Contiguous { address, .. } = layout { address } else { None };
         let options = HeaderOptions { track_order: new.track_order, links: 1 };
         let header = new
-            .write_header(self.snapshot, (&datatype, new.stored.named.is_some()), &layout, extra, options)
-            .inspect_err(|_| drop(array.map(|address| self.snapshot.release(address, new.bytes()))))?;
-        let address = self.snapshot.adopt(header)?.address();
+            .write_header(self.writer, (&datatype, new.stored.named.is_some()), &layout, extra, options)
+            .inspect_err(|_| drop(array.map(|address| self.writer.release(address, new.bytes()))))?;
+        let address = self.txn.adopt(header)?;
         if let NewLayout::External(files) = &new.layout {
             raw_files::trust(self.node.file(), address, files);
         }
-        new.stored.named.map_or(Ok(()), |named| self.snapshot.add_link_to(named))?;
+        new.stored.named.map_or(Ok(()), |named| self.txn.add_link_to(named))?;
         if let Some(elements) = unwritten {
             let node = self.reader()?.dereference(address)?;
-            let written =
-                self.beside(&node, |dataset| dataset.write(&Selection::all(&new.space.shape)?, elements));
+            let written = self.with(&node, self.role).fill_new(elements);
             drop(node);
             if let Err(error) = written {
                 // After a failed disk this fails too, and the first error is the one to tell.
-                drop(self.snapshot.drop_link_to(address));
+                drop(self.txn.drop_link_to(address));
                 return Err(error);
             }
         }
         Ok(address)
+    }
+
+    /// Writes all elements of a dataset that nobody else can reach yet, so that no hook has to follow.
+    fn fill_new(&mut self, elements: Elements) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
+        let selection = Selection::all(dataset.shape())?;
+        dataset.check_storage(self.snapshot)?;
+        let head = self.place_head(&dataset, dataset.shape(), &selection, elements)?;
+        self.nested().write_checked(&selection, elements, head)?;
+        self.store_due()
     }
 }

@@ -4,7 +4,10 @@ use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::Layout;
 
 use super::Editor;
-use crate::runtime::{buffer, host};
+use super::chunked::Head;
+use super::editor::Role;
+use crate::hook::{self, Write};
+use crate::runtime::{buffer, changes, host};
 use crate::select::copy_run;
 use crate::{Dataset, Error, Result, Runs, Selection};
 
@@ -55,28 +58,31 @@ impl<'a> Elements<'a> {
     }
 }
 
-type ToSource<'a> = dyn Fn(&Editor, &Selection, Elements) -> Result<()> + 'a;
-
 impl Editor<'_> {
     /// Writes `elements`, laid out as `selection` says. Of repeated elements the last one stays.
-    pub fn write(&self, selection: &Selection, elements: Elements) -> Result<()> {
-        self.write_through(selection, elements, &|source, part, elements| source.write(part, elements))
-    }
-
-    /// Like [`write`](Self::write), but `to_source` writes to each source of a virtual dataset.
-    pub fn write_through(
-        &self,
-        selection: &Selection,
-        elements: Elements,
-        to_source: &ToSource,
-    ) -> Result<()> {
+    pub fn write(&mut self, selection: &Selection, elements: Elements) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
         selection.check(dataset.shape())?;
+        if !self.check_write(&dataset, selection, elements)? {
+            return Ok(());
+        }
+        let head = self.place_head(&dataset, dataset.shape(), selection, elements)?;
+        self.change(false, |editor| editor.write_checked(selection, elements, head))?;
+        self.store_due()
+    }
+
+    /// Fails unless the elements can be written, and tells whether there are any.
+    pub(super) fn check_write(
+        &self,
+        dataset: &Dataset,
+        selection: &Selection,
+        elements: Elements,
+    ) -> Result<bool> {
         if dataset.space.null {
             return Err(Error::wrong_type("an empty dataset cannot be written to"));
         }
         if selection.count() == 0 {
-            return Ok(());
+            return Ok(false);
         }
         elements.check(selection.buffer_len, dataset.datatype.size)?;
         if selection.broadcast && dataset.datatype.holds_pointers() {
@@ -84,11 +90,20 @@ impl Editor<'_> {
                 "variable-length values cannot be broadcast, as each needs a heap object of its own",
             ));
         }
-        dataset.check_storage(self.snapshot)?;
-        self.note_rows(&dataset, || selection.rows())?;
+        dataset.check_storage(self.snapshot).map(|()| true)
+    }
+
+    pub(super) fn write_checked(
+        &mut self,
+        selection: &Selection,
+        elements: Elements,
+        head: Option<Head>,
+    ) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
+        self.announce(&dataset, Write::Elements(selection))?;
         match &dataset.layout {
-            Layout::Chunked(_) => self.write_chunked(dataset, selection, elements),
-            Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements, to_source),
+            Layout::Chunked(_) => self.write_chunked(selection, elements, head),
+            Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements),
             _ => host::detached(|| self.write_flat(&dataset, selection, elements)),
         }?;
         // Elements that only wait in memory are a step of an indivisible change too.
@@ -96,13 +111,13 @@ impl Editor<'_> {
         Ok(())
     }
 
-    fn write_virtual(
-        &self,
-        dataset: &Dataset,
-        selection: &Selection,
-        elements: Elements,
-        to_source: &ToSource,
-    ) -> Result<()> {
+    /// Tells the hooks, and those who have read ahead, what is about to happen to the dataset.
+    pub(super) fn announce(&mut self, dataset: &Dataset, write: Write) -> Result<()> {
+        changes::note_write(self.snapshot.id(), dataset.address);
+        hook::all().try_for_each(|hook| hook.before_write(self, dataset, write))
+    }
+
+    fn write_virtual(&mut self, dataset: &Dataset, selection: &Selection, elements: Elements) -> Result<()> {
         let Some(mappings) = dataset.mappings.as_ref().filter(|_| !elements.conversion.keeps_target()) else {
             return Err(Error::wrong_type("only whole elements can be written to a virtual dataset"));
         };
@@ -125,10 +140,7 @@ impl Editor<'_> {
         let reader = self.reader()?;
         let (mut parts, mut tried) = (Vec::new(), Vec::new());
         for (source, part) in mappings.parts(&reader, selection)? {
-            // Other versions share these chunks, by whatever link this one was reached.
-            if source.known_path().is_some_and(|path| path.starts_with(b"/_version_data/")) {
-                return Err(Error::new(crate::ErrorKind::ReadOnly, "a committed version is read-only"));
-            }
+            hook::all().try_for_each(|hook| hook.check_virtual_source(&source))?;
             let described = source.read_beside(&reader, |source| source.dataset())?;
             // A filter that is not ours may be missing, which must show before the first source has changed.
             if !parts.is_empty()
@@ -142,12 +154,11 @@ impl Editor<'_> {
             let conversion = conversion_for(&source, &described)?;
             parts.push((source, part, conversion));
         }
-        self.indivisibly(|| {
+        self.indivisibly(|editor| {
             crate::read::nested(|| {
                 parts.iter().try_for_each(|(source, part, conversion)| {
-                    self.beside(source, |source| {
-                        to_source(source, part, Elements { conversion, bytes: &bytes })
-                    })
+                    let elements = Elements { conversion, bytes: &bytes };
+                    editor.beside_as(source, Role::Outermost, |source| source.write(part, elements))
                 })
             })
         })

@@ -2,20 +2,24 @@
 
 use std::fs::OpenOptions;
 use std::io::ErrorKind as IoKind;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
+use foldhash::HashSet;
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, MessageKind};
 use hyperslab_memory as memory;
 use hyperslab_storage::{Access, FileStorage, Storage};
 
-use super::{Editor, Elements, Writer};
+use super::{Editor, Elements};
 use crate::error::quoted;
 use crate::file::raw_files::RawFiles;
 use crate::read::{byte_ranges, stretches};
 use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
 use crate::select::{Nest, Piece};
-use crate::{Dataset, Error, File, Result, Selection, Snapshot};
+use crate::transaction::Writer;
+use crate::{Dataset, Error, File, Result, Selection};
 
 /// How much is converted or merged at a time.
 const WINDOW_BYTES: usize = 1 << 20;
@@ -26,11 +30,11 @@ trait Array {
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()>;
 }
 
-struct Contiguous<'a>(&'a Snapshot, Address);
+struct Contiguous<'a>(&'a Writer, Address);
 
 impl Array for Contiguous<'_> {
     fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.0.disk.read_exact(self.1.plus(offset as u64), bytes)
+        self.0.snapshot.disk.read_exact(self.1.plus(offset as u64), bytes)
     }
 
     fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
@@ -39,14 +43,14 @@ impl Array for Contiguous<'_> {
 }
 
 /// Raw files, which are written at once. A commit only waits until they are on the disk.
-struct External<'a>(RawFiles<'a>, &'a Dataset, &'a Writer);
+struct External<'a>(RawFiles<'a>, &'a Dataset, Mutex<&'a mut HashSet<PathBuf>>);
 
 impl<'a> External<'a> {
     /// Fails before anything is written if one of the files is out of bounds.
-    fn new(file: &'a File, dataset: &'a Dataset, writer: &'a Writer) -> Result<Self> {
+    fn new(file: &'a File, dataset: &'a Dataset, written: &'a mut HashSet<PathBuf>) -> Result<Self> {
         let files = RawFiles::new(file, dataset);
         (0..dataset.external.len()).try_for_each(|number| files.path(number).map(drop))?;
-        Ok(Self(files, dataset, writer))
+        Ok(Self(files, dataset, Mutex::new(written)))
     }
 
     fn open(&self, number: usize) -> Result<FileStorage> {
@@ -71,7 +75,7 @@ impl Array for External<'_> {
     fn write(&self, start: usize, bytes: &[u8]) -> Result<()> {
         stretches(&self.1.external, start as u64, bytes.len()).try_for_each(|(number, offset, part)| {
             self.open(number)?.write_at(offset, &bytes[part])?;
-            lock(&self.2.raw_files).insert(self.0.path(number)?.into());
+            lock(&self.2).insert(self.0.path(number)?.into());
             Ok(())
         })
     }
@@ -99,30 +103,7 @@ fn write(array: &dyn Array, nest: &Nest, elements: Elements) -> Result<()> {
     })
 }
 
-impl Snapshot {
-    /// Runs `write` on `size` bytes of new space, which goes back if that fails.
-    pub(crate) fn with_new_space(
-        &self,
-        size: u64,
-        write: impl FnOnce(Address) -> Result<()>,
-    ) -> Result<Address> {
-        self.find_space(size)?;
-        let address = self.reserve(size)?;
-        write(address).map(|()| address).inspect_err(|_| drop(self.release(address, size)))
-    }
-
-    /// Stores whole elements in new space.
-    pub(super) fn store_array(&self, elements: Elements) -> Result<Address> {
-        let count = elements.bytes.len() / elements.conversion.from_size();
-        let store = || {
-            let size = (count * elements.conversion.to_size()) as u64;
-            self.with_new_space(size, |address| {
-                write(&Contiguous(self, address), &Nest::contiguous(0, count), elements)
-            })
-        };
-        if elements.bytes.len() < WINDOW_BYTES / 16 { store() } else { host::detached(store) }
-    }
-
+impl Writer {
     fn write_fill(&self, dataset: &Dataset, address: Address) -> Result<()> {
         let (size, total) = (dataset.datatype.size, dataset.decoded_bytes() as usize);
         if dataset.fill_bytes()?.is_none_or(|value| value.iter().all(|&byte| byte == 0)) {
@@ -138,13 +119,28 @@ impl Snapshot {
 }
 
 impl Editor<'_> {
+    /// Stores whole elements in new space.
+    pub(super) fn store_array(&mut self, elements: Elements) -> Result<Address> {
+        let (writer, count) = (self.writer, elements.bytes.len() / elements.conversion.from_size());
+        let size = (count * elements.conversion.to_size()) as u64;
+        self.txn.find_space(size)?;
+        let nest = Nest::contiguous(0, count);
+        let store =
+            || writer.with_new_space(size, |address| write(&Contiguous(writer, address), &nest, elements));
+        if elements.bytes.len() < WINDOW_BYTES / 16 {
+            store()
+        } else {
+            host::detached(|| self.unlocked(store))
+        }
+    }
+
     pub(super) fn write_flat(
-        &self,
+        &mut self,
         dataset: &Dataset,
         selection: &Selection,
         elements: Elements,
     ) -> Result<()> {
-        let (snapshot, whole) = (self.snapshot, Piece::whole(selection));
+        let (writer, whole) = (self.writer, Piece::whole(selection));
         let nest = whole.nest_in(dataset.shape())?;
         let covers = whole.covers(&vec![0; dataset.shape().len()], dataset.shape(), dataset.shape());
         let layout = match &dataset.layout {
@@ -154,31 +150,33 @@ impl Editor<'_> {
                 Layout::Compact(bytes.into())
             }
             _ if !dataset.external.is_empty() => {
-                let files = External::new(self.node.file(), dataset, self.writer)?;
+                let files = External::new(self.node.file(), dataset, &mut self.txn.raw_files)?;
                 return host::uninterrupted(|| write(&files, &nest, elements));
             }
             Layout::Contiguous { address: Some(address), .. } => {
                 // One element can be larger than a window, and stopping halfway would block all commits.
                 memory::ensure(dataset.datatype.size.saturating_mul(2))?;
-                return self.indivisibly(|| {
-                    self.writer.note_step();
-                    write(&Contiguous(snapshot, *address), &nest, elements)
+                return self.txn.indivisibly(|_| {
+                    writer.note_step();
+                    write(&Contiguous(writer, *address), &nest, elements)
                 });
             }
             Layout::Contiguous { address: None, .. } => {
                 let size = dataset.decoded_bytes();
-                let address = snapshot.with_new_space(size, |address| {
+                self.txn.find_space(size)?;
+                let address = writer.with_new_space(size, |address| {
                     if !covers || elements.conversion.keeps_target() {
-                        snapshot.write_fill(dataset, address)?;
+                        writer.write_fill(dataset, address)?;
                     }
-                    write(&Contiguous(snapshot, address), &nest, elements)
+                    write(&Contiguous(writer, address), &nest, elements)
                 })?;
                 Layout::Contiguous { address: Some(address), size: Some(size) }
             }
             _ => return Err(Error::wrong_type("the dataset is not stored as one array")),
         };
-        snapshot.update(self.address(), |header| {
-            Ok(header.replace(snapshot, MessageKind::LAYOUT, &layout.encode(snapshot.widths())?)?)
+        let layout = layout.encode(self.snapshot.widths())?;
+        self.txn.update(dataset.address, |writer, header| {
+            Ok(header.replace(writer, MessageKind::LAYOUT, &layout)?)
         })
     }
 }

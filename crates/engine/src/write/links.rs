@@ -1,14 +1,13 @@
 //! Making, moving and deleting links.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use hyperslab_format::message::LinkTarget;
 use hyperslab_format::{Address, HeaderOptions, Links, ObjectHeader, ObjectKind};
 
 use super::Editor;
+use super::editor::Role;
 use crate::error::quoted;
 use crate::file::{components, join};
-use crate::{Error, ErrorKind, Node, Reader, Result};
+use crate::{Error, ErrorKind, Node, Reader, Result, hook};
 
 /// A name that is free: the last group on its path that exists, and the names from there on.
 struct Vacancy<'p> {
@@ -50,19 +49,47 @@ impl Reader<'_> {
     }
 }
 
+impl Node {
+    /// Like [`Editor::place`], for a dataset. Other threads use the file while its elements are compressed.
+    pub fn place(
+        &self,
+        path: Option<&[u8]>,
+        make: impl FnOnce(&mut Editor) -> Result<Address>,
+    ) -> Result<Self> {
+        let about = |error: Error| match path {
+            Some(path) => error.during(format_args!("creating {:?}", String::from_utf8_lossy(path))),
+            None => error,
+        };
+        self.edit_as(Role::Unlocking, |editor| editor.place(path, make).map_err(about))
+    }
+}
+
 impl Editor<'_> {
     /// Runs `make`, which gives an object with a link count of one, and links that at `path`. Without a
     /// path the object lasts as long as its node.
-    pub fn place(&self, path: Option<&[u8]>, make: impl FnOnce(&Editor) -> Result<Address>) -> Result<Node> {
+    pub fn place(
+        &mut self,
+        path: Option<&[u8]>,
+        make: impl FnOnce(&mut Editor) -> Result<Address>,
+    ) -> Result<Node> {
         let Some(path) = path else {
-            let node = self.reader()?.dereference(make(self)?)?;
-            self.snapshot.drop_link_to(node.address())?;
+            let address = make(self)?;
+            let node = self.reader()?.dereference(address)?;
+            self.txn.drop_link_to(address)?;
             return Ok(node);
         };
-        let Vacancy { group, names } = self.reader()?.vacancy(path)?;
+        let (mut vacancy, edits) = (self.reader()?.vacancy(path)?, self.writer.pending().edits());
+        let address = self.beside_as(&vacancy.group, self.role, make)?;
+        if self.writer.pending().edits() != edits && vacancy.group.shares_file_with(self.node) {
+            // Other threads have had the lock, and may have taken the name or moved its group.
+            let again = self.reader().and_then(|reader| reader.vacancy(path));
+            let again = again
+                .and_then(|it| if it.group.shares_file_with(self.node) { Ok(it) } else { Err(taken(path)) });
+            vacancy = again.inspect_err(|_| drop(self.txn.drop_link_to(address)))?;
+        }
+        let Vacancy { group, names } = vacancy;
         self.beside(&group, |editor| {
-            let address = make(editor)?;
-            editor.indivisibly(|| editor.insert(&names, &LinkTarget::Hard(address)))?;
+            editor.indivisibly(|editor| editor.insert(&names, &LinkTarget::Hard(address)))?;
             let path = group.known_path().map(|parent| join(parent, &names.join(&b'/')));
             let mut node = editor.reader()?.node_at(editor.snapshot.object(address)?, path);
             node.renames = group.renames;
@@ -71,39 +98,38 @@ impl Editor<'_> {
     }
 
     /// Adds a link below this group, through a new group for each name but the last.
-    fn insert(&self, names: &[&[u8]], target: &LinkTarget) -> Result<()> {
-        self.snapshot.notice_link(self.address(), names[0]);
-        let mut target = target.clone();
+    fn insert(&mut self, names: &[&[u8]], target: &LinkTarget) -> Result<()> {
+        let (address, mut target) = (self.address(), target.clone());
+        hook::all().for_each(|hook| hook.before_link(self.txn, address, names[0]));
         // As in libhdf5, the new groups list their members the way this one does.
         let track_order = names.len() > 1 && self.reader()?.object.links(self.snapshot)?.tracks_order();
         for name in names[1..].iter().rev() {
             let group = self.new_group(track_order)?;
-            self.snapshot.update(group, |header| Ok(Links::insert(self.snapshot, header, name, &target)?))?;
+            self.txn.update(group, |writer, header| Ok(Links::insert(writer, header, name, &target)?))?;
             target = LinkTarget::Hard(group);
         }
-        let inserted = self
-            .snapshot
-            .update(self.address(), |header| Ok(Links::insert(self.snapshot, header, names[0], &target)?))?;
-        if inserted { Ok(()) } else { Err(taken(names[0])) }
+        let is_new = self
+            .txn
+            .update(address, |writer, header| Ok(Links::insert(writer, header, names[0], &target)?))?;
+        if is_new { Ok(()) } else { Err(taken(names[0])) }
     }
 
     /// An empty group with a link count of one, for [`place`](Self::place).
-    pub fn new_group(&self, track_order: bool) -> Result<Address> {
-        let header = ObjectHeader::create_group(self.snapshot, HeaderOptions { track_order, links: 1 })?;
-        Ok(self.snapshot.adopt(header)?.address())
+    pub fn new_group(&mut self, track_order: bool) -> Result<Address> {
+        self.txn.adopt(ObjectHeader::create_group(self.writer, HeaderOptions { track_order, links: 1 })?)
     }
 
     /// Adds a soft or external link.
-    pub fn link(&self, path: &[u8], target: &LinkTarget) -> Result<()> {
+    pub fn link(&mut self, path: &[u8], target: &LinkTarget) -> Result<()> {
         if matches!(target, LinkTarget::Hard(_)) {
             return Err(Error::invalid("a hard link needs a node"));
         }
         target.check()?;
         let Vacancy { group, names } = self.reader()?.vacancy(path)?;
-        self.beside(&group, |editor| editor.indivisibly(|| editor.insert(&names, target)))
+        self.beside(&group, |editor| editor.indivisibly(|editor| editor.insert(&names, target)))
     }
 
-    pub fn link_hard(&self, path: &[u8], target: &Node) -> Result<()> {
+    pub fn link_hard(&mut self, path: &[u8], target: &Node) -> Result<()> {
         let Vacancy { group, names } = self.reader()?.vacancy(path)?;
         if !group.shares_file_with(target) || !target.file().is_open() {
             return Err(Error::io(
@@ -111,36 +137,48 @@ impl Editor<'_> {
                 "a hard link cannot lead to another file",
             ));
         }
-        self.beside(&group, |editor| {
+        self.reassign(&group, &[(&group, names[0])], |editor| {
             target.reader(editor.snapshot)?;
-            editor.indivisibly(|| {
-                editor.insert(&names, &LinkTarget::Hard(target.address()))?;
-                editor.snapshot.add_link_to(target.address())
+            editor.insert(&names, &LinkTarget::Hard(target.address()))?;
+            editor.txn.add_link_to(target.address())
+        })
+    }
+
+    /// Runs `steps` on `group`, and tells the hooks of the names that they have given or taken.
+    fn reassign(
+        &mut self,
+        group: &Node,
+        names: &[(&Node, &[u8])],
+        steps: impl FnOnce(&mut Editor) -> Result<()>,
+    ) -> Result<()> {
+        let names = if self.role == Role::Nested { &[] } else { names };
+        self.beside(group, |editor| {
+            editor.indivisibly(|editor| {
+                steps(editor)?;
+                let mut tell =
+                    |&(group, name)| hook::all().try_for_each(|it| it.name_reassigned(editor, group, name));
+                names.iter().try_for_each(&mut tell)
             })
         })
     }
 
     /// Takes a link out of this group, and returns where it pointed.
-    fn remove(&self, name: &[u8]) -> Result<LinkTarget> {
+    fn remove(&mut self, name: &[u8]) -> Result<LinkTarget> {
         let missing = || Error::new(ErrorKind::NotFound, format!("{} does not exist", quoted(name)));
         self.reader()?.object.link(self.snapshot, name)?.ok_or_else(missing)?;
-        self.writer.renames.fetch_add(1, Relaxed);
-        let link =
-            self.snapshot.update(self.address(), |header| Ok(Links::remove(self.snapshot, header, name)?))?;
-        Ok(link.ok_or_else(missing)?.target)
+        self.writer.pending().note_rename();
+        self.txn.remove_link(self.node.address(), name)?.ok_or_else(missing)
     }
 
-    pub fn unlink(&self, path: &[u8]) -> Result<()> {
+    pub fn unlink(&mut self, path: &[u8]) -> Result<()> {
         let (group, name) = self.reader()?.parent_of(path)?;
-        self.beside(&group, |editor| {
-            editor.indivisibly(|| match editor.remove(name)? {
-                LinkTarget::Hard(address) => editor.snapshot.drop_link_to(address),
-                _ => Ok(()),
-            })
+        self.reassign(&group, &[(&group, name)], |editor| match editor.remove(name)? {
+            LinkTarget::Hard(address) => editor.txn.drop_link_to(address),
+            _ => Ok(()),
         })
     }
 
-    pub fn rename(&self, from: &[u8], to: &[u8]) -> Result<()> {
+    pub fn rename(&mut self, from: &[u8], to: &[u8]) -> Result<()> {
         let reader = self.reader()?;
         let target = reader
             .link(from)
@@ -149,16 +187,14 @@ impl Editor<'_> {
         if !group.shares_file_with(&old_group) {
             return Err(Error::invalid("a link cannot move to another file"));
         }
-        self.beside(&group, |editor| {
+        self.reassign(&group, &[(&group, names[0]), (&old_group, name)], |editor| {
             if let LinkTarget::Hard(moved) = target
                 && !editor.stays_reachable(moved, old_group.address(), name)?
             {
                 return Err(Error::invalid(format!("{} cannot move into itself", quoted(from))));
             }
-            editor.indivisibly(|| {
-                editor.insert(&names, &target)?;
-                editor.beside(&old_group, |old| old.remove(name).map(drop))
-            })
+            editor.insert(&names, &target)?;
+            editor.beside(&old_group, |old| old.remove(name).map(drop))
         })
     }
 

@@ -2,70 +2,119 @@
 
 use std::sync::Arc;
 
-use hyperslab_format::message::{Dataspace, Datatype, Layout};
-use hyperslab_format::{ChunkIndex, Dims, HeapId, MessageKind, VirtualMapping};
+use hyperslab_format::message::{Dataspace, Datatype, IndexKind, Layout};
+use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind, Sink, VirtualMapping};
 
 use super::Editor;
+use crate::hook::Write;
 use crate::runtime::buffer::Scratch;
-use crate::{Error, Node, Result, Snapshot};
+use crate::transaction::Writer;
+use crate::{ChunkMap, Dataset, Error, Node, Result, Snapshot};
 
-impl Snapshot {
-    pub(crate) fn store_mappings(&self, mappings: &[VirtualMapping]) -> Result<HeapId> {
-        self.store_in_heap(&VirtualMapping::encode_all(self.widths(), mappings)?)
-    }
-
+impl Writer {
     pub(super) fn virtual_layout(&self, mappings: &[VirtualMapping]) -> Result<Layout> {
         Ok(Layout::Virtual((!mappings.is_empty()).then(|| self.store_mappings(mappings)).transpose()?))
     }
 }
 
 impl Editor<'_> {
+    /// The dataset, with its chunks in the one kind of index that we write.
+    pub(super) fn editable(&mut self) -> Result<Arc<Dataset>> {
+        let (writer, dataset) = (self.writer, self.reader()?.dataset()?);
+        let chunking = dataset.chunking()?;
+        if chunking.index == IndexKind::BTree1 {
+            return Ok(dataset);
+        }
+        // That index cannot say that edge chunks are unfiltered, so they are filtered now.
+        let mut edges: Vec<Dims> = Vec::new();
+        if chunking.unfiltered_edges && !dataset.filters.is_empty() {
+            edges = dataset.chunk_positions(self.snapshot)?;
+            edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(chunking, position));
+        }
+        let placed = writer.place_again(&dataset, &edges, None)?;
+        self.txn.indivisibly(|txn| {
+            txn.change_index(&dataset, |writer, chunking| {
+                Ok(ChunkIndex::convert(writer, chunking, &dataset.space, dataset.filters.len())?)
+            })?;
+            txn.enter(placed)
+        })?;
+        self.reader()?.dataset()
+    }
+
+    /// Stores bytes that are already encoded as the chunk whose first element is `start`.
+    pub fn write_chunk(&mut self, start: &[u64], stored: &[u8], filter_mask: u32) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
+        let (position, chunking) = (dataset.position_starting_at(start)?, dataset.chunking()?);
+        if dataset.pipeline(chunking).is_raw(filter_mask) && stored.len() as u64 != chunking.chunk_bytes() {
+            let message =
+                format!("an unfiltered chunk has {} bytes, not {}", chunking.chunk_bytes(), stored.len());
+            return Err(Error::invalid(message));
+        }
+        self.change(false, |editor| {
+            editor.announce(&dataset, Write::Chunk(start))?;
+            editor.editable()?;
+            editor.txn.find_space(stored.len() as u64)?;
+            editor.txn.enter(editor.writer.place_batches(1, stored.len(), |_, batch| {
+                batch.add_stored((dataset.address, position.clone()), &[stored.into()], filter_mask)
+            })?)
+        })
+    }
+
+    /// Makes this dataset an overlay on `base`, which has the same type, chunk shape and filters, and no chunk
+    /// waiting. `load` is called when the first chunk is needed.
+    pub fn overlay_on(
+        &mut self,
+        base: Address,
+        load: impl Fn(&Snapshot) -> Result<ChunkMap> + Send + Sync + 'static,
+    ) {
+        self.writer.pending().overlays.insert(self.address(), base, Box::new(load));
+    }
+
     /// Takes chunks of its own from `source`, which has the same type, chunk shape and filters, without
     /// encoding any again. Each move is from a position in its grid to one in this dataset's.
-    pub fn take_chunks(&self, source: &Node, moves: &[(Dims, Dims)]) -> Result<()> {
-        let (snapshot, changed) = (self.snapshot, &self.writer.changed);
-        let target = self.editable(self.reader()?.dataset()?)?;
-        let source = self.beside(source, |source| source.editable(source.reader()?.dataset()?))?;
+    pub fn take_chunks(&mut self, source: &Node, moves: &[(Dims, Dims)]) -> Result<()> {
+        let (writer, cache) = (self.writer, &self.writer.pending().write_cache);
+        let (target, source) = (self.editable()?, self.beside(source, |source| source.editable())?);
         let waiting: Vec<_> =
-            moves.iter().map(|(from, _)| changed.get(&(source.address, from.clone()))).collect();
-        snapshot.find_space(waiting.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum())?;
+            moves.iter().map(|(from, _)| cache.get(&(source.address, from.clone()))).collect();
+        self.txn.find_space(waiting.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum())?;
         let chunk_bytes = target.chunking()?.chunk_bytes() as usize;
-        let mut placed = snapshot.place_batches(moves.len(), chunk_bytes, |number, batch| {
+        let mut placed = writer.place_batches(moves.len(), chunk_bytes, |number, batch| {
             let key = (target.address, moves[number].1.clone());
             waiting[number].as_ref().map_or(Ok(()), |chunk| batch.encode_padded(key, &target, &chunk.bytes))
         })?;
-        self.indivisibly(|| {
+        self.txn.indivisibly(|txn| {
             for ((from, to), _) in moves.iter().zip(&waiting).filter(|(_, waiting)| waiting.is_none()) {
-                let record = ChunkIndex::remove(snapshot, source.chunking()?, &source.space, from)?;
+                let record = ChunkIndex::remove(writer, source.chunking()?, &source.space, from)?;
                 let record =
                     record.ok_or_else(|| Error::invalid(format!("there is no chunk at {from:?}")))?;
-                placed.push(((target.address, to.clone()), record));
+                placed.chunks.push(((target.address, to.clone()), record));
             }
-            snapshot.enter(placed)
+            txn.enter(placed)
         })?;
         // The next version will want buffers of the same size.
         for ((from, _), chunk) in moves.iter().zip(waiting) {
-            changed.remove(&(source.address, from.clone()));
+            cache.remove(&(source.address, from.clone()));
             drop(chunk.and_then(|chunk| Arc::into_inner(chunk.bytes)).map(Scratch::from));
         }
         Ok(())
     }
 
     /// Frees the chunks at these positions in the grid, which then read as the fill value.
-    pub fn discard_chunks(&self, positions: impl IntoIterator<Item = Dims>) -> Result<()> {
-        let (snapshot, dataset) = (self.snapshot, self.editable(self.reader()?.dataset()?)?);
-        snapshot.change_index(&dataset, |chunking| {
+    pub fn discard_chunks(&mut self, positions: impl IntoIterator<Item = Dims>) -> Result<()> {
+        let dataset = self.editable()?;
+        self.txn.change_index(&dataset, |writer, chunking| {
             for position in positions {
-                let removed = ChunkIndex::remove(snapshot, chunking, &dataset.space, &position)?;
-                removed.map_or(Ok(()), |old| snapshot.release(old.address, old.size))?;
-                self.writer.changed.remove(&(dataset.address, position));
+                let removed = ChunkIndex::remove(writer, chunking, &dataset.space, &position)?;
+                removed.map_or(Ok(()), |old| writer.release(old.address, old.size))?;
+                writer.pending().write_cache.remove(&(dataset.address, position));
             }
             Ok(())
         })
     }
 
     /// Frees a chunked dataset's storage and makes it a virtual dataset that cannot grow.
-    pub fn make_virtual(&self, mappings: &[VirtualMapping]) -> Result<()> {
+    pub fn make_virtual(&mut self, mappings: &[VirtualMapping]) -> Result<()> {
         let (snapshot, dataset) = (self.snapshot, self.reader()?.dataset()?);
         let (index, mut extents) = (dataset.index(snapshot)?, Vec::new());
         let mut note = |address, size| {
@@ -75,25 +124,20 @@ impl Editor<'_> {
         index.for_each(snapshot, &mut |_, chunk| note(chunk.address, chunk.size))?;
         index.for_each_extent(snapshot, &mut note)?;
         let space = Dataspace { max_shape: dataset.space.shape.clone(), ..dataset.space.clone() };
-        snapshot.update(self.address(), |header| {
-            self.writer.changed.discard(dataset.address);
-            self.writer.borrowers.close_account(dataset.address);
-            for (address, size) in extents {
-                hyperslab_format::Sink::free(snapshot, address, size)?;
-            }
-            header.remove(snapshot, MessageKind::FILTERS)?;
-            header.replace(snapshot, MessageKind::DATASPACE, &space.encode(snapshot.widths()))?;
-            Ok(header.replace(
-                snapshot,
-                MessageKind::LAYOUT,
-                &snapshot.virtual_layout(mappings)?.encode(snapshot.widths())?,
-            )?)
+        self.txn.update(dataset.address, |writer, header| {
+            writer.pending().write_cache.discard(dataset.address);
+            writer.pending().overlays.remove(dataset.address);
+            extents.into_iter().try_for_each(|(address, size)| writer.free(address, size))?;
+            header.remove(writer, MessageKind::FILTERS)?;
+            header.replace(writer, MessageKind::DATASPACE, &space.encode(snapshot.widths()))?;
+            let layout = writer.virtual_layout(mappings)?.encode(snapshot.widths())?;
+            Ok(header.replace(writer, MessageKind::LAYOUT, &layout)?)
         })
     }
 
     /// Gives each variable-length part of stored `elements` a heap object of its own, so that they can be
     /// stored a second time.
-    pub fn unshare(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
-        self.indivisibly(|| self.snapshot.unshare(datatype, elements))
+    pub fn unshare(&mut self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
+        self.txn.indivisibly(|txn| txn.writer.unshare(datatype, elements))
     }
 }

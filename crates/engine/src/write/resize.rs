@@ -1,18 +1,24 @@
 //! Changing a dataset's shape.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
 use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Dims, MessageKind};
 
 use super::{Editor, Elements};
-use crate::runtime::buffer::Scratch;
+use crate::hook::Write;
+use crate::runtime::buffer;
+use crate::snapshot::WaitingChunk;
 use crate::{Axis, Dataset, Error, Result, Selection};
 
 impl Editor<'_> {
     /// Gives a chunked dataset a new shape. What it loses reads as the fill value if it grows again.
-    pub fn resize(&self, shape: &[u64]) -> Result<()> {
-        let dataset = self.reader()?.dataset()?;
+    pub fn resize(&mut self, shape: &[u64]) -> Result<()> {
+        self.check_shape(&*self.reader()?.dataset()?, shape)?;
+        self.change(true, |editor| editor.resize_checked(shape))
+    }
+
+    fn check_shape(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
         let max_shape = &dataset.space.max_shape;
         dataset.chunking().map_err(|_| Error::wrong_type("only a chunked dataset can be resized"))?;
         if shape.len() != max_shape.len()
@@ -27,14 +33,18 @@ impl Editor<'_> {
                 max_shape.join(", ")
             )));
         }
+        Ok(self.snapshot.widths().check_lengths(shape.iter().copied())?)
+    }
+
+    fn resize_checked(&mut self, shape: &[u64]) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
         if shape == dataset.shape() {
             return Ok(());
         }
-        self.snapshot.widths().check_lengths(shape.iter().copied())?;
         dataset.check_storage(self.snapshot)?;
-        self.note_rows(&dataset, || (shape[0].min(dataset.shape()[0])..u64::MAX).into())?;
-        self.settle_loans(&dataset, shape)?;
-        let dataset = self.editable(self.reader()?.dataset()?)?;
+        self.announce(&dataset, Write::Resize(shape))?;
+        self.copy_up_edges(&dataset, shape)?;
+        let dataset = self.editable()?;
         let dataset = self.complete_short_chunks(dataset, shape)?;
         if shape.iter().zip(dataset.shape()).all(|(new, old)| new >= old) {
             return self.set_shape(&dataset, shape);
@@ -42,16 +52,49 @@ impl Editor<'_> {
         self.shrink(&dataset, shape)
     }
 
-    fn set_shape(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
+    fn set_shape(&mut self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
         let message =
             Dataspace { shape: shape.into(), ..dataset.space.clone() }.encode(self.snapshot.widths());
-        self.snapshot.update(self.address(), |header| {
-            Ok(header.replace(self.snapshot, MessageKind::DATASPACE, &message)?)
+        self.txn.update(dataset.address, |writer, header| {
+            Ok(header.replace(writer, MessageKind::DATASPACE, &message)?)
         })
     }
 
-    fn shrink(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
-        let (snapshot, chunking) = (self.snapshot, dataset.chunking()?);
+    /// Gives an overlay its own copy of the chunks that `shape` would cut or extend, so that the rest keep their extent.
+    fn copy_up_edges(&mut self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
+        let Some(overlay) = dataset.overlay(self.snapshot) else { return Ok(()) };
+        let (snapshot, chunking, old) = (self.snapshot, dataset.chunking()?, dataset.shape());
+        let end = |position: &[u64], axis: usize| (position[axis] + 1) * chunking.shape[axis];
+        let changes = |position: &&Dims| {
+            (0..old.len()).any(|at| old[at].min(end(position, at)) != shape[at].min(end(position, at)))
+        };
+        // Appending rows must not visit every chunk.
+        let first = if shape[1..] == old[1..] { shape[0].min(old[0]) / chunking.shape[0] } else { 0 };
+        let ending: Vec<Dims> = overlay.with_map(snapshot, |map| {
+            map.range(Dims::from_elem(first, 1)..)
+                .map(|(position, _)| position)
+                .filter(changes)
+                .cloned()
+                .collect()
+        })?;
+        let is_lost =
+            |position: &Dims| (0..old.len()).any(|at| position[at] * chunking.shape[at] >= shape[at]);
+        let (lost, kept): (Vec<_>, Vec<_>) = ending.into_iter().partition(is_lost);
+        let cache = &self.writer.pending().write_cache;
+        for position in kept {
+            if snapshot.waiting_chunk(dataset.address, &position).is_none() {
+                let mut bytes = buffer::recycled(chunking.chunk_bytes() as usize)?;
+                self.writer.load_chunk(&*self.reader()?.dataset()?, &position, &mut bytes)?;
+                let chunk = WaitingChunk { bytes: Arc::new(bytes), missing: usize::MAX };
+                cache.insert((dataset.address, position.clone()), chunk);
+            }
+            overlay.with_map(snapshot, |map| map.remove(&position))?;
+            self.txn.store(cache.due())?;
+        }
+        overlay.with_map(snapshot, |map| lost.iter().for_each(|position| _ = map.remove(position)))
+    }
+
+    fn shrink(&mut self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
         let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
         let (mut lost, mut cut) = (Vec::new(), Vec::new());
         for position in self.chunks_past(dataset, &kept)? {
@@ -59,17 +102,11 @@ impl Editor<'_> {
                 dataset.start_of(&position)?.iter().zip(&kept).any(|(start, extent)| start >= extent);
             if is_lost { lost.push(position) } else { cut.push(position) }
         }
-        let chunk_bytes = chunking.chunk_bytes() as usize;
-        let placed = snapshot.place_batches(cut.len(), chunk_bytes, |number, batch| {
-            let (position, mut bytes) = (&cut[number], Scratch::new(chunk_bytes)?);
-            snapshot.load_chunk(dataset, position, &mut bytes)?;
-            snapshot.fill_outside(dataset, position, &kept, &mut bytes)?;
-            batch.encode((dataset.address, position.clone()), dataset, &bytes)
-        })?;
-        self.indivisibly(|| {
-            self.discard_chunks(lost)?;
-            snapshot.enter(placed)?;
-            self.set_shape(dataset, shape)
+        let placed = self.writer.place_again(dataset, &cut, Some(&kept))?;
+        self.indivisibly(|editor| {
+            editor.discard_chunks(lost)?;
+            editor.txn.enter(placed)?;
+            editor.set_shape(dataset, shape)
         })
     }
 
@@ -89,7 +126,7 @@ impl Editor<'_> {
             let mut found = Vec::new();
             for row in first..grid[0] {
                 let position: Dims = std::iter::once(row).chain(grid[1..].iter().map(|_| 0)).collect();
-                if self.writer.changed_chunk(dataset.address, &position).is_some()
+                if self.snapshot.waiting_chunk(dataset.address, &position).is_some()
                     || dataset.locate(self.snapshot, &position)?.is_some()
                 {
                     found.push(position);
@@ -105,29 +142,39 @@ impl Editor<'_> {
     }
 
     /// Grows `axis` by `count` and writes `elements` there.
-    pub fn append(&self, axis: usize, count: u64, elements: Elements) -> Result<()> {
-        let old = Dims::from(self.reader()?.dataset()?.shape());
-        let mut shape = old.clone();
+    pub fn append(&mut self, axis: usize, count: u64, elements: Elements) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
+        let (old, mut shape) = (dataset.shape(), Dims::from(dataset.shape()));
         let extent =
             shape.get_mut(axis).ok_or_else(|| Error::invalid(format!("the dataset has no axis {axis}")))?;
         *extent = extent.saturating_add(count);
         let added = Selection::new(
             (0..old.len()).map(|at| Axis::range(if at == axis { old[at] } else { 0 }..shape[at])),
         )?;
-        self.resize(&shape)?;
-        let steps = self.writer.structure_writes.load(Relaxed);
-        self.write(&added, elements).inspect_err(|_| {
-            // Then no chunk has to be cut, for which there may be no memory.
-            let is_unwritten = self.writer.structure_writes.load(Relaxed) == steps;
+        self.check_shape(&dataset, &shape)?;
+        if !self.check_write(&dataset, &added, elements)? {
+            return self.resize(&shape);
+        }
+        let head = self.place_head(&dataset, &shape, &added, elements)?;
+        self.change(false, |editor| {
+            editor.resize_checked(&shape)?;
+            let steps = editor.writer.steps();
+            let written = editor.write_checked(&added, elements, head);
             // If even this fails, the write's error is the one to tell, and nothing more is committed.
-            drop(self.indivisibly(|| {
-                self.writer.note_step();
-                if is_unwritten {
-                    self.set_shape(&*self.reader()?.dataset()?, &old)
-                } else {
-                    self.resize(&old)
-                }
-            }));
+            written.inspect_err(|_| drop(editor.undo_growth(old, editor.writer.steps() == steps)))
+        })?;
+        self.store_due()
+    }
+
+    fn undo_growth(&mut self, old: &[u64], is_unwritten: bool) -> Result<()> {
+        self.indivisibly(|editor| {
+            editor.writer.note_step();
+            // Then no chunk has to be cut, for which there may be no memory.
+            if is_unwritten {
+                editor.set_shape(&*editor.reader()?.dataset()?, old)
+            } else {
+                editor.resize(old)
+            }
         })
     }
 }

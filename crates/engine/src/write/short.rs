@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use super::Editor;
 use crate::cache::{self, Part};
-use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
 use crate::snapshot::decode_chunk;
 use crate::{Dataset, Result};
@@ -17,7 +16,11 @@ const MOST_LOOKUPS: u64 = 1 << 16;
 
 impl Editor<'_> {
     /// The dataset, with a whole chunk wherever `shape` shows more of one than the present shape does.
-    pub(super) fn complete_short_chunks(&self, dataset: Arc<Dataset>, shape: &[u64]) -> Result<Arc<Dataset>> {
+    pub(super) fn complete_short_chunks(
+        &mut self,
+        dataset: Arc<Dataset>,
+        shape: &[u64],
+    ) -> Result<Arc<Dataset>> {
         let (snapshot, chunking) = (self.snapshot, dataset.chunking()?);
         let (pipeline, chunk_bytes) = (dataset.pipeline(chunking), chunking.chunk_bytes() as usize);
         let mut doubtful = self.stored_at_edge(&dataset, shape)?;
@@ -47,13 +50,7 @@ impl Editor<'_> {
         if short.is_empty() {
             return Ok(dataset);
         }
-        let placed = snapshot.place_batches(short.len(), chunk_bytes, |number, batch| {
-            let mut bytes = Scratch::new(chunk_bytes)?;
-            snapshot.load_chunk(&dataset, &short[number], &mut bytes)?;
-            snapshot.fill_outside(&dataset, &short[number], dataset.shape(), &mut bytes)?;
-            batch.encode((dataset.address, short[number].clone()), &dataset, &bytes)
-        })?;
-        snapshot.enter(placed)?;
+        self.txn.enter(self.writer.place_again(&dataset, &short, Some(dataset.shape()))?)?;
         self.reader()?.dataset()
     }
 
@@ -85,7 +82,7 @@ impl Editor<'_> {
         positions.dedup();
         let mut stored = Vec::new();
         for position in positions {
-            if self.writer.changed_chunk(dataset.address, &position).is_none()
+            if snapshot.waiting_chunk(dataset.address, &position).is_none()
                 && let Some(record) = dataset.index(snapshot)?.find(snapshot, &position)?
                 && snapshot.source().check_range("chunk", record.address, record.size).is_ok()
             {

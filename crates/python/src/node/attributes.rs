@@ -110,7 +110,7 @@ impl Node {
                 None => StoredType::of_attribute(&editor.reader()?, &name)?,
             };
             let space = dataspace(shape.map(Dims::from), None);
-            with_buffer(editor, &stored.datatype, data, |buffer| {
+            with_buffer(editor, &stored.datatype, data, |editor, buffer| {
                 editor.set_attribute(&name, &stored, &space, buffer)
             })
             .map_err(|error| error.during(about(&name)))

@@ -3,7 +3,6 @@
 use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Error, ErrorKind, Reader, Result, StoredChunk};
 use hyperslab_memory as memory;
-use hyperslab_tables::Change;
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
@@ -86,8 +85,6 @@ impl Node {
 
     fn write_chunk(&self, start: Vec<u64>, data: &Bound<'_, PyAny>, filter_mask: u32) -> PyResult<()> {
         let data = bytes_of(data)?;
-        self.editing(|editor| {
-            Change::WriteChunk { start: &start, stored: data.as_bytes(), filter_mask }.apply(editor)
-        })
+        self.editing(|editor| editor.write_chunk(&start, data.as_bytes(), filter_mask))
     }
 }

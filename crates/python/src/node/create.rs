@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use super::Node;
 use super::transfer::with_buffer;
 use crate::elements::stored_type;
-use crate::errors::Lift;
+use crate::errors::{Lift, Raise};
 use crate::names::name;
 use crate::stored_selection::{SelectionTuple, from_tuple};
 
@@ -41,11 +41,11 @@ pub fn dataspace(shape: Option<Dims>, max_shape: Option<Dims>) -> Dataspace {
 }
 
 fn stored_fill(
-    editor: &Editor,
+    editor: &mut Editor,
     datatype: &Datatype,
     value: Option<&Bound<'_, PyUntypedArray>>,
 ) -> Result<Option<Bytes>> {
-    with_buffer(editor, datatype, value, |given| {
+    with_buffer(editor, datatype, value, |_, given| {
         let Some(given) = given else { return Ok(None) };
         if given.bytes.len() != given.conversion.from_size() {
             return Err(Error::invalid("the fill value is not one element"));
@@ -80,7 +80,8 @@ impl Node {
 
     fn create_type(&self, path: &Bound<'_, PyAny>, dtype: &Bound<'_, PyArrayDescr>) -> PyResult<Self> {
         let path = name(path)?;
-        let make = |editor: &Editor| editor.new_type(&stored_type(dtype, editor.snapshot.widths()).lift()?);
+        let make =
+            |editor: &mut Editor| editor.new_type(&stored_type(dtype, editor.snapshot.widths()).lift()?);
         self.editing(|editor| editor.place(Some(&path), make)).map(Self::from)
     }
 
@@ -128,19 +129,15 @@ impl Node {
             Some("never") => FillTime::Never,
             _ => FillTime::IfSet,
         };
-        let make = |editor: &Editor| {
+        let make = |editor: &mut Editor| {
             let stored = dtype.stored(editor)?;
             if time == FillTime::Never && stored.datatype.holds_variable_length() {
                 return Err(Error::invalid("variable-length values cannot have fill_time=\"never\""));
             }
             let fill = FillValue { value: stored_fill(editor, &stored.datatype, fill_value)?, time };
             let new = NewDataset { stored, space, layout, fill, track_order };
-            with_buffer(editor, &new.stored.datatype, data, |buffer| editor.new_dataset(&new, buffer))
+            with_buffer(editor, &new.stored.datatype, data, |editor, buffer| editor.new_dataset(&new, buffer))
         };
-        let about = |error: Error| match &path {
-            Some(path) => error.during(format_args!("creating {:?}", String::from_utf8_lossy(path))),
-            None => error,
-        };
-        self.editing(|editor| editor.place(path.as_deref(), make).map_err(about)).map(Self::from)
+        self.inner.place(path.as_deref(), make).raise().map(Self::from)
     }
 }

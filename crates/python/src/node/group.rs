@@ -2,7 +2,6 @@
 
 use hyperslab_engine::ErrorKind;
 use hyperslab_format::message::LinkTarget;
-use hyperslab_tables::reassign_name;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
@@ -64,7 +63,7 @@ impl Node {
 
     fn link_hard(&self, path: &Bound<'_, PyAny>, target: &Self) -> PyResult<()> {
         let path = name(path)?;
-        self.editing(|editor| reassign_name(editor, &path, || editor.link_hard(&path, &target.inner)))
+        self.editing(|editor| editor.link_hard(&path, &target.inner))
     }
 
     fn link_soft(&self, path: &Bound<'_, PyAny>, target: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -80,16 +79,12 @@ impl Node {
 
     fn unlink(&self, path: &Bound<'_, PyAny>) -> PyResult<()> {
         let path = name(path)?;
-        self.editing(|editor| reassign_name(editor, &path, || editor.unlink(&path)))
+        self.editing(|editor| editor.unlink(&path))
     }
 
     #[pyo3(name = "move")]
     fn rename(&self, source: &Bound<'_, PyAny>, destination: &Bound<'_, PyAny>) -> PyResult<()> {
         let (source, destination) = (name(source)?, name(destination)?);
-        self.editing(|editor| {
-            reassign_name(editor, &source, || {
-                reassign_name(editor, &destination, || editor.rename(&source, &destination))
-            })
-        })
+        self.editing(|editor| editor.rename(&source, &destination))
     }
 }

@@ -53,8 +53,12 @@ impl Node {
         self.inner.read(work).raise()
     }
 
-    pub fn editing<T>(&self, work: impl FnOnce(&Editor) -> Result<T>) -> PyResult<T> {
+    pub fn editing<T>(&self, work: impl FnOnce(&mut Editor) -> Result<T>) -> PyResult<T> {
         self.inner.edit(work).raise()
+    }
+
+    pub fn editing_elements<T>(&self, work: impl FnMut(&mut Editor) -> Result<T>) -> PyResult<T> {
+        self.inner.edit_elements(work).raise()
     }
 
     #[inline]

@@ -1,9 +1,10 @@
 //! Moving elements between datasets and arrays.
 
+use std::cell::RefCell;
+
 use hyperslab_convert::{Conversion, Loss, innermost};
 use hyperslab_engine::{Editor, Elements as Buffer, Error, Result};
 use hyperslab_format::message::Datatype;
-use hyperslab_tables::Change;
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -21,26 +22,29 @@ fn split_shape<'a>(array: &'a Array<'_>, datatype: &Datatype) -> (&'a [usize], &
 
 /// `loss` applies if the file is strict.
 fn write_with<T>(
-    editor: &Editor,
+    editor: &mut Editor,
     elements: &Elements,
     data: &Array<'_>,
     loss: Loss,
-    work: impl FnOnce(Buffer) -> Result<T>,
+    work: impl FnOnce(&mut Editor, Buffer) -> Result<T>,
 ) -> Result<T> {
     let loss = if editor.node.file().options().strict { loss } else { Loss::Allow };
-    elements.write(data, loss, editor, |conversion, bytes| work(Buffer { conversion, bytes }).pass()).lift()
+    let editor = RefCell::new(editor);
+    let write =
+        |conversion: &_, bytes: &_| work(&mut editor.borrow_mut(), Buffer { conversion, bytes }).pass();
+    elements.write(data, loss, &editor, write).lift()
 }
 
 /// Runs `work` with `data`, if there is any, ready to be stored as `datatype`.
 pub fn with_buffer<T>(
-    editor: &Editor,
+    editor: &mut Editor,
     datatype: &Datatype,
     data: Option<&Array<'_>>,
-    work: impl FnOnce(Option<Buffer>) -> Result<T>,
+    work: impl FnOnce(&mut Editor, Option<Buffer>) -> Result<T>,
 ) -> Result<T> {
-    let Some(data) = data else { return work(None) };
-    write_with(editor, &*Elements::of(data.py(), datatype).lift()?, data, Loss::Refuse, |buffer| {
-        work(Some(buffer))
+    let Some(data) = data else { return work(editor, None) };
+    write_with(editor, &*Elements::of(data.py(), datatype).lift()?, data, Loss::Refuse, |editor, buffer| {
+        work(editor, Some(buffer))
     })
 }
 
@@ -86,7 +90,7 @@ impl Node {
     #[pyo3(signature = (key, data, refuse_fractions=false))]
     fn write(&self, key: &Bound<'_, PyAny>, data: &Array<'_>, refuse_fractions: bool) -> PyResult<bool> {
         let loss = if refuse_fractions { Loss::RefuseFractions } else { Loss::Refuse };
-        self.editing(|editor| {
+        self.editing_elements(|editor| {
             let reader = editor.reader()?;
             let dataset = reader.dataset()?;
             let Some(index) = Index::parse(key, dataset.shape())? else { return Ok(false) };
@@ -96,15 +100,15 @@ impl Node {
                 return Ok(false);
             }
             let selection = index.for_buffer(&fitted)?;
-            write_with(editor, &*self.elements(key.py(), &reader, &dataset)?, data, loss, |buffer| {
-                Change::Write(&selection, buffer).apply(editor)
+            write_with(editor, &*self.elements(key.py(), &reader, &dataset)?, data, loss, |editor, buffer| {
+                editor.write(&selection, buffer)
             })
             .map(|()| true)
         })
     }
 
     fn append(&self, data: &Array<'_>, axis: usize) -> PyResult<()> {
-        self.editing(|editor| {
+        self.editing_elements(|editor| {
             let reader = editor.reader()?;
             let dataset = reader.dataset()?;
             let (given, shape) = (split_shape(data, &dataset.datatype).0, dataset.shape());
@@ -120,12 +124,12 @@ impl Node {
                 &*self.elements(data.py(), &reader, &dataset)?,
                 data,
                 Loss::RefuseFractions,
-                |buffer| Change::Append { axis, count: count as u64, elements: buffer }.apply(editor),
+                |editor, buffer| editor.append(axis, count as u64, buffer),
             )
         })
     }
 
     fn resize(&self, shape: Vec<u64>) -> PyResult<()> {
-        self.editing(|editor| Change::Resize(&shape).apply(editor))
+        self.editing(|editor| editor.resize(&shape))
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Elements, Error, Reader, Result};
-use hyperslab_tables::Change;
 use hyperslab_tables::index::{self, IndexKind, Order, Positions, SortedRecords};
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
@@ -129,11 +128,11 @@ impl PySortedRecords {
             records.take(table, most)
         })?;
         let elements = Elements { conversion: &Conversion::identity(row.size), bytes: &stored };
-        target.editing(|editor| {
+        target.editing_elements(|editor| {
             if row.holds_pointers() || editor.reader()?.dataset()?.datatype != *row {
                 return Err(Error::wrong_type("these records cannot be moved as they are stored"));
             }
-            Change::Append { axis: 0, count: (stored.len() / row.size) as u64, elements }.apply(editor)
+            editor.append(0, (stored.len() / row.size) as u64, elements)
         })?;
         Ok(!stored.is_empty())
     }

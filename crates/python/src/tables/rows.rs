@@ -2,7 +2,7 @@
 
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Axis, Selection};
-use hyperslab_tables::{Change, RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
+use hyperslab_tables::{RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
 use numpy::{PyArrayDescr, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -80,5 +80,5 @@ fn plain_rows(key: &Bound<'_, PyAny>, length: u64) -> Option<Axis> {
 #[pyfunction]
 pub fn remove_rows(table: &Node, rows: (u64, u64, u64)) -> PyResult<()> {
     let rows = row_range(rows)?;
-    table.editing(|editor| Change::Remove(rows).apply(editor))
+    table.editing(|editor| hyperslab_tables::remove_rows(editor, rows))
 }

@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use hyperslab_engine::watch::RowSet;
+use super::dirty_rows::{self, can_be_tracked};
+use super::{RowSet, checks};
 use hyperslab_engine::{Reader, Result};
 use hyperslab_format::Address;
 
@@ -41,7 +42,7 @@ impl Listed {
             return Ok(changed);
         }
         let changed =
-            table.snapshot.check_rows((table.object.address(), self.group), || index.check(table))?;
+            checks::run(table.snapshot, (table.object.address(), self.group), || index.check(table))?;
         Ok(self.changed.get_or_init(|| changed))
     }
 }
@@ -51,11 +52,11 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
     table.memo(|| {
         // A live libhdf5 writer changes rows without any sign.
         let may_have =
-            table.dataset()?.can_be_watched() && !table.snapshot.source().superblock().open_for_writing();
+            can_be_tracked(&*table.dataset()?) && !table.snapshot.source().superblock().open_for_writing();
         let entry = if may_have { registry::find_entry(table)? } else { None };
         let Some(entry) = entry else { return Ok(Vec::new()) };
-        let noted = if table.snapshot.is_vouched_for() {
-            or_fault(table.snapshot.changed_rows(entry))?.ok().flatten()
+        let noted = if table.snapshot.is_sealed() {
+            or_fault(dirty_rows::read(table.snapshot, entry))?.ok().flatten()
         } else {
             None
         };
@@ -63,7 +64,7 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
             let index =
                 or_fault(stored::open(table, &column, group, None))?.map_err(|fault| fault.to_string());
             let noted = noted.clone().filter(|_| !index.as_ref().is_ok_and(|index| index.is_outdated()));
-            let known = noted.or_else(|| table.snapshot.checked_rows((table.object.address(), group)));
+            let known = noted.or_else(|| checks::known(table.snapshot, (table.object.address(), group)));
             Ok(Listed { column, index, group, changed: known.map_or_else(OnceLock::new, OnceLock::from) })
         };
         or_fault(registry::columns(table, entry))?.unwrap_or_default().into_iter().map(list).collect()

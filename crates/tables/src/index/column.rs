@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use hyperslab_condition::{Column, Rows};
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
 use hyperslab_format::message::Datatype;
 use hyperslab_memory as memory;
@@ -12,6 +11,7 @@ use hyperslab_memory as memory;
 use super::layout::{BLOCK_ROWS, Key};
 use super::sort::in_lanes;
 use crate::candidates::Part;
+use crate::index::RowSet;
 use crate::stream::{self, Sink, lock};
 use crate::{RowRange, has_nuls_inside, with_whole_strings};
 

@@ -1,15 +1,18 @@
 //! Indexes of a table's columns. `docs/indexes.md` has the layout, and argues that no row is missed.
 //!
-//! An index describes its column as it once was, and the engine notes the rows changed since. Together
+//! An index describes its column as it once was, and every write notes the rows changed since. Together
 //! they give a superset of a query's rows, each of which is then tested like any other. Only a count may
 //! take the unchanged rows from the index alone.
 
 mod catalog;
+mod checks;
 mod column;
+pub mod dirty_rows;
 mod layout;
 mod order;
 mod plan;
 mod registry;
+mod row_set;
 mod sort;
 mod sorted_records;
 mod stored;
@@ -21,6 +24,7 @@ pub use layout::Kind as IndexKind;
 pub use order::{Order, Positions};
 pub use plan::{Plan, Use, usable_indexes};
 pub(crate) use plan::{count, plan};
+pub(crate) use row_set::RowSet;
 pub use sorted_records::SortedRecords;
 pub(crate) use upkeep::after_change;
 pub use upkeep::{create_index, reindex, remove_index, update_indexes};

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use hyperslab_condition::Column;
 use hyperslab_engine::runtime::settings;
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Reader, Result};
 use hyperslab_memory as memory;
 
@@ -12,6 +11,7 @@ use super::catalog::catalog;
 use super::column::{self, Keys};
 use super::layout::{Key, Kind};
 use super::sort::{Merge, Sort, in_lanes};
+use crate::index::RowSet;
 use crate::row_count;
 
 /// Which places of the order are wanted: `count` of them, `step` apart, after the first `skip`.

@@ -9,14 +9,14 @@
 
 use std::collections::HashSet;
 
+use super::RowSet;
+use super::dirty_rows::{self, REGISTRY, can_be_tracked, entry_name, entry_of, find_registry};
 use hyperslab_convert::Conversion;
-use hyperslab_engine::watch::{REGISTRY, RowSet, entry_name};
 use hyperslab_engine::{Editor, Elements, Node, Reader, Result};
 use hyperslab_format::message::{Class, Dataspace, Datatype, ReferenceKind};
 use hyperslab_format::{Address, ObjectKind};
 
 use super::{or_fault, stored, warn};
-use crate::is_table;
 
 const TABLE: &[u8] = b"table";
 const ESCAPES: [(&str, &str); 3] = [("%", "%25"), ("/", "%2F"), (".", "%2E")];
@@ -55,7 +55,7 @@ pub(super) fn columns(reader: &Reader, entry: Address) -> Result<Vec<(String, Ad
 
 /// Each entry whose reference can be read, after the address that it refers to.
 fn entries(reader: &Reader) -> Result<Vec<(Address, Address)>> {
-    let Some(registry) = reader.snapshot.registry()? else { return Ok(Vec::new()) };
+    let Some(registry) = find_registry(reader.snapshot)? else { return Ok(Vec::new()) };
     let table_of = |entry: &Reader| {
         let (attribute, mut bytes) = (entry.object.attribute(entry.snapshot, TABLE)?, [0; 8]);
         let width = entry.snapshot.widths().offset.min(8);
@@ -73,17 +73,17 @@ fn entries(reader: &Reader) -> Result<Vec<(Address, Address)>> {
 
 pub(super) fn find_entry(table: &Reader) -> Result<Option<Address>> {
     let address = table.object.address();
-    let find = || match table.snapshot.is_vouched_for() {
-        true => table.snapshot.entry_of(address),
+    let find = || match table.snapshot.is_sealed() {
+        true => entry_of(table.snapshot, address),
         false => Ok(entries(table)?.into_iter().find(|found| found.0 == address).map(|found| found.1)),
     };
     Ok(or_fault(find())?.ok().flatten())
 }
 
-/// Links a table's first or next index. The file's notes are vouched for.
-pub(super) fn add(table: &Editor, column: &str, index: &Node) -> Result<()> {
+/// Links a table's first or next index. The file is sealed.
+pub(super) fn add(table: &mut Editor, column: &str, index: &Node) -> Result<()> {
     let (reader, address) = (table.reader()?, table.node.address());
-    let entry = match table.snapshot.entry_of(address)? {
+    let entry = match entry_of(table.snapshot, address)? {
         Some(entry) => reader.dereference(entry)?,
         None => table.place(Some(&entry_path(address)), |editor| editor.new_group(false))?,
     };
@@ -97,8 +97,8 @@ pub(super) fn add(table: &Editor, column: &str, index: &Node) -> Result<()> {
     })
 }
 
-/// Removes an index, and the groups that it leaves empty. The file's notes are vouched for.
-pub(super) fn remove(table: &Editor, column: &str) -> Result<()> {
+/// Removes an index, and the groups that it leaves empty. The file is sealed.
+pub(super) fn remove(table: &mut Editor, column: &str) -> Result<()> {
     let entry = entry_path(table.node.address());
     table.unlink(&[entry.clone(), index_name(column)].join(&b'/'))?;
     for path in [entry, registry_path()] {
@@ -112,8 +112,8 @@ pub(super) fn remove(table: &Editor, column: &str) -> Result<()> {
 
 /// Unless the file is sealed, checks every index in it against its table, so that the next commit seals it.
 /// Indexes that cannot be checked, or whose tables are gone, are removed. `editor` is of any object.
-pub fn seal_indexes(editor: &Editor) -> Result<()> {
-    if editor.snapshot.is_vouched_for() {
+pub fn seal_indexes(editor: &mut Editor) -> Result<()> {
+    if editor.snapshot.is_sealed() {
         return Ok(());
     }
     let (reader, mut seen, mut kept) = (editor.reader()?, HashSet::new(), Vec::new());
@@ -127,13 +127,13 @@ pub fn seal_indexes(editor: &Editor) -> Result<()> {
             }
         }
     }
-    editor.indivisibly(|| {
-        if editor.snapshot.registry()?.is_some() {
+    editor.indivisibly(|editor| {
+        if find_registry(editor.snapshot)?.is_some() {
             editor.unlink(&registry_path())?;
         }
         kept.iter().try_for_each(|(table, entry)| editor.link_hard(&entry_path(*table), entry))
     })?;
-    editor.vouch();
+    editor.txn().set_sealed(true);
     Ok(())
 }
 
@@ -141,14 +141,12 @@ pub fn seal_indexes(editor: &Editor) -> Result<()> {
 fn is_still_a_table(reader: &Reader, address: Address) -> Result<bool> {
     reader.dereference(address)?.read_beside(reader, |table| {
         let dataset = table.dataset()?;
-        Ok(is_table(&dataset)
-            && dataset.can_be_watched()
-            && (address == reader.node.address() || table.path()?.is_some()))
+        Ok(can_be_tracked(&dataset) && (address == reader.node.address() || table.path()?.is_some()))
     })
 }
 
 /// Notes the rows that any of a table's indexes does not describe. False if no index is left.
-fn check_entry(editor: &Editor, table: &Node, entry: &Node) -> Result<bool> {
+fn check_entry(editor: &mut Editor, table: &Node, entry: &Node) -> Result<bool> {
     let (reader, mut changed) = (editor.reader()?, None::<RowSet>);
     for (column, group) in or_fault(columns(&reader, entry.address()))?.unwrap_or_default() {
         match or_fault(
@@ -161,7 +159,5 @@ fn check_entry(editor: &Editor, table: &Node, entry: &Node) -> Result<bool> {
             }
         }
     }
-    changed.map_or(Ok(false), |changed| {
-        editor.beside(entry, |entry| entry.set_changed_rows(&changed)).map(|()| true)
-    })
+    changed.map_or(Ok(false), |changed| dirty_rows::write(editor, entry.address(), &changed).map(|()| true))
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use hyperslab_condition::Column;
 use hyperslab_engine::runtime::buffer::zeroed;
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Axis, Reader, Result};
 use hyperslab_memory as memory;
 
@@ -15,6 +14,7 @@ use super::column::{self, Keys};
 use super::layout::{Entry, Key};
 use super::order::{Order, Positions};
 use super::sort::{Held, Merge, Sort};
+use crate::index::RowSet;
 use crate::row_count;
 use crate::stream::read_stored;
 

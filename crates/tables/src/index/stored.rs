@@ -7,7 +7,6 @@ use std::sync::{Arc, OnceLock};
 use hyperslab_condition::Column;
 use hyperslab_convert::{Conversion, integer};
 use hyperslab_engine::runtime::buffer::Scratch;
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Axis, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Dataspace, FillValue, Layout};
 use hyperslab_format::{Address, UNLIMITED};
@@ -15,6 +14,7 @@ use hyperslab_format::{Address, UNLIMITED};
 use super::column::{self, Keys};
 use super::layout::{BLOCK_ROWS, Key, Kind, Page, Summary, decode_directory};
 use super::sort::{Source, Store};
+use crate::index::RowSet;
 use crate::row_count;
 use crate::stream::read_stored;
 
@@ -43,7 +43,7 @@ pub(super) fn read_bytes(reader: &Reader, range: Range<u64>) -> Result<Scratch> 
 }
 
 /// A dataset without a name, which goes away unless it is linked. With a size of chunk it can grow.
-pub(super) fn new_bytes(editor: &Editor, bytes: &[u8], chunk: Option<u64>) -> Result<Node> {
+pub(super) fn new_bytes(editor: &mut Editor, bytes: &[u8], chunk: Option<u64>) -> Result<Node> {
     let size = bytes.len() as u64;
     let chunked =
         |chunk| NewLayout::Chunked { shape: [chunk][..].into(), filters: Vec::new(), complete: true };
@@ -71,7 +71,7 @@ pub(super) trait AnyIndex: Any + Send + Sync {
     /// The rows that it no longer describes, found by reading the column. It ends with all future rows.
     fn check(&self, table: &Reader) -> Result<RowSet>;
     /// Takes in the `changed` rows, after which this value is out of date.
-    fn update(&self, table: &Editor, changed: &RowSet) -> Result<()>;
+    fn update(&self, table: &mut Editor, changed: &RowSet) -> Result<()>;
     /// Fails unless it is right about every row that has not `changed`.
     fn verify(&self, table: &Reader, changed: &RowSet) -> Result<()>;
 }
@@ -196,7 +196,7 @@ impl<K: Key> AnyIndex for Index<K> {
         self.with_tail(table, &changed.into_iter().collect())
     }
 
-    fn update(&self, table: &Editor, changed: &RowSet) -> Result<()> {
+    fn update(&self, table: &mut Editor, changed: &RowSet) -> Result<()> {
         super::upkeep::update(self, table, changed)
     }
 

@@ -2,9 +2,10 @@
 //!
 //! No answer depends on this: until an index takes a changed row in, queries test that row anyway.
 
+use super::RowSet;
+use super::dirty_rows::{self, can_be_tracked, entry_of};
 use hyperslab_convert::Conversion;
 use hyperslab_engine::runtime::settings;
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Editor, Elements, Error, ErrorKind, Node, Reader, Result};
 use hyperslab_format::Address;
 
@@ -23,11 +24,11 @@ const WAITING_RANGES: usize = 256;
 /// A run is sorted again along with all later ones once those have this many times its rows.
 const GROWTH: u64 = 3;
 
-pub fn create_index(table: &Editor, column: &str, kind: Kind) -> Result<()> {
+pub fn create_index(table: &mut Editor, column: &str, kind: Kind) -> Result<()> {
     let (reader, dataset) = (table.reader()?, table.reader()?.dataset()?);
     let rows = row_count(&dataset)?;
     column::find(&reader, column)?;
-    if !dataset.can_be_watched() {
+    if !can_be_tracked(&dataset) {
         return Err(Error::wrong_type(
             "a table that is virtual, in external files or behind a filter that may be lossy cannot be \
              indexed, as its rows can change unnoticed; index a copy",
@@ -40,24 +41,25 @@ pub fn create_index(table: &Editor, column: &str, kind: Kind) -> Result<()> {
     }
     let group = table.place(None, |editor| editor.new_group(false))?;
     stored::open(&reader, column, group.address(), Some(kind))?.update(table, &RowSet::default())?;
-    table.indivisibly(|| {
+    table.indivisibly(|table| {
         registry::add(table, column, &group)?;
-        table.vouch();
+        table.txn().set_sealed(true);
         note_current(table, rows)
     })
 }
 
-pub fn remove_index(table: &Editor, column: &str) -> Result<()> {
-    let has_index = || Ok::<_, Error>(indexed_columns(table)?.iter().any(|(path, _)| path == column));
-    if !has_index()? {
+pub fn remove_index(table: &mut Editor, column: &str) -> Result<()> {
+    let has_index =
+        |table: &Editor| Ok::<_, Error>(indexed_columns(table)?.iter().any(|(path, _)| path == column));
+    if !has_index(table)? {
         return Err(Error::new(ErrorKind::NotFound, format!("the column {column:?} has no index")));
     }
     seal_indexes(table)?;
-    if has_index()? { table.indivisibly(|| registry::remove(table, column)) } else { Ok(()) }
+    if has_index(table)? { table.indivisibly(|table| registry::remove(table, column)) } else { Ok(()) }
 }
 
 /// Builds all of a table's indexes anew. One whose kind cannot be read becomes sorted.
-pub fn reindex(table: &Editor) -> Result<()> {
+pub fn reindex(table: &mut Editor) -> Result<()> {
     let (reader, columns) = (table.reader()?, indexed_columns(table)?);
     for (column, group) in &columns {
         let kind =
@@ -72,26 +74,26 @@ pub fn reindex(table: &Editor) -> Result<()> {
 }
 
 /// Takes every changed row into the table's indexes, and has the file sealed.
-pub fn update_indexes(table: &Editor) -> Result<()> {
+pub fn update_indexes(table: &mut Editor) -> Result<()> {
     update_if(table, |_, _| true)
 }
 
 /// Follows a change, which has been made whatever happens here.
-pub(crate) fn after_change(table: &Editor) -> Result<()> {
+pub(crate) fn after_change(table: &mut Editor) -> Result<()> {
     let is_due = |changed: &RowSet, rows: u64| {
         changed.ranges().len() > WAITING_RANGES || changed.count() >= WAITING_ROWS.max(rows / WAITING_SHARE)
     };
     update_if(table, is_due)
 }
 
-fn update_if(table: &Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Result<()> {
+fn update_if(table: &mut Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Result<()> {
     let reader = table.reader()?;
     if registry::find_entry(&reader)?.is_none() {
         return Ok(());
     }
     seal_indexes(table)?;
-    let Some(entry) = table.snapshot.entry_of(table.node.address())? else { return Ok(()) };
-    let changed = table.snapshot.changed_rows(entry)?.unwrap_or_else(|| (0..u64::MAX).into());
+    let Some(entry) = entry_of(table.snapshot, table.node.address())? else { return Ok(()) };
+    let changed = dirty_rows::read(table.snapshot, entry)?.unwrap_or_else(|| (0..u64::MAX).into());
     let rows = row_count(&*reader.dataset()?)?;
     if !is_due(&changed.below(rows), rows) {
         return Ok(());
@@ -100,7 +102,7 @@ fn update_if(table: &Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Result<()
         if let Err(fault) = or_fault(
             stored::open(&reader, &column, group, None).and_then(|index| index.update(table, &changed)),
         )? {
-            table.indivisibly(|| registry::remove(table, &column))?;
+            table.indivisibly(|table| registry::remove(table, &column))?;
             warn(&column, "has been removed", &fault)?;
         }
     }
@@ -113,15 +115,13 @@ fn indexed_columns(table: &Editor) -> Result<Vec<(String, Address)>> {
 }
 
 /// Future rows count as changed, so an append has nothing to note.
-fn note_current(table: &Editor, rows: u64) -> Result<()> {
-    let Some(entry) = table.snapshot.entry_of(table.node.address())? else { return Ok(()) };
-    table.beside(&table.reader()?.dereference(entry)?, |entry| {
-        entry.set_changed_rows(&(rows..u64::MAX).into())
-    })
+fn note_current(table: &mut Editor, rows: u64) -> Result<()> {
+    let Some(entry) = entry_of(table.snapshot, table.node.address())? else { return Ok(()) };
+    dirty_rows::write(table, entry, &(rows..u64::MAX).into())
 }
 
 /// Until its last step this only adds objects without a name, so it may stop anywhere.
-pub(super) fn update<K: Key>(index: &Index<K>, table: &Editor, changed: &RowSet) -> Result<()> {
+pub(super) fn update<K: Key>(index: &Index<K>, table: &mut Editor, changed: &RowSet) -> Result<()> {
     let (reader, old) = (table.reader()?, &index.summary);
     let (rows, mut changed) = (row_count(&*reader.dataset()?)?, index.with_tail(&reader, changed)?);
     if index.is_outdated() {
@@ -159,7 +159,7 @@ pub(super) fn update<K: Key>(index: &Index<K>, table: &Editor, changed: &RowSet)
 
     let members = registry::members(&reader, index.group)?;
     table.beside(&reader.dereference(index.group)?, |group| {
-        group.indivisibly(|| {
+        group.indivisibly(|group| {
             members
                 .iter()
                 .filter(|(name, _)| !kept.contains(name))
@@ -184,14 +184,14 @@ fn runs_to_keep<K: Key>(index: &Index<K>, changed: &RowSet, fresh: u64) -> usize
 }
 
 fn write_run<K: Key>(
-    table: &Editor,
+    table: &mut Editor,
     reader: &Reader,
     merge: &Merge<K>,
     entries: u64,
 ) -> Result<(Node, Extent)> {
     // The last chunk is stored whole, so it must be small beside the run.
     let node = new_bytes(table, &[], Some((entries / 16).next_power_of_two().clamp(1 << 9, 1 << 20)))?;
-    let append = |bytes: &[u8]| {
+    let mut append = |bytes: &[u8]| {
         table.beside(&node, |run| {
             run.append(0, bytes.len() as u64, Elements { conversion: &Conversion::identity(1), bytes })
         })

@@ -1,6 +1,5 @@
 //! Comparing indexes with their table, without trusting the seal.
 
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Error, Reader, Result};
 
 use super::catalog::catalog;
@@ -8,6 +7,7 @@ use super::layout::{BLOCK_ROWS, Key, Kind, checksum};
 use super::or_fault;
 use super::sort::in_lanes;
 use super::stored::Index;
+use crate::index::RowSet;
 use crate::row_count;
 
 /// A sentence for each of the table's indexes that is damaged or could miss a row. Rows that are known

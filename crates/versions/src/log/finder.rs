@@ -78,7 +78,7 @@ impl Finder {
         };
         // The look-up has its answer. A failure to write is for the next commit to report.
         drop(root.edit(|editor| match editor.snapshot.generation() == (snapshot, edits + 1) {
-            true => editor.indivisibly(|| update::store(editor, &survey)),
+            true => editor.indivisibly(|editor| update::store(editor, &survey)),
             false => Ok(()),
         }));
     }

@@ -10,36 +10,37 @@ use crate::{attributes, rows};
 /// Every search by time reads the rows that are out of order, so past this many the log is sorted again.
 const MOST_UNSORTED: u64 = 256;
 
-fn write_state(editor: &Editor, node: &Node, log: &Log) -> Result<()> {
+fn write_state(editor: &mut Editor, node: &Node, log: &Log) -> Result<()> {
     let state = [FORMAT, signed(log.current), log.sorted as i64];
     editor.beside(node, |node| attributes::set_integers(node, STATE, state))
 }
 
-fn write_current(editor: &Editor, name: &[u8]) -> Result<()> {
+fn write_current(editor: &mut Editor, name: &[u8]) -> Result<()> {
     let versions = editor.reader()?.get(VERSIONS)?;
     editor.beside(&versions, |versions| attributes::set_padded_text(versions, CURRENT, name, OUR_PADDING))
 }
 
-fn write_log(editor: &Editor, log: &Log) -> Result<()> {
+fn write_log(editor: &mut Editor, log: &Log) -> Result<()> {
     let entries = log.read(&editor.reader()?, 0..log.len)?;
     let row = Entry::row_type(&entries);
     let bytes: Vec<u8> = entries.iter().flat_map(|entry| entry.encode(row.size)).collect();
-    write_state(editor, &rows::replace(editor, LOG, row, &bytes)?, log)
+    let node = rows::replace(editor, LOG, row, &bytes)?;
+    write_state(editor, &node, log)
 }
 
 /// Makes `current` the current version, and the log anew.
-pub fn rebuild(editor: &Editor, current: &[u8]) -> Result<()> {
+pub fn rebuild(editor: &mut Editor, current: &[u8]) -> Result<()> {
     write_current(editor, current)?;
     write_log(editor, &Log::survey(&editor.reader()?)?)
 }
 
 /// Stores a survey of the file as it is.
-pub(super) fn store(editor: &Editor, survey: &Log) -> Result<()> {
+pub(super) fn store(editor: &mut Editor, survey: &Log) -> Result<()> {
     write_current(editor, &attributes::current_version(&editor.reader()?)?)?;
     write_log(editor, survey)
 }
 
-pub fn set_current(editor: &Editor, name: &[u8]) -> Result<()> {
+pub fn set_current(editor: &mut Editor, name: &[u8]) -> Result<()> {
     let reader = editor.reader()?;
     let Some(mut log) = Log::stored(&reader)? else {
         return rebuild(editor, name);
@@ -51,16 +52,16 @@ pub fn set_current(editor: &Editor, name: &[u8]) -> Result<()> {
 
 /// Enters the version that `link` adds to the file.
 pub fn add(
-    editor: &Editor,
+    editor: &mut Editor,
     name: &[u8],
     previous: &[u8],
     time: &[u8],
     make_current: bool,
-    link: impl FnOnce() -> Result<()>,
+    link: impl FnOnce(&mut Editor) -> Result<()>,
 ) -> Result<()> {
     let reader = editor.reader()?;
     let log = Log::stored(&reader)?.filter(|log| log.len - log.sorted < MOST_UNSORTED);
-    link()?;
+    link(editor)?;
     let (mut log, node, size) = match log.as_ref().map(|log| (log, &log.entries)) {
         Some((log, Entries::Stored(node, size))) if NAME_AT + name.len() <= *size => {
             (log.clone(), node, *size)

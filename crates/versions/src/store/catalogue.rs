@@ -39,7 +39,7 @@ impl Coverage {
         })
     }
 
-    fn write(self, editor: &Editor, table: &Node) -> Result<()> {
+    fn write(self, editor: &mut Editor, table: &Node) -> Result<()> {
         let values = [FORMAT, self.rows as i64, self.first_free as i64, self.free as i64];
         editor.beside(table, |table| attributes::set_integers(table, STATE, values))
     }
@@ -60,7 +60,7 @@ pub struct Catalogue<'a> {
 }
 
 impl<'a> Catalogue<'a> {
-    pub fn open(editor: &Editor, store: &'a Store) -> Result<Self> {
+    pub fn open(editor: &mut Editor, store: &'a Store) -> Result<Self> {
         let reader = editor.reader()?;
         if let Some(catalogue) = Self::open_as_it_is(&reader, store)? {
             return Ok(catalogue);
@@ -105,7 +105,7 @@ impl<'a> Catalogue<'a> {
     }
 
     /// Gives `store` a new table with a row for each slot.
-    pub fn replace(editor: &Editor, store: &Store, rows: &[Row]) -> Result<()> {
+    pub fn replace(editor: &mut Editor, store: &Store, rows: &[Row]) -> Result<()> {
         let table = hash_table::create(editor, &store.path_of(HASH_TABLE), rows)?;
         store.set_slots(editor, rows.len() as u64)?;
         if rows.iter().any(Row::is_free) {
@@ -134,7 +134,7 @@ impl<'a> Catalogue<'a> {
     }
 
     /// Keeps the slot that `hash` leads to from being found again. A version may still use it.
-    pub fn disown(&mut self, editor: &Editor, hash: &Hash, slot: u64) -> Result<()> {
+    pub fn disown(&mut self, editor: &mut Editor, hash: &Hash, slot: u64) -> Result<()> {
         self.unindexed.remove(hash);
         editor.beside(&self.table, |table| {
             let mut row = hash_table::read(&table.reader()?, slot..slot + 1)?[0];
@@ -167,13 +167,13 @@ impl<'a> Catalogue<'a> {
     }
 
     /// Writes the rows of claimed slots, and makes room for their chunks.
-    pub fn write(&self, editor: &Editor, slots: &[u64], rows: &[Row]) -> Result<()> {
+    pub fn write(&self, editor: &mut Editor, slots: &[u64], rows: &[Row]) -> Result<()> {
         editor.beside(&self.table, |table| hash_table::write(table, self.len, slots, rows))?;
         self.store.set_slots(editor, self.len)
     }
 
     /// Brings the index up to date, as far as it has to be.
-    pub fn close(self, editor: &Editor) -> Result<()> {
+    pub fn close(self, editor: &mut Editor) -> Result<()> {
         let (reader, mut covered) = (editor.reader()?, self.covered);
         if self.len - covered.rows > MOST_UNINDEXED {
             covered.rows = self.len;
@@ -194,7 +194,7 @@ impl<'a> Catalogue<'a> {
     }
 }
 
-fn index_anew(editor: &Editor, store: &Store, table: &Node, rows: &[Row]) -> Result<()> {
+fn index_anew(editor: &mut Editor, store: &Store, table: &Node, rows: &[Row]) -> Result<()> {
     let path = store.path_of(HASH_INDEX);
     layout::unlink_any(editor, &path)?;
     if rows.len() as u64 <= MOST_UNINDEXED {

@@ -44,7 +44,7 @@ impl HashIndex {
     }
 
     /// Makes the index at `path` for a whole table, half full.
-    pub fn create(editor: &Editor, path: &[u8], table: &[Row]) -> Result<()> {
+    pub fn create(editor: &mut Editor, path: &[u8], table: &[Row]) -> Result<()> {
         let mut entries = memory::zeroed::<[u8; 8]>(2 * table.len())?;
         for (row, slot) in table.iter().zip(0..).filter(|(row, _)| row.is_known()) {
             let mut at = (number_at(&row.hash, 0) % entries.len() as u64) as usize;
@@ -83,7 +83,7 @@ impl HashIndex {
         Ok(self.search(reader, hash)?.0)
     }
 
-    pub fn insert(&self, editor: &Editor, hash: &Hash, slot: u64) -> Result<()> {
+    pub fn insert(&self, editor: &mut Editor, hash: &Hash, slot: u64) -> Result<()> {
         let (_, vacancy) = self.search(&editor.reader()?, hash)?;
         editor.beside(&self.node, |index| rows::write(index, &[vacancy], &entry(hash, slot)))
     }

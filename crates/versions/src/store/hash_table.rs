@@ -81,7 +81,7 @@ fn misfit() -> Error {
 }
 
 /// Makes the table at `path`, in place of any that is there.
-pub fn create(editor: &Editor, path: &[u8], rows: &[Row]) -> Result<Node> {
+pub fn create(editor: &mut Editor, path: &[u8], rows: &[Row]) -> Result<Node> {
     let table = rows::replace(editor, path, row_type(), &encode(rows)?)?;
     editor.beside(&table, |table| attributes::set_integer(table, COUNT, rows.len() as i64))?;
     Ok(table)
@@ -119,7 +119,7 @@ pub fn read_by_slot(table: &Reader, slots: u64, slot_rows: u64) -> Result<Vec<Ro
 }
 
 /// Gives the table `len` rows, and `slots` new ones.
-pub fn write(table: &Editor, len: u64, slots: &[u64], rows: &[Row]) -> Result<()> {
+pub fn write(table: &mut Editor, len: u64, slots: &[u64], rows: &[Row]) -> Result<()> {
     table.resize(&[len])?;
     rows::write(table, slots, &encode(rows)?)?;
     attributes::set_integer(table, COUNT, len as i64)

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use foldhash::HashSet;
 use hyperslab_convert::Loss;
 use hyperslab_engine::runtime::{host, pool};
-use hyperslab_engine::{Editor, Loans, Node, Reader, Result};
+use hyperslab_engine::{ChunkMap, Editor, Node, Reader, Result};
 use hyperslab_format::Dims;
 
 use super::Store;
@@ -53,11 +53,11 @@ impl Chunks<'_> {
 }
 
 impl<'a> Intake<'a> {
-    pub fn open(editor: &Editor, store: &'a Store) -> Result<Self> {
+    pub fn open(editor: &mut Editor, store: &'a Store) -> Result<Self> {
         Ok(Self { store, catalogue: Catalogue::open(editor, store)?, checked: HashSet::default() })
     }
 
-    pub fn close(self, editor: &Editor) -> Result<()> {
+    pub fn close(self, editor: &mut Editor) -> Result<()> {
         self.catalogue.close(editor)
     }
 
@@ -65,10 +65,10 @@ impl<'a> Intake<'a> {
     /// positions of those that were new to the store.
     pub fn absorb(
         &mut self,
-        editor: &Editor,
+        editor: &mut Editor,
         source: &Source,
         mut positions: impl Iterator<Item = Dims>,
-        slots: &mut Loans,
+        slots: &mut ChunkMap,
     ) -> Result<Vec<Dims>> {
         let loss = if editor.node.file().options().strict { Loss::RefuseFractions } else { Loss::Allow };
         let reader = editor.reader()?;
@@ -124,7 +124,7 @@ impl<'a> Intake<'a> {
     /// changed the hash, so the slot's elements decide.
     fn find_all(
         &mut self,
-        editor: &Editor,
+        editor: &mut Editor,
         chunks: &Chunks,
         batch: &[Dims],
         hashes: &[Option<Hash>],
@@ -166,10 +166,10 @@ impl<'a> Intake<'a> {
     /// Enters each chunk in `slots` and in the hash table. Returns those whose slot is still to be filled.
     fn assign_slots(
         &mut self,
-        editor: &Editor,
+        editor: &mut Editor,
         chunks: &Chunks,
         batch: Vec<Dims>,
-        slots: &mut Loans,
+        slots: &mut ChunkMap,
     ) -> Result<Vec<(Dims, u64)>> {
         let (grid, hashes) = (chunks.source.grid, self.hash_all(chunks, &batch)?);
         let (mut new, mut rows) = (Vec::new(), Vec::new());
@@ -194,7 +194,7 @@ impl<'a> Intake<'a> {
         Ok(new)
     }
 
-    fn store_chunks(&self, editor: &Editor, chunks: &Chunks, new: &[(Dims, u64)]) -> Result<()> {
+    fn store_chunks(&self, editor: &mut Editor, chunks: &Chunks, new: &[(Dims, u64)]) -> Result<()> {
         let (store, Source { node, grid, gives_up_chunks }) = (self.store, chunks.source);
         editor.beside(&store.raw, |raw| {
             if *gives_up_chunks {
@@ -209,7 +209,7 @@ impl<'a> Intake<'a> {
                 rows::write_selection(raw, &place, &elements)?;
             }
             // A later version in the same transaction can only borrow chunks that are stored.
-            raw.store_changed_chunks()
+            raw.store_waiting_chunks()
         })
     }
 }

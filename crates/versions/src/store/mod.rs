@@ -10,7 +10,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
-use hyperslab_engine::{Dataset, Editor, Error, Loans, NewDataset, NewLayout, Node, Reader, Result};
+use hyperslab_engine::{ChunkMap, Dataset, Editor, Error, NewDataset, NewLayout, Node, Reader, Result};
 use hyperslab_format::message::{Class, Dataspace, FillValue};
 use hyperslab_format::{Dims, UNLIMITED};
 
@@ -86,7 +86,7 @@ impl Store {
     }
 
     /// An empty store for datasets like `model`.
-    pub fn create(editor: &Editor, home: Vec<u8>, model: &Dataset) -> Result<Self> {
+    pub fn create(editor: &mut Editor, home: Vec<u8>, model: &Dataset) -> Result<Self> {
         let chunk = model.chunking().map_or_else(|_| default_chunk(model), |chunking| chunking.shape.clone());
         let with_rows = |rows| std::iter::once(rows).chain(chunk.iter().skip(1).copied()).collect();
         let new = new_like(model, with_rows(0), with_rows(UNLIMITED), chunked_like(model, &chunk));
@@ -120,7 +120,7 @@ impl Store {
         table.read_beside(reader, |table| hash_table::read_by_slot(table, slots, self.chunk[0]))
     }
 
-    fn set_slots(&self, editor: &Editor, count: u64) -> Result<()> {
+    fn set_slots(&self, editor: &mut Editor, count: u64) -> Result<()> {
         let mut shape = self.chunk.clone();
         shape[0] = shape[0].saturating_mul(count);
         editor.beside(&self.raw, |raw| raw.resize(&shape))
@@ -150,19 +150,19 @@ impl Store {
     }
 
     /// A dataset without chunks yet that can grow on every axis, with the type and fill value of `model`.
-    pub fn new_stand_in(&self, model: &Dataset) -> NewDataset {
+    pub fn new_overlay(&self, model: &Dataset) -> NewDataset {
         let unlimited = Dims::from_elem(UNLIMITED, self.chunk.len());
         new_like(model, model.shape().into(), unlimited, chunked_like(&self.like, &self.chunk))
     }
 
     /// A version's dataset at `path` that shows `slots`, once this store is at home for that path.
-    pub fn new_virtual(&self, path: &[u8], grid: &Grid, slots: &Loans) -> NewDataset {
+    pub fn new_virtual(&self, path: &[u8], grid: &Grid, slots: &ChunkMap) -> NewDataset {
         let layout = NewLayout::Virtual(grid.mappings(&raw_path(path), slots));
         new_like(&self.like, grid.shape.clone(), grid.shape.clone(), layout)
     }
 
     /// Sets the attributes by which a version's dataset at `path` names its store.
-    pub fn sign(&self, dataset: &Editor, path: &[u8]) -> Result<()> {
+    pub fn sign(&self, dataset: &mut Editor, path: &[u8]) -> Result<()> {
         attributes::set_integers(dataset, CHUNKS, self.chunk.iter().map(|&length| length as i64))?;
         attributes::set_text(dataset, RAW_DATA, &raw_path(path))
     }

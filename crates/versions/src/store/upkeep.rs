@@ -52,7 +52,7 @@ impl Store {
     }
 
     /// Frees the variable-length values of `slots`, which no other element shares.
-    fn free_values(&self, editor: &Editor, slots: impl Iterator<Item = u64>) -> Result<()> {
+    fn free_values(&self, editor: &mut Editor, slots: impl Iterator<Item = u64>) -> Result<()> {
         if !self.like.datatype.holds_pointers() {
             return Ok(());
         }
@@ -73,7 +73,7 @@ impl Store {
     /// Frees the other slots, and makes a table with `row` for each of `usage`.
     fn keep(
         &self,
-        editor: &Editor,
+        editor: &mut Editor,
         usage: &Usage,
         mut row: impl FnMut(u64, &Dims) -> Result<Row>,
     ) -> Result<()> {
@@ -90,13 +90,13 @@ impl Store {
     }
 
     /// Frees the slots that are not in `usage`.
-    pub fn prune(&self, editor: &Editor, usage: &Usage) -> Result<()> {
+    pub fn prune(&self, editor: &mut Editor, usage: &Usage) -> Result<()> {
         let rows = self.rows(&editor.reader()?)?;
         self.keep(editor, usage, |slot, _| Ok(rows[slot as usize]))
     }
 
     /// Like [`prune`](Self::prune), with every hash computed again. The old table may be missing or damaged.
-    pub fn rehash(&self, editor: &Editor, usage: &Usage) -> Result<()> {
+    pub fn rehash(&self, editor: &mut Editor, usage: &Usage) -> Result<()> {
         let (reader, mut seen) = (editor.reader()?, HashSet::default());
         self.keep(editor, usage, |slot, extent| {
             let elements = self.read_slot(&reader, slot, extent)?;
@@ -107,7 +107,7 @@ impl Store {
     }
 
     /// Deletes the store, and the groups that held nothing else.
-    pub fn remove(self, editor: &Editor) -> Result<()> {
+    pub fn remove(self, editor: &mut Editor) -> Result<()> {
         let reader = editor.reader()?;
         self.free_values(editor, 0..self.slots(&reader)?)?;
         layout::retire(editor, editor.node, &self.path_of(RAW_DATA), &self.raw)?;
@@ -122,7 +122,7 @@ impl Store {
     }
 
     /// Makes this the store at `home`, where there is none.
-    pub fn move_to(self, editor: &Editor, home: &[u8]) -> Result<()> {
+    pub fn move_to(self, editor: &mut Editor, home: &[u8]) -> Result<()> {
         for name in [RAW_DATA, HASH_TABLE, HASH_INDEX] {
             if let Some(node) = layout::find(&editor.reader()?, &self.path_of(name))? {
                 editor.link_hard(&layout::join(home, name), &node)?;

@@ -94,7 +94,7 @@ impl Dataset {
         let (Some(mappings), Some(frame)) = (&self.mappings, self.shape().get(first_axis..)) else {
             return Ok(None);
         };
-        if self.is_version(reader)? {
+        if self.omits_filled_chunks(reader)? {
             return Ok(None);
         }
         let mut footprints = BTreeSet::new();

@@ -51,7 +51,7 @@ impl<'a> Adapter<'a> {
             ));
         }
         if needs_mark {
-            heap_mark = reader.snapshot.heap_mark(source.node.file())?;
+            heap_mark = reader.node.file().heap_mark(source.node.file())?;
         }
         Ok(Some(Self { conversion, heap_mark, widths, inner }))
     }

@@ -26,7 +26,7 @@ impl Corner {
     /// The corner that `mapped` is of `source`, if reading it would fetch mostly gaps.
     pub fn find(reader: &Reader, source: &Dataset, mapped: &StoredSelection) -> Option<Self> {
         // A writer would not drop these entries when it reuses a chunk's address.
-        if source.shape().len() < 2 || !source.filters.is_empty() || reader.snapshot.writer().is_some() {
+        if source.shape().len() < 2 || !source.filters.is_empty() || reader.snapshot.is_writable() {
             return None;
         }
         source.check_storage(reader.snapshot).ok()?;

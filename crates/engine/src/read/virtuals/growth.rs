@@ -36,7 +36,7 @@ fn source_shape(reader: &Reader, file: &[u8], dataset: &[u8], is_written: &mut b
     host::check_interrupt()?;
     match open_source(reader, Relation::VirtualSource, file, dataset) {
         Ok(node) => node.read_beside(reader, |source| {
-            *is_written |= source.snapshot.writer().is_some();
+            *is_written |= source.snapshot.is_writable();
             Ok(Some(source.dataset()?.shape().into()))
         }),
         Err(error) if error.is_absence() => Ok(None),
@@ -52,7 +52,7 @@ pub(super) fn resolve(
 ) -> Result<(Vec<Mapping>, bool)> {
     let mut mappings = Vec::with_capacity(stored.len());
     let mut growing = vec![false; space.shape.len()];
-    let (mut rows_left, mut is_written) = (MAX_ROWS, reader.snapshot.writer().is_some());
+    let (mut rows_left, mut is_written) = (MAX_ROWS, reader.snapshot.is_writable());
     for mapping in stored {
         let Some((axis, slabs)) = mapping.target.unlimited() else {
             let mapping = Mapping::fixed(mapping, &space.shape)?;

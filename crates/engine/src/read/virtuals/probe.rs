@@ -13,7 +13,7 @@ use hyperslab_format::{Dims, HeapId, MappingRecords, StoredSelection, VirtualMap
 use super::list::MappingList;
 use super::mapping::Mapping;
 use super::pattern::Pattern;
-use crate::{Reader, Selection, Snapshot};
+use crate::{Reader, Selection, Snapshot, hook};
 
 /// A shorter list is read whole as quickly as it is searched.
 const LEAST_MAPPINGS: u64 = 64;
@@ -39,16 +39,12 @@ impl Probe {
         let records =
             MappingRecords::open(snapshot, id).filter(|records| records.count() >= LEAST_MAPPINGS)?;
         let first = records.get(snapshot, 0)?;
-        let is_version = *first.file == *b"."
-            && first.dataset.starts_with(b"/_version_data/")
-            && first.dataset.ends_with(b"/raw_data")
-            && !space.shape.is_empty()
+        let is_disjoint = !space.shape.is_empty()
             && space.shape == space.max_shape
             && has_corners(&first)
-            // Anybody can map a history's chunks, and those mappings may overlap.
-            && reader.object.attributes(snapshot).ok()?.find(snapshot, b"raw_data").ok()?.is_some();
+            && hook::all().any(|hook| hook.has_disjoint_mappings(reader, &first));
         let mapped = Pattern::new(&first.target, &space.shape).ok()?.count().saturating_mul(records.count());
-        (is_version && mapped >= space.count() / 2).then(|| Self {
+        (is_disjoint && mapped >= space.count() / 2).then(|| Self {
             records,
             first,
             shape: space.shape.clone(),

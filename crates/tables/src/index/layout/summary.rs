@@ -13,11 +13,11 @@
 //! word     the checksum of all the above
 //! ```
 
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Error, Result};
 
 use super::bytes::{Cursor, checksum, malformed, put_number, put_word};
 use super::{Extent, Key};
+use crate::index::RowSet;
 
 const MAGIC: &[u8] = b"HSLABIX";
 const VERSION: u8 = 1;

@@ -3,9 +3,9 @@
 use hyperslab_codecs::{block, id};
 use hyperslab_engine::Dataset;
 use hyperslab_engine::runtime::settings;
-use hyperslab_engine::watch::RowSet;
 
 use crate::Candidates;
+use crate::index::RowSet;
 
 /// To take one entry from an index to its place in a list of rows.
 const ENTRY: f64 = 45.0;

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 
 use hyperslab_condition::Intervals;
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Reader, Result};
 use hyperslab_memory as memory;
 
 use super::costs::Size;
 use crate::RowRange;
+use crate::index::RowSet;
 use crate::index::layout::{BLOCK_ROWS, Block, Key, Kind, PAGE_ENTRIES};
 use crate::index::sort::{Source, in_lanes};
 use crate::index::stored::Index;

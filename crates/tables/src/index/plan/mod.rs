@@ -7,12 +7,12 @@ mod costs;
 mod lookup;
 
 use hyperslab_condition::{Intervals, Logic};
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Reader, Result};
 
 use super::catalog::{Listed, catalog};
 use super::layout::{BLOCK_ROWS, Key, Kind};
 use super::{or_fault, warn};
+use crate::index::RowSet;
 use crate::{Candidates, RowRange, row_count};
 use costs::Costs;
 use lookup::{Lookup, Probe};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use hyperslab_engine::watch::RowSet;
 use hyperslab_engine::{Node, Reader, Result};
 
 use super::{Held, PAGES_PER_SOURCE, working_bytes};
+use crate::index::RowSet;
 use crate::index::layout::{Entry, Key, PAGE_ENTRIES, Page};
 use crate::index::stored::read_bytes;
 

@@ -13,7 +13,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_engine::Result;
 use hyperslab_engine::runtime::{host, pool, settings};
-use hyperslab_engine::watch::RowSet;
 use hyperslab_memory as memory;
 
 pub(super) use merge::{Merge, Source, Store};
@@ -21,6 +20,7 @@ pub(super) use spill::{Held, Spill};
 
 use super::column::{Keys, tasks};
 use super::layout::{BLOCK_ROWS, Entry, Key, PAGE_ENTRIES, Pages};
+use crate::index::RowSet;
 use crate::stream::lock;
 
 /// What all threads together may hold, unless one task alone needs more.

@@ -5,7 +5,7 @@ use hyperslab_format::Address;
 use hyperslab_format::message::Attribute;
 
 use super::{AXIS_NUMBERS, AXIS_SCALES, SCALE_USERS, Users};
-use crate::write::skip_damage;
+use crate::transaction::{WriteTxn, skip_damage};
 use crate::{Result, Snapshot};
 
 /// The ties of datasets that are being deleted. They are cut together, so that no list is written twice.
@@ -35,30 +35,31 @@ impl Ties {
         Ok(())
     }
 
-    pub fn cut(self, snapshot: &Snapshot) -> Result<()> {
+    pub fn cut(self, txn: &mut WriteTxn) -> Result<()> {
         let Self { deleted, mut scales, mut users } = self;
         if deleted.is_empty() {
             return Ok(());
         }
+        let snapshot = txn.writer.snapshot.clone();
         let stays = |address| !deleted.contains(&address);
         scales.retain(|&scale| stays(scale));
         users.retain(|&user| stays(user));
-        for scale in snapshot.living_datasets(scales)? {
+        for scale in txn.living_datasets(scales)? {
             if let Some(mut users) = snapshot.parsed(&*snapshot.object(scale)?, SCALE_USERS, Users::parse)?
                 && users.retain(stays)
             {
-                snapshot.set_users(scale, &users)?;
+                txn.set_users(scale, &users)?;
             }
         }
-        for user in snapshot.living_datasets(users)? {
+        for user in txn.living_datasets(users)? {
             if let Some(mut axes) =
                 snapshot.parsed(&*snapshot.object(user)?, AXIS_SCALES, Snapshot::axis_scales)?
                 && !axes.iter().flatten().all(|&scale| stays(scale))
             {
                 axes.iter_mut().for_each(|scales| scales.retain(|&scale| stays(scale)));
-                snapshot.set_axis_scales(user, &axes)?;
+                txn.set_axis_scales(user, &axes)?;
                 // netCDF trusts these numbers before the references.
-                snapshot.discard_attribute(user, AXIS_NUMBERS)?;
+                txn.discard_attribute(user, AXIS_NUMBERS)?;
             }
         }
         Ok(())

@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use hyperslab_format::{Address, Dims};
 
-use super::Writer;
+use super::Snapshot;
 use crate::runtime::{Lru, lock, settings};
 
 /// What an entry costs besides its bytes.
 const OVERHEAD: usize = 192;
 
 /// A dataset's address and a position in its grid.
-pub(super) type ChunkKey = (Address, Dims);
+pub(crate) type ChunkKey = (Address, Dims);
 
 #[derive(Clone)]
-pub(super) struct Changed {
+pub(crate) struct WaitingChunk {
     pub bytes: Arc<Vec<u8>>,
     /// How many elements are still expected. At zero the chunk has nothing to wait for.
     pub missing: usize,
@@ -24,19 +24,19 @@ pub(super) struct Changed {
 
 #[derive(Default)]
 struct State {
-    chunks: Lru<ChunkKey, Changed>,
+    chunks: Lru<ChunkKey, WaitingChunk>,
     complete: Vec<ChunkKey>,
     complete_bytes: usize,
 }
 
 #[derive(Default)]
-pub(super) struct ChangedChunks {
+pub(crate) struct WriteCache {
     state: Mutex<State>,
     /// The number of chunks, which lets readers skip the lock.
     len: AtomicUsize,
 }
 
-impl ChangedChunks {
+impl WriteCache {
     /// The most bytes that wait, unless one chunk alone is more.
     pub fn bound() -> usize {
         settings::cache_bytes()
@@ -53,15 +53,15 @@ impl ChangedChunks {
         self.len.load(Relaxed) == 0
     }
 
-    pub fn get(&self, key: &ChunkKey) -> Option<Changed> {
+    pub fn get(&self, key: &ChunkKey) -> Option<WaitingChunk> {
         if self.is_empty() { None } else { self.with(|state| state.chunks.peek(key).cloned()) }
     }
 
-    pub fn remove(&self, key: &ChunkKey) -> Option<Changed> {
+    pub fn remove(&self, key: &ChunkKey) -> Option<WaitingChunk> {
         if self.is_empty() { None } else { self.with(|state| state.chunks.remove(key)) }
     }
 
-    pub fn insert(&self, key: ChunkKey, chunk: Changed) {
+    pub fn insert(&self, key: ChunkKey, chunk: WaitingChunk) {
         let weight = chunk.bytes.len() + OVERHEAD;
         self.with(|state| {
             if chunk.missing == 0 {
@@ -81,6 +81,9 @@ impl ChangedChunks {
     /// The chunks to store now: the complete ones once they are work for all threads, and the oldest
     /// once the bound is passed.
     pub fn due(&self) -> Vec<ChunkKey> {
+        if self.is_empty() {
+            return Vec::new();
+        }
         self.with(|state| {
             let (threads, mut due) = (settings::threads(), Vec::new());
             let mut excess = state.chunks.weight().saturating_sub(Self::bound());
@@ -92,7 +95,8 @@ impl ChangedChunks {
                 // Making room for more than one write lets the threads share the work.
                 excess += Self::bound() / 8;
                 for (key, chunk) in state.chunks.iter().take(state.chunks.len() - 1) {
-                    due.push(key.clone());
+                    // Otherwise another thread is storing it already.
+                    due.extend((Arc::strong_count(&chunk.bytes) == 1).then(|| key.clone()));
                     excess = excess.saturating_sub(chunk.bytes.len() + OVERHEAD);
                     if excess == 0 {
                         break;
@@ -114,13 +118,14 @@ impl ChangedChunks {
     }
 }
 
-impl Writer {
+impl Snapshot {
     #[inline]
-    pub fn changed_chunk(&self, dataset: Address, position: &[u64]) -> Option<Arc<Vec<u8>>> {
-        self.changed.get(&(dataset, position.into())).map(|chunk| chunk.bytes)
+    pub(crate) fn waiting_chunk(&self, dataset: Address, position: &[u64]) -> Option<Arc<Vec<u8>>> {
+        self.pending()?.write_cache.get(&(dataset, position.into())).map(|chunk| chunk.bytes)
     }
 
-    pub fn changed_positions(&self, dataset: Address) -> Vec<Dims> {
-        self.changed.keys(|address| address == dataset).into_iter().map(|(_, position)| position).collect()
+    pub(crate) fn waiting_positions(&self, dataset: Address) -> Vec<Dims> {
+        let keys = self.pending().map(|pending| pending.write_cache.keys(|address| address == dataset));
+        keys.into_iter().flatten().map(|(_, position)| position).collect()
     }
 }

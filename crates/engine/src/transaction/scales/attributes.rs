@@ -6,7 +6,7 @@ use hyperslab_convert::{Conversion, Loss, integer};
 use hyperslab_format::message::{Attribute, ByteOrder, Class, Dataspace, Datatype, Field, ReferenceKind};
 use hyperslab_format::{Address, Attributes, Bytes, NewAttribute, Sequence, Widths};
 
-use crate::write::skip_damage;
+use crate::transaction::{WriteTxn, skip_damage};
 use crate::{Error, Object, Result, Snapshot};
 
 /// The attribute in which a dimension scale lists its users. It keeps none of them alive.
@@ -160,20 +160,22 @@ impl Snapshot {
         let numbers = convert(&datatype, &int32(), &value)?;
         Ok(Some(numbers.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect()))
     }
+}
 
+impl WriteTxn {
     /// Like libhdf5, this keeps no list that is empty.
-    pub(crate) fn set_users(&self, scale: Address, users: &Users) -> Result<()> {
+    pub(crate) fn set_users(&mut self, scale: Address, users: &Users) -> Result<()> {
         match users.len() {
             0 => self.discard_attribute(scale, SCALE_USERS),
             _ => self.put_attribute(scale, SCALE_USERS, &users.datatype, &users.space(), &users.entries),
         }
     }
 
-    pub(crate) fn set_axis_scales(&self, user: Address, axes: &[Vec<Address>]) -> Result<()> {
+    pub(crate) fn set_axis_scales(&mut self, user: Address, axes: &[Vec<Address>]) -> Result<()> {
         if axes.iter().all(Vec::is_empty) {
             return self.discard_attribute(user, AXIS_SCALES);
         }
-        let widths = self.widths();
+        let widths = self.snapshot().widths();
         let reference = Datatype { size: widths.offset, class: REFERENCE };
         let datatype = Datatype { size: widths.offset + 8, class: Class::Sequence(reference.into()) };
         let mut value = vec![0; axes.len() * datatype.size];
@@ -182,24 +184,24 @@ impl Snapshot {
             for (scale, reference) in scales.iter().zip(references.chunks_exact_mut(widths.offset)) {
                 scale.encode_reference(reference);
             }
-            let store = || self.changing()?.indivisibly(|| self.store_in_heap(&references));
+            let store = || self.indivisibly(|txn| txn.writer.store_in_heap(&references));
             let id = (!scales.is_empty()).then(store).transpose()?;
             Sequence { count: scales.len() as u32, id }.encode(widths, element);
         }
         self.put_attribute(user, AXIS_SCALES, &datatype, &row(axes.len()), &value)
     }
 
-    pub(crate) fn set_scale_number(&self, scale: Address, number: i32) -> Result<()> {
+    pub(crate) fn set_scale_number(&mut self, scale: Address, number: i32) -> Result<()> {
         self.put_attribute(scale, SCALE_NUMBER, &int32(), &Dataspace::default(), &number.to_le_bytes())
     }
 
-    pub(crate) fn set_axis_numbers(&self, user: Address, numbers: &[i32]) -> Result<()> {
+    pub(crate) fn set_axis_numbers(&mut self, user: Address, numbers: &[i32]) -> Result<()> {
         let value: Vec<u8> = numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
         self.put_attribute(user, AXIS_NUMBERS, &int32(), &row(numbers.len()), &value)
     }
 
     fn put_attribute(
-        &self,
+        &mut self,
         object: Address,
         name: &[u8],
         datatype: &Datatype,
@@ -207,12 +209,12 @@ impl Snapshot {
         value: &[u8],
     ) -> Result<()> {
         let new = NewAttribute { name, datatype: &datatype.encode()?, shared_type: false, dataspace, value };
-        let replaced = self.update(object, |header| Ok(Attributes::set(self, header, new)?))?;
+        let replaced = self.update(object, |writer, header| Ok(Attributes::set(writer, header, new)?))?;
         replaced.map_or(Ok(()), |replaced| self.release_attribute(&replaced))
     }
 
-    pub(crate) fn discard_attribute(&self, object: Address, name: &[u8]) -> Result<()> {
-        let removed = self.update(object, |header| Ok(Attributes::remove(self, header, name)?))?;
+    pub(crate) fn discard_attribute(&mut self, object: Address, name: &[u8]) -> Result<()> {
+        let removed = self.update(object, |writer, header| Ok(Attributes::remove(writer, header, name)?))?;
         removed.map_or(Ok(()), |removed| self.release_attribute(&removed))
     }
 }

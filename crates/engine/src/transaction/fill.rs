@@ -1,11 +1,12 @@
 //! Setting stored elements to a dataset's fill value.
 
+use super::Writer;
 use crate::select::copy_run;
-use crate::{Dataset, Result, Snapshot};
+use crate::{Dataset, Result};
 
-impl Snapshot {
+impl Writer {
     /// Sets every element of `stored` to the dataset's fill value.
-    pub(super) fn fill(&self, dataset: &Dataset, stored: &mut [u8]) -> Result<()> {
+    pub fn fill(&self, dataset: &Dataset, stored: &mut [u8]) -> Result<()> {
         let Some(value) = dataset.fill_bytes()?.filter(|value| value.iter().any(|&byte| byte != 0)) else {
             stored.fill(0);
             return Ok(());

@@ -1,4 +1,4 @@
-//! The one way in which a dataset's elements change, so that what depends on a table's rows stays right.
+//! Removing rows from a table.
 
 use hyperslab_convert::Conversion;
 use hyperslab_engine::runtime::settings;
@@ -6,7 +6,7 @@ use hyperslab_engine::{Axis, Editor, Elements, Result, Selection};
 use hyperslab_memory as memory;
 
 use crate::stream::read_stored;
-use crate::{RowRange, index, is_table, pytables, row_count};
+use crate::{RowRange, row_count};
 
 /// How much a removal moves at a time, for each thread.
 const MOVE_BYTES: usize = 4 << 20;
@@ -14,62 +14,12 @@ const MOVE_BYTES: usize = 4 << 20;
 const LISTED_ROW_BYTES: usize = 40;
 const CHUNKS_A_THREAD: usize = 6;
 
-#[derive(Clone, Copy)]
-pub enum Change<'a> {
-    Write(&'a Selection, Elements<'a>),
-    Append {
-        axis: usize,
-        count: u64,
-        elements: Elements<'a>,
-    },
-    Resize(&'a [u64]),
-    WriteChunk {
-        start: &'a [u64],
-        stored: &'a [u8],
-        filter_mask: u32,
-    },
-    /// Of a table only. Later rows move up.
-    Remove(RowRange),
+/// Later rows move up.
+pub fn remove_rows(table: &mut Editor, gone: RowRange) -> Result<()> {
+    table.as_one_change(|table| remove(table, gone))
 }
 
-impl Change<'_> {
-    /// Makes the change to any dataset.
-    pub fn apply(self, editor: &Editor) -> Result<()> {
-        let before = editor.reader()?.dataset()?;
-        if !is_table(&before) {
-            return self.make(editor);
-        }
-        // First, as an index that is dirty without need does no harm.
-        pytables::mark_indexes_dirty(editor)?;
-        self.make(editor)?;
-        let rows = row_count(&*editor.reader()?.dataset()?)?;
-        if rows != row_count(&before)? {
-            pytables::record_row_count(editor, rows)?;
-        }
-        // New rows without values are about to be written, and are not worth indexing before that.
-        if matches!(self, Self::Resize(_)) {
-            Ok(())
-        } else {
-            editor.if_memory_allows(|| index::after_change(editor))
-        }
-    }
-
-    fn make(self, editor: &Editor) -> Result<()> {
-        match self {
-            Self::Write(selection, elements) => {
-                editor.write_through(selection, elements, &|source, part, elements| {
-                    Change::Write(part, elements).apply(source)
-                })
-            }
-            Self::Append { axis, count, elements } => editor.append(axis, count, elements),
-            Self::Resize(shape) => editor.resize(shape),
-            Self::WriteChunk { start, stored, filter_mask } => editor.write_chunk(start, stored, filter_mask),
-            Self::Remove(rows) => remove(editor, rows),
-        }
-    }
-}
-
-fn remove(editor: &Editor, gone: RowRange) -> Result<()> {
+fn remove(editor: &mut Editor, gone: RowRange) -> Result<()> {
     let dataset = editor.reader()?.dataset()?;
     let (length, size) = (row_count(&dataset)?, dataset.datatype.size);
     let (gone, chunk_rows) = (gone.within(0..length), dataset.chunking()?.shape[0]);
@@ -85,7 +35,7 @@ fn remove(editor: &Editor, gone: RowRange) -> Result<()> {
     let row_bytes = size + if gone.step == 1 { 0 } else { LISTED_ROW_BYTES };
     let busy_chunks = CHUNKS_A_THREAD * settings::threads().min(moved.div_ceil(chunk_rows as usize) + 1);
     memory::ensure(moved.saturating_mul(row_bytes).saturating_add(chunk_bytes.saturating_mul(busy_chunks)))?;
-    editor.indivisibly(|| {
+    editor.indivisibly(|editor| {
         let mut start = if gone.is_empty() { kept } else { gone.start };
         while start < kept {
             let end = kept.min((start / window + 1) * window);

@@ -6,9 +6,10 @@ use std::sync::Mutex;
 use hyperslab_format::{Address, ChunkRecord};
 use hyperslab_memory as memory;
 
-use super::write_cache::ChunkKey;
+use super::Writer;
 use crate::runtime::{host, lock, pool};
-use crate::{Dataset, Error, Result, Snapshot};
+use crate::snapshot::ChunkKey;
+use crate::{Dataset, Error, Result};
 
 /// Stored chunks, and parts of one, that are smaller than this are joined, to save system calls.
 const SMALL_PART: usize = 64 << 10;
@@ -17,22 +18,34 @@ const TASK_BYTES: usize = 512 << 10;
 /// What placing one chunk costs, as bytes encoded.
 const CHUNK_COST_BYTES: usize = 256;
 
-/// A chunk that is in the file but not yet in its dataset's index.
-pub(super) type Placed = (ChunkKey, ChunkRecord);
+type Chunks = Vec<(ChunkKey, ChunkRecord)>;
+
+/// Chunks that are in the file but not yet in their datasets' indexes. Their space goes back unless they get there.
+pub(crate) struct Placed<'a> {
+    pub(super) writer: &'a Writer,
+    pub chunks: Chunks,
+}
+
+impl Drop for Placed<'_> {
+    fn drop(&mut self) {
+        // This only fails after the disk has, when nothing more will be committed anyway.
+        self.chunks.iter().for_each(|(_, record)| drop(self.writer.release(record.address, record.size)));
+    }
+}
 
 /// One thread's chunks. The small ones wait to be written together.
 pub(crate) struct Batch<'a> {
-    snapshot: &'a Snapshot,
-    placed: &'a Mutex<Vec<Placed>>,
+    writer: &'a Writer,
+    placed: &'a Mutex<Chunks>,
     /// Each address counts from the start of `bytes`.
-    small: Vec<Placed>,
+    small: Chunks,
     bytes: Vec<u8>,
 }
 
 impl Batch<'_> {
     /// Encodes a whole chunk.
     pub fn encode(&mut self, key: ChunkKey, dataset: &Dataset, bytes: &[u8]) -> Result<()> {
-        self.snapshot.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
+        self.writer.snapshot.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
         let (parts, filter_mask) = dataset.pipeline(dataset.chunking()?).encode(bytes)?;
         self.add_stored(key, &parts, filter_mask)
     }
@@ -46,8 +59,8 @@ impl Batch<'_> {
             return self.encode(key, dataset, bytes);
         }
         let (address, used) = (self.reserve(key, bytes.len(), 0)?, bytes.len() - padding);
-        self.snapshot.write_raw(address, &bytes[..used])?;
-        self.snapshot.write_zeros(address.plus(used as u64), padding as u64)
+        self.writer.write_raw(address, &bytes[..used])?;
+        self.writer.write_zeros(address.plus(used as u64), padding as u64)
     }
 
     /// Adds a chunk that is encoded already.
@@ -65,7 +78,7 @@ impl Batch<'_> {
         {
             let joined =
                 if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(memory::concat(run)?) };
-            self.snapshot.write_raw(at, &joined)?;
+            self.writer.write_raw(at, &joined)?;
             at = at.plus(joined.len() as u64);
         }
         Ok(())
@@ -78,7 +91,7 @@ impl Batch<'_> {
         }
         let mut placed = lock(self.placed);
         memory::reserve(&mut placed, 1)?;
-        let address = self.snapshot.reserve_chunk(size as u64)?;
+        let address = self.writer.reserve_chunk(size as u64)?;
         placed.push((key, ChunkRecord { address, size: size as u64, filter_mask }));
         Ok(address)
     }
@@ -89,7 +102,7 @@ impl Batch<'_> {
         let mut placed = lock(self.placed);
         memory::reserve(&mut placed, self.small.len())?;
         for (key, record) in self.small {
-            let address = self.snapshot.reserve_chunk(record.size)?;
+            let address = self.writer.reserve_chunk(record.size)?;
             placed.push((key, ChunkRecord { address, ..record }));
             let bytes = record.address.0 as usize..(record.address.0 + record.size) as usize;
             match writes.last_mut() {
@@ -98,40 +111,32 @@ impl Batch<'_> {
             }
         }
         drop(placed);
-        writes
-            .into_iter()
-            .try_for_each(|(address, bytes)| self.snapshot.write_raw(address, &self.bytes[bytes]))
+        writes.into_iter().try_for_each(|(address, bytes)| self.writer.write_raw(address, &self.bytes[bytes]))
     }
 }
 
-impl Snapshot {
+impl Writer {
     /// The chunk cache goes by address, so all chunks get their space here.
     fn reserve_chunk(&self, size: u64) -> Result<Address> {
-        self.reserve(size).inspect(|&address| self.forget_chunk(address))
+        self.reserve(size).inspect(|&address| self.snapshot.forget_chunk(address))
     }
 
-    /// Runs `place` for each number on all threads, for chunks of up to `chunk_bytes`. If any fails, the space
-    /// of all goes back.
-    pub(crate) fn place_batches(
+    /// Runs `place` for each number on all threads, for chunks of up to `chunk_bytes`.
+    pub fn place_batches(
         &self,
         count: usize,
         chunk_bytes: usize,
         place: impl Fn(usize, &mut Batch) -> Result<()> + Sync,
-    ) -> Result<Vec<Placed>> {
-        let placed = Mutex::new(Vec::new());
+    ) -> Result<Placed<'_>> {
+        let chunks = Mutex::new(Vec::new());
         let result = host::detached(|| {
             pool::for_each_range(count, TASK_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |mut numbers| {
-                let mut batch =
-                    Batch { snapshot: self, placed: &placed, small: Vec::new(), bytes: Vec::new() };
+                let mut batch = Batch { writer: self, placed: &chunks, small: Vec::new(), bytes: Vec::new() };
                 numbers.try_for_each(|number| place(number, &mut batch))?;
                 batch.finish()
             })
         });
-        let placed = std::mem::take(&mut *lock(&placed));
-        if result.is_err() {
-            // This only fails after the disk has, when nothing more will be committed anyway.
-            placed.iter().for_each(|(_, record)| drop(self.release(record.address, record.size)));
-        }
+        let placed = Placed { writer: self, chunks: std::mem::take(&mut *lock(&chunks)) };
         result.map(|()| placed)
     }
 }

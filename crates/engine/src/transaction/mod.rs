@@ -1,0 +1,18 @@
+//! The changes to one file since its last commit. Objects go by their addresses here.
+
+mod chunk_store;
+mod commit;
+mod delete;
+mod fill;
+mod free_space;
+mod heap;
+mod placing;
+pub(crate) mod scales;
+mod write_txn;
+mod writer;
+
+pub(crate) use commit::check_closable;
+pub(crate) use delete::skip_damage;
+pub(crate) use placing::{Batch, Placed};
+pub use write_txn::WriteTxn;
+pub(crate) use writer::Writer;

@@ -1,0 +1,52 @@
+//! What the engine has to refuse or may assume, because a file holds a history.
+
+use hyperslab_engine::hook::{Hook, Write};
+use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
+use hyperslab_format::VirtualMapping;
+
+use crate::layout::{DATA, RAW_DATA};
+
+pub struct VersionHook;
+
+fn is_below_data(path: &[u8]) -> bool {
+    path.strip_prefix(DATA).is_some_and(|rest| rest.starts_with(b"/"))
+}
+
+fn is_in_history(node: &Node) -> bool {
+    node.known_path().is_some_and(is_below_data)
+}
+
+fn names_a_store(dataset: &Reader) -> Result<bool> {
+    Ok(dataset.object.attributes(dataset.snapshot)?.find(dataset.snapshot, RAW_DATA)?.is_some())
+}
+
+impl Hook for VersionHook {
+    fn before_write(&self, editor: &mut Editor, dataset: &Dataset, write: Write) -> Result<()> {
+        // A history frees the values that its chunks point to, whoever else uses them.
+        if matches!(write, Write::Chunk(_)) && dataset.datatype.holds_pointers() && is_in_history(editor.node)
+        {
+            return Err(Error::wrong_type("a version cannot take stored chunks of variable-length values"));
+        }
+        Ok(())
+    }
+
+    fn check_virtual_source(&self, source: &Node) -> Result<()> {
+        // Other versions share these chunks, by whatever link this one was reached.
+        match is_in_history(source) {
+            true => Err(Error::new(ErrorKind::ReadOnly, "a committed version is read-only")),
+            false => Ok(()),
+        }
+    }
+
+    fn omits_filled_chunks(&self, dataset: &Reader) -> Result<bool> {
+        Ok(is_in_history(dataset.node) || dataset.dataset()?.is_virtual() && names_a_store(dataset)?)
+    }
+
+    fn has_disjoint_mappings(&self, dataset: &Reader, first: &VirtualMapping) -> bool {
+        *first.file == *b"."
+            && is_below_data(&first.dataset)
+            && first.dataset.ends_with(b"/raw_data")
+            // Anybody can map a history's chunks, and those mappings may overlap.
+            && names_a_store(dataset).unwrap_or(false)
+    }
+}

@@ -113,6 +113,9 @@ class RegionReference(Reference):
 def configure(threads: int | None, cache_bytes: int | None) -> tuple[int, int]:
     """Changes what is given, and returns both earlier settings."""
 
+def set_plain_reads(is_plain: bool) -> None:
+    """For tests: makes every read fetch whole chunks, decode them and copy, with no short cut."""
+
 def copy_transposed(array: NDArray[Any]) -> NDArray[Any] | None:
     """A copy in C order, made on all threads. None unless it is a contiguous array with exchanged axes."""
 
@@ -245,7 +248,7 @@ class PickleReader:
         """Without its newline."""
 
 class RangeSource:
-    """The base of `_remote.RemoteFile`, which `Handle` reads through its `size`, `pieces` and `announce`."""
+    """The base of `_remote.RemoteFile`, which `Handle` reads through its `size`, `pieces` and `prefetch`."""
 
     def __new__(cls, *_arguments: Any) -> Self: ...
 

@@ -137,14 +137,14 @@ def test_a_failure_to_read_ahead_is_not_kept(server, path):
 def test_memory_is_bounded(server, path, monkeypatch):
     with h5py.File(path, "w") as file:
         file.create_dataset("x", (160, MIB), "u1")[-1] = 7
-    held, announce = [], remote_file.RemoteFile.announce
+    held, prefetch = [], remote_file.RemoteFile.prefetch
 
     def watched(self, ranges):
-        release = announce(self, ranges)
+        release = prefetch(self, ranges)
         held.append(sum(span.stop - span.start for batch in self._held.batches for span in batch))
         return release
 
-    monkeypatch.setattr(remote_file.RemoteFile, "announce", watched)
+    monkeypatch.setattr(remote_file.RemoteFile, "prefetch", watched)
     with open_served(server) as file:
         assert file["x"][:, ::64].sum() == 7 * MIB // 64
         assert 32 * MIB < max(held) <= 65 * MIB
@@ -163,7 +163,7 @@ def test_any_range_equals_the_file(server, path, monkeypatch):
     for _ in range(120):
         start, length = chance.randrange(len(content) + MIB), int(2 ** chance.uniform(0, 22))
         if chance.random() < 0.3:
-            releases.append(source.announce([(at, at + length) for at in (start, start // 2)]))
+            releases.append(source.prefetch([(at, at + length) for at in (start, start // 2)]))
         if releases and chance.random() < 0.3:
             releases.pop(0)()
         read = b"".join(data[a:b] for data, a, b in source.pieces(start, length))

@@ -8,7 +8,6 @@ pub mod id;
 mod libraries;
 mod lz;
 mod prefetch;
-mod scratch;
 pub mod stream;
 
 pub use context::{ChunkContext, Number, NumberKind};

@@ -11,6 +11,9 @@ use std::ffi::c_int;
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
 use zstd::zstd_safe::{CCtx, DCtx};
 
+/// Only high levels need a larger context, and they are so slow that making it anew costs little.
+const LARGEST_KEPT_CONTEXT: usize = 4 << 20;
+
 thread_local! {
     static ZLIB_DECODER: RefCell<Decompressor> = RefCell::new(Decompressor::new());
     static ZLIB_ENCODER: RefCell<Option<(i32, Compressor)>> = const { RefCell::new(None) };
@@ -110,7 +113,13 @@ pub(crate) fn zstd_decode_with(dictionary: &[u8], input: &[u8], out: &mut [u8]) 
 ///
 /// With room for the worst case, it fails only for want of memory.
 pub(crate) fn zstd_encode(input: &[u8], out: &mut [u8], level: i32) -> Option<usize> {
-    ZSTD_ENCODER.with_borrow_mut(|encoder| encoder.compress(out, input, level).ok())
+    ZSTD_ENCODER.with_borrow_mut(|encoder| {
+        let size = encoder.compress(out, input, level).ok();
+        if encoder.sizeof() > LARGEST_KEPT_CONTEXT {
+            *encoder = context(CCtx::try_create, CCtx::create);
+        }
+        size
+    })
 }
 
 /// Decodes one raw Snappy block.
@@ -137,6 +146,17 @@ mod tests {
     use super::*;
 
     type Step = fn(&[u8], &mut [u8]) -> Option<usize>;
+
+    #[test]
+    fn only_a_small_context_is_kept() {
+        let (data, mut stored) = (vec![7; 2 << 20], vec![0; 1 << 20]);
+        let kept_after = |level| {
+            zstd_encode(&data, &mut stored, level).unwrap();
+            ZSTD_ENCODER.with_borrow(CCtx::sizeof)
+        };
+        let [low, high] = [3, 15].map(kept_after);
+        assert!(high < low && low <= LARGEST_KEPT_CONTEXT, "{low} {high}");
+    }
 
     #[test]
     fn round_trips_and_reports_lack_of_room() {

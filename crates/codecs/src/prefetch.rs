@@ -1,7 +1,7 @@
 //! Loading bytes into the cache while the processor is busy with others.
 #![allow(unsafe_code)]
 
-use crate::scratch::CACHE_LINE;
+use hyperslab_memory::CACHE_LINE;
 
 /// Bytes that will soon be read.
 #[derive(Default)]

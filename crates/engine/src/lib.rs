@@ -24,7 +24,9 @@ pub use copy::{CopyOptions, Finding, LinkedSpace, Recipe, Repack, Repacked};
 pub use error::{Error, ErrorKind, HostError, Result};
 pub use file::{File, LockGuard, Node, Origin, Pin, Reader, close_all, is_hdf5, recover};
 pub use hyperslab_storage::Revision;
-pub use read::{Consumer, Coverage, Freshness, Held, HeldBlocks, HeldBytes, Number, Statistics};
+pub use read::{
+    ChunkContents, Consumer, Coverage, EncodedBlocks, EncodedChunk, Freshness, Number, Statistics,
+};
 pub use select::{Axis, Run, Runs, Selection};
 pub use snapshot::{
     ChunkMap, Dataset, FollowExternal, IoStats, Listing, Mode, NodeCache, Object, Options, Snapshot,

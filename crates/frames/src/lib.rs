@@ -5,7 +5,6 @@
 //! floating-point sum is fixed by the frame's shape, so no result depends on threads, rounds or the processor.
 
 mod missing;
-mod pixel;
 mod project;
 mod reduce;
 mod screen;
@@ -14,8 +13,8 @@ mod stack;
 mod tasks;
 mod window;
 
+pub use hyperslab_reduce::{Invalid, ScalarType};
 pub use missing::{Missing, missing_frames};
-pub use pixel::{Invalid, PixelType};
 pub use project::{Columns, Corrections, Projection};
 pub use reduce::{Along, Statistic, reduce};
 pub use screen::Screen;

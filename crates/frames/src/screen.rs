@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use hyperslab_engine::{Error, Result};
+use hyperslab_reduce::{Instructions, Invalid, Rejected, Scalar, ScalarType, values, with_scalar};
 
-use crate::pixel::{Pixel, values, with_pixel};
-use crate::simd::Instructions;
-use crate::{Invalid, PixelType, TILE};
+use crate::TILE;
 
 /// What to leave out of one frame.
 #[derive(Clone, Default)]
@@ -19,14 +18,6 @@ pub struct Screen<'a> {
 /// The screens that the frames of a stack take in turn. Often there is only one.
 #[derive(Clone, Copy)]
 pub(crate) struct Screens<'a>(&'a [Screen<'a>]);
-
-/// What to leave out of one tile. The kernels test one range themselves, and get flags for anything more.
-#[derive(Clone, Copy)]
-pub(crate) enum Rejected<'a> {
-    None,
-    Values(Invalid),
-    Flagged(&'a [u8]),
-}
 
 pub(crate) type Flags = [u8; TILE];
 
@@ -54,7 +45,7 @@ impl Screen<'_> {
     #[inline]
     pub(crate) fn apply<'a>(
         &'a self,
-        pixel: PixelType,
+        pixel: ScalarType,
         tile: Range<usize>,
         bytes: &[u8],
         flags: &'a mut Flags,
@@ -71,7 +62,7 @@ impl Screen<'_> {
                     None => flags.fill(0),
                 }
                 for &invalid in ranges {
-                    with_pixel!(pixel, T => flag::<T>(invalid, bytes, flags));
+                    with_scalar!(pixel, T => flag::<T>(invalid, bytes, flags));
                 }
                 Rejected::Flagged(flags)
             }
@@ -79,7 +70,7 @@ impl Screen<'_> {
     }
 }
 
-fn flag<T: Pixel>(invalid: Invalid, bytes: &[u8], flags: &mut [u8]) {
+fn flag<T: Scalar>(invalid: Invalid, bytes: &[u8], flags: &mut [u8]) {
     Instructions::Best.run(
         #[inline(always)]
         || {
@@ -90,15 +81,4 @@ fn flag<T: Pixel>(invalid: Invalid, bytes: &[u8], flags: &mut [u8]) {
                 .for_each(|(flag, value)| *flag |= u8::from(!keeps(value)));
         },
     );
-}
-
-impl Rejected<'_> {
-    /// The same for the pixels from `first` on.
-    #[inline(always)]
-    pub fn skip(self, first: usize) -> Self {
-        match self {
-            Self::Flagged(flags) => Self::Flagged(&flags[first..]),
-            other => other,
-        }
-    }
 }

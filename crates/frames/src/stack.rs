@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hyperslab_engine::runtime::settings;
-use hyperslab_engine::{Axis, Dataset, Error, Held, HeldBytes as Frame, Reader, Result, Selection};
+use hyperslab_engine::{
+    Axis, ChunkContents as Frame, Dataset, EncodedChunk, Error, Reader, Result, Selection,
+};
 
 use crate::simd::LANES;
-use crate::{PixelType, tasks};
+use crate::{ScalarType, tasks};
 
 /// About how many decoded bytes each thread works on in a round.
 const ROUND_BYTES: usize = 16 << 20;
@@ -18,7 +20,7 @@ const LARGEST_BLOCK: usize = 256 << 10;
 
 /// Frames of one size and number type.
 pub struct Stack<'a> {
-    pub(crate) pixel: PixelType,
+    pub(crate) pixel: ScalarType,
     pub(crate) pixels: usize,
     count: usize,
     place: Place<'a>,
@@ -45,7 +47,7 @@ impl Numbers {
 
 impl<'a> Stack<'a> {
     /// Frames that follow one another in `bytes`.
-    pub fn in_memory(bytes: &'a [u8], pixel: PixelType, pixels: usize) -> Result<Self> {
+    pub fn in_memory(bytes: &'a [u8], pixel: ScalarType, pixels: usize) -> Result<Self> {
         let size = pixels.saturating_mul(pixel.size());
         if size == 0 || !bytes.len().is_multiple_of(size) {
             return Err(Error::invalid(format!(
@@ -59,7 +61,7 @@ impl<'a> Stack<'a> {
     /// The frames with these `numbers`, counted in C order over a dataset's first `scan_rank` axes.
     pub fn in_file(reader: &'a Reader, scan_rank: usize, numbers: Numbers) -> Result<Self> {
         let dataset = reader.dataset()?;
-        let pixel = PixelType::of(&dataset.datatype)
+        let pixel = ScalarType::of(&dataset.datatype)
             .ok_or_else(|| Error::wrong_type("its elements need converting"))?;
         let frame = dataset.shape().get(scan_rank..).ok_or_else(|| Error::invalid("it has too few axes"))?;
         let pixels = frame.iter().fold(1_usize, |pixels, &extent| pixels.saturating_mul(extent as usize));
@@ -90,30 +92,30 @@ impl<'a> Stack<'a> {
         let (size, threads) = (self.pixels * self.pixel.size(), settings::threads());
         let length = (threads * ROUND_BYTES / (size + extra_bytes)).min(LONGEST_ROUND).max(2 * threads);
         let length = length.next_multiple_of(LANES);
-        let mut held: Vec<Held> = Vec::new();
+        let mut chunks: Vec<EncodedChunk> = Vec::new();
         let round_from = |first: usize| first.min(self.count)..self.count.min(first + length);
         // A remote file fetches each round while the one before is worked on.
-        let announce = |round| match &self.place {
+        let prefetch = |round| match &self.place {
             Place::Memory(_) => Ok(None),
             Place::File { reader, dataset, scan_rank, numbers } => dataset
-                .announce(reader, round, &|index| select(dataset.shape(), *scan_rank, numbers.get(index)))
+                .prefetch(reader, round, &|index| select(dataset.shape(), *scan_rank, numbers.get(index)))
                 .map(Some),
         };
-        let mut next = announce(round_from(0))?;
+        let mut next = prefetch(round_from(0))?;
         for first in (0..self.count).step_by(length) {
             let round = round_from(first);
-            let _fetched = std::mem::replace(&mut next, announce(round_from(first + length))?);
+            let _fetched = std::mem::replace(&mut next, prefetch(round_from(first + length))?);
             let frames: Vec<_> = match &self.place {
                 Place::Memory(bytes) => {
                     bytes.chunks(size).skip(first).take(length).map(Frame::Decoded).collect()
                 }
                 Place::File { reader, dataset, scan_rank, numbers } => {
-                    held.resize_with(round.len(), Held::default);
-                    tasks::for_each(&mut held, |index, held| {
+                    chunks.resize_with(round.len(), EncodedChunk::default);
+                    tasks::for_each(&mut chunks, |index, chunk| {
                         let frame = select(dataset.shape(), *scan_rank, numbers.get(first + index))?;
-                        dataset.hold(reader, &frame, LARGEST_BLOCK, held)
+                        dataset.read_encoded(reader, &frame, LARGEST_BLOCK, chunk)
                     })?;
-                    held.iter().map(Held::bytes).collect()
+                    chunks.iter().map(EncodedChunk::contents).collect()
                 }
             };
             work(round, &frames)?;

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use hyperslab_engine::runtime::buffer::Scratch;
-use hyperslab_engine::{HeldBytes as Frame, Result};
+use hyperslab_engine::{ChunkContents as Frame, Result};
+use hyperslab_memory::{CACHE_LINE, Scratch};
 
 use crate::TILE;
-use crate::simd::CACHE_LINE;
 
 /// Gives a frame's tiles in ascending order. Each block is decoded once, if a tile needs it.
 pub(crate) struct Window<'a> {
@@ -26,12 +25,12 @@ pub(crate) fn with_windows<T>(
     // The extra lines put the frames' buffers in different sets of the processor's cache.
     let room = |frame: &Frame| match frame {
         Frame::Decoded(_) => 0,
-        Frame::Blocks(held) => {
-            (TILE * pixel_size + 2 * held.block_bytes()).next_multiple_of(CACHE_LINE) + 8 * CACHE_LINE
+        Frame::Blocks(encoded) => {
+            (TILE * pixel_size + 2 * encoded.block_bytes()).next_multiple_of(CACHE_LINE) + 8 * CACHE_LINE
         }
     };
-    let mut scratch = Scratch::new(frames.iter().map(room).sum::<usize>() + CACHE_LINE)?;
-    let mut rest = aligned(&mut scratch);
+    let mut scratch = Scratch::new(frames.iter().map(room).sum())?;
+    let mut rest = &mut *scratch;
     let mut windows = Vec::with_capacity(frames.len());
     for frame in frames {
         let buffer;
@@ -41,27 +40,21 @@ pub(crate) fn with_windows<T>(
     work(&mut windows)
 }
 
-/// The bytes from the first cache line on.
-pub(crate) fn aligned(bytes: &mut [u8]) -> &mut [u8] {
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    &mut bytes[skipped..]
-}
-
 impl Window<'_> {
     /// The bytes of at most `TILE` pixels, which must not come before those of the last call.
     pub fn tile(&mut self, pixels: Range<usize>) -> Result<&[u8]> {
         let bytes = pixels.start * self.pixel_size..pixels.end * self.pixel_size;
-        let held = match self.frame {
+        let encoded = match self.frame {
             Frame::Decoded(frame) => return Ok(&frame[bytes]),
-            Frame::Blocks(held) => held,
+            Frame::Blocks(encoded) => encoded,
         };
-        let size = held.block_bytes();
+        let size = encoded.block_bytes();
         let wanted = bytes.start / size..bytes.end.div_ceil(size);
         if wanted.end > self.blocks.end {
             let kept = self.blocks.end.saturating_sub(wanted.start);
             self.buffer.copy_within((self.blocks.len() - kept) * size..self.blocks.len() * size, 0);
             for (place, block) in wanted.clone().enumerate().skip(kept) {
-                held.decode(block, &mut self.buffer[place * size..])?;
+                encoded.decode(block, &mut self.buffer[place * size..])?;
             }
             self.blocks = wanted;
         }

@@ -105,6 +105,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn set_plain_reads(is_plain: bool) {
+        settings::set_plain_reads(is_plain);
+    }
+
+    #[pyfunction]
     fn is_hdf5(path: PathBuf) -> bool {
         hyperslab_engine::is_hdf5(&path)
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 
 use hyperslab_engine::runtime::host;
-use hyperslab_storage::{Announcement, Revision, Storage};
+use hyperslab_storage::{Prefetched, Revision, Storage};
 use pyo3::exceptions::PyOSError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -27,7 +27,7 @@ impl RangeSource {
 
 pub struct Remote(pub Py<PyAny>);
 
-/// The function that gives up announced ranges.
+/// The function that gives up prefetched ranges.
 struct Release(Py<PyAny>);
 
 impl Drop for Release {
@@ -86,13 +86,13 @@ impl Storage for Remote {
         tag.map(Revision::Tagged)
     }
 
-    fn is_distant(&self) -> bool {
+    fn is_remote(&self) -> bool {
         true
     }
 
-    fn announce(&self, ranges: &[Range<u64>]) -> io::Result<Announcement> {
+    fn prefetch(&self, ranges: &[Range<u64>]) -> io::Result<Prefetched> {
         let pairs: Vec<_> = ranges.iter().map(|range| (range.start, range.end)).collect();
-        let release = self.with(|file| Ok(file.call_method1("announce", (pairs,))?.unbind()))?;
+        let release = self.with(|file| Ok(file.call_method1("prefetch", (pairs,))?.unbind()))?;
         Ok(Box::new(Release(release)))
     }
 }

@@ -6,8 +6,8 @@ use std::time::SystemTime;
 
 use crate::Revision;
 
-/// Keeps announced bytes at hand until it is dropped.
-pub type Announcement = Box<dyn Send>;
+/// Keeps prefetched bytes at hand until it is dropped.
+pub type Prefetched = Box<dyn Send>;
 
 /// What holds a storage's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,13 +56,13 @@ pub trait Storage: Send + Sync {
         None
     }
 
-    /// Whether each read waits so long for its answer that reads should be [announced](Self::announce).
-    fn is_distant(&self) -> bool {
+    /// Whether each read waits so long for its answer that reads should be [prefetched](Self::prefetch).
+    fn is_remote(&self) -> bool {
         false
     }
 
     /// Says that these ranges are about to be read, roughly in this order. It changes no result.
-    fn announce(&self, _ranges: &[Range<u64>]) -> io::Result<Announcement> {
+    fn prefetch(&self, _ranges: &[Range<u64>]) -> io::Result<Prefetched> {
         Ok(Box::new(()))
     }
 }

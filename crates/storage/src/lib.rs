@@ -31,7 +31,7 @@ mod superblock;
 mod tail;
 mod transaction;
 
-pub use backend::{Announcement, Medium, Storage};
+pub use backend::{Medium, Prefetched, Storage};
 pub use commit_reader::{Changed, Checks, CommitReader};
 pub use file::{Access, FileIdentity, FileStorage};
 pub use memory::MemoryStorage;

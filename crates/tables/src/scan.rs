@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use hyperslab_codecs::block::unshuffle;
 use hyperslab_condition::{Condition, Matcher, Rows};
-use hyperslab_engine::runtime::buffer::{Scratch, zeroed};
 use hyperslab_engine::runtime::{host, pool};
 use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
+use hyperslab_memory::{self as memory, Scratch};
 
 use crate::Keep;
 use crate::candidates::Part;
@@ -84,7 +84,7 @@ impl<'a> Scan<'a> {
         }
         self.with_hits(rows, number, |hits| {
             let Some(&first) = hits.first() else { return Ok(()) };
-            let mut bytes = zeroed(hits.len() * self.keep.size())?;
+            let mut bytes = memory::zeroed(hits.len() * self.keep.size())?;
             match (self.keep, planes) {
                 (Keep::Count, _) => {}
                 (Keep::Numbers, _) => put_numbers(hits.iter().map(|&hit| number(hit as usize)), &mut bytes),
@@ -133,7 +133,7 @@ impl Sink for PartScan<'_, '_> {
         if count == 0 || self.scan.with_hits(row, &|_| self.part.row(first), |hits| Ok(hits.is_empty()))? {
             return Ok(());
         }
-        let mut bytes = zeroed(count.saturating_mul(keep.size()))?;
+        let mut bytes = memory::zeroed(count.saturating_mul(keep.size()))?;
         let rows = keep.rows(places.clone().map(|place| self.part.row(place)));
         match keep {
             Keep::Count => {}

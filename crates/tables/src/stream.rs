@@ -5,9 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hyperslab_condition::Rows;
 use hyperslab_convert::Conversion;
-use hyperslab_engine::runtime::buffer::{Scratch, zeroed};
 use hyperslab_engine::{Axis, Consumer, Dataset, Reader, Result, Runs, Selection};
 use hyperslab_format::message::Layout;
+use hyperslab_memory::{self as memory, Scratch};
 
 use crate::candidates::Part;
 
@@ -86,7 +86,7 @@ impl Consumer for Blocks<'_> {
     }
 
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
-        let zeros = zeroed(self.row_size)?;
+        let zeros = memory::zeroed(self.row_size)?;
         self.sink.repeat(&Rows::records(value.unwrap_or(&zeros), self.row_size), places(runs))
     }
 }

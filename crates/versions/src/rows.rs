@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use hyperslab_convert::Conversion;
-use hyperslab_engine::runtime::buffer;
 use hyperslab_engine::{Axis, Editor, Elements, NewDataset, NewLayout, Node, Reader, Result, Selection};
 use hyperslab_format::message::{Class, Dataspace, Datatype, Field, FillValue};
 use hyperslab_format::{Dims, UNLIMITED};
+use hyperslab_memory as memory;
 
 /// Adding a row writes its chunk again, so chunks are small and not compressed.
 const ROWS_PER_CHUNK: u64 = 32;
@@ -60,7 +60,7 @@ pub fn create_fixed(editor: &mut Editor, path: &[u8], datatype: Datatype, bytes:
 /// The stored bytes of the selected elements.
 pub fn read_selection(reader: &Reader, selection: &Selection) -> Result<Vec<u8>> {
     let dataset = reader.dataset()?;
-    let mut bytes = buffer::zeroed(selection.count().saturating_mul(dataset.datatype.size))?;
+    let mut bytes = memory::zeroed(selection.count().saturating_mul(dataset.datatype.size))?;
     dataset.read_into(reader, selection, &Conversion::identity(dataset.datatype.size), &mut bytes)?;
     Ok(bytes)
 }

@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 
 use super::codec::{Codec, Compressor};
 use super::linear_block;
@@ -17,7 +17,6 @@ use super::source::ChunkBytes;
 use super::transpose::{bitshuffle, bitunshuffle};
 use crate::buffer::{bytes_at, claim};
 use crate::prefetch::Upcoming;
-use crate::scratch::with_scratch;
 use crate::{ChunkContext, Error, Result};
 
 const NAME: &str = "bitshuffle";
@@ -138,16 +137,12 @@ impl Layout {
     }
 
     fn decompress(&self, codec: Codec, body: &[u8], out: &mut [u8]) -> Result<()> {
-        with_scratch(out.len(), |planes| {
-            if !body.get(SIZE_LEN..).is_some_and(|stream| codec.decode(stream, planes)) {
-                return Err(Error::damaged(
-                    NAME,
-                    format!("a block does not decompress to {} bytes", out.len()),
-                ));
-            }
-            bitunshuffle(self.element_size, planes, out);
-            Ok(())
-        })
+        let planes = &mut *Scratch::new(out.len())?;
+        if !body.get(SIZE_LEN..).is_some_and(|stream| codec.decode(stream, planes)) {
+            return Err(Error::damaged(NAME, format!("a block does not decompress to {} bytes", out.len())));
+        }
+        bitunshuffle(self.element_size, planes, out);
+        Ok(())
     }
 
     /// What precedes the blocks.
@@ -166,23 +161,22 @@ impl Layout {
         let upcoming = Upcoming(data[range.end..].chunks(self.block_bytes).next().unwrap_or_default());
         let data = &data[range];
         let (data, leftover) = data.split_at(self.shuffled_len(data.len()));
-        with_scratch(data.len() + Compressor::bound(data.len()), |scratch| {
-            let (planes, stream) = scratch.split_at_mut(data.len());
-            bitshuffle(self.element_size, data, planes);
-            match self.compressor {
-                Some(compressor) if !data.is_empty() => {
-                    let failed = || match compressor {
-                        Compressor::Zstd { .. } => memory::exhausted().into(),
-                        _ => Error::refused(NAME, "the compressor failed"),
-                    };
-                    let size = compressor.encode(planes, stream, upcoming).ok_or_else(failed)?;
-                    memory::extend(out, &(size as u32).to_be_bytes())?;
-                    memory::extend(out, &stream[..size])?;
-                }
-                _ => memory::extend(out, planes)?,
+        let scratch = &mut *Scratch::new(data.len() + Compressor::bound(data.len()))?;
+        let (planes, stream) = scratch.split_at_mut(data.len());
+        bitshuffle(self.element_size, data, planes);
+        match self.compressor {
+            Some(compressor) if !data.is_empty() => {
+                let failed = || match compressor {
+                    Compressor::Zstd { .. } => memory::exhausted().into(),
+                    _ => Error::refused(NAME, "the compressor failed"),
+                };
+                let size = compressor.encode(planes, stream, upcoming).ok_or_else(failed)?;
+                memory::extend(out, &(size as u32).to_be_bytes())?;
+                memory::extend(out, &stream[..size])?;
             }
-            Ok(memory::extend(out, leftover)?)
-        })
+            _ => memory::extend(out, planes)?,
+        }
+        Ok(memory::extend(out, leftover)?)
     }
 }
 

@@ -1,8 +1,9 @@
 //! The search for repeats, which takes the first match found at each place.
 
+use hyperslab_memory::Scratch;
+
 use crate::buffer::bytes_at;
 use crate::prefetch::Upcoming;
-use crate::scratch::with_small_scratch;
 
 const HASH_BITS: u32 = 14;
 
@@ -46,48 +47,40 @@ impl Search {
             (first_bytes(word, self.hashed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HASH_BITS)) as usize
                 & (slots - 1)
         };
-        with_small_scratch(
-            2 << HASH_BITS,
-            #[inline(always)]
-            |table| {
-                // Sixteen bits of a position are enough within the window, and every candidate is compared anyway.
-                let last_seen = table.as_chunks_mut().0.first_chunk_mut::<{ 1 << HASH_BITS }>()?;
-                last_seen[..slots].fill([0; 2]);
-                let (mut covered, mut at, mut misses) = (0, 1, 0);
-                while at <= last {
-                    upcoming.step();
-                    let word = word_at(at);
-                    let seen = std::mem::replace(&mut last_seen[slot(word)], (at as u16).to_ne_bytes());
-                    let distance = usize::from((at as u16).wrapping_sub(u16::from_ne_bytes(seen)));
-                    let difference = word ^ word_at(at.checked_sub(distance)?);
-                    let mut len = difference.trailing_zeros() as usize / 8;
-                    if first_bytes(difference, self.shortest) != 0
-                        || distance == 0
-                        || !worthwhile(distance, len)
-                    {
-                        misses += 1;
-                        at += 1 + misses / self.patience;
-                        continue;
-                    }
-                    if len == 8 {
-                        let ahead = &input[at + 8..input.len().min(at.saturating_add(self.longest))];
-                        len += common_prefix(ahead, &input[at + 8 - distance..]);
-                    }
-                    while at > covered.max(distance)
-                        && len < self.longest
-                        && input[at - 1] == input[at - 1 - distance]
-                    {
-                        (at, len) = (at - 1, len + 1);
-                    }
-                    write(Match { rest: &input[covered..], literals: at - covered, len, distance })?;
-                    (covered, at, misses) = (at + len, at + len, 0);
-                    if at <= last {
-                        last_seen[slot(word_at(at - 1))] = ((at - 1) as u16).to_ne_bytes();
-                    }
-                }
-                Some(covered)
-            },
-        )
+        let table = &mut *Scratch::small(2 << HASH_BITS);
+        // Sixteen bits of a position are enough within the window, and every candidate is compared anyway.
+        let last_seen = table.as_chunks_mut().0.first_chunk_mut::<{ 1 << HASH_BITS }>()?;
+        last_seen[..slots].fill([0; 2]);
+        let (mut covered, mut at, mut misses) = (0, 1, 0);
+        while at <= last {
+            upcoming.step();
+            let word = word_at(at);
+            let seen = std::mem::replace(&mut last_seen[slot(word)], (at as u16).to_ne_bytes());
+            let distance = usize::from((at as u16).wrapping_sub(u16::from_ne_bytes(seen)));
+            let difference = word ^ word_at(at.checked_sub(distance)?);
+            let mut len = difference.trailing_zeros() as usize / 8;
+            if first_bytes(difference, self.shortest) != 0 || distance == 0 || !worthwhile(distance, len) {
+                misses += 1;
+                at += 1 + misses / self.patience;
+                continue;
+            }
+            if len == 8 {
+                let ahead = &input[at + 8..input.len().min(at.saturating_add(self.longest))];
+                len += common_prefix(ahead, &input[at + 8 - distance..]);
+            }
+            while at > covered.max(distance)
+                && len < self.longest
+                && input[at - 1] == input[at - 1 - distance]
+            {
+                (at, len) = (at - 1, len + 1);
+            }
+            write(Match { rest: &input[covered..], literals: at - covered, len, distance })?;
+            (covered, at, misses) = (at + len, at + len, 0);
+            if at <= last {
+                last_seen[slot(word_at(at - 1))] = ((at - 1) as u16).to_ne_bytes();
+            }
+        }
+        Some(covered)
     }
 }
 

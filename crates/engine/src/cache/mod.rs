@@ -1,21 +1,30 @@
 //! The chunk cache: one for the process, bounded in bytes.
 //!
-//! New entries are on probation. One is protected once a read goes back to a part of it, or it is
-//! needed again soon after its eviction. A scan does neither, so it only turns the probation over.
+//! Entries are found in shards, so threads that read different chunks take different locks. One [`Policy`] evicts
+//! for all of them, so the bound is not divided and a chunk of any size fits. `read::admission` says what gets in.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+mod eviction;
 
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use eviction::{Evicted, Policy, clock};
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use hyperslab_codecs::block::BlockIndex;
 use hyperslab_format::Address;
+use hyperslab_memory as memory;
+use once_cell::sync::OnceCell;
 
 use crate::Result;
-use crate::runtime::{Lru, PerProcess, buffer, lock, settings};
+use crate::runtime::{Lru, PerProcess, lock, settings};
 
+const SHARDS: usize = 32;
 /// What an entry costs besides its bytes.
-const OVERHEAD: usize = 192;
-const REMEMBERED_EVICTIONS: usize = 1024;
-const REMEMBERED_RENTS: usize = 8192;
+const OVERHEAD: usize = 256;
+const RENTS_A_SHARD: usize = 256;
+/// The policy has one lock, so it hears of an entry's reuse only once in this many ticks of its clock.
+const TICKS_BETWEEN_REPORTS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
@@ -27,9 +36,12 @@ pub(crate) struct Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Part {
     Whole,
+    /// Where the blocks are.
+    Index,
     /// A block, by the ID of the [`Blocks`] that found it, so that it goes out of use with them.
     Block(u64, usize),
-    Index,
+    /// The box from the chunk's first element to the one at this offset.
+    Corner(usize),
 }
 
 /// Where a chunk's blocks are.
@@ -44,219 +56,179 @@ pub(crate) enum Value {
     Index(Arc<Blocks>),
 }
 
+/// Fills all of a buffer, whose old contents mean nothing.
+type Decode<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
+
 struct Entry {
-    value: Value,
-    /// Where the last read of it began.
-    last_offset: Option<usize>,
+    /// Empty while a thread decodes it. The others wait here, and hold no lock.
+    value: OnceCell<Value>,
+    weight: usize,
+    added_at: u64,
 }
 
-impl Entry {
-    fn weight(&self) -> usize {
-        OVERHEAD
-            + match &self.value {
-                Value::Decoded(bytes) => bytes.len(),
-                Value::Index(blocks) => blocks.index.memory_bytes(),
-            }
-    }
+struct Slot {
+    entry: Arc<Entry>,
+    /// Where in the entry the last read began. One that begins no later is a reuse, and not part of a scan.
+    last_offset: Option<usize>,
+    next_report: u64,
 }
 
 #[derive(Default)]
-struct State {
-    probation: Lru<Key, Entry>,
-    protected: Lru<Key, Entry>,
-    evicted: Lru<Key, ()>,
-    /// What the reads of chunks that are not cached have cost.
+struct Shard {
+    slots: HashMap<Key, Slot>,
     rents: Lru<Key, usize>,
-    /// With the room that each needs.
-    decoding: HashMap<Key, usize>,
-    waiting: usize,
 }
 
+/// Keeps each shard's lock in a cache line of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Padded(Mutex<Shard>);
+
+/// No two of these locks are held at once. An entry joins its shard first and leaves it last, so none is uncounted.
 #[derive(Default)]
 struct Cache {
-    state: Mutex<State>,
-    decoded: Condvar,
+    shards: [Padded; SHARDS],
+    policy: Mutex<Policy>,
 }
 
 static CACHE: PerProcess<Cache> = PerProcess::new();
 
-fn state() -> MutexGuard<'static, State> {
-    lock(&CACHE.get().state)
+#[inline]
+fn shard(key: &Key) -> MutexGuard<'static, Shard> {
+    let block = if let Part::Block(_, number) = key.part { number as u64 } else { 0 };
+    let hash = FixedState::default().hash_one(key.chunk.0.wrapping_add(block));
+    lock(&CACHE.get().shards[hash as usize % SHARDS].0)
 }
 
-impl State {
-    fn get(&mut self, key: &Key, offset: usize) -> Option<Value> {
-        if let Some(entry) = self.protected.get(key) {
-            return Some(entry.value.clone());
-        }
-        let entry = self.probation.get(key)?;
-        let (value, weight) = (entry.value.clone(), entry.weight());
-        if entry.last_offset.replace(offset).is_some_and(|last| offset <= last) {
-            let entry = self.probation.remove(key)?;
-            self.protected.insert(*key, entry, weight);
-        }
-        Some(value)
-    }
-
-    fn holds(&self, key: &Key) -> bool {
-        self.probation.peek(key).or_else(|| self.protected.peek(key)).is_some()
-    }
-
-    /// Evicts until `room` more bytes fit, and returns the entries so that they are freed outside the lock.
-    fn make_room(&mut self, room: usize) -> Vec<Entry> {
-        let capacity = settings::cache_bytes();
-        let mut evicted = Vec::new();
-        while self.probation.weight() + self.protected.weight() + room > capacity {
-            let scanning = self.probation.weight() + room > capacity / 4 || self.protected.len() == 0;
-            if let Some((key, entry)) = scanning.then(|| self.probation.pop_oldest()).flatten() {
-                self.evicted.insert(key, (), 1);
-                evicted.push(entry);
-            } else if let Some((_, entry)) = self.protected.pop_oldest() {
-                evicted.push(entry);
-            } else {
-                break;
-            }
-        }
-        self.evicted.trim(REMEMBERED_EVICTIONS.max(self.probation.len()));
-        evicted
-    }
+fn policy() -> MutexGuard<'static, Policy> {
+    lock(&CACHE.get().policy)
 }
 
-/// The entry for a read that begins at `offset` within it.
+/// Whether an entry is there or on its way.
+pub(crate) fn contains(key: &Key) -> bool {
+    shard(key).slots.contains_key(key)
+}
+
+/// The entry for a read that begins at `offset` within it. This never waits for a decoder.
 #[inline]
 pub(crate) fn get(key: &Key, offset: usize) -> Option<Value> {
-    state().get(key, offset)
+    let mut shard = shard(key);
+    let slot = shard.slots.get_mut(key)?;
+    let value = slot.entry.value.get()?.clone();
+    if slot.last_offset.replace(offset).is_some_and(|last| offset <= last) && slot.next_report <= clock() {
+        slot.next_report = clock() + TICKS_BETWEEN_REPORTS;
+        drop(shard);
+        policy().note_reuse(key);
+    }
+    Some(value)
 }
 
-/// Whether an entry is there, or the reads that went without it have now cost the `price` of making it.
-pub(crate) fn holds_or_earns(key: Key, cost: usize, price: usize) -> bool {
-    let mut state = state();
-    if state.holds(&key) {
-        return true;
-    }
-    let rents = &mut state.rents;
-    let paid = rents.remove(&key).unwrap_or(0) + cost;
-    if paid < price {
-        rents.insert(key, paid, 1);
-        rents.trim(REMEMBERED_RENTS);
-    }
-    paid >= price
+/// Like [`get`], after waiting for any thread that is decoding the entry.
+pub(crate) fn get_or_wait(key: &Key, offset: usize) -> Option<Value> {
+    let entry = shard(key).slots.get(key)?.entry.clone();
+    let value = entry.value.get_or_try_init(|| Err(())).ok()?;
+    get(key, offset).or_else(|| Some(value.clone()))
 }
 
-/// Whether an entry is there, or was asked for in this way not long ago.
-pub(crate) fn is_read_again(key: Key) -> bool {
-    holds_or_earns(key, 1, 2)
+/// The entry for `key`, and if it is new, those that have left to make room for its `size` bytes.
+fn reserve(key: Key, size: usize) -> (Arc<Entry>, Evicted) {
+    let mut own = shard(&key);
+    if let Some(slot) = own.slots.get(&key) {
+        return (slot.entry.clone(), Evicted::new());
+    }
+    let entry = Arc::new(Entry { value: OnceCell::new(), weight: size + OVERHEAD, added_at: clock() });
+    own.slots.insert(key, Slot { entry: entry.clone(), last_offset: None, next_report: 0 });
+    drop(own);
+    let evicted = policy().add(key, &entry);
+    for (key, gone) in &evicted {
+        let mut shard = shard(key);
+        if shard.slots.get(key).is_some_and(|slot| Arc::ptr_eq(&slot.entry, gone)) {
+            shard.slots.remove(key);
+        }
+    }
+    (entry, evicted)
 }
 
-/// Adds an entry. It is admitted even if it alone passes the bound, as it is the one in use.
-pub(crate) fn insert(key: Key, value: Value, last_offset: Option<usize>) {
-    let entry = Entry { value, last_offset };
-    let weight = entry.weight();
-    let mut state = state();
-    if state.holds(&key) {
-        return;
-    }
-    let evicted = state.make_room(weight);
-    match state.evicted.remove(&key) {
-        Some(()) => state.protected.insert(key, entry, weight),
-        None => state.probation.insert(key, entry, weight),
-    }
-    drop(state);
-    drop(evicted);
+/// Adds an entry, unless it is there.
+pub(crate) fn insert(key: Key, value: Value) {
+    let size = match &value {
+        Value::Decoded(bytes) => bytes.len(),
+        Value::Index(blocks) => blocks.index.memory_bytes(),
+    };
+    reserve(key, size).0.value.get_or_init(|| value);
 }
 
-/// Marks a key as being decoded, until it is dropped.
-struct Decoding(Key);
+/// Makes sure that `size` decoded bytes are cached. Of the threads that want them at once, one calls `decode`.
+pub(crate) fn load(key: Key, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
+    let (entry, evicted) = reserve(key, size);
+    // Taking over an evicted buffer spares new pages, and keeps the allocator from hoarding freed ones.
+    let spare = evicted.into_iter().find_map(|(_, entry)| match Arc::into_inner(entry)?.value.take()? {
+        Value::Decoded(bytes) if bytes.len() == size => Arc::into_inner(bytes),
+        _ => None,
+    });
+    let fill = || {
+        let mut bytes = spare.map_or_else(|| memory::zeroed(size), Ok)?;
+        decode(&mut bytes).map(|()| Value::Decoded(Arc::new(bytes)))
+    };
+    entry.value.get_or_try_init(fill).inspect_err(|_| remove(&key))?.clone().decoded(size)
+}
 
-impl Drop for Decoding {
-    fn drop(&mut self) {
-        let mut state = state();
-        state.decoding.remove(&self.0);
-        if state.waiting > 0 {
-            CACHE.get().decoded.notify_all();
+/// Like [`load`], for a read that begins at `offset`.
+pub(crate) fn get_or_decode(key: Key, offset: usize, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
+    get(&key, offset).map_or_else(
+        || load(key, size, decode).inspect(|_| drop(get(&key, offset))),
+        |value| value.decoded(size),
+    )
+}
+
+impl Value {
+    /// The bytes of a chunk or a block, which must be `size`.
+    #[inline]
+    pub fn decoded(self, size: usize) -> Result<Arc<Vec<u8>>> {
+        match self {
+            Self::Decoded(bytes) if bytes.len() == size => Ok(bytes),
+            _ => Err(crate::Error::damaged("two datasets claim the same chunk")),
         }
     }
 }
 
-/// Fills all of a buffer, whose old contents mean nothing.
-type Decode<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result<()>;
-
-impl Decoding {
-    fn run(self, offset: Option<usize>, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
-        // Taking over an evicted buffer spares new pages, and keeps the allocator from hoarding freed ones.
-        let mut state = state();
-        let room = state.decoding.values().sum();
-        let evicted = state.make_room(room);
-        drop(state);
-        let spare = evicted.into_iter().find_map(|entry| match entry.value {
-            Value::Decoded(bytes) if bytes.len() == size => Arc::into_inner(bytes),
-            _ => None,
-        });
-        let mut bytes = spare.map_or_else(|| buffer::zeroed(size), Ok)?;
-        decode(&mut bytes)?;
-        let bytes = Arc::new(bytes);
-        insert(self.0, Value::Decoded(bytes.clone()), offset);
-        Ok(bytes)
-    }
+/// Adds to what reads have paid for want of an entry. If that reaches `price`, it starts again and returns true.
+pub(crate) fn pay_rent(key: Key, rent: usize, price: usize) -> bool {
+    let rents = &mut shard(&key).rents;
+    let Some(paid) = rents.get(&key) else {
+        rents.insert(key, rent, 1);
+        rents.trim(RENTS_A_SHARD);
+        return false;
+    };
+    *paid += rent;
+    *paid >= price && rents.remove(&key).is_some()
 }
 
-/// The decoded bytes, after waiting for a thread that is decoding them; else the lock.
-fn wait_for(key: &Key, offset: usize) -> std::result::Result<Arc<Vec<u8>>, MutexGuard<'static, State>> {
-    let mut state = state();
-    state.waiting += 1;
-    let waited = CACHE.get().decoded.wait_while(state, |state| state.decoding.contains_key(key));
-    let mut state = waited.unwrap_or_else(PoisonError::into_inner);
-    state.waiting -= 1;
-    match state.get(key, offset) {
-        Some(Value::Decoded(bytes)) => Ok(bytes),
-        _ => Err(state),
-    }
-}
-
-/// The decoded bytes, if they are cached or another thread is about to cache them.
-pub(crate) fn get_or_wait(key: &Key, offset: usize) -> Option<Arc<Vec<u8>>> {
-    wait_for(key, offset).ok()
-}
-
-/// The decoded bytes. Of the threads that want them at once, one calls `decode`.
-pub(crate) fn get_or_decode(key: Key, offset: usize, size: usize, decode: Decode) -> Result<Arc<Vec<u8>>> {
-    wait_for(&key, offset).or_else(|mut state| {
-        state.decoding.insert(key, size + OVERHEAD);
-        drop(state);
-        Decoding(key).run(Some(offset), size, decode)
-    })
-}
-
-/// Caches bytes that nobody has asked for yet, unless they are there or on their way.
-pub(crate) fn prefetch(key: Key, size: usize, decode: Decode) -> Result<()> {
-    let mut state = state();
-    if state.holds(&key) || state.decoding.contains_key(&key) {
-        return Ok(());
-    }
-    state.decoding.insert(key, size + OVERHEAD);
-    drop(state);
-    Decoding(key).run(None, size, decode).map(drop)
+fn remove(key: &Key) {
+    policy().remove(key);
+    let slot = shard(key).slots.remove(key);
+    drop(slot);
 }
 
 /// Drops what was read from an address that another chunk is about to use.
 pub(crate) fn forget_chunk(snapshot: u64, chunk: Address) {
-    let mut state = state();
-    for key in [Part::Whole, Part::Index].map(|part| Key { snapshot, chunk, part }) {
-        state.probation.remove(&key);
-        state.protected.remove(&key);
-    }
+    let keys = [Part::Whole, Part::Index].map(|part| Key { snapshot, chunk, part });
+    keys.iter().filter(|key| contains(key)).for_each(remove);
 }
 
 /// Drops everything that was read through one snapshot.
 pub(crate) fn forget_snapshot(snapshot: u64) {
-    let mut state = state();
-    state.probation.retain(|key| key.snapshot != snapshot);
-    state.protected.retain(|key| key.snapshot != snapshot);
+    policy().retain(|key| key.snapshot != snapshot);
+    for shard in &CACHE.get().shards {
+        lock(&shard.0).slots.retain(|key, _| key.snapshot != snapshot);
+    }
 }
 
-/// Changes the bound, and shrinks the cache to it.
+/// Changes the bound. The cache then starts empty.
 pub fn set_capacity(bytes: usize) {
-    settings::set_cache_bytes(bytes);
-    let evicted = state().make_room(0);
-    drop(evicted);
+    if bytes != settings::cache_bytes() {
+        settings::set_cache_bytes(bytes);
+        *policy() = Policy::default();
+        CACHE.get().shards.iter().for_each(|shard| *lock(&shard.0) = Shard::default());
+    }
 }

@@ -3,12 +3,12 @@
 use hyperslab_codecs::id;
 use hyperslab_format::message::{ExternalFile, FillValue, Filter, Layout};
 use hyperslab_format::{HeaderOptions, MessageKind, ObjectHeader, VirtualMapping};
+use hyperslab_memory as memory;
 
 use super::Recipe;
 use super::copier::{Copier, is_unreadable};
 use super::pointers::{refit, type_message};
 use crate::file::raw_files::RawFiles;
-use crate::runtime::buffer;
 use crate::write::empty_chunks;
 use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, Snapshot};
 
@@ -98,7 +98,7 @@ impl<'a> Copier<'a> {
             (_, Layout::Compact(stored)) => {
                 source.check_storage(from)?;
                 let stored = match datatype.holds_pointers() {
-                    true => buffer::zeroed(bytes as usize)?.into(),
+                    true => memory::zeroed(bytes as usize)?.into(),
                     false => stored.slice(0..bytes as usize),
                 };
                 return Ok((Layout::Compact(stored), Vec::new()));

@@ -5,7 +5,7 @@ use hyperslab_format::{Address, Bytes, HeapId, Region, Sequence, Source};
 use hyperslab_memory as memory;
 
 use super::copier::Copier;
-use crate::runtime::{buffer, host};
+use crate::runtime::host;
 use crate::{Error, Reader, Result, Snapshot};
 
 /// The type in a file whose addresses may have another width.
@@ -58,7 +58,7 @@ impl Copier<'_> {
         to: &Datatype,
         elements: &[u8],
     ) -> Result<Vec<u8>> {
-        let mut out = buffer::zeroed((elements.len() / from.size).saturating_mul(to.size))?;
+        let mut out = memory::zeroed((elements.len() / from.size).saturating_mul(to.size))?;
         self.translate_all(source, from, to, elements, &mut out).map(|()| out)
     }
 

@@ -7,11 +7,11 @@ use std::sync::Mutex;
 use foldhash::HashSet;
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, ChunkRecord, Dims, MessageKind};
-use hyperslab_storage::Announcement;
+use hyperslab_memory::Scratch;
+use hyperslab_storage::Prefetched;
 
 use super::copier::{Copier, is_unreadable};
 use super::tiles::Grid;
-use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
 use crate::snapshot::decode_chunk;
 use crate::transaction::Batch;
@@ -34,7 +34,7 @@ impl Copier<'_> {
         let address = into.with_new_space(size, |address| {
             (0..size).step_by(BATCH_BYTES as usize).try_for_each(|batch| {
                 let bytes = BATCH_BYTES.min(size - batch);
-                let _held = announce(from, iter::once(start.plus(batch).0..start.plus(batch + bytes).0))?;
+                let _held = prefetch(from, iter::once(start.plus(batch).0..start.plus(batch + bytes).0))?;
                 pool::for_each(bytes.div_ceil(WINDOW_BYTES) as usize, |number| {
                     let offset = batch + number as u64 * WINDOW_BYTES;
                     let mut window = Scratch::new(WINDOW_BYTES.min(size - offset) as usize)?;
@@ -105,7 +105,7 @@ impl Copier<'_> {
             .find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
         let records = batch.iter().filter_map(|chunk| chunk.1);
         let _held =
-            announce(from, records.map(|record| record.address.0..record.address.plus(record.size).0))?;
+            prefetch(from, records.map(|record| record.address.0..record.address.plus(record.size).0))?;
         let sizes = batch.iter().filter_map(|chunk| Some(chunk.1?.size));
         let largest = sizes.fold(chunking.chunk_bytes(), u64::max).min(u32::MAX.into());
         let placed =
@@ -129,9 +129,9 @@ impl Copier<'_> {
     }
 }
 
-/// Lets distant storage fetch these addresses together, rather than wait for each in turn.
-fn announce(from: &Snapshot, ranges: impl Iterator<Item = Range<u64>>) -> Result<Option<Announcement>> {
-    from.disk.is_distant().then(|| from.disk.announce(ranges.collect())).transpose()
+/// Lets a remote file fetch these addresses together, rather than wait for each in turn.
+fn prefetch(from: &Snapshot, ranges: impl Iterator<Item = Range<u64>>) -> Result<Option<Prefetched>> {
+    from.disk.is_remote().then(|| from.disk.prefetch(ranges.collect())).transpose()
 }
 
 /// Places a chunk for the dataset at `target`. With `check` it must decode, if its filters are at hand.

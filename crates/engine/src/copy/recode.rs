@@ -6,10 +6,10 @@ use hyperslab_codecs::id;
 use hyperslab_convert::Conversion;
 use hyperslab_format::Dims;
 use hyperslab_format::message::{FillValue, Filter};
+use hyperslab_memory::Scratch;
 
 use super::copier::{Copier, is_unreadable};
 use super::tiles::{Block, Grid, grown, rereads, volume};
-use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, settings};
 use crate::{Axis, Dataset, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection};
 

@@ -178,7 +178,7 @@ impl Opening<'_> {
             return self.live(storage, base, &[]);
         }
         let opened = Opened::now(&storage);
-        // Checking each read would cost a distant file two more requests. A URL has checks of its own.
+        // Checking each read would cost a remote file two more requests. A URL has checks of its own.
         let mut snapshot = if storage.medium() == Medium::Unknown {
             self.last_commit(storage, base)?
         } else {

@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 
 use arc_swap::ArcSwap;
 
-use crate::runtime::changes;
+use crate::runtime::{caller, changes};
 use crate::{Error, ErrorKind, Result, Snapshot};
 
 /// The open blocks of a handle, which it shares with the files that it opens. A forked child keeps them.
@@ -58,15 +58,12 @@ impl Pins {
         Pin { pins: self.clone(), block }
     }
 
-    /// This thread's blocks, or else all that it may be working for.
+    /// The blocks of this thread and of the one that it works for, or else those that hold for all threads.
     fn blocks_here(&self) -> Vec<Arc<Block>> {
-        let (blocks, thread) = (self.blocks.load(), thread::current().id());
-        let has_own = blocks.iter().any(|block| block.thread == thread);
-        blocks
-            .iter()
-            .filter(|block| if has_own { block.thread == thread } else { block.is_shared })
-            .cloned()
-            .collect()
+        let (blocks, threads) = (self.blocks.load(), [thread::current().id(), caller::thread()]);
+        let is_own = |block: &Block| threads.contains(&block.thread);
+        let has_own = blocks.iter().any(|block| is_own(block));
+        blocks.iter().filter(|block| if has_own { is_own(block) } else { block.is_shared }).cloned().collect()
     }
 
     pub fn holds_here(&self) -> bool {

@@ -6,7 +6,7 @@ use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, Collection, ObjectKind};
 
 use super::Node;
-use crate::read::Mappings;
+use crate::snapshot::Mappings;
 use crate::{Dataset, Error, Object, Result, Snapshot};
 
 pub struct Reader<'a> {
@@ -33,7 +33,7 @@ impl Reader<'_> {
         if let Layout::Virtual(id) = dataset.layout {
             let mappings = Mappings::load(self, id, &mut dataset.space)?;
             // Its sources may grow without any change to its own header.
-            can_keep = !mappings.may_grow();
+            can_keep = !mappings.may_grow;
             dataset.mappings = Some(mappings);
         }
         let dataset = Arc::new(dataset);

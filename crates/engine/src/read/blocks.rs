@@ -7,20 +7,20 @@ use std::sync::Arc;
 use hyperslab_codecs::block::{BlockGrid, BlockIndex, ChunkBytes};
 use hyperslab_codecs::{id, stream};
 use hyperslab_format::ChunkRecord;
+use hyperslab_format::message::Filter;
+use hyperslab_memory::{self as memory, Scratch};
 
+use super::Consumer;
 use super::chunked::{ChunkRead, Request};
+use super::consumer::{Form, deliver};
+use super::schedule::{self, Order, Tasks};
 use crate::cache::{self, Blocks, Part, Value};
-use crate::runtime::buffer::{self, Scratch};
-use crate::runtime::{pool, unique_id};
+use crate::runtime::unique_id;
 use crate::select::Plan;
 use crate::{Result, Runs, Snapshot};
 
-/// A smaller chunk is decoded whole: finding its blocks would cost more than it saves.
-const SMALLEST_CHUNK: usize = 64 << 10;
 /// How much one thread decodes at a time.
 const TASK_BYTES: usize = 256 << 10;
-/// A read that touches no more than this caches its blocks at first sight of their chunk.
-const SMALL_READ_BYTES: usize = 4 << 20;
 
 /// A stored chunk, of which parts are read on demand unless all of it was needed anyway.
 struct Stored<'a> {
@@ -52,7 +52,7 @@ impl ChunkBytes for Stored<'_> {
             return ChunkBytes::fetch(&whole[..self.size], range);
         }
         let read = || {
-            let mut bytes = buffer::zeroed(range.len())?;
+            let mut bytes = memory::zeroed(range.len())?;
             self.read(range.start, &mut bytes).map(|()| Cow::Owned(bytes))
         };
         Ok(read().map_err(std::io::Error::other)?)
@@ -60,39 +60,41 @@ impl ChunkBytes for Stored<'_> {
 }
 
 /// Serves `request` block by block, or returns false if this chunk has to be decoded whole.
-pub(super) fn read(read: &ChunkRead, record: ChunkRecord, request: &Request, used_up: bool) -> Result<bool> {
-    let ChunkRead { snapshot, dataset, chunking, .. } = *read;
-    let (size, chunk_bytes) = (dataset.datatype.size, chunking.chunk_bytes() as usize);
-    let codec = dataset.pipeline(chunking).block_codec(record.filter_mask);
-    let Some((filter, checksummed)) = codec.filter(|_| chunk_bytes >= SMALLEST_CHUNK) else {
-        return Ok(false);
-    };
-
+pub(super) fn read(
+    read: &ChunkRead,
+    record: ChunkRecord,
+    codec: &Filter,
+    has_checksum: bool,
+    request: &Request,
+    consumer: &dyn Consumer,
+) -> Result<bool> {
+    let ChunkRead { snapshot, dataset, chunking, chunk_bytes, .. } = *read;
+    let (size, is_whole) = (dataset.datatype.size, read.is_whole(request));
     let mut stored = Stored { snapshot, record, size: record.size as usize, whole: None };
     let key = snapshot.cache_key(record.address, Part::Index);
     // A cached index also stands for the checksum having passed.
-    let (blocks, seen_before) = match (!used_up).then(|| cache::get(&key, 0)).flatten() {
+    let (blocks, was_cached) = match (!is_whole).then(|| cache::get(&key, 0)).flatten() {
         Some(Value::Index(blocks)) => (blocks, true),
         _ => {
-            if checksummed {
+            if has_checksum {
                 stored.size = stream::strip_fletcher32(stored.load_whole()?)?.len();
-            } else if filter.id == id::BITSHUFFLE || (used_up && stored.size <= TASK_BYTES) {
+            } else if codec.id == id::BITSHUFFLE || (is_whole && stored.size <= TASK_BYTES) {
                 stored.load_whole()?;
             }
-            let index = match BlockIndex::read(filter.id, &filter.params, &stored, chunk_bytes) {
+            let index = match BlockIndex::read(codec.id, &codec.params, &stored, chunk_bytes) {
                 Ok(Some(index)) => index,
                 Ok(None) | Err(hyperslab_codecs::Error::Unsupported { .. }) => return Ok(false),
                 Err(error) => return Err(error.into()),
             };
             let blocks = Arc::new(Blocks { id: unique_id(), index });
-            if !used_up {
-                cache::insert(key, Value::Index(blocks.clone()), None);
+            if !is_whole {
+                cache::insert(key, Value::Index(blocks.clone()));
             }
             (blocks, false)
         }
     };
-    let keep = !used_up && (seen_before || read.touched_bytes <= SMALL_READ_BYTES);
-    let job = Job { read, stored: &stored, blocks: &blocks, keep };
+    let is_admitted = !is_whole && read.admits_blocks(was_cached);
+    let job = Job { read, consumer, stored: &stored, blocks: &blocks, is_admitted };
     match blocks.index.grid() {
         BlockGrid::Linear { block_bytes } if *block_bytes > 0 && block_bytes.is_multiple_of(size) => {
             let unit = block_bytes / size;
@@ -118,7 +120,7 @@ pub(super) fn read(read: &ChunkRead, record: ChunkRecord, request: &Request, use
         }
         _ => return Ok(false),
     }
-    snapshot.disk.stats.chunks_decoded.add(usize::from(used_up));
+    snapshot.disk.stats.chunks_decoded.add(usize::from(is_whole));
     Ok(true)
 }
 
@@ -127,10 +129,11 @@ type WithRuns<'a> = dyn Fn(usize, &mut dyn FnMut(&Runs) -> Result<()>) -> Result
 
 struct Job<'a> {
     read: &'a ChunkRead<'a>,
+    consumer: &'a dyn Consumer,
     stored: &'a Stored<'a>,
     blocks: &'a Blocks,
     /// Whether blocks that are only partly used are cached.
-    keep: bool,
+    is_admitted: bool,
 }
 
 impl Job<'_> {
@@ -140,53 +143,45 @@ impl Job<'_> {
             return Err(crate::Error::damaged("it has fewer blocks than its size needs"));
         }
         let per_task = (TASK_BYTES / index.decoded_len(numbers[0]).max(1)).max(1);
-        pool::for_each_filling(numbers.len().div_ceil(per_task), TASK_BYTES, |task| {
+        let count = numbers.len().div_ceil(per_task);
+        let tasks =
+            Tasks { numbers: 0..count, bytes: TASK_BYTES, cost: count * TASK_BYTES, order: Order::Lanes };
+        tasks.run(&schedule::each(|task| {
             let places = task * per_task..numbers.len().min((task + 1) * per_task);
             let mut fetched = Fetched { stored: self.stored, index, start: 0, bytes: None };
             for place in places.clone() {
                 with_runs(place, &mut |runs| self.take(&numbers[place..places.end], runs, &mut fetched))?;
             }
             Ok(())
-        })
+        }))
     }
 
     /// Hands over the first of `numbers`. The rest are this task's next blocks.
     fn take(&self, numbers: &[usize], runs: &Runs, fetched: &mut Fetched) -> Result<()> {
-        let ChunkRead { snapshot, consumer, dataset, .. } = *self.read;
+        let (snapshot, size) = (self.read.snapshot, self.read.dataset.datatype.size);
         let (index, number) = (&self.blocks.index, numbers[0]);
-        let block_bytes = index.decoded_len(number);
-        let mut decode_as = |planes, bytes: &mut [u8]| {
+        let (block_bytes, mut was_cached) = (index.decoded_len(number), true);
+        let mut decode = |form, bytes: &mut [u8]| {
+            was_cached = false;
             snapshot.disk.stats.blocks_decoded.add(1);
-            Ok(index.decode_as(planes, number, fetched.first_of(numbers)?, bytes)?)
+            let stored = fetched.first_of(numbers)?;
+            if form != Form::Selected {
+                return Ok(index.decode_as(form == Form::Planes, number, stored, bytes)?);
+            }
+            let mut parts = Vec::new();
+            runs.for_each(|run| parts.push(run.stored_bytes(size)));
+            Ok(index.decode_parts(number, stored, &parts, bytes)?)
         };
-        let mut decode = |bytes: &mut [u8]| decode_as(false, bytes);
-        let all = runs.as_contiguous().filter(|run| run.count * dataset.datatype.size == block_bytes);
-        if let Some(run) = all
-            && consumer.in_place(run, &mut decode)?
-        {
-            return Ok(());
+        if !self.is_admitted || runs.as_contiguous().is_some_and(|run| run.count * size == block_bytes) {
+            let is_shuffled = index.shuffled_size(number) == Some(size);
+            return deliver(self.consumer, runs, block_bytes, size, is_shuffled, &mut decode);
         }
-        if self.keep && all.is_none() {
-            let key = snapshot.cache_key(self.stored.record.address, Part::Block(self.blocks.id, number));
-            let mut was_cached = true;
-            let bytes = cache::get_or_decode(key, runs.first_stored(), block_bytes, &mut |bytes| {
-                was_cached = false;
-                decode(bytes)
-            })?;
-            snapshot.disk.stats.cache_hits.add(usize::from(was_cached));
-            return consumer.take(&bytes, runs);
-        }
-        let mut scratch = Scratch::new(block_bytes)?;
-        let size = dataset.datatype.size;
-        if index.shuffled_size(number) == Some(size) && consumer.wants_planes(runs) {
-            decode_as(true, &mut scratch)?;
-            return consumer.take_planes(&scratch, runs);
-        }
-        let mut parts = Vec::new();
-        runs.for_each(|run| parts.push(run.stored_bytes(size)));
-        snapshot.disk.stats.blocks_decoded.add(1);
-        index.decode_parts(number, fetched.first_of(numbers)?, &parts, &mut scratch)?;
-        consumer.take(&scratch, runs)
+        let key = snapshot.cache_key(self.stored.record.address, Part::Block(self.blocks.id, number));
+        let bytes = cache::get_or_decode(key, runs.first_stored(), block_bytes, &mut |bytes| {
+            decode(Form::All, bytes)
+        })?;
+        snapshot.disk.stats.cache_hits.add(usize::from(was_cached));
+        self.consumer.take(&bytes, runs)
     }
 }
 
@@ -205,8 +200,8 @@ impl Fetched<'_> {
         if let Some(whole) = &self.stored.whole {
             return Ok(&whole[wanted]);
         }
-        let held = self.start..self.start + self.bytes.as_ref().map_or(0, |bytes| bytes.len());
-        if wanted.start < held.start || wanted.end > held.end {
+        let at_hand = self.start..self.start + self.bytes.as_ref().map_or(0, |bytes| bytes.len());
+        if wanted.start < at_hand.start || wanted.end > at_hand.end {
             let following = numbers[1..].iter().map(|&number| self.index.stored_range(number));
             let mut end = wanted.end;
             for next in following {

@@ -1,36 +1,40 @@
-//! Reading a chunked dataset: each chunk by the cheapest way that its state allows.
+//! Reading a chunked dataset: the selection is cut along the grid, and each chunk is taken by its route.
 
 use std::ops::Range;
 
 use hyperslab_format::message::Chunking;
 use hyperslab_format::{BTreeCursor, ChunkRecord, Dims};
+use hyperslab_memory::Scratch;
 
-use super::neighbours::Neighbours;
-use super::{Consumer, blocks, distant, flat, read_ahead};
-use crate::cache::{self, Part, Value};
-use crate::runtime::buffer::Scratch;
-use crate::runtime::{host, pool, settings};
+use super::coalesce::Coalescer;
+use super::consumer::{Form, deliver};
+use super::route::ChunkRoute;
+use super::schedule::{Order, Tasks};
+use super::{Consumer, blocks, flat, read_ahead};
+use crate::cache::{self, Part};
+use crate::runtime::host;
 use crate::select::{Nest, Piece, Plan};
 use crate::snapshot::{Backing, check_raw_size, decode_chunk};
 use crate::{Dataset, Error, Reader, Result, Selection, Snapshot};
 
-/// Copying this much out of cached chunks takes less than waking another thread.
+/// Copying this much out of cached chunks takes less than letting the host's other threads run.
 const SMALL_COPY_BYTES: usize = 128 << 10;
-/// Decoding less than this is not worth a second thread.
-const PARALLEL_BYTES: usize = 96 << 10;
 /// What finding and fetching one chunk costs, as bytes decoded.
 const CHUNK_COST_BYTES: usize = 512;
 /// How many unfiltered bytes are read in the time that one is decoded.
-const RAW_SPEED: usize = 8;
+const UNFILTERED_SPEED: usize = 8;
 
 /// One read of one dataset.
 pub(super) struct ChunkRead<'a> {
     pub snapshot: &'a Snapshot,
     pub dataset: &'a Dataset,
     pub chunking: &'a Chunking,
-    pub consumer: &'a dyn Consumer,
+    pub plan: &'a Plan<'a>,
+    pub chunk_bytes: usize,
     /// The decoded size of all the chunks touched.
     pub touched_bytes: usize,
+    /// Whether the caller would rather decode any blocks itself.
+    pub keeps_encoded: bool,
 }
 
 /// What a read wants of one chunk.
@@ -39,16 +43,8 @@ pub(super) struct Request<'a> {
     pub origin: Dims,
     pub piece: Piece<'a>,
     pub nest: Nest,
-    /// Whether what is decoded and not used up is worth caching.
-    pub may_keep: bool,
-}
-
-impl<'a> Request<'a> {
-    pub fn new(plan: &'a Plan, number: usize, chunk: &[u64], may_keep: bool) -> Self {
-        let (position, piece) = plan.get(number);
-        let origin = plan.origin_of(&position);
-        Self { nest: piece.nest(&origin, chunk), position, origin, piece, may_keep }
-    }
+    /// The decoded size of this chunk and of those after it.
+    pub bytes_to_come: usize,
 }
 
 pub(super) fn read(
@@ -59,154 +55,157 @@ pub(super) fn read(
     consumer: &dyn Consumer,
 ) -> Result<()> {
     let plan = Plan::new(selection, &chunking.shape);
-    let (count, chunk_bytes) = (plan.len(), chunking.chunk_bytes() as usize);
-    let read = ChunkRead {
-        snapshot: reader.snapshot,
-        dataset,
-        chunking,
-        consumer,
-        touched_bytes: count.saturating_mul(chunk_bytes),
-    };
-    // If not all fit in the cache, caching the first would only push them out again.
-    let request = |number: usize| {
-        let may_keep =
-            (count - number).saturating_mul(chunk_bytes) <= settings::cache_bytes().max(chunk_bytes);
-        Request::new(&plan, number, &chunking.shape, may_keep)
-    };
-
-    // Only a file that never changes lets one read begin where the last one ended.
-    let is_fixed = matches!(reader.snapshot.disk.backing, Backing::Fixed(_));
-    let (mut kept, mut own) =
-        (is_fixed.then(|| dataset.cursor.try_lock().ok()).flatten(), BTreeCursor::default());
-    let (mut done, cursor) = (0, kept.as_deref_mut().unwrap_or(&mut own));
+    let (read, mut left) = (ChunkRead::new(reader.snapshot, dataset, chunking, &plan), 0..plan.len());
     if selection.count().saturating_mul(dataset.datatype.size) <= SMALL_COPY_BYTES {
-        while done < count {
-            let request = request(done);
-            if done == 0 {
-                read_ahead::notice(reader, &read, &plan, &request.position);
+        read.with_cursor(|cursor| {
+            while !left.is_empty() {
+                let request = read.request(left.start);
+                if left.start == 0 {
+                    read_ahead::notice(reader, &read, &request.position);
+                }
+                let Some(bytes) = read.in_memory(&request, cursor)? else { break };
+                consumer.take(&bytes, &request.nest.runs())?;
+                left.start += 1;
             }
-            if !read.take_cached(&request, cursor)? {
-                break;
-            }
-            done += 1;
-        }
-        if done == count {
+            Ok(())
+        })?;
+        if left.is_empty() {
             return Ok(());
         }
     } else {
-        read_ahead::notice(reader, &read, &plan, &plan.get(0).0);
+        read_ahead::notice(reader, &read, &plan.get(0).0);
     }
-    let chunk_cost = CHUNK_COST_BYTES + chunk_bytes / if dataset.filters.is_empty() { RAW_SPEED } else { 1 };
-    let take_on_all_threads = |numbers: Range<usize>| {
-        pool::for_each_range(numbers.len(), pool::STRETCH_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |part| {
-            read.take(part.map(|number| request(numbers.start + number)), &mut BTreeCursor::default())
-        })
-    };
-    host::detached(|| {
-        if reader.snapshot.disk.is_distant() {
-            let ranges_of = |number| Ok(read.range_to_announce(&request(number))?.into_iter().collect());
-            distant::in_batches(&reader.snapshot.disk, done..count, &ranges_of, &take_on_all_threads)
-        } else if (count - done).saturating_mul(chunk_cost) < PARALLEL_BYTES {
-            read.take((done..count).map(request), cursor)
-        } else {
-            take_on_all_threads(done..count)
-        }
-    })
+    let speed = if dataset.filters.is_empty() { UNFILTERED_SPEED } else { 1 };
+    let cost = left.len().saturating_mul(CHUNK_COST_BYTES + read.chunk_bytes / speed);
+    let tasks =
+        Tasks { numbers: left, bytes: CHUNK_COST_BYTES + read.chunk_bytes, cost, order: Order::InTurn };
+    let ranges_of = |number| Ok(read.range_to_prefetch(number, false)?.into_iter().collect());
+    let take = |numbers| read.with_cursor(|cursor| read.take(numbers, cursor, consumer));
+    host::detached(|| tasks.run_on(&reader.snapshot.disk, &ranges_of, &take))
 }
 
-impl ChunkRead<'_> {
-    fn take_unwritten_change(&self, request: &Request) -> Result<bool> {
-        let changed = self.snapshot.waiting_chunk(self.dataset.address, &request.position);
-        changed.map_or(Ok(false), |bytes| self.consumer.take(&bytes, &request.nest.runs()).map(|()| true))
+impl<'a> ChunkRead<'a> {
+    #[inline]
+    pub fn new(snapshot: &'a Snapshot, dataset: &'a Dataset, chunking: &'a Chunking, plan: &'a Plan) -> Self {
+        let chunk_bytes = chunking.chunk_bytes() as usize;
+        let touched_bytes = plan.len().saturating_mul(chunk_bytes);
+        Self { snapshot, dataset, chunking, plan, chunk_bytes, touched_bytes, keeps_encoded: false }
     }
 
-    /// Serves a request if that takes no I/O and no decoding.
-    fn take_cached(&self, request: &Request, cursor: &mut BTreeCursor) -> Result<bool> {
-        if self.take_unwritten_change(request)? {
-            return Ok(true);
-        }
-        let Some(record) = self.dataset.locate_near(self.snapshot, &request.position, cursor)? else {
-            return Ok(false);
-        };
-        match cache::get(&self.snapshot.cache_key(record.address, Part::Whole), request.nest.span().start) {
-            Some(Value::Decoded(bytes)) => self.take_decoded(&bytes, request).map(|()| true),
-            _ => Ok(false),
-        }
+    #[inline]
+    pub fn request(&self, number: usize) -> Request<'a> {
+        let (position, piece) = self.plan.get(number);
+        let origin = self.plan.origin_of(&position);
+        let bytes_to_come = self.touched_bytes.saturating_sub(number.saturating_mul(self.chunk_bytes));
+        Request { nest: piece.nest(&origin, &self.chunking.shape), position, origin, piece, bytes_to_come }
     }
 
-    fn take_decoded(&self, bytes: &[u8], request: &Request) -> Result<()> {
-        if bytes.len() as u64 != self.chunking.chunk_bytes() {
-            return Err(Error::damaged("two datasets claim the same chunk"));
-        }
-        self.snapshot.disk.stats.cache_hits.add(1);
-        self.consumer.take(bytes, &request.nest.runs())
+    /// Whether a request uses up its chunk.
+    pub fn is_whole(&self, request: &Request) -> bool {
+        request.piece.covers(&request.origin, &self.chunking.shape, self.dataset.shape())
     }
 
-    fn take<'r>(&self, requests: impl Iterator<Item = Request<'r>>, cursor: &mut BTreeCursor) -> Result<()> {
-        let mut neighbours = Neighbours::new(self);
-        for request in requests {
-            if self.take_unwritten_change(&request)? {
-                continue;
-            }
-            let Some(record) = self.dataset.locate_near(self.snapshot, &request.position, cursor)? else {
-                self.consumer.fill(self.dataset.fill_bytes()?, &request.nest.runs())?;
-                continue;
-            };
-            let used_up = request.piece.covers(&request.origin, &self.chunking.shape, self.dataset.shape());
-            let keep = request.may_keep && (!used_up || self.keeps_used_up(record));
-            if used_up && !keep && neighbours.is_small(record) {
-                neighbours.add(record, request)?;
-            } else {
-                self.take_stored(record, &request, used_up, keep)
-                    .or_else(|failure| self.take_short(record, &request, failure))?;
-            }
-        }
-        neighbours.take_all()
-    }
-
-    /// Serves a request after all if its chunk is only short. Otherwise the failure stands.
-    pub fn take_short(&self, record: ChunkRecord, request: &Request, failure: Error) -> Result<()> {
-        let bytes = self.dataset.short_chunk(self.snapshot, &request.position, record, failure);
-        self.consumer.take(&bytes.map_err(|error| error.in_chunk(&request.origin))?, &request.nest.runs())
-    }
-
-    pub fn is_raw(&self, record: ChunkRecord) -> bool {
+    pub fn is_unfiltered(&self, record: ChunkRecord) -> bool {
         self.dataset.pipeline(self.chunking).is_raw(record.filter_mask)
     }
 
-    fn take_stored(&self, record: ChunkRecord, request: &Request, used_up: bool, keep: bool) -> Result<()> {
-        let Self { snapshot, dataset, chunking, consumer, .. } = *self;
-        let (nest, chunk_bytes) = (&request.nest, chunking.chunk_bytes() as usize);
-        if self.is_raw(record) && !(keep && self.caches_raw(record, nest)) {
-            check_raw_size(record, chunk_bytes)?;
-            return flat::read_at(&snapshot.disk, record.address, dataset.datatype.size, nest, consumer);
+    /// Only a file that never changes lets a search of the index begin where the last read's ended.
+    #[inline]
+    fn with_cursor(&self, work: impl FnOnce(&mut BTreeCursor) -> Result<()>) -> Result<()> {
+        let is_fixed = matches!(self.snapshot.disk.backing, Backing::Fixed(_));
+        let (mut kept, mut own) =
+            (is_fixed.then(|| self.dataset.cursor.try_lock().ok()).flatten(), BTreeCursor::default());
+        work(kept.as_deref_mut().unwrap_or(&mut own))
+    }
+
+    fn take(&self, numbers: Range<usize>, cursor: &mut BTreeCursor, consumer: &dyn Consumer) -> Result<()> {
+        let mut coalescer = Coalescer::new(self, consumer);
+        for number in numbers {
+            let request = self.request(number);
+            let (record, taken) = match self.route(&request, cursor)? {
+                ChunkRoute::Unwritten => {
+                    consumer.fill(self.dataset.fill_bytes()?, &request.nest.runs())?;
+                    continue;
+                }
+                ChunkRoute::InMemory(bytes) => {
+                    consumer.take(&bytes, &request.nest.runs())?;
+                    continue;
+                }
+                ChunkRoute::Coalesced(record) => {
+                    coalescer.add(record, request)?;
+                    continue;
+                }
+                ChunkRoute::Unfiltered(record) => (record, self.take_unfiltered(record, &request, consumer)),
+                ChunkRoute::Blocks { record, codec, has_checksum, is_admitted } => {
+                    match blocks::read(self, record, codec, has_checksum, &request, consumer) {
+                        Ok(false) => (record, self.take_whole(record, is_admitted, &request, consumer)),
+                        taken => (record, taken.map(drop)),
+                    }
+                }
+                ChunkRoute::Whole { record, is_admitted } => {
+                    (record, self.take_whole(record, is_admitted, &request, consumer))
+                }
+                ChunkRoute::Plain(record) => (record, self.take_plain(record, &request, consumer)),
+            };
+            taken.or_else(|failure| self.take_short(record, &request, failure, consumer))?;
         }
-        let (key, offset) = (snapshot.cache_key(record.address, Part::Whole), nest.span().start);
-        if let Some(bytes) = cache::get_or_wait(&key, offset) {
-            return self.take_decoded(&bytes, request);
+        coalescer.take_all()
+    }
+
+    fn take_plain(&self, record: ChunkRecord, request: &Request, consumer: &dyn Consumer) -> Result<()> {
+        let mut bytes = Scratch::new(self.chunk_bytes)?;
+        decode_chunk(self.snapshot, self.dataset, record, &mut bytes)?;
+        consumer.take(&bytes, &request.nest.runs())
+    }
+
+    fn take_unfiltered(&self, record: ChunkRecord, request: &Request, consumer: &dyn Consumer) -> Result<()> {
+        check_raw_size(record, self.chunk_bytes)?;
+        flat::read_at(
+            &self.snapshot.disk,
+            record.address,
+            self.dataset.datatype.size,
+            &request.nest,
+            consumer,
+        )
+    }
+
+    fn take_whole(
+        &self,
+        record: ChunkRecord,
+        is_admitted: bool,
+        request: &Request,
+        consumer: &dyn Consumer,
+    ) -> Result<()> {
+        let Self { snapshot, dataset, chunking, chunk_bytes, .. } = *self;
+        let runs = request.nest.runs();
+        if is_admitted {
+            let (key, offset) = (snapshot.cache_key(record.address, Part::Whole), request.nest.span().start);
+            let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, dataset, record, bytes);
+            return consumer.take(&cache::get_or_decode(key, offset, chunk_bytes, &mut decode)?, &runs);
         }
-        if !(keep && used_up) && blocks::read(self, record, request, used_up)? {
-            return Ok(());
-        }
-        let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, dataset, record, bytes);
-        if keep {
-            let bytes = cache::get_or_decode(key, offset, chunk_bytes, &mut decode)?;
-            return consumer.take(&bytes, &nest.runs());
-        }
-        if let Some(run) = nest.runs().as_contiguous()
-            && run.count * dataset.datatype.size == chunk_bytes
-            && consumer.in_place(run, &mut decode)?
-        {
-            return Ok(());
-        }
-        let mut scratch = Scratch::new(chunk_bytes)?;
-        if let Some(filter_mask) = dataset.pipeline(chunking).without_shuffle(record.filter_mask)
-            && consumer.wants_planes(&nest.runs())
-        {
-            decode_chunk(snapshot, dataset, ChunkRecord { filter_mask, ..record }, &mut scratch)?;
-            return consumer.take_planes(&scratch, &nest.runs());
-        }
-        decode(&mut scratch)?;
-        consumer.take(&scratch, &nest.runs())
+        let shuffled = dataset.pipeline(chunking).without_shuffle(record.filter_mask);
+        deliver(
+            consumer,
+            &runs,
+            chunk_bytes,
+            dataset.datatype.size,
+            shuffled.is_some(),
+            &mut |form, bytes| {
+                let filter_mask = shuffled.filter(|_| form == Form::Planes).unwrap_or(record.filter_mask);
+                decode_chunk(snapshot, dataset, ChunkRecord { filter_mask, ..record }, bytes)
+            },
+        )
+    }
+
+    /// Serves a request after all if its chunk is only short. Otherwise the failure stands.
+    pub fn take_short(
+        &self,
+        record: ChunkRecord,
+        request: &Request,
+        failure: Error,
+        consumer: &dyn Consumer,
+    ) -> Result<()> {
+        let bytes = self.dataset.short_chunk(self.snapshot, &request.position, record, failure);
+        consumer.take(&bytes.map_err(|error| error.in_chunk(&request.origin))?, &request.nest.runs())
     }
 }

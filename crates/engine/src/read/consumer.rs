@@ -1,5 +1,7 @@
 //! The far end of the read path.
 
+use hyperslab_memory::Scratch;
+
 use crate::{Error, Result, Run, Runs};
 
 /// Takes a dataset's stored elements while they are in the processor's cache.
@@ -28,4 +30,37 @@ pub trait Consumer: Sync {
     fn take_planes(&self, _planes: &[u8], _runs: &Runs) -> Result<()> {
         Err(Error::invalid("this consumer takes no shuffled elements"))
     }
+}
+
+/// What a decoder has to write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    All,
+    /// At least the selected elements.
+    Selected,
+    /// All elements, still shuffled.
+    Planes,
+}
+
+/// Has `decode` give `consumer` its `runs` of a chunk or a block of `bytes`, with as little copying as it allows.
+pub(super) fn deliver(
+    consumer: &dyn Consumer,
+    runs: &Runs,
+    bytes: usize,
+    element_size: usize,
+    is_shuffled: bool,
+    decode: &mut dyn FnMut(Form, &mut [u8]) -> Result<()>,
+) -> Result<()> {
+    if let Some(run) = runs.as_contiguous().filter(|run| run.count * element_size == bytes)
+        && consumer.in_place(run, &mut |place| decode(Form::All, place))?
+    {
+        return Ok(());
+    }
+    let mut scratch = Scratch::new(bytes)?;
+    if is_shuffled && consumer.wants_planes(runs) {
+        decode(Form::Planes, &mut scratch)?;
+        return consumer.take_planes(&scratch, runs);
+    }
+    decode(Form::Selected, &mut scratch)?;
+    consumer.take(&scratch, runs)
 }

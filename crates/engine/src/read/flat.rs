@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use hyperslab_format::Address;
+use hyperslab_memory::Scratch;
 
-use super::{Consumer, distant};
-use crate::runtime::buffer::Scratch;
-use crate::runtime::pool;
+use super::Consumer;
+use super::schedule::{self, Order, Tasks};
+use crate::runtime::settings;
 use crate::select::Nest;
 use crate::snapshot::Disk;
 use crate::{Result, Runs};
@@ -32,12 +33,9 @@ struct Windows<'a> {
     dense: bool,
 }
 
+/// Reads an array that `fetch` gives.
 pub(super) fn read(fetch: &Fetch, size: usize, nest: &Nest, consumer: &dyn Consumer) -> Result<()> {
-    let windows = Windows::new(fetch, size, nest, consumer);
-    if windows.span.len() <= windows.unit {
-        return windows.read_one(windows.span.clone());
-    }
-    windows.read(&nest.touched(windows.unit))
+    Windows::new(fetch, size, nest, consumer).read(None)
 }
 
 /// What a read costs, as the bytes that could be read into new memory in that time.
@@ -55,23 +53,14 @@ pub(super) fn read_at(
     consumer: &dyn Consumer,
 ) -> Result<()> {
     let fetch = |offset, bytes: &mut [u8]| disk.read_exact(address.plus(offset), bytes);
-    if !disk.is_distant() || nest.span().len() <= WINDOW_BYTES / size {
-        return read(&fetch, size, nest, consumer);
-    }
-    let windows = Windows::new(&fetch, size, nest, consumer);
-    let numbers = nest.touched(windows.unit);
-    let ranges_of = |task: usize| {
-        let window = windows.get(numbers[task]);
-        let at = |offset: usize| address.plus((window.start * size + offset) as u64).0;
-        Ok(windows.stretches(&window).into_iter().map(|bytes| at(bytes.start)..at(bytes.end)).collect())
-    };
-    distant::in_batches(disk, 0..numbers.len(), &ranges_of, &|batch| windows.read(&numbers[batch]))
+    Windows::new(&fetch, size, nest, consumer).read(Some((disk, address)))
 }
 
 impl<'a> Windows<'a> {
     fn new(fetch: &'a Fetch<'a>, size: usize, nest: &'a Nest, consumer: &'a dyn Consumer) -> Self {
         let (span, unit) = (nest.span(), (WINDOW_BYTES / size).max(1));
-        let dense = nest.count().saturating_mul(GAP_BYTES / 16) >= span.len().saturating_mul(size);
+        let dense = settings::plain_reads()
+            || nest.count().saturating_mul(GAP_BYTES / 16) >= span.len().saturating_mul(size);
         Self { fetch, size, nest, consumer, span, unit, dense }
     }
 
@@ -87,13 +76,21 @@ impl<'a> Windows<'a> {
         }
     }
 
-    fn read(&self, numbers: &[usize]) -> Result<()> {
-        let read = |task: usize| self.read_one(self.get(numbers[task]));
-        // A handful of scattered elements is done before another thread would wake.
-        if self.nest.count() < 64 && self.nest.count() * self.size < WINDOW_BYTES {
-            return pool::for_each_here(numbers.len(), read);
+    /// `home` is where the array lies, if that is in the file itself.
+    fn read(&self, home: Option<(&Disk, Address)>) -> Result<()> {
+        if self.span.len() <= self.unit {
+            return self.read_one(self.span.clone());
         }
-        pool::for_each_filling(numbers.len(), WINDOW_BYTES, read)
+        let (numbers, cost) = (self.nest.touched(self.unit), cost(self.nest, self.size));
+        let tasks = Tasks { numbers: 0..numbers.len(), bytes: WINDOW_BYTES, cost, order: Order::Lanes };
+        let read = schedule::each(|task| self.read_one(self.get(numbers[task])));
+        let Some((disk, address)) = home else { return tasks.run(&read) };
+        let ranges_of = |task: usize| {
+            let window = self.get(numbers[task]);
+            let at = |offset: usize| address.plus((window.start * self.size + offset) as u64).0;
+            Ok(self.stretches(&window).into_iter().map(|bytes| at(bytes.start)..at(bytes.end)).collect())
+        };
+        tasks.run_on(disk, &ranges_of, &read)
     }
 
     fn read_one(&self, window: Range<usize>) -> Result<()> {
@@ -101,7 +98,7 @@ impl<'a> Windows<'a> {
         let runs = self.nest.within(window.clone());
         let fetch =
             |offset: usize, bytes: &mut [u8]| (self.fetch)((window.start * size + offset) as u64, bytes);
-        if let Some(run) = runs.as_contiguous()
+        if let Some(run) = runs.as_contiguous().filter(|_| !settings::plain_reads())
             && consumer.in_place(run, &mut |bytes| fetch(run.stored * size, bytes))?
         {
             return Ok(());

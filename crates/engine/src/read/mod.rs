@@ -1,35 +1,36 @@
-//! The one read path: a selection is cut into chunks, each is fetched and decoded, and a consumer takes it.
+//! The one read path: `route` picks a way, `schedule` spreads the work, and a consumer takes the elements.
 
+mod admission;
 mod blocks;
 mod chunked;
+mod coalesce;
 mod consumer;
 mod coverage;
-mod distant;
+mod encoded;
 mod external;
 mod fill_values;
 mod flat;
 mod freshness;
-mod held;
-mod keeping;
-mod neighbours;
 mod output;
+mod prefetch;
 mod read_ahead;
+mod route;
+mod schedule;
 mod statistics;
 mod summary;
 mod virtuals;
 
 pub use consumer::Consumer;
 pub use coverage::Coverage;
+pub use encoded::{ChunkContents, EncodedBlocks, EncodedChunk};
 pub(crate) use external::stretches;
 pub(crate) use flat::byte_ranges;
 pub use freshness::Freshness;
-pub use held::{Held, HeldBlocks, HeldBytes};
 use output::Output;
+use route::Route;
 pub use statistics::{Number, Statistics};
-pub(crate) use virtuals::{Mappings, nested};
 
 use hyperslab_convert::Conversion;
-use hyperslab_format::message::Layout;
 
 use crate::runtime::host;
 use crate::select::Piece;
@@ -50,24 +51,21 @@ impl Dataset {
 
     /// Hands the selected elements to `consumer`, from any number of threads and in any order.
     pub fn read(&self, reader: &Reader, selection: &Selection, consumer: &dyn Consumer) -> Result<()> {
-        selection.check(self.shape())?;
-        if selection.count() == 0 || self.space.null {
-            return Ok(());
-        }
-        self.check_storage(reader.snapshot)?;
-        let size = self.datatype.size;
         let whole = || Piece::whole(selection).nest_in(self.shape());
-        match (&self.layout, &self.mappings) {
-            (Layout::Chunked(chunking), _) => chunked::read(reader, self, chunking, selection, consumer),
-            (_, Some(mappings)) => host::detached(|| mappings.read(reader, self, selection, consumer)),
-            (Layout::Compact(bytes), _) => consumer.take(bytes, &whole()?.runs()),
-            _ if !self.external.is_empty() => {
-                host::detached(|| external::read(reader, self, &whole()?, consumer))
-            }
-            (Layout::Contiguous { address: Some(address), .. }, _) => {
-                host::detached(|| flat::read_at(&reader.snapshot.disk, *address, size, &whole()?, consumer))
-            }
-            _ => host::detached(|| self.fill(selection, consumer)),
+        match self.route(reader.snapshot, selection)? {
+            Route::Nothing => Ok(()),
+            Route::Unwritten => host::detached(|| self.fill(selection, consumer)),
+            Route::Compact(bytes) => consumer.take(bytes, &whole()?.runs()),
+            Route::Contiguous(address) => host::detached(|| {
+                flat::read_at(&reader.snapshot.disk, address, self.datatype.size, &whole()?, consumer)
+            }),
+            Route::External => host::detached(|| external::read(reader, self, &whole()?, consumer)),
+            Route::Chunked(chunking) => chunked::read(reader, self, chunking, selection, consumer),
+            Route::Virtual(mappings) => host::detached(|| {
+                mappings.with_list(reader, selection, |list| {
+                    virtuals::read(reader, self, list, selection, consumer)
+                })
+            }),
         }
     }
 

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use hyperslab_convert::Conversion;
+use hyperslab_memory as memory;
 
 use super::Consumer;
 use crate::select::copy_run;
@@ -135,7 +136,7 @@ impl Consumer for Output<'_> {
     }
 
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
-        let zeros = crate::runtime::buffer::zeroed(self.stored_size)?;
+        let zeros = memory::zeroed(self.stored_size)?;
         let value = value.unwrap_or(&zeros);
         if self.strict {
             self.conversion.check(value)?;
@@ -144,7 +145,7 @@ impl Consumer for Output<'_> {
             runs.for_each(|run| self.convert(value, Run { stored: 0, stored_step: 0, ..run }));
             return Ok(());
         }
-        let mut element = crate::runtime::buffer::zeroed(self.size)?;
+        let mut element = memory::zeroed(self.size)?;
         self.conversion.apply(value, &mut element);
         let uniform = element.iter().all(|&byte| byte == element[0]);
         runs.for_each(|run| match uniform && run.place_step.abs() == 1 {

@@ -9,7 +9,6 @@ use hyperslab_format::{ChunkRecord, Dims};
 use super::chunked::ChunkRead;
 use crate::cache::{self, Part};
 use crate::runtime::{pool, settings};
-use crate::select::Plan;
 use crate::snapshot::decode_chunk;
 use crate::{Dataset, Reader, Result, Snapshot};
 
@@ -18,7 +17,7 @@ const SMALLEST_STEP_BYTES: usize = 32 << 10;
 
 /// Notes that a read begins at the chunk `first`, and reads ahead if it follows on from the last one.
 #[inline]
-pub(super) fn notice(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64]) {
+pub(super) fn notice(reader: &Reader, read: &ChunkRead, first: &[u64]) {
     if read.dataset.filters.is_empty() {
         return;
     }
@@ -26,7 +25,7 @@ pub(super) fn notice(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u6
     let previous = read.dataset.last_read.load(Relaxed);
     if previous != mark {
         read.dataset.last_read.store(mark, Relaxed);
-        start(reader, read, plan, first, previous);
+        start(reader, read, first, previous);
     }
 }
 
@@ -35,13 +34,14 @@ fn mark_of(position: &[u64]) -> u64 {
     position.iter().fold(1_u64, |mark, at| mark.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(*at))
 }
 
-fn start(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64], previous: u64) {
+fn start(reader: &Reader, read: &ChunkRead, first: &[u64], previous: u64) {
     let pipeline = read.dataset.pipeline(read.chunking);
-    let threads = settings::threads();
+    let (plan, threads) = (read.plan, settings::threads());
     let steps = threads.min(settings::cache_bytes() / 2 / read.touched_bytes.max(1));
     // Block codecs and reads of many chunks keep all threads busy by themselves.
     if read.touched_bytes < SMALLEST_STEP_BYTES
         || steps == 0
+        || settings::plain_reads()
         || plan.len() >= 4 * threads
         || read.snapshot.disk.hosted
         || !pipeline.is_builtin()
@@ -75,17 +75,20 @@ fn start(reader: &Reader, read: &ChunkRead, plan: &Plan, first: &[u64], previous
             file.read_if_idle(snapshot, |snapshot| {
                 if snapshot.pending().map(|pending| pending.edits()) == changes {
                     // Whoever reads this chunk meets the same fault, and reports it.
-                    drop(prefetch(snapshot, &dataset, position));
+                    drop(decode_ahead(snapshot, &dataset, position));
                 }
             });
         }
     });
 }
 
-fn prefetch(snapshot: &Snapshot, dataset: &Dataset, position: &[u64]) -> Result<()> {
+fn decode_ahead(snapshot: &Snapshot, dataset: &Dataset, position: &[u64]) -> Result<()> {
     let chunking = dataset.chunking()?;
     let is_filtered = |record: &ChunkRecord| !dataset.pipeline(chunking).is_raw(record.filter_mask);
     let Some(record) = dataset.locate(snapshot, position)?.filter(is_filtered) else { return Ok(()) };
     let (key, size) = (snapshot.cache_key(record.address, Part::Whole), chunking.chunk_bytes() as usize);
-    cache::prefetch(key, size, &mut |bytes| decode_chunk(snapshot, dataset, record, bytes))
+    if !cache::contains(&key) {
+        cache::load(key, size, &mut |bytes| decode_chunk(snapshot, dataset, record, bytes))?;
+    }
+    Ok(())
 }

@@ -1,11 +1,11 @@
 //! The minimum, the maximum and the sum of numbers.
 
-use hyperslab_convert::{ieee_float, integer};
-use hyperslab_format::message::{ByteOrder, Class, Datatype, Integer};
+use hyperslab_convert::{NATIVE, ieee_float, integer};
+use hyperslab_format::message::{Class, Datatype, Integer};
+use hyperslab_reduce::{Extreme, Fold, Rejected, Running, Scalar, ScalarType, Sum, values, with_scalar};
 
 /// How many elements are converted and summed at a time.
 pub(super) const BATCH: usize = 2048;
-const LANES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Number {
@@ -51,76 +51,59 @@ impl Statistics {
     }
 }
 
-pub(super) type Summarize = fn(&[u8]) -> Statistics;
+/// Summarizes up to [`BATCH`] numbers, leaving out NaN and any that equals one of the fill values that follow.
+pub(super) type Summarize = fn(&[u8], &[u8]) -> Statistics;
 
-macro_rules! summarize_integers {
-    ($type:ty, $sum:ty) => {
-        |bytes| {
-            let values = bytes.as_chunks().0.iter().map(|value| <$type>::from_le_bytes(*value));
-            let start = (<$type>::MAX, <$type>::MIN, 0);
-            let (low, high, sum) = values
-                .clone()
-                .fold(start, |(low, high, sum), x| (x.min(low), x.max(high), sum + <$sum>::from(x)));
-            let (count, range) =
-                (values.len() as u64, (Number::Integer(low.into()), Number::Integer(high.into())));
-            Statistics { numbers: count, range: Some(range), sum: sum as f64, ..Statistics::default() }
-        }
+fn summarize<T: Scalar>(bytes: &[u8], fills: &[u8]) -> Statistics
+where
+    Sum: Running<T>,
+{
+    let range = |rejected| {
+        [Fold::<T, Extreme<false>>::of(bytes, rejected), Fold::<T, Extreme<true>>::of(bytes, rejected)]
     };
+    let ([mut low, mut high], mut rejected) = (range(Rejected::None), Rejected::None);
+    let mut found = Statistics { numbers: (bytes.len() / size_of::<T>()) as u64, ..Statistics::default() };
+    let mut flags;
+    if low.is_nan() || values::<T>(fills).any(|fill| low <= fill && fill <= high) {
+        flags = [0; BATCH];
+        let flags = &mut flags[..found.numbers as usize];
+        let count = |flags: &[u8]| flags.iter().map(|&flag| u64::from(flag)).sum::<u64>();
+        flags.iter_mut().zip(values::<T>(bytes)).for_each(|(flag, value)| *flag = value.is_nan().into());
+        let other_nans = if values::<T>(fills).any(T::is_nan) { 0 } else { count(flags) };
+        for fill in values::<T>(fills) {
+            flags
+                .iter_mut()
+                .zip(values::<T>(bytes))
+                .for_each(|(flag, value)| *flag |= u8::from(value == fill));
+        }
+        (found.numbers, found.fills) = (found.numbers - count(flags), count(flags) - other_nans);
+        rejected = Rejected::Flagged(flags);
+        [low, high] = range(rejected);
+    }
+    let number = |value: T| match T::IS_INTEGER {
+        true => Number::Integer(value.to_i128()),
+        false => Number::Float(value.to_f64()),
+    };
+    found.range = (found.numbers > 0).then(|| (number(low), number(high)));
+    found.sum = Sum::to_f64::<T>(Fold::<T, Sum>::of(bytes, rejected));
+    found
 }
 
-macro_rules! summarize_floats {
-    ($type:ty) => {
-        |bytes| {
-            // Separate lanes let the compiler use vectors, which it may not do for one running sum.
-            let (mut low, mut high) = ([<$type>::INFINITY; LANES], [<$type>::NEG_INFINITY; LANES]);
-            let (mut sum, mut numbers) = ([0.0_f64; LANES], [0_u32; LANES]);
-            let mut add = |values: [$type; LANES]| {
-                for (lane, x) in values.into_iter().enumerate() {
-                    low[lane] = if x < low[lane] { x } else { low[lane] };
-                    high[lane] = if x > high[lane] { x } else { high[lane] };
-                    sum[lane] += f64::from(if x.is_nan() { 0.0 } else { x });
-                    numbers[lane] += u32::from(!x.is_nan());
-                }
-            };
-            let values = bytes.as_chunks().0;
-            let (groups, rest) = values.as_chunks::<LANES>();
-            groups.iter().for_each(|group| add(group.map(<$type>::from_le_bytes)));
-            add(std::array::from_fn(|lane| {
-                rest.get(lane).map_or(<$type>::NAN, |x| <$type>::from_le_bytes(*x))
-            }));
-            let numbers = numbers.iter().sum::<u32>().into();
-            let ends = [low.into_iter().reduce(<$type>::min), high.into_iter().reduce(<$type>::max)];
-            let [low, high] =
-                ends.map(|end| end.filter(|_| numbers > 0).map(|end| Number::Float(end.into())));
-            Statistics { numbers, range: low.zip(high), sum: sum.iter().sum(), ..Statistics::default() }
-        }
-    };
-}
-
-/// The little-endian type that holds every value of `stored`, and the kernel for it.
+/// The machine's type that holds every value of `stored`, and the kernel for it.
 pub(super) fn kernel(stored: &Datatype) -> Option<(Datatype, Summarize)> {
-    match &stored.class {
-        Class::Enum { base, .. } => kernel(base),
+    let wide = match &stored.class {
+        Class::Enum { base, .. } => return kernel(base),
         Class::Integer(Integer { signed, .. }) | Class::Bitfield(Integer { signed, .. })
             if stored.size <= 8 =>
         {
-            let size = stored.size.next_power_of_two();
-            let summarize: Summarize = match (size, signed) {
-                (1, true) => summarize_integers!(i8, i32),
-                (1, false) => summarize_integers!(u8, i32),
-                (2, true) => summarize_integers!(i16, i32),
-                (2, false) => summarize_integers!(u16, i32),
-                (4, true) => summarize_integers!(i32, i64),
-                (4, false) => summarize_integers!(u32, i64),
-                (_, true) => summarize_integers!(i64, i128),
-                (_, false) => summarize_integers!(u64, i128),
-            };
-            Some((integer(size as u8, *signed, ByteOrder::Little), summarize))
+            integer(stored.size.next_power_of_two() as u8, *signed, NATIVE)
         }
         Class::Float(float) if float.exponent_size <= 8 && float.mantissa_size <= 23 && float.bias <= 127 => {
-            Some((ieee_float(4, ByteOrder::Little)?, summarize_floats!(f32)))
+            ieee_float(4, NATIVE)?
         }
-        Class::Float(_) => Some((ieee_float(8, ByteOrder::Little)?, summarize_floats!(f64))),
-        _ => None,
-    }
+        Class::Float(_) => ieee_float(8, NATIVE)?,
+        _ => return None,
+    };
+    let summarize = with_scalar!(ScalarType::of(&wide)?, T => summarize::<T> as Summarize);
+    Some((wide, summarize))
 }

@@ -5,22 +5,24 @@ use std::sync::Mutex;
 
 use hyperslab_convert::{Conversion, Loss, innermost};
 use hyperslab_format::message::Layout;
+use hyperslab_memory::{self as memory, Scratch};
 
-use super::fill_values::FillValues;
+use super::Consumer;
+use super::fill_values::fill_values;
 use super::statistics::{BATCH, Statistics, Summarize, kernel};
-use super::{Consumer, Mappings};
-use crate::runtime::buffer::{self, Scratch};
-use crate::runtime::{host, lock, pool};
+use crate::runtime::{host, lock, pool, settings};
 use crate::select::Nest;
+use crate::snapshot::Mappings;
 use crate::{Axis, Dataset, Error, Reader, Result, Runs, Selection};
 
-/// How much of a virtual dataset is put together at a time.
-const VIRTUAL_BYTES: usize = 32 << 20;
+/// How much of a virtual dataset is put together at a time, for each thread.
+const VIRTUAL_BYTES: usize = 8 << 20;
 
 struct Summary {
     size: usize,
     kernel: Option<(Conversion, Summarize)>,
-    fills: FillValues,
+    /// In the kernel's type.
+    fills: Vec<u8>,
     total: Mutex<Statistics>,
 }
 
@@ -29,7 +31,7 @@ impl Summary {
         let mut total = Statistics { elements: (stored.len() / self.size) as u64, ..Statistics::default() };
         let Some((conversion, summarize)) = &self.kernel else { return total };
         let size = conversion.from_size();
-        let summarize = |items: &[u8]| self.fills.summarize(items, conversion.to_size(), *summarize);
+        let summarize = |items: &[u8]| summarize(items, &self.fills);
         for batch in stored.chunks(BATCH * size) {
             if conversion.is_identity() {
                 total.merge(&summarize(batch), 1);
@@ -43,7 +45,7 @@ impl Summary {
     }
 
     fn repeat(&self, value: Option<&[u8]>, times: u64) -> Result<()> {
-        let one = self.of(value.unwrap_or(&buffer::zeroed(self.size)?));
+        let one = self.of(value.unwrap_or(&memory::zeroed(self.size)?));
         lock(&self.total).merge(&Statistics { unwritten: 1, ..one }, times);
         Ok(())
     }
@@ -78,8 +80,8 @@ impl Dataset {
         });
         let kernel = kernel.transpose()?;
         let fills = match &kernel {
-            Some((widen, summarize)) => FillValues::of(self, reader, widen, *summarize)?,
-            None => FillValues::default(),
+            Some((widen, _)) => fill_values(self, reader, widen)?,
+            None => Vec::new(),
         };
         let summary = Summary { size: self.datatype.size, kernel, fills, total: Mutex::default() };
         if self.space.count() == 0 {
@@ -129,6 +131,7 @@ impl Dataset {
     /// A virtual dataset's elements can arrive twice, so each slab is completed in a buffer first.
     /// Halving finds the slabs, and passes over what is not mapped however large it is.
     fn summarize_virtual(&self, reader: &Reader, mappings: &Mappings, summary: &Summary) -> Result<()> {
+        let most = settings::threads() * VIRTUAL_BYTES / summary.size;
         let mut pending: Vec<Vec<Range<u64>>> = vec![self.shape().iter().map(|&extent| 0..extent).collect()];
         while let Some(mut slab) = pending.pop() {
             host::check_interrupt()?;
@@ -136,8 +139,7 @@ impl Dataset {
             let long_axis = slab.iter().position(|range| range.end - range.start > 1);
             if !mappings.touch(&selection) {
                 summary.repeat(self.fill_bytes()?, selection.count() as u64)?;
-            } else if let Some(axis) = long_axis.filter(|_| selection.count() > VIRTUAL_BYTES / summary.size)
-            {
+            } else if let Some(axis) = long_axis.filter(|_| selection.count() > most) {
                 let (middle, mut later) = (slab[axis].start.midpoint(slab[axis].end), slab.clone());
                 (slab[axis].end, later[axis].start) = (middle, middle);
                 pending.extend([later, slab]);

@@ -68,7 +68,7 @@ pub(crate) fn become_worker() {
 }
 
 /// Runs `work` with one of this thread's settings changed.
-fn with<V: Copy, T>(setting: &'static LocalKey<Cell<V>>, value: V, work: impl FnOnce() -> T) -> T {
+pub(super) fn with<V: Copy, T>(setting: &'static LocalKey<Cell<V>>, value: V, work: impl FnOnce() -> T) -> T {
     struct Restore<V: Copy + 'static>(&'static LocalKey<Cell<V>>, V);
     impl<V: Copy> Drop for Restore<V> {
         fn drop(&mut self) {

@@ -1,6 +1,6 @@
-//! What the whole process shares: threads, buffers, settings and the embedding program's hooks.
+//! What the whole process shares: threads, settings and the embedding program's hooks.
 
-pub mod buffer;
+pub(crate) mod caller;
 pub(crate) mod changes;
 pub mod host;
 mod lru;

@@ -3,12 +3,15 @@
 //! The calling thread always works too, and takes on only workers that are idle. So nested loops and
 //! many callers share one budget, and a small read never queues behind a large one.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use super::passes::{PASSED, Uses, on_behalf};
+use hyperslab_memory as memory;
+
+use super::caller::Caller;
 use super::{Guarded, host, lock, settings};
 use crate::{Error, Result};
 
@@ -21,6 +24,13 @@ pub(crate) const STRETCH_BYTES: usize = 4 << 20;
 struct Pool {
     threads: rayon::ThreadPool,
     idle: AtomicUsize,
+    /// How many callers have run out of tasks, and only wait for their workers.
+    waiting: AtomicUsize,
+}
+
+thread_local! {
+    /// A worker that waits for its helpers is offered other jobs. It declines, as they may wait for what it holds.
+    static HAS_HELPERS: Cell<bool> = const { Cell::new(false) };
 }
 
 static POOL: Guarded<Option<Arc<Pool>>> = Guarded::new();
@@ -36,7 +46,8 @@ fn pool() -> Option<Arc<Pool>> {
         let builder =
             rayon::ThreadPoolBuilder::new().num_threads(size).start_handler(|_| host::become_worker());
         let threads = builder.thread_name(|index| format!("hyperslab-{index}")).build().ok()?;
-        *current = Some(Arc::new(Pool { threads, idle: AtomicUsize::new(size) }));
+        *current =
+            Some(Arc::new(Pool { threads, idle: AtomicUsize::new(size), waiting: AtomicUsize::new(0) }));
     }
     current.clone()
 }
@@ -50,6 +61,13 @@ impl Claim {
         let claimed = pool.idle.fetch_update(Relaxed, Relaxed, |idle| (idle > spare).then(|| idle - 1));
         claimed.ok().map(|_| Self(pool.clone()))
     }
+
+    /// Does a job that others would do otherwise.
+    fn run(self, job: impl FnOnce()) {
+        if !HAS_HELPERS.get() {
+            memory::in_loop(job);
+        }
+    }
 }
 
 impl Drop for Claim {
@@ -58,11 +76,19 @@ impl Drop for Claim {
     }
 }
 
+/// A caller that has run out of tasks.
+struct Waiting<'a>(&'a Pool);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.fetch_sub(1, Relaxed);
+    }
+}
+
 /// Runs `task` for each number below `count` on this thread.
 pub fn for_each_here(count: usize, task: impl Fn(usize) -> Result<()>) -> Result<()> {
-    (0..count).try_for_each(|index| {
-        if index == 0 { task(0) } else { host::check_interrupt().and_then(|()| task(index)) }
-    })
+    let step = |index| if index == 0 { task(0) } else { host::check_interrupt().and_then(|()| task(index)) };
+    memory::in_loop(|| (0..count).try_for_each(step))
 }
 
 /// Runs `task` for each number below `count`, started in order, on all threads.
@@ -87,37 +113,36 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
         }
         true
     };
-    let passed = PASSED.with_borrow(Uses::clone);
-    host::detached(|| {
+    let caller = Caller::current();
+    let lead = || {
         pool.threads.in_place_scope(|scope| {
             let mut wanted = count.min(pool.threads.current_num_threads()) - 1;
             loop {
-                // One worker stays idle in place of the caller. Others may become free at any time.
+                // One worker stays idle in place of a caller that works. Others may become free at any time.
                 while wanted > 0
                     && next.load(Relaxed) + 1 < count
-                    && let Some(claim) = Claim::take(&pool, 1)
+                    && let Some(claim) = Claim::take(&pool, usize::from(pool.waiting.load(Relaxed) == 0))
                 {
                     wanted -= 1;
-                    let (step, passed) = (&step, &passed);
-                    scope.spawn(move |_| {
-                        let _claim = claim;
-                        on_behalf(passed, || while step() {});
-                    });
+                    scope.spawn(|_| claim.run(|| caller.serve(|| while step() {})));
                 }
                 if !step() {
-                    break;
+                    pool.waiting.fetch_add(1, Relaxed);
+                    return Waiting(&pool);
                 }
             }
-        });
-    });
+        })
+    };
+    host::detached(|| drop(host::with(&HAS_HELPERS, true, || memory::in_loop(lead))));
     lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
 }
 
-fn range_size(count: usize, most: usize) -> usize {
+/// How many of `count` small tasks go together: up to `most`, if that leaves work for all threads.
+pub(crate) fn range_size(count: usize, most: usize) -> usize {
     most.min(count / (RANGES_A_THREAD * settings::threads())).max(1)
 }
 
-/// Like [`for_each`], for small tasks: each call gets up to `most` numbers, if that leaves work for all threads.
+/// Like [`for_each`], for small tasks: each call gets a [range](range_size) of numbers.
 pub(crate) fn for_each_range(
     count: usize,
     most: usize,
@@ -127,53 +152,14 @@ pub(crate) fn for_each_range(
     for_each(count.div_ceil(size), |number| task(number * size..count.min((number + 1) * size)))
 }
 
-/// Like [`for_each`], for tasks that each read `bytes` of a file into one buffer, and may start in any order.
-///
-/// Each thread keeps to a lane of its own while that lasts. From a cold page cache this is twice as fast as taking
-/// turns, because the system reads ahead only of a reader that goes straight on.
-pub(crate) fn for_each_filling(
-    count: usize,
-    bytes: usize,
-    task: impl Fn(usize) -> Result<()> + Sync,
-) -> Result<()> {
-    let size = range_size(count, STRETCH_BYTES / bytes.max(1));
-    let ranges = count.div_ceil(size);
-    let length = ranges.div_ceil(settings::threads()).max(1);
-    let lane_from = |first: usize| Lane { left: first..ranges.min(first + length), users: 0 };
-    let lanes = Mutex::new((0..ranges).step_by(length).map(lane_from).collect::<Vec<_>>());
-    for_each(ranges, |_| {
-        let Some((lane, range)) = Lane::enter(&mut lock(&lanes)) else { return Ok(()) };
-        let first = range * size;
-        for_each_here(size.min(count - first), |number| task(first + number))?;
-        lock(&lanes)[lane].users -= 1;
-        Ok(())
-    })
-}
-
-struct Lane {
-    left: Range<usize>,
-    users: usize,
-}
-
-impl Lane {
-    /// The least used lane that has a number left, and that number.
-    fn enter(lanes: &mut [Self]) -> Option<(usize, usize)> {
-        let open = lanes.iter_mut().enumerate().filter(|(_, lane)| !lane.left.is_empty());
-        let (index, lane) = open.min_by_key(|(_, lane)| lane.users)?;
-        lane.users += 1;
-        Some((index, lane.left.next()?))
-    }
-}
-
 /// Starts `job` on up to `most` idle workers and returns at once. It is for work that may be skipped.
 pub(crate) fn in_background(most: usize, job: impl Fn() + Send + Sync + 'static) {
     let (Some(pool), job) = (pool(), Arc::new(job)) else { return };
     for claim in std::iter::from_fn(|| Claim::take(&pool, 0)).take(most) {
         let job = job.clone();
         pool.threads.spawn(move || {
-            let _claim = claim;
             // Whoever needs the result meets the same fault, and reports it.
-            drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job())));
+            drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| claim.run(&*job))));
         });
     }
 }

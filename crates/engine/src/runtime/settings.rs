@@ -1,7 +1,7 @@
-//! The two process-wide settings.
+//! The process-wide settings.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 const UNSET: usize = usize::MAX;
 const DEFAULT_CACHE_BYTES: usize = 256 << 20;
@@ -11,6 +11,7 @@ pub const MAX_THREADS: usize = 1024;
 
 static THREADS: AtomicUsize = AtomicUsize::new(UNSET);
 static CACHE_BYTES: AtomicUsize = AtomicUsize::new(UNSET);
+static PLAIN_READS: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 fn setting(cell: &AtomicUsize, variable: &str, default: fn() -> usize) -> usize {
@@ -38,4 +39,15 @@ pub fn cache_bytes() -> usize {
 
 pub(crate) fn set_cache_bytes(bytes: usize) {
     CACHE_BYTES.store(bytes.min(UNSET - 1), Relaxed);
+}
+
+#[inline]
+pub(crate) fn plain_reads() -> bool {
+    PLAIN_READS.load(Relaxed)
+}
+
+/// For tests: makes every read fetch whole chunks, decode them and copy, without the cache or any other short cut.
+#[doc(hidden)]
+pub fn set_plain_reads(is_plain: bool) {
+    PLAIN_READS.store(is_plain, Relaxed);
 }

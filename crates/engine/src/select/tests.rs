@@ -1,9 +1,10 @@
 //! Plans, nests and windows against a plain enumeration of the selection.
 
+use hyperslab_format::{Slab, StoredSelection};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Axis, Plan, Runs, Selection};
+use super::{Axis, Pattern, Plan, Runs, Selection};
 
 /// An axis's extent, its chunks' extent and the coordinates selected, in the buffer's order.
 fn axis() -> impl Strategy<Value = (u64, u64, Vec<u64>, Axis)> {
@@ -37,8 +38,28 @@ fn unravel(mut offset: usize, shape: &[u64]) -> Vec<u64> {
     element
 }
 
+fn slab() -> impl Strategy<Value = Slab> {
+    (0..12_u64, 1..4_u64, 0..4_u64, 1..5_u64).prop_map(|(start, block, gap, count)| Slab {
+        start,
+        stride: block + gap,
+        count,
+        block,
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn patterns_that_are_apart_share_no_element(one in slab(), other in slab()) {
+        let has = |slab: Slab, at| (0..slab.count).any(|n| (0..slab.block).any(|m| at == slab.start + n * slab.stride + m));
+        let [a, b] = [one, other].map(|slab| Pattern::new(&StoredSelection::Regular(vec![slab]), &[64]).unwrap());
+        let share = (0..64).any(|at| has(one, at) && has(other, at));
+        prop_assert!(!(share && a.is_apart_from(&b)));
+        if one.stride == other.stride && one.count > 1 && other.count > 1 {
+            prop_assert_eq!(a.is_apart_from(&b), !share);
+        }
+    }
 
     #[test]
     fn every_place_gets_its_element_once(axes in prop::collection::vec(axis(), 1..4), unit in 1..40_usize) {

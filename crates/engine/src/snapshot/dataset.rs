@@ -9,8 +9,7 @@ use hyperslab_format::message::{
 use hyperslab_format::{Address, BTreeCursor, ChunkIndex, Dims, MessageKind, ObjectHeader, Source, limits};
 use once_cell::race::OnceBox;
 
-use super::{Pipeline, StoredChunk};
-use crate::read::Mappings;
+use super::{Mappings, Pipeline, StoredChunk};
 use crate::{Error, Result, Snapshot};
 
 pub struct Dataset {

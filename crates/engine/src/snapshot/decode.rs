@@ -4,8 +4,8 @@
 //! Such a short chunk is tried only once decoding a whole one has failed, and is never cached.
 
 use hyperslab_format::ChunkRecord;
+use hyperslab_memory::Scratch;
 
-use crate::runtime::buffer::Scratch;
 use crate::select::copy_run;
 use crate::{Dataset, Error, ErrorKind, Result, Snapshot};
 

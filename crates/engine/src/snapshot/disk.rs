@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hyperslab_format::Address;
-use hyperslab_storage::{Announcement, CommitReader, Storage};
+use hyperslab_storage::{CommitReader, Prefetched, Storage};
 
 use super::{IoStats, Pending};
 use crate::runtime::{host, pool};
@@ -49,19 +49,19 @@ impl Disk {
         }
     }
 
-    /// Whether reads should be [announced](Self::announce).
+    /// Whether reads should be [prefetched](Self::prefetch).
     #[inline]
-    pub fn is_distant(&self) -> bool {
-        self.hosted && matches!(&self.backing, Backing::Fixed(storage) if storage.is_distant())
+    pub fn is_remote(&self) -> bool {
+        self.hosted && matches!(&self.backing, Backing::Fixed(storage) if storage.is_remote())
     }
 
     /// Tells the storage that these ranges of addresses are about to be read.
-    pub fn announce(&self, mut ranges: Vec<Range<u64>>) -> Result<Announcement> {
+    pub fn prefetch(&self, mut ranges: Vec<Range<u64>>) -> Result<Prefetched> {
         let Backing::Fixed(storage) = &self.backing else { return Ok(Box::new(())) };
         for range in &mut ranges {
             *range = range.start.saturating_add(self.base)..range.end.saturating_add(self.base);
         }
-        Ok(storage.announce(&ranges)?)
+        Ok(storage.prefetch(&ranges)?)
     }
 
     /// Fills as much of `buffer` as the file has, and returns how much that is.

@@ -6,10 +6,9 @@ use std::sync::Mutex;
 use hyperslab_codecs::block::BlockEncoder;
 use hyperslab_codecs::{block, id, stream};
 use hyperslab_format::message::{Datatype, Filter};
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 
 use crate::error::quoted;
-use crate::runtime::buffer::Scratch;
 use crate::runtime::host::{self, FilterCall};
 use crate::runtime::{lock, pool};
 use crate::{Error, ErrorKind, Result};

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use hyperslab_format::message::Filter;
 use hyperslab_format::{Address, Bytes, Collection, Source, Superblock, Widths, read_cache_image};
+use hyperslab_memory as memory;
 
 use super::disk::cut_short;
 use super::metadata::MetadataCache;
@@ -14,7 +15,7 @@ use super::seal::Seal;
 use super::{Backing, Disk, Opened, Options, Pending, Pipeline};
 use crate::Result;
 use crate::cache;
-use crate::runtime::{buffer, unique_id};
+use crate::runtime::unique_id;
 
 /// A reader's snapshot never changes, and a live reader moves on to a new one. A writer's follows its edits.
 pub struct Snapshot {
@@ -201,7 +202,7 @@ impl Source for Snapshot {
         stored: &[u8],
         size: usize,
     ) -> hyperslab_format::Result<Bytes> {
-        let mut bytes = buffer::zeroed(size)?;
+        let mut bytes = memory::zeroed(size)?;
         Pipeline { filters, dataset: None }.decode(mask, stored, &mut bytes)?;
         Ok(bytes.into())
     }

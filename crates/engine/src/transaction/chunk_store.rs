@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use hyperslab_format::message::{Chunking, Layout};
 use hyperslab_format::{ChunkIndex, Dims, MessageKind};
+use hyperslab_memory::Scratch;
 
 use super::{Placed, WriteTxn, Writer};
 use crate::cache::{self, Part, Value};
-use crate::runtime::buffer::Scratch;
 use crate::snapshot::{ChunkKey, WaitingChunk, decode_chunk};
 use crate::{Dataset, Result};
 
@@ -106,7 +106,7 @@ impl WriteTxn {
             // An unfinished chunk is likely to be changed again after this commit, and need not be decoded for that.
             if chunk.missing > 0 && dataset.is_lossless() && !dataset.filters.is_empty() {
                 let key = self.snapshot().cache_key(record.address, Part::Whole);
-                cache::insert(key, Value::Decoded(chunk.bytes.clone()), None);
+                cache::insert(key, Value::Decoded(chunk.bytes.clone()));
             }
         }
         self.enter(placed)

@@ -24,7 +24,7 @@ impl Editor<'_> {
         }
         space.check_fits(self.snapshot.widths())?;
         let size = space.count().saturating_mul(stored.datatype.size as u64) as usize;
-        let mut value = crate::runtime::buffer::zeroed(size)?;
+        let mut value = memory::zeroed(size)?;
         if let Some(elements) = elements {
             elements.check(space.count() as usize, stored.datatype.size)?;
             elements.conversion.apply(elements.bytes, &mut value);

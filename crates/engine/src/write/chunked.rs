@@ -5,11 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use hyperslab_format::Dims;
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 
 use super::editor::Role;
 use super::{Editor, Elements};
-use crate::runtime::buffer::{self, Scratch};
 use crate::runtime::{host, lock, settings};
 use crate::select::{Piece, Plan};
 use crate::snapshot::{ChunkKey, WaitingChunk, WriteCache};
@@ -187,7 +186,7 @@ impl<'a> Editor<'a> {
             }
             let mut new = None;
             if !is_waiting(&position) {
-                let bytes = new.insert(buffer::recycled(write.chunk_bytes)?);
+                let bytes = new.insert(memory::recycled(write.chunk_bytes)?);
                 write.background(&position, &piece, bytes)?;
                 // Another writer's parameters may be ones that we refuse, and a chunk that can never be stored
                 // would fail every commit.

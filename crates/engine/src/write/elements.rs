@@ -2,12 +2,13 @@
 
 use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::Layout;
+use hyperslab_memory as memory;
 
 use super::Editor;
 use super::chunked::Head;
 use super::editor::Role;
 use crate::hook::{self, Write};
-use crate::runtime::{buffer, changes, host};
+use crate::runtime::{changes, host};
 use crate::select::copy_run;
 use crate::{Dataset, Error, Result, Runs, Selection};
 
@@ -100,7 +101,7 @@ impl Editor<'_> {
         head: Option<Head>,
     ) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
-        self.announce(&dataset, Write::Elements(selection))?;
+        self.prefetch(&dataset, Write::Elements(selection))?;
         match &dataset.layout {
             Layout::Chunked(_) => self.write_chunked(selection, elements, head),
             Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements),
@@ -112,7 +113,7 @@ impl Editor<'_> {
     }
 
     /// Tells the hooks, and those who have read ahead, what is about to happen to the dataset.
-    pub(super) fn announce(&mut self, dataset: &Dataset, write: Write) -> Result<()> {
+    pub(super) fn prefetch(&mut self, dataset: &Dataset, write: Write) -> Result<()> {
         changes::note_write(self.snapshot.id(), dataset.address);
         hook::all().try_for_each(|hook| hook.before_write(self, dataset, write))
     }
@@ -121,7 +122,7 @@ impl Editor<'_> {
         let Some(mappings) = dataset.mappings.as_ref().filter(|_| !elements.conversion.keeps_target()) else {
             return Err(Error::wrong_type("only whole elements can be written to a virtual dataset"));
         };
-        let mut bytes = buffer::zeroed(selection.buffer_len * dataset.datatype.size)?;
+        let mut bytes = memory::zeroed(selection.buffer_len * dataset.datatype.size)?;
         elements.conversion.apply(elements.bytes, &mut bytes);
         let loss = if self.node.file().options().strict { Loss::Refuse } else { Loss::Allow };
         let conversion_for = |source: &crate::Node, described: &Dataset| {
@@ -148,14 +149,14 @@ impl Editor<'_> {
                 && !described.pipeline(chunking).is_builtin()
                 && !tried.contains(&described.filters)
             {
-                described.pipeline(chunking).encode(&buffer::zeroed(chunking.chunk_bytes() as usize)?)?;
+                described.pipeline(chunking).encode(&memory::zeroed(chunking.chunk_bytes() as usize)?)?;
                 tried.push(described.filters.clone());
             }
             let conversion = conversion_for(&source, &described)?;
             parts.push((source, part, conversion));
         }
         self.indivisibly(|editor| {
-            crate::read::nested(|| {
+            crate::file::nested(|| {
                 parts.iter().try_for_each(|(source, part, conversion)| {
                     let elements = Elements { conversion, bytes: &bytes };
                     editor.beside_as(source, Role::Outermost, |source| source.write(part, elements))

@@ -8,14 +8,13 @@ use std::sync::Mutex;
 use foldhash::HashSet;
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, MessageKind};
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::{Editor, Elements};
 use crate::error::quoted;
 use crate::file::raw_files::RawFiles;
 use crate::read::{byte_ranges, stretches};
-use crate::runtime::buffer::Scratch;
 use crate::runtime::{host, lock, pool};
 use crate::select::{Nest, Piece};
 use crate::transaction::Writer;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use hyperslab_format::message::{Dataspace, Datatype, IndexKind, Layout};
 use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind, Sink, VirtualMapping};
+use hyperslab_memory::Scratch;
 
 use super::Editor;
 use crate::hook::Write;
-use crate::runtime::buffer::Scratch;
 use crate::transaction::Writer;
 use crate::{ChunkMap, Dataset, Error, Node, Result, Snapshot};
 
@@ -51,7 +51,7 @@ impl Editor<'_> {
             return Err(Error::invalid(message));
         }
         self.change(false, |editor| {
-            editor.announce(&dataset, Write::Chunk(start))?;
+            editor.prefetch(&dataset, Write::Chunk(start))?;
             editor.editable()?;
             editor.txn.find_space(stored.len() as u64)?;
             editor.txn.enter(editor.writer.place_batches(1, stored.len(), |_, batch| {

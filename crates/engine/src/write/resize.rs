@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Dims, MessageKind};
+use hyperslab_memory as memory;
 
 use super::{Editor, Elements};
 use crate::hook::Write;
-use crate::runtime::buffer;
 use crate::snapshot::WaitingChunk;
 use crate::{Axis, Dataset, Error, Result, Selection};
 
@@ -42,7 +42,7 @@ impl Editor<'_> {
             return Ok(());
         }
         dataset.check_storage(self.snapshot)?;
-        self.announce(&dataset, Write::Resize(shape))?;
+        self.prefetch(&dataset, Write::Resize(shape))?;
         self.copy_up_edges(&dataset, shape)?;
         let dataset = self.editable()?;
         let dataset = self.complete_short_chunks(dataset, shape)?;
@@ -83,7 +83,7 @@ impl Editor<'_> {
         let cache = &self.writer.pending().write_cache;
         for position in kept {
             if snapshot.waiting_chunk(dataset.address, &position).is_none() {
-                let mut bytes = buffer::recycled(chunking.chunk_bytes() as usize)?;
+                let mut bytes = memory::recycled(chunking.chunk_bytes() as usize)?;
                 self.writer.load_chunk(&*self.reader()?.dataset()?, &position, &mut bytes)?;
                 let chunk = WaitingChunk { bytes: Arc::new(bytes), missing: usize::MAX };
                 cache.insert((dataset.address, position.clone()), chunk);

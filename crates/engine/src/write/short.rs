@@ -26,7 +26,7 @@ impl Editor<'_> {
         let mut doubtful = self.stored_at_edge(&dataset, shape)?;
         doubtful.retain(|(_, record)| match pipeline.is_raw(record.filter_mask) {
             true => record.size < chunk_bytes as u64,
-            false => cache::get(&snapshot.cache_key(record.address, Part::Whole), 0).is_none(),
+            false => !cache::contains(&snapshot.cache_key(record.address, Part::Whole)),
         });
         if doubtful.is_empty() {
             return Ok(dataset);
@@ -38,7 +38,7 @@ impl Editor<'_> {
             let key = snapshot.cache_key(record.address, Part::Whole);
             let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, &dataset, *record, bytes);
             // A chunk that cannot be read at all is no reason not to grow.
-            if let Err(failure) = cache::get_or_decode(key, 0, chunk_bytes, &mut decode)
+            if let Err(failure) = cache::load(key, chunk_bytes, &mut decode)
                 && dataset.short_chunk(snapshot, position, *record, failure).is_ok()
             {
                 lock(&short).push(position.clone());

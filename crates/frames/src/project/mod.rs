@@ -11,18 +11,18 @@ mod tests;
 
 use std::ops::Range;
 
-use hyperslab_engine::runtime::buffer::Scratch;
-use hyperslab_engine::{Error, HeldBytes as Frame, Result};
-use hyperslab_memory as memory;
+use hyperslab_engine::{ChunkContents as Frame, Error, Result};
+use hyperslab_memory::{self as memory, Scratch};
+use hyperslab_reduce::{Instructions, Rejected, ScalarType};
 use kernel::{Pass, Product, Totals, ValidProduct, Variance, WholeNormalisation};
 use matrix::Band;
 pub use matrix::Columns;
 use plane::{Load, Plane, subtract_dark};
 
-use crate::screen::{Rejected, Screens};
-use crate::simd::{Instructions, LANES, Real};
-use crate::window::{aligned, with_windows};
-use crate::{PixelType, Screen, Stack, TILE, tasks};
+use crate::screen::Screens;
+use crate::simd::{LANES, Real};
+use crate::window::with_windows;
+use crate::{Screen, Stack, TILE, tasks};
 
 /// The bins that one task gathers from the bands.
 const GATHERED: usize = 4096;
@@ -145,16 +145,15 @@ impl<R: Real> Projection<R> {
         &self,
         band: &Band<R>,
         frames: &[Frame],
-        pixel: PixelType,
+        pixel: ScalarType,
         screens: [&Screen; LANES],
         test_values: bool,
         variance: bool,
     ) -> Result<Sums> {
         let (instructions, corrections) = (self.instructions, self.corrections.as_ref());
         let mut sums = Sums::new(band.bins.len(), corrections.is_some(), variance);
-        let mut scratch = Scratch::new(size_of::<Plane<R>>() + align_of::<Totals>())?;
-        let plane: &mut Plane<R> =
-            bytemuck::from_bytes_mut(&mut aligned(&mut scratch)[..size_of::<Plane<R>>()]);
+        let mut scratch = Scratch::new(size_of::<Plane<R>>())?;
+        let plane: &mut Plane<R> = bytemuck::from_bytes_mut(&mut scratch);
         with_windows(frames, pixel.size(), |windows| {
             let (mut had_invalid, mut flags) = (false, [[0; TILE]; LANES]);
             // Only a mean has to know which pixels are left out.

@@ -2,10 +2,11 @@
 
 use std::array::from_fn;
 
-use crate::pixel::{Pixel, values, with_pixel};
-use crate::screen::Rejected;
-use crate::simd::{CACHE_LINE, Instructions, Kernel, LANES, Real, Vector, prefetch};
-use crate::{PixelType, TILE};
+use hyperslab_memory::CACHE_LINE;
+use hyperslab_reduce::{Instructions, Rejected, Scalar, ScalarType, values, with_scalar};
+
+use crate::TILE;
+use crate::simd::{Kernel, LANES, Real, Vector, prefetch};
 
 /// The pixels that are converted before they are transposed; few enough to stay in the first-level cache.
 const STRIP: usize = 256;
@@ -15,7 +16,7 @@ pub(super) type Plane<R> = [[R; LANES]; TILE];
 /// Fills a plane from each frame's bytes. Rejected pixels become `blank`.
 pub(super) struct Load<'a, R> {
     pub instructions: Instructions,
-    pub pixel: PixelType,
+    pub pixel: ScalarType,
     /// For each frame.
     pub rejected: &'a [Rejected<'a>],
     pub blank: R,
@@ -32,7 +33,7 @@ struct Strips<R>([[R; STRIP]; LANES]);
 impl<R: Real> Kernel<R> for Load<'_, R> {
     #[inline(always)]
     fn run<V: Vector<R>>(self) {
-        let convert = with_pixel!(self.pixel, T => convert::<T, R> as fn(_, Rejected, _, &_, &mut _));
+        let convert = with_scalar!(self.pixel, T => convert::<T, R> as fn(_, Rejected, _, &_, &mut _));
         let strip_bytes = STRIP * self.pixel.size();
         let count = self.frames[0].len().div_ceil(strip_bytes);
         let mut strips = Strips([[R::ZERO; STRIP]; LANES]);
@@ -57,7 +58,7 @@ impl<R: Real> Kernel<R> for Load<'_, R> {
     }
 }
 
-fn convert<T: Pixel, R: Real>(
+fn convert<T: Scalar, R: Real>(
     instructions: Instructions,
     rejected: Rejected,
     blank: R,

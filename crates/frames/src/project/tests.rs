@@ -44,7 +44,7 @@ impl<R: Real> Case<R> {
         let corrections = Corrections { normalisation, dark, empty: R::from_pixel(-1) };
         let projection = Projection { instructions, ..Projection::new(&matrix, Some(corrections)).unwrap() };
         let bytes = bytemuck::cast_slice(&self.frames[frames.start * PIXELS..frames.end * PIXELS]);
-        let stack = Stack::in_memory(bytes, PixelType::U32, PIXELS).unwrap();
+        let stack = Stack::in_memory(bytes, ScalarType::U32, PIXELS).unwrap();
         let [mut out, mut sigma] = [(); 2].map(|()| vec![R::NAN; frames.len() * BINS]);
         let screen = Screen { invalid: vec![INVALID], mask: None };
         projection.apply(&stack, &[screen], &mut out, Some(&mut sigma)).unwrap();

@@ -6,11 +6,6 @@ use bytemuck::cast;
 
 use super::{LANES, Vector};
 
-#[target_feature(enable = "avx2")]
-pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
-
 /// Evaluates intrinsics that touch no memory.
 macro_rules! avx2 {
     ($($body:tt)*) => {

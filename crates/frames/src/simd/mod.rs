@@ -6,37 +6,10 @@
 use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
-use crate::pixel::Pixel;
+use hyperslab_reduce::{Instructions, Scalar};
 
 /// The frames that share one pass over a matrix.
 pub(crate) const LANES: usize = 8;
-pub(crate) const CACHE_LINE: usize = 64;
-
-/// Which instructions kernels may use.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Instructions {
-    Best,
-    #[cfg(test)]
-    Portable,
-}
-
-impl Instructions {
-    /// Runs `work`, which must be `#[inline(always)]`, compiled for these instructions.
-    #[inline(always)]
-    pub(crate) fn run<T>(self, work: impl FnOnce() -> T) -> T {
-        #[cfg(target_arch = "x86_64")]
-        if self.has_avx2() {
-            // SAFETY: AVX2 was just detected.
-            return unsafe { avx2::run(work) };
-        }
-        work()
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    fn has_avx2(self) -> bool {
-        self == Self::Best && is_x86_feature_detected!("avx2")
-    }
-}
 
 /// Starts to load the cache line of `byte`.
 #[inline(always)]
@@ -51,12 +24,12 @@ pub(crate) fn prefetch(byte: &u8) {
 }
 
 /// A type that products are computed in: `f32` or `f64`.
-pub trait Real: Pixel + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub trait Real: Scalar + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
     const ZERO: Self;
     const ONE: Self;
     const NAN: Self;
 
-    fn from_pixel(value: impl Pixel) -> Self;
+    fn from_pixel(value: impl Scalar) -> Self;
 
     #[doc(hidden)]
     fn dispatch(instructions: Instructions, kernel: impl Kernel<Self>);
@@ -70,7 +43,7 @@ macro_rules! real {
             const NAN: Self = <$type>::NAN;
 
             #[inline(always)]
-            fn from_pixel(value: impl Pixel) -> Self {
+            fn from_pixel(value: impl Scalar) -> Self {
                 value.$convert()
             }
 
@@ -78,13 +51,10 @@ macro_rules! real {
             fn dispatch(instructions: Instructions, kernel: impl Kernel<Self>) {
                 #[cfg(target_arch = "x86_64")]
                 if instructions.has_avx2() {
-                    // SAFETY: AVX2 was just detected.
-                    return unsafe {
-                        avx2::run(
-                            #[inline(always)]
-                            || kernel.run::<avx2::$vector>(),
-                        )
-                    };
+                    return instructions.run(
+                        #[inline(always)]
+                        || kernel.run::<avx2::$vector>(),
+                    );
                 }
                 kernel.run::<[Self; LANES]>();
             }

@@ -2,7 +2,7 @@
 
 use hyperslab_engine::Result;
 use hyperslab_engine::runtime::host;
-use hyperslab_frames::{Invalid, Numbers, PixelType, Stack};
+use hyperslab_frames::{Invalid, Numbers, ScalarType, Stack};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -22,7 +22,7 @@ pub enum Frames<'py> {
 /// A live reader repeats a read that a commit overlaps, and that would add frames to a sum twice.
 #[pyfunction]
 pub fn can_fuse(node: &Node) -> PyResult<bool> {
-    let is_plain = node.reading(|reader| Ok(PixelType::of(&reader.dataset()?.datatype).is_some()))?;
+    let is_plain = node.reading(|reader| Ok(ScalarType::of(&reader.dataset()?.datatype).is_some()))?;
     Ok(is_plain && !node.inner.file().options().live)
 }
 
@@ -45,18 +45,18 @@ impl Frames<'_> {
     }
 }
 
-fn pixel_type(code: &str) -> PyResult<PixelType> {
+fn pixel_type(code: &str) -> PyResult<ScalarType> {
     Ok(match code {
-        "u1" => PixelType::U8,
-        "u2" => PixelType::U16,
-        "u4" => PixelType::U32,
-        "u8" => PixelType::U64,
-        "i1" => PixelType::I8,
-        "i2" => PixelType::I16,
-        "i4" => PixelType::I32,
-        "i8" => PixelType::I64,
-        "f4" => PixelType::F32,
-        "f8" => PixelType::F64,
+        "u1" => ScalarType::U8,
+        "u2" => ScalarType::U16,
+        "u4" => ScalarType::U32,
+        "u8" => ScalarType::U64,
+        "i1" => ScalarType::I8,
+        "i2" => ScalarType::I16,
+        "i4" => ScalarType::I32,
+        "i8" => ScalarType::I64,
+        "f4" => ScalarType::F32,
+        "f8" => ScalarType::F64,
         _ => return Err(PyValueError::new_err(format!("there are no kernels for the type {code}"))),
     })
 }

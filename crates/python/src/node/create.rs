@@ -1,9 +1,9 @@
 //! Making groups, named types and datasets.
 
-use hyperslab_engine::runtime::buffer;
 use hyperslab_engine::{Editor, Error, NewDataset, NewLayout, Result, StoredType};
 use hyperslab_format::message::{Dataspace, Datatype, ExternalFile, FillTime, FillValue, Filter};
 use hyperslab_format::{Bytes, Dims, UNLIMITED, VirtualMapping};
+use hyperslab_memory as memory;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::prelude::*;
 
@@ -50,7 +50,7 @@ fn stored_fill(
         if given.bytes.len() != given.conversion.from_size() {
             return Err(Error::invalid("the fill value is not one element"));
         }
-        let mut bytes = buffer::zeroed(datatype.size)?;
+        let mut bytes = memory::zeroed(datatype.size)?;
         given.conversion.apply(given.bytes, &mut bytes);
         Ok(Some(bytes.into()))
     })

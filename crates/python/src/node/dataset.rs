@@ -1,10 +1,10 @@
 //! What a dataset says about itself.
 
 use hyperslab_convert::Conversion;
-use hyperslab_engine::runtime::buffer;
 use hyperslab_engine::{Dataset, Number, Reader, Result};
 use hyperslab_format::message::{Dataspace, FillTime, Layout};
 use hyperslab_format::{Bytes, ObjectKind, UNLIMITED, VirtualMapping};
+use hyperslab_memory as memory;
 use numpy::PyArrayDescr;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -83,7 +83,7 @@ impl Node {
             let dataset = reader.dataset()?;
             let value = dataset.declared_fill()?;
             let mut fill = |conversion: &Conversion, target: &mut [u8]| {
-                conversion.apply(value.unwrap_or(&buffer::zeroed(dataset.datatype.size).pass()?), target);
+                conversion.apply(value.unwrap_or(&memory::zeroed(dataset.datatype.size)?), target);
                 Ok(())
             };
             self.elements(py, reader, &dataset)?

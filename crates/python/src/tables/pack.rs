@@ -2,7 +2,7 @@
 //!
 //! Anything else is left to the general conversion, which also has the words for what is wrong.
 
-use hyperslab_engine::runtime::buffer::zeroed;
+use hyperslab_memory as memory;
 use numpy::PyArrayDescr;
 use numpy::prelude::*;
 use pyo3::prelude::*;
@@ -19,7 +19,7 @@ pub fn pack_records<'py>(
     dtype: &Bound<'py, PyArrayDescr>,
 ) -> Option<Bound<'py, PyByteArray>> {
     let (fields, size) = (fields(dtype)?, Some(dtype.itemsize()).filter(|&size| size > 0)?);
-    let (mut bytes, mut items) = (zeroed(rows.len().checked_mul(size)?).ok()?, rows.iter());
+    let (mut bytes, mut items) = (memory::zeroed(rows.len().checked_mul(size)?).ok()?, rows.iter());
     for record in bytes.chunks_exact_mut(size) {
         let row = items.next()?.cast_into::<PyTuple>().ok().filter(|row| row.len() == fields.len())?;
         for (field, value) in fields.iter().zip(row.iter_borrowed()) {

@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use hyperslab_condition::Column;
-use hyperslab_engine::runtime::buffer::zeroed;
 use hyperslab_engine::{Axis, Reader, Result};
 use hyperslab_memory as memory;
 
@@ -46,7 +45,7 @@ impl SortedRecords {
             let first = entries[0].1 / sort.stretch_rows * sort.stretch_rows;
             let records =
                 read_stored(keys.table, &dataset, Axis::range(first..first + entries.len() as u64))?;
-            let mut sorted = zeroed(records.len())?;
+            let mut sorted = memory::zeroed(records.len())?;
             for (place, record) in sorted.chunks_exact_mut(row_size).enumerate() {
                 let (_, row) = entries[if from_end { entries.len() - 1 - place } else { place }];
                 record.copy_from_slice(&records[(row - first) as usize * row_size..][..row_size]);

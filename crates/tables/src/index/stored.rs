@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 
 use hyperslab_condition::Column;
 use hyperslab_convert::{Conversion, integer};
-use hyperslab_engine::runtime::buffer::Scratch;
 use hyperslab_engine::{Axis, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Dataspace, FillValue, Layout};
 use hyperslab_format::{Address, UNLIMITED};
+use hyperslab_memory::Scratch;
 
 use super::column::{self, Keys};
 use super::layout::{BLOCK_ROWS, Key, Kind, Page, Summary, decode_directory};

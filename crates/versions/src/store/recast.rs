@@ -1,7 +1,6 @@
 //! Turning a dataset's elements into a store's. Its fill value becomes the store's.
 
 use hyperslab_convert::{Conversion, Loss};
-use hyperslab_engine::runtime::buffer;
 use hyperslab_engine::{Dataset, Error, Result};
 use hyperslab_memory as memory;
 
@@ -33,7 +32,7 @@ impl Recast {
         let is_fill = |element: &mut [u8]| (*element == self.from_fill).then(|| element.fill(0)).is_some();
         let fills = memory::collect(bytes.chunks_exact_mut(self.from_fill.len()).map(is_fill))?;
         self.conversion.check(&bytes)?;
-        let mut converted = buffer::zeroed(fills.len().saturating_mul(self.fill.len()))?;
+        let mut converted = memory::zeroed(fills.len().saturating_mul(self.fill.len()))?;
         self.conversion.apply(&bytes, &mut converted);
         for (element, _) in
             converted.chunks_exact_mut(self.fill.len()).zip(fills).filter(|(_, is_fill)| *is_fill)

@@ -1,4 +1,4 @@
-"""A remote file as the engine's storage. Small reads come from cached blocks, announced ones from batches."""
+"""A remote file as the engine's storage. Small reads come from cached blocks, prefetched ones from batches."""
 
 import bisect
 import os
@@ -122,7 +122,7 @@ class RemoteFile(RangeSource):
     def _start(self, start: int, stop: int) -> _Span:
         return _Span(start, stop, pool("requests").submit(fetch, self._protocol, self._version, start, stop))
 
-    def announce(self, ranges: list[tuple[int, int]]) -> Callable[[], None]:
+    def prefetch(self, ranges: list[tuple[int, int]]) -> Callable[[], None]:
         """Starts to fetch the ranges, and keeps them until the returned function is called."""
         held = self._held
         with held.lock:
@@ -139,7 +139,7 @@ class RemoteFile(RangeSource):
         held, stop = self._held, min(offset + length, self.size)
         with ExitStack() as cleanup:
             if length > _LARGEST_CACHED_READ:
-                cleanup.callback(self.announce([(offset, stop)]))
+                cleanup.callback(self.prefetch([(offset, stop)]))
             while offset < stop:
                 with held.lock:
                     found = held.find(offset)

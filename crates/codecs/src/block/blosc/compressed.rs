@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 
 use super::filters::Pipeline;
 use super::header::{EXTENDED_LEN, Header};
@@ -14,7 +14,6 @@ use crate::block::index::Want;
 use crate::block::source::ChunkBytes;
 use crate::block::transpose::unshuffle_part;
 use crate::buffer::bytes_at;
-use crate::scratch::with_scratch;
 use crate::{Error, Result};
 
 pub(super) struct Compressed {
@@ -78,11 +77,10 @@ impl Compressed {
             && self.pipeline.only_shuffled_size() == Some(streams)
         {
             let elements = covering_elements(parts, streams, stream_len);
-            return with_scratch(out.len(), |planes| {
-                decompress(&elements, planes)?;
-                elements.into_iter().for_each(|range| unshuffle_part(streams, range, planes, out));
-                Ok(())
-            });
+            let planes = &mut *Scratch::new(out.len())?;
+            decompress(&elements, planes)?;
+            elements.into_iter().for_each(|range| unshuffle_part(streams, range, planes, out));
+            return Ok(());
         }
         let all = 0..stream_len;
         self.pipeline

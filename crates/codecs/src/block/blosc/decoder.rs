@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use hyperslab_memory::Scratch;
+
 use super::chunk::Chunk;
 use super::frame::Frame;
 use super::params::chunk_shape;
@@ -11,7 +13,6 @@ use crate::block::index::Want;
 use crate::block::source::{ChunkBytes, ReadAhead};
 use crate::block::{BlockGrid, expect_len};
 use crate::buffer::claim;
-use crate::scratch::with_scratch;
 use crate::{Error, Result, id};
 
 /// The block size given to chunks that have no compressed blocks to dictate one.
@@ -81,24 +82,22 @@ fn decode_tiles(
     let tile_bytes = tiling.tile_bytes();
     let regions = (0..chunk.len / tile_bytes).filter_map(|tile| Some((tile, tiling.region(index, tile)?)));
     if !chunk.cut_into(tile_bytes) {
-        return with_scratch(chunk.len, |tiles| {
-            chunk.decode(stored, tiles)?;
-            regions.for_each(|(tile, region)| region.scatter(&tiles[tile * tile_bytes..], array));
-            Ok(())
-        });
+        let tiles = &mut *Scratch::new(chunk.len)?;
+        chunk.decode(stored, tiles)?;
+        regions.for_each(|(tile, region)| region.scatter(&tiles[tile * tile_bytes..], array));
+        return Ok(());
     }
-    with_scratch(tile_bytes, |scratch| {
-        for (tile, region) in regions {
-            let stored = &stored[chunk.stored_range(tile)];
-            if let Some(range) = region.contiguous(tile_bytes) {
-                chunk.decode_block(Want::All, tile, stored, &mut array[range])?;
-            } else {
-                chunk.decode_block(Want::All, tile, stored, scratch)?;
-                region.scatter(scratch, array);
-            }
+    let scratch = &mut *Scratch::new(tile_bytes)?;
+    for (tile, region) in regions {
+        let stored = &stored[chunk.stored_range(tile)];
+        if let Some(range) = region.contiguous(tile_bytes) {
+            chunk.decode_block(Want::All, tile, stored, &mut array[range])?;
+        } else {
+            chunk.decode_block(Want::All, tile, stored, scratch)?;
+            region.scatter(scratch, array);
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 /// The blocks of all chunks, numbered as one grid.

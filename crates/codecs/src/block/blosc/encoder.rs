@@ -1,6 +1,6 @@
 //! Writing a Blosc chunk, bare or in a Blosc2 frame.
 
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 
 use super::filters::{Filter, Shuffle};
 use super::frame::{self, Envelope};
@@ -10,7 +10,6 @@ use super::tiling::Tiling;
 use super::{LARGEST_CHUNK, streams};
 use crate::block::codec::Codec;
 use crate::block::linear_block;
-use crate::scratch::with_scratch;
 use crate::{Error, Result, id};
 
 /// Below this, a block's offset and stream sizes cost more than compression can save.
@@ -95,13 +94,14 @@ impl Encoder {
         let region = tiling.region(0, block);
         match region.as_ref().and_then(|region| region.contiguous(self.block_bytes)) {
             Some(range) => self.filter(&data[range], out),
-            None => with_scratch(self.block_bytes, |tile| {
+            None => {
+                let tile = &mut *Scratch::new(self.block_bytes)?;
                 match region {
                     Some(region) => region.gather(data, tile),
                     None => tile.fill(0),
                 }
                 self.filter(tile, out)
-            }),
+            }
         }
     }
 
@@ -109,10 +109,11 @@ impl Encoder {
         match self.shuffle {
             _ if self.copied => Ok(memory::extend(out, block)?),
             None | Some(Shuffle::Bytes { element_size: 1 }) => self.compress(block, out),
-            Some(shuffle) => with_scratch(block.len(), |shuffled| {
+            Some(shuffle) => {
+                let shuffled = &mut *Scratch::new(block.len())?;
                 shuffle.apply(block, shuffled);
                 self.compress(shuffled, out)
-            }),
+            }
         }
     }
 

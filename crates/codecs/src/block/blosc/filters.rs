@@ -1,9 +1,10 @@
 //! The filters that Blosc runs on a block before compressing it.
 
+use hyperslab_memory::Scratch;
+
 use super::NAME;
 use super::header::BLOSC_VERSION;
 use crate::block::transpose::{bitshuffle, bitunshuffle, shuffle, unshuffle};
-use crate::scratch::with_scratch;
 use crate::{Error, Result};
 
 /// A reordering of a block's bytes or bits.
@@ -166,9 +167,8 @@ fn undo_filters(
     decompress: &dyn Fn(&mut [u8]) -> Result<()>,
 ) -> Result<()> {
     let Some((first, later)) = filters.split_first() else { return decompress(out) };
-    with_scratch(out.len(), |filtered| {
-        undo_filters(later, filtered, decompress)?;
-        first.undo(filtered, out);
-        Ok(())
-    })
+    let filtered = &mut *Scratch::new(out.len())?;
+    undo_filters(later, filtered, decompress)?;
+    first.undo(filtered, out);
+    Ok(())
 }

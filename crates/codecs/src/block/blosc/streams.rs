@@ -10,12 +10,11 @@
 
 use std::ops::Range;
 
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
 
 use super::{NAME, cut_short};
 use crate::block::codec::{Codec, Compressor};
 use crate::prefetch::Upcoming;
-use crate::scratch::with_scratch;
 use crate::{Error, Result, libraries};
 
 const RUN_TOKEN: u8 = 1;
@@ -80,12 +79,11 @@ pub(super) fn encode(
         out.extend((data[0] != 0).then_some(RUN_TOKEN));
         return Ok(());
     }
-    with_scratch(Compressor::bound(data.len()), |room| {
-        let stream = match compressor.encode(data, room, Upcoming::default()) {
-            Some(size) if size < data.len() => &room[..size],
-            _ => data,
-        };
-        memory::extend(out, &(stream.len() as u32).to_le_bytes())?;
-        Ok(memory::extend(out, stream)?)
-    })
+    let room = &mut *Scratch::new(Compressor::bound(data.len()))?;
+    let stream = match compressor.encode(data, room, Upcoming::default()) {
+        Some(size) if size < data.len() => &room[..size],
+        _ => data,
+    };
+    memory::extend(out, &(stream.len() as u32).to_le_bytes())?;
+    Ok(memory::extend(out, stream)?)
 }

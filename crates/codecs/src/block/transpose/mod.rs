@@ -10,10 +10,11 @@ mod vector;
 
 use std::ops::Range;
 
+use hyperslab_memory::{CACHE_LINE, Scratch};
+
 use self::bits::{JoinBits, SplitBits};
 use self::bytes::{Deinterleave, Interleave, Planes};
 use self::dispatch::Width;
-use crate::scratch::{CACHE_LINE, with_small_scratch};
 
 /// Groups the bytes of `input` by their place in an element. Panics if `out` is shorter than `input`.
 pub fn shuffle(element_size: usize, input: &[u8], out: &mut [u8]) {
@@ -52,12 +53,11 @@ fn copy_leftover(size: usize, input: &[u8], out: &mut [u8]) -> Option<Planes> {
 fn in_strips(whole: Planes, mut work: impl FnMut(usize, Range<usize>, &mut [u8])) {
     const STRIP_BYTES: usize = 8192;
     let widest = (STRIP_BYTES / whole.count).next_multiple_of(CACHE_LINE).max(CACHE_LINE).min(whole.columns);
-    with_small_scratch(whole.count * widest, |scratch| {
-        for first in (0..whole.columns).step_by(widest) {
-            let (start, len) = (first * whole.count, widest.min(whole.columns - first) * whole.count);
-            work(first, start..start + len, &mut scratch[..len]);
-        }
-    });
+    let scratch = &mut *Scratch::small(whole.count * widest);
+    for first in (0..whole.columns).step_by(widest) {
+        let (start, len) = (first * whole.count, widest.min(whole.columns - first) * whole.count);
+        work(first, start..start + len, &mut scratch[..len]);
+    }
 }
 
 impl Width {

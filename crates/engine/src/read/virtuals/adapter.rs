@@ -3,8 +3,8 @@
 use hyperslab_convert::{Conversion, Loss, Slot};
 use hyperslab_format::message::Class;
 use hyperslab_format::{Address, Sequence, Widths};
+use hyperslab_memory::{self as memory, Scratch};
 
-use crate::runtime::buffer::{self, Scratch};
 use crate::{Consumer, Dataset, Error, Reader, Result, Runs};
 
 pub(super) struct Adapter<'a> {
@@ -97,8 +97,8 @@ impl Consumer for Adapter<'_> {
     }
 
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
-        let mut converted = buffer::zeroed(self.conversion.to_size())?;
-        self.convert(value.unwrap_or(&buffer::zeroed(self.conversion.from_size())?), &mut converted)?;
+        let mut converted = memory::zeroed(self.conversion.to_size())?;
+        self.convert(value.unwrap_or(&memory::zeroed(self.conversion.from_size())?), &mut converted)?;
         self.inner.fill(Some(&converted), runs)
     }
 }

@@ -6,15 +6,13 @@ use std::sync::Arc;
 
 use hyperslab_convert::Conversion;
 use hyperslab_format::{Dims, StoredSelection};
+use hyperslab_memory as memory;
 
-use super::pattern::{Line, Pattern};
 use crate::cache::{self, Key, Part, Value};
-use crate::runtime::buffer;
-use crate::select::Piece;
+use crate::read::admission::admits;
+use crate::runtime::settings;
+use crate::select::{Line, Pattern, Piece};
 use crate::{Axis, Consumer, Dataset, Reader, Result, Selection};
-
-/// In place of the ID of a chunk's blocks. An unfiltered chunk has none.
-const NO_BLOCKS: u64 = 0;
 
 pub(super) struct Corner {
     key: Key,
@@ -41,15 +39,15 @@ impl Corner {
         }
         // The offset of its last element tells a corner from every other of the chunk.
         let last = extent.iter().zip(chunk).fold(0, |offset, (len, length)| offset * length + len - 1);
-        if last < 2 * pattern.count() {
+        if last < 2 * pattern.count() || settings::plain_reads() {
             return None;
         }
         let record = source.locate(reader.snapshot, &position).ok()??;
-        let key = reader.snapshot.cache_key(record.address, Part::Block(NO_BLOCKS, last as usize));
+        let key = reader.snapshot.cache_key(record.address, Part::Corner(last as usize));
         Some(Self { key, origin, extent })
     }
 
-    /// Reads `part`, which lies in the corner. That is cached once most of it is read for the second time.
+    /// Reads `part`, which lies in the corner. That is cached once reads have wanted more than all of it.
     pub fn read(
         &self,
         reader: &Reader,
@@ -63,9 +61,7 @@ impl Corner {
                 reader.snapshot.disk.stats.cache_hits.add(1);
                 bytes
             }
-            _ if 2 * part.count() >= count && cache::is_read_again(self.key) => {
-                self.load(reader, source, count)?
-            }
+            _ if admits(self.key, part.count(), count + 1) => self.load(reader, source, count)?,
             _ => return source.read(reader, part, consumer),
         };
         consumer.take(&bytes, &Piece::whole(part).nest(&self.origin, &self.extent).runs())
@@ -74,10 +70,10 @@ impl Corner {
     fn load(&self, reader: &Reader, source: &Dataset, count: usize) -> Result<Arc<Vec<u8>>> {
         let ranges =
             self.origin.iter().zip(&self.extent).map(|(&start, len)| Axis::range(start..start + len));
-        let (size, mut bytes) = (source.datatype.size, buffer::zeroed(count * source.datatype.size)?);
+        let (size, mut bytes) = (source.datatype.size, memory::zeroed(count * source.datatype.size)?);
         source.read_into(reader, &Selection::new(ranges)?, &Conversion::identity(size), &mut bytes)?;
         let bytes = Arc::new(bytes);
-        cache::insert(self.key, Value::Decoded(bytes.clone()), None);
+        cache::insert(self.key, Value::Decoded(bytes.clone()));
         Ok(bytes)
     }
 }

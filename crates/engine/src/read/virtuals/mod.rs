@@ -1,110 +1,97 @@
-//! Virtual datasets: reads are routed to the datasets that they map.
+//! Virtual datasets: a read becomes reads of the datasets that they map, with the same places in the buffer.
 
-mod absent;
 mod adapter;
 mod corner;
-mod growth;
-mod list;
-mod mapping;
-mod pattern;
-mod probe;
-mod route;
-mod sources;
+mod coverage;
 
-use hyperslab_format::message::Dataspace;
-use hyperslab_format::{HeapId, VirtualMapping};
-use once_cell::race::OnceBox;
+use adapter::Adapter;
+use corner::Corner;
+use hyperslab_format::StoredSelection;
+use smallvec::SmallVec;
 
 use super::Consumer;
-use crate::{Dataset, Node, Reader, Result, Selection};
-use list::MappingList;
-use probe::Probe;
-pub(crate) use sources::nested;
+use super::schedule::{self, Order, Tasks};
+use crate::file::{Relation, nested, open_needed_source};
+use crate::snapshot::{Mapping, MappingList};
+use crate::{Dataset, Reader, Result, Selection};
 
-/// A virtual dataset's mappings. Those of a version with many chunks are read only as they are needed.
-pub(crate) struct Mappings {
-    id: Option<HeapId>,
-    space: Dataspace,
-    list: OnceBox<MappingList>,
-    probe: Option<Probe>,
-    may_grow: bool,
-}
+/// What finding a source costs, as bytes decoded.
+const SOURCE_COST_BYTES: usize = 8 << 10;
+/// How many bytes are copied from a source in the time that one is decoded.
+const COPY_SPEED: usize = 5;
 
-/// All mappings, and whether this process can make any grow. `space` gets the extent that they reach.
-fn read_list(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<(Box<MappingList>, bool)> {
-    let stored = id.map(|id| VirtualMapping::read_all(reader.snapshot, id)).transpose()?.unwrap_or_default();
-    let (all, may_grow) = nested(|| growth::resolve(reader, stored, space))?;
-    Ok((Box::new(MappingList::new(all, space.shape.len())), may_grow))
-}
-
-impl Dataset {
-    /// Fails unless each of a virtual dataset's sources is a dataset that opens.
-    pub fn check_sources(&self, reader: &Reader) -> Result<()> {
-        self.mappings.as_ref().map_or(Ok(()), |mappings| mappings.list(reader)?.check_sources(reader))
+/// Reads sources side by side where they share no element. Otherwise the later mapping must come last, as it wins.
+pub(super) fn read(
+    reader: &Reader,
+    dataset: &Dataset,
+    list: &MappingList,
+    selection: &Selection,
+    consumer: &dyn Consumer,
+) -> Result<()> {
+    let strict = reader.node.file().options().strict;
+    if !(strict && list.cover(selection)) {
+        dataset.fill(selection, consumer)?;
     }
+    let touching: Vec<&Mapping> = list.touching(selection).collect();
+    let by_source: SmallVec<[_; 4]> = touching.chunk_by(|a, b| a.has_source_of(b)).collect();
+    let bytes = selection.count().saturating_mul(dataset.datatype.size);
+    let mapping_bytes = bytes / touching.len().max(1);
+    let read = VirtualRead { reader, dataset, list, selection, consumer, strict, mapping_bytes };
+    let mut first = 0;
+    while first < by_source.len() {
+        let (numbers, bytes) = (list.disjoint_from(&by_source, first), bytes / by_source.len());
+        let cost = numbers.len() * (SOURCE_COST_BYTES + bytes / COPY_SPEED);
+        first = numbers.end;
+        Tasks { numbers, bytes, cost, order: Order::InTurn }
+            .run(&schedule::each(|number| read.read_source(by_source[number])))?;
+    }
+    Ok(())
 }
 
-impl Mappings {
-    /// Gives `space` the extent of any sources that can grow.
-    pub fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {
-        let probe = id.and_then(|id| Probe::open(reader, id, space));
-        let (list, may_grow) = match probe {
-            Some(_) => (OnceBox::new(), false),
-            None => {
-                read_list(reader, id, space).map(|(list, follows)| (OnceBox::with_value(list), follows))?
-            }
+struct VirtualRead<'a> {
+    reader: &'a Reader<'a>,
+    dataset: &'a Dataset,
+    list: &'a MappingList,
+    selection: &'a Selection,
+    consumer: &'a dyn Consumer,
+    strict: bool,
+    /// About how much comes through each mapping.
+    mapping_bytes: usize,
+}
+
+impl VirtualRead<'_> {
+    fn read_source(&self, mappings: &[&Mapping]) -> Result<()> {
+        let Self { reader, dataset, selection, consumer, mapping_bytes: bytes, .. } = *self;
+        let node = match open_needed_source(reader, Relation::VirtualSource, mappings, selection) {
+            Err(error) if error.is_absence() && !self.strict => None,
+            opened => opened?,
         };
-        Ok(Self { id, space: space.clone(), list, probe, may_grow })
+        let Some(node) = node else { return Ok(()) };
+        // Mappings that may overlap stay on one thread.
+        let cost = if self.list.is_ordered() { mappings.len() * bytes / COPY_SPEED } else { 0 };
+        let tasks = Tasks { numbers: 0..mappings.len(), bytes, cost, order: Order::Lanes };
+        nested(|| {
+            node.read_beside(reader, |source| {
+                let described = source.dataset()?;
+                let adapter = Adapter::new(source, &described, reader, dataset, consumer)?;
+                let consumer = adapter.as_ref().map_or(consumer, |adapter| adapter as &dyn Consumer);
+                tasks.run(&schedule::each(|at| self.read_mapping(mappings[at], source, &described, consumer)))
+            })
+        })
     }
 
-    fn list(&self, reader: &Reader) -> Result<&MappingList> {
-        self.list.get_or_try_init(|| Ok(read_list(reader, self.id, &mut self.space.clone())?.0))
-    }
-
-    /// Runs `work` with a list of all the mappings that matter to `selection`.
-    fn with_list<T>(
+    fn read_mapping(
         &self,
+        mapping: &Mapping,
         reader: &Reader,
-        selection: &Selection,
-        work: impl FnOnce(&MappingList) -> Result<T>,
-    ) -> Result<T> {
-        let probe = self.probe.as_ref().filter(|_| self.list.get().is_none());
-        match probe.and_then(|probe| probe.covering(reader.snapshot, selection)) {
-            Some(few) => work(&few),
-            None => work(self.list(reader)?),
-        }
-    }
-
-    pub fn may_grow(&self) -> bool {
-        self.may_grow
-    }
-
-    fn cross_files(&self) -> bool {
-        self.list.get().is_some_and(MappingList::cross_files)
-    }
-
-    /// Whether any selected element may be mapped.
-    pub(super) fn touch(&self, selection: &Selection) -> bool {
-        self.list.get().is_none_or(|list| list.touch(selection))
-    }
-
-    /// The source of `selection` and the elements there, if it has only one. A read reports any failure.
-    pub(super) fn sole_source(&self, reader: &Reader, selection: &Selection) -> Option<(Node, Selection)> {
-        self.with_list(reader, selection, |list| Ok(list.sole_source(reader, selection))).ok()?
-    }
-
-    pub fn read(
-        &self,
-        reader: &Reader,
-        dataset: &Dataset,
-        selection: &Selection,
+        source: &Dataset,
         consumer: &dyn Consumer,
     ) -> Result<()> {
-        self.with_list(reader, selection, |list| list.read(reader, dataset, selection, consumer))
-    }
-
-    /// Each source, opened for writing, and the part of `selection` in it. All of it must be mapped.
-    pub fn parts(&self, reader: &Reader, selection: &Selection) -> Result<Vec<(Node, Selection)>> {
-        self.list(reader)?.parts(reader, selection)
+        let is_fixed = mapping.source_len.is_none() && mapping.source != StoredSelection::All;
+        let corner = is_fixed.then(|| Corner::find(reader, source, &mapping.source)).flatten();
+        mapping.translate(self.selection, source, self.strict, &mut |part| match &corner {
+            Some(corner) => corner.read(reader, source, part, consumer),
+            None => source.read(reader, part, consumer),
+        })
     }
 }

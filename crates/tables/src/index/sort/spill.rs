@@ -6,8 +6,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use hyperslab_engine::runtime::{buffer, settings};
+use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{Error, Result};
+use hyperslab_memory as memory;
 
 use crate::stream::lock;
 
@@ -58,7 +59,7 @@ impl Held {
         match self {
             Self::Memory(bytes) => Ok(Cow::Borrowed(&bytes[range.start as usize..range.end as usize])),
             Self::File(file, offset) => {
-                let (mut bytes, mut file) = (buffer::zeroed((range.end - range.start) as usize)?, lock(file));
+                let (mut bytes, mut file) = (memory::zeroed((range.end - range.start) as usize)?, lock(file));
                 file.seek(SeekFrom::Start(offset + range.start))
                     .and_then(|_| file.read_exact(&mut bytes))
                     .map_err(failure)?;

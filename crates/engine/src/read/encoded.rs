@@ -3,17 +3,20 @@
 use hyperslab_codecs::block::{BlockGrid, BlockIndex};
 use hyperslab_codecs::stream;
 use hyperslab_convert::{Conversion, Loss};
-use hyperslab_format::Dims;
-use hyperslab_format::message::{Class, Datatype, Layout};
+use hyperslab_format::BTreeCursor;
+use hyperslab_format::message::{Class, Datatype};
+use hyperslab_memory::{self as memory, Scratch};
 
-use crate::runtime::buffer::{self, Scratch};
-use crate::select::Numbers;
-use crate::{Dataset, Error, Reader, Result, Selection};
+use super::chunked::ChunkRead;
+use super::route::{ChunkRoute, Route};
+use crate::file::nested;
+use crate::select::Plan;
+use crate::{Dataset, Error, Reader, Result, Run, Selection};
 
 /// The stored bytes of some elements, in C order: as blocks that are still encoded, or else decoded.
 /// Its memory is reused when it is filled again.
 #[derive(Default)]
-pub struct Held {
+pub struct EncodedChunk {
     buffer: Vec<u8>,
     size: usize,
     blocks: Option<Blocks>,
@@ -29,23 +32,23 @@ struct Blocks {
 }
 
 #[derive(Clone, Copy)]
-pub enum HeldBytes<'a> {
+pub enum ChunkContents<'a> {
     Decoded(&'a [u8]),
-    Blocks(HeldBlocks<'a>),
+    Blocks(EncodedBlocks<'a>),
 }
 
 #[derive(Clone, Copy)]
-pub struct HeldBlocks<'a> {
+pub struct EncodedBlocks<'a> {
     blocks: &'a Blocks,
     stored: &'a [u8],
 }
 
-impl Held {
-    pub fn bytes(&self) -> HeldBytes<'_> {
+impl EncodedChunk {
+    pub fn contents(&self) -> ChunkContents<'_> {
         let bytes = &self.buffer[..self.size];
         match &self.blocks {
-            Some(blocks) => HeldBytes::Blocks(HeldBlocks { blocks, stored: bytes }),
-            None => HeldBytes::Decoded(bytes),
+            Some(blocks) => ChunkContents::Blocks(EncodedBlocks { blocks, stored: bytes }),
+            None => ChunkContents::Decoded(bytes),
         }
     }
 
@@ -53,14 +56,14 @@ impl Held {
         (self.size, self.blocks) = (0, None);
         if self.buffer.len() < size {
             // Stored chunks differ in size, and pages that are never used cost nothing.
-            self.buffer = buffer::zeroed(size.saturating_add(size / 2))?;
+            self.buffer = memory::zeroed(size.saturating_add(size / 2))?;
         }
         self.size = size;
         Ok(&mut self.buffer[..size])
     }
 }
 
-impl HeldBlocks<'_> {
+impl EncodedBlocks<'_> {
     /// The decoded size of each block but the last.
     pub fn block_bytes(&self) -> usize {
         self.blocks.block_bytes
@@ -87,42 +90,43 @@ impl HeldBlocks<'_> {
 impl Dataset {
     /// Fetches the selected elements. They stay encoded if they are exactly one chunk, of this dataset or of a
     /// virtual source, that is stored as a row of blocks of at most `largest_block` bytes.
-    pub fn hold(
+    pub fn read_encoded(
         &self,
         reader: &Reader,
         selection: &Selection,
         largest_block: usize,
-        held: &mut Held,
+        chunk: &mut EncodedChunk,
     ) -> Result<()> {
-        selection.check(self.shape())?;
-        let is_held =
-            match self.mappings.as_ref().and_then(|mappings| mappings.sole_source(reader, selection)) {
-                Some((node, part)) => node.read_beside(reader, |source| {
-                    source.dataset()?.hold_blocks(source, &part, &self.datatype, largest_block, held)
-                })?,
-                None => self.hold_blocks(reader, selection, &self.datatype, largest_block, held)?,
-            };
-        if is_held {
+        if self.fetch_blocks(reader, selection, &self.datatype, largest_block, chunk)? {
             return Ok(());
         }
         let size = self.datatype.size;
-        self.read_into(
-            reader,
-            selection,
-            &Conversion::identity(size),
-            held.room(selection.count().saturating_mul(size))?,
-        )
+        let room = chunk.room(selection.count().saturating_mul(size))?;
+        self.read_into(reader, selection, &Conversion::identity(size), room)
     }
 
     /// Returns false for whatever an ordinary read must serve, or report as damage.
-    fn hold_blocks(
+    fn fetch_blocks(
         &self,
         reader: &Reader,
         selection: &Selection,
         wanted: &Datatype,
         largest_block: usize,
-        held: &mut Held,
+        chunk: &mut EncodedChunk,
     ) -> Result<bool> {
+        let (snapshot, size) = (reader.snapshot, self.datatype.size);
+        let chunking = match self.route(snapshot, selection)? {
+            Route::Chunked(chunking) => chunking,
+            // Two conversions in a row need not give what one does.
+            Route::Virtual(mappings) if self.datatype == *wanted => {
+                let Some((node, part)) = mappings.sole_source(reader, selection) else { return Ok(false) };
+                let mut fetch = |source: &Reader| {
+                    source.dataset()?.fetch_blocks(source, &part, wanted, largest_block, chunk)
+                };
+                return nested(|| node.read_beside(reader, &mut fetch));
+            }
+            _ => return Ok(false),
+        };
         let is_number = |datatype: &Datatype| matches!(datatype.class, Class::Integer(_) | Class::Float(_));
         let conversion = match self.datatype == *wanted {
             true => Conversion::identity(1),
@@ -131,23 +135,23 @@ impl Dataset {
             }
             false => return Ok(false),
         };
-        let (snapshot, Layout::Chunked(chunking)) = (reader.snapshot, &self.layout) else { return Ok(false) };
-        self.check_storage(snapshot)?;
-        let Some(origin) = origin_if_whole(selection, &chunking.shape) else { return Ok(false) };
-        let position = self.position_of(&origin)?;
-        if snapshot.waiting_chunk(self.address, &position).is_some() {
+        let plan = Plan::new(selection, &chunking.shape);
+        let read = ChunkRead { keeps_encoded: true, ..ChunkRead::new(snapshot, self, chunking, &plan) };
+        let (request, count) = (read.request(0), read.chunk_bytes / size);
+        let fills_buffer = request.nest.runs().as_contiguous() == Some(Run::contiguous(0, 0, count));
+        if !(fills_buffer && selection.buffer_len == count) {
             return Ok(false);
         }
-        let Some(record) = self.locate(snapshot, &position)? else { return Ok(false) };
-        let Some((filter, checksummed)) = self.pipeline(chunking).block_codec(record.filter_mask) else {
+        let ChunkRoute::Blocks { record, codec, has_checksum, .. } =
+            read.route(&request, &mut BTreeCursor::default())?
+        else {
             return Ok(false);
         };
-        let stored = held.room(record.size as usize)?;
+        let stored = chunk.room(record.size as usize)?;
         snapshot.read_exact(record.address, stored)?;
-        let stored = if checksummed { stream::strip_fletcher32(stored) } else { Ok(&*stored) };
-        let (chunk_bytes, size) = (chunking.chunk_bytes() as usize, self.datatype.size);
+        let stored = if has_checksum { stream::strip_fletcher32(stored) } else { Ok(&*stored) };
         let Ok(Some(index)) =
-            stored.and_then(|stored| BlockIndex::read(filter.id, &filter.params, &stored, chunk_bytes))
+            stored.and_then(|stored| BlockIndex::read(codec.id, &codec.params, &stored, read.chunk_bytes))
         else {
             return Ok(false);
         };
@@ -159,9 +163,9 @@ impl Dataset {
         };
         let block_bytes = block_bytes / conversion.from_size() * conversion.to_size();
         snapshot.disk.stats.chunks_decoded.add(1);
-        let node = reader.node.clone();
+        let (node, origin) = (reader.node.clone(), request.origin);
         let place = move |error: Error| node.explain(error.in_chunk(&origin));
-        held.blocks = Some(Blocks { index, block_bytes, conversion, place: Box::new(place) });
+        chunk.blocks = Some(Blocks { index, block_bytes, conversion, place: Box::new(place) });
         Ok(true)
     }
 }
@@ -177,22 +181,4 @@ fn row_of_blocks(grid: &BlockGrid, size: usize) -> Option<usize> {
             (whole_rows && *element_size == size).then(|| tile.iter().product::<u64>() as usize * size)
         }
     }
-}
-
-/// The first element of the chunk that `selection` is, if it is one chunk and fills its buffer in C order.
-fn origin_if_whole(selection: &Selection, chunk: &[u64]) -> Option<Dims> {
-    let mut stride = 1;
-    for (axis, &extent) in selection.axes.iter().zip(chunk).rev() {
-        let is_whole = axis.len as u64 == extent
-            && axis.spans(&(0..axis.len), extent)
-            && axis.coordinates.get(0) % extent == 0;
-        let in_order =
-            || axis.len == 1 || matches!(axis.places, Numbers::Stepped { .. }) && axis.offset(1) == stride;
-        if !(is_whole && axis.offset(0) == 0 && in_order()) {
-            return None;
-        }
-        stride *= axis.len;
-    }
-    let fills_buffer = selection.points.is_none() && selection.base == 0 && selection.buffer_len == stride;
-    fills_buffer.then(|| selection.axes.iter().map(|axis| axis.coordinates.get(0)).collect())
 }

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 
 use hyperslab_format::message::Datatype;
+use hyperslab_memory as memory;
 
-use super::Mappings;
-use super::mapping::Mapping;
-use super::pattern::Line;
-use super::route::route;
-use super::sources::{nested, open_source};
-use crate::file::Relation;
+use crate::file::{Relation, nested, open_source};
 use crate::read::Coverage;
-use crate::runtime::{buffer, host};
+use crate::runtime::host;
+use crate::select::{Line, translate};
+use crate::snapshot::{Mapping, Mappings};
 use crate::{Dataset, Node, Reader, Result, Selection};
 
 /// `None` if the file or the dataset is missing.
@@ -37,7 +35,7 @@ impl Mappings {
         for same in touching.chunk_by(|a, b| a.has_source_of(b)) {
             let before = total.mapped;
             for mapping in same {
-                route(selection, &mapping.target, &mapping.target, &mut |part| {
+                translate(selection, &mapping.target, &mapping.target, &mut |part| {
                     total.mapped += part.count();
                     Ok(())
                 })?;
@@ -52,7 +50,7 @@ impl Mappings {
             let mut count = |source: &Reader| {
                 let (described, mut written, mut may_overlap) = (source.dataset()?, 0, false);
                 for mapping in same {
-                    mapping.route(selection, &described, false, &mut |part| {
+                    mapping.translate(selection, &described, false, &mut |part| {
                         let found = described.coverage(source, part, absent)?;
                         let lacks_some = found.written < found.mapped;
                         written += found.written.min(part.count() - usize::from(lacks_some));
@@ -114,7 +112,7 @@ impl Dataset {
             return Ok(None);
         }
         let pixels = frame.iter().fold(1_usize, |pixels, &extent| pixels.saturating_mul(extent as usize));
-        let mut unmapped = buffer::zeroed(pixels)?;
+        let mut unmapped = memory::zeroed(pixels)?;
         unmapped.fill(1);
         for lines in footprints {
             host::check_interrupt()?;

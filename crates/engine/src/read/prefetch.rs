@@ -1,21 +1,20 @@
-//! Reading storage that is slow to answer: it is told early what will be read, and fetches that meanwhile.
+//! Reading a remote file: it is told early what will be read, and fetches that meanwhile.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use hyperslab_format::ChunkRecord;
-use hyperslab_format::message::Layout;
-use hyperslab_storage::Announcement;
+use hyperslab_storage::Prefetched;
 
-use super::chunked::{ChunkRead, Request};
-use super::nested;
+use super::Route;
+use super::chunked::ChunkRead;
 use crate::cache::{self, Part};
+use crate::file::nested;
 use crate::runtime::host;
 use crate::select::{Piece, Plan};
 use crate::snapshot::Disk;
-use crate::{Dataset, Reader, Result, Selection, Snapshot};
+use crate::{Dataset, Reader, Result, Selection};
 
-/// The stored bytes announced together. A read holds two such batches.
+/// The stored bytes prefetched together. A read holds two such batches.
 const BATCH_BYTES: u64 = 32 << 20;
 /// How many tasks have their ranges looked up together.
 const LOOKUP_TASKS: usize = 8192;
@@ -27,24 +26,25 @@ const FEWEST_TASKS_A_THREAD: usize = 32;
 const LARGEST_FETCHED_WHOLE: u64 = 4 << 20;
 
 /// Addresses.
-pub(super) type Ranges = Vec<Range<u64>>;
-type RangesOf<'a> = dyn Fn(usize) -> Result<Ranges> + Sync + 'a;
+type Ranges = Vec<Range<u64>>;
+/// The addresses that the task with some number will read.
+pub(super) type RangesOf<'a> = dyn Fn(usize) -> Result<Ranges> + Sync + 'a;
 
 impl Dataset {
-    /// For a caller that is about to read many selections, each by itself. If the storage is distant, their
+    /// For a caller that is about to read many selections, each by itself. If the file is remote, their
     /// bytes are fetched together, as far as two batches reach, and kept until the result is dropped.
-    pub fn announce(
+    pub fn prefetch(
         &self,
         reader: &Reader,
         numbers: Range<usize>,
         selection: &(dyn Fn(usize) -> Result<Selection> + Sync),
-    ) -> Result<Announcement> {
+    ) -> Result<Prefetched> {
         let disk = &reader.snapshot.disk;
-        if !disk.is_distant() {
+        if !disk.is_remote() {
             return Ok(Box::new(()));
         }
         host::detached(|| {
-            let ranges_of = |number| self.stored_ranges(reader, &selection(number)?);
+            let ranges_of = |number| self.ranges_to_prefetch(reader, &selection(number)?);
             let mut ranges = look_up(numbers, &ranges_of)?.concat();
             let (mut seen, mut bytes) = (HashSet::new(), 0_u64);
             ranges.retain(|range| {
@@ -53,33 +53,26 @@ impl Dataset {
                     bytes <= 2 * BATCH_BYTES
                 }
             });
-            disk.announce(ranges)
+            disk.prefetch(ranges)
         })
     }
 
     /// Where in this file the selected elements are, leaving out chunks that are cached.
-    fn stored_ranges(&self, reader: &Reader, selection: &Selection) -> Result<Ranges> {
-        selection.check(self.shape())?;
-        let snapshot = reader.snapshot;
-        self.check_storage(snapshot)?;
-        match (&self.layout, &self.mappings) {
-            _ if selection.count() == 0 => Ok(Ranges::new()),
-            (Layout::Chunked(chunking), _) => {
-                let (plan, mut ranges) = (Plan::new(selection, &chunking.shape), Ranges::new());
-                for number in 0..plan.len().min(LOOKUP_TASKS) {
-                    if let Some(record) = self.chunk_to_fetch(snapshot, &plan.get(number).0, 0)? {
-                        ranges.push(record.address.0..record.address.plus(record.size).0);
-                    }
-                }
-                Ok(ranges)
+    fn ranges_to_prefetch(&self, reader: &Reader, selection: &Selection) -> Result<Ranges> {
+        match self.route(reader.snapshot, selection)? {
+            Route::Chunked(chunking) => {
+                let plan = Plan::new(selection, &chunking.shape);
+                let read = ChunkRead::new(reader.snapshot, self, chunking, &plan);
+                let numbers = 0..plan.len().min(LOOKUP_TASKS);
+                numbers.filter_map(|number| read.range_to_prefetch(number, true).transpose()).collect()
             }
-            (_, Some(mappings)) => match mappings.sole_source(reader, selection) {
+            Route::Virtual(mappings) => match mappings.sole_source(reader, selection) {
                 Some((node, part)) if node.shares_file_with(reader.node) => nested(|| {
-                    node.read_beside(reader, |source| source.dataset()?.stored_ranges(source, &part))
+                    node.read_beside(reader, |source| source.dataset()?.ranges_to_prefetch(source, &part))
                 }),
                 _ => Ok(Ranges::new()),
             },
-            (Layout::Contiguous { address: Some(address), .. }, _) if self.external.is_empty() => {
+            Route::Contiguous(address) => {
                 let span = Piece::whole(selection).nest_in(self.shape())?.span();
                 let at = |element: usize| address.plus(element.saturating_mul(self.datatype.size) as u64).0;
                 Ok(std::iter::once(at(span.start)..at(span.end)).collect())
@@ -87,37 +80,27 @@ impl Dataset {
             _ => Ok(Ranges::new()),
         }
     }
-
-    /// The chunk at `position`, if it is stored and not cached, for a read that begins at `offset` within it.
-    fn chunk_to_fetch(
-        &self,
-        snapshot: &Snapshot,
-        position: &[u64],
-        offset: usize,
-    ) -> Result<Option<ChunkRecord>> {
-        let is_uncached = |record: &ChunkRecord| {
-            cache::get(&snapshot.cache_key(record.address, Part::Whole), offset).is_none()
-        };
-        Ok(self.locate(snapshot, position)?.filter(is_uncached))
-    }
 }
 
 impl ChunkRead<'_> {
-    /// The addresses that a request will read, unless it reads only some parts of a large chunk.
-    pub fn range_to_announce(&self, request: &Request) -> Result<Option<Range<u64>>> {
+    /// The addresses to prefetch for the chunk with this number in the plan, unless it is cached.
+    /// A large chunk of which only some parts are needed has none, unless later reads need the rest.
+    pub fn range_to_prefetch(&self, number: usize, is_rest_needed: bool) -> Result<Option<Range<u64>>> {
         let Self { snapshot, dataset, chunking, .. } = *self;
-        let (span, size) = (request.nest.span(), dataset.datatype.size);
-        let Some(record) = dataset.chunk_to_fetch(snapshot, &request.position, span.start)? else {
+        let (request, size) = (self.request(number), dataset.datatype.size);
+        let record = dataset.locate(snapshot, &request.position)?;
+        let Some(record) = record.filter(|it| !cache::contains(&snapshot.cache_key(it.address, Part::Whole)))
+        else {
             return Ok(None);
         };
-        let (bytes, is_read_in_parts) = if self.is_raw(record) {
+        let (bytes, is_read_in_parts) = if is_rest_needed {
+            (0..record.size, false)
+        } else if self.is_unfiltered(record) {
+            let span = request.nest.span();
             ((span.start * size) as u64..(span.end * size) as u64, true)
         } else {
-            let is_mostly_read = 2 * request.nest.count() * size > chunking.chunk_bytes() as usize;
-            (
-                0..record.size,
-                dataset.pipeline(chunking).block_codec(record.filter_mask).is_some() && !is_mostly_read,
-            )
+            let has_blocks = dataset.pipeline(chunking).block_codec(record.filter_mask).is_some();
+            (0..record.size, has_blocks && 2 * request.nest.count() * size <= self.chunk_bytes)
         };
         let is_worthwhile = !is_read_in_parts || bytes.end - bytes.start <= LARGEST_FETCHED_WHOLE;
         Ok(is_worthwhile.then(|| record.address.plus(bytes.start).0..record.address.plus(bytes.end).0))
@@ -131,7 +114,7 @@ pub(super) fn in_batches(
     ranges_of: &RangesOf,
     run: &dyn Fn(Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    let mut waiting: Option<(Range<usize>, Announcement)> = None;
+    let mut waiting: Option<(Range<usize>, Prefetched)> = None;
     let (mut start, mut bytes, mut ranges) = (tasks.start, 0_u64, Ranges::new());
     for first in tasks.clone().step_by(LOOKUP_TASKS) {
         let stop = tasks.end.min(first.saturating_add(LOOKUP_TASKS));
@@ -139,15 +122,15 @@ pub(super) fn in_batches(
             bytes = own.iter().fold(bytes, |sum, range| sum.saturating_add(range.end - range.start));
             ranges.extend(own);
             if bytes >= BATCH_BYTES || end == stop {
-                let next = (start..end, disk.announce(std::mem::take(&mut ranges))?);
+                let next = (start..end, disk.prefetch(std::mem::take(&mut ranges))?);
                 (start, bytes) = (end, 0);
-                if let Some((batch, _held)) = waiting.replace(next) {
+                if let Some((batch, _prefetched)) = waiting.replace(next) {
                     run(batch)?;
                 }
             }
         }
     }
-    waiting.map_or(Ok(()), |(batch, _held)| run(batch))
+    waiting.map_or(Ok(()), |(batch, _prefetched)| run(batch))
 }
 
 fn look_up(tasks: Range<usize>, ranges_of: &RangesOf) -> Result<Vec<Ranges>> {

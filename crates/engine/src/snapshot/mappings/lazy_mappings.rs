@@ -10,17 +10,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Dims, HeapId, MappingRecords, StoredSelection, VirtualMapping};
 
-use super::list::MappingList;
-use super::mapping::Mapping;
-use super::pattern::Pattern;
-use crate::{Reader, Selection, Snapshot, hook};
+use super::{Mapping, MappingList};
+use crate::select::Pattern;
+use crate::{Selection, Snapshot};
 
 /// A shorter list is read whole as quickly as it is searched.
 const LEAST_MAPPINGS: u64 = 64;
 /// Reading one mapping alone costs about as much as this many in a whole list.
-const PROBE_COST: u64 = 4;
+const LOOKUP_COST: u64 = 4;
 
-pub(super) struct Probe {
+pub(crate) struct LazyMappings {
     records: MappingRecords,
     first: VirtualMapping,
     shape: Dims,
@@ -32,17 +31,21 @@ fn has_corners(mapping: &VirtualMapping) -> bool {
     [&mapping.source, &mapping.target].iter().all(|side| matches!(side, StoredSelection::Blocks { .. }))
 }
 
-impl Probe {
-    /// `None` unless these are the mappings of a version's dataset that has most of its many chunks.
-    pub fn open(reader: &Reader, id: HeapId, space: &Dataspace) -> Option<Self> {
-        let snapshot = reader.snapshot;
+impl LazyMappings {
+    /// `None` unless the mappings are many, reach most elements and `are_disjoint`, going by the first of them.
+    pub fn open(
+        snapshot: &Snapshot,
+        id: HeapId,
+        space: &Dataspace,
+        are_disjoint: impl FnOnce(&VirtualMapping) -> bool,
+    ) -> Option<Self> {
         let records =
             MappingRecords::open(snapshot, id).filter(|records| records.count() >= LEAST_MAPPINGS)?;
         let first = records.get(snapshot, 0)?;
         let is_disjoint = !space.shape.is_empty()
             && space.shape == space.max_shape
             && has_corners(&first)
-            && hook::all().any(|hook| hook.has_disjoint_mappings(reader, &first));
+            && are_disjoint(&first);
         let mapped = Pattern::new(&first.target, &space.shape).ok()?.count().saturating_mul(records.count());
         (is_disjoint && mapped >= space.count() / 2).then(|| Self {
             records,
@@ -53,7 +56,7 @@ impl Probe {
     }
 
     fn get(&self, snapshot: &Snapshot, number: u64) -> Option<Mapping> {
-        if self.spent.fetch_add(PROBE_COST, Relaxed) > self.records.count() {
+        if self.spent.fetch_add(LOOKUP_COST, Relaxed) > self.records.count() {
             return None;
         }
         let stored = self.records.get(snapshot, number).filter(has_corners)?;
@@ -86,7 +89,7 @@ impl Probe {
     pub fn covering(&self, snapshot: &Snapshot, selection: &Selection) -> Option<MappingList> {
         let rows = selection.axes.first().filter(|axis| axis.len > 0 && selection.points.is_none())?;
         let (first, last) = (rows.coordinates.get(0), rows.coordinates.get(rows.len - 1));
-        if self.mappings_in(last - first) > self.records.count() / PROBE_COST / 2 {
+        if self.mappings_in(last - first) > self.records.count() / LOOKUP_COST / 2 {
             return None;
         }
         let mut found = Vec::new();

@@ -7,11 +7,11 @@ use smallvec::SmallVec;
 use crate::{Error, Result};
 
 /// The most rows in selections that are not products of ranges: in one, and in all of a dataset's own.
-pub(super) const MAX_ROWS: usize = 1 << 24;
+pub(crate) const MAX_ROWS: usize = 1 << 24;
 
 /// Rising coordinates, numbered from zero.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Line {
+pub(crate) enum Line {
     Regular {
         start: u64,
         stride: u64,
@@ -26,7 +26,7 @@ fn impossible() -> Error {
     Error::damaged("a virtual mapping has an impossible selection")
 }
 
-pub(super) fn too_many_rows() -> Error {
+pub(crate) fn too_many_rows() -> Error {
     Error::unsupported(format!("its irregular virtual mappings have more than {MAX_ROWS} rows"))
 }
 
@@ -130,6 +130,20 @@ impl Line {
         }
     }
 
+    /// Whether no coordinate is on both lines, as far as that is plain: they lie apart, or they take turns.
+    fn is_apart_from(&self, other: &Self) -> bool {
+        let (own, others) = (self.bounds(), other.bounds());
+        match (self, other) {
+            _ if own.end <= others.start || others.end <= own.start => true,
+            (Self::Regular { stride, block, .. }, Self::Regular { stride: same, block: other_block, .. }) => {
+                let lag =
+                    (i128::from(others.start) - i128::from(own.start)).rem_euclid((*stride).into()) as u64;
+                stride == same && lag >= *block && stride - lag >= *other_block
+            }
+            _ => false,
+        }
+    }
+
     pub fn number(&self, coordinate: u64) -> Option<u64> {
         let number = self.count_below(coordinate);
         (number < self.len() && self.coordinate(number) == coordinate).then_some(number)
@@ -138,7 +152,7 @@ impl Line {
 
 /// Elements numbered in C order.
 #[derive(Clone, Debug)]
-pub(super) enum Pattern {
+pub(crate) enum Pattern {
     Product(SmallVec<[Line; 2]>),
     /// Offsets in a C-ordered array of this shape.
     Scattered(Line, Dims),
@@ -267,6 +281,11 @@ impl Pattern {
             Self::Product(lines) => lines[axis].bounds(),
             Self::Scattered(_, shape) => 0..shape[axis],
         }
+    }
+
+    /// Whether the two certainly share no element.
+    pub fn is_apart_from(&self, other: &Self) -> bool {
+        self.lines().iter().zip(other.lines()).any(|(own, others)| own.is_apart_from(others))
     }
 
     /// The number of an element, counting only the leading axes that `element` has.

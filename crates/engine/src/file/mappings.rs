@@ -1,34 +1,53 @@
-//! Mappings with an unlimited axis, which take their length from the sources that exist.
+//! Loading a virtual dataset's mappings. Those with an unlimited axis take their length from the sources that exist.
 
 use hyperslab_format::message::Dataspace;
-use hyperslab_format::{Bytes, Dims, StoredSelection, VirtualMapping};
+use hyperslab_format::{Dims, HeapId, StoredSelection, VirtualMapping};
+use once_cell::race::OnceBox;
 
-use super::mapping::Mapping;
-use super::pattern::{MAX_ROWS, Pattern, too_many_rows};
-use super::sources::open_source;
-use crate::file::Relation;
-use crate::runtime::host;
-use crate::{Error, Reader, Result};
+use super::Relation;
+use super::sources::{nested, open_source};
+use crate::runtime::{host, settings};
+use crate::select::{MAX_ROWS, Pattern, too_many_rows};
+use crate::snapshot::{LazyMappings, Mapping, MappingList, Mappings, expand_name};
+use crate::{Error, Reader, Result, Selection, hook};
 
-/// A source name with `%%` as `%` and `%b` as the number of a block.
-pub(super) fn expand(name: &Bytes, block: u64) -> Bytes {
-    if !name.contains(&b'%') {
-        return name.clone();
-    }
-    let (mut expanded, mut rest) = (Vec::new(), &name[..]);
-    loop {
-        rest = match rest {
-            [] => return expanded.into(),
-            [b'%', b'b', rest @ ..] => {
-                expanded.extend(block.to_string().bytes());
-                rest
-            }
-            [byte @ b'%', b'%', rest @ ..] | [byte, rest @ ..] => {
-                expanded.push(*byte);
-                rest
-            }
+impl Mappings {
+    /// Gives `space` the extent of any sources that can grow.
+    pub(super) fn load(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<Self> {
+        let are_disjoint =
+            |first: &VirtualMapping| hook::all().any(|hook| hook.has_disjoint_mappings(reader, first));
+        let lazy = id.and_then(|id| LazyMappings::open(reader.snapshot, id, space, are_disjoint));
+        let (list, may_grow) = match lazy {
+            Some(_) => (OnceBox::new(), false),
+            None => read_list(reader, id, space).map(|(list, grows)| (OnceBox::with_value(list), grows))?,
         };
+        Ok(Self { id, space: space.clone(), list, lazy, may_grow })
     }
+
+    pub fn list(&self, reader: &Reader) -> Result<&MappingList> {
+        self.list.get_or_try_init(|| Ok(read_list(reader, self.id, &mut self.space.clone())?.0))
+    }
+
+    /// Runs `work` with a list of all the mappings that matter to `selection`.
+    pub fn with_list<T>(
+        &self,
+        reader: &Reader,
+        selection: &Selection,
+        work: impl FnOnce(&MappingList) -> Result<T>,
+    ) -> Result<T> {
+        let lazy = self.lazy.as_ref().filter(|_| self.list.get().is_none() && !settings::plain_reads());
+        match lazy.and_then(|lazy| lazy.covering(reader.snapshot, selection)) {
+            Some(few) => work(&few),
+            None => work(self.list(reader)?),
+        }
+    }
+}
+
+/// All mappings, and whether this process can make any grow. `space` gets the extent that they reach.
+fn read_list(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<(Box<MappingList>, bool)> {
+    let stored = id.map(|id| VirtualMapping::read_all(reader.snapshot, id)).transpose()?.unwrap_or_default();
+    let (all, may_grow) = nested(|| resolve(reader, stored, space))?;
+    Ok((Box::new(MappingList::new(all, space.shape.len())), may_grow))
 }
 
 /// The shape of a source, or `None` if it does not exist yet. Sets `is_written` if this process writes its file.
@@ -44,8 +63,8 @@ fn source_shape(reader: &Reader, file: &[u8], dataset: &[u8], is_written: &mut b
     }
 }
 
-/// The mappings as they are now, and whether this process can make any grow. `space` gets the extent that they reach.
-pub(super) fn resolve(
+/// Cuts unlimited mappings to what exists.
+fn resolve(
     reader: &Reader,
     stored: Vec<VirtualMapping>,
     space: &mut Dataspace,
@@ -61,7 +80,7 @@ pub(super) fn resolve(
             continue;
         };
         let target = Pattern::new(&mapping.target, &space.shape)?;
-        let (file, dataset) = (expand(&mapping.file, 0), expand(&mapping.dataset, 0));
+        let (file, dataset) = (expand_name(&mapping.file, 0), expand_name(&mapping.dataset, 0));
         growing[axis] = true;
         if let Some((source_axis, _)) = mapping.source.unlimited() {
             let Some(shape) = source_shape(reader, &file, &dataset, &mut is_written)? else { continue };
@@ -71,12 +90,12 @@ pub(super) fn resolve(
             mappings.push(Mapping { file, dataset, source: mapping.source, source_len, target });
             continue;
         }
-        if (expand(&mapping.file, 1), expand(&mapping.dataset, 1)) == (file, dataset) {
+        if (expand_name(&mapping.file, 1), expand_name(&mapping.dataset, 1)) == (file, dataset) {
             return Err(Error::damaged("an unlimited virtual mapping has one source of a fixed size"));
         }
         // One source for each block, up to the first that is missing.
         for block in 0.. {
-            let (file, dataset) = (expand(&mapping.file, block), expand(&mapping.dataset, block));
+            let (file, dataset) = (expand_name(&mapping.file, block), expand_name(&mapping.dataset, block));
             if source_shape(reader, &file, &dataset, &mut is_written)?.is_none() {
                 break;
             }

@@ -1,23 +1,20 @@
 //! Statistics of each pixel over the frames, or of each frame over its pixels.
 
-mod statistics;
-
 use std::marker::PhantomData;
 
 use hyperslab_engine::runtime::settings;
-use hyperslab_engine::{Error, HeldBytes as Frame, Result};
-use statistics::{Count, Extreme, Moments, Running, Sum};
+use hyperslab_engine::{ChunkContents as Frame, Error, Result};
+use hyperslab_reduce::{
+    Count, Extreme, Fold, Instructions, Moments, Rejected, Running, Scalar, ScalarType, Sum, add_each,
+    with_scalar,
+};
 
-use crate::pixel::{Pixel, values, with_pixel};
-use crate::screen::{Rejected, Screens};
-use crate::simd::Instructions;
+use crate::screen::Screens;
 use crate::window::{tiles, with_windows};
-use crate::{PixelType, Screen, Stack, TILE, tasks};
+use crate::{Screen, Stack, TILE, tasks};
 
 /// The most pixels in one task: their states stay in cache while the frames of a round go by.
 const SPAN: usize = 16 * TILE;
-/// Where their order matters, a frame's pixels take turns among this many states, which vectors update together.
-const WAYS: usize = 32;
 
 /// What is computed, and the state that holds it. Sums are exact for up to 2^31 integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,17 +79,17 @@ pub fn reduce(
             })
         }
         Along::Pixels => tasks::for_each(cut(&mut outputs, round.start, round.end, 1), |index, outputs| {
-            let mut ways: Vec<_> = outputs.iter().map(|(reducer, _)| reducer.start_ways()).collect();
+            let mut folds: Vec<_> = outputs.iter().map(|(reducer, _)| reducer.start_fold()).collect();
             let (screen, mut flags) = (screens.of(round.start + index), [0; TILE]);
             with_windows(&frames[index..=index], pixel_size, |windows| {
                 tiles(0..stack.pixels).try_for_each(|tile| {
                     let bytes = windows[0].tile(tile.clone())?;
                     let rejected = screen.apply(stack.pixel, tile, bytes, &mut flags);
-                    ways.iter_mut().for_each(|ways| ways.fold(bytes, rejected));
+                    folds.iter_mut().for_each(|fold| fold.add(bytes, rejected));
                     Ok(())
                 })
             })?;
-            ways.iter().zip(outputs).for_each(|(ways, (_, state))| ways.finish(state));
+            folds.iter().zip(outputs).for_each(|(fold, (_, state))| fold.finish(state));
             Ok(())
         }),
     })
@@ -101,7 +98,7 @@ pub fn reduce(
 /// The pixels in a task: few enough for all threads to have some, but whole blocks where there are any.
 fn span(stack: &Stack, frames: &[Frame]) -> usize {
     let block = frames.iter().find_map(|frame| match frame {
-        Frame::Blocks(held) => Some(held.block_bytes().div_ceil(stack.pixel.size())),
+        Frame::Blocks(encoded) => Some(encoded.block_bytes().div_ceil(stack.pixel.size())),
         Frame::Decoded(_) => None,
     });
     (stack.pixels / (4 * settings::threads())).clamp(TILE, SPAN).next_multiple_of(block.unwrap_or(TILE))
@@ -120,8 +117,8 @@ fn cut<'a>(outputs: &'a mut [Output], first: usize, end: usize, step: usize) -> 
     parts
 }
 
-fn reducer(statistic: Statistic, pixel: PixelType) -> &'static dyn Reducer {
-    with_pixel!(pixel, T => match statistic {
+fn reducer(statistic: Statistic, pixel: ScalarType) -> &'static dyn Reducer {
+    with_scalar!(pixel, T => match statistic {
         Statistic::Count => &Typed::<T, Count>(PhantomData),
         Statistic::Sum => &Typed::<T, Sum>(PhantomData),
         Statistic::Min => &Typed::<T, Extreme<false>>(PhantomData),
@@ -136,18 +133,18 @@ trait Reducer: Sync {
     fn fits(&self, states: &[u8], count: usize) -> bool;
     /// Adds each value to its own state.
     fn update(&self, bytes: &[u8], rejected: Rejected, states: &mut [u8]);
-    fn start_ways(&self) -> Box<dyn Ways>;
+    fn start_fold(&self) -> Box<dyn Folder>;
 }
 
-/// A statistic of all the values that it is given.
-trait Ways {
-    fn fold(&mut self, bytes: &[u8], rejected: Rejected);
+/// A [`Fold`] of any type.
+trait Folder {
+    fn add(&mut self, bytes: &[u8], rejected: Rejected);
     fn finish(&self, state: &mut [u8]);
 }
 
 struct Typed<T, S>(PhantomData<fn() -> (T, S)>);
 
-impl<T: Pixel, S: Running<T> + 'static> Reducer for Typed<T, S> {
+impl<T: Scalar, S: Running<T> + 'static> Reducer for Typed<T, S> {
     fn state_size(&self) -> usize {
         size_of::<S::State>()
     }
@@ -165,93 +162,17 @@ impl<T: Pixel, S: Running<T> + 'static> Reducer for Typed<T, S> {
         );
     }
 
-    fn start_ways(&self) -> Box<dyn Ways> {
-        Box::new(TypedWays::<T, S>([S::EMPTY; WAYS]))
+    fn start_fold(&self) -> Box<dyn Folder> {
+        Box::new(Fold::<T, S>::EMPTY)
     }
 }
 
-struct TypedWays<T, S: Running<T>>([S::State; WAYS]);
-
-impl<T: Pixel, S: Running<T>> Ways for TypedWays<T, S> {
-    fn fold(&mut self, bytes: &[u8], rejected: Rejected) {
-        Instructions::Best.run(
-            #[inline(always)]
-            || {
-                // The compiler may reorder these, and with several states it would gather each one's values.
-                if S::IS_EXACT {
-                    self.0[0] = add_all::<T, S>(self.0[0], bytes, rejected);
-                    return;
-                }
-                let (mut states, runs) = (self.0, bytes.chunks_exact(WAYS * size_of::<T>()));
-                let rest = runs.remainder();
-                let done = runs.len() * WAYS;
-                // Each case has a loop of its own, so that the states stay in registers.
-                match rejected {
-                    Rejected::None => {
-                        for run in runs {
-                            add_each::<T, S>(&mut states, run, Rejected::None);
-                        }
-                    }
-                    Rejected::Values(invalid) => {
-                        for run in runs {
-                            add_each::<T, S>(&mut states, run, Rejected::Values(invalid));
-                        }
-                    }
-                    Rejected::Flagged(flags) => {
-                        for (run, flags) in runs.zip(flags.chunks_exact(WAYS)) {
-                            add_each::<T, S>(&mut states, run, Rejected::Flagged(flags));
-                        }
-                    }
-                }
-                self.0 = states;
-                add_each::<T, S>(&mut self.0, rest, rejected.skip(done));
-            },
-        );
+impl<T: Scalar, S: Running<T>> Folder for Fold<T, S> {
+    fn add(&mut self, bytes: &[u8], rejected: Rejected) {
+        Fold::add(self, bytes, rejected);
     }
 
     fn finish(&self, state: &mut [u8]) {
-        state.copy_from_slice(bytemuck::bytes_of(&self.0.into_iter().fold(S::EMPTY, S::merge)));
-    }
-}
-
-#[inline(always)]
-fn add_all<T: Pixel, S: Running<T>>(mut state: S::State, bytes: &[u8], rejected: Rejected) -> S::State {
-    match rejected {
-        Rejected::Flagged(flags) => {
-            for (value, &flag) in values::<T>(bytes).zip(flags) {
-                state = S::merge(state, if flag == 0 { S::add(S::EMPTY, value) } else { S::EMPTY });
-            }
-        }
-        Rejected::Values(invalid) => {
-            let keeps = invalid.keeps();
-            for value in values::<T>(bytes) {
-                state = S::merge(state, if keeps(value) { S::add(S::EMPTY, value) } else { S::EMPTY });
-            }
-        }
-        Rejected::None => {
-            for value in values::<T>(bytes) {
-                state = S::add(state, value);
-            }
-        }
-    }
-    state
-}
-
-#[inline(always)]
-fn add_each<T: Pixel, S: Running<T>>(states: &mut [S::State], bytes: &[u8], rejected: Rejected) {
-    let pairs = states.iter_mut().zip(values::<T>(bytes));
-    match rejected {
-        Rejected::Flagged(flags) => {
-            for ((state, value), &flag) in pairs.zip(flags) {
-                *state = if flag == 0 { S::add(*state, value) } else { *state };
-            }
-        }
-        Rejected::Values(invalid) => {
-            let keeps = invalid.keeps();
-            pairs.for_each(|(state, value)| {
-                *state = if keeps(value) { S::add(*state, value) } else { *state }
-            });
-        }
-        Rejected::None => pairs.for_each(|(state, value)| *state = S::add(*state, value)),
+        state.copy_from_slice(bytemuck::bytes_of(&Fold::finish(self)));
     }
 }

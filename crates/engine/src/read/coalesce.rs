@@ -1,11 +1,12 @@
 //! Fetching small chunks that lie side by side in the file with one read.
 
 use hyperslab_format::ChunkRecord;
+use hyperslab_memory::Scratch;
 
+use super::Consumer;
 use super::chunked::{ChunkRead, Request};
 use super::flat::GAP_BYTES;
 use crate::Result;
-use crate::runtime::buffer::Scratch;
 use crate::snapshot::check_raw_size;
 
 /// For a larger chunk, one more system call is nothing.
@@ -15,20 +16,15 @@ const LARGEST_READ: u64 = 256 << 10;
 const MOST_CHUNKS: usize = 256;
 
 /// Chunks that are wanted whole and not worth caching, in the order of their addresses.
-pub(super) struct Neighbours<'a, 'r> {
+pub(super) struct Coalescer<'a, 'r> {
     read: &'a ChunkRead<'a>,
+    consumer: &'a dyn Consumer,
     chunks: Vec<(ChunkRecord, Request<'r>)>,
 }
 
-impl<'a, 'r> Neighbours<'a, 'r> {
-    pub fn new(read: &'a ChunkRead<'a>) -> Self {
-        Self { read, chunks: Vec::new() }
-    }
-
-    pub fn is_small(&self, record: ChunkRecord) -> bool {
-        // Distant storage merges reads itself, and was not told of the gaps.
-        record.size.max(self.read.chunking.chunk_bytes()) <= LARGEST_CHUNK
-            && !self.read.snapshot.disk.is_distant()
+impl<'a, 'r> Coalescer<'a, 'r> {
+    pub fn new(read: &'a ChunkRead<'a>, consumer: &'a dyn Consumer) -> Self {
+        Self { read, consumer, chunks: Vec::new() }
     }
 
     pub fn add(&mut self, record: ChunkRecord, request: Request<'r>) -> Result<()> {
@@ -48,7 +44,7 @@ impl<'a, 'r> Neighbours<'a, 'r> {
 
     /// Hands the chunks so far to the consumer.
     pub fn take_all(&mut self) -> Result<()> {
-        let ChunkRead { snapshot, dataset, chunking, consumer, .. } = *self.read;
+        let ChunkRead { snapshot, dataset, chunking, chunk_bytes, .. } = *self.read;
         let (Some((first, request)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) else {
             return Ok(());
         };
@@ -58,10 +54,10 @@ impl<'a, 'r> Neighbours<'a, 'r> {
             .disk
             .read_exact(first.address, &mut fetched)
             .map_err(|error| error.in_chunk(&request.origin))?;
-        let mut decoded = Scratch::new(chunking.chunk_bytes() as usize)?;
+        let mut decoded = Scratch::new(chunk_bytes)?;
         for (record, request) in &self.chunks {
             let stored = &fetched[offset_of(record)..][..record.size as usize];
-            let bytes = if self.read.is_raw(*record) {
+            let bytes = if self.read.is_unfiltered(*record) {
                 check_raw_size(*record, decoded.len()).map(|()| &stored[..decoded.len()])
             } else {
                 snapshot.disk.stats.chunks_decoded.add(1);
@@ -71,8 +67,8 @@ impl<'a, 'r> Neighbours<'a, 'r> {
                     .map(|()| &*decoded)
             };
             match bytes {
-                Ok(bytes) => consumer.take(bytes, &request.nest.runs())?,
-                Err(failure) => self.read.take_short(*record, request, failure)?,
+                Ok(bytes) => self.consumer.take(bytes, &request.nest.runs())?,
+                Err(failure) => self.read.take_short(*record, request, failure, self.consumer)?,
             }
         }
         self.chunks.clear();

@@ -2,9 +2,9 @@
 
 use bytemuck::Pod;
 
-use crate::pixel::Pixel;
+use crate::{Scalar, values};
 
-pub(super) trait Running<T> {
+pub trait Running<T> {
     type State: Pod + Send;
     const EMPTY: Self::State;
     /// Whether the values give the same state in any order.
@@ -14,7 +14,7 @@ pub(super) trait Running<T> {
     fn merge(left: Self::State, right: Self::State) -> Self::State;
 }
 
-pub(super) struct Count;
+pub struct Count;
 
 impl<T> Running<T> for Count {
     type State = i64;
@@ -32,7 +32,22 @@ impl<T> Running<T> for Count {
     }
 }
 
-pub(super) struct Sum;
+/// Exact for up to 2^31 integers.
+pub struct Sum;
+
+impl Sum {
+    /// The sum that a state holds.
+    pub fn to_f64<T: Scalar>(state: <Self as Running<T>>::State) -> f64
+    where
+        Self: Running<T>,
+    {
+        let bytes = bytemuck::bytes_of(&state);
+        match T::IS_INTEGER {
+            true => values::<i64>(bytes).fold(0, |sum, half| (sum << 32) + i128::from(half)) as f64,
+            false => bytemuck::pod_read_unaligned(bytes),
+        }
+    }
+}
 
 macro_rules! sums {
     ($($type:ty),* => $state:ty, $add:expr) => {$(
@@ -78,9 +93,9 @@ macro_rules! split_sums {
 split_sums!(u64, i64);
 
 /// The greatest value if `MAX`, else the least. A NaN stays.
-pub(super) struct Extreme<const MAX: bool>;
+pub struct Extreme<const MAX: bool>;
 
-impl<T: Pixel, const MAX: bool> Running<T> for Extreme<MAX> {
+impl<T: Scalar, const MAX: bool> Running<T> for Extreme<MAX> {
     type State = T;
     const EMPTY: T = if MAX { T::LEAST } else { T::GREATEST };
     const IS_EXACT: bool = T::IS_INTEGER;
@@ -98,9 +113,9 @@ impl<T: Pixel, const MAX: bool> Running<T> for Extreme<MAX> {
 }
 
 /// Welford's update and Chan's merge, which stay accurate when the mean is far larger than the spread.
-pub(super) struct Moments;
+pub struct Moments;
 
-impl<T: Pixel> Running<T> for Moments {
+impl<T: Scalar> Running<T> for Moments {
     type State = [f64; 3];
     const EMPTY: [f64; 3] = [0.0; 3];
     const IS_EXACT: bool = false;
@@ -112,6 +127,7 @@ impl<T: Pixel> Running<T> for Moments {
         [count, mean, squares + step * (value.to_f64() - mean)]
     }
 
+    #[inline]
     fn merge(left: [f64; 3], right: [f64; 3]) -> [f64; 3] {
         let (count, step) = (left[0] + right[0], right[1] - left[1]);
         let share = right[0] / count.max(1.0);

@@ -10,14 +10,14 @@ use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
 use super::pattern::{Line, Pattern, unravel};
-use crate::select::{Numbers, Points};
-use crate::{Axis, Error, Result, Selection};
+use super::{Axis, Numbers, Points, Selection};
+use crate::{Error, Result};
 
 /// How many points go to a source at a time.
 const POINTS_PER_BATCH: usize = 1 << 16;
 
 /// On each axis, the numbers of the selection's coordinates within the pattern's bounds, if there are any.
-pub(super) fn overlap(selection: &Selection, target: &Pattern) -> Option<SmallVec<[Range<usize>; 4]>> {
+pub(crate) fn overlap(selection: &Selection, target: &Pattern) -> Option<SmallVec<[Range<usize>; 4]>> {
     let within = |(at, axis): (usize, &Axis)| {
         let bounds = target.bounds(at);
         let indexes = if is_indexed(selection, at) {
@@ -35,7 +35,7 @@ fn is_indexed(selection: &Selection, axis: usize) -> bool {
 }
 
 /// The coordinates numbered `indexes` that lie on `target`, moved to their counterparts on `source`.
-fn translate(axis: &Axis, indexes: &Range<usize>, target: &Line, source: &Line) -> Result<Axis> {
+fn translate_axis(axis: &Axis, indexes: &Range<usize>, target: &Line, source: &Line) -> Result<Axis> {
     if let (Numbers::Stepped { step, .. }, Numbers::Stepped { step: place_step, .. }, Some(from), Some(to)) =
         (&axis.coordinates, &axis.places, target.unbroken_start(), source.unbroken_start())
     {
@@ -56,7 +56,7 @@ fn translate(axis: &Axis, indexes: &Range<usize>, target: &Line, source: &Line) 
 }
 
 /// Calls `visit` with selections of the source that together hold the mapped part of `selection`.
-pub(super) fn route(
+pub(crate) fn translate(
     selection: &Selection,
     target: &Pattern,
     source: &Pattern,
@@ -79,7 +79,8 @@ pub(super) fn route(
         match (line, source_leading.checked_sub(1).map(|at| &source.lines()[at])) {
             (Some(line), Some(partner)) if line.len() == partner.len() => {
                 (leading, source_leading) = (leading - 1, source_leading - 1);
-                axes[source_leading] = translate(&selection.axes[leading], &indexes[leading], line, partner)?;
+                axes[source_leading] =
+                    translate_axis(&selection.axes[leading], &indexes[leading], line, partner)?;
             }
             (_, Some(partner)) if partner.len() == 1 => {
                 source_leading -= 1;

@@ -2,15 +2,12 @@
 
 use hyperslab_format::{Bytes, StoredSelection, VirtualMapping};
 
-use super::corner::Corner;
-use super::growth::expand;
-use super::pattern::Pattern;
-use super::route;
 use crate::error::quoted;
-use crate::{Consumer, Dataset, Error, Reader, Result, Selection};
+use crate::select::{Pattern, overlap, translate};
+use crate::{Dataset, Error, Result, Selection};
 
 /// Any unlimited selection has been cut to what exists.
-pub(super) struct Mapping {
+pub(crate) struct Mapping {
     pub file: Bytes,
     pub dataset: Bytes,
     pub source: StoredSelection,
@@ -24,8 +21,8 @@ impl Mapping {
     pub fn fixed(stored: VirtualMapping, shape: &[u64]) -> Result<Self> {
         Ok(Self {
             target: Pattern::new(&stored.target, shape)?,
-            file: expand(&stored.file, 0),
-            dataset: expand(&stored.dataset, 0),
+            file: expand_name(&stored.file, 0),
+            dataset: expand_name(&stored.dataset, 0),
             source: stored.source,
             source_len: None,
         })
@@ -38,8 +35,8 @@ impl Mapping {
     /// Whether any selected element comes from this source.
     pub fn supplies(&self, selection: &Selection) -> Result<bool> {
         let (target, mut any) = (&self.target, false);
-        if route::overlap(selection, target).is_some() {
-            route::route(selection, target, target, &mut |part| {
+        if overlap(selection, target).is_some() {
+            translate(selection, target, target, &mut |part| {
                 any |= part.count() > 0;
                 Ok(())
             })?;
@@ -47,25 +44,9 @@ impl Mapping {
         Ok(any)
     }
 
-    /// Hands `consumer` its part of `selection`, from the source that `reader` is on.
-    pub fn read(
-        &self,
-        reader: &Reader,
-        source: &Dataset,
-        selection: &Selection,
-        strict: bool,
-        consumer: &dyn Consumer,
-    ) -> Result<()> {
-        let is_fixed = self.source_len.is_none() && self.source != StoredSelection::All;
-        let corner = is_fixed.then(|| Corner::find(reader, source, &self.source)).flatten();
-        self.route(selection, source, strict, &mut |part| match &corner {
-            Some(corner) => corner.read(reader, source, part, consumer),
-            None => source.read(reader, part, consumer),
-        })
-    }
-
+    /// Calls `visit` with the selections of `source` that hold this mapping's part of `selection`.
     /// Elements that lie past the source's end are an error if `strict`, and otherwise left out.
-    pub fn route(
+    pub fn translate(
         &self,
         selection: &Selection,
         source: &Dataset,
@@ -81,7 +62,7 @@ impl Mapping {
                 pattern = pattern.resized(0, rows);
             }
         }
-        route::route(selection, &self.target, &pattern, &mut |part| {
+        translate(selection, &self.target, &pattern, &mut |part| {
             match part.check(source.shape()) {
                 Err(error) if !error.is_out_of_memory() => {}
                 fits => return fits.and_then(|()| visit(part)),
@@ -96,5 +77,26 @@ impl Mapping {
                 source.shape()
             )))
         })
+    }
+}
+
+/// A source name with `%%` as `%` and `%b` as the number of a block.
+pub(crate) fn expand_name(name: &Bytes, block: u64) -> Bytes {
+    if !name.contains(&b'%') {
+        return name.clone();
+    }
+    let (mut expanded, mut rest) = (Vec::new(), &name[..]);
+    loop {
+        rest = match rest {
+            [] => return expanded.into(),
+            [b'%', b'b', rest @ ..] => {
+                expanded.extend(block.to_string().bytes());
+                rest
+            }
+            [byte @ b'%', b'%', rest @ ..] | [byte, rest @ ..] => {
+                expanded.push(*byte);
+                rest
+            }
+        };
     }
 }

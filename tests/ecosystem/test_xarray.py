@@ -208,6 +208,8 @@ def test_sources_and_errors(weather):
     assert Engine().guess_can_open(weather) and not Engine().guess_can_open(__file__)
     with pytest.raises(OSError, match="no group 'nope'"):
         xr.open_dataset(weather, engine=Engine, group="a/nope")
+    with pytest.raises(ValueError, match="phony_dims"):
+        xr.open_dataset(weather, engine=Engine, phony_dims="nope")
     with pytest.raises(TypeError, match="nope"):
         xr.open_dataset(weather, engine=Engine, file_options={"nope": 1})
 

@@ -200,6 +200,7 @@ def test_public_geometries(poni, monkeypatch):
         ({"npt": 0}, "number of bins"),
         ({"unit": "furlong"}, "2th_deg"),
         ({"radial_range": (5, 1)}, "radial_range"),
+        ({"azimuth_range": (0, np.nan)}, "azimuth_range"),
         ({"error_model": "azimuthal"}, "poisson"),
         ({"sigma_out": np.zeros((11, 1000))}, "poisson"),
     ],

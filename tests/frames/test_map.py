@@ -92,3 +92,7 @@ def test_results_are_not_wrapped_and_masks_are_not_dropped():
         hs.frames.map(np.sum, NUMBERED, out=np.zeros(200, "u1"))
     with pytest.raises(TypeError, match="masked array"):
         hs.frames.map(np.sum, np.ma.masked_equal(NUMBERED, 3))
+
+
+def test_whole_floats_fit_integers():
+    assert hs.frames.map(np.mean, NUMBERED, out=np.zeros(200, "u1")).tolist() == list(range(200))

@@ -81,3 +81,15 @@ def test_block_slicing_still_verifies_the_checksum(path):
     path.write_bytes(image)
     with hs.File(path) as file, pytest.raises(hs.DamagedFileError, match=r"(?i)checksum|fletcher"):
         file["x"][0, 0, 0]
+
+
+def test_cached_blocks_do_not_outlive_their_chunks_space(file):
+    array, addresses = counts((1 << 17,), "f8"), []
+    dataset = file.create_dataset("x", array.shape, "f8", chunks=array.shape, compression="blosc:lz4")
+    for number in range(6):
+        dataset[:] = array + number
+        file.flush()
+        addresses.append(dataset.id.get_chunk_info(0).byte_offset)
+        assert dataset[5] == array[5] + number
+    assert file.io_stats()["blocks_decoded"] == 6
+    assert len(set(addresses)) < len(addresses)

@@ -54,6 +54,22 @@ def test_checksums_are_verified(signature):
     assert all(error.startswith(hs.DamagedFileError.__name__) for error in errors)
 
 
+def test_the_superblocks_checksum_is_verified():
+    image = bytearray(sample_image("latest"))
+    image[44] ^= 1
+    with pytest.raises(hs.DamagedFileError, match=r"superblock.*checksum"):
+        hs.File(io.BytesIO(image))
+
+
+def test_a_damaged_mapping_does_not_lead_to_another_source(path):
+    with h5py.File(path, "w") as file:
+        file["left"], file["lift"] = [1], [2]
+        with file.build_virtual_dataset("x", (1,), "i8") as layout:
+            layout[:] = h5py.VirtualSource(file["left"])
+    with pytest.raises(hs.DamagedFileError, match="checksum"):
+        read_with(hs, io.BytesIO(path.read_bytes().replace(b"/left", b"/lift")))
+
+
 def test_damaged_object_is_not_taken_for_a_missing_one(path):
     with h5py.File(path, "w", libver="latest") as file:
         file["victim"] = 1
@@ -78,10 +94,19 @@ def test_damaged_chunk_spares_the_others(path, name):
         assert np.array_equal(file["x"][0], array[0])
 
 
-def test_shape_beyond_the_stored_bytes(path):
+def test_chunks_that_state_another_size_of_element(path):
     with h5py.File(path, "w") as file:
-        file["x"] = counts((123, 45))
-    shapes = (np.array(shape, "<u8").tobytes() for shape in ((123, 45), (1 << 40, 1 << 40)))
+        file.create_dataset("x", data=counts((26, 34), "i4"), chunks=(13, 17))
+    layouts = (np.array([13, 17, size], "<u4").tobytes() for size in (4, 8))
+    with pytest.raises(hs.DamagedFileError, match="8-byte elements do not fit"):
+        read_with(hs, io.BytesIO(path.read_bytes().replace(*layouts)))
+
+
+@pytest.mark.parametrize("claimed", [(124, 45), (1 << 40, 1 << 40)], ids=["into its neighbour", "past the end"])
+def test_shape_beyond_the_stored_bytes(path, claimed):
+    with h5py.File(path, "w") as file:
+        file["x"], file["neighbour"] = counts((123, 45)), counts(5000)
+    shapes = (np.array(shape, "<u8").tobytes() for shape in ((123, 45), claimed))
     with hs.File(io.BytesIO(path.read_bytes().replace(*shapes))) as file:
         for read in (lambda: file["x"][()], file["x"]._node.statistics):
             with pytest.raises(hs.DamagedFileError):

@@ -176,3 +176,31 @@ def test_results_do_not_share_memory_with_the_cache(path):
             result = dataset[index]
             assert_same(result, CUBE[index])
             result[...] = -1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rows"),
+    [((), range(11)), ((1, 4, None, 2), [1, 2, 5, 6, 9, 10]), ((2, 4, None, 2), [2, 3, 6, 7]), ((3, 3, 2), [3, 6])],
+)
+def test_blocks_along_an_axis(file, arguments, rows):
+    array, key = ramp((11, 3)), hs.MultiBlockSlice(*arguments)
+    dataset = file.create_dataset("x", data=array, chunks=(4, 2))
+    assert key.indices(11) == h5py.MultiBlockSlice(*arguments).indices(11)
+    assert_same(dataset[key, 1], array[rows, 1])
+    dataset[key] = array[rows] = -1
+    assert_same(dataset[:], array)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        *(({name: 0}, "0 or negative") for name in ("stride", "count", "block")),
+        ({"start": -1}, "negative"),
+        ({"block": 2}, "overlap"),
+        ({"count": 12}, "length"),
+    ],
+)
+@pytest.mark.parametrize("library", [h5py, hs])
+def test_blocks_that_are_refused(library, keywords, message):
+    with pytest.raises(ValueError, match=message):
+        library.MultiBlockSlice(**keywords).indices(11)

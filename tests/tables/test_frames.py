@@ -70,6 +70,23 @@ def test_a_value_outside_the_categories_comes_last(file):
     assert hs.read_hdf(file, "t", where="grade > 'low'")["grade"].tolist() == ["high", "high", "extra"]
 
 
+def test_ordered_categories_may_join_unordered_ones(file):
+    table = file.create_table("t", pd.DataFrame({"grade": pd.Categorical(["low"])}))
+    table.append(FRAME[["grade"]])
+    assert table.to_pandas()["grade"].tolist() == ["low", *GRADES]
+
+
+def test_a_zone_that_cannot_be_named_is_refused(file):
+    times = DAYS.tz_localize(datetime.timezone(datetime.timedelta(seconds=90)))
+    with pytest.raises(ValueError, match="no name to store"):
+        file.create_table("t", pd.DataFrame({"time": times}))
+
+
+def test_objects_in_a_frame_are_not_turned_into_text(file):
+    frame = pd.DataFrame({"raw": [b"\xff", b"a"]})
+    assert file.create_table("t", frame).col("raw").tolist() == [b"\xff", b"a"]
+
+
 def test_rows_that_would_mean_something_else_are_refused(file):
     table = file.create_table("t", FRAME)
     for name, column in {

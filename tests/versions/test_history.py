@@ -164,6 +164,11 @@ def test_refusals(history):
             version["x"] = np.zeros(3)
         with pytest.raises(TypeError, match="scalar"):
             version["y"] = 1
+        with pytest.raises(ValueError, match="relative path"):
+            version["/y"] = [1]
+        version.create_group("g")
+    with pytest.raises(TypeError, match="Only datasets"):
+        history.get_diff("g", "b", "b")
     assert history["b"]["x"][:].tolist() == list(range(10))
     with pytest.raises(ValueError, match="already"), history.stage_version("a"):
         pass
@@ -174,6 +179,12 @@ def test_refusals(history):
     history.f["_version_data/versions"].attrs["data_version"] = 3
     with pytest.raises(ValueError, match="corrupt"):
         hs.VersionedHDF5File(history.f)
+
+
+def test_a_read_only_file_without_versions_says_so(path):
+    hs.File(path, "w").close()
+    with hs.File(path) as file, pytest.raises(ValueError, match="has no versions"):
+        hs.VersionedHDF5File(file)
 
 
 @pytest.mark.parametrize("chunks", [None, (3,)])

@@ -290,3 +290,12 @@ def test_expected_rows_size_the_chunks(path):
             for rows in (100, 10**9)
         )
     assert few < many
+
+
+def test_a_lossy_chunk_reads_as_it_was_stored(file, path):
+    dataset = file.create_dataset("x", (8,), "f8", chunks=(8,), scaleoffset=1)
+    dataset[:3] = [1.234, 5.678, 9.012]
+    file.flush()
+    with h5py.File(path, locking=False) as committed:
+        assert_same(dataset[:], committed["x"][:])
+    assert dataset[1] != 5.678

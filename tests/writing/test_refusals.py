@@ -95,6 +95,7 @@ MISTAKES = {
         ValueError,
         lambda f: f.create_dataset("new", (4,), "i4", compression="gzip", compression_opts=14),
     ),
+    "order of another kind": (TypeError, lambda f: f.create_dataset("new", (4,), "i4", track_order="yes")),
     "Python objects": (TypeError, lambda f: f.create_dataset("new", data=[{}, None])),
     "Python object over an attribute": (TypeError, lambda f: f.attrs.__setitem__("title", {})),
     "resize contiguous": (TypeError, lambda f: f["plain"].resize((7, 5))),

@@ -56,6 +56,50 @@ def test_rollback(path, before):
     assert_same_snapshot(snapshot_of(h5py, path), before)
 
 
+def test_text_after_a_rollback_of_text(path):
+    with hs.File(path, "w") as file:
+        words = file.create_dataset("x", data=["kept", "", ""], dtype=hs.string_dtype())
+        file.flush()
+        words[1] = "undone" * 2000
+        assert words[:].tolist() == [b"kept", b"undone" * 2000, b""]
+        file.attrs["note"] = "undone"
+        file.rollback()
+        file["in its place"] = ramp(5000)
+        words[2] = "later"
+        assert words[:].tolist() == [b"kept", b"", b"later"]
+    assert read_with(h5py, path).tolist() == [b"kept", b"", b"later"]
+    assert_same(read_with(h5py, path, "in its place"), ramp(5000))
+
+
+def test_a_dataset_whose_deletion_is_rolled_back_outlasts_its_handle(path):
+    with hs.File(path, "w") as file:
+        held = file.create_dataset("x", data=ramp(5000))
+        file.flush()
+        del file["x"]
+        file.rollback()
+        assert_same(held[:], ramp(5000))
+        del held
+        file["y"] = -ramp(5000)
+    assert_same(read_with(h5py, path), ramp(5000))
+
+
+def test_a_change_that_fails_halfway_is_never_committed(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=ramp(300), chunks=(1,))
+    image = bytearray(path.read_bytes())
+    image[image.rindex(b"TREE\1\0")] = 0  # The last leaf of the chunk index.
+    path.write_bytes(image)
+    with hs.File(path, "r+") as file:
+        with pytest.raises(hs.DamagedFileError):
+            file["x"][:] = -1
+        with pytest.raises(OSError, match="halfway"):
+            file.flush()
+        file.rollback()
+        file["y"] = 1
+    with h5py.File(path) as file:
+        assert (file["x"][:3].tolist(), file["y"][()]) == ([0, 1, 2], 1)
+
+
 def test_transaction_undoes_only_its_own_edits(path):
     with hs.File(path, "w") as file:
         file["earlier"] = 1

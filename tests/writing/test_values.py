@@ -177,3 +177,12 @@ def test_the_callers_array_is_free_after_the_write(path):
             frame[:] = number
             dataset[number] = frame
     assert_same(read_with(h5py, path), np.broadcast_to(ramp((8, 1, 1), "u4"), (8, 200, 300)))
+
+
+def test_each_filled_string_has_its_own_copy(path):
+    """libhdf5 frees the text of an element that it overwrites."""
+    with hs.File(path, "w") as file:
+        file.create_dataset("x", (6,), hs.string_dtype(), chunks=(4,), fillvalue="none")[0] = "first"
+    with h5py.File(path, "r+") as file:
+        file["x"][1] = "second"
+    assert read_with(h5py, path).tolist() == [b"first", b"second", *[b"none"] * 4]

@@ -133,13 +133,18 @@ fn admits(logic: &Logic, rows: &Rows<'_>) -> (bool, bool) {
 
 #[test]
 fn the_logical_form_admits_every_match() {
+    let mut exact_cases = 0;
     for (text, test) in CASES {
         let condition = compile(text).unwrap();
+        let mut is_exact = true;
         for row in &rows()[..2000] {
             let (admitted, exact) = admits(condition.logic(), &Rows::records(&records(&[*row]), ROW_SIZE));
             assert!(admitted == test(row) || (admitted && !exact), "{text}");
+            is_exact &= exact;
         }
+        exact_cases += usize::from(is_exact);
     }
+    assert!(exact_cases >= 12, "only {exact_cases} conditions can use an index");
 }
 
 #[test]

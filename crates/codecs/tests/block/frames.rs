@@ -44,9 +44,10 @@ fn decode_whole_and_by_block() -> Result<()> {
 
 #[test]
 fn any_changed_byte_gives_an_error_or_one_answer() -> Result<()> {
-    for Sample { name, stored, expected, .. } in
+    for Sample { name, stored, expected, has_grid } in
         samples()?.iter().filter(|sample| sample.name != "dictionary")
     {
+        let mut compared = 0;
         for (at, flip) in (0..stored.len()).flat_map(|at| [(at, 0x01), (at, 0x10), (at, 0xff)]) {
             let mut stored = stored.clone();
             stored[at] ^= flip;
@@ -55,8 +56,10 @@ fn any_changed_byte_gives_an_error_or_one_answer() -> Result<()> {
                 (whole, decode_by_blocks(id::BLOSC2, &[], &stored, expected.len()))
             {
                 assert!(whole == blocks, "{name} with byte {at} changed");
+                compared += 1;
             }
         }
+        assert!(compared > 0 || !has_grid, "{name} was always refused");
     }
     Ok(())
 }

@@ -50,7 +50,10 @@ proptest! {
         digits in prop_oneof![9 => -3..10, 1 => any::<i32>()],
         fill in select(&[0.0, -9999.0, f64::NAN, f64::INFINITY]),
     ) {
-        for (before, after) in scale_floats(&values, single, digits, fill).unwrap_or_default() {
+        let pairs = scale_floats(&values, single, digits, fill);
+        let is_easy = !single && (0..4).contains(&digits) && values.iter().all(|value| value.abs() <= 1000.0);
+        prop_assert!(pairs.is_some() || !is_easy, "the filter was skipped");
+        for (before, after) in pairs.unwrap_or_default() {
             let kept = match before.is_finite() {
                 true => (before - after).abs() <= 1.000_001 * 10f64.powf(-f64::from(digits)),
                 false => before.to_bits() == after.to_bits(),

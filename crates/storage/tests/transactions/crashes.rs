@@ -187,6 +187,20 @@ fn a_recovery_can_be_interrupted_anywhere() {
 }
 
 #[test]
+fn the_power_can_fail_in_the_recovery_from_a_kill() {
+    for run in scripts(true).iter().take(2).map(Run::record) {
+        for count in 0..=run.disk.operations() {
+            // What the killed writer had not synced is still at risk.
+            let disk = run.disk.up_to(count).unwrap();
+            recover(&disk, run.superblock_offset, CODEC).unwrap();
+            for (lost_at, seed) in (count + 1..=disk.operations()).flat_map(|at| [(at, 0), (at, 1)]) {
+                run.check(disk.after_power_loss(lost_at, seed).unwrap().to_vec(), run.allowed(count));
+            }
+        }
+    }
+}
+
+#[test]
 fn after_a_failure_only_reading_works_and_no_more_data_is_written() {
     for script in scripts(true).iter().take(5) {
         let run = Run::record(script);

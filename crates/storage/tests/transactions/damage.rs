@@ -133,3 +133,21 @@ fn a_record_stored_as_data_is_not_taken_for_the_files_own() {
     commit(&transaction);
     assert!(outer.to_vec()[SUPERBLOCK_SIZE as usize..].starts_with(&inner.to_vec()));
 }
+
+#[test]
+fn a_damaged_change_map_does_not_hide_a_change() {
+    use hyperslab_storage::{Changed, Storage};
+    let file = memory(&plain_file(&[7; 50_000]));
+    let transaction = open(file.clone(), UNSYNCED);
+    commit(&transaction);
+    let snapshot = live(file.clone(), 0).unwrap();
+    transaction.write_at(30_000, b"changed!").unwrap();
+    commit(&transaction);
+
+    // Each stretch now claims that it has never changed. The map's stamp and the commit record follow them.
+    let stamp = file.size().unwrap() - 72;
+    for stretch in 0..number(&read(&*file, stamp, 8)) {
+        file.write_at(stamp - 16 * stretch - 8, &[0; 8]).unwrap();
+    }
+    assert!(Changed::is_behind(&snapshot.read_at(30_000, &mut [0; 8]).unwrap_err()));
+}

@@ -22,6 +22,8 @@ fn a_forked_child_can_only_read() {
     // thread knows. It leaves by `_exit`.
     let child = unsafe { libc::fork() };
     if child == 0 {
+        // A panic would only end the child's one thread, and the child with it, as if all were well.
+        std::panic::set_hook(Box::new(|_| std::process::abort()));
         let mut byte = [0];
         let behaved = (0..30_000)
             .all(|at| transaction.read_at(offset + at, &mut byte).is_ok() && byte[0] == data[at as usize])

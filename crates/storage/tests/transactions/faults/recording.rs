@@ -68,6 +68,13 @@ impl RecordingStorage {
         self.queries.load(Relaxed)
     }
 
+    /// Another disk that has been through the first `count` operations.
+    pub fn up_to(&self, count: usize) -> io::Result<Self> {
+        let disk = Self::new(self.initial.clone());
+        self.log.lock().iter().take(count).try_for_each(|operation| disk.record(operation.clone()))?;
+        Ok(disk)
+    }
+
     /// What a kill after `count` operations leaves.
     pub fn after_kill(&self, count: usize) -> io::Result<MemoryStorage> {
         let storage = MemoryStorage::new(self.initial.clone());

@@ -13,6 +13,10 @@ from .object import DATASET, GROUP
 UNREADABLE = (OSError, KeyError, TypeError, ValueError)
 
 
+def _raise(path: str, error: Exception) -> None:
+    raise error
+
+
 def walk(
     start: Node,
     every_link: bool = False,
@@ -20,31 +24,23 @@ def walk(
     breadth_first: bool = False,
     by_name: bool = True,
     max_depth: int | None = None,
-    on_error: Callable[[str, Exception], None] | None = None,
+    on_error: Callable[[str, Exception], None] = _raise,
 ) -> Iterator[tuple[Name, Node | None]]:
     """Gives each object's relative path and node. With `every_link`, the other links come with None.
 
-    Unless `by_name`, links come in their group's own order. With `on_error`, the walk reports the path of
-    what cannot be read, and goes on.
+    Unless `by_name`, links come in their group's own order. `on_error` gets the path of what cannot be read.
+    If it returns, the walk goes on.
     """
     seen = {start.address}
     # The group at the right end is the one being walked.
     groups: deque[tuple[str, Node, Iterator[tuple[Name, int | None]]]] = deque()
     schedule = groups.appendleft if breadth_first else groups.append
-
-    def enter(path: str, group: Node) -> None:
-        prefix = path and path + "/"
-        if max_depth is None or prefix.count("/") < max_depth:
-            try:
-                links = group.link_addresses() if by_name else _in_own_order(group)
-                schedule((prefix, group, iter(links)))
-            except UNREADABLE as error:
-                if on_error is None:
-                    raise
-                on_error(path, error)
-
-    if start.kind == GROUP:
-        enter("", start)
+    links_of = Node.link_addresses if by_name else _in_own_order
+    try:
+        if start.kind == GROUP and max_depth != 0:
+            schedule(("", start, iter(links_of(start))))
+    except UNREADABLE as error:
+        on_error("", error)
     while groups:
         prefix, group, links = groups[-1]
         for name, address in links:
@@ -57,15 +53,12 @@ def walk(
             seen.add(address)
             try:
                 node = group.get(name)
+                yield shown, node
+                if node.kind == GROUP and (max_depth is None or path.count("/") + 1 < max_depth):
+                    schedule((path + "/", node, iter(links_of(node))))
+                    break
             except UNREADABLE as error:
-                if on_error is None:
-                    raise
                 on_error(path, error)
-                continue
-            yield shown, node
-            if node.kind == GROUP:
-                enter(path, node)
-                break
         else:
             groups.pop()
 

@@ -3,6 +3,8 @@
 import random
 import time
 
+import tenacity
+
 from ..._args.urls import scrubbed, shown
 from ..._native import FileChangedError
 from .base import Busy, Protocol, Refusal, Reply, Version, outlive_main_thread
@@ -31,33 +33,46 @@ def explained(
 
 def request(protocol: Protocol, start: int, stop: int, known: Version | None) -> Reply:
     """A reply that holds the byte at `start`, unless the file has none or is not the known version."""
-    failure: Exception
-    for attempt in range(_ATTEMPTS):
-        # At random, or all the requests that failed together would come back together.
-        pause = attempt and _FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * (0.5 + random.SystemRandom().random())
-        if wait := pause + max(0, protocol.not_before - time.monotonic()):
-            time.sleep(wait)
-        outlive_main_thread()
-        try:
-            reply = protocol.request(start, stop, known)
-        except Exception as error:  # Each file system has classes of its own for a broken connection.
-            failure = error
-        else:
-            has_changed = known is not None and not reply.version.matches(known)
-            if (
-                reply.start <= start < reply.start + len(reply.data)
-                or start >= reply.version.size
-                or has_changed
-            ):
-                return reply
-            failure = OSError("the reply lacks the bytes that were asked for")
-        if isinstance(failure, _FINAL + _MISTAKES):
-            raise explained(failure, protocol.url)
-        if isinstance(failure, Busy):
-            if failure.seconds > _LONGEST_WAIT_SECONDS:
-                raise explained(failure, protocol.url, lead=f"try again in {failure.seconds:.0f} s: ")
-            protocol.not_before = max(protocol.not_before, time.monotonic() + failure.seconds)
-    raise explained(failure, protocol.url, lead=f"gave up after {_ATTEMPTS} attempts: ")
+    retrying = tenacity.Retrying(
+        # Each file system has classes of its own for a broken connection.
+        retry=tenacity.retry_if_exception_type() & tenacity.retry_if_not_exception_type(_FINAL + _MISTAKES),
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        wait=_pause,
+        sleep=time.sleep,
+        reraise=True,
+    )
+    try:
+        return retrying(_attempt, protocol, start, stop, known)
+    except _FINAL + _MISTAKES as error:
+        safe = explained(error, protocol.url)
+    except Exception as error:
+        safe = explained(error, protocol.url, lead=f"gave up after {_ATTEMPTS} attempts: ")
+    raise safe
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """At random, or the requests that failed together would come back together.
+
+    tenacity's own random waits would disturb a program that has seeded `random`.
+    """
+    return tenacity.wait_exponential(_FIRST_PAUSE_SECONDS)(state) * random.SystemRandom().uniform(0.5, 1.5)
+
+
+def _attempt(protocol: Protocol, start: int, stop: int, known: Version | None) -> Reply:
+    if (wait := protocol.not_before - time.monotonic()) > 0:
+        time.sleep(wait)
+    outlive_main_thread()
+    try:
+        reply = protocol.request(start, stop, known)
+    except Busy as busy:
+        if busy.seconds > _LONGEST_WAIT_SECONDS:
+            raise Refusal(f"try again in {busy.seconds:.0f} s: {busy}") from None
+        protocol.not_before = max(protocol.not_before, time.monotonic() + busy.seconds)
+        raise
+    has_changed = known is not None and not reply.version.matches(known)
+    if reply.start <= start < reply.start + len(reply.data) or start >= reply.version.size or has_changed:
+        return reply
+    raise OSError("the reply lacks the bytes that were asked for")
 
 
 def check_version(protocol: Protocol, found: Version, expected: Version) -> None:

@@ -52,6 +52,46 @@ def test_ls(path):
         assert {"outer", "packed", "soft", "words"} <= set(re.findall(r"\w+", listing))
 
 
+def test_ls_shows_links_in_their_order_and_stops_at_a_depth(path):
+    with h5py.File(path, "w", track_order=True) as file:
+        file["z/deep/x"] = [1]
+        file["again"], file["soft"] = file["z"], h5py.SoftLink("/z")
+        file["z/up"], file["far"] = file["/"], h5py.ExternalLink("other.h5", "/x")
+    expected = ["/", "  z/", "    deep/", "    up  same as /", "  again  same as /z", "  soft  -> /z"]
+    listing = CliRunner().invoke(main, ["ls", str(path), "--depth", "2"]).stdout
+    assert listing.splitlines() == [*expected, "  far  -> other.h5:/x"]
+    assert CliRunner().invoke(main, ["ls", str(path), "soft", "--depth", "0"]).stdout == "/soft/\n"
+
+
+def test_a_table_keeps_names_as_they_are_and_each_row_on_its_line(path):
+    names = ["[red]x", ":smile:", "a\\[b]", "long_" * 99, "two\nlines", "\x1b[2J", "日本"]
+    with h5py.File(path, "w", track_order=True) as file:
+        for name in names:
+            file[name] = [1, 3]
+    lines = CliRunner().invoke(main, ["stats", str(path)], env={"COLUMNS": "20"}).stdout.splitlines()[:-1]
+    shown = [name.replace("\n", r"\n").replace("\x1b", r"\x1b") for name in names]
+    assert [line.split() for line in lines[1:]] == [[f"/{name}", "2", "0", "1", "3", "2"] for name in shown]
+    # Each of the last name's characters takes two columns.
+    assert {len(line) for line in lines[:-1]} == {len(lines[-1]) + 2}
+
+
+def test_a_bar_leaves_the_results_on_the_standard_output(path, monkeypatch, capsys):
+    with hs.File(path, "w") as file:
+        file.create_table("t", {"a": [1, 2]})
+    monkeypatch.setattr("hyperslab._core.progress._DELAY_SECONDS", 0)
+    for is_terminal in (False, True):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda answer=is_terminal: answer)
+        main(["query", str(path), "t", "a > 0", "--json"], standalone_mode=False)
+        out, err = capsys.readouterr()
+        assert (json.loads(out), "Searching" in err) == ([{"a": 1}, {"a": 2}], is_terminal)
+
+
+def test_a_command_that_draws_nothing_does_not_load_rich(path):
+    path.write_bytes(sample_image("latest"))
+    code = "import sys, hyperslab._cli as c; c.main(standalone_mode=False); sys.exit('rich' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, "verify", path], check=True, capture_output=True)
+
+
 def test_ls_shows_the_attributes_beside_an_unreadable_one(path):
     with h5py.File(path, "w") as file:
         wide = h5py.h5t.IEEE_F64LE.copy()

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import hyperslab as hs
 import pytest
-from support import reference
-from support.surface import public_names
+from support import oracles
+from support.surface import commands, public_names
 
 ROOT = Path(__file__).parents[1]
 _BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -36,8 +36,23 @@ def script(text):
     return code
 
 
-def test_the_api_reference_is_current():
-    assert reference.PAGE.read_text("utf-8") == reference.page(), "run scripts/update_api.py"
+def test_the_api_reference_builds_and_has_every_public_name(tmp_path):
+    oracles.package("mkdocs")
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    anchors = set(re.findall(r' id="([^"]+)"', (tmp_path / "api.html").read_text("utf-8")))
+    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    wanted = {words.replace(" ", "-") for words in commands()}
+    for name in public_names():
+        is_unnamed = name.cls and name.cls.__name__ != name.short
+        anchor = f"{name.cls.__module__}.{name.cls.__name__}" if is_unnamed else f"hyperslab.{name.path}"
+        # Python's protocols, and the methods that every mapping has, need no words.
+        own = [it for it in name.members if it.short[0] != "_" and it.owner.__module__ != "collections.abc"]
+        # mkdocstrings does not see the attributes that are assigned in a tuple, so a sentence names those.
+        sentence = page.partition(f"::: {anchor}\n")[2].partition(":::")[0]
+        wanted |= {anchor, *(f"{anchor}.{it.short}" for it in own if f"`{it.short}`" not in sentence)}
+    assert wanted <= anchors, f"add these to docs/api.md: {sorted(wanted - anchors)}"
 
 
 def test_every_public_name_has_a_docstring():

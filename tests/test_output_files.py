@@ -33,13 +33,29 @@ def test_a_name_that_is_taken_meanwhile_is_kept(path):
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], b"theirs")
 
 
+def test_a_name_that_is_taken_at_the_last_moment_is_kept(path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: path.write_bytes(b"theirs"))
+    with pytest.raises(FileExistsError, match=path.name):
+        write(path, replace=False)
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], b"theirs")
+
+
+def test_a_link_is_replaced_and_not_written_through(path):
+    (kept := path.with_name("kept")).write_bytes(b"old")
+    for link in (path.symlink_to, path.hardlink_to):
+        link(kept)
+        write(path, replace=True)
+        assert (path.read_bytes(), kept.read_bytes()) == (b"new", b"old")
+        path.unlink()
+
+
 def test_a_private_file_is_replaced_by_one_that_is_private_and_synced(path, monkeypatch):
     path.write_bytes(b"old")
     path.chmod(0o600)
     at_sync = []
     monkeypatch.setattr(os, "fsync", lambda _: at_sync.append(path.read_bytes()))
     write(path, replace=True)
-    assert (at_sync, path.read_bytes(), path.stat().st_mode & 0o777) == ([b"old", b"new"], b"new", 0o600)
+    assert (at_sync, path.read_bytes(), path.stat().st_mode & 0o777) == ([b"old"], b"new", 0o600)
 
 
 def test_only_an_idle_regular_file_is_replaced(path):

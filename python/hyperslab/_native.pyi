@@ -120,6 +120,9 @@ def copy_transposed(array: NDArray[Any]) -> NDArray[Any] | None:
     """A copy in C order, made on all threads. None unless it is a contiguous array with exchanged axes."""
 
 def is_hdf5(path: str) -> bool: ...
+def publish(draft: str, path: str, replace: bool) -> None:
+    """Gives a finished and synced file its name, in a way that survives a power loss."""
+
 def recover(path: str) -> str:
     """Finishes or discards an interrupted commit: "clean", "finished" or "trimmed"."""
 

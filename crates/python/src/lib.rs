@@ -35,8 +35,8 @@ static ALLOCATOR: hyperslab_memory::Allocator = hyperslab_memory::Allocator;
 mod _native {
     use std::path::PathBuf;
 
-    use hyperslab_engine::runtime::settings;
-    use hyperslab_storage::Recovery;
+    use hyperslab_engine::runtime::{host, settings};
+    use hyperslab_storage::{IfExists, NewFile, Recovery};
     use pyo3::prelude::*;
     use pyo3::types::IntoPyDict;
 
@@ -112,6 +112,12 @@ mod _native {
     #[pyfunction]
     fn is_hdf5(path: PathBuf) -> bool {
         hyperslab_engine::is_hdf5(&path)
+    }
+
+    #[pyfunction]
+    fn publish(draft: PathBuf, path: PathBuf, replace: bool) -> PyResult<()> {
+        let if_exists = if replace { IfExists::Replace } else { IfExists::Fail };
+        host::detached(|| NewFile::publish_other(&draft, &path, if_exists)).map_err(Into::into).raise()
     }
 
     #[pyfunction]

@@ -122,6 +122,22 @@ impl NewFile {
         }
     }
 
+    /// Publishes a `draft` that other code has written and synced, on the file system of `path`. It takes no
+    /// lock, and the draft stays the caller's if that fails.
+    pub fn publish_other(draft: &Path, path: &Path, if_exists: IfExists) -> io::Result<()> {
+        let mut new = Self {
+            storage: Arc::new(FileStorage::open(draft, Access::Read)?),
+            path: std::path::absolute(path)?,
+            draft: None,
+            old: None,
+            if_exists,
+            locking: false,
+            creator: Process::current(),
+        };
+        new.rename(draft)?;
+        new.publish(true)
+    }
+
     fn name_draft(&mut self, draft: &Path) -> io::Result<()> {
         // Only without locks can another creator have taken the draft's name.
         if !self.storage.is_at(draft)? {

@@ -14,11 +14,12 @@ import numpy as np
 from .. import File, Table
 from .._args.types import Array, DType
 from .._core.extras import require
-from .._core.progress import counter, progress_bar
+from .._core.progress import progress_bar
 from .._integrations import arrow
 from .._native import Search
 from .._tables.column_metadata import PLAIN, Meaning, Meanings
 from .._tables.columns import chosen, leaves
+from .._tables.matches import batches_of
 from .._tools.whole_file import whole_file
 from .output import force_option, plain, printable, say, say_json, say_table
 
@@ -89,14 +90,7 @@ def query(
 
 def _batches(search: Search) -> Iterator[Array]:
     with progress_bar("Searching") as progress:
-        advance = counter(progress, search.rows_left)
-        while True:
-            records, rest = search.step()
-            advance(search.rows_left - rest.rows_left)
-            if not len(records):
-                return
-            yield records
-            search = rest
+        yield from batches_of(search, progress)
 
 
 def _header(dtype: DType) -> list[str]:

@@ -70,3 +70,8 @@ def _boxes(spans: list[tuple[int, int]], chunks: Shape) -> Iterator[tuple[slice,
     return itertools.chain.from_iterable(
         ((piece, *rest) for rest in _boxes(spans[1:], chunks[1:])) for piece in pieces
     )
+
+
+def count_chunks(shape: Shape, chunks: Shape) -> int:
+    """How many it takes to cover the shape."""
+    return math.prod(-(-length // chunk) for length, chunk in zip(shape, chunks, strict=True))

@@ -2,7 +2,7 @@
 
 import copyreg
 import posixpath
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any, ClassVar, Self
 
 from .. import _native
@@ -179,3 +179,9 @@ class Datatype(HLObject):
         name = self._base_name()
         label = '("anonymous")' if name is None else f'"{name}"'
         return f"<HDF5 named type {label} (dtype {self.dtype.str})>"
+
+
+def copy_attributes(source: HLObject, target: HLObject, skipped: Collection[Name] = ()) -> None:
+    for name in source.attrs:
+        if name not in skipped:
+            target.attrs.create(name, source.attrs[name], dtype=source.attrs.get_id(name).dtype)

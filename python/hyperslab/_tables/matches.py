@@ -8,6 +8,7 @@ import numpy as np
 
 from .._args.types import Array, DType
 from .._core import hooks
+from .._core.progress import Progress
 from .._native import FreshRows, Search
 from . import dataframes
 from .column_metadata import Meanings
@@ -42,7 +43,7 @@ class Matches:
 
     def batches(self) -> Iterator[Array]:
         """The rows in arrays of records, none of them empty."""
-        return _batches(self._search)
+        return batches_of(self._search)
 
     def to_pandas(self) -> "pd.DataFrame":
         """The rows as a DataFrame. A nested column becomes one column for each of its fields."""
@@ -75,9 +76,12 @@ def _fresh_rows(search: Search) -> Iterator[FreshRows]:
             search = search.resume(rows.taken)
 
 
-def _batches(search: Search) -> Iterator[Array]:
+def batches_of(search: Search, progress: Progress | None = None) -> Iterator[Array]:
+    total = search.rows_left
     while True:
         records, search = search.step()
+        if progress is not None:
+            progress(total - search.rows_left, total)
         if not len(records):
             return
         yield records

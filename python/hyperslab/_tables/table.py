@@ -6,6 +6,7 @@ from .._args.compression import compression_keywords
 from .._args.types import Name
 from .._core import hooks
 from .._core.atomic import create_whole
+from .._core.object import copy_attributes
 from .._native import Node
 from .changes import Changes
 from .columns import Columns
@@ -53,7 +54,8 @@ class Table(Queries, Changes, Sorting, Indexes):
 
         def build(group: Node) -> Node:
             copy = Group._of(group).create_table(None, self._row_dtype(), **keywords)
-            _copy_attributes(self, copy, keep_title="title" not in kwds)
+            # A new table has labels of its own.
+            copy_attributes(self, copy, [name for name in copy.attrs if name != "TITLE" or "title" in kwds])
             copy._append(self._batches(rows) if sortby is None else self._sorted_batches(sortby, rows))
             for column, kind in self._node.indexes() if propindexes else ():
                 copy._node.create_index(column, kind or "sorted")
@@ -81,10 +83,3 @@ def _storage_keywords(table: Table, count: int, given: dict[str, object]) -> dic
     if "expectedrows" not in given:
         keywords |= {"expectedrows": max(1, count), "chunks": table.chunks}
     return keywords | given
-
-
-def _copy_attributes(table: Table, copy: Table, *, keep_title: bool) -> None:
-    """All but those that a new table has of its own."""
-    for name in table.attrs:
-        if name not in copy.attrs or (name == "TITLE" and keep_title):
-            copy.attrs.create(name, table.attrs[name], dtype=table.attrs.get_id(name).dtype)

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from .._args.types import Shape
 from .._core.dataset import Dataset
+from .._core.iteration import count_chunks
 from .._native import choose_chunks
 from .codecs import Codec, codec_of
 from .recipes import repack_options
@@ -57,9 +58,7 @@ def about_chunks(path: str, dataset: Dataset, count: int) -> Iterator[Advice]:
     size = math.prod(chunks) * dataset.dtype.itemsize
     # libhdf5 reads part of an unfiltered chunk straight from the file.
     if size > _LIBHDF5_CACHE_BYTES and dataset.filter_ids:
-        across = math.prod(
-            -(-length // chunk) for length, chunk in zip(dataset.shape[1:], chunks[1:], strict=True)
-        )
+        across = count_chunks(dataset.shape[1:], chunks[1:])
         held = max(1, min(across, _LARGEST_ADVISED_CACHE // size))
         cache = Advice(rdcc_nbytes=held * size, rdcc_nslots=_prime_from(max(521, 100 * held)))
         keywords = ", ".join(f"{key}={value}" for key, value in cache.items())

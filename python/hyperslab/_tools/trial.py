@@ -12,6 +12,7 @@ import numpy as np
 
 from .._args.types import Array, Compression, CompressionOptions, Shape
 from .._core.file import File
+from .._core.iteration import count_chunks
 from .._core.settings import configure
 from .access_patterns import Access
 from .codecs import Codec, Shuffle
@@ -115,7 +116,7 @@ class Workload:
         chunks = setting.chunks
         image, stored, seconds = store(stack, setting)
         sampled = len(stack) // chunks[0]
-        count = math.prod(-(-length // chunk) for length, chunk in zip(self.shape, chunks, strict=True))
+        count = count_chunks(self.shape, chunks)
         # The padding of the last chunks compresses to nothing.
         filled = math.prod(self.shape) / math.prod(chunks) if setting.codec.compression else count
         size = (stored / sampled * filled + count * _INDEX_BYTES_A_CHUNK) * self.written

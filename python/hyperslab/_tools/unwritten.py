@@ -1,11 +1,10 @@
 """Stacks of which only the absent chunks tell what was never written, such as a detector's lost frames."""
 
-import math
-
 import numpy as np
 
 from .._args.types import Shape
 from .._core.dataset import Dataset
+from .._core.iteration import count_chunks
 from .._core.walk import UNREADABLE
 from .._native import Node
 
@@ -15,8 +14,7 @@ def has_unmarked_gaps(node: Node) -> bool:
         shape, chunks = node.shape or (), node.chunks
         if chunks is None or len(shape) < 3 or _declares_its_fill_value(Dataset._of(node)):
             return False
-        grid = math.prod(-(-length // chunk) for length, chunk in zip(shape, chunks, strict=True))
-        return 0 < node.chunk_count() < grid
+        return 0 < node.chunk_count() < count_chunks(shape, chunks)
     except UNREADABLE:
         return False
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from .._args.urls import is_remote, shown_name
+from .._native import publish
 from .inputs import Input, refuse_inputs
 from .units import byte_count
 
@@ -31,11 +32,10 @@ def whole_file(path: str, *, replace: bool, inputs: Iterable[Input] = ()) -> Ite
             # The old contents go, or the user deletes the input, only once these would survive a power loss.
             with open(draft, "r+b") as file:
                 os.fsync(file.fileno())
-            if replace and os.path.exists(path):
-                _replace(draft, path)
-            else:
-                _name(draft, path, replace)
-        _sync_folder(os.path.dirname(folder))
+            # Some file systems have no permissions.
+            with suppress(FileNotFoundError, PermissionError):
+                os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+            publish(draft, path, replace)
 
 
 def check_output(path: str, *, replace: bool, inputs: Iterable[Input] = ()) -> None:
@@ -107,28 +107,3 @@ def _blaming(path: str, numbers: tuple[int, ...] | None = None) -> Iterator[None
         if error.errno is None or (numbers is not None and error.errno not in numbers):
             raise
         raise OSError(error.errno, os.strerror(error.errno), path) from error
-
-
-def _replace(draft: str, path: str) -> None:
-    with suppress(PermissionError):  # Some file systems have no permissions.
-        os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
-    os.replace(draft, path)
-
-
-def _sync_folder(folder: str) -> None:
-    # Windows and some file systems cannot, and a folder may be writable without being readable.
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _name(draft: str, path: str, replace: bool) -> None:
-    try:
-        # Unlike a rename, a link fails if the name has been taken meanwhile.
-        os.link(draft, path)
-    except OSError:
-        _check(path, replace)
-        os.replace(draft, path)

@@ -8,9 +8,9 @@ from .._args.types import Name
 from .._core.atomic import create_whole
 from .._core.dataset import Dataset
 from .._core.group import Group
+from .._core.object import copy_attributes
 from .._native import DamagedFileError, Node
 from .comparison import chunk_differences
-from .staging import copy_attributes
 from .stores import storage_keywords
 
 

@@ -14,7 +14,7 @@ from .._core.atomic import computed, create_whole
 from .._core.dataset import Dataset, wrap_dataset
 from .._core.group import Group
 from .._core.links import ExternalLink, HardLink, SoftLink
-from .._core.object import HLObject
+from .._core.object import HLObject, copy_attributes
 from .._core.strict import refuse_masked
 from .._native import History, Node, row_dtype, version_chunks
 from .stores import FILTER_KEYWORDS, find_store, storage_keywords
@@ -107,12 +107,6 @@ class StagedGroup(Group):
                 self.pop(name, None)
                 self._node.link_hard(name, old._node)
                 raise
-
-
-def copy_attributes(source: HLObject, target: HLObject, skipped: tuple[str, ...] = ()) -> None:
-    for key, value in source.attrs.items():
-        if key not in skipped:
-            target.attrs.create(key, value, dtype=source.attrs.get_id(key).dtype)
 
 
 def _has_dtype(store: Dataset, dtype: DType) -> bool:

@@ -1,6 +1,5 @@
 """h5py's datasets as sources. h5py reads the frames, and we open the file again for what it declares."""
 
-import math
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from .._core.dataset import Dataset
 from .._core.file import File
+from .._core.iteration import count_chunks
 from ._nexus import Link, find_signal
 from ._part import Origin, Part
 
@@ -82,5 +82,4 @@ def is_all_stored(array: object) -> bool:
         return False
     if theirs.chunks is None:
         return bool(theirs.id.get_storage_size())
-    grid = (-(-length // chunk) for length, chunk in zip(theirs.shape, theirs.chunks, strict=True))
-    return bool(theirs.id.get_num_chunks() >= math.prod(grid))
+    return bool(theirs.id.get_num_chunks() >= count_chunks(theirs.shape, theirs.chunks))

@@ -18,10 +18,9 @@ from ._nexus import Validity
 from ._part import Part
 from ._run import ProgressOption
 from ._stack import Stack, StackLike, as_stack
-from ._types import ArrayTarget
+from ._types import ArrayTarget, Cluster
 
 if TYPE_CHECKING:
-    from distributed import Client
     from pyFAI.integrator.azimuthal import AzimuthalIntegrator
     from pyFAI.units import Unit
 
@@ -176,7 +175,7 @@ class Integrator:
         out: ArrayTarget | None = None,
         sigma_out: ArrayTarget | None = None,
         progress: ProgressOption = None,
-        client: "Client | None" = None,
+        client: Cluster = None,
     ) -> Integration:
         """Integrates each frame. `out` receives the intensities, and `sigma_out` their errors.
 
@@ -249,7 +248,7 @@ def integrate(
     out: ArrayTarget | None = None,
     sigma_out: ArrayTarget | None = None,
     progress: ProgressOption = None,
-    client: "Client | None" = None,
+    client: Cluster = None,
     **options: Any,
 ) -> Integration:
     """Integrates each frame, with `Integrator`'s options. The default geometry is the source file's."""

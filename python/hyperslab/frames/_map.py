@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,7 @@ from ._part import Part, Reader, boxes
 from ._run import ProgressOption, reporter, run
 from ._stack import Stack, StackLike, as_stack
 from ._threads import Function, results_of
-from ._types import ArrayTarget
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ._types import ArrayTarget, Cluster
 
 # Small results are written several at a time.
 _BLOCK_BYTES = 4 << 20
@@ -27,7 +24,7 @@ def map(
     *,
     out: ArrayTarget | None = None,
     progress: ProgressOption = None,
-    client: "Client | None" = None,
+    client: Cluster = None,
 ) -> Any:
     """A list of `function(frame)` for each frame, computed in threads; or `out`, filled with them.
 

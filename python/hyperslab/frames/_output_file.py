@@ -10,16 +10,13 @@
 
 import json
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from .._core.file import File
 from .._core.group import Group
 from .._native import __version__
 from ._integrate import Integration, Integrator
 from ._stack import Stack
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ._types import Cluster
 
 _LAYOUT_VERSION = 2
 _UNITS = {"nm^-1": "1/nm", "A^-1": "1/angstrom", "nm^-2": "1/nm^2", "A^-2": "1/angstrom^2", "A": "angstrom"}
@@ -42,9 +39,7 @@ def _group(parent: Group, name: str, nx_class: str) -> Group:
     return group
 
 
-def write(
-    file: File, integrator: Integrator, stack: Stack, settings: str, client: "Client | None"
-) -> Integration:
+def write(file: File, integrator: Integrator, stack: Stack, settings: str, client: Cluster) -> Integration:
     """Integrates the stack into the file."""
     entry = _group(file, "entry", "NXentry")
     data = _group(entry, "data", "NXdata")

@@ -15,10 +15,9 @@ from ._masking import Rules, given_masks
 from ._part import Part, Reader
 from ._run import Output, ProgressOption, run, split
 from ._stack import Stack, StackLike, as_stack
-from ._types import ArrayTarget
+from ._types import ArrayTarget, Cluster
 
 if TYPE_CHECKING:
-    from distributed import Client
     from scipy.sparse import sparray, spmatrix
 
 _MOST_BINS = 2**32 - 1
@@ -54,7 +53,7 @@ class Matrix:
         shape: Shape,
         outs: Mapping[str, ArrayTarget | None],
         progress: ProgressOption,
-        client: "Client | None",
+        client: Cluster,
     ) -> list[ArrayTarget]:
         """Fills the first of `outs` with the products, and a second one with their errors."""
         dtype = self._dtype
@@ -113,7 +112,7 @@ class Projector:
         raw: bool = False,
         out: ArrayTarget | None = None,
         progress: ProgressOption = None,
-        client: "Client | None" = None,
+        client: Cluster = None,
     ) -> Any:
         """The products, of shape (frames, results).
 
@@ -142,7 +141,7 @@ def project(
     raw: bool = False,
     out: ArrayTarget | None = None,
     progress: ProgressOption = None,
-    client: "Client | None" = None,
+    client: Cluster = None,
 ) -> Any:
     """`matrix @ frame.ravel()` for each frame, as an array of shape (frames, results). See `Projector`."""
     return Projector(matrix, dtype=dtype)(

@@ -3,7 +3,7 @@
 import math
 import operator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,7 @@ from ._masking import Rules, given_masks
 from ._part import Part, Reader
 from ._run import Output, ProgressOption, check_out, run, split
 from ._stack import Stack, StackLike, as_stack
-from ._types import ArrayTarget
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ._types import ArrayTarget, Cluster
 
 Axis: TypeAlias = Literal["frames", "pixels"] | int | tuple[int, ...]
 # The kernels' running state of each statistic, with a row for each result.
@@ -40,7 +37,7 @@ def reduce(
     raw: bool = False,
     out: ArrayTarget | None = None,
     progress: ProgressOption = None,
-    client: "Client | None" = None,
+    client: Cluster = None,
 ) -> Any:
     """The "sum", "mean", "min", "max", "var" (or "variance") or "std" of a stack.
 
@@ -187,7 +184,7 @@ def _each_frame(
     plan: _Plan,
     out: ArrayTarget | None,
     progress: ProgressOption,
-    client: "Client | None",
+    client: Cluster,
 ) -> object:
     dtype = plan.finish(plan.start(0)).dtype
     output = Output(stack, (), dtype, out)
@@ -201,7 +198,7 @@ def _over_frames(
     plan: _Plan,
     out: ArrayTarget | None,
     progress: ProgressOption,
-    client: "Client | None",
+    client: Cluster,
 ) -> object:
     if out is not None:
         check_out(out, stack.frame_shape, plan.finish(plan.start(0)).dtype)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,10 +14,7 @@ from .._core.settings import configure
 from . import _cluster
 from ._part import Part, Reader, boxes
 from ._stack import Stack
-from ._types import ArrayTarget
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ._types import ArrayTarget, Cluster
 
 # A bar or none, or a function. By default a terminal shows a bar.
 ProgressOption: TypeAlias = bool | Progress | None
@@ -50,7 +47,7 @@ def run(
     collect: Callable[[range, _T], None],
     result_bytes: int,
     progress: ProgressOption,
-    client: "Client | None",
+    client: Cluster,
 ) -> None:
     """Passes each part's places in the stack and its result to `collect`, in order.
 

@@ -1,8 +1,14 @@
 """What the functions on frames take from other libraries."""
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from .._args.types import DType, Shape
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+# Without a Dask client, the work is done in this process.
+Cluster: TypeAlias = "Client | None"
 
 
 class ArraySource(Protocol):

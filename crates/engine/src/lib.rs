@@ -33,5 +33,5 @@ pub use snapshot::{
     StoredChunk, is_builtin_filter,
 };
 pub use transaction::WriteTxn;
-pub use transaction::scales::SCALE_USERS;
+pub use transaction::scales::{AXIS_SCALES, SCALE_USERS, Use as ScaleUse, Users as ScaleUsers};
 pub use write::{Editor, Elements, NewDataset, NewLayout, StoredType, transpose};

@@ -2,8 +2,8 @@
 
 use hyperslab::internals::chunks;
 use hyperslab::internals::codecs::{self, Shuffle};
-use hyperslab_format::message::Filter;
-use hyperslab_format::{Dims, UNLIMITED};
+use hyperslab::internals::format::message::Filter;
+use hyperslab::internals::format::{Dims, UNLIMITED};
 use numpy::PyArrayDescr;
 use numpy::prelude::*;
 use pyo3::prelude::*;
@@ -18,8 +18,12 @@ type Dtype<'py> = Bound<'py, PyArrayDescr>;
 pub type FilterTuple = (u16, bool, Vec<u32>, Vec<u8>);
 pub type FilterObject<'py> = (u16, bool, Bound<'py, PyTuple>, Bound<'py, PyBytes>);
 
-pub fn filter_of((id, optional, params, name): FilterTuple) -> Filter {
+fn filter_of((id, optional, params, name): FilterTuple) -> Filter {
     Filter { id, optional, name, params }
+}
+
+pub fn pipeline(filters: Vec<FilterTuple>) -> Vec<Filter> {
+    filters.into_iter().map(filter_of).collect()
 }
 
 pub fn filter_object<'py>(py: Python<'py>, filter: &Filter) -> PyResult<FilterObject<'py>> {

@@ -1,6 +1,6 @@
 //! Whether a file, or what was read from it, has changed.
 
-use hyperslab_engine::Freshness;
+use hyperslab::internals::engine::Freshness;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 

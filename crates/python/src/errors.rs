@@ -2,7 +2,7 @@
 
 use std::io;
 
-use hyperslab_engine::{Error, ErrorKind, HostError, Result};
+use hyperslab::internals::engine::{Error, ErrorKind, HostError, Result};
 use pyo3::exceptions::{
     PyIndexError, PyKeyError, PyMemoryError, PyOSError, PyOverflowError, PyRuntimeError, PyTypeError,
     PyValueError, PyWarning,

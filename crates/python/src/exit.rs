@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use hyperslab_storage::Process;
+use hyperslab::internals::storage::Process;
 use pyo3::prelude::*;
 
 /// A call that takes longer is probably blocked, and then never comes back to be ended.
@@ -30,14 +30,17 @@ fn calls(_: Python<'_>) -> MutexGuard<'static, Calls> {
 
 /// Runs `call`, unless another thread is ending the interpreter. Then this one stops for good, as daemons do.
 pub fn before_exit<T>(py: Python<'_>, call: impl FnOnce() -> T) -> T {
-    if calls(py).exiting.is_some_and(|exiting| exiting != thread::current().id()) {
+    let mut before = calls(py);
+    let is_stopped = before.exiting.is_some_and(|exiting| exiting != thread::current().id());
+    before.running += usize::from(!is_stopped);
+    drop(before);
+    if is_stopped {
         py.detach(|| {
             loop {
                 thread::park();
             }
         });
     }
-    calls(py).running += 1;
     let result = call();
     let mut calls = calls(py);
     calls.running = calls.running.saturating_sub(1);

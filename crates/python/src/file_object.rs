@@ -4,7 +4,7 @@ use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hyperslab::internals::reentrant_lock::ReentrantLock;
-use hyperslab_storage::{Medium, Process, Revision, Storage};
+use hyperslab::internals::storage::{Medium, Process, Revision, Storage};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hyperslab_engine::{File, FollowExternal, Mode, NodeCache, Options, Origin};
+use hyperslab::internals;
+use hyperslab::internals::engine::{File, FollowExternal, Mode, NodeCache, Options, Origin};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyString};
@@ -90,7 +91,7 @@ impl Handle {
             }
             false => Origin::Hosted(Arc::new(FileObject::new(source)?), source.repr()?.to_string()),
         };
-        File::open(origin, mode, options).map(Self).raise()
+        internals::open(origin, mode, options).map(Self).raise()
     }
 
     #[getter]

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use hyperslab_engine::{Editor, Error, Reader};
-use hyperslab_format::{Address, Collection, HeapId, Widths};
+use hyperslab::internals::engine::{Editor, Error, Reader};
+use hyperslab::internals::format;
+use hyperslab::internals::format::{Address, Collection, HeapId, Widths};
 use pyo3::prelude::*;
 
 use crate::elements::Heap;
@@ -23,7 +24,7 @@ impl Heap for Reader<'_> {
         Err(Error::invalid("a read cannot store values")).pass()
     }
 
-    fn damaged(&self, error: hyperslab_format::Error) -> PyErr {
+    fn damaged(&self, error: format::Error) -> PyErr {
         passing(error.into())
     }
 }
@@ -41,7 +42,7 @@ impl Heap for RefCell<&mut Editor<'_>> {
         self.borrow_mut().store_in_heap(bytes).pass()
     }
 
-    fn damaged(&self, error: hyperslab_format::Error) -> PyErr {
+    fn damaged(&self, error: format::Error) -> PyErr {
         passing(error.into())
     }
 }

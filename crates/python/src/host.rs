@@ -2,9 +2,9 @@
 
 use std::ffi::CString;
 
-use hyperslab_engine::runtime::host::{self, FilterCall, Host, Warning};
-use hyperslab_engine::{Error, Result};
-use hyperslab_memory as memory;
+use hyperslab::internals::engine::runtime::host::{self, FilterCall, Host, Warning};
+use hyperslab::internals::engine::{Error, Result};
+use hyperslab::internals::memory;
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;

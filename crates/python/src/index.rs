@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use hyperslab_engine::{Axis, Dataset, Error, ErrorKind, Result, Selection};
-use hyperslab_format::Dims;
-use hyperslab_memory as memory;
+use hyperslab::internals::engine::{Axis, Dataset, Error, ErrorKind, Result, Selection};
+use hyperslab::internals::format::Dims;
+use hyperslab::internals::memory;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PyRange, PyRangeMethods, PySlice, PyTuple};

@@ -26,17 +26,20 @@ mod tools;
 mod transaction;
 mod versions;
 
+use hyperslab::internals::memory::Allocator;
 use pyo3::prelude::*;
 
 #[global_allocator]
-static ALLOCATOR: hyperslab_memory::Allocator = hyperslab_memory::Allocator;
+static ALLOCATOR: Allocator = Allocator;
 
-#[pymodule]
+// Shared state is behind locks of its own, as the engine's threads use it without the GIL anyway.
+#[pymodule(gil_used = false)]
 mod _native {
     use std::path::PathBuf;
 
-    use hyperslab_engine::runtime::{host, settings};
-    use hyperslab_storage::{IfExists, NewFile, Recovery};
+    use hyperslab::internals::engine::runtime::{host, settings};
+    use hyperslab::internals::storage::{IfExists, NewFile, Recovery};
+    use hyperslab::internals::{codecs, engine, memory};
     use pyo3::prelude::*;
     use pyo3::types::IntoPyDict;
 
@@ -88,10 +91,9 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        hyperslab_memory::keep_reserve();
+        memory::keep_reserve();
         crate::host::install();
-        hyperslab_engine::hook::register(&[&hyperslab_tables::TableHook, &hyperslab_versions::VersionHook]);
-        module.add("FILTER_NAMES", hyperslab::internals::codecs::NAMES.into_py_dict(module.py())?)?;
+        module.add("FILTER_NAMES", codecs::NAMES.into_py_dict(module.py())?)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 
@@ -100,7 +102,7 @@ mod _native {
     fn configure(threads: Option<usize>, cache_bytes: Option<usize>) -> (usize, usize) {
         let before = (settings::threads(), settings::cache_bytes());
         threads.into_iter().for_each(settings::set_threads);
-        cache_bytes.into_iter().for_each(hyperslab_engine::set_cache_bytes);
+        cache_bytes.into_iter().for_each(engine::set_cache_bytes);
         before
     }
 
@@ -111,7 +113,7 @@ mod _native {
 
     #[pyfunction]
     fn is_hdf5(path: PathBuf) -> bool {
-        hyperslab_engine::is_hdf5(&path)
+        engine::is_hdf5(&path)
     }
 
     #[pyfunction]
@@ -122,7 +124,7 @@ mod _native {
 
     #[pyfunction]
     fn recover(path: PathBuf) -> PyResult<&'static str> {
-        Ok(match hyperslab_engine::recover(&path).raise()? {
+        Ok(match engine::recover(&path).raise()? {
             Recovery::NothingToDo | Recovery::KeptForeignTail { .. } => "clean",
             Recovery::FinishedCommit => "finished",
             Recovery::CutTail { .. } => "trimmed",
@@ -131,11 +133,11 @@ mod _native {
 
     #[pyfunction]
     fn is_builtin_filter(id: i64) -> bool {
-        u16::try_from(id).is_ok_and(hyperslab_engine::is_builtin_filter)
+        u16::try_from(id).is_ok_and(engine::is_builtin_filter)
     }
 
     #[pyfunction]
     fn close_all() -> PyResult<()> {
-        hyperslab_engine::close_all().raise()
+        engine::close_all().raise()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hyperslab_engine::{File, LockGuard, Result};
+use hyperslab::internals::engine::{File, LockGuard, Result};
 use pyo3::prelude::*;
 
 use crate::errors::Raise;

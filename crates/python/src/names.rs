@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hyperslab_memory as memory;
+use hyperslab::internals::memory;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};

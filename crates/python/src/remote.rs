@@ -3,8 +3,8 @@
 use std::io;
 use std::ops::Range;
 
-use hyperslab_engine::runtime::host;
-use hyperslab_storage::{Prefetched, Revision, Storage};
+use hyperslab::internals::engine::runtime::host;
+use hyperslab::internals::storage::{Prefetched, Revision, Storage};
 use pyo3::exceptions::PyOSError;
 use pyo3::intern;
 use pyo3::prelude::*;

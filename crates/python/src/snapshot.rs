@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hyperslab_engine::{File, Pin};
+use hyperslab::internals::engine::{File, Pin};
 use pyo3::prelude::*;
 
 use crate::errors::Raise;

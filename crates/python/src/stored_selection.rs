@@ -1,6 +1,6 @@
 //! Stored selections as plain tuples: kind, rank and numbers, with -1 for unlimited.
 
-use hyperslab_format::{Slab, StoredSelection};
+use hyperslab::internals::format::{Slab, StoredSelection};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Finding, Recipe, Repack, Result};
-use hyperslab_format::Address;
+use hyperslab::internals::engine::runtime::host;
+use hyperslab::internals::engine::{Finding, Recipe, Repack, Result};
+use hyperslab::internals::format::Address;
+use hyperslab::internals::tools;
 use pyo3::prelude::*;
 
+use crate::chunking::{FilterTuple, pipeline};
 use crate::errors::Raise;
 use crate::host::call_python;
-use crate::node::{FilterTuple, Node, pipeline};
+use crate::node::Node;
 
 /// Python hears of progress once this many bytes are done, as each call waits for its lock.
 const REPORT_BYTES: u64 = 4 << 20;
@@ -75,12 +77,12 @@ impl Node {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<(u64, u64, u64, u64, Vec<FindingTuple>, Vec<FindingTuple>)> {
         let progress = reporter(progress);
-        let report = self.reading(|root| host::detached(|| hyperslab_tools::verify(root, &progress)))?;
+        let report = self.reading(|root| host::detached(|| tools::verify(root, &progress)))?;
         let (damage, warnings) = (tuples(report.damage), tuples(report.warnings));
         Ok((report.objects, report.chunks, report.bytes, report.unchecked, damage, warnings))
     }
 
     fn used_bytes(&self) -> PyResult<Option<u64>> {
-        self.reading(|root| host::detached(|| hyperslab_tools::used_bytes(root)))
+        self.reading(|root| host::detached(|| tools::used_bytes(root)))
     }
 }

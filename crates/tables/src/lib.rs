@@ -27,3 +27,4 @@ pub use schema::{
     with_whole_strings,
 };
 pub use search::Search;
+pub use texts::TextReader;

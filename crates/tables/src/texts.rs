@@ -1,4 +1,4 @@
-//! Variable-length strings, for conditions.
+//! Variable-length strings.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use hyperslab_format::{Address, Collection, Sequence};
 use hyperslab_memory as memory;
 
 /// Follows strings into the global heap, and remembers the first failure.
-pub(crate) struct TextReader<'a> {
+pub struct TextReader<'a> {
     reader: &'a Reader<'a>,
     /// Neighbouring rows mostly point into one collection.
     last: Option<(Address, Arc<Collection>)>,
@@ -32,7 +32,7 @@ impl<'a> TextReader<'a> {
         self.outcome
     }
 
-    fn try_resolve(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
+    pub fn try_resolve(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
         let Sequence { count, id } = Sequence::parse(bytes, self.reader.snapshot.widths())?;
         bytes.clear();
         let Some(id) = id.filter(|_| count > 0) else { return Ok(()) };

@@ -10,7 +10,7 @@ import numpy as np
 from .._args.compression import FLETCHER32, SCALE_OFFSET, SHUFFLE, find, h5py_compression, name_of
 from .._args.dtypes import check_string_dtype
 from .._args.keywords import exceeds
-from .._args.names import as_text
+from .._args.names import as_text, encode_name
 from .._args.types import (
     Array,
     Buffer,
@@ -171,11 +171,11 @@ class Dataset(HLObject, Shaped):
     @property
     def is_scale(self) -> bool:
         """Whether it is a dimension scale."""
-        return scales.is_scale(self._node)
+        return self._node.is_scale
 
     def make_scale(self, name: Name = "") -> None:
         """Makes this dataset a dimension scale."""
-        scales.make_scale(self._node, name)
+        self._node.make_scale(encode_name(name))
 
     @property
     def oindex(self) -> views.OuterView:

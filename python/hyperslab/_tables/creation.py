@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._args.dtypes import Empty, string_dtype
 from .._args.keywords import resolve_contents
 from .._args.types import DType, Name
 from .._args.values import storage_dtype
 from .._core import creation
 from .._core.atomic import create_whole
-from .._core.attributes import AttributeManager
 from .._native import Node, table_chunks
 from . import column_metadata, conversion
 from .column_metadata import Described, Meaning, Meanings
@@ -60,7 +58,7 @@ def create_table(
 
     def build(group: Node) -> Node:
         table = Table._of(creation.create_dataset(group, None, contents, **(defaults | options)))
-        _label(table, row, title)
+        table._node.label_table(title.encode())
         column_metadata.store(table, known)
         table._append(itertools.chain(records or [np.empty(0, row)], batches))
         return table._node
@@ -92,13 +90,3 @@ def _stored_dtype(dtype: DType) -> DType:
     if dtype.names is not None:
         return np.dtype([(name, _stored_dtype(dtype[name])) for name in dtype.names])
     return _BOOLEAN if dtype.kind == "b" else storage_dtype(dtype)
-
-
-def _label(table: Table, row: DType, title: str) -> None:
-    attributes = AttributeManager(table)
-    names = {f"FIELD_{number}_NAME": name for number, name in enumerate(row.names or ())}
-    for key, text in ({"CLASS": "TABLE", "VERSION": "2.7", "TITLE": title} | names).items():
-        encoded = text.encode()
-        dtype = string_dtype("utf-8", max(1, len(encoded)))
-        attributes[key] = np.array(encoded, dtype) if encoded else Empty(dtype)
-    attributes["NROWS"] = np.int64(0)

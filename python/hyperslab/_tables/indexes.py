@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from .._args.names import as_text
 from .._core.dataset import Dataset
 
 
@@ -22,8 +21,6 @@ class Indexes(Dataset):
         A "sorted" index finds few rows quickly, wherever they are. A "minmax" one is tiny, and helps if
         similar values lie together.
         """
-        if as_text(self._node.path or "").startswith("/_version_data/"):
-            raise ValueError("A table in a version cannot be indexed; queries scan it")
         self._node.create_index(column, kind)
 
     def remove_index(self, column: str) -> None:

@@ -1,7 +1,8 @@
 //! The dtype that h5py gives a stored type.
 
-use hyperslab_convert::{NATIVE, complex_parts, is_boolean, member_value};
-use hyperslab_format::message::{
+use hyperslab::internals::convert::{NATIVE, complex_parts, is_boolean, member_value};
+use hyperslab::internals::format;
+use hyperslab::internals::format::message::{
     ByteOrder, Charset, Class, Datatype, EnumMember, Field, Float, ReferenceKind,
 };
 use numpy::PyArrayDescr;
@@ -35,7 +36,8 @@ pub fn dtype_of<'py>(py: Python<'py>, stored: &Datatype) -> PyResult<Dtype<'py>>
         Class::Compound(fields) => complex(py, stored)?.map_or_else(|| record(py, fields, stored), Ok),
         // h5py names such a type by its size, though NumPy's parts are narrower and are rounded to.
         Class::Complex(part) if size == 32 && dtype_of(py, part).is_err() => {
-            let is_big = matches!(&part.class, Class::Float(float) if float.order == hyperslab_format::message::ByteOrder::Big);
+            let is_big =
+                matches!(&part.class, Class::Float(float) if float.order == format::message::ByteOrder::Big);
             PyArrayDescr::new(py, if is_big { ">c32" } else { "<c32" })
         }
         Class::Complex(_) => {

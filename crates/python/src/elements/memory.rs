@@ -1,8 +1,8 @@
 //! The layout of NumPy's items, as a datatype.
 
-use hyperslab_convert::{NATIVE, boolean, ieee_float, innermost, integer, x87_float};
-use hyperslab_format::limits;
-use hyperslab_format::message::{ByteOrder, Charset, Class, Datatype, Field, Padding};
+use hyperslab::internals::convert::{NATIVE, boolean, ieee_float, innermost, integer, x87_float};
+use hyperslab::internals::format::limits;
+use hyperslab::internals::format::message::{ByteOrder, Charset, Class, Datatype, Field, Padding};
 use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;

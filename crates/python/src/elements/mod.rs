@@ -15,9 +15,11 @@ mod write;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use foldhash::HashMap;
-use hyperslab_convert::{Conversion, Loss};
-use hyperslab_format::message::{Class, Datatype};
-use hyperslab_format::{Address, Collection, HeapId, Widths};
+use hyperslab::internals::convert;
+use hyperslab::internals::convert::{Conversion, Loss};
+use hyperslab::internals::format;
+use hyperslab::internals::format::message::{Class, Datatype};
+use hyperslab::internals::format::{Address, Collection, HeapId, Widths};
 use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -44,7 +46,7 @@ pub trait Heap {
     fn collection(&self, address: Address) -> PyResult<Arc<Collection>>;
     fn store(&self, bytes: &[u8]) -> PyResult<HeapId>;
     /// The exception for damage found in an element or a heap object.
-    fn damaged(&self, error: hyperslab_format::Error) -> PyErr;
+    fn damaged(&self, error: format::Error) -> PyErr;
 }
 
 /// A stored type, with its dtype and its default conversions.
@@ -97,9 +99,8 @@ impl Elements {
     /// The dtype that h5py reports. Whatever a user can change in it is a copy.
     pub fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
         let is_array = matches!(self.stored.class, Class::Array { .. });
-        let has_names = |part: &Datatype| {
-            matches!(part.class, Class::Enum { .. }) && !hyperslab_convert::is_boolean(part)
-        };
+        let has_names =
+            |part: &Datatype| matches!(part.class, Class::Enum { .. }) && !convert::is_boolean(part);
         match &self.own {
             Some(own) if !is_array && !self.stored.contains(&has_names) => own.item_dtype(py, &self.stored),
             _ => dtype::dtype_of(py, &self.stored),
@@ -107,11 +108,11 @@ impl Elements {
     }
 }
 
-fn refusal(error: hyperslab_convert::Error) -> PyErr {
+fn refusal(error: convert::Error) -> PyErr {
     match error {
-        hyperslab_convert::Error::Impossible(message) => PyTypeError::new_err(message),
-        hyperslab_convert::Error::Overflow(message) => PyOverflowError::new_err(message),
-        hyperslab_convert::Error::Lossy(message) => PyValueError::new_err(message),
+        convert::Error::Impossible(message) => PyTypeError::new_err(message),
+        convert::Error::Overflow(message) => PyOverflowError::new_err(message),
+        convert::Error::Lossy(message) => PyValueError::new_err(message),
     }
 }
 
@@ -122,5 +123,5 @@ fn check_pointer_size(datatype: &Datatype, heap: &dyn Heap) -> PyResult<()> {
         return Ok(());
     }
     let cause = format!("an element of {} bytes cannot hold a pointer of {needed}", datatype.size);
-    Err(heap.damaged(hyperslab_format::Error::damaged("datatype", None, cause)))
+    Err(heap.damaged(format::Error::damaged("datatype", None, cause)))
 }

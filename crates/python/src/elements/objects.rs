@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use hyperslab_convert::{read_string, write_string};
-use hyperslab_format::message::{Class, Datatype, Padding, ReferenceKind};
-use hyperslab_format::{Address, Collection, Error, HeapId, Region, Sequence, StoredSelection};
+use hyperslab::internals::convert::{read_string, write_string};
+use hyperslab::internals::format::message::{Class, Datatype, Padding, ReferenceKind};
+use hyperslab::internals::format::{Address, Collection, Error, HeapId, Region, Sequence, StoredSelection};
+use hyperslab::internals::memory;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -48,7 +49,7 @@ impl<'a, 'py> Objects<'a, 'py> {
             if index % SIGNAL_INTERVAL == SIGNAL_INTERVAL - 1 {
                 self.py.check_signals()?;
             }
-            hyperslab_memory::check()?;
+            memory::check()?;
             for (slot, items) in conversion.slots().iter().zip(&target.sequences) {
                 slot.place.try_each(
                     index * datatype.size,

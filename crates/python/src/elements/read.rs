@@ -1,7 +1,7 @@
 //! Building arrays and scalars from stored elements.
 
-use hyperslab_convert::{Conversion, innermost};
-use hyperslab_format::message::Class;
+use hyperslab::internals::convert::{Conversion, innermost};
+use hyperslab::internals::format::message::Class;
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use hyperslab_convert::{Conversion, Loss, NATIVE, integer};
-use hyperslab_format::Widths;
-use hyperslab_format::message::{
+use hyperslab::internals::convert::{Conversion, Loss, NATIVE, integer};
+use hyperslab::internals::format::Widths;
+use hyperslab::internals::format::message::{
     ByteOrder, Charset, Class, Datatype, EnumMember, Field, Integer, Padding, ReferenceKind,
 };
 use numpy::PyArrayDescr;

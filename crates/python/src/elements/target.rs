@@ -1,7 +1,7 @@
 //! A dtype to read as, planned once.
 
-use hyperslab_convert::{Conversion, Loss, Slot, innermost};
-use hyperslab_format::message::{Class, Datatype};
+use hyperslab::internals::convert::{Conversion, Loss, Slot, innermost};
+use hyperslab::internals::format::message::{Class, Datatype};
 use numpy::PyArrayDescr;
 use numpy::prelude::*;
 use pyo3::prelude::*;

@@ -1,6 +1,7 @@
 //! Copying a transposed array into C order.
 
-use hyperslab_engine::runtime::host;
+use hyperslab::internals::engine;
+use hyperslab::internals::engine::runtime::host;
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::prelude::*;
@@ -27,6 +28,6 @@ pub fn copy_transposed<'py>(array: &Bound<'py, PyUntypedArray>) -> PyResult<Opti
     let mut copy = unsafe { NewArray::new(dtype, shape.iter().map(|&extent| extent as u64), false)? };
     // SAFETY: the user lent the array for this write, and it has no objects.
     let (source, target) = unsafe { (raw::bytes(array), copy.bytes_mut()) };
-    host::detached(|| hyperslab_engine::transpose(source, size, &axes, target)).raise()?;
+    host::detached(|| engine::transpose(source, size, &axes, target)).raise()?;
     Ok(Some(copy.finish()))
 }

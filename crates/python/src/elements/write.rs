@@ -4,9 +4,11 @@
 
 use std::borrow::Cow;
 
-use hyperslab_convert::{Conversion, Loss, Slot, check_string, innermost, read_string, write_string};
-use hyperslab_format::message::{Charset, Class, Datatype, Padding, ReferenceKind};
-use hyperslab_format::{HeapId, Sequence};
+use hyperslab::internals::convert::{
+    Conversion, Loss, Slot, check_string, innermost, read_string, write_string,
+};
+use hyperslab::internals::format::message::{Charset, Class, Datatype, Padding, ReferenceKind};
+use hyperslab::internals::format::{HeapId, Sequence};
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};

@@ -1,8 +1,9 @@
 //! Each frame times a sparse matrix.
 
-use hyperslab_engine::runtime::host;
-use hyperslab_frames::{Columns, Corrections, Real};
-use hyperslab_memory as memory;
+use hyperslab::internals::engine::runtime::host;
+use hyperslab::internals::frames;
+use hyperslab::internals::frames::{Columns, Corrections, Real};
+use hyperslab::internals::memory;
 use numpy::{Element, PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 
@@ -15,8 +16,8 @@ type Any<'py> = Bound<'py, PyAny>;
 pub struct Projection(Precision);
 
 enum Precision {
-    Single(hyperslab_frames::Projection<f32>),
-    Double(hyperslab_frames::Projection<f64>),
+    Single(frames::Projection<f32>),
+    Double(frames::Projection<f64>),
 }
 
 #[pymethods]
@@ -52,7 +53,7 @@ fn build<R: Real + Element>(
     rows: &[u32],
     weights: &Any,
     corrections: Option<(Any, Option<Any>, f64)>,
-) -> PyResult<hyperslab_frames::Projection<R>> {
+) -> PyResult<frames::Projection<R>> {
     let copy = |image: Any| -> PyResult<_> {
         Ok(memory::copied(image.extract::<PyReadonlyArray1<R>>()?.as_slice()?)?)
     };
@@ -66,11 +67,11 @@ fn build<R: Real + Element>(
     };
     let weights = weights.extract::<PyReadonlyArray1<R>>()?;
     let matrix = Columns { bins, starts, rows, weights: weights.as_slice()? };
-    host::detached(|| hyperslab_frames::Projection::new(&matrix, corrections)).raise()
+    host::detached(|| frames::Projection::new(&matrix, corrections)).raise()
 }
 
 fn apply<R: Real + Element>(
-    projection: &hyperslab_frames::Projection<R>,
+    projection: &frames::Projection<R>,
     frames: &Frames,
     screens: &[Screen],
     out: &Any,

@@ -1,6 +1,6 @@
 //! Statistics over frames or of each frame.
 
-use hyperslab_frames::{Along, Statistic, reduce};
+use hyperslab::internals::frames::{Along, Statistic, reduce};
 use numpy::PyReadwriteArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

@@ -1,8 +1,9 @@
 //! Frames and what to leave out of them, as the kernels take them.
 
-use hyperslab_engine::Result;
-use hyperslab_engine::runtime::host;
-use hyperslab_frames::{Invalid, Numbers, ScalarType, Stack};
+use hyperslab::internals::engine::Result;
+use hyperslab::internals::engine::runtime::host;
+use hyperslab::internals::frames;
+use hyperslab::internals::frames::{Invalid, Numbers, ScalarType, Stack};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -64,10 +65,10 @@ fn pixel_type(code: &str) -> PyResult<ScalarType> {
 /// For each range of invalid values, the bytes of its least and its greatest pixel; and a mask.
 pub type Screen<'py> = (Vec<PyBackedBytes>, Option<PyReadonlyArray1<'py, u8>>);
 
-pub fn screens_of<'a>(screens: &'a [Screen]) -> PyResult<Vec<hyperslab_frames::Screen<'a>>> {
+pub fn screens_of<'a>(screens: &'a [Screen]) -> PyResult<Vec<frames::Screen<'a>>> {
     let convert = |(ranges, mask): &'a Screen| {
         let invalid = ranges.iter().map(|bytes| invalid_range(bytes)).collect();
-        Ok(hyperslab_frames::Screen { invalid, mask: mask.as_ref().map(|mask| mask.as_slice()).transpose()? })
+        Ok(frames::Screen { invalid, mask: mask.as_ref().map(|mask| mask.as_slice()).transpose()? })
     };
     screens.iter().map(convert).collect()
 }

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hyperslab_engine::runtime::host;
+use hyperslab::internals::engine::runtime::host;
+use hyperslab::internals::frames;
 use numpy::{IntoPyArray, PyArray1, PyArrayDescr};
 use pyo3::prelude::*;
 
@@ -21,9 +22,8 @@ pub fn missing_frames(
     start: u64,
     stop: u64,
 ) -> PyResult<(Vec<Vec<u8>>, Runs)> {
-    let missing = node.reading(|reader| {
-        host::detached(|| hyperslab_frames::missing_frames(reader, scan_rank, start..stop))
-    })?;
+    let missing =
+        node.reading(|reader| host::detached(|| frames::missing_frames(reader, scan_rank, start..stop)))?;
     Ok((missing.names.into_iter().collect(), missing.frames.iter().map(|run| (run.start, run.end)).collect()))
 }
 

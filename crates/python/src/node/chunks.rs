@@ -1,8 +1,8 @@
 //! Direct access to stored chunks.
 
-use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Error, ErrorKind, Reader, Result, StoredChunk};
-use hyperslab_memory as memory;
+use hyperslab::internals::engine::runtime::host;
+use hyperslab::internals::engine::{Error, ErrorKind, Reader, Result, StoredChunk};
+use hyperslab::internals::memory;
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};

@@ -1,6 +1,6 @@
 //! Copying an object and all below it.
 
-use hyperslab_engine::CopyOptions;
+use hyperslab::internals::engine::CopyOptions;
 use pyo3::prelude::*;
 
 use super::Node;

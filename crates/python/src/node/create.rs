@@ -1,20 +1,20 @@
 //! Making groups, named types and datasets.
 
-use hyperslab_engine::{Editor, Error, NewDataset, NewLayout, Result, StoredType};
-use hyperslab_format::message::{Dataspace, Datatype, ExternalFile, FillTime, FillValue, Filter};
-use hyperslab_format::{Bytes, Dims, UNLIMITED, VirtualMapping};
-use hyperslab_memory as memory;
+use hyperslab::internals::engine::{Editor, Error, NewDataset, NewLayout, Result, StoredType};
+use hyperslab::internals::format::message::{ExternalFile, FillTime, FillValue};
+use hyperslab::internals::format::{Dims, VirtualMapping};
+use hyperslab::internals::stored::{dataspace, fill_bytes};
 use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::prelude::*;
 
 use super::Node;
 use super::transfer::with_buffer;
+use crate::chunking::{FilterTuple, max_shape, pipeline};
 use crate::elements::stored_type;
 use crate::errors::{Lift, Raise};
 use crate::names::name;
 use crate::stored_selection::{SelectionTuple, from_tuple};
 
-pub type FilterTuple = (u16, bool, Vec<u32>, Vec<u8>);
 type MappingTuple = (Vec<u8>, Vec<u8>, SelectionTuple, SelectionTuple);
 
 #[derive(FromPyObject)]
@@ -33,31 +33,6 @@ impl TypeArgument<'_> {
             }
         }
     }
-}
-
-pub fn dataspace(shape: Option<Dims>, max_shape: Option<Dims>) -> Dataspace {
-    let (null, shape) = (shape.is_none(), shape.unwrap_or_default());
-    Dataspace { null, max_shape: max_shape.unwrap_or_else(|| shape.clone()), shape }
-}
-
-fn stored_fill(
-    editor: &mut Editor,
-    datatype: &Datatype,
-    value: Option<&Bound<'_, PyUntypedArray>>,
-) -> Result<Option<Bytes>> {
-    with_buffer(editor, datatype, value, |_, given| {
-        let Some(given) = given else { return Ok(None) };
-        if given.bytes.len() != given.conversion.from_size() {
-            return Err(Error::invalid("the fill value is not one element"));
-        }
-        let mut bytes = memory::zeroed(datatype.size)?;
-        given.conversion.apply(given.bytes, &mut bytes);
-        Ok(Some(bytes.into()))
-    })
-}
-
-pub fn pipeline(filters: Vec<FilterTuple>) -> Vec<Filter> {
-    filters.into_iter().map(|(id, optional, params, name)| Filter { id, optional, name, params }).collect()
 }
 
 fn mapping((file, dataset, source, target): MappingTuple) -> PyResult<VirtualMapping> {
@@ -106,9 +81,7 @@ impl Node {
         mappings: Option<Vec<MappingTuple>>,
     ) -> PyResult<Self> {
         let path = path.map(name).transpose()?;
-        let max_shape =
-            maxshape.map(|extents| extents.iter().map(|extent| extent.unwrap_or(UNLIMITED)).collect());
-        let space = dataspace(shape.map(Dims::from), max_shape);
+        let space = dataspace(shape.map(Dims::from), maxshape.as_deref().map(max_shape));
         let layout = match (mappings, chunks) {
             (Some(mappings), _) => {
                 NewLayout::Virtual(mappings.into_iter().map(mapping).collect::<PyResult<_>>()?)
@@ -134,8 +107,9 @@ impl Node {
             if time == FillTime::Never && stored.datatype.holds_variable_length() {
                 return Err(Error::invalid("variable-length values cannot have fill_time=\"never\""));
             }
-            let fill = FillValue { value: stored_fill(editor, &stored.datatype, fill_value)?, time };
-            let new = NewDataset { stored, space, layout, fill, track_order };
+            let value =
+                with_buffer(editor, &stored.datatype, fill_value, |_, it| it.map(fill_bytes).transpose())?;
+            let new = NewDataset { stored, space, layout, fill: FillValue { value, time }, track_order };
             with_buffer(editor, &new.stored.datatype, data, |editor, buffer| editor.new_dataset(&new, buffer))
         };
         self.inner.place(path.as_deref(), make).raise().map(Self::from)

@@ -1,16 +1,17 @@
 //! What a dataset says about itself.
 
-use hyperslab_convert::Conversion;
-use hyperslab_engine::{Dataset, Number, Reader, Result};
-use hyperslab_format::message::{Dataspace, FillTime, Layout};
-use hyperslab_format::{Bytes, ObjectKind, UNLIMITED, VirtualMapping};
-use hyperslab_memory as memory;
+use hyperslab::internals::convert::Conversion;
+use hyperslab::internals::memory;
+use hyperslab::internals::engine::{Dataset, Number, Reader, Result};
+use hyperslab::internals::format::message::{Dataspace, FillTime, Layout};
+use hyperslab::internals::format::{Bytes, ObjectKind, UNLIMITED, VirtualMapping};
 use numpy::PyArrayDescr;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 
 use super::Node;
+use crate::chunking::{FilterObject, filter_object};
 use crate::elements::{Elements, ReadOptions};
 use crate::errors::{Lift, Pass, Raise};
 use crate::stored_selection::to_tuple;
@@ -70,12 +71,8 @@ impl Node {
         })
     }
 
-    fn filters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        let filters = self.describe(|_, dataset| Ok(dataset.filters.clone()))?;
-        let rows = filters
-            .iter()
-            .map(|it| Ok((it.id, it.optional, PyTuple::new(py, &it.params)?, PyBytes::new(py, &it.name))));
-        PyList::new(py, rows.collect::<PyResult<Vec<_>>>()?)
+    fn filters<'py>(&self, py: Python<'py>) -> PyResult<Vec<FilterObject<'py>>> {
+        self.describe(|_, dataset| dataset.filters.iter().map(|it| filter_object(py, it).lift()).collect())
     }
 
     fn fill_value<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -1,7 +1,7 @@
 //! Finding, listing and changing links.
 
-use hyperslab_engine::ErrorKind;
-use hyperslab_format::message::LinkTarget;
+use hyperslab::internals::format::message::LinkTarget;
+use hyperslab::internals::stored;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
@@ -31,10 +31,7 @@ impl Node {
 
     fn contains(&self, path: &Bound<'_, PyAny>) -> PyResult<bool> {
         let path = name(path)?;
-        self.reading(|reader| match reader.link(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound) => Ok(false),
-            found => found.map(|_| true),
-        })
+        self.reading(|reader| stored::contains(reader, &path))
     }
 
     fn nearest_group(&self, path: &Bound<'_, PyAny>) -> PyResult<Self> {

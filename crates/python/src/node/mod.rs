@@ -6,18 +6,20 @@ mod copy;
 mod create;
 mod dataset;
 mod group;
+mod scales;
 mod transfer;
 mod types;
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use hyperslab_engine::{Dataset, Editor, Error, Reader, Result};
-use hyperslab_format::{ObjectKind, Region};
-use hyperslab_tables::{has_terminated_strings, made_by_pytables, with_whole_strings};
+use hyperslab::internals::engine;
+use hyperslab::internals::engine::{Dataset, Editor, Error, Reader, Result};
+use hyperslab::internals::format::{ObjectKind, Region};
+use hyperslab::internals::memory;
+use hyperslab::internals::tables::{has_terminated_strings, made_by_pytables, with_whole_strings};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub use self::create::{FilterTuple, pipeline};
 use crate::elements::{Elements, Reference, RegionReference};
 use crate::errors::{Lift, Raise};
 use crate::handle::Handle;
@@ -26,7 +28,7 @@ use crate::stored_selection::{SelectionTuple, from_tuple, to_tuple};
 
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Node {
-    pub inner: hyperslab_engine::Node,
+    pub inner: engine::Node,
     /// Whether elements are read and written as if no NUL ended a string, even without PyTables' label.
     whole_strings: bool,
     /// The elements of the state of the dataset that was used last, which saves hashing a long record type.
@@ -40,8 +42,8 @@ struct LastElements {
     elements: Arc<Elements>,
 }
 
-impl From<hyperslab_engine::Node> for Node {
-    fn from(inner: hyperslab_engine::Node) -> Self {
+impl From<engine::Node> for Node {
+    fn from(inner: engine::Node) -> Self {
         Self { inner, whole_strings: false, elements: Mutex::new(None) }
     }
 }
@@ -49,7 +51,7 @@ impl From<hyperslab_engine::Node> for Node {
 impl Node {
     #[inline]
     pub fn reading<T>(&self, work: impl FnMut(&Reader) -> Result<T>) -> PyResult<T> {
-        hyperslab_memory::check_leniently()?;
+        memory::check_leniently()?;
         self.inner.read(work).raise()
     }
 

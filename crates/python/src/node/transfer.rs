@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 
-use hyperslab_convert::{Conversion, Loss, innermost};
-use hyperslab_engine::{Editor, Elements as Buffer, Error, Result};
-use hyperslab_format::message::Datatype;
+use hyperslab::internals::convert::{Conversion, Loss, innermost};
+use hyperslab::internals::engine::{Editor, Elements as Buffer, Result};
+use hyperslab::internals::format::Dims;
+use hyperslab::internals::format::message::Datatype;
+use hyperslab::internals::stored::appended_length;
 use numpy::{PyArrayDescr, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
@@ -111,20 +113,15 @@ impl Node {
         self.editing_elements(|editor| {
             let reader = editor.reader()?;
             let dataset = reader.dataset()?;
-            let (given, shape) = (split_shape(data, &dataset.datatype).0, dataset.shape());
-            let fits = given.len() == shape.len()
-                && (0..shape.len()).all(|at| at == axis || given[at] as u64 == shape[at]);
-            let Some(&count) = given.get(axis).filter(|_| fits) else {
-                return Err(Error::invalid(format!(
-                    "the shape {given:?} cannot be appended to {shape:?} along axis {axis}"
-                )));
-            };
+            let given: Dims =
+                split_shape(data, &dataset.datatype).0.iter().map(|&length| length as u64).collect();
+            let count = appended_length(&given, dataset.shape(), axis)?;
             write_with(
                 editor,
                 &*self.elements(data.py(), &reader, &dataset)?,
                 data,
                 Loss::RefuseFractions,
-                |editor, buffer| editor.append(axis, count as u64, buffer),
+                |editor, buffer| editor.append(axis, count, buffer),
             )
         })
     }

@@ -1,6 +1,6 @@
 //! A stored type in libhdf5's terms.
 
-use hyperslab_format::message::{ByteOrder, Charset, Class, Datatype, Padding};
+use hyperslab::internals::format::message::{ByteOrder, Charset, Class, Datatype, Padding};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
 

@@ -5,7 +5,7 @@
 mod input;
 mod texts;
 
-use hyperslab_memory as memory;
+use hyperslab::internals::memory;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 

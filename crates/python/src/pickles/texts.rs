@@ -1,6 +1,6 @@
 //! A pickled column of text, as Arrow's buffers. Making a Python string of each row takes several times as long.
 
-use hyperslab_memory as memory;
+use hyperslab::internals::memory;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hyperslab_convert::Conversion;
-use hyperslab_engine::{Error, ErrorKind, Reader, Result};
-use hyperslab_format::message::Datatype;
-use hyperslab_tables::{Projection, has_nuls_inside, natural_type, with_whole_strings};
+use hyperslab::internals::convert::Conversion;
+use hyperslab::internals::engine::{Error, ErrorKind, Reader, Result};
+use hyperslab::internals::format::message::Datatype;
+use hyperslab::internals::tables::{Projection, has_nuls_inside, natural_type, with_whole_strings};
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use hyperslab_convert::Conversion;
-use hyperslab_engine::{Elements, Error, Reader, Result};
-use hyperslab_tables::index::{self, IndexKind, Order, Positions, SortedRecords};
+use hyperslab::internals::convert::Conversion;
+use hyperslab::internals::engine::{Elements, Error, Reader, Result};
+use hyperslab::internals::table_layout;
+use hyperslab::internals::tables::index::{self, IndexKind, Order, Positions, SortedRecords};
 use numpy::PyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::columns::Columns;
+use crate::errors::Raise;
 use crate::node::Node;
 
 const KINDS: [(&str, IndexKind); 2] = [("sorted", IndexKind::Sorted), ("minmax", IndexKind::MinMax)];
@@ -24,7 +26,7 @@ impl Node {
         let unknown =
             || PyValueError::new_err(format!("An index's kind is 'sorted' or 'minmax', not '{kind}'"));
         let (_, kind) = KINDS.into_iter().find(|(name, _)| *name == kind).ok_or_else(unknown)?;
-        self.editing(|table| index::create_index(table, column, kind))
+        table_layout::create_index(&self.inner, column, kind).raise()
     }
 
     fn remove_index(&self, column: &str) -> PyResult<()> {

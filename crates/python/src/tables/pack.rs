@@ -2,7 +2,7 @@
 //!
 //! Anything else is left to the general conversion, which also has the words for what is wrong.
 
-use hyperslab_memory as memory;
+use hyperslab::internals::memory;
 use numpy::PyArrayDescr;
 use numpy::prelude::*;
 use pyo3::prelude::*;

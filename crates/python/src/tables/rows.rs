@@ -1,8 +1,10 @@
 //! Reading and removing rows.
 
-use hyperslab_convert::Conversion;
-use hyperslab_engine::{Axis, Selection};
-use hyperslab_tables::{RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
+use hyperslab::internals::convert::Conversion;
+use hyperslab::internals::engine::{Axis, Selection};
+use hyperslab::internals::table_layout;
+use hyperslab::internals::tables;
+use hyperslab::internals::tables::{RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
 use numpy::{PyArrayDescr, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -22,6 +24,10 @@ pub(super) fn row_range((start, stop, step): (u64, u64, u64)) -> PyResult<RowRan
 
 #[pymethods]
 impl Node {
+    fn label_table(&self, title: &[u8]) -> PyResult<()> {
+        self.editing(|table| table_layout::label(table, title))
+    }
+
     #[getter]
     fn is_table(&self) -> PyResult<bool> {
         self.reading(|reader| Ok(opens_as_table(reader)))
@@ -80,5 +86,5 @@ fn plain_rows(key: &Bound<'_, PyAny>, length: u64) -> Option<Axis> {
 #[pyfunction]
 pub fn remove_rows(table: &Node, rows: (u64, u64, u64)) -> PyResult<()> {
     let rows = row_range(rows)?;
-    table.editing(|editor| hyperslab_tables::remove_rows(editor, rows))
+    table.editing(|editor| tables::remove_rows(editor, rows))
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use hyperslab_condition::{Condition, ErrorKind, Variables};
-use hyperslab_convert::{Conversion, NATIVE, integer};
-use hyperslab_engine::{Reader, Result};
-use hyperslab_tables::{Hits, Keep, Search};
+use hyperslab::internals::condition;
+use hyperslab::internals::condition::{Condition, ErrorKind, Variables};
+use hyperslab::internals::convert::{Conversion, NATIVE, integer};
+use hyperslab::internals::engine::{Reader, Result};
+use hyperslab::internals::tables::{Hits, Keep, Search};
 use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyIndexError, PyNameError, PySyntaxError, PyTypeError};
 use pyo3::prelude::*;
@@ -36,7 +37,7 @@ struct Query {
 }
 
 /// PyTables' classes of exception.
-fn condition_error(error: hyperslab_condition::Error) -> PyErr {
+fn condition_error(error: condition::Error) -> PyErr {
     match error.kind {
         ErrorKind::Syntax => PySyntaxError::new_err(error.to_string()),
         ErrorKind::Name => PyNameError::new_err(error.to_string()),
@@ -96,8 +97,7 @@ impl PySearch {
     fn has_zoneless_time(&self, column: Option<&str>) -> bool {
         let offsets = self.query.condition.zoneless_times();
         column.map_or(!offsets.is_empty(), |path| {
-            hyperslab_condition::field(&self.query.columns.row, path)
-                .is_ok_and(|(at, _)| offsets.contains(&at))
+            condition::field(&self.query.columns.row, path).is_ok_and(|(at, _)| offsets.contains(&at))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Python's values as the variables of a condition.
 
-use hyperslab_condition::{Kind, Number, Time, Value, Variables};
+use hyperslab::internals::condition::{Kind, Number, Time, Value, Variables};
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::{PyKeyError, PyTypeError};

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use hyperslab_versions as versions;
+use hyperslab::internals::versions;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 

@@ -16,7 +16,6 @@ import numpy as np
 from ..._args.names import as_text, encode_name
 from ..._args.types import Name, Shape
 from ..._core.object import DATASET, GROUP
-from ..._core.scales import is_scale, scale_name
 from ..._native import DamagedFileError, Node
 from .types import enum_members, netcdf_reads
 
@@ -69,7 +68,7 @@ def _attached(node: Node, rank: int) -> list[Node | None]:
             # libhdf5 leaves the references to a deleted scale behind.
             with suppress(IndexError, KeyError, TypeError, ValueError, DamagedFileError):
                 scale = node.dereference(references[-1])
-                scales[axis] = scale if scale.kind == DATASET and scale.shape and is_scale(scale) else None
+                scales[axis] = scale if scale.kind == DATASET and scale.shape and scale.is_scale else None
     return scales
 
 
@@ -133,13 +132,13 @@ class Scope:
 
     def _add_dataset(self, name: str, variable: Variable) -> None:
         node = variable.node
-        if variable.shape and is_scale(node):
+        if variable.shape and node.is_scale:
             size, number = variable.shape[0], next(iter(_integers(node, "_Netcdf4Dimid")), None)
             unlimited = size == 0 or (node.maxshape or (0,))[0] is None
             variable.own_dimension = dimension = Dimension(name, size, unlimited, number, node.identity)
             self.dimensions.append(dimension)
             self._counts["real"] += 1
-            if scale_name(node).startswith(_PLACEHOLDER):
+            if node.scale_name.startswith(_PLACEHOLDER):
                 if unlimited and not self._numbering:
                     dimension.size = max(self._extents_so_far(number), default=0)
                 return

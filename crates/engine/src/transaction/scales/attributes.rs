@@ -1,7 +1,5 @@
 //! Reading and writing the attributes of scales and their users.
 
-use std::ops::Range;
-
 use hyperslab_convert::{Conversion, Loss, integer};
 use hyperslab_format::message::{Attribute, ByteOrder, Class, Dataspace, Datatype, Field, ReferenceKind};
 use hyperslab_format::{Address, Attributes, Bytes, NewAttribute, Sequence, Widths};
@@ -36,10 +34,25 @@ fn convert(from: &Datatype, to: &Datatype, elements: &[u8]) -> Result<Vec<u8>> {
     Ok(converted)
 }
 
+/// What a reference of the old kind or of HDF5 1.12's points to, if that is an object of this file.
+fn target(class: &Class, reference: &[u8], widths: Widths) -> Result<Option<Address>> {
+    match (class, reference) {
+        (&REFERENCE, address) | (_, [2, 0, _, address @ ..]) => {
+            Ok(Address::parse_reference(address, widths)?)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Deleting and copying take lists of HDF5 1.12's references for ordinary attributes, and so keep their type.
+fn is_any_reference(class: &Class) -> bool {
+    matches!(class, Class::Reference(ReferenceKind::Object | ReferenceKind::Revised(_)))
+}
+
 /// A scale's list of users. It keeps its stored type, which libhdf5 reads without converting it.
 pub struct Users {
     datatype: Datatype,
-    dataset: Range<usize>,
+    dataset: Field,
     axis: Field,
     widths: Widths,
     pub entries: Vec<u8>,
@@ -53,27 +66,44 @@ impl Users {
         let datatype = integer(4, false, ByteOrder::Little);
         let axis = Field { name: b"dimension".into(), offset: widths.offset, datatype };
         let datatype =
-            Datatype { size: widths.offset + 8, class: Class::Compound(vec![dataset, axis.clone()]) };
-        Self { datatype, dataset: 0..widths.offset, axis, widths, entries: Vec::new() }
+            Datatype { size: widths.offset + 8, class: Class::Compound(vec![dataset.clone(), axis.clone()]) };
+        Self { datatype, dataset, axis, widths, entries: Vec::new() }
     }
 
     pub fn parse(snapshot: &Snapshot, attribute: &Attribute) -> Result<Option<Self>> {
+        Ok(Self::parse_any(snapshot, attribute)?.filter(|users| users.dataset.datatype.class == REFERENCE))
+    }
+
+    /// Like [`parse`](Self::parse), with references of any kind. The list is only for reading its [`uses`](Self::uses).
+    pub fn parse_any(snapshot: &Snapshot, attribute: &Attribute) -> Result<Option<Self>> {
         let (datatype, space, value) = snapshot.parts_of(attribute)?;
         let Class::Compound(fields) = &datatype.class else { return Ok(None) };
         let ([dataset, axis], [_]) = (&fields[..], &space.shape[..]) else { return Ok(None) };
-        if dataset.datatype.class != REFERENCE || !matches!(axis.datatype.class, Class::Integer(_)) {
+        if !is_any_reference(&dataset.datatype.class) || !matches!(axis.datatype.class, Class::Integer(_)) {
             return Ok(None);
         }
-        let (dataset, axis) = (dataset.offset..dataset.offset + dataset.datatype.size, axis.clone());
+        let (dataset, axis) = (dataset.clone(), axis.clone());
         Ok(Some(Self { datatype, dataset, axis, widths: snapshot.widths(), entries: value.to_vec() }))
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.entries.len() / self.datatype.size
     }
 
     fn user(&self, entry: &[u8]) -> Option<Address> {
-        Address::parse_reference(&entry[self.dataset.clone()], self.widths).ok().flatten()
+        let Field { offset, datatype, .. } = &self.dataset;
+        target(&datatype.class, &entry[*offset..][..datatype.size], self.widths).ok().flatten()
+    }
+
+    pub fn uses(&self) -> Result<Vec<Use>> {
+        let (Field { offset, datatype, .. }, mut uses) = (&self.axis, Vec::new());
+        let conversion = Conversion::between(datatype, &int32(), Loss::Allow)?;
+        for entry in self.entries.chunks_exact(self.datatype.size) {
+            let mut axis = [0; 4];
+            conversion.apply(&entry[*offset..][..datatype.size], &mut axis);
+            uses.extend(self.user(entry).map(|user| (user, u32::from_le_bytes(axis))));
+        }
+        Ok(uses)
     }
 
     pub fn datasets(&self) -> impl Iterator<Item = Address> {
@@ -91,7 +121,7 @@ impl Users {
 
     pub fn push(&mut self, (dataset, axis): Use) -> Result<()> {
         let mut entry = vec![0; self.datatype.size];
-        dataset.encode_reference(&mut entry[self.dataset.clone()]);
+        dataset.encode_reference(&mut entry[self.dataset.offset..][..self.dataset.datatype.size]);
         let axis = convert(&int32(), &self.axis.datatype, &axis.to_le_bytes())?;
         entry[self.axis.offset..][..axis.len()].copy_from_slice(&axis);
         self.entries.extend(entry);
@@ -131,9 +161,22 @@ impl Snapshot {
 
     /// The scales of each axis, without null references.
     pub(crate) fn axis_scales(&self, attribute: &Attribute) -> Result<Option<Vec<Vec<Address>>>> {
+        self.listed_scales(attribute, |class| *class == REFERENCE)
+    }
+
+    /// The scales of each axis, from references of any kind.
+    pub fn any_axis_scales(&self, attribute: &Attribute) -> Result<Option<Vec<Vec<Address>>>> {
+        self.listed_scales(attribute, is_any_reference)
+    }
+
+    fn listed_scales(
+        &self,
+        attribute: &Attribute,
+        accepts: fn(&Class) -> bool,
+    ) -> Result<Option<Vec<Vec<Address>>>> {
         let (datatype, space, value) = self.parts_of(attribute)?;
         let Class::Sequence(item) = &datatype.class else { return Ok(None) };
-        if item.class != REFERENCE || !matches!(space.shape[..], [..=MOST_AXES]) {
+        if !accepts(&item.class) || !matches!(space.shape[..], [..=MOST_AXES]) {
             return Ok(None);
         }
         let scales = |element| {
@@ -143,11 +186,8 @@ impl Snapshot {
             let collection = self.own_collection(id.collection)?;
             let stored = collection.object(id.index)?.get(..(count as usize).saturating_mul(item.size));
             let references = stored.ok_or_else(|| Error::damaged("a list of scales is cut short"))?;
-            let parse = |reference| Address::parse_reference(reference, self.widths()).transpose();
-            Ok(references
-                .chunks_exact(item.size)
-                .filter_map(parse)
-                .collect::<hyperslab_format::Result<_>>()?)
+            let parse = |reference| target(&item.class, reference, self.widths()).transpose();
+            references.chunks_exact(item.size).filter_map(parse).collect()
         };
         value.chunks_exact(datatype.size).map(scales).collect::<Result<_>>().map(Some)
     }
@@ -164,14 +204,14 @@ impl Snapshot {
 
 impl WriteTxn {
     /// Like libhdf5, this keeps no list that is empty.
-    pub(crate) fn set_users(&mut self, scale: Address, users: &Users) -> Result<()> {
+    pub fn set_users(&mut self, scale: Address, users: &Users) -> Result<()> {
         match users.len() {
             0 => self.discard_attribute(scale, SCALE_USERS),
             _ => self.put_attribute(scale, SCALE_USERS, &users.datatype, &users.space(), &users.entries),
         }
     }
 
-    pub(crate) fn set_axis_scales(&mut self, user: Address, axes: &[Vec<Address>]) -> Result<()> {
+    pub fn set_axis_scales(&mut self, user: Address, axes: &[Vec<Address>]) -> Result<()> {
         if axes.iter().all(Vec::is_empty) {
             return self.discard_attribute(user, AXIS_SCALES);
         }

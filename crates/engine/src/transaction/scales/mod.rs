@@ -13,7 +13,7 @@ mod attributes;
 mod survey;
 mod ties;
 
-pub use attributes::SCALE_USERS;
-pub(crate) use attributes::{AXIS_NUMBERS, AXIS_SCALES, SCALE_NUMBER, Use, Users};
+pub(crate) use attributes::{AXIS_NUMBERS, SCALE_NUMBER};
+pub use attributes::{AXIS_SCALES, SCALE_USERS, Use, Users};
 pub(crate) use survey::Survey;
 pub(crate) use ties::Ties;

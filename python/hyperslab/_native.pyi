@@ -4,7 +4,7 @@ A name is a `str`, encoded as UTF-8 with surrogate escapes, or `bytes`. Names co
 as `bytes` if they are not UTF-8, as in h5py. Every error names the file and the object.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, Self, TypeAlias, TypeVar, final, overload
 
@@ -32,6 +32,7 @@ _Link: TypeAlias = int | tuple[_Name] | tuple[bytes, _Name] | None
 __all__ = [
     "DEBUG_BUILD",
     "FILTER_NAMES",
+    "ArrowColumn",
     "DamagedFileError",
     "FileChangedError",
     "Handle",
@@ -42,6 +43,7 @@ __all__ = [
     "Order",
     "PerformanceWarning",
     "PickleReader",
+    "Plugin",
     "Projection",
     "RangeSource",
     "Reference",
@@ -141,6 +143,17 @@ def codec_filters(name: str | None, level: object, shuffle: object) -> list[_Fil
 
 def describe_filter(filter: _Filter) -> str:
     """A short label such as "gzip(4)" or "blosc2:zstd(5)"."""
+
+@final
+class Plugin:
+    """The filter function of one of libhdf5's plugins. Only one thread may run it at a time."""
+
+    @staticmethod
+    def load(path: str, id: int) -> Plugin | None:
+        """None unless the library loads, and is the plugin for this filter."""
+
+    def run(self, data: bytes, params: Sequence[int], decode: bool) -> bytes:
+        """The output, which is empty if the filter fails."""
 
 def is_builtin_filter(id: int) -> bool: ...
 def set_filter_hooks(
@@ -608,6 +621,26 @@ def pack_records(rows: list[Any], dtype: np.dtype[Any]) -> bytearray | None:
     """None unless the rows are tuples of numbers and strings that plainly fit their fields."""
 
 def remove_rows(table: Node, rows: tuple[int, int, int]) -> None: ...
+
+@final
+class ArrowColumn:
+    """An Arrow array. A batch is a column of records."""
+
+    @staticmethod
+    def values(kind: str, bytes: NDArray[np.uint8], width: int) -> ArrowColumn:
+        """`kind` is arrow-rs' name for the type. NaN and NaT become nulls."""
+
+    @staticmethod
+    def strings(is_text: bool, items: list[bytes]) -> ArrowColumn: ...
+    @staticmethod
+    def records(count: int, parts: list[tuple[str, ArrowColumn]]) -> ArrowColumn: ...
+    def fixed_lists(self, count: int, size: int) -> ArrowColumn: ...
+    def lists(self, offsets: NDArray[np.int64]) -> ArrowColumn: ...
+    def ordered(self, categories: ArrowColumn) -> tuple[ArrowColumn, list[int]]:
+        """An ordered dictionary, and the first row of each value that the categories lack."""
+
+    def stream(self, batches: Iterator[ArrowColumn]) -> object:
+        """A capsule with a stream of the batches, which have this one's type."""
 
 @final
 class Order:

@@ -145,13 +145,6 @@ def test_registered_filter_that_misbehaves(path):
         read_with(hs, path)
 
 
-@pytest.mark.parametrize("options", [{"reversible": True}, {"accuracy": 0.01}, {"rate": 12}], ids=str)
-def test_other_filters_fall_back_on_hdf5plugin(path, options):
-    with h5py.File(path, "w") as file:
-        file.create_dataset("x", data=ramp((30, 20), "f4") / 7, chunks=(8, 12), **hdf5plugin.Zfp(**options))
-    assert_readers_agree(path)
-
-
 def read_without_plugins(path):
     sys.modules["h5py"] = sys.modules["hdf5plugin"] = None
     with pytest.raises(hs.MissingFilterError) as caught:

@@ -1,5 +1,8 @@
 """pandas, Arrow, DuckDB and Polars, in and out."""
 
+import subprocess
+import sys
+
 import duckdb
 import hyperslab as hs
 import numpy as np
@@ -84,3 +87,52 @@ def test_duckdb_and_polars(path):
         total = database.sql("select sum(n) from odd where kind = '1'").fetchall()[0][0]
         assert total == numbers[numbers % 6 == 1].sum()
         assert pl.DataFrame(file["t"]).drop("kind").equals(frame)
+
+
+WITHOUT_PYARROW = """
+import sys
+sys.modules["pyarrow"] = None
+import duckdb, hyperslab, polars
+table = hyperslab.File(sys.argv[1])["t"]
+polars.DataFrame(table).write_ipc(sys.argv[2])
+odd = table.where("n % 2 == 1")
+print(duckdb.sql("select sum(n), count(x), max(word) from odd").fetchall()[0])
+"""
+
+
+def test_polars_and_duckdb_need_no_pyarrow(path, tmp_path):
+    frame = pl.DataFrame({"n": [1, 2, 3], "x": [0.5, 2, None], "word": ["a", "", "z"]}).with_columns(
+        when=pl.col("n").cast(pl.Datetime("us", "Europe/Paris")), pos=pl.struct("n", "x")
+    )
+    with hs.File(path, "w") as file:
+        file.create_table("t", frame)
+    command = [sys.executable, "-c", WITHOUT_PYARROW, path, tmp_path / "seen"]
+    assert subprocess.check_output(command, text=True).strip() == "(4, 1, 'z')"
+    assert pl.read_ipc(tmp_path / "seen").equals(frame)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["m", "b", "z", "a"], [5, 2, 9, -1], [0.5, 0.25, np.inf, -1.0], pd.to_datetime([5, 2, 9, 1], unit="s")],
+    ids=["text", "integers", "floats", "times"],
+)
+def test_new_values_follow_the_ordered_categories(file, values):
+    first, second, high, low = values
+    table = file.create_table(
+        "t", pd.DataFrame({"c": pd.Categorical([second], [first, second], ordered=True)})
+    )
+    table.append(pd.DataFrame({"c": [high, first, low, high]}))
+    column = pa.table(table)["c"].combine_chunks()
+    assert column.type.ordered
+    assert column.dictionary.to_pylist() == [first, second, low, high]
+    assert column.indices.to_pylist() == [1, 3, 0, 2, 3]
+
+
+def test_a_failure_in_a_stream_reaches_its_consumer(file):
+    table = file.create_table("t", {"day": np.array([0, 2**31], "M8[D]")})
+    with pytest.raises(ValueError, match="'day': A date is out of Arrow's range"):
+        pa.table(table)
+    reader = pa.RecordBatchReader.from_stream(table)
+    file.close()
+    with pytest.raises(ValueError, match="closed"):
+        reader.read_all()

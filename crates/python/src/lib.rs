@@ -17,6 +17,7 @@ mod lock;
 mod names;
 mod node;
 mod pickles;
+mod plugin;
 mod remote;
 mod snapshot;
 mod space;
@@ -74,12 +75,14 @@ mod _native {
     #[pymodule_export]
     use crate::pickles::PickleReader;
     #[pymodule_export]
+    use crate::plugin::Plugin;
+    #[pymodule_export]
     use crate::remote::RangeSource;
     #[pymodule_export]
     use crate::snapshot::Snapshot;
     #[pymodule_export]
     use crate::tables::{
-        PyOrder, PySearch, PySortedRecords, pack_records, read_rows, remove_rows, row_dtype,
+        ArrowColumn, PyOrder, PySearch, PySortedRecords, pack_records, read_rows, remove_rows, row_dtype,
     };
     #[pymodule_export]
     use crate::transaction::Transaction;

@@ -3,6 +3,7 @@
 //! A [`Search`] runs a condition over [`Candidates`] on the engine's chunk stream. [`TableHook`] follows every
 //! change of a table's rows, and keeps what depends on them right.
 
+pub mod arrow;
 mod candidates;
 mod hits;
 mod hook;

@@ -15,8 +15,8 @@ from .. import File, Table
 from .._args.types import Array, DType
 from .._core.extras import require
 from .._core.progress import progress_bar
-from .._integrations import arrow
 from .._native import Search
+from .._tables.arrow_stream import Batch
 from .._tables.column_metadata import PLAIN, Meaning, Meanings
 from .._tables.columns import chosen, leaves
 from .._tables.matches import batches_of
@@ -176,11 +176,10 @@ def _inert(cell: object) -> object:
 
 
 def _write_parquet(path: str, search: Search, meanings: Meanings) -> None:
-    parquet = require("pyarrow.parquet", "tables", "Parquet")
-    reader = arrow.reader(search.dtype, _batches(search), meanings)
-    with parquet.ParquetWriter(path, reader.schema) as writer:
-        for batch in reader:
-            writer.write_batch(batch)
+    pa, parquet = (require(name, "tables", "Parquet") for name in ("pyarrow", "pyarrow.parquet"))
+    with parquet.ParquetWriter(path, pa.table(Batch(np.empty(0, search.dtype), meanings)).schema) as writer:
+        for records in _batches(search):
+            writer.write_table(pa.table(Batch(records, meanings)))
 
 
 def _export(search: Search, source: Table, path: str, *, opened: File, replace: bool) -> None:

@@ -1,6 +1,5 @@
 """Filters that are not built in: those that the caller registers, and otherwise libhdf5's plugins."""
 
-import io
 import math
 import operator
 from collections.abc import Callable
@@ -45,9 +44,9 @@ def for_new_dataset(entry: Filter, dtype: DType, chunks: Shape, allow_unknown: b
         return entry
     if number in _registered:
         return number, optional, options, _registered[number].name.encode()
-    image = hooks.plugins.run("sample_file", number, options, dtype, chunks)
+    image = hooks.plugins.sample_file(number, options, dtype, chunks)
     if image is not None:
-        return _native.Handle(io.BytesIO(image), "r").root().get("sample").filters()[0]
+        return _native.Handle(image, "r").root().get("sample").filters()[0]
     if not allow_unknown:
         raise ValueError(
             f"Unknown compression filter {number}. Use register_filter, or install h5py and hdf5plugin"
@@ -60,9 +59,10 @@ def _decode(
 ) -> Buffer | None:
     if number in _registered:
         return _registered[number].decode(data, params)
-    if dtype is None or dtype.hasobject:
-        return None
-    return hooks.plugins.run("decode", number, params, dtype, chunks, data)
+    decoded = hooks.plugins.run(number, params, data, decode=True)
+    if decoded == b"":
+        raise OSError(f"The plugin for filter {number} cannot decode a chunk")
+    return decoded
 
 
 def _encode(
@@ -71,10 +71,10 @@ def _encode(
     if number in _registered:
         encode = _registered[number].encode
         return None if encode is None else encode(data, params)
-    # libhdf5 can later decode only to the size of a whole chunk of plain values.
+    # A plugin such as ZFP reads a whole chunk of plain values, however few bytes it is given.
     if dtype is None or dtype.hasobject or len(data) != math.prod(chunks) * dtype.itemsize:
         return None
-    return hooks.plugins.run("encode", number, params, dtype, chunks, data)
+    return hooks.plugins.run(number, params, data, decode=False)
 
 
 _native.set_filter_hooks(_decode, _encode)

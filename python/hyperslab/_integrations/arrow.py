@@ -1,86 +1,18 @@
-"""Records to Arrow and back, through pyarrow."""
+"""Arrow data as a table's columns, through pyarrow."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from .._args.dtypes import check_string_dtype, sequence_base, string_dtype, vlen_dtype
-from .._args.times import in_common_unit
-from .._args.types import Array, DType
+from .._args.dtypes import string_dtype, vlen_dtype
 from .._args.values import from_columns
 from .._core.extras import require
-from .._tables.column_metadata import PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
-
-_MOST_DAYS = 2**31 - 1
+from .._tables.column_metadata import PLAIN, ZONE_NAME, Described, Meaning, naming
 
 
 def _pyarrow() -> Any:
     return require("pyarrow", "tables", "Arrow data")
-
-
-def reader(dtype: DType, batches: Iterable[Array], meanings: Meanings) -> Any:
-    """A `pyarrow.RecordBatchReader` that converts each batch when it is asked for."""
-    pa = _pyarrow()
-
-    def convert(records: Array) -> Any:
-        return pa.RecordBatch.from_struct_array(_to_arrow("", records, meanings))
-
-    return pa.RecordBatchReader.from_batches(convert(np.empty(0, dtype)).schema, map(convert, batches))
-
-
-def _to_arrow(path: str, values: Array, meanings: Meanings) -> Any:
-    pa, dtype = _pyarrow(), values.dtype
-    if values.ndim > 1:
-        items = values.reshape(len(values) * values.shape[1], *values.shape[2:])
-        return pa.FixedSizeListArray.from_arrays(_to_arrow(path, items, meanings), values.shape[1])
-    if dtype.names is not None:
-        parts = [
-            _to_arrow(f"{path}/{name}" if path else name, values[name], meanings) for name in dtype.names
-        ]
-        return pa.StructArray.from_arrays(parts, dtype.names)
-    if (base := sequence_base(dtype)) is not None:
-        items = np.concatenate([np.empty(0, base), *values]).astype(base.base)
-        return pa.LargeListArray.from_arrays(
-            np.cumsum([0, *map(len, values)]), _to_arrow(path, items, meanings)
-        )
-    meaning = meanings.get(path, PLAIN)
-    with naming(path):
-        column = _plain(values, meaning.zone)
-        return (
-            _ordered(column, _plain(meaning.category_values(), meaning.zone)) if meaning.ordered else column
-        )
-
-
-def _plain(values: Array, zone: str | None) -> Any:
-    pa, dtype = _pyarrow(), values.dtype
-    if dtype.kind == "c":
-        return pa.StructArray.from_arrays([_plain(values.real, None), _plain(values.imag, None)], ["r", "i"])
-    if text := check_string_dtype(dtype):
-        # From an array of fixed strings, pyarrow would cut each at its first NUL.
-        return pa.array(values.astype(object), pa.string() if text.encoding == "utf-8" else pa.binary())
-    if dtype.kind == "V":
-        return pa.array(values.tolist(), pa.binary(dtype.itemsize))
-    if dtype.kind == "O" or dtype.itemsize > 8:
-        raise TypeError(f"Arrow has no type for {dtype}; leave it out with columns=")
-    values = np.ascontiguousarray(values, dtype.newbyteorder("="))
-    if values.dtype == "M8[D]" and not zone:
-        if (np.abs(values.view(np.int64)) > _MOST_DAYS).any():
-            raise ValueError("A date is out of Arrow's range")
-    elif dtype.kind in "Mm":
-        values = in_common_unit(values)
-    kind = pa.timestamp(np.datetime_data(values.dtype)[0], zone) if zone else None
-    # NaN and NaT become nulls.
-    return pa.array(values, kind, from_pandas=True)
-
-
-def _ordered(column: Any, known: Any) -> Any:
-    """Values that are not among the categories come after them."""
-    pa, compute = _pyarrow(), require("pyarrow.compute", "tables", "Arrow data")
-    known = known.cast(column.type)
-    added = column.filter(compute.invert(compute.is_in(column, known))).drop_null().unique().sort()
-    categories = pa.concat_arrays([known, added])
-    return pa.DictionaryArray.from_arrays(compute.index_in(column, categories), categories, ordered=True)
 
 
 def read_stream(source: Any) -> Iterator[Described]:

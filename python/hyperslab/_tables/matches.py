@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._args.types import Array, DType
-from .._core import hooks
 from .._core.progress import Progress
 from .._native import FreshRows, Search
-from . import dataframes
+from . import arrow_stream, dataframes
 from .column_metadata import Meanings
 
 if TYPE_CHECKING:
@@ -50,9 +49,8 @@ class Matches:
         return dataframes.to_pandas(self._search.records(), self._meanings())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """Streams the rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
-        reader = hooks.arrow.reader(self.dtype, self.batches(), self._meanings())
-        return reader.__arrow_c_stream__(requested_schema)
+        """Streams the rows to DuckDB, Polars, pyarrow and others."""
+        return arrow_stream.capsule(self.dtype, self.batches(), self._meanings())
 
     def _batches(self) -> Iterator[Array]:
         """What another table copies from: the stored types, which Arrow would change."""

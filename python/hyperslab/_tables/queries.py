@@ -101,7 +101,7 @@ class Queries(Rows):
         return _explain(self._search(condition, condvars, slice(start, stop, step), None, limit))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """Streams all rows to DuckDB, Polars, pyarrow and others. Needs pyarrow."""
+        """Streams all rows to DuckDB, Polars, pyarrow and others."""
         return self.where("True").__arrow_c_stream__(requested_schema)
 
     def _search(

@@ -124,7 +124,11 @@ impl<'a> Pipeline<'a> {
     /// The filter's output, in parts, or `None` if the chunk is to be stored without it.
     fn apply(self, filter: &Filter, input: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
         if !is_builtin_filter(filter.id) {
-            return Ok(Some(vec![self.run_hosted(filter, input, true, None)?]));
+            return match self.run_hosted(filter, input, true, None)? {
+                output if !output.is_empty() => Ok(Some(vec![output])),
+                _ if filter.optional => Ok(None),
+                _ => Err(Error::unsupported(format!("filter {} cannot encode a chunk", filter.id))),
+            };
         }
         let mut output = Vec::new();
         let applied = match BlockEncoder::new(filter.id, &filter.params, input.len()) {
@@ -158,8 +162,7 @@ impl<'a> Pipeline<'a> {
             let name =
                 if filter.name.is_empty() { String::new() } else { format!(" ({})", quoted(&filter.name)) };
             let cause = variant.map_or_else(|| "it is not built in".to_owned(), |error| error.to_string());
-            let advice =
-                "pip install h5py hdf5plugin, which have most filters, or call hyperslab.register_filter";
+            let advice = "pip install hdf5plugin, which has most filters, or call hyperslab.register_filter";
             Error::new(
                 ErrorKind::MissingFilter,
                 format!("filter {}{name} is needed, and {cause}; {advice}", filter.id),

@@ -1,5 +1,6 @@
 //! Tables: their rows, their queries and their indexes.
 
+mod arrow;
 mod columns;
 mod index;
 mod pack;
@@ -7,6 +8,7 @@ mod rows;
 mod search;
 mod variables;
 
+pub use arrow::ArrowColumn;
 pub use index::{PyOrder, PySortedRecords};
 pub use pack::pack_records;
 pub use rows::{read_rows, remove_rows, row_dtype};

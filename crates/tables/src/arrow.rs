@@ -1,0 +1,154 @@
+//! Columns as Arrow arrays, and batches of them as a stream for Arrow's C interface.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::types::Float16Type;
+use arrow_array::{ArrowPrimitiveType, RecordBatch, RecordBatchIterator, make_array};
+use arrow_buffer::bit_util::get_bit;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_data::{ArrayData, ArrayDataBuilder};
+pub use arrow_schema::ArrowError;
+use arrow_schema::{DataType, Field};
+use foldhash::HashMap;
+use hyperslab_engine::{Error, Result};
+use hyperslab_memory as memory;
+
+type Half = <Float16Type as ArrowPrimitiveType>::Native;
+
+const NOT_A_TIME: i64 = i64::MIN;
+
+/// An Arrow array. A batch is a column of [records](Self::records).
+#[derive(Clone)]
+pub struct Column(ArrayData);
+
+impl Column {
+    /// From values of `width` bytes each, laid out as in NumPy. `kind` is Arrow's name for their type, such as `Int8`.
+    ///
+    /// NaN and NaT become nulls.
+    pub fn values(kind: &str, bytes: &[u8], width: usize) -> Result<Self> {
+        let kind: DataType = kind.parse().map_err(refusal)?;
+        let nulls = match kind {
+            DataType::Float16 => nulls(bytes, |value| Half::from_ne_bytes(value).is_nan()),
+            DataType::Float32 => nulls(bytes, |value| f32::from_ne_bytes(value).is_nan()),
+            DataType::Float64 => nulls(bytes, |value| f64::from_ne_bytes(value).is_nan()),
+            _ if kind.is_temporal() => nulls(bytes, |value| i64::from_ne_bytes(value) == NOT_A_TIME),
+            _ => None,
+        };
+        let values = match kind {
+            DataType::Utf8 | DataType::Binary => {
+                return Self::strings(kind == DataType::Utf8, bytes.chunks_exact(width).map(unpadded));
+            }
+            DataType::Boolean => BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0).into_inner(),
+            DataType::Date32 => memory::try_collect(bytes.as_chunks().0.iter().map(day))?.into(),
+            _ => memory::copied(bytes)?.into(),
+        };
+        Self::checked(ArrayData::builder(kind).len(bytes.len() / width).add_buffer(values).nulls(nulls))
+    }
+
+    pub fn strings(is_text: bool, items: impl ExactSizeIterator<Item: AsRef<[u8]>>) -> Result<Self> {
+        let (count, mut bytes) = (items.len(), Vec::new());
+        let mut offsets = memory::zeroed::<i32>(count + 1)?;
+        for (end, item) in offsets[1..].iter_mut().zip(items) {
+            memory::extend(&mut bytes, item.as_ref())?;
+            *end = bytes.len().try_into().map_err(|_| Error::invalid("A batch has over 2 GiB of strings"))?;
+        }
+        let kind = if is_text { DataType::Utf8 } else { DataType::Binary };
+        Self::checked(ArrayData::builder(kind).len(count).buffers(vec![offsets.into(), bytes.into()]))
+    }
+
+    pub fn records(count: usize, parts: Vec<(String, Self)>) -> Result<Self> {
+        let kind = DataType::Struct(parts.iter().map(|(name, part)| part.field(name)).collect());
+        let parts = parts.into_iter().map(|(_, part)| part.0).collect();
+        Self::checked(ArrayData::builder(kind).len(count).child_data(parts))
+    }
+
+    /// Cuts these items into `count` lists of `size`.
+    pub fn fixed_lists(&self, count: usize, size: i32) -> Result<Self> {
+        let kind = DataType::FixedSizeList(self.field("item"), size);
+        Self::checked(ArrayData::builder(kind).len(count).add_child_data(self.0.clone()))
+    }
+
+    /// Cuts these items into the lists between `offsets`.
+    pub fn lists(&self, offsets: &[i64]) -> Result<Self> {
+        let lists =
+            ArrayData::builder(DataType::LargeList(self.field("item"))).add_child_data(self.0.clone());
+        Self::checked(lists.len(offsets.len().saturating_sub(1)).add_buffer(memory::copied(offsets)?.into()))
+    }
+
+    /// An ordered dictionary, and the first row of each value that `categories` lack. Such values become nulls.
+    pub fn ordered(&self, categories: &Self) -> Result<(Self, Vec<usize>)> {
+        let mut known: HashMap<_, _> = categories.items().zip((0..).map(Some)).collect();
+        known.insert(None, None);
+        let (mut codes, mut lacking) = (memory::zeroed::<i32>(self.0.len())?, Vec::new());
+        for (row, item) in self.items().enumerate() {
+            let add = || {
+                lacking.push(row);
+                None
+            };
+            codes[row] = known.entry(item).or_insert_with(add).unwrap_or(-1);
+        }
+        let nulls = BooleanBuffer::collect_bool(codes.len(), |row| codes[row] >= 0).into();
+        // A consumer may look a code up before it sees that it is null.
+        codes.iter_mut().for_each(|code| *code = 0.max(*code));
+        let kind = DataType::Dictionary(DataType::Int32.into(), categories.0.data_type().clone().into());
+        let codes = ArrayData::builder(kind).len(codes.len()).add_buffer(codes.into()).nulls(Some(nulls));
+        Ok((Self::checked(codes.add_child_data(categories.0.clone()))?, lacking))
+    }
+
+    /// A stream of `batches`, which have this batch's type. Each is taken when the consumer asks for it.
+    pub fn stream(
+        &self,
+        batches: impl Iterator<Item = std::result::Result<Self, ArrowError>> + Send + 'static,
+    ) -> FFI_ArrowArrayStream {
+        let batch = |records: Self| RecordBatch::from(make_array(records.0).as_struct());
+        let batches = batches.map(move |records| records.map(batch));
+        FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, batch(self.clone()).schema())))
+    }
+
+    /// The bytes of each value or string.
+    fn items(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        let (kind, buffers) = (self.0.data_type(), self.0.buffers());
+        let width = buffers[0].len() / self.0.len().max(1);
+        let item = move |row: usize| match kind {
+            DataType::Utf8 | DataType::Binary => {
+                let offsets = buffers[0].typed_data::<i32>();
+                &buffers[1][offsets[row] as usize..offsets[row + 1] as usize]
+            }
+            DataType::Boolean => [&[0], &[1]][usize::from(get_bit(&buffers[0], row))],
+            _ => &buffers[0][row * width..][..width],
+        };
+        (0..self.0.len()).map(move |row| self.0.is_valid(row).then(|| item(row)))
+    }
+
+    fn field(&self, name: &str) -> Arc<Field> {
+        Field::new(name, self.0.data_type().clone(), true).with_dict_is_ordered(true).into()
+    }
+
+    fn checked(builder: ArrayDataBuilder) -> Result<Self> {
+        builder.align_buffers(true).build().map(Self).map_err(refusal)
+    }
+}
+
+fn nulls<const WIDTH: usize>(bytes: &[u8], is_null: impl Fn([u8; WIDTH]) -> bool) -> Option<NullBuffer> {
+    let values = bytes.as_chunks().0;
+    // Most columns have none, and this pass has no branch.
+    let has_nulls = values.iter().fold(false, |found, value| found | is_null(*value));
+    has_nulls.then(|| BooleanBuffer::collect_bool(values.len(), |row| !is_null(values[row])).into())
+}
+
+fn unpadded(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
+}
+
+fn day(bytes: &[u8; 8]) -> Result<i32> {
+    match i64::from_ne_bytes(*bytes) {
+        NOT_A_TIME => Ok(0),
+        day => day.try_into().map_err(|_| Error::invalid("A date is out of Arrow's range")),
+    }
+}
+
+fn refusal(error: ArrowError) -> Error {
+    Error::invalid(error.to_string())
+}

@@ -3,7 +3,7 @@
 //! Unlike a plain read-write lock it lets a reader enter again (a virtual dataset may read its own
 //! file), refuses rather than deadlocks when a callback re-enters or when threads that each use one file
 //! want the other's, and waits without the host's lock. A thread can also keep it across several reads and changes,
-//! and an edit can step aside while it compresses.
+//! an edit can step aside while it compresses, and a commit lets readers in while it waits for the disk.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -16,6 +16,8 @@ struct State {
     readers: usize,
     writing: bool,
     exclusive: bool,
+    /// A commit keeps only writers out.
+    committing: bool,
     /// The edits that have stepped aside, and the threads that wait for them to end.
     aside: usize,
     draining: usize,
@@ -100,9 +102,10 @@ impl FileLock {
     }
 
     fn admit_reader(state: &mut State, nested: bool, is_owner: bool) -> bool {
-        // Writers go first, but not before a thread that others may be waiting for.
+        // Writers go first, but not before a thread that others may be waiting for, nor while they wait for the disk.
         let is_behind = state.waiting_writers > if state.aside > 0 { state.draining } else { 0 };
-        let open = !state.writing && (is_owner || !state.exclusive) && (nested || !is_behind);
+        let open =
+            !state.writing && (is_owner || !state.exclusive) && (nested || !is_behind || state.committing);
         state.readers += usize::from(open);
         open
     }
@@ -162,6 +165,7 @@ impl FileLock {
         drop(state);
         let entered = self.wait(access, |state| {
             let open = !state.writing
+                && !state.committing
                 && state.readers == 0
                 && (is_owner || !state.exclusive)
                 && (drains == 0 || state.aside == 0);
@@ -196,6 +200,15 @@ impl FileLock {
         Aside(self)
     }
 
+    /// Lets readers in for the rest of this thread's commit. They may stay beyond its end.
+    pub fn admit_readers(&self) {
+        let mut state = lock(&self.state);
+        (state.writing, state.committing) = (false, true);
+        if state.waiting > 0 {
+            self.changed.notify_all();
+        }
+    }
+
     /// Ends a pass of this thread. One that a forked child inherited is of its parent's lock, and not found.
     pub fn leave(&self, access: Access) {
         let found = PASSED.with_borrow_mut(|passed| {
@@ -207,7 +220,7 @@ impl FileLock {
         let mut state = lock(&self.state);
         match access {
             Access::Read => state.readers -= 1,
-            Access::Write | Access::Commit => state.writing = false,
+            Access::Write | Access::Commit => (state.writing, state.committing) = (false, false),
             Access::Exclusive => state.exclusive = false,
         }
         if state.waiting > 0 {
@@ -250,6 +263,13 @@ mod tests {
     use std::sync::Barrier;
 
     use super::*;
+
+    impl FileLock {
+        pub fn has_waiting_writer(&self) -> bool {
+            let state = lock(&self.state);
+            state.waiting_writers > 0 && state.waiting > 0
+        }
+    }
 
     #[test]
     fn one_of_a_ring_of_threads_is_refused_and_the_rest_go_on() {

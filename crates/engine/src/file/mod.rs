@@ -16,6 +16,8 @@ mod referrer;
 mod registry;
 mod related;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod writing;
 
 pub use detect::{is_hdf5, recover};

@@ -80,7 +80,7 @@ impl File {
 }
 
 impl Opening<'_> {
-    fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
+    pub(super) fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
         let state = match mode {
             Mode::Read => State::Reading(self.read(storage, Checks::Unlocked)?),
             Mode::CreateNew if storage.size()? > 0 => {
@@ -288,7 +288,7 @@ impl Opening<'_> {
         let mut txn = WriteTxn::for_new(snapshot, new, self.options)?;
         if !keeps_old {
             // With nothing to lose, the file appears at once, as with h5py.
-            txn.commit()?;
+            txn.commit(&|| ())?;
         }
         Ok(txn)
     }

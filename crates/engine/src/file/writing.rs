@@ -16,6 +16,8 @@ use crate::{Error, ErrorKind, Result, WriteTxn};
 /// A file's transaction, in the hands of the thread that has its lock for writing.
 pub(crate) type TxnGuard = ArcMutexGuard<RawMutex, WriteTxn>;
 
+type EndingStep = fn(&mut WriteTxn, &dyn Fn()) -> Result<()>;
+
 /// Gives a flag a value until it is dropped, and then the other one.
 struct Flag<'a>(&'a AtomicBool, bool);
 
@@ -51,6 +53,18 @@ impl Shared {
         let mut txn = self.txn.load().as_ref().ok_or_else(closed)?.lock_arc();
         changes::note();
         work(&mut txn)
+    }
+
+    /// Runs a step that ends the transaction, and gives it the means to let readers in.
+    fn end_with(&self, txn: &mut WriteTxn, step: EndingStep) -> Result<()> {
+        // A file object is slow to use from two threads at once.
+        let is_hosted = txn.snapshot().disk.hosted;
+        let admit_readers = || {
+            if !is_hosted {
+                self.lock.get().admit_readers();
+            }
+        };
+        host::detached(|| step(txn, &admit_readers))
     }
 
     /// Commits if the file is writable, and closes it whatever comes of that.
@@ -152,8 +166,8 @@ impl File {
         }
     }
 
-    fn end_with(&self, step: fn(&mut WriteTxn) -> Result<()>) -> Result<()> {
-        self.change(Access::Commit, |txn| host::detached(|| step(txn)))
+    fn end_with(&self, step: EndingStep) -> Result<()> {
+        self.change(Access::Commit, |txn| self.shared.end_with(txn, step))
             .map_err(|error| error.at(&self.name(), None))
     }
 
@@ -174,7 +188,7 @@ impl File {
 
     /// Undoes every change since the last commit.
     pub fn rollback(&self) -> Result<()> {
-        self.end_with(WriteTxn::rollback)
+        self.end_with(|txn, _| txn.rollback())
     }
 
     /// Commits, and closes the file if this is its last handle.
@@ -197,7 +211,7 @@ impl File {
             if !(self.writable && registry::is_ours(&self.shared)) {
                 return Ok(());
             }
-            self.shared.change(|txn| host::detached(|| txn.commit()))
+            self.shared.change(|txn| self.shared.end_with(txn, WriteTxn::commit))
         };
         close().map_err(|error| error.at(&self.name(), None))
     }

@@ -43,16 +43,17 @@ impl WriteTxn {
     }
 
     /// Commits, and makes what follows last only if it is committed in turn.
-    pub(crate) fn begin(&mut self) -> Result<()> {
+    pub(crate) fn begin(&mut self, admit_readers: &dyn Fn()) -> Result<()> {
         // An empty file must not replace the old one before the transaction that fills it has succeeded.
         if self.untouched().is_none() {
-            self.commit()?;
+            self.commit(admit_readers)?;
         }
         self.is_provisional = true;
         Ok(())
     }
 
-    pub(crate) fn commit(&mut self) -> Result<()> {
+    /// Calls `admit_readers` once nothing that a read sees will change any more.
+    pub(crate) fn commit(&mut self, admit_readers: &dyn Fn()) -> Result<()> {
         self.is_provisional = false;
         self.check_not_poisoned()?;
         if self.untouched().is_some_and(|blank| blank.is_rolled_back) {
@@ -62,6 +63,10 @@ impl WriteTxn {
             self.delete_unused_orphans(usize::MAX)?;
             self.store(self.writer.pending().write_cache.keys(|_| true))
         })?;
+        // While a draft takes its name, a link could find the file that it replaces.
+        if self.draft.is_none() {
+            admit_readers();
+        }
         self.sync_raw_files()?;
         let (snapshot, pending) = (&*self.writer.snapshot, self.writer.pending());
         if !pending.transaction.is_dirty() {
@@ -124,7 +129,7 @@ impl WriteTxn {
             self.orphans.iter().for_each(|&address| self.snapshot().objects.remove(address));
             self.delete_unused_orphans(usize::MAX)?;
         }
-        self.commit()?;
+        self.commit(&|| ())?;
         Ok(self.writer.pending().transaction.settle()?)
     }
 }

@@ -72,7 +72,9 @@ def compressed_writes(bench):
     with bench.scratch() as folder:
         paths = {threads: Path(folder, f"{threads}.h5") for threads in (1, 2)}
         label = "each write a gzip dataset of one file"
-        row = two_against_one(bench, label, write_both, lambda threads: paths[threads].unlink(missing_ok=True))
+        row = two_against_one(
+            bench, label, write_both, lambda threads: paths[threads].unlink(missing_ok=True)
+        )
         with h5py.File(paths[2], "r") as file:
             for name in NAMES:
                 np.testing.assert_array_equal(file[name][:], frames)

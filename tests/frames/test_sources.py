@@ -239,11 +239,16 @@ def test_a_damaged_block_names_its_chunk(path):
 
 
 def test_a_frames_checksum_is_verified(path):
-    with h5py.File(write(path, counts(2, (515, 601)), **STORAGE["checksum"] | {"chunks": (1, 515, 601)}), "r+") as file:
+    with h5py.File(
+        write(path, counts(2, (515, 601)), **STORAGE["checksum"] | {"chunks": (1, 515, 601)}), "r+"
+    ) as file:
         chunk = file["x"].id.read_direct_chunk((1, 0, 0))[1]
         file["x"].id.write_direct_chunk((1, 0, 0), chunk[:-1] + bytes([chunk[-1] ^ 1]))
     with hs.File(path) as file:
-        for call in (lambda x: hs.frames.reduce(x, "sum"), lambda x: hs.frames.project(x, np.ones((1, 515, 601)))):
+        for call in (
+            lambda x: hs.frames.reduce(x, "sum"),
+            lambda x: hs.frames.project(x, np.ones((1, 515, 601))),
+        ):
             with pytest.raises(hs.DamagedFileError, match=r"(?i)checksum|fletcher"):
                 call(file["x"])
 

@@ -102,7 +102,9 @@ def test_chunks_that_state_another_size_of_element(path):
         read_with(hs, io.BytesIO(path.read_bytes().replace(*layouts)))
 
 
-@pytest.mark.parametrize("claimed", [(124, 45), (1 << 40, 1 << 40)], ids=["into its neighbour", "past the end"])
+@pytest.mark.parametrize(
+    "claimed", [(124, 45), (1 << 40, 1 << 40)], ids=["into its neighbour", "past the end"]
+)
 def test_shape_beyond_the_stored_bytes(path, claimed):
     with h5py.File(path, "w") as file:
         file["x"], file["neighbour"] = counts((123, 45)), counts(5000)

@@ -180,7 +180,12 @@ def test_results_do_not_share_memory_with_the_cache(path):
 
 @pytest.mark.parametrize(
     ("arguments", "rows"),
-    [((), range(11)), ((1, 4, None, 2), [1, 2, 5, 6, 9, 10]), ((2, 4, None, 2), [2, 3, 6, 7]), ((3, 3, 2), [3, 6])],
+    [
+        ((), range(11)),
+        ((1, 4, None, 2), [1, 2, 5, 6, 9, 10]),
+        ((2, 4, None, 2), [2, 3, 6, 7]),
+        ((3, 3, 2), [3, 6]),
+    ],
 )
 def test_blocks_along_an_axis(file, arguments, rows):
     array, key = ramp((11, 3)), hs.MultiBlockSlice(*arguments)

@@ -43,7 +43,7 @@ def reading(is_plain):
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    """`ARRAY` in each layout, with its last rows never written, and in a virtual dataset that maps them in turn."""
+    """`ARRAY` in each layout, with its last rows never written, and in a virtual dataset over them all."""
     path = tmp_path_factory.mktemp("routes") / "file.h5"
     with h5py.File(path, "w") as file:
         for name, options in LAYOUTS.items():

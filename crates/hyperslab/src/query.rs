@@ -38,7 +38,8 @@ macro_rules! variables {
 }
 
 variables!(i8, i16, i32, i64, u8, u16, u32, u64 => |it| Value::Weak(Number::Int(i128::from(it))));
-variables!(f32, f64 => |it| Value::Weak(Number::Float(f64::from(it))));
+variables!(f32 => |it| Value::Weak(Number::Float(f64::from(it))));
+variables!(f64 => |it| Value::Weak(Number::Float(it)));
 variables!(bool => |it| Value::Typed(Kind::Bool, Number::Int(i128::from(it))));
 variables!(&str, String => |it| Value::Text(Vec::from(it)));
 

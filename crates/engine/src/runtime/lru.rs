@@ -16,7 +16,7 @@ impl<K, V> Default for Lru<K, V> {
 }
 
 impl<K: Hash + Eq, V> Lru<K, V> {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }
 

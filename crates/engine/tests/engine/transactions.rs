@@ -52,7 +52,7 @@ fn only_a_failure_after_a_step_blocks_commits_until_a_rollback() {
 #[test]
 fn the_space_of_replaced_chunks_is_used_again() {
     let (fixture, noise) =
-        (Fixture::new(), Vec::from_iter((0..8 * CHUNK).map(|at| (at * at * 2654435761 >> 7) as u32)));
+        (Fixture::new(), Vec::from_iter((0..8 * CHUNK).map(|at| ((at * at * 2654435761) >> 7) as u32)));
     let data = fixture.create("data", &gzip(), 8 * CHUNK, Some(&noise)).unwrap();
     fixture.file.commit().unwrap();
     let first = fixture.size();

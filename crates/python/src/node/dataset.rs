@@ -1,10 +1,10 @@
 //! What a dataset says about itself.
 
 use hyperslab::internals::convert::Conversion;
-use hyperslab::internals::memory;
 use hyperslab::internals::engine::{Dataset, Number, Reader, Result};
 use hyperslab::internals::format::message::{Dataspace, FillTime, Layout};
 use hyperslab::internals::format::{Bytes, ObjectKind, UNLIMITED, VirtualMapping};
+use hyperslab::internals::memory;
 use numpy::PyArrayDescr;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -13,7 +13,7 @@ use pyo3::types::{PyBytes, PyList, PyTuple};
 use super::Node;
 use crate::chunking::{FilterObject, filter_object};
 use crate::elements::{Elements, ReadOptions};
-use crate::errors::{Lift, Pass, Raise};
+use crate::errors::{Lift, Raise};
 use crate::stored_selection::to_tuple;
 
 pub fn shape_object<'py>(py: Python<'py>, space: &Dataspace) -> PyResult<Option<Bound<'py, PyTuple>>> {

@@ -85,3 +85,11 @@ def test_examples_run(page, tmp_path):
         [sys.executable, source], cwd=folder, env=environment, capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stderr
+
+
+def test_the_map_of_the_code_names_real_files():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = re.findall(r"`(_\w+/[\w/.]*|\w+/src/[\w/.]*)`", text)
+    assert len(paths) > 30
+    folders = {path: "python/hyperslab" if path.startswith("_") else "crates" for path in paths}
+    assert [path for path, folder in folders.items() if not (ROOT / folder / path).exists()] == []

@@ -35,9 +35,10 @@ __all__ = [
     "ArrowColumn",
     "DamagedFileError",
     "FileChangedError",
+    "FreshRows",
+    "Guard",
     "Handle",
     "History",
-    "Lock",
     "MissingFilterError",
     "Node",
     "Order",
@@ -50,7 +51,6 @@ __all__ = [
     "RegionReference",
     "Search",
     "Selection",
-    "Snapshot",
     "SortedRecords",
     "Stage",
     "Transaction",
@@ -67,6 +67,7 @@ __all__ = [
     "is_hdf5",
     "missing_frames",
     "pack_records",
+    "publish",
     "read_rows",
     "recover",
     "reduce_frames",
@@ -75,6 +76,7 @@ __all__ = [
     "restore_referrers",
     "row_dtype",
     "set_filter_hooks",
+    "set_plain_reads",
     "stop_callbacks",
     "stored_dtypes",
     "table_chunks",
@@ -269,11 +271,6 @@ class RangeSource:
     def __new__(cls, *_arguments: Any) -> Self: ...
 
 @final
-class Snapshot:
-    def __enter__(self) -> None: ...
-    def __exit__(self, _kind: object, _failure: object, _traceback: object, /) -> None: ...
-
-@final
 class Handle:
     """An open file. It commits and closes when the last reference to it, or to a node of it, goes."""
 
@@ -326,7 +323,7 @@ class Handle:
 
     def rollback(self) -> None: ...
     def refresh(self) -> None: ...
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self) -> Guard: ...
     def close(self) -> None:
         """Commits and closes: at the end of this thread's transaction, if it is in one."""
 
@@ -349,8 +346,8 @@ class Transaction:
     def __exit__(self, kind: object, failure: object, traceback: object, /) -> None: ...
 
 @final
-class Lock:
-    """A `with` block on a file's lock. It must not wait for another thread, nor run the user's code."""
+class Guard:
+    """A `with` block on a commit, or on a lock. Under a lock, wait for no thread and run no user's code."""
 
     def __enter__(self) -> None: ...
     def __exit__(self, kind: object, failure: object, traceback: object, /) -> None: ...
@@ -407,10 +404,10 @@ class Node:
     def has_writer(self) -> bool:
         """Whether this process has the file open for writing. If not, the two locks do nothing."""
 
-    def exclusive(self) -> Lock:
+    def exclusive(self) -> Guard:
         """Keeps other threads out of the file, so that several reads and changes are one step to them."""
 
-    def shared(self) -> Lock:
+    def shared(self) -> Guard:
         """Keeps all threads from changing the file, so that several reads see one state."""
 
     def nearest_group(self, path: str | bytes) -> Node:

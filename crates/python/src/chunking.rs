@@ -1,19 +1,14 @@
 //! Automatic chunks, and filters by name.
 
-use hyperslab::internals::chunks;
-use hyperslab::internals::codecs::{self, Shuffle};
-use hyperslab::internals::format::message::Filter;
-use hyperslab::internals::format::{Dims, UNLIMITED};
-use numpy::PyArrayDescr;
-use numpy::prelude::*;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use format::UNLIMITED;
+use internals::chunks;
+use internals::codecs::{self, Shuffle};
+use message::Filter;
 
-use crate::errors::Raise;
+use crate::prelude::*;
 
 const STORED_POINTER_BYTES: usize = 16;
 
-type Dtype<'py> = Bound<'py, PyArrayDescr>;
 /// The ID, whether a writer may skip it, the parameters and the name.
 pub type FilterTuple = (u16, bool, Vec<u32>, Vec<u8>);
 pub type FilterObject<'py> = (u16, bool, Bound<'py, PyTuple>, Bound<'py, PyBytes>);
@@ -69,8 +64,8 @@ pub fn even_part(length: u64, most: u64) -> u64 {
 pub fn codec_filters<'py>(
     py: Python<'py>,
     name: Option<&str>,
-    level: Option<&Bound<'py, PyAny>>,
-    shuffle: Option<&Bound<'py, PyAny>>,
+    level: Option<&Any<'py>>,
+    shuffle: Option<&Any<'py>>,
 ) -> PyResult<Vec<FilterObject<'py>>> {
     let level = level.map(|level| level.extract().map_err(|_| format!("{level:?}")));
     let shuffle = match shuffle {

@@ -2,13 +2,10 @@
 
 use std::io;
 
-use hyperslab::internals::engine::{Error, ErrorKind, HostError, Result};
-use pyo3::exceptions::{
-    PyIndexError, PyKeyError, PyMemoryError, PyOSError, PyOverflowError, PyRuntimeError, PyTypeError,
-    PyValueError, PyWarning,
-};
-use pyo3::prelude::*;
+use engine::HostError;
 use pyo3::{create_exception, import_exception};
+
+use crate::prelude::*;
 
 create_exception!(
     hyperslab,
@@ -72,43 +69,6 @@ impl<T> Raise<T> for Result<T> {
     }
 }
 
-/// An engine error on its way through code that only knows Python's.
-#[pyclass(frozen)]
-struct Passing(std::sync::Mutex<Option<Error>>);
-
-pub trait Pass<T> {
-    /// Hides the error in an exception that [`Lift::lift`] takes it out of again, whole.
-    fn pass(self) -> PyResult<T>;
-}
-
-impl<T> Pass<T> for Result<T> {
-    #[inline]
-    fn pass(self) -> PyResult<T> {
-        self.map_err(passing)
-    }
-}
-
-#[cold]
-pub fn passing(error: Error) -> PyErr {
-    PyRuntimeError::new_err((Passing(Some(error).into()),))
-}
-
-/// Looks at the engine error that `error` hides, if it hides one.
-fn with_passing<T>(
-    py: Python<'_>,
-    error: &PyErr,
-    look: impl FnOnce(&mut Option<Error>) -> Option<T>,
-) -> Option<T> {
-    let first = error.value(py).getattr("args").ok()?.get_item(0).ok()?;
-    let mut hidden = first.cast::<Passing>().ok()?.get().0.lock().ok()?;
-    look(&mut hidden)
-}
-
-pub fn is_damage(py: Python<'_>, error: &PyErr) -> bool {
-    with_passing(py, error, |hidden| hidden.as_ref().map(|error| matches!(error.kind(), ErrorKind::Damaged)))
-        == Some(true)
-}
-
 pub trait Lift<T> {
     /// Takes an exception into the engine, which adds the file and the object to a plain refusal.
     fn lift(self) -> Result<T>;
@@ -123,9 +83,6 @@ impl<T> Lift<T> for PyResult<T> {
 
 #[cold]
 fn lift(py: Python<'_>, error: PyErr) -> Error {
-    if let Some(passed) = with_passing(py, &error, Option::take) {
-        return passed;
-    }
     let value = error.value(py);
     if value.is_exact_instance_of::<PyTypeError>()
         || value.is_exact_instance_of::<PyValueError>()

@@ -3,16 +3,12 @@
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hyperslab::internals::reentrant_lock::ReentrantLock;
-use hyperslab::internals::storage::{Medium, Process, Revision, Storage};
-use pyo3::exceptions::{PyOSError, PyValueError};
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyByteArray};
+use internals::reentrant_lock::ReentrantLock;
+use storage::{Medium, Process, Revision, Storage};
 
 use crate::elements::new_bytes;
-use crate::errors::Raise;
-use crate::host::{bytes_of, call_python};
+use crate::interpreter::{bytes_of, call_python};
+use crate::prelude::*;
 
 /// The most bytes passed in one call, which bounds the copy that each call needs.
 const STEP: usize = 16 << 20;
@@ -29,7 +25,7 @@ pub struct FileObject {
 }
 
 impl FileObject {
-    pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub fn new(object: &Any<'_>) -> PyResult<Self> {
         let os = is_plain(object)?.then(|| object.py().import("os")).transpose()?;
         if os.is_some() {
             object.call_method0("flush")?;
@@ -41,16 +37,11 @@ impl FileObject {
             None => Medium::Unknown,
         };
         let owner = (medium == Medium::Unknown && wraps_a_descriptor(object)?).then(Process::current);
-        Ok(Self {
-            object: object.clone().unbind(),
-            lock: ReentrantLock::default(),
-            os: os.map(Bound::unbind),
-            medium,
-            owner,
-        })
+        let (object, os) = (object.clone().unbind(), os.map(Bound::unbind));
+        Ok(Self { object, lock: ReentrantLock::default(), os, medium, owner })
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> io::Result<T> {
+    fn with<T>(&self, work: impl FnOnce(&Any<'_>) -> PyResult<T>) -> io::Result<T> {
         let locked = |py: Python<'_>| {
             if self.owner.is_some_and(|owner| !owner.is_current()) {
                 let message =
@@ -77,10 +68,19 @@ impl FileObject {
         call_python(|py| work(os.bind(py), self.object.call_method0(py, intern!(py, "fileno"))?.extract(py)?))
             .map_err(io::Error::other)
     }
+
+    /// Those fields of `os.fstat`, if it is a plain file.
+    fn stat<const N: usize>(&self, fields: [&str; N]) -> Option<[i128; N]> {
+        let read = |os: &Bound<'_, PyModule>, file| {
+            let found = os.call_method1("fstat", (file,))?;
+            fields.iter().map(|&name| found.getattr(name)?.extract()).collect::<PyResult<Vec<_>>>()
+        };
+        self.with_descriptor(self.os.as_ref()?, read).ok()?.try_into().ok()
+    }
 }
 
 /// Whether it is what `open` or `NamedTemporaryFile` gives for an ordinary file that can be read.
-fn is_plain(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+fn is_plain(object: &Any<'_>) -> PyResult<bool> {
     let py = object.py();
     if object.get_type().name()? == "_TemporaryFileWrapper" {
         return is_plain(&object.getattr("file")?);
@@ -95,22 +95,22 @@ fn is_plain(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 }
 
 /// Whether it reads from an open file of the system's, as `gzip.open` and the members of archives do.
-fn wraps_a_descriptor(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+fn wraps_a_descriptor(object: &Any<'_>) -> PyResult<bool> {
     let is_member = ["zipfile", "tarfile"].contains(&&*object.get_type().module()?.to_cow()?);
     Ok(is_member || object.call_method0("fileno").is_ok())
 }
 
-fn seek(file: &Bound<'_, PyAny>, offset: u64) -> PyResult<()> {
+fn seek(file: &Any<'_>, offset: u64) -> PyResult<()> {
     file.call_method1(intern!(file.py(), "seek"), (offset,)).map(drop)
 }
 
-fn size(file: &Bound<'_, PyAny>) -> PyResult<u64> {
+fn size(file: &Any<'_>) -> PyResult<u64> {
     file.call_method1(intern!(file.py(), "seek"), (0, 2))?;
     file.call_method0(intern!(file.py(), "tell"))?.extract()
 }
 
 /// One read, which may be short.
-fn read<'py>(file: &Bound<'py, PyAny>, wanted: usize) -> PyResult<Bound<'py, PyAny>> {
+fn read<'py>(file: &Any<'py>, wanted: usize) -> PyResult<Any<'py>> {
     let py = file.py();
     if let Some(read) = file.getattr_opt(intern!(py, "read"))? {
         return read.call1((wanted,));
@@ -122,10 +122,7 @@ fn read<'py>(file: &Bound<'py, PyAny>, wanted: usize) -> PyResult<Bound<'py, PyA
 }
 
 /// Fills `buffer` until `read`, which is told the bytes done and those wanted, gives none.
-fn fill<'py>(
-    buffer: &mut [u8],
-    read: impl Fn(usize, usize) -> PyResult<Bound<'py, PyAny>>,
-) -> PyResult<usize> {
+fn fill<'py>(buffer: &mut [u8], read: impl Fn(usize, usize) -> PyResult<Any<'py>>) -> PyResult<usize> {
     let mut done = 0;
     while done < buffer.len() {
         let bytes = bytes_of(&read(done, (buffer.len() - done).min(STEP))?)?;
@@ -142,7 +139,7 @@ fn fill<'py>(
     Ok(done)
 }
 
-fn write(file: &Bound<'_, PyAny>, offset: u64, mut bytes: &[u8]) -> PyResult<()> {
+fn write(file: &Any<'_>, offset: u64, mut bytes: &[u8]) -> PyResult<()> {
     seek(file, offset)?;
     while !bytes.is_empty() {
         let part = &bytes[..bytes.len().min(STEP)];
@@ -194,24 +191,19 @@ impl Storage for FileObject {
     }
 
     fn revision(&self) -> Option<Revision> {
-        let stat = |os: &Bound<'_, PyModule>, file| {
-            let found = os.call_method1("fstat", (file,))?;
-            let field = |name: &str| found.getattr(name)?.extract::<i128>();
-            Ok(Revision::File {
-                identity: (field("st_dev")? as u128) << 64 | field("st_ino")? as u128,
-                size: field("st_size")? as u64,
-                modified: field("st_mtime_ns")?,
-                changed: field("st_ctime_ns")?,
-            })
-        };
-        self.with_descriptor(self.os.as_ref()?, stat).ok()
+        let [device, inode, size, modified, changed] =
+            self.stat(["st_dev", "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"])?;
+        Some(Revision::File {
+            identity: (device as u128) << 64 | inode as u128,
+            size: size as u64,
+            modified,
+            changed,
+        })
     }
 
     fn modified(&self) -> Option<SystemTime> {
-        let stat = |os: &Bound<'_, PyModule>, file| {
-            os.call_method1("fstat", (file,))?.getattr("st_mtime_ns")?.extract()
-        };
-        Some(UNIX_EPOCH + Duration::from_nanos(self.with_descriptor(self.os.as_ref()?, stat).ok()?))
+        let [modified] = self.stat(["st_mtime_ns"])?;
+        Some(UNIX_EPOCH + Duration::from_nanos(modified.try_into().ok()?))
     }
 
     fn set_modified(&self, time: SystemTime) {

@@ -1,17 +1,11 @@
 //! An open file.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use hyperslab::internals;
-use hyperslab::internals::engine::{File, FollowExternal, Mode, NodeCache, Options, Origin};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyString};
+use engine::{File, FollowExternal, Mode, NodeCache, Options, Origin};
 
-use crate::errors::Raise;
 use crate::file_object::FileObject;
-use crate::node::Node;
+use crate::prelude::*;
 use crate::remote::{RangeSource, Remote};
 
 /// The keyword `follow_external`.
@@ -46,7 +40,7 @@ impl Handle {
     ))]
     #[expect(clippy::too_many_arguments, reason = "these are the keywords of `File`")]
     fn new(
-        source: &Bound<'_, PyAny>,
+        source: &Any<'_>,
         mode: &str,
         node_cache_slots: Option<isize>,
         metadata_cache_bytes: Option<usize>,
@@ -85,7 +79,7 @@ impl Handle {
             track_order,
         };
         let origin = match source.is_instance_of::<PyString>() {
-            true => Origin::Path(source.extract::<PathBuf>()?),
+            true => Origin::Path(source.extract()?),
             false if source.is_instance_of::<RangeSource>() => {
                 Origin::Hosted(Arc::new(Remote(source.clone().unbind())), source.str()?.to_string())
             }
@@ -126,27 +120,29 @@ impl Handle {
 
     #[getter]
     fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let Options {
-            node_cache, metadata_cache_bytes, strict, sync, live, locking, follow_external, ..
-        } = *self.0.options();
-        let flags = [
-            ("strict", strict),
-            ("sync", sync),
-            ("live", live),
-            ("locking", locking),
-            ("follow_external", follow_external != FollowExternal::Never),
-        ];
+        let Options { strict, sync, live, locking, follow_external, .. } = *self.0.options();
+        let flags = [("strict", strict), ("sync", sync), ("live", live), ("locking", locking)];
         let options = flags.into_py_dict(py)?;
-        if follow_external == FollowExternal::Anywhere {
-            options.set_item("follow_external", "anywhere")?;
+        match follow_external {
+            FollowExternal::Anywhere => options.set_item("follow_external", "anywhere")?,
+            other => options.set_item("follow_external", other == FollowExternal::Confined)?,
         }
-        let slots = match node_cache {
+        let slots = match self.0.options().node_cache {
             NodeCache::AtMost(slots) => slots as i128,
             NodeCache::WarnPast(slots) => -(slots as i128),
         };
         options.set_item("node_cache_slots", slots)?;
-        options.set_item("metadata_cache_bytes", metadata_cache_bytes)?;
+        options.set_item("metadata_cache_bytes", self.0.options().metadata_cache_bytes)?;
         Ok(options)
+    }
+
+    #[getter]
+    fn generation(&self) -> PyResult<(u64, u64)> {
+        self.0.read(|snapshot| Ok(snapshot.generation())).raise()
+    }
+
+    fn size(&self) -> PyResult<u64> {
+        self.0.read(|snapshot| Ok(snapshot.source().end().plus(snapshot.base()).0)).raise()
     }
 
     fn root(&self) -> PyResult<Node> {

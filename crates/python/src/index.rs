@@ -2,20 +2,16 @@
 
 use std::borrow::Cow;
 
-use hyperslab::internals::engine::{Axis, Dataset, Error, ErrorKind, Result, Selection};
-use hyperslab::internals::format::Dims;
-use hyperslab::internals::memory;
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
-use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyEllipsis, PyInt, PyRange, PyRangeMethods, PySlice, PyTuple};
+use engine::Dataset;
+use numpy::PyReadonlyArray2;
 use smallvec::SmallVec;
 
-use crate::errors::{Lift, Raise};
+use crate::prelude::*;
 
 #[pyclass(frozen, name = "Selection", module = "hyperslab._native")]
 pub struct PySelection(Selection);
 
-fn axis_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Axis>> {
+fn axis_of(object: &Any<'_>) -> PyResult<Option<Axis>> {
     if object.is_none() {
         return Ok(None);
     }
@@ -34,11 +30,7 @@ fn axis_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Axis>> {
 impl PySelection {
     #[new]
     #[pyo3(signature = (axes, points=None, points_at=0))]
-    fn new(
-        axes: Vec<Bound<'_, PyAny>>,
-        points: Option<PyReadonlyArray2<u64>>,
-        points_at: usize,
-    ) -> PyResult<Self> {
+    fn new(axes: Vec<Any<'_>>, points: Option<PyReadonlyArray2<u64>>, points_at: usize) -> PyResult<Self> {
         let axes = axes.iter().map(axis_of).collect::<PyResult<Vec<_>>>()?;
         let selection = match points {
             Some(points) => Selection::with_points(axes, points.as_slice()?, points_at),
@@ -65,7 +57,7 @@ enum Item<'a, 'py> {
     Ellipsis,
 }
 
-fn item_of<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<Item<'a, 'py>> {
+fn item_of<'a, 'py>(object: &'a Any<'py>) -> Option<Item<'a, 'py>> {
     if let Ok(slice) = object.cast::<PySlice>() {
         Some(Item::Slice(slice))
     } else if object.is_exact_instance_of::<PyInt>() {
@@ -83,31 +75,23 @@ fn item_of<'a, 'py>(object: &'a Bound<'py, PyAny>) -> Option<Item<'a, 'py>> {
 impl<'a> Index<'a> {
     /// `None` unless the key is a `Selection`, or only integers, slices and an ellipsis.
     #[inline]
-    pub fn parse(key: &'a Bound<'_, PyAny>, shape: &[u64]) -> Result<Option<Self>> {
+    pub fn parse(key: &'a Any<'_>, shape: &[u64]) -> Result<Option<Self>> {
         if let Ok(selection) = key.cast_exact::<PySelection>() {
             let selection = &selection.get().0;
-            return Ok(Some(Self {
-                shape: selection.shape(),
-                selection: Cow::Borrowed(selection),
-                picked: 0,
-                scalar: false,
-            }));
+            let (shape, selection) = (selection.shape(), Cow::Borrowed(selection));
+            return Ok(Some(Self { shape, selection, picked: 0, scalar: false }));
         }
         let objects: SmallVec<[_; 4]> = match key.cast::<PyTuple>() {
             Ok(tuple) => tuple.iter().collect(),
             Err(_) => [key.clone()].into_iter().collect(),
         };
-        objects
-            .iter()
-            .map(item_of)
-            .collect::<Option<SmallVec<[_; 4]>>>()
-            .map(|items| Self::basic(&items, shape))
-            .transpose()
+        let items: Option<SmallVec<[_; 4]>> = objects.iter().map(item_of).collect();
+        items.map(|items| Self::basic(&items, shape)).transpose()
     }
 
     /// Like [`parse`](Self::parse), and `None` too for a dataset without elements.
     #[inline]
-    pub fn for_reading(key: &'a Bound<'_, PyAny>, dataset: &Dataset) -> Result<Option<Self>> {
+    pub fn for_reading(key: &'a Any<'_>, dataset: &Dataset) -> Result<Option<Self>> {
         if dataset.space.null { Ok(None) } else { Self::parse(key, dataset.shape()) }
     }
 
@@ -146,12 +130,8 @@ impl<'a> Index<'a> {
             }
         }
         whole(&mut axes, shape.len());
-        let kept = axes
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| picked >> at & 1 == 0)
-            .map(|(_, axis)| axis.len() as u64)
-            .collect();
+        let kept = axes.iter().enumerate().filter(|(at, _)| picked >> at & 1 == 0);
+        let kept = kept.map(|(_, axis)| axis.len() as u64).collect();
         let scalar = !shape.is_empty() || ellipses == 0;
         Ok(Self { selection: Cow::Owned(Selection::new(axes)?), shape: kept, picked, scalar })
     }

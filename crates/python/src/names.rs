@@ -1,37 +1,45 @@
 //! Names between Python and the file.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
-use hyperslab::internals::memory;
-use pyo3::exceptions::PyTypeError;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyString};
+use crate::prelude::*;
 
-/// A `str`, as UTF-8 with surrogate escapes, or `bytes`.
-#[inline]
-pub fn name<'a>(object: &'a Bound<'_, PyAny>) -> PyResult<Cow<'a, [u8]>> {
-    if let Ok(text) = object.cast::<PyString>() {
-        return match text.to_str() {
-            Ok(text) => Ok(text.as_bytes().into()),
-            Err(_) => Ok(text
-                .call_method1("encode", ("utf-8", "surrogateescape"))?
-                .cast::<PyBytes>()?
-                .as_bytes()
-                .to_vec()
-                .into()),
-        };
+/// An argument that is a `str`, taken as UTF-8 with surrogate escapes, or `bytes`.
+pub struct Name<'a>(Cow<'a, [u8]>);
+
+impl<'a> FromPyObject<'a, '_> for Name<'a> {
+    type Error = PyErr;
+
+    #[inline]
+    fn extract(object: Borrowed<'a, '_, PyAny>) -> PyResult<Self> {
+        Ok(Self(if object.is_instance_of::<PyString>() {
+            match object.extract::<&str>() {
+                Ok(text) => text.as_bytes().into(),
+                Err(_) => Cow::Owned(object.call_method1("encode", ("utf-8", "surrogateescape"))?.extract()?),
+            }
+        } else if let Ok(bytes) = object.extract::<&[u8]>() {
+            bytes.into()
+        } else {
+            return Err(PyTypeError::new_err(format!(
+                "a name is str or bytes, not {}",
+                object.get_type().name()?
+            )));
+        }))
     }
-    match object.cast::<PyBytes>() {
-        Ok(bytes) => Ok(bytes.as_bytes().into()),
-        Err(_) => {
-            Err(PyTypeError::new_err(format!("a name is str or bytes, not {}", object.get_type().name()?)))
-        }
+}
+
+impl Deref for Name<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
     }
 }
 
 /// A `str`, or `bytes` if the name is not UTF-8.
 #[inline]
-pub fn name_object<'py>(py: Python<'py>, name: &[u8]) -> Bound<'py, PyAny> {
+pub fn name_object<'py>(py: Python<'py>, name: &[u8]) -> Any<'py> {
     match std::str::from_utf8(name) {
         Ok(text) => PyString::new(py, text).into_any(),
         Err(_) => PyBytes::new(py, name).into_any(),

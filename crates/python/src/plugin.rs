@@ -5,11 +5,9 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::path::PathBuf;
 
 use libloading::Library;
-use pyo3::exceptions::PyMemoryError;
-use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
 use crate::elements::new_bytes;
+use crate::prelude::*;
 
 const FILTER_PLUGIN: c_int = 0;
 const CLASS_VERSION: c_int = 1;

@@ -3,14 +3,10 @@
 use std::io;
 use std::ops::Range;
 
-use hyperslab::internals::engine::runtime::host;
-use hyperslab::internals::storage::{Prefetched, Revision, Storage};
-use pyo3::exceptions::PyOSError;
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use storage::{Prefetched, Revision, Storage};
 
-use crate::host::call_python;
+use crate::interpreter::call_python;
+use crate::prelude::*;
 
 /// The base class by which `Handle` knows a remote file.
 #[pyclass(frozen, subclass, module = "hyperslab._native")]
@@ -20,7 +16,7 @@ pub struct RangeSource;
 impl RangeSource {
     #[new]
     #[pyo3(signature = (*_arguments))]
-    fn new(_arguments: &Bound<'_, PyAny>) -> Self {
+    fn new(_arguments: &Any<'_>) -> Self {
         Self
     }
 }
@@ -38,7 +34,7 @@ impl Drop for Release {
 }
 
 impl Remote {
-    fn with<T: Send>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T> + Send) -> io::Result<T> {
+    fn with<T: Send>(&self, work: impl FnOnce(&Any<'_>) -> PyResult<T> + Send) -> io::Result<T> {
         host::detached(|| call_python(|py| work(self.0.bind(py))).map_err(io::Error::other))
     }
 }

@@ -1,8 +1,8 @@
 //! Stored selections as plain tuples: kind, rank and numbers, with -1 for unlimited.
 
-use hyperslab::internals::format::{Slab, StoredSelection};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+use format::{Slab, StoredSelection};
+
+use crate::prelude::*;
 
 pub type SelectionTuple = (String, usize, Vec<i64>);
 

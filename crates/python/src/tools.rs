@@ -1,18 +1,14 @@
 //! Repacking, verifying and measuring a whole file.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use hyperslab::internals::engine::runtime::host;
-use hyperslab::internals::engine::{Finding, Recipe, Repack, Result};
-use hyperslab::internals::format::Address;
-use hyperslab::internals::tools;
-use pyo3::prelude::*;
+use engine::{Finding, Recipe, Repack};
+use internals::tools;
 
 use crate::chunking::{FilterTuple, pipeline};
-use crate::errors::Raise;
-use crate::host::call_python;
-use crate::node::Node;
+use crate::interpreter::call_python;
+use crate::prelude::*;
 
 /// Python hears of progress once this many bytes are done, as each call waits for its lock.
 const REPORT_BYTES: u64 = 4 << 20;
@@ -28,7 +24,7 @@ fn tuples(findings: Vec<Finding>) -> Vec<FindingTuple> {
 fn reporter(callback: Option<Py<PyAny>>) -> impl Fn(u64) -> Result<()> + Sync {
     let unreported = Mutex::new(0_u64);
     move |bytes| {
-        let mut unreported = unreported.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unreported = lock(&unreported);
         *unreported = unreported.saturating_add(bytes);
         let Some(callback) = callback.as_ref().filter(|_| *unreported >= REPORT_BYTES) else { return Ok(()) };
         call_python(|py| callback.call1(py, (std::mem::take(&mut *unreported),)).map(drop))
@@ -36,11 +32,8 @@ fn reporter(callback: Option<Py<PyAny>>) -> impl Fn(u64) -> Result<()> + Sync {
 }
 
 fn recipe((address, chunks, filters, elements): RecipeTuple) -> (Address, Recipe) {
-    let filters = filters.map(pipeline);
-    (
-        Address(address),
-        Recipe { chunks: chunks.into(), filters, elements: elements.map(|node| node.inner.clone()) },
-    )
+    let elements = elements.map(|node| node.inner.clone());
+    (Address(address), Recipe { chunks: chunks.into(), filters: filters.map(pipeline), elements })
 }
 
 #[pymethods]
@@ -70,7 +63,6 @@ impl Node {
         Ok((tuples(outcome.lost), outcome.nulled, outcome.other_files))
     }
 
-    #[pyo3(signature = (progress))]
     #[expect(clippy::type_complexity, reason = "the stub names the parts")]
     fn verify(
         &self,

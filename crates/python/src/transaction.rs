@@ -1,15 +1,11 @@
 //! A transaction as a `with` block. In Python, Ctrl-C could strike between any two steps and leave one open for good.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use hyperslab::internals::engine::File;
-use hyperslab::internals::transaction;
-use pyo3::exceptions::PyOSError;
-use pyo3::intern;
-use pyo3::prelude::*;
+use engine::File;
+use internals::transaction;
 
-use crate::errors::Raise;
-use crate::handle::Handle;
+use crate::prelude::*;
 
 #[pymethods]
 impl Handle {
@@ -36,20 +32,16 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    fn entered(&self) -> MutexGuard<'_, Vec<transaction::Transaction>> {
-        self.entered.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn commit(&self) -> PyResult<()> {
-        let block = self.entered().pop();
+        let block = lock(&self.entered).pop();
         block.map_or(Ok(()), transaction::Transaction::commit).raise()
     }
 
     /// Leaves after `failure`, which goes on whether the changes are undone or kept.
-    fn fail(&self, py: Python<'_>, failure: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn fail(&self, py: Python<'_>, failure: &Any<'_>) -> PyResult<()> {
         let ask = |it: &Py<PyAny>| it.call0(py).and_then(|answer| answer.is_truthy(py)).unwrap_or(false);
         if !self.is_harmless.as_ref().is_some_and(ask) {
-            let block = self.entered().pop();
+            let block = lock(&self.entered).pop();
             // After a failed write, the error that says so is on its way.
             return (block.map_or(Ok(()), transaction::Transaction::abort).raise())
                 .or_else(|error| if error.is_instance_of::<PyOSError>(py) { Ok(()) } else { Err(error) });
@@ -76,29 +68,21 @@ impl Transaction {
 
     fn __enter__(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let block = transaction::Transaction::begin(&self.file, self.is_exclusive).raise()?;
-        self.entered().push(block);
+        lock(&self.entered).push(block);
         let Some(inner) = &self.inner else { return Ok(py.None()) };
         let value = inner.call_method0(py, intern!(py, "__enter__"));
         value.or_else(|error| self.fail(py, error.value(py)).and(Err(error)))
     }
 
     #[pyo3(signature = (kind, failure, traceback, /))]
-    fn __exit__<'py>(
-        this: &Bound<'py, Self>,
-        kind: &Bound<'py, PyAny>,
-        failure: &Bound<'py, PyAny>,
-        traceback: &Bound<'py, PyAny>,
-    ) -> PyResult<()> {
-        let (py, block) = (this.py(), this.get());
-        let inner = block
-            .inner
-            .as_ref()
-            .map(|it| it.call_method1(py, intern!(py, "__exit__"), (kind, failure, traceback)));
-        let inner = inner.transpose().map(drop);
+    fn __exit__<'py>(&self, kind: &Any<'py>, failure: &Any<'py>, traceback: &Any<'py>) -> PyResult<()> {
+        let py = kind.py();
+        let exit = |it: &Py<PyAny>| it.call_method1(py, intern!(py, "__exit__"), (kind, failure, traceback));
+        let inner = self.inner.as_ref().map(exit).transpose().map(drop);
         let left = match &inner {
-            Err(error) => block.fail(py, error.value(py)),
-            Ok(()) if kind.is_none() => block.commit(),
-            Ok(()) => block.fail(py, failure),
+            Err(error) => self.fail(py, error.value(py)),
+            Ok(()) if kind.is_none() => self.commit(),
+            Ok(()) => self.fail(py, failure),
         };
         inner.and(left)
     }

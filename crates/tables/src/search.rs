@@ -18,7 +18,7 @@ const LARGEST_WAVE_BYTES: u64 = 8 << 20;
 /// A copy goes on from the same place, which lets a live reader try a step again.
 #[derive(Clone)]
 pub struct Search {
-    condition: Arc<Condition>,
+    pub condition: Arc<Condition>,
     /// The plan, and the generation of the file for which it holds.
     planned: Option<((u64, u64), Arc<Plan>)>,
     /// The rows not yet looked at.

@@ -1,13 +1,8 @@
 //! NumPy's own text has no HDF5 type, and is stored as variable-length UTF-8.
 
-use numpy::PyArrayDescr;
-use numpy::prelude::*;
-use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-
-use super::Dtype;
 use super::dtype::text_dtype;
-use super::memory::{check_depth, fields, metadata};
+use super::layout::{check_depth, fields, metadata};
+use crate::prelude::*;
 
 /// The dtype to store in place of `dtype`, if any part of it is such text.
 pub fn coerce<'py>(dtype: &Dtype<'py>, depth: usize) -> PyResult<Option<Dtype<'py>>> {

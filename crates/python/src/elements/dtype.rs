@@ -1,19 +1,13 @@
 //! The dtype that h5py gives a stored type.
 
-use hyperslab::internals::convert::{NATIVE, complex_parts, is_boolean, member_value};
-use hyperslab::internals::format;
-use hyperslab::internals::format::message::{
-    ByteOrder, Charset, Class, Datatype, EnumMember, Field, Float, ReferenceKind,
-};
-use numpy::PyArrayDescr;
-use numpy::prelude::*;
-use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyString, PyTuple};
+use convert::{complex_parts, is_boolean, member_value};
+use message::{EnumMember, Float};
 
-use super::memory::{OPAQUE_PREFIX, float_type};
+use super::layout::{OPAQUE_PREFIX, float_type};
 use super::stored::libhdf5_size;
-use super::{Dtype, Reference, RegionReference};
+use super::{Reference, RegionReference};
+use crate::names::name_object;
+use crate::prelude::*;
 
 /// A new dtype, which shares nothing that can be changed.
 pub fn dtype_of<'py>(py: Python<'py>, stored: &Datatype) -> PyResult<Dtype<'py>> {
@@ -36,8 +30,7 @@ pub fn dtype_of<'py>(py: Python<'py>, stored: &Datatype) -> PyResult<Dtype<'py>>
         Class::Compound(fields) => complex(py, stored)?.map_or_else(|| record(py, fields, stored), Ok),
         // h5py names such a type by its size, though NumPy's parts are narrower and are rounded to.
         Class::Complex(part) if size == 32 && dtype_of(py, part).is_err() => {
-            let is_big =
-                matches!(&part.class, Class::Float(float) if float.order == format::message::ByteOrder::Big);
+            let is_big = matches!(&part.class, Class::Float(float) if float.order == ByteOrder::Big);
             PyArrayDescr::new(py, if is_big { ">c32" } else { "<c32" })
         }
         Class::Complex(_) => {
@@ -136,10 +129,7 @@ fn enum_values<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let values = PyDict::new(py);
     for member in members {
-        match str::from_utf8(&member.name) {
-            Ok(name) => values.set_item(name, member_value(base, member))?,
-            Err(_) => values.set_item(PyBytes::new(py, &member.name), member_value(base, member))?,
-        }
+        values.set_item(name_object(py, &member.name), member_value(base, member))?;
     }
     Ok(values)
 }
@@ -158,12 +148,7 @@ fn record<'py>(py: Python<'py>, fields: &[Field], stored: &Datatype) -> PyResult
         (grown, shrunk) = (grown + libhdf5_size(datatype), shrunk + datatype.size);
         let not_text =
             |_| PyTypeError::new_err(format!("the field name \"{}\" is not UTF-8", name.escape_ascii()));
-        placed.push((
-            index,
-            pyo3::types::PyString::new(py, str::from_utf8(name).map_err(not_text)?).into_any(),
-            dtype,
-            offset,
-        ));
+        placed.push((index, str::from_utf8(name).map_err(not_text)?, dtype, offset));
     }
     if !stored.holds_pointers() {
         placed.sort_by_key(|(index, ..)| *index);

@@ -4,16 +4,11 @@
 use std::ffi::c_int;
 use std::{ptr, slice};
 
-use numpy::PyUntypedArray;
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NpyTypes, PY_ARRAY_API, get_type_object, npy_intp};
-use numpy::prelude::*;
-use pyo3::exceptions::PyValueError;
 use pyo3::ffi;
-use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 use smallvec::SmallVec;
 
-use super::Dtype;
+use crate::prelude::*;
 
 /// The most bytes kept on the stack in place of an array.
 pub const SMALL: usize = 128;
@@ -24,7 +19,7 @@ const POINTER: usize = size_of::<usize>();
 struct Aligned([u8; SMALL]);
 
 /// An array that Python has not seen yet.
-pub struct NewArray<'py>(Bound<'py, PyUntypedArray>);
+pub struct NewArray<'py>(Array<'py>);
 
 impl<'py> NewArray<'py> {
     /// # Safety
@@ -66,7 +61,7 @@ impl<'py> NewArray<'py> {
     /// # Safety
     /// The array's dtype has an object at `offset`.
     #[inline]
-    pub unsafe fn put_object(&mut self, offset: usize, object: Bound<'py, PyAny>) {
+    pub unsafe fn put_object(&mut self, offset: usize, object: Any<'py>) {
         // SAFETY: the place holds null or a reference that the array owns, and gets another such reference.
         unsafe {
             let place = self.bytes_mut()[offset..][..POINTER].as_mut_ptr().cast::<*mut ffi::PyObject>();
@@ -76,13 +71,13 @@ impl<'py> NewArray<'py> {
         }
     }
 
-    pub fn finish(self) -> Bound<'py, PyAny> {
+    pub fn finish(self) -> Any<'py> {
         self.0.into_any()
     }
 }
 
 /// Each axis' extent and its stride in items, if the items fill one run of bytes, in any order of the axes.
-pub fn dense_axes(array: &Bound<'_, PyUntypedArray>) -> Option<Vec<(usize, usize)>> {
+pub fn dense_axes(array: &Array<'_>) -> Option<Vec<(usize, usize)>> {
     let (shape, strides, size) = (array.shape(), array.strides(), array.dtype().itemsize());
     let mut order: Vec<usize> = (0..shape.len()).collect();
     order.sort_by_key(|&axis| strides[axis]);
@@ -99,7 +94,7 @@ pub fn dense_axes(array: &Bound<'_, PyUntypedArray>) -> Option<Vec<(usize, usize
 
 /// The start and the size of a [dense](dense_axes) array's memory. NumPy gives empty arrays a start too.
 #[inline]
-fn memory(array: &Bound<'_, PyUntypedArray>) -> (*mut u8, usize) {
+fn memory(array: &Array<'_>) -> (*mut u8, usize) {
     assert!(array.is_c_contiguous() || dense_axes(array).is_some(), "only a dense array is one run of bytes");
     // SAFETY: the pointer is to a live array.
     let data = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data };
@@ -111,7 +106,7 @@ fn memory(array: &Bound<'_, PyUntypedArray>) -> (*mut u8, usize) {
 /// # Safety
 /// Nothing writes to the array or resizes it while the slice lives. For a user's array that is the user's duty, as
 /// in NumPy's own loops.
-pub unsafe fn bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a [u8] {
+pub unsafe fn bytes<'a>(array: &'a Array<'_>) -> &'a [u8] {
     match memory(array) {
         (_, 0) => &[],
         // SAFETY: these bytes are the array's, which keeps them while we refer to it.
@@ -123,10 +118,7 @@ pub unsafe fn bytes<'a>(array: &'a Bound<'_, PyUntypedArray>) -> &'a [u8] {
 ///
 /// # Safety
 /// Nothing else uses the array during `work`. For a user's array that is the user's duty, as with NumPy's `out`.
-pub unsafe fn with_bytes_mut<R>(
-    array: &Bound<'_, PyUntypedArray>,
-    work: impl FnOnce(&mut [u8]) -> R,
-) -> Option<R> {
+pub unsafe fn with_bytes_mut<R>(array: &Array<'_>, work: impl FnOnce(&mut [u8]) -> R) -> Option<R> {
     let is_writable = array.getattr("flags").and_then(|flags| flags.getattr("writeable")?.is_truthy());
     if !array.is_c_contiguous() || array.dtype().has_object() || !is_writable.unwrap_or(false) {
         return None;
@@ -141,7 +133,7 @@ pub unsafe fn with_bytes_mut<R>(
 /// # Safety
 /// The array's dtype has an object at `offset`, and the contract of [`bytes`] holds during the call.
 #[inline]
-pub unsafe fn object_at<'py>(array: &Bound<'py, PyUntypedArray>, offset: usize) -> Bound<'py, PyAny> {
+pub unsafe fn object_at<'py>(array: &Array<'py>, offset: usize) -> Any<'py> {
     let py = array.py();
     // SAFETY: the place holds null, which NumPy takes for `None`, or a reference that the array owns.
     unsafe {
@@ -158,22 +150,15 @@ pub fn has_small_scalar(dtype: &Dtype<'_>) -> bool {
 
 /// The NumPy scalar whose bytes `fill` writes.
 #[inline]
-pub fn scalar<'py>(
-    dtype: &Dtype<'py>,
-    fill: impl FnOnce(&mut [u8]) -> PyResult<()>,
-) -> PyResult<Bound<'py, PyAny>> {
+pub fn scalar<'py>(dtype: &Dtype<'py>, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Any<'py>> {
     assert!(has_small_scalar(dtype), "a scalar of this dtype needs an array");
     let (py, mut item) = (dtype.py(), Aligned([0; SMALL]));
     fill(&mut item.0[..dtype.itemsize()])?;
     // SAFETY: the buffer holds one aligned item, which the call copies; scalars of these kinds need no parent.
     unsafe {
-        let scalar = PY_ARRAY_API.PyArray_Scalar(
-            py,
-            item.0.as_mut_ptr().cast(),
-            dtype.as_dtype_ptr(),
-            ptr::null_mut(),
-        );
-        Bound::from_owned_ptr_or_err(py, scalar)
+        let (data, parent) = (item.0.as_mut_ptr().cast(), ptr::null_mut());
+        let scalar = PY_ARRAY_API.PyArray_Scalar(py, data, dtype.as_dtype_ptr(), parent);
+        Bound::from_owned_ptr_or_err(py, scalar).lift()
     }
 }
 
@@ -203,13 +188,13 @@ pub fn with_scratch<R>(
     py: Python<'_>,
     count: u64,
     size: usize,
-    work: impl FnOnce(&mut [u8]) -> PyResult<R>,
-) -> PyResult<R> {
+    work: impl FnOnce(&mut [u8]) -> Result<R>,
+) -> Result<R> {
     match count.saturating_mul(size as u64) {
         bytes if bytes <= SMALL as u64 => work(&mut [0; SMALL][..bytes as usize]),
         // SAFETY: the array is zeroed and has no objects.
         bytes => unsafe {
-            work(NewArray::new(numpy::dtype::<u8>(py), [bytes].into_iter(), true)?.bytes_mut())
+            work(NewArray::new(numpy::dtype::<u8>(py), [bytes].into_iter(), true).lift()?.bytes_mut())
         },
     }
 }

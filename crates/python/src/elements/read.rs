@@ -1,28 +1,22 @@
 //! Building arrays and scalars from stored elements.
 
-use hyperslab::internals::convert::{Conversion, innermost};
-use hyperslab::internals::format::message::Class;
-use numpy::prelude::*;
-use numpy::{PyArrayDescr, PyUntypedArray};
-use pyo3::exceptions::PyTypeError;
-use pyo3::prelude::*;
-
 use super::dtype::text_dtype;
 use super::objects::Objects;
 use super::target::Target;
-use super::{Dtype, Elements, Heap, raw};
+use super::{Elements, raw};
+use crate::prelude::*;
 
 #[derive(Clone, Copy, Default)]
 pub struct ReadOptions<'a, 'py> {
     /// Read as this dtype, not the type's own.
-    pub dtype: Option<&'a Bound<'py, PyArrayDescr>>,
+    pub dtype: Option<&'a Dtype<'py>>,
     /// Variable-length strings outside records and sequences become `str`, as in attributes.
     pub text_as_str: bool,
     /// A result without axes becomes a scalar.
     pub scalar: bool,
 }
 
-type Fill<'a> = &'a mut dyn FnMut(&Conversion, &mut [u8]) -> PyResult<()>;
+pub type Fill<'a> = &'a dyn Fn(&Conversion, &mut [u8]) -> Result<()>;
 
 impl Elements {
     /// Reads elements of the given shape; the axes of an array type follow it in the result.
@@ -34,22 +28,16 @@ impl Elements {
         py: Python<'py>,
         shape: &[u64],
         options: ReadOptions<'_, 'py>,
-        heap: &dyn Heap,
+        reader: &Reader,
         fill: Fill<'_>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let planned;
+    ) -> Result<Any<'py>> {
         let target = match (options.dtype, &self.own) {
             (None, Some(own)) => own,
             (Some(dtype), _) if dtype.kind() == b'T' => {
-                return self.read_strings(dtype, shape, options.scalar, heap, fill);
+                return self.read_strings(dtype, shape, options.scalar, reader, fill);
             }
-            (dtype, _) => {
-                planned = dtype.map_or_else(
-                    || Target::own(py, &self.stored),
-                    |dtype| Target::new(dtype, &self.stored),
-                )?;
-                &planned
-            }
+            (Some(dtype), _) => &Target::new(dtype, &self.stored).lift()?,
+            (None, None) => &Target::own(py, &self.stored).lift()?,
         };
         let (item, conversion) = (target.item.bind(py), &target.conversion);
         let is_scalar = options.scalar && shape.is_empty() && target.sub_shape.is_empty();
@@ -59,13 +47,13 @@ impl Elements {
             }
             // SAFETY: `fill` applies the conversion, which never touches an object.
             unsafe {
-                let mut array = target.allocate(py, &self.stored, shape)?;
+                let mut array = target.allocate(py, &self.stored, shape).lift()?;
                 fill(conversion, array.bytes_mut())?;
                 array.finish()
             }
         } else {
             let is_object = item.kind() == b'O';
-            let mut objects = Objects::new(py, heap);
+            let mut objects = Objects::new(py, reader);
             let as_str = options.text_as_str && is_object;
             let count = shape.iter().fold(1_u64, |count, &extent| count.saturating_mul(extent));
             let result = raw::with_scratch(py, count, self.stored.size, |stored| {
@@ -80,12 +68,27 @@ impl Elements {
             }
             result
         };
-        if is_scalar { array.get_item(()) } else { Ok(array) }
+        if is_scalar { array.get_item(()).lift() } else { Ok(array) }
+    }
+
+    /// Like [`read`](Self::read), for `stored` elements that are in memory.
+    pub fn convert<'py>(
+        &self,
+        py: Python<'py>,
+        shape: &[u64],
+        options: ReadOptions<'_, 'py>,
+        reader: &Reader,
+        stored: &[u8],
+    ) -> Result<Any<'py>> {
+        self.read(py, shape, options, reader, &|conversion, out| {
+            conversion.apply(stored, out);
+            Ok(())
+        })
     }
 
     /// Like [`read`](Self::read), into the caller's array. False unless that is plain memory for `count` elements.
     #[expect(unsafe_code)]
-    pub fn read_into(&self, out: &Bound<'_, PyUntypedArray>, count: usize, fill: Fill<'_>) -> PyResult<bool> {
+    pub fn read_into(&self, out: &Array<'_>, count: usize, fill: Fill<'_>) -> Result<bool> {
         let dtype = out.dtype();
         if dtype.has_object()
             || self.stored.holds_pointers()
@@ -93,13 +96,9 @@ impl Elements {
         {
             return Ok(false);
         }
-        let planned;
-        let target = match self.own.as_ref().filter(|own| own.has_item(&dtype)) {
-            Some(own) => own,
-            None => {
-                planned = Target::new(&dtype, &self.stored)?;
-                &planned
-            }
+        let target = match &self.own {
+            Some(own) if own.has_item(&dtype) => own,
+            _ => &Target::new(&dtype, &self.stored).lift()?,
         };
         if out.len() != count {
             return Ok(false);
@@ -115,14 +114,16 @@ impl Elements {
         dtype: &Dtype<'py>,
         shape: &[u64],
         scalar: bool,
-        heap: &dyn Heap,
+        reader: &Reader,
         fill: Fill<'_>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> Result<Any<'py>> {
         if !matches!(innermost(&self.stored).0.class, Class::Text { .. } | Class::String { .. }) {
-            return Err(PyTypeError::new_err("only strings can be read as StringDType"));
+            return Err(Error::wrong_type("only strings can be read as StringDType"));
         }
-        let options = ReadOptions { dtype: Some(&text_dtype(dtype.py())?), text_as_str: true, scalar: false };
-        let strings = self.read(dtype.py(), shape, options, heap, fill)?.call_method1("astype", (dtype,))?;
-        if scalar && shape.is_empty() { strings.get_item(()) } else { Ok(strings) }
+        let text = text_dtype(dtype.py()).lift()?;
+        let options = ReadOptions { dtype: Some(&text), text_as_str: true, scalar: false };
+        let strings =
+            self.read(dtype.py(), shape, options, reader, fill)?.call_method1("astype", (dtype,)).lift()?;
+        if scalar && shape.is_empty() { strings.get_item(()).lift() } else { Ok(strings) }
     }
 }

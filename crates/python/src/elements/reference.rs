@@ -2,10 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use hyperslab::internals::format::{Address, Region, Widths};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyType};
+use format::Region;
+
+use crate::prelude::*;
 
 /// Points to an object in a file. `Reference()` is the null reference, which is false.
 #[pyclass(frozen, subclass, module = "hyperslab")]
@@ -20,7 +19,7 @@ pub struct RegionReference {
 }
 
 /// For pickle: a function and its argument, which is `None` for a null reference.
-type Recipe<'py, T> = (Bound<'py, PyAny>, (Option<T>,));
+type Recipe<'py, T> = (Any<'py>, (Option<T>,));
 
 /// What a reference points to; the second part is `None` unless it is a region reference.
 fn identity<'a>(reference: &'a Bound<'_, Reference>) -> (Option<Address>, Option<&'a Option<Region>>) {

@@ -2,23 +2,16 @@
 
 use std::collections::HashSet;
 
-use hyperslab::internals::convert::{Conversion, Loss, NATIVE, integer};
-use hyperslab::internals::format::Widths;
-use hyperslab::internals::format::message::{
-    ByteOrder, Charset, Class, Datatype, EnumMember, Field, Integer, Padding, ReferenceKind,
-};
-use numpy::PyArrayDescr;
-use numpy::prelude::*;
-use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString, PyType};
+use convert::integer;
+use message::{EnumMember, Integer};
 
 use super::coerce::coerce;
-use super::memory::{TEXT, array_of, check_depth, fields, metadata, plain_type, sub_shape, tagged_opaque};
-use super::{Dtype, refusal};
+use super::layout::{TEXT, array_of, check_depth, fields, metadata, plain_type, sub_shape, tagged_opaque};
+use super::refusal;
+use crate::prelude::*;
 
 /// The type to store for a dtype. Beyond h5py, NumPy's `str` becomes variable-length UTF-8, and times become opaque.
-pub fn stored_type(dtype: &Bound<'_, PyArrayDescr>, widths: Widths) -> PyResult<Datatype> {
+pub fn stored_type(dtype: &Dtype<'_>, widths: Widths) -> PyResult<Datatype> {
     describe(coerce(dtype, 0)?.as_ref().unwrap_or(dtype), widths, 0)
 }
 
@@ -83,8 +76,9 @@ fn pointer_class(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Cl
     }
 }
 
-fn enumeration(base: Datatype, values: &Bound<'_, PyAny>) -> PyResult<Datatype> {
-    let narrow = Conversion::between(&integer(16, true, NATIVE), &base, Loss::Refuse).map_err(refusal)?;
+fn enumeration(base: Datatype, values: &Any<'_>) -> PyResult<Datatype> {
+    let narrow =
+        Conversion::between(&integer(16, true, NATIVE), &base, Loss::Refuse).map_err(refusal).raise()?;
     let (mut members, mut seen) = (Vec::new(), HashSet::new());
     for key in values.try_iter()? {
         let key = key?;
@@ -97,7 +91,7 @@ fn enumeration(base: Datatype, values: &Bound<'_, PyAny>) -> PyResult<Datatype> 
             return Err(PyValueError::new_err(format!("an enum has two names for {number}")));
         }
         let mut value = vec![0; base.size];
-        narrow.check(&number.to_ne_bytes()).map_err(refusal)?;
+        narrow.check(&number.to_ne_bytes()).map_err(refusal).raise()?;
         narrow.apply(&number.to_ne_bytes(), &mut value);
         members.push(EnumMember { name, value });
     }

@@ -1,15 +1,12 @@
 //! A dtype to read as, planned once.
 
-use hyperslab::internals::convert::{Conversion, Loss, Slot, innermost};
-use hyperslab::internals::format::message::{Class, Datatype};
-use numpy::PyArrayDescr;
-use numpy::prelude::*;
-use pyo3::prelude::*;
+use convert::Slot;
 
 use super::dtype::dtype_of;
-use super::memory::memory_type;
+use super::layout::memory_type;
 use super::raw::{self, NewArray};
-use super::{Dtype, refusal};
+use super::refusal;
+use crate::prelude::*;
 
 pub struct Target {
     /// The dtype without its sub-array axes.
@@ -52,7 +49,7 @@ impl Target {
 
     fn with_loss(dtype: &Dtype<'_>, stored: &Datatype, loss: Loss) -> PyResult<Self> {
         let layout = memory_type(dtype, stored)?;
-        let conversion = Conversion::between(stored, &layout, loss).map_err(refusal)?;
+        let conversion = Conversion::between(stored, &layout, loss).map_err(refusal).raise()?;
         let items = |slot: &Slot| match &slot.from.class {
             Class::Sequence(base) => Self::sequence_items(dtype.py(), base).map(Some),
             _ => Ok(None),

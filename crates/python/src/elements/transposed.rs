@@ -1,20 +1,14 @@
 //! Copying a transposed array into C order.
 
-use hyperslab::internals::engine;
-use hyperslab::internals::engine::runtime::host;
-use numpy::PyUntypedArray;
-use numpy::prelude::*;
-use pyo3::prelude::*;
-
 use super::raw::{self, NewArray};
-use crate::errors::Raise;
+use crate::prelude::*;
 
 /// NumPy copies shorter rows sooner.
 const SHORTEST_ROW: usize = 16;
 
 #[pyfunction]
 #[expect(unsafe_code)]
-pub fn copy_transposed<'py>(array: &Bound<'py, PyUntypedArray>) -> PyResult<Option<Bound<'py, PyAny>>> {
+pub fn copy_transposed<'py>(array: &Array<'py>) -> PyResult<Option<Any<'py>>> {
     let (shape, dtype) = (array.shape().to_vec(), array.dtype());
     let size = dtype.itemsize();
     if dtype.has_object()

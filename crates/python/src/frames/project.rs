@@ -1,16 +1,10 @@
 //! Each frame times a sparse matrix.
 
-use hyperslab::internals::engine::runtime::host;
-use hyperslab::internals::frames;
-use hyperslab::internals::frames::{Columns, Corrections, Real};
-use hyperslab::internals::memory;
-use numpy::{Element, PyReadonlyArray1, PyReadwriteArray2};
-use pyo3::prelude::*;
+use internals::frames::{self, Columns, Corrections, Real};
+use numpy::{Element, PyReadwriteArray2};
 
 use super::source::{Frames, Screen, screens_of};
-use crate::errors::Raise;
-
-type Any<'py> = Bound<'py, PyAny>;
+use crate::prelude::*;
 
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Projection(Precision);

@@ -1,11 +1,10 @@
 //! Statistics over frames or of each frame.
 
-use hyperslab::internals::frames::{Along, Statistic, reduce};
+use internals::frames::{Along, Statistic, reduce};
 use numpy::PyReadwriteArray1;
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
 
 use super::source::{Frames, Screen, screens_of};
+use crate::prelude::*;
 
 #[pyfunction]
 pub fn reduce_frames(

@@ -1,16 +1,9 @@
 //! Frames and what to leave out of them, as the kernels take them.
 
-use hyperslab::internals::engine::Result;
-use hyperslab::internals::engine::runtime::host;
-use hyperslab::internals::frames;
-use hyperslab::internals::frames::{Invalid, Numbers, ScalarType, Stack};
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+use internals::frames::{self, Invalid, Numbers, ScalarType, Stack};
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::errors::Raise;
-use crate::node::Node;
+use crate::prelude::*;
 
 #[derive(FromPyObject)]
 pub enum Frames<'py> {

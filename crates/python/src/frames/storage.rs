@@ -3,14 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use hyperslab::internals::engine::runtime::host;
-use hyperslab::internals::frames;
-use numpy::{IntoPyArray, PyArray1, PyArrayDescr};
-use pyo3::prelude::*;
+use internals::frames;
 
-use crate::elements::Elements;
-use crate::handle::Handle;
-use crate::node::Node;
+use crate::elements::dtype_for;
+use crate::prelude::*;
 
 /// The start and the end of each run of frames.
 type Runs = Vec<(u64, u64)>;
@@ -39,9 +35,9 @@ pub fn unmapped_pixels<'py>(
 }
 
 #[pyfunction]
-pub fn stored_dtypes<'py>(py: Python<'py>, node: &Node) -> PyResult<Vec<Bound<'py, PyArrayDescr>>> {
+pub fn stored_dtypes<'py>(py: Python<'py>, node: &Node) -> PyResult<Vec<Dtype<'py>>> {
     let types = node.reading(|reader| host::detached(|| reader.dataset()?.stored_types(reader)))?;
-    types.iter().map(|stored| Elements::of(py, stored)?.dtype(py)).collect()
+    types.iter().map(|stored| dtype_for(py, stored).raise()).collect()
 }
 
 #[pyfunction]

@@ -1,89 +1,78 @@
 //! Direct access to stored chunks.
 
-use hyperslab::internals::engine::runtime::host;
-use hyperslab::internals::engine::{Error, ErrorKind, Reader, Result, StoredChunk};
-use hyperslab::internals::memory;
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use engine::StoredChunk;
 
-use super::Node;
-use crate::errors::{Lift, Pass, Raise};
-use crate::host::bytes_of;
+use crate::interpreter::bytes_of;
+use crate::prelude::*;
 
-type ChunkTuple<'py> = (Bound<'py, PyTuple>, u32, u64, u64);
+type ChunkTuple<'py> = (Bound<'py, PyTuple>, u64, u64, u64);
 
-fn tuple<'py>(
-    py: Python<'py>,
-    reader: &Reader,
-    StoredChunk { start, record }: &StoredChunk,
-) -> Result<ChunkTuple<'py>> {
-    Ok((
-        PyTuple::new(py, start).lift()?,
-        record.filter_mask,
-        record.address.plus(reader.snapshot.base()).0,
-        record.size,
-    ))
+/// The filter mask, the offset in the file and the stored size.
+fn place(reader: &Reader, StoredChunk { record, .. }: &StoredChunk) -> [u64; 3] {
+    [record.filter_mask.into(), record.address.plus(reader.snapshot.base()).0, record.size]
+}
+
+fn tuple<'py>(py: Python<'py>, reader: &Reader, chunk: &StoredChunk) -> Result<ChunkTuple<'py>> {
+    let [mask, offset, size] = place(reader, chunk);
+    Ok((PyTuple::new(py, &chunk.start).lift()?, mask, offset, size))
+}
+
+impl Node {
+    fn reading_stored<T>(&self, work: impl FnMut(&Reader, &engine::Dataset) -> Result<T>) -> PyResult<T> {
+        self.inner.read_stored(work).raise()
+    }
 }
 
 #[pymethods]
 impl Node {
-    fn chunk_count(&self) -> PyResult<usize> {
-        self.inner.read_stored(|reader, dataset| Ok(dataset.chunk_table(reader.snapshot)?.len())).raise()
+    fn storage_size(&self) -> PyResult<u64> {
+        self.reading_stored(|reader, dataset| dataset.storage_size(reader.snapshot))
     }
 
-    fn chunk_table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<u64>>> {
-        let (numbers, columns) = (self.inner.read_stored(|reader, dataset| {
+    fn chunk_count(&self) -> PyResult<usize> {
+        self.reading_stored(|reader, dataset| Ok(dataset.chunk_table(reader.snapshot)?.len()))
+    }
+
+    fn chunk_table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, numpy::PyArray2<u64>>> {
+        let (numbers, shape) = self.reading_stored(|reader, dataset| {
             let (table, columns) = (dataset.chunk_table(reader.snapshot)?, dataset.shape().len() + 3);
             let mut numbers = memory::with_capacity(table.len() * columns)?;
-            for StoredChunk { start, record } in table {
-                numbers.extend(start);
-                numbers.extend([
-                    record.filter_mask.into(),
-                    record.address.plus(reader.snapshot.base()).0,
-                    record.size,
-                ]);
+            for chunk in table {
+                numbers.extend(&chunk.start);
+                numbers.extend(place(reader, chunk));
             }
-            Ok((numbers, columns))
-        }))
-        .raise()?;
-        let rows = numbers.len() / columns;
-        PyArray1::from_vec(py, numbers).reshape([rows, columns])
+            Ok((numbers, [table.len(), columns]))
+        })?;
+        PyArray1::from_vec(py, numbers).reshape(shape)
     }
 
     fn chunk_by_number<'py>(&self, py: Python<'py>, number: usize) -> PyResult<ChunkTuple<'py>> {
-        let find = self.inner.read_stored(|reader, dataset| {
+        self.reading_stored(|reader, dataset| {
             let table = dataset.chunk_table(reader.snapshot)?;
-            let past = || {
-                Error::new(ErrorKind::OutOfRange, format!("there is no chunk {number} among {}", table.len()))
-            };
-            tuple(py, reader, table.get(number).ok_or_else(past)?)
-        });
-        find.raise()
+            let past = || format!("there is no chunk {number} among {}", table.len());
+            tuple(py, reader, table.get(number).ok_or_else(|| Error::new(ErrorKind::OutOfRange, past()))?)
+        })
     }
 
     fn chunk_containing<'py>(&self, py: Python<'py>, element: Vec<u64>) -> PyResult<Option<ChunkTuple<'py>>> {
-        let find = self.inner.read_stored(|reader, dataset| {
-            dataset
-                .chunk_containing(reader.snapshot, &element)?
-                .map(|chunk| tuple(py, reader, &chunk))
-                .transpose()
-        });
-        find.raise()
+        self.reading_stored(|reader, dataset| {
+            let chunk = dataset.chunk_containing(reader.snapshot, &element)?;
+            chunk.map(|chunk| tuple(py, reader, &chunk)).transpose()
+        })
     }
 
     fn read_chunk<'py>(&self, py: Python<'py>, start: Vec<u64>) -> PyResult<(u32, Bound<'py, PyBytes>)> {
-        let read = self.inner.read_stored(|reader, dataset| {
-            let record = dataset.chunk_starting_at(reader.snapshot, &start)?;
-            let fill = |bytes: &mut [u8]| {
-                host::detached(|| reader.snapshot.read_exact(record.address, bytes)).pass()
-            };
-            Ok((record.filter_mask, PyBytes::new_with(py, record.size as usize, fill).lift()?))
-        });
-        read.raise()
+        self.reading_stored(|reader, dataset| {
+            let (record, mut outcome) = (dataset.chunk_starting_at(reader.snapshot, &start)?, Ok(()));
+            let bytes = PyBytes::new_with(py, record.size as usize, |bytes| {
+                outcome = host::detached(|| reader.snapshot.read_exact(record.address, bytes));
+                Ok(())
+            });
+            outcome.and(bytes.lift()).map(|bytes| (record.filter_mask, bytes))
+        })
     }
 
-    fn write_chunk(&self, start: Vec<u64>, data: &Bound<'_, PyAny>, filter_mask: u32) -> PyResult<()> {
+    fn write_chunk(&self, start: Vec<u64>, data: &Any<'_>, filter_mask: u32) -> PyResult<()> {
         let data = bytes_of(data)?;
         self.editing(|editor| editor.write_chunk(&start, data.as_bytes(), filter_mask))
     }

@@ -1,25 +1,21 @@
 //! Making groups, named types and datasets.
 
-use hyperslab::internals::engine::{Editor, Error, NewDataset, NewLayout, Result, StoredType};
-use hyperslab::internals::format::message::{ExternalFile, FillTime, FillValue};
-use hyperslab::internals::format::{Dims, VirtualMapping};
-use hyperslab::internals::stored::{dataspace, fill_bytes};
-use numpy::{PyArrayDescr, PyUntypedArray};
-use pyo3::prelude::*;
+use engine::{NewDataset, NewLayout, StoredType};
+use format::VirtualMapping;
+use internals::stored::{dataspace, fill_bytes};
+use message::{ExternalFile, FillTime, FillValue};
 
-use super::Node;
 use super::transfer::with_buffer;
 use crate::chunking::{FilterTuple, max_shape, pipeline};
 use crate::elements::stored_type;
-use crate::errors::{Lift, Raise};
-use crate::names::name;
+use crate::prelude::*;
 use crate::stored_selection::{SelectionTuple, from_tuple};
 
 type MappingTuple = (Vec<u8>, Vec<u8>, SelectionTuple, SelectionTuple);
 
 #[derive(FromPyObject)]
 pub enum TypeArgument<'py> {
-    Dtype(Bound<'py, PyArrayDescr>),
+    Dtype(Dtype<'py>),
     /// A named type, or a dataset whose exact type is wanted.
     Node(Bound<'py, Node>),
 }
@@ -36,25 +32,18 @@ impl TypeArgument<'_> {
 }
 
 fn mapping((file, dataset, source, target): MappingTuple) -> PyResult<VirtualMapping> {
-    Ok(VirtualMapping {
-        file: file.into(),
-        dataset: dataset.into(),
-        source: from_tuple(source)?,
-        target: from_tuple(target)?,
-    })
+    let (source, target) = (from_tuple(source)?, from_tuple(target)?);
+    Ok(VirtualMapping { file: file.into(), dataset: dataset.into(), source, target })
 }
 
 #[pymethods]
 impl Node {
-    #[pyo3(signature = (path, track_order))]
-    fn create_group(&self, path: Option<&Bound<'_, PyAny>>, track_order: bool) -> PyResult<Self> {
-        let path = path.map(name).transpose()?;
+    fn create_group(&self, path: Option<Name>, track_order: bool) -> PyResult<Self> {
         self.editing(|editor| editor.place(path.as_deref(), |editor| editor.new_group(track_order)))
             .map(Self::from)
     }
 
-    fn create_type(&self, path: &Bound<'_, PyAny>, dtype: &Bound<'_, PyArrayDescr>) -> PyResult<Self> {
-        let path = name(path)?;
+    fn create_type(&self, path: Name, dtype: &Dtype<'_>) -> PyResult<Self> {
         let make =
             |editor: &mut Editor| editor.new_type(&stored_type(dtype, editor.snapshot.widths()).lift()?);
         self.editing(|editor| editor.place(Some(&path), make)).map(Self::from)
@@ -67,21 +56,21 @@ impl Node {
     #[expect(clippy::too_many_arguments, reason = "these are the keywords of `create_dataset`")]
     fn create_dataset(
         &self,
-        path: Option<&Bound<'_, PyAny>>,
+        path: Option<Name>,
         dtype: TypeArgument<'_>,
         shape: Option<Vec<u64>>,
-        data: Option<&Bound<'_, PyUntypedArray>>,
+        data: Option<&Array<'_>>,
         maxshape: Option<Vec<Option<u64>>>,
         chunks: Option<Vec<u64>>,
         filters: Vec<FilterTuple>,
-        fill_value: Option<&Bound<'_, PyUntypedArray>>,
+        fill_value: Option<&Array<'_>>,
         fill_time: Option<&str>,
         track_order: bool,
         external: Vec<(Vec<u8>, u64, u64)>,
         mappings: Option<Vec<MappingTuple>>,
     ) -> PyResult<Self> {
-        let path = path.map(name).transpose()?;
         let space = dataspace(shape.map(Dims::from), maxshape.as_deref().map(max_shape));
+        let external_file = |(name, offset, size)| ExternalFile { name, offset, size };
         let layout = match (mappings, chunks) {
             (Some(mappings), _) => {
                 NewLayout::Virtual(mappings.into_iter().map(mapping).collect::<PyResult<_>>()?)
@@ -90,12 +79,7 @@ impl Node {
                 NewLayout::Chunked { shape: shape.into(), filters: pipeline(filters), complete: false }
             }
             _ if external.is_empty() => NewLayout::Contiguous,
-            _ => NewLayout::External(
-                external
-                    .into_iter()
-                    .map(|(name, offset, size)| ExternalFile { name, offset, size })
-                    .collect(),
-            ),
+            _ => NewLayout::External(external.into_iter().map(external_file).collect()),
         };
         let time = match fill_time {
             Some("alloc") => FillTime::OnAllocation,

@@ -1,23 +1,19 @@
 //! What a dataset says about itself.
 
-use hyperslab::internals::convert::Conversion;
-use hyperslab::internals::engine::{Dataset, Number, Reader, Result};
-use hyperslab::internals::format::message::{Dataspace, FillTime, Layout};
-use hyperslab::internals::format::{Bytes, ObjectKind, UNLIMITED, VirtualMapping};
-use hyperslab::internals::memory;
-use numpy::PyArrayDescr;
-use pyo3::IntoPyObjectExt;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyTuple};
+use engine::{Dataset, Number};
+use format::{ObjectKind, UNLIMITED, VirtualMapping};
+use message::{Dataspace, FillTime, Layout};
 
-use super::Node;
 use crate::chunking::{FilterObject, filter_object};
-use crate::elements::{Elements, ReadOptions};
-use crate::errors::{Lift, Raise};
+use crate::elements::{ReadOptions, dtype_for};
+use crate::prelude::*;
 use crate::stored_selection::to_tuple;
 
-pub fn shape_object<'py>(py: Python<'py>, space: &Dataspace) -> PyResult<Option<Bound<'py, PyTuple>>> {
-    (!space.null).then(|| PyTuple::new(py, &space.shape)).transpose()
+/// `None` stands for no shape at all.
+pub type Shape<'py> = Option<Bound<'py, PyTuple>>;
+
+pub fn shape_object<'py>(py: Python<'py>, space: &Dataspace) -> Result<Shape<'py>> {
+    (!space.null).then(|| PyTuple::new(py, &space.shape)).transpose().lift()
 }
 
 impl Node {
@@ -29,22 +25,20 @@ impl Node {
 #[pymethods]
 impl Node {
     #[getter]
-    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Dtype<'py>> {
         self.reading(|reader| match reader.object.kind {
-            ObjectKind::Dataset => self.elements(py, reader, &reader.dataset()?)?.dtype(py).lift(),
-            _ => Elements::of(py, &reader.object.datatype(reader.snapshot)?)
-                .and_then(|elements| elements.dtype(py))
-                .lift(),
+            ObjectKind::Dataset => self.elements(py, reader, &reader.dataset()?)?.dtype(py),
+            _ => dtype_for(py, &reader.object.datatype(reader.snapshot)?),
         })
     }
 
     #[getter]
-    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        self.describe(|_, dataset| shape_object(py, &dataset.space).lift())
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Shape<'py>> {
+        self.describe(|_, dataset| shape_object(py, &dataset.space))
     }
 
     #[getter]
-    fn maxshape<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+    fn maxshape<'py>(&self, py: Python<'py>) -> PyResult<Shape<'py>> {
         self.describe(|_, Dataset { space, .. }| {
             let extents = space.max_shape.iter().map(|&extent| (extent != UNLIMITED).then_some(extent));
             (!space.null).then(|| PyTuple::new(py, extents)).transpose().lift()
@@ -52,7 +46,7 @@ impl Node {
     }
 
     #[getter]
-    fn chunks<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyTuple>>> {
+    fn chunks<'py>(&self, py: Python<'py>) -> PyResult<Shape<'py>> {
         self.describe(|_, dataset| match &dataset.layout {
             Layout::Chunked(chunking) => PyTuple::new(py, &chunking.shape).map(Some).lift(),
             _ => Ok(None),
@@ -75,18 +69,18 @@ impl Node {
         self.describe(|_, dataset| dataset.filters.iter().map(|it| filter_object(py, it).lift()).collect())
     }
 
-    fn fill_value<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn fill_value<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
         self.reading(|reader| {
             let dataset = reader.dataset()?;
-            let value = dataset.declared_fill()?;
-            let mut fill = |conversion: &Conversion, target: &mut [u8]| {
-                conversion.apply(value.unwrap_or(&memory::zeroed(dataset.datatype.size)?), target);
-                Ok(())
-            };
-            self.elements(py, reader, &dataset)?
-                .read(py, &[], ReadOptions { scalar: true, ..Default::default() }, reader, &mut fill)
-                .lift()
+            let (value, zeros) = (dataset.declared_fill()?, memory::zeroed(dataset.datatype.size)?);
+            let options = ReadOptions { scalar: true, ..Default::default() };
+            self.elements(py, reader, &dataset)?.convert(py, &[], options, reader, value.unwrap_or(&zeros))
         })
+    }
+
+    #[getter]
+    fn has_fill_value(&self) -> PyResult<bool> {
+        self.describe(|_, dataset| Ok(dataset.declared_fill()?.is_some()))
     }
 
     #[getter]
@@ -100,13 +94,9 @@ impl Node {
         })
     }
 
-    fn external_files<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyBytes>, u64, u64)>> {
+    fn external_files(&self) -> PyResult<Vec<(Vec<u8>, u64, u64)>> {
         self.describe(|_, dataset| {
-            Ok(dataset
-                .external
-                .iter()
-                .map(|file| (PyBytes::new(py, &file.name), file.offset, file.size))
-                .collect())
+            Ok(dataset.external.iter().map(|it| (it.name.clone(), it.offset, it.size)).collect())
         })
     }
 
@@ -115,29 +105,19 @@ impl Node {
             Layout::Virtual(Some(id)) => Ok(VirtualMapping::read_all(reader.snapshot, id)?),
             _ => Ok(Vec::new()),
         })?;
-        let bytes = |name: &Bytes| PyBytes::new(py, name);
-        PyList::new(
-            py,
-            mappings
-                .iter()
-                .map(|it| (bytes(&it.file), bytes(&it.dataset), to_tuple(&it.source), to_tuple(&it.target))),
-        )
-    }
-
-    fn storage_size(&self) -> PyResult<u64> {
-        self.inner.read_stored(|reader, dataset| dataset.storage_size(reader.snapshot)).raise()
+        let tuples =
+            mappings.iter().map(|it| (&*it.file, &*it.dataset, to_tuple(&it.source), to_tuple(&it.target)));
+        PyList::new(py, tuples)
     }
 
     fn data_offset(&self) -> PyResult<Option<u64>> {
         self.describe(|reader, dataset| match dataset.layout {
-            Layout::Contiguous { address, .. } => {
-                Ok(address.map(|address| address.plus(reader.snapshot.base()).0))
-            }
+            Layout::Contiguous { address: Some(at), .. } => Ok(Some(at.plus(reader.snapshot.base()).0)),
             _ => Ok(None),
         })
     }
 
-    fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn statistics<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
         let (found, size) =
             self.describe(|reader, dataset| Ok((dataset.statistics(reader)?, dataset.datatype.size)))?;
         let bytes = (found.elements - found.unwritten).saturating_mul(size as u64);

@@ -1,41 +1,31 @@
-//! Finding, listing and changing links.
+//! Finding, listing, changing and copying the members of a group.
 
-use hyperslab::internals::format::message::LinkTarget;
-use hyperslab::internals::stored;
-use pyo3::IntoPyObjectExt;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use internals::stored;
+use message::LinkTarget;
 
-use super::Node;
-use crate::errors::Lift;
-use crate::names::{name, name_list, name_object};
+use crate::names::{name_list, name_object};
+use crate::prelude::*;
 
 #[pymethods]
 impl Node {
-    fn get(&self, path: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let path = name(path)?;
+    fn get(&self, path: Name) -> PyResult<Self> {
         self.reading(|reader| reader.get(&path)).map(Self::from)
     }
 
-    fn link<'py>(&self, path: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, path) = (path.py(), name(path)?);
+    fn link<'py>(&self, py: Python<'py>, path: Name) -> PyResult<Any<'py>> {
         match self.reading(|reader| reader.link(&path))? {
             LinkTarget::Hard(address) => address.0.into_bound_py_any(py),
             LinkTarget::Soft(path) => (name_object(py, &path),).into_bound_py_any(py),
-            LinkTarget::External { file, path } => {
-                (PyBytes::new(py, &file), name_object(py, &path)).into_bound_py_any(py)
-            }
+            LinkTarget::External { file, path } => (&*file, name_object(py, &path)).into_bound_py_any(py),
             LinkTarget::UserDefined { .. } => Ok(py.None().into_bound(py)),
         }
     }
 
-    fn contains(&self, path: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let path = name(path)?;
+    fn contains(&self, path: Name) -> PyResult<bool> {
         self.reading(|reader| stored::contains(reader, &path))
     }
 
-    fn nearest_group(&self, path: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let path = name(path)?;
+    fn nearest_group(&self, path: Name) -> PyResult<Self> {
         self.reading(|reader| reader.nearest_group(&path)).map(Self::from)
     }
 
@@ -50,38 +40,47 @@ impl Node {
     fn link_addresses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         self.reading(|reader| {
             let links = reader.object.listing(reader.snapshot)?.by_name();
-            PyList::new(
-                py,
-                links.map(|(name, address)| (name_object(py, name), address.map(|address| address.0))),
-            )
-            .lift()
+            let pairs = links.map(|(name, address)| (name_object(py, name), address.map(|it| it.0)));
+            PyList::new(py, pairs).lift()
         })
     }
 
-    fn link_hard(&self, path: &Bound<'_, PyAny>, target: &Self) -> PyResult<()> {
-        let path = name(path)?;
+    fn link_hard(&self, path: Name, target: &Self) -> PyResult<()> {
         self.editing(|editor| editor.link_hard(&path, &target.inner))
     }
 
-    fn link_soft(&self, path: &Bound<'_, PyAny>, target: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (path, target) = (name(path)?, LinkTarget::Soft(name(target)?.into()));
+    fn link_soft(&self, path: Name, target: Name) -> PyResult<()> {
+        self.editing(|editor| editor.link(&path, &LinkTarget::Soft(target[..].into())))
+    }
+
+    fn link_external(&self, path: Name, file: &[u8], target: Name) -> PyResult<()> {
+        let target = LinkTarget::External { file: file.into(), path: target[..].into() };
         self.editing(|editor| editor.link(&path, &target))
     }
 
-    fn link_external(&self, path: &Bound<'_, PyAny>, file: &[u8], target: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (path, target) =
-            (name(path)?, LinkTarget::External { file: file.into(), path: name(target)?.into() });
-        self.editing(|editor| editor.link(&path, &target))
-    }
-
-    fn unlink(&self, path: &Bound<'_, PyAny>) -> PyResult<()> {
-        let path = name(path)?;
+    fn unlink(&self, path: Name) -> PyResult<()> {
         self.editing(|editor| editor.unlink(&path))
     }
 
     #[pyo3(name = "move")]
-    fn rename(&self, source: &Bound<'_, PyAny>, destination: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (source, destination) = (name(source)?, name(destination)?);
+    fn rename(&self, source: Name, destination: Name) -> PyResult<()> {
         self.editing(|editor| editor.rename(&source, &destination))
+    }
+
+    #[pyo3(signature = (source, path, *, shallow, expand_soft, expand_external, expand_refs, without_attrs))]
+    #[expect(clippy::too_many_arguments, reason = "these are the keywords of `Group.copy`")]
+    fn copy(
+        &self,
+        source: &Self,
+        path: Name,
+        shallow: bool,
+        expand_soft: bool,
+        expand_external: bool,
+        expand_refs: bool,
+        without_attrs: bool,
+    ) -> PyResult<()> {
+        let options =
+            engine::CopyOptions { shallow, expand_soft, expand_external, expand_refs, without_attrs };
+        self.inner.copy(&source.inner, &path, options).raise()
     }
 }

@@ -2,7 +2,6 @@
 
 mod attributes;
 mod chunks;
-mod copy;
 mod create;
 mod dataset;
 mod group;
@@ -10,20 +9,15 @@ mod scales;
 mod transfer;
 mod types;
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
-use hyperslab::internals::engine;
-use hyperslab::internals::engine::{Dataset, Editor, Error, Reader, Result};
-use hyperslab::internals::format::{ObjectKind, Region};
-use hyperslab::internals::memory;
-use hyperslab::internals::tables::{has_terminated_strings, made_by_pytables, with_whole_strings};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+use engine::Dataset;
+use format::{ObjectKind, Region};
+use internals::tables::{has_terminated_strings, made_by_pytables, with_whole_strings};
 
 use crate::elements::{Elements, Reference, RegionReference};
-use crate::errors::{Lift, Raise};
-use crate::handle::Handle;
 use crate::names::name_object;
+use crate::prelude::*;
 use crate::stored_selection::{SelectionTuple, from_tuple, to_tuple};
 
 #[pyclass(frozen, module = "hyperslab._native")]
@@ -65,20 +59,20 @@ impl Node {
 
     #[inline]
     pub fn elements(&self, py: Python<'_>, reader: &Reader, dataset: &Arc<Dataset>) -> Result<Arc<Elements>> {
-        let last = || self.elements.lock().unwrap_or_else(PoisonError::into_inner);
         let is_current = |last: &&LastElements| {
             last.dataset.as_ptr() == Arc::as_ptr(dataset)
                 && last.generation.is_none_or(|generation| generation == reader.snapshot.generation())
         };
-        if let Some(last) = last().as_ref().filter(is_current) {
+        if let Some(last) = lock(&self.elements).as_ref().filter(is_current) {
             return Ok(last.elements.clone());
         }
         let generation = has_terminated_strings(&dataset.datatype).then(|| reader.snapshot.generation());
         let is_whole = generation.is_some() && (self.whole_strings || made_by_pytables(reader)?);
         let whole = is_whole.then(|| with_whole_strings(&dataset.datatype));
-        let elements = Elements::of(py, whole.as_ref().unwrap_or(&dataset.datatype)).lift()?;
+        let elements = Elements::of(py, whole.as_ref().unwrap_or(&dataset.datatype))?;
         let dataset = Arc::downgrade(dataset);
-        let _replaced = last().replace(LastElements { dataset, generation, elements: elements.clone() });
+        let _replaced =
+            lock(&self.elements).replace(LastElements { dataset, generation, elements: elements.clone() });
         Ok(elements)
     }
 }
@@ -95,7 +89,7 @@ impl Node {
     }
 
     #[getter]
-    fn path<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    fn path<'py>(&self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
         Ok(self.reading(|reader| reader.path())?.map(|path| name_object(py, &path)))
     }
 
@@ -140,16 +134,16 @@ impl Node {
     }
 
     fn dereference(&self, reference: &Reference) -> PyResult<Self> {
-        self.reading(|reader| {
-            reader.dereference(reference.address.ok_or_else(|| Error::invalid("the reference is null"))?)
-        })
-        .map(Self::from)
+        self.reading(|reader| reader.dereference(reference.address.ok_or_else(null_reference)?))
+            .map(Self::from)
     }
 
     #[staticmethod]
     fn region(reference: &RegionReference) -> PyResult<SelectionTuple> {
-        let region =
-            reference.region.as_ref().ok_or_else(|| PyValueError::new_err("the reference is null"))?;
-        Ok(to_tuple(&region.selection))
+        Ok(to_tuple(&reference.region.as_ref().ok_or_else(null_reference).raise()?.selection))
     }
+}
+
+fn null_reference() -> Error {
+    Error::invalid("the reference is null")
 }

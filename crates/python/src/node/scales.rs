@@ -1,11 +1,9 @@
 //! Dimension scales and the labels of axes.
 
-use hyperslab::internals::scales;
-use pyo3::prelude::*;
+use internals::scales;
 
-use super::Node;
 use crate::elements::Reference;
-use crate::errors::Raise;
+use crate::prelude::*;
 
 #[pymethods]
 impl Node {

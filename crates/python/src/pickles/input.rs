@@ -1,7 +1,6 @@
 //! Opcodes and their arguments. Integers are little-endian; a float is not.
 
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+use crate::prelude::*;
 
 pub const NONE: u8 = b'N';
 pub const BININT: u8 = b'J';

@@ -5,11 +5,8 @@
 mod input;
 mod texts;
 
-use hyperslab::internals::memory;
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyString};
-
 use crate::elements::new_bytes;
+use crate::prelude::*;
 use input::*;
 
 #[pyclass(module = "hyperslab._native")]
@@ -77,7 +74,7 @@ impl PickleReader {
 }
 
 /// Python's strings may hold lone surrogates, which Rust's may not.
-fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+fn text<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Any<'py>> {
     PyString::from_bytes(py, bytes)
         .map(Bound::into_any)
         .or_else(|_| new_bytes(py, bytes)?.call_method1("decode", ("utf-8", "surrogatepass")))
@@ -91,7 +88,7 @@ struct Memo {
 }
 
 impl Memo {
-    fn put(&mut self, slot: usize, value: Bound<'_, PyAny>) -> PyResult<()> {
+    fn put(&mut self, slot: usize, value: Any<'_>) -> PyResult<()> {
         if slot > self.last_slot {
             return Err(bad("a memo slot is out of range"));
         }

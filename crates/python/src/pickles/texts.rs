@@ -1,11 +1,8 @@
 //! A pickled column of text, as Arrow's buffers. Making a Python string of each row takes several times as long.
 
-use hyperslab::internals::memory;
-use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-
 use super::input::*;
 use crate::elements::new_bytes;
+use crate::prelude::*;
 
 /// What follows the elements of an array that is the whole pickle: TUPLE, MEMOIZE, BUILD and STOP.
 const TAIL: &[u8] = b"t\x94b.";

@@ -1,13 +1,10 @@
 //! NumPy's columns as Arrow's, and Arrow's stream in a capsule.
 
-use hyperslab::internals::tables::arrow::{ArrowError, Column};
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::{PyMemoryError, PyOSError};
-use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCapsule, PyIterator};
+use internals::tables::arrow::{ArrowError, Column};
 
-use crate::errors::{Raise, exception};
-use crate::host::call_python;
+use crate::errors::exception;
+use crate::interpreter::call_python;
+use crate::prelude::*;
 
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct ArrowColumn(Column);

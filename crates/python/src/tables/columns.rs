@@ -1,17 +1,12 @@
 //! Whole rows or some columns of them, and how they look in NumPy.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use hyperslab::internals::convert::Conversion;
-use hyperslab::internals::engine::{Error, ErrorKind, Reader, Result};
-use hyperslab::internals::format::message::Datatype;
-use hyperslab::internals::tables::{Projection, has_nuls_inside, natural_type, with_whole_strings};
-use numpy::PyArrayDescr;
-use pyo3::prelude::*;
+use internals::tables::{Projection, has_nuls_inside, natural_type, with_whole_strings};
 
-use crate::elements::{Elements, ReadOptions};
-use crate::errors::Lift;
+use crate::elements::{Elements, Fill, ReadOptions};
+use crate::prelude::*;
 
 const REMEMBERED: usize = 64;
 
@@ -25,23 +20,22 @@ pub struct Columns {
     pub row: Datatype,
     paths: Option<Vec<String>>,
     pub projection: Projection,
-    elements: Elements,
+    pub elements: Elements,
 }
 
 impl Columns {
     pub fn of(py: Python<'_>, table: &Reader, paths: Option<&[String]>) -> Result<Arc<Self>> {
-        let (dataset, recent) = (table.dataset()?, || RECENT.lock().unwrap_or_else(PoisonError::into_inner));
-        let whole_strings = has_nuls_inside(table)?;
+        let (dataset, whole_strings) = (table.dataset()?, has_nuls_inside(table)?);
         let is_wanted = |known: &&Arc<Self>| {
             known.paths.as_deref() == paths
                 && known.whole_strings == whole_strings
                 && known.stored == dataset.datatype
         };
-        if let Some(known) = recent().iter().find(is_wanted) {
+        if let Some(known) = lock(&RECENT).iter().find(is_wanted) {
             return Ok(known.clone());
         }
         let columns = Arc::new(Self::new(py, &dataset.datatype, whole_strings, paths)?);
-        let mut recent = recent();
+        let mut recent = lock(&RECENT);
         recent.push_front(columns.clone());
         let forgotten = (recent.len() > REMEMBERED).then(|| recent.pop_back());
         drop((recent, forgotten));
@@ -56,16 +50,9 @@ impl Columns {
             Some(paths) => Projection::of(&row, paths)
                 .map_err(|error| Error::new(ErrorKind::NotFound, error.to_string()))?,
         };
-        let elements =
-            Elements::read_as(py, &projection.datatype, &natural_type(&projection.datatype)).lift()?;
-        Ok(Self {
-            stored: stored.clone(),
-            whole_strings,
-            row,
-            paths: paths.map(<[_]>::to_vec),
-            projection,
-            elements,
-        })
+        let elements = Elements::read_as(py, &projection.datatype, &natural_type(&projection.datatype))?;
+        let (stored, paths) = (stored.clone(), paths.map(<[_]>::to_vec));
+        Ok(Self { stored, whole_strings, row, paths, projection, elements })
     }
 
     /// Fails unless the table still has the type that these were planned for.
@@ -76,18 +63,8 @@ impl Columns {
         }
     }
 
-    pub fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
-        self.elements.dtype(py)
-    }
-
     /// `count` records, which `fill` converts from their stored type.
-    pub fn read<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Reader,
-        count: u64,
-        fill: &mut dyn FnMut(&Conversion, &mut [u8]) -> PyResult<()>,
-    ) -> Result<Bound<'py, PyAny>> {
-        self.elements.read(py, &[count], ReadOptions::default(), table, fill).lift()
+    pub fn read<'py>(&self, py: Python<'py>, table: &Reader, count: u64, fill: Fill) -> Result<Any<'py>> {
+        self.elements.read(py, &[count], ReadOptions::default(), table, fill)
     }
 }

@@ -2,17 +2,12 @@
 
 use std::sync::Arc;
 
-use hyperslab::internals::convert::Conversion;
-use hyperslab::internals::engine::{Elements, Error, Reader, Result};
-use hyperslab::internals::table_layout;
-use hyperslab::internals::tables::index::{self, IndexKind, Order, Positions, SortedRecords};
-use numpy::PyArray1;
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
+use engine::Elements;
+use internals::table_layout;
+use internals::tables::index::{self, IndexKind, Order, Positions, SortedRecords};
 
 use super::columns::Columns;
-use crate::errors::Raise;
-use crate::node::Node;
+use crate::prelude::*;
 
 const KINDS: [(&str, IndexKind); 2] = [("sorted", IndexKind::Sorted), ("minmax", IndexKind::MinMax)];
 
@@ -111,15 +106,12 @@ impl PySortedRecords {
         Ok(Self { table, columns, records })
     }
 
-    fn take<'py>(&mut self, py: Python<'py>, most: u64) -> PyResult<Bound<'py, PyAny>> {
+    fn take<'py>(&mut self, py: Python<'py>, most: u64) -> PyResult<Any<'py>> {
         advance(self.table.get(), &mut self.records, |records, table| {
             self.columns.check(table)?;
             let stored = records.take(table, most)?;
-            let mut fill = |conversion: &Conversion, out: &mut [u8]| {
-                conversion.apply(&stored, out);
-                Ok(())
-            };
-            self.columns.read(py, table, (stored.len() / self.columns.row.size) as u64, &mut fill)
+            let count = (stored.len() / self.columns.row.size) as u64;
+            self.columns.elements.convert(py, &[count], Default::default(), table, &stored)
         })
     }
 

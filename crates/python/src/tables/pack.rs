@@ -2,22 +2,15 @@
 //!
 //! Anything else is left to the general conversion, which also has the words for what is wrong.
 
-use hyperslab::internals::memory;
-use numpy::PyArrayDescr;
-use numpy::prelude::*;
-use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyFloat, PyInt, PyList, PyString, PyTuple};
+use crate::prelude::*;
 
-struct Field {
+struct Part {
     kind: u8,
     bytes: std::ops::Range<usize>,
 }
 
 #[pyfunction]
-pub fn pack_records<'py>(
-    rows: &Bound<'py, PyList>,
-    dtype: &Bound<'py, PyArrayDescr>,
-) -> Option<Bound<'py, PyByteArray>> {
+pub fn pack_records<'py>(rows: &Bound<'py, PyList>, dtype: &Dtype<'py>) -> Option<Bound<'py, PyByteArray>> {
     let (fields, size) = (fields(dtype)?, Some(dtype.itemsize()).filter(|&size| size > 0)?);
     let (mut bytes, mut items) = (memory::zeroed(rows.len().checked_mul(size)?).ok()?, rows.iter());
     for record in bytes.chunks_exact_mut(size) {
@@ -33,17 +26,17 @@ pub fn pack_records<'py>(
     PyByteArray::new_with(rows.py(), bytes.len(), fill).ok()
 }
 
-fn fields(dtype: &Bound<'_, PyArrayDescr>) -> Option<Vec<Field>> {
+fn fields(dtype: &Dtype<'_>) -> Option<Vec<Part>> {
     let field = |name: &String| {
         let (part, offset) = dtype.get_field(name).ok()?;
-        let field = Field { kind: part.kind(), bytes: offset..offset + part.itemsize() };
+        let field = Part { kind: part.kind(), bytes: offset..offset + part.itemsize() };
         (b"biufS".contains(&field.kind) && part.is_native_byteorder() != Some(false)).then_some(field)
     };
     dtype.names()?.iter().map(field).collect()
 }
 
 /// Fills `out`, which holds zeros.
-fn put(kind: u8, value: &Bound<'_, PyAny>, out: &mut [u8]) -> Option<()> {
+fn put(kind: u8, value: &Any<'_>, out: &mut [u8]) -> Option<()> {
     macro_rules! exact {
         ($type:ty) => {
             out.copy_from_slice(&value.extract::<$type>().ok()?.to_ne_bytes())
@@ -79,7 +72,7 @@ fn put(kind: u8, value: &Bound<'_, PyAny>, out: &mut [u8]) -> Option<()> {
     Some(())
 }
 
-fn float(value: &Bound<'_, PyAny>) -> Option<f64> {
+fn float(value: &Any<'_>) -> Option<f64> {
     match value.cast::<PyFloat>() {
         Ok(float) => Some(float.value()),
         Err(_) => value.cast::<PyInt>().ok()?.extract().ok(),

@@ -1,24 +1,16 @@
 //! Reading and removing rows.
 
-use hyperslab::internals::convert::Conversion;
-use hyperslab::internals::engine::{Axis, Selection};
-use hyperslab::internals::table_layout;
-use hyperslab::internals::tables;
-use hyperslab::internals::tables::{RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
-use numpy::{PyArrayDescr, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
-use pyo3::prelude::*;
-use pyo3::types::PySlice;
+use internals::table_layout;
+use internals::tables::{self, RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
 
 use super::columns::Columns;
-use crate::errors::{Lift, Pass};
-use crate::node::Node;
+use crate::elements::Fill;
+use crate::prelude::*;
 
 pub(super) fn row_range((start, stop, step): (u64, u64, u64)) -> PyResult<RowRange> {
-    if step == 0 {
-        Err(PyValueError::new_err("the step cannot be zero"))
-    } else {
-        Ok(RowRange { start, stop, step })
+    match step {
+        0 => Err(PyValueError::new_err("the step cannot be zero")),
+        _ => Ok(RowRange { start, stop, step }),
     }
 }
 
@@ -45,34 +37,25 @@ impl Node {
 }
 
 #[pyfunction]
-#[pyo3(signature = (table, paths))]
-pub fn row_dtype<'py>(
-    py: Python<'py>,
-    table: &Node,
-    paths: Option<Vec<String>>,
-) -> PyResult<Bound<'py, PyArrayDescr>> {
-    table.reading(|reader| Columns::of(py, reader, paths.as_deref())?.dtype(py).lift())
+pub fn row_dtype<'py>(py: Python<'py>, table: &Node, paths: Option<Vec<String>>) -> PyResult<Dtype<'py>> {
+    table.reading(|reader| Columns::of(py, reader, paths.as_deref())?.elements.dtype(py))
 }
 
 #[pyfunction]
-pub fn read_rows<'py>(table: &Node, key: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+pub fn read_rows<'py>(table: &Node, key: &Any<'py>) -> PyResult<Option<Any<'py>>> {
     table.reading(|reader| {
         let dataset = reader.dataset()?;
         // A damaged shape or type must not size the result.
         dataset.check_storage(reader.snapshot)?;
         let Some(axis) = plain_rows(key, row_count(&dataset)?) else { return Ok(None) };
         let selection = Selection::new([axis])?;
-        let mut fill = |conversion: &Conversion, out: &mut [u8]| {
-            dataset.read_into(reader, &selection, conversion, out).pass()
-        };
-        Columns::of(key.py(), reader, None)?
-            .read(key.py(), reader, selection.count() as u64, &mut fill)
-            .map(Some)
+        let fill: Fill = &|conversion, out| dataset.read_into(reader, &selection, conversion, out);
+        Columns::of(key.py(), reader, None)?.read(key.py(), reader, selection.count() as u64, fill).map(Some)
     })
 }
 
 /// What a slice or an array of row numbers picks, unless that is nothing or the key is at fault.
-fn plain_rows(key: &Bound<'_, PyAny>, length: u64) -> Option<Axis> {
+fn plain_rows(key: &Any<'_>, length: u64) -> Option<Axis> {
     if let Ok(slice) = key.cast::<PySlice>() {
         let rows = slice.indices(length.try_into().ok()?).ok().filter(|rows| rows.slicelength > 0)?;
         let step = if rows.slicelength > 1 { rows.step as i64 } else { 1 };

@@ -1,20 +1,14 @@
 //! Python's values as the variables of a condition.
 
-use hyperslab::internals::condition::{Kind, Number, Time, Value, Variables};
-use numpy::PyUntypedArray;
-use numpy::prelude::*;
-use pyo3::exceptions::{PyKeyError, PyTypeError};
-use pyo3::intern;
-use pyo3::prelude::*;
-use pyo3::types::{
-    PyBool, PyBytes, PyComplex, PyFloat, PyFrozenSet, PyInt, PyList, PyRange, PySet, PyString, PyTuple,
-};
+use internals::condition::{Kind, Number, Time, Value, Variables};
+
+use crate::prelude::*;
 
 /// The most items in a list, each of which takes a few hundred bytes while a condition is compiled.
 const LONGEST_LIST: usize = 1 << 22;
 
 /// Those of `names` that `mapping` has. Its other entries may hold anything.
-pub fn collect(mapping: &Bound<'_, PyAny>, names: Vec<String>) -> PyResult<Variables> {
+pub fn collect(mapping: &Any<'_>, names: Vec<String>) -> PyResult<Variables> {
     let mut variables = Variables::new();
     for name in names {
         if variables.contains_key(&name) {
@@ -36,7 +30,7 @@ pub fn collect(mapping: &Bound<'_, PyAny>, names: Vec<String>) -> PyResult<Varia
     Ok(variables)
 }
 
-fn value(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+fn value(object: &Any<'_>) -> PyResult<Option<Value>> {
     if let Some(scalar) = scalar(object)? {
         return Ok(Some(scalar));
     }
@@ -56,7 +50,7 @@ fn value(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
     Ok(items.try_iter()?.map(|item| scalar(&item?)).collect::<PyResult<Option<_>>>()?.map(Value::List))
 }
 
-fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+fn scalar(object: &Any<'_>) -> PyResult<Option<Value>> {
     let py = object.py();
     Ok(Some(if let Ok(truth) = object.cast::<PyBool>() {
         Value::Typed(Kind::Bool, Number::Int(truth.is_true().into()))
@@ -87,7 +81,7 @@ fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
 }
 
 /// Beyond 128 bits, an integer compares with every column as a float does.
-fn integer(object: &Bound<'_, PyAny>) -> PyResult<Number> {
+fn integer(object: &Any<'_>) -> PyResult<Number> {
     if let Ok(value) = object.extract() {
         return Ok(Number::Int(value));
     }
@@ -95,7 +89,7 @@ fn integer(object: &Bound<'_, PyAny>) -> PyResult<Number> {
     Ok(Number::Float(object.extract().unwrap_or(infinity)))
 }
 
-fn numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
+fn numpy_scalar(object: &Any<'_>) -> PyResult<Option<Value>> {
     let py = object.py();
     if object.getattr_opt(intern!(py, "ndim"))?.map_or(Ok(false), |rank| rank.ne(0))? {
         return Ok(None);
@@ -115,7 +109,7 @@ fn numpy_scalar(object: &Bound<'_, PyAny>) -> PyResult<Option<Value>> {
 }
 
 /// `None` if its unit is below a nanosecond, or has no fixed length.
-fn time(array: &Bound<'_, PyAny>, is_duration: bool) -> PyResult<Option<Time>> {
+fn time(array: &Any<'_>, is_duration: bool) -> PyResult<Option<Time>> {
     let ticks: i64 = array.call_method1("astype", ("i8",))?.call_method0("item")?.extract()?;
     if ticks == i64::MIN {
         return Ok(Some(Time { nanoseconds: None, is_duration }));

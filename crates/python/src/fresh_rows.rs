@@ -1,20 +1,8 @@
-//! Whether a file, or what was read from it, has changed.
+//! Rows that were read ahead, for as long as the dataset still holds them.
 
-use hyperslab::internals::engine::Freshness;
-use pyo3::prelude::*;
-use pyo3::types::PyIterator;
+use engine::Freshness;
 
-use crate::errors::Raise;
-use crate::handle::Handle;
-use crate::node::Node;
-
-#[pymethods]
-impl Handle {
-    #[getter]
-    fn generation(&self) -> PyResult<(u64, u64)> {
-        self.0.read(|snapshot| Ok(snapshot.generation())).raise()
-    }
-}
+use crate::prelude::*;
 
 #[pyclass(module = "hyperslab._native")]
 pub struct FreshRows {
@@ -29,7 +17,7 @@ pub struct FreshRows {
 #[pymethods]
 impl FreshRows {
     #[new]
-    fn new(node: &Node, read: &Bound<'_, PyAny>) -> PyResult<Self> {
+    fn new(node: &Node, read: &Any<'_>) -> PyResult<Self> {
         let freshness = Freshness::of(&node.inner).raise()?;
         Ok(Self { freshness, rows: read.call0()?.try_iter()?.unbind(), taken: 0, is_stale: false })
     }
@@ -38,7 +26,7 @@ impl FreshRows {
         this
     }
 
-    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Any<'py>>> {
         // The first row was read just now. Without it, a busy writer could stop all progress.
         self.is_stale = self.taken > 0 && !self.freshness.holds();
         if self.is_stale {

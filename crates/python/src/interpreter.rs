@@ -2,17 +2,14 @@
 
 use std::ffi::CString;
 
-use hyperslab::internals::engine::runtime::host::{self, FilterCall, Host, Warning};
-use hyperslab::internals::engine::{Error, Result};
-use hyperslab::internals::memory;
-use pyo3::exceptions::PyRuntimeWarning;
-use pyo3::prelude::*;
+use engine::runtime::host::{FilterCall, Host, Warning};
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyTuple};
 
-use crate::elements::{Elements, new_bytes};
+use crate::chunking::filter_object;
+use crate::elements::{dtype_for, new_bytes};
 use crate::errors::PerformanceWarning;
 use crate::exit::before_exit;
+use crate::prelude::*;
 
 /// The functions that decode and encode.
 static FILTER_HOOKS: PyOnceLock<[Py<PyAny>; 2]> = PyOnceLock::new();
@@ -42,10 +39,10 @@ pub fn call_python<T>(work: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T>
 }
 
 /// The bytes of any buffer, without a copy if they are `bytes` already.
-pub fn bytes_of<'py>(buffer: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+pub fn bytes_of<'py>(buffer: &Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
     match buffer.cast::<PyBytes>() {
         Ok(bytes) => Ok(bytes.clone()),
-        Err(_) => Ok(pyo3::types::PyMemoryView::from(buffer)?.call_method0("tobytes")?.cast_into()?),
+        Err(_) => Ok(PyMemoryView::from(buffer)?.call_method0("tobytes")?.cast_into()?),
     }
 }
 
@@ -64,18 +61,10 @@ impl Host for Interpreter {
     fn run_filter(&self, call: &FilterCall) -> Result<Option<Vec<u8>>> {
         call_python(|py| {
             let Some(hooks) = FILTER_HOOKS.get(py) else { return Ok(None) };
-            let dtype =
-                call.dataset.and_then(|(datatype, _)| Elements::of(py, datatype).ok()?.dtype(py).ok());
+            let dtype = call.dataset.and_then(|(datatype, _)| dtype_for(py, datatype).ok());
             let shape = PyTuple::new(py, call.dataset.map_or(&[][..], |(_, shape)| shape))?;
-            let (filter, bytes) = (call.filter, new_bytes(py, call.bytes)?);
-            let arguments = (
-                filter.id,
-                PyBytes::new(py, &filter.name),
-                PyTuple::new(py, &filter.params)?,
-                bytes,
-                dtype,
-                shape,
-            );
+            let (id, _, params, name) = filter_object(py, call.filter)?;
+            let arguments = (id, name, params, new_bytes(py, call.bytes)?, dtype, shape);
             let output = hooks[usize::from(call.encode)].bind(py).call1(arguments)?;
             if output.is_none() { Ok(None) } else { Ok(Some(memory::copied(bytes_of(&output)?.as_bytes())?)) }
         })

@@ -1,16 +1,12 @@
 //! A file's history.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use hyperslab::internals::versions;
-use pyo3::prelude::*;
-use pyo3::types::PyList;
+use internals::versions;
 
-use crate::errors::Raise;
-use crate::names::{name, name_list, name_object};
-use crate::node::Node;
+use crate::names::{name_list, name_object};
+use crate::prelude::*;
 
-type Name<'a, 'py> = &'a Bound<'py, PyAny>;
 /// A chunk's first element and extent, and whether each of two versions stores it.
 type Difference = (Vec<u64>, Vec<u64>, bool, bool);
 
@@ -22,7 +18,7 @@ pub struct Stage(Mutex<Option<versions::Stage>>);
 
 impl Stage {
     fn replace(&self, stage: Option<versions::Stage>) -> Option<versions::Stage> {
-        std::mem::replace(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner), stage)
+        std::mem::replace(&mut *lock(&self.0), stage)
     }
 }
 
@@ -43,19 +39,19 @@ impl History {
     }
 
     fn contains(&self, version: Name) -> PyResult<bool> {
-        self.0.contains(&name(version)?).raise()
+        self.0.contains(&version).raise()
     }
 
-    fn current<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn current<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
         Ok(name_object(py, &self.0.current().raise()?))
     }
 
     fn set_current(&self, version: Name) -> PyResult<()> {
-        self.0.set_current(&name(version)?).raise()
+        self.0.set_current(&version).raise()
     }
 
     fn by_name(&self, version: Name) -> PyResult<Node> {
-        self.0.by_name(&name(version)?).raise().map(Node::from)
+        self.0.by_name(&version).raise().map(Node::from)
     }
 
     fn by_position(&self, steps: u64) -> PyResult<Node> {
@@ -67,7 +63,7 @@ impl History {
     }
 
     fn stage(&self, version: Name, previous: Name) -> PyResult<(Stage, Node)> {
-        let stage = self.0.stage(&name(version)?, &name(previous)?).raise()?;
+        let stage = self.0.stage(&version, &previous).raise()?;
         let group = stage.group.clone().into();
         Ok((Stage(Mutex::new(Some(stage))), group))
     }
@@ -91,13 +87,13 @@ impl History {
         self.0.rehash(only_variable).raise()
     }
 
-    fn delete(&self, versions: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
-        let names = versions.iter().map(|version| Ok(name(version)?.into_owned()));
+    fn delete(&self, versions: Vec<Any<'_>>) -> PyResult<()> {
+        let names = versions.iter().map(|version| Ok(version.extract::<Name>()?.to_vec()));
         self.0.delete(&names.collect::<PyResult<Vec<_>>>()?).raise()
     }
 
     fn rewrite(&self, path: Name, model: &Node) -> PyResult<()> {
-        self.0.rewrite(&name(path)?, &model.inner).raise()
+        self.0.rewrite(&path, &model.inner).raise()
     }
 
     #[staticmethod]
@@ -106,7 +102,6 @@ impl History {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (old, new))]
     fn differences(old: Option<&Node>, new: Option<&Node>) -> PyResult<Vec<Difference>> {
         let found = versions::differences([old, new].map(|node| node.map(|node| &node.inner))).raise()?;
         Ok(found

@@ -1,16 +1,11 @@
 //! The layout of NumPy's items, as a datatype.
 
-use hyperslab::internals::convert::{NATIVE, boolean, ieee_float, innermost, integer, x87_float};
-use hyperslab::internals::format::limits;
-use hyperslab::internals::format::message::{ByteOrder, Charset, Class, Datatype, Field, Padding};
-use numpy::prelude::*;
-use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::intern;
-use pyo3::prelude::*;
+use convert::{boolean, ieee_float, integer, x87_float};
+use format::limits;
 use pyo3::sync::PyOnceLock;
 
-use super::Dtype;
 use super::dtype::dtype_of;
+use crate::prelude::*;
 
 /// How h5py's tag for an opaque type begins. The dtype's name follows.
 pub const OPAQUE_PREFIX: &str = "NUMPY:";
@@ -43,18 +38,12 @@ fn describe(dtype: &Dtype<'_>, stored: Option<&Datatype>, depth: usize) -> PyRes
         let fields = fields(dtype)?.into_iter().map(field).collect::<PyResult<_>>()?;
         return Ok(Datatype { size, class: Class::Compound(fields) });
     }
-    match (dtype.kind(), stored) {
-        (b'O', None | Some(Datatype { class: Class::String { .. }, .. })) => {
-            Ok(Datatype { size, class: TEXT })
+    match (dtype.kind(), stored.map(|stored| &stored.class), stored) {
+        (b'O', None | Some(Class::String { .. }), _) => Ok(Datatype { size, class: TEXT }),
+        (b'O', Some(class @ (Class::Text { .. } | Class::Sequence(_) | Class::Reference(_))), _) => {
+            Ok(Datatype { size, class: class.clone() })
         }
-        (
-            b'O',
-            Some(Datatype {
-                class: class @ (Class::Text { .. } | Class::Sequence(_) | Class::Reference(_)),
-                ..
-            }),
-        ) => Ok(Datatype { size, class: class.clone() }),
-        (_, Some(opaque @ Datatype { class: Class::Opaque { .. }, .. }))
+        (_, Some(Class::Opaque { .. }), Some(opaque))
             if dtype_of(dtype.py(), opaque).is_ok_and(|own| own.is_equiv_to(dtype)) =>
         {
             Ok(opaque.clone())
@@ -148,7 +137,7 @@ fn field_of<'a>(record: &'a Datatype, name: &str) -> Option<&'a Datatype> {
     fields.iter().find(|field| field.name == name.as_bytes()).map(|field| &field.datatype)
 }
 
-pub fn metadata<'py>(dtype: &Dtype<'py>, key: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
+pub fn metadata<'py>(dtype: &Dtype<'py>, key: &str) -> PyResult<Option<Any<'py>>> {
     let metadata = dtype.getattr(intern!(dtype.py(), "metadata"))?;
     if metadata.is_none() {
         return Ok(None);

@@ -4,6 +4,7 @@ use hyperslab_codecs::id::FLETCHER32;
 use hyperslab_engine::{Editor, NewDataset, NewLayout};
 use hyperslab_format::message::{Dataspace, Datatype, FillTime, FillValue};
 use hyperslab_format::{Address, Dims, UNLIMITED};
+use hyperslab_versions::is_in_history;
 use ndarray::{AsArray, Dimension, aview0};
 
 use crate::internals::{chunks, codecs, stored, table_layout};
@@ -161,7 +162,7 @@ impl<'a, T: Element> DatasetBuilder<'a, T> {
             transfer::stored_type(&T::datatype(), editor.snapshot.widths(), self.string_bytes, self.is_table);
         let mut space =
             stored::dataspace(Some(self.shape.clone().unwrap_or_default()), self.max_shape.clone());
-        if stored::is_in_history(self.group.node()) {
+        if is_in_history(self.group.node()) {
             space.max_shape = Dims::from_elem(UNLIMITED, space.shape.len());
         }
         let (layout, mut fill) =
@@ -209,7 +210,7 @@ impl<'a, T: Element> DatasetBuilder<'a, T> {
                 let rows = chunks::for_table(size, self.expected_rows.unwrap_or(chunks::ASSUMED_TABLE_ROWS));
                 max_shape.iter().map(|&limit| limit.clamp(1, rows)).collect()
             }
-            None if stored::is_in_history(self.group.node()) => chunks::for_version(shape, size, size),
+            None if is_in_history(self.group.node()) => chunks::for_version(shape, size, size),
             None => chunks::for_array(shape, max_shape, size, self.expected_rows),
         };
         Ok(NewLayout::Chunked { shape, filters, complete: false })

@@ -106,7 +106,7 @@ impl<T: OwnedElement> Table<T> {
 
     /// The columns that have an index.
     pub fn indexed_columns(&self) -> Result<Vec<String>> {
-        Ok(self.node().read(index::list_indexes)?.into_iter().map(|index| index.column).collect())
+        Ok(self.node().read(index::list_indexes)?.into_iter().map(|(column, _)| column).collect())
     }
 }
 

@@ -90,21 +90,6 @@ fn conversion(from: &Datatype, to: &Datatype) -> Result<Conversion> {
     }
 }
 
-/// Visits each string in `count` elements, with its offsets before and after the conversion.
-fn each_text(
-    conversion: &Conversion,
-    count: usize,
-    mut visit: impl FnMut(&Slot, usize, usize) -> Result<()>,
-) -> Result<()> {
-    for index in 0..if conversion.slots().is_empty() { 0 } else { count } {
-        let (from, to) = (index * conversion.from_size(), index * conversion.to_size());
-        for slot in conversion.slots() {
-            slot.place.try_each(from, to, &mut |from, to| visit(slot, from, to))?;
-        }
-    }
-    Ok(())
-}
-
 pub(crate) fn read<T: OwnedElement>(
     reader: &Reader,
     dataset: &Dataset,
@@ -128,7 +113,7 @@ pub(crate) fn decode<T: OwnedElement>(reader: &Reader, datatype: &Datatype, byte
     let mut layout = memory::zeroed(count.saturating_mul(conversion.to_size()))?;
     conversion.apply(bytes, &mut layout);
     let (mut heap, mut texts) = (TextReader::new(reader), Vec::new());
-    each_text(&conversion, count, |slot, from, to| {
+    stored::each_slot(&conversion, count, |slot, from, to| {
         let text =
             String::from_utf8(stored::read_text(&mut heap, &slot.from, &bytes[from..][..slot.from.size])?);
         layout[to..][..slot.to.size].copy_from_slice(&(texts.len() as u64).to_ne_bytes());
@@ -179,10 +164,10 @@ impl<'a> Encoded<'a> {
         let text = |slot: &Slot, from: usize| {
             self.texts[bytemuck::pod_read_unaligned::<u64>(&self.bytes[from..][..slot.from.size]) as usize]
         };
-        each_text(&conversion, count, |slot, from, _| check_text(text(slot, from), &slot.to))?;
+        stored::each_slot(&conversion, count, |slot, from, _| check_text(text(slot, from), &slot.to))?;
         let mut bytes = memory::zeroed(count.saturating_mul(datatype.size))?;
         conversion.apply(&self.bytes, &mut bytes);
-        each_text(&conversion, count, |slot, from, to| {
+        stored::each_slot(&conversion, count, |slot, from, to| {
             stored::write_text(
                 editor,
                 text(slot, from).as_bytes(),

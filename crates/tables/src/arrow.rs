@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::types::Float16Type;
 use arrow_array::{ArrowPrimitiveType, RecordBatch, RecordBatchIterator, make_array};
 use arrow_buffer::bit_util::get_bit;
@@ -12,7 +12,9 @@ use arrow_data::{ArrayData, ArrayDataBuilder};
 pub use arrow_schema::ArrowError;
 use arrow_schema::{DataType, Field};
 use foldhash::HashMap;
+use hyperslab_convert::read_string;
 use hyperslab_engine::{Error, Result};
+use hyperslab_format::message::Padding;
 use hyperslab_memory as memory;
 
 type Half = <Float16Type as ArrowPrimitiveType>::Native;
@@ -38,7 +40,8 @@ impl Column {
         };
         let values = match kind {
             DataType::Utf8 | DataType::Binary => {
-                return Self::strings(kind == DataType::Utf8, bytes.chunks_exact(width).map(unpadded));
+                let items = bytes.chunks_exact(width).map(|item| read_string(item, Padding::Nuls));
+                return Self::strings(kind == DataType::Utf8, items);
             }
             DataType::Boolean => BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0).into_inner(),
             DataType::Date32 => memory::try_collect(bytes.as_chunks().0.iter().map(day))?.into(),
@@ -136,10 +139,6 @@ fn nulls<const WIDTH: usize>(bytes: &[u8], is_null: impl Fn([u8; WIDTH]) -> bool
     // Most columns have none, and this pass has no branch.
     let has_nulls = values.iter().fold(false, |found, value| found | is_null(*value));
     has_nulls.then(|| BooleanBuffer::collect_bool(values.len(), |row| !is_null(values[row])).into())
-}
-
-fn unpadded(text: &[u8]) -> &[u8] {
-    &text[..text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]
 }
 
 fn day(bytes: &[u8; 8]) -> Result<i32> {

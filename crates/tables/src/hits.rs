@@ -28,10 +28,6 @@ impl Keep<'_> {
             Self::Records(projection) | Self::NumberedRecords(projection) => projection.datatype.size,
         }
     }
-
-    pub(crate) fn rows(self, numbers: impl Iterator<Item = u64>) -> Vec<u64> {
-        if matches!(self, Self::NumberedRecords(_)) { numbers.collect() } else { Vec::new() }
-    }
 }
 
 /// The matches in one block of rows.

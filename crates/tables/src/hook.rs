@@ -25,7 +25,7 @@ impl Hook for TableHook {
         }
         let rows = row_count(&*editor.reader()?.dataset()?)?;
         if rows != row_count(before)? {
-            pytables::record_row_count(editor, rows)?;
+            pytables::update_number(editor, b"NROWS", rows)?;
         }
         // New rows without values are about to be written, and are not worth indexing before that.
         if is_resize { Ok(()) } else { editor.if_memory_allows(index::after_change) }

@@ -34,10 +34,6 @@ pub(crate) fn mark_dirty(editor: &mut Editor, group: &Node, name: &[u8]) -> Resu
         .try_for_each(|index| editor.beside(index, |index| update_number(index, b"DIRTY", 1)))
 }
 
-pub(crate) fn record_row_count(editor: &mut Editor, rows: u64) -> Result<()> {
-    update_number(editor, b"NROWS", rows)
-}
-
 /// Whether an object has the labels that PyTables gives its own, and that we give our tables.
 pub fn made_by_pytables(object: &Reader) -> Result<bool> {
     let Some(version) = label(object, b"VERSION")? else { return Ok(false) };
@@ -108,10 +104,8 @@ fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
         node.read_beside(reader, |group| {
             if group.object.kind == ObjectKind::Group && seen.insert(node.address()) {
                 groups.push(node.clone());
-                for address in
-                    group.object.listing(group.snapshot)?.by_name().filter_map(|(_, address)| address)
-                {
-                    pending.push(group.dereference(address)?);
+                for (_, address) in group.object.listing(group.snapshot)?.by_name() {
+                    pending.extend(address.map(|address| group.dereference(address)).transpose()?);
                 }
             }
             Ok(())
@@ -121,7 +115,7 @@ fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
 }
 
 /// Sets an attribute, in the type that it has, if it exists and is one integer.
-fn update_number(editor: &mut Editor, name: &[u8], value: u64) -> Result<()> {
+pub(crate) fn update_number(editor: &mut Editor, name: &[u8], value: u64) -> Result<()> {
     let (object, snapshot) = (editor.reader()?.object, editor.snapshot);
     let Some(attribute) = object.attributes(snapshot)?.find(snapshot, name)? else { return Ok(()) };
     let (datatype, space) =

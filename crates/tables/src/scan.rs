@@ -5,15 +5,15 @@ use std::sync::Mutex;
 
 use hyperslab_codecs::block::unshuffle;
 use hyperslab_condition::{Condition, Matcher, Rows};
-use hyperslab_engine::runtime::{host, pool};
+use hyperslab_engine::runtime::{host, lock, pool};
 use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
 use hyperslab_memory::{self as memory, Scratch};
 
-use crate::Keep;
 use crate::candidates::Part;
 use crate::hits::Piece;
-use crate::stream::{self, Sink, lock};
+use crate::stream::{self, Sink};
 use crate::texts::TextReader;
+use crate::{Keep, Projection};
 
 /// If more than one row in this many is wanted from shuffled planes, undoing the whole shuffle is quicker.
 const DENSE: usize = 12;
@@ -31,12 +31,7 @@ pub(crate) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(
-        reader: &'a Reader<'a>,
-        dataset: &'a Dataset,
-        condition: &'a Condition,
-        keep: Keep<'a>,
-    ) -> Self {
+    pub fn new(reader: &'a Reader, dataset: &'a Dataset, condition: &'a Condition, keep: Keep<'a>) -> Self {
         Self { reader, dataset, condition, keep, idle: Mutex::default(), found: Mutex::default() }
     }
 
@@ -47,12 +42,31 @@ impl<'a> Scan<'a> {
         Ok(std::mem::take(&mut lock(&self.found)))
     }
 
-    fn add(&self, piece: Piece) {
+    /// Keeps what is wanted of the matches with these `numbers`. `gather` writes their records.
+    fn add(
+        &self,
+        numbers: impl ExactSizeIterator<Item = u64> + Clone,
+        gather: impl FnOnce(&Projection, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (Some(first_row), count) = (numbers.clone().next(), numbers.len()) else { return Ok(()) };
+        let (mut bytes, mut rows) = (memory::zeroed(count.saturating_mul(self.keep.size()))?, Vec::new());
+        match self.keep {
+            Keep::Count => {}
+            Keep::Numbers => {
+                bytes.as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(out, it)| *out = it.to_ne_bytes())
+            }
+            Keep::Records(projection) => gather(projection, &mut bytes)?,
+            Keep::NumberedRecords(projection) => {
+                gather(projection, &mut bytes)?;
+                rows = numbers.collect();
+            }
+        }
         let mut found = lock(&self.found);
         match (self.keep, found.first_mut()) {
-            (Keep::Count, Some(total)) => total.count += piece.count,
-            _ => found.push(piece),
+            (Keep::Count, Some(total)) => total.count += count as u64,
+            _ => found.push(Piece { first_row, count: count as u64, bytes, rows }),
         }
+        Ok(())
     }
 
     fn with_hits<T>(
@@ -83,39 +97,24 @@ impl<'a> Scan<'a> {
             });
         }
         self.with_hits(rows, number, |hits| {
-            let Some(&first) = hits.first() else { return Ok(()) };
-            let mut bytes = memory::zeroed(hits.len() * self.keep.size())?;
-            match (self.keep, planes) {
-                (Keep::Count, _) => {}
-                (Keep::Numbers, _) => put_numbers(hits.iter().map(|&hit| number(hit as usize)), &mut bytes),
-                (Keep::Records(projection) | Keep::NumberedRecords(projection), Some(planes))
-                    if bytes.len() * DENSE > planes.len() =>
-                {
+            self.add(hits.iter().map(|&hit| number(hit as usize)), |projection, out| {
+                if let Some(planes) = planes.filter(|planes| out.len() * DENSE > planes.len()) {
                     let mut records = Scratch::new(planes.len())?;
                     unshuffle(rows.row_size(), planes, &mut records);
-                    projection.gather(&Rows::records(&records, rows.row_size()), hits, &mut bytes);
+                    projection.gather(&Rows::records(&records, rows.row_size()), hits, out);
+                } else {
+                    projection.gather(rows, hits, out);
                 }
-                (Keep::Records(projection) | Keep::NumberedRecords(projection), _) => {
-                    projection.gather(rows, hits, &mut bytes)
-                }
-            }
-            let rows = self.keep.rows(hits.iter().map(|&hit| number(hit as usize)));
-            self.add(Piece { first_row: number(first as usize), count: hits.len() as u64, bytes, rows });
-            Ok(())
+                Ok(())
+            })
         })
     }
 }
 
 fn overflow(row: u64) -> Error {
     let advice = "multiply a column by 1.0 to work in floats";
-    Error::new(
-        ErrorKind::Overflow,
-        format!("an integer in the condition passes 64 bits in row {row}; {advice}"),
-    )
-}
-
-fn put_numbers(numbers: impl Iterator<Item = u64>, out: &mut [u8]) {
-    out.as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(out, number)| *out = number.to_ne_bytes());
+    let message = format!("an integer in the condition passes 64 bits in row {row}; {advice}");
+    Error::new(ErrorKind::Overflow, message)
 }
 
 struct PartScan<'a, 'b> {
@@ -129,20 +128,13 @@ impl Sink for PartScan<'_, '_> {
     }
 
     fn repeat(&self, row: &Rows<'_>, places: Range<usize>) -> Result<()> {
-        let (keep, first, count) = (self.scan.keep, places.start, places.len());
-        if count == 0 || self.scan.with_hits(row, &|_| self.part.row(first), |hits| Ok(hits.is_empty()))? {
+        let first = |_| self.part.row(places.start);
+        if places.is_empty() || self.scan.with_hits(row, &first, |hits| Ok(hits.is_empty()))? {
             return Ok(());
         }
-        let mut bytes = memory::zeroed(count.saturating_mul(keep.size()))?;
-        let rows = keep.rows(places.clone().map(|place| self.part.row(place)));
-        match keep {
-            Keep::Count => {}
-            Keep::Numbers => put_numbers(places.map(|place| self.part.row(place)), &mut bytes),
-            Keep::Records(projection) | Keep::NumberedRecords(projection) => {
-                bytes.chunks_exact_mut(keep.size()).for_each(|record| projection.gather(row, &[0], record));
-            }
-        }
-        self.scan.add(Piece { first_row: self.part.row(first), count: count as u64, bytes, rows });
-        Ok(())
+        self.scan.add(places.map(|place| self.part.row(place)), |projection, out| {
+            out.chunks_exact_mut(projection.datatype.size).for_each(|out| projection.gather(row, &[0], out));
+            Ok(())
+        })
     }
 }

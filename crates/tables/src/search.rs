@@ -32,13 +32,8 @@ impl Search {
     /// Finds the first `limit` rows that are in `range` and pass the condition, which is
     /// bound to the table's stored type.
     pub fn new(condition: Arc<Condition>, range: RowRange, limit: Option<u64>) -> Self {
-        Self {
-            condition,
-            planned: None,
-            range,
-            limit: limit.unwrap_or(u64::MAX),
-            wave_bytes: FIRST_WAVE_BYTES,
-        }
+        let limit = limit.unwrap_or(u64::MAX);
+        Self { condition, planned: None, range, limit, wave_bytes: FIRST_WAVE_BYTES }
     }
 
     /// Goes on after `row`, which is match number `count` from here, in a table that is being changed.
@@ -47,10 +42,6 @@ impl Search {
         // The next change may well come as soon, and waste the rest of the wave.
         let (range, limit) = (self.range.within(row + 1..u64::MAX), self.limit.saturating_sub(count));
         Self { range, limit, wave_bytes: FIRST_WAVE_BYTES / 64, ..self.clone() }
-    }
-
-    fn is_done(&self) -> bool {
-        self.range.is_empty() || self.limit == 0
     }
 
     /// How many rows of the range are still to be looked at.
@@ -107,7 +98,7 @@ impl Search {
 
         let (plan, condition, limit) = (self.plan(reader)?, self.condition.clone(), self.limit);
         let (scan, mut hits) = (Scan::new(reader, &dataset, &condition, keep), Hits::default());
-        while !self.is_done() && (to_end || hits.count() == 0) {
+        while !self.range.is_empty() && self.limit > 0 && (to_end || hits.count() == 0) {
             host::check_interrupt()?;
             let budget = if is_one_wave { u64::MAX } else { self.wave_bytes.div_ceil(row_size) };
             let (parts, next) = plan.candidates.first(self.range, budget, chunk_rows);

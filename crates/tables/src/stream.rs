@@ -1,7 +1,6 @@
 //! A table's rows from the engine's chunk stream, a block at a time.
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hyperslab_condition::Rows;
 use hyperslab_convert::Conversion;
@@ -18,11 +17,6 @@ pub(crate) trait Sink: Sync {
 
     /// One row that stands at each of `places`, which were never written.
     fn repeat(&self, row: &Rows<'_>, places: Range<usize>) -> Result<()>;
-}
-
-/// For what a sink gathers.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) fn read(reader: &Reader, table: &Dataset, part: &Part, sink: &dyn Sink) -> Result<()> {

@@ -1,11 +1,11 @@
 //! The layout's attributes, with the types that h5py gives them.
 
 use hyperslab_convert::{Conversion, Loss, boolean, integer};
-use hyperslab_engine::{Editor, Elements, Error, Reader, Result};
+use hyperslab_engine::{Editor, Elements, Error, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Charset, Class, Dataspace, Datatype, Padding};
 use hyperslab_format::{Bytes, Dims, Sequence};
 
-use crate::layout::{CURRENT, VERSIONS, quoted};
+use crate::layout::{COMMITTED, CURRENT, VERSIONS, quoted};
 
 pub fn int64() -> Datatype {
     integer(8, true, ByteOrder::Little)
@@ -25,27 +25,22 @@ fn malformed(name: &[u8]) -> Error {
     Error::damaged(format!("the attribute {} of the history is missing or malformed", quoted(name)))
 }
 
-/// Calls `visit` with the bytes of a stored variable-length string.
-fn with_text<T>(reader: &Reader, element: &[u8], visit: impl FnOnce(&[u8]) -> T) -> Result<T> {
-    let Sequence { count, id } = Sequence::parse(element, reader.snapshot.widths())?;
-    let Some(id) = id.filter(|_| count > 0) else { return Ok(visit(&[])) };
-    let collection = reader.collection(id.collection)?;
-    let bytes = collection.object(id.index)?.get(..count as usize);
-    Ok(visit(bytes.ok_or_else(|| Error::damaged("a string is longer than its heap object"))?))
-}
-
-/// A string attribute, and the padding that its type declares.
-pub fn padded_text(reader: &Reader, name: &[u8]) -> Result<(Vec<u8>, Padding)> {
-    match read(reader, name)? {
+/// A string attribute of `owner`, and the padding that its type declares.
+pub fn padded_text(reader: &Reader, owner: &Node, name: &[u8]) -> Result<(Vec<u8>, Padding)> {
+    owner.read_beside(reader, |owner| match read(owner, name)? {
         Some((Datatype { class: Class::Text { padding, .. }, .. }, bytes)) => {
-            Ok((with_text(reader, &bytes, <[u8]>::to_vec)?, padding))
+            let Sequence { count, id } = Sequence::parse(&bytes, owner.snapshot.widths())?;
+            let Some(id) = id.filter(|_| count > 0) else { return Ok((Vec::new(), padding)) };
+            let text =
+                owner.collection(id.collection)?.object(id.index)?.get(..count as usize).map(Vec::from);
+            Ok((text.ok_or_else(|| Error::damaged("a string is longer than its heap object"))?, padding))
         }
         _ => Err(malformed(name)),
-    }
+    })
 }
 
-pub fn text(reader: &Reader, name: &[u8]) -> Result<Vec<u8>> {
-    Ok(padded_text(reader, name)?.0)
+pub fn text(reader: &Reader, owner: &Node, name: &[u8]) -> Result<Vec<u8>> {
+    Ok(padded_text(reader, owner, name)?.0)
 }
 
 /// The elements of an integer attribute, or none if it is missing.
@@ -63,8 +58,14 @@ pub fn count(reader: &Reader, name: &[u8]) -> Result<u64> {
     integers(reader, name)?.first().and_then(|&count| count.try_into().ok()).ok_or_else(|| malformed(name))
 }
 
-pub fn is_false(reader: &Reader, name: &[u8]) -> Result<bool> {
-    Ok(read(reader, name)?.is_some_and(|(_, bytes)| bytes.iter().all(|&byte| byte == 0)))
+/// Fails if versioned-hdf5 has left the version `name` unfinished.
+pub fn check_committed(reader: &Reader, version: &Node, name: &[u8]) -> Result<()> {
+    match version.read_beside(reader, |version| read(version, COMMITTED))? {
+        Some((_, flag)) if flag.iter().all(|&byte| byte == 0) => {
+            Err(Error::invalid(format!("the version {} was never committed", quoted(name))))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn set(editor: &mut Editor, name: &[u8], datatype: Datatype, shape: &[u64], bytes: &[u8]) -> Result<()> {
@@ -75,7 +76,7 @@ fn set(editor: &mut Editor, name: &[u8], datatype: Datatype, shape: &[u64], byte
 
 /// The name of the current version.
 pub fn current_version(reader: &Reader) -> Result<Vec<u8>> {
-    reader.get(VERSIONS)?.read_beside(reader, |versions| text(versions, CURRENT))
+    text(reader, &reader.get(VERSIONS)?, CURRENT)
 }
 
 pub fn set_padded_text(editor: &mut Editor, name: &[u8], value: &[u8], padding: Padding) -> Result<()> {

@@ -51,8 +51,8 @@ impl Commit {
     }
 
     pub fn apply(self, editor: &mut Editor, mut stage: Stage, time: &[u8], make_current: bool) -> Result<()> {
-        let mut claim = |it: &StagedDataset| stage.overlays.remove(&it.node.address());
-        let overlays: Vec<_> = self.datasets.iter().map(&mut claim).collect();
+        let overlays: Vec<_> =
+            self.datasets.iter().map(|it| stage.overlays.remove(&it.node.address())).collect();
         // The addresses of the datasets that end as other objects, with their paths.
         let mut replaced: Vec<_> = stage.overlays.iter().map(|(&at, gone)| (at, gone.path.clone())).collect();
         stage.expire_overlays(editor)?;

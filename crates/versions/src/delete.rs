@@ -20,7 +20,7 @@ impl<'a> Deletion<'a> {
                 return Err(Error::invalid("the empty first version cannot be deleted"));
             }
             let version = layout::given_version(reader, name)?;
-            Ok((&name[..], version.read_beside(reader, |it| attributes::text(it, PREVIOUS))?))
+            Ok((&name[..], attributes::text(reader, &version, PREVIOUS)?))
         };
         let parents: BTreeMap<_, _> = names.iter().map(with_parent).collect::<Result<_>>()?;
         let mut shared = BTreeSet::new();
@@ -56,7 +56,7 @@ impl<'a> Deletion<'a> {
         }
         let kept = layout::versions(&reader)?;
         for version in &kept {
-            let previous = version.read_beside(&reader, |it| attributes::text(it, PREVIOUS))?;
+            let previous = attributes::text(&reader, version, PREVIOUS)?;
             if self.0.contains_key(&previous[..]) {
                 editor.beside(version, |it| attributes::set_text(it, PREVIOUS, self.survivor(&previous)))?;
             }

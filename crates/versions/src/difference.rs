@@ -28,12 +28,8 @@ pub fn differences(datasets: [Option<&Node>; 2]) -> Result<Vec<Difference>> {
             boxes.entry((grid.start(&position), grid.extent(&position))).or_default()[side] = Some(slot);
         }
     }
-    let different = boxes.into_iter().filter(|(_, [old, new])| old != new);
-    Ok(different
-        .map(|((start, extent), slots)| Difference {
-            start,
-            extent,
-            stored: slots.map(|slot| slot.is_some()),
-        })
-        .collect())
+    let difference = |((start, extent), [old, new]): (_, [Option<u64>; 2])| {
+        (old != new).then_some(Difference { start, extent, stored: [old.is_some(), new.is_some()] })
+    };
+    Ok(boxes.into_iter().filter_map(difference).collect())
 }

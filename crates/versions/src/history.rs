@@ -7,7 +7,7 @@ use hyperslab_engine::{Editor, Error, ErrorKind, Node, Reader, Result};
 
 use crate::commit::Commit;
 use crate::delete::Deletion;
-use crate::layout::{self, COMMITTED, DATA, DATA_VERSION, FIRST, TIMESTAMP, VERSIONS, join, quoted};
+use crate::layout::{self, DATA, DATA_VERSION, FIRST, TIMESTAMP, VERSIONS, join, quoted};
 use crate::log::{self, Finder};
 use crate::stage::{Stage, check_none_staged};
 use crate::{attributes, rehash, rewrite};
@@ -43,9 +43,7 @@ fn write_format(editor: &mut Editor) -> Result<()> {
 fn open_version(reader: &Reader, name: &[u8]) -> Result<Node> {
     let missing = || Error::new(ErrorKind::NotFound, format!("there is no version {}", quoted(name)));
     let version = layout::find_version(reader, name)?.ok_or_else(missing)?;
-    if version.read_beside(reader, |version| attributes::is_false(version, COMMITTED))? {
-        return Err(Error::invalid(format!("the version {} was never committed", quoted(name))));
-    }
+    attributes::check_committed(reader, &version, name)?;
     Ok(version.read_only())
 }
 

@@ -8,12 +8,13 @@ use crate::layout::{DATA, RAW_DATA};
 
 pub struct VersionHook;
 
-fn is_below_data(path: &[u8]) -> bool {
+pub fn is_history_path(path: &[u8]) -> bool {
     path.strip_prefix(DATA).is_some_and(|rest| rest.starts_with(b"/"))
 }
 
-fn is_in_history(node: &Node) -> bool {
-    node.known_path().is_some_and(is_below_data)
+/// Whether the node was reached through a version, staged or committed.
+pub fn is_in_history(node: &Node) -> bool {
+    node.known_path().is_some_and(is_history_path)
 }
 
 fn names_a_store(dataset: &Reader) -> Result<bool> {
@@ -44,7 +45,7 @@ impl Hook for VersionHook {
 
     fn has_disjoint_mappings(&self, dataset: &Reader, first: &VirtualMapping) -> bool {
         *first.file == *b"."
-            && is_below_data(&first.dataset)
+            && is_history_path(&first.dataset)
             && first.dataset.ends_with(b"/raw_data")
             // Anybody can map a history's chunks, and those mappings may overlap.
             && names_a_store(dataset).unwrap_or(false)

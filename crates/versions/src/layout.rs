@@ -1,9 +1,10 @@
 //! The names of the layout, and walks through it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
+use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result, Snapshot};
 use hyperslab_format::ObjectKind;
 use hyperslab_format::message::Class;
 
@@ -82,6 +83,11 @@ pub fn dataset_in(reader: &Reader, version: &Node, path: &[u8]) -> Result<Option
     host::check_interrupt()?;
     let found = version.read_beside(reader, |version| find(version, path))?;
     Ok(found.filter(|node| node.kind() == ObjectKind::Dataset))
+}
+
+/// A dataset as its header describes it, without the work of reading its mappings.
+pub fn plain_dataset(snapshot: &Snapshot, node: &Node) -> Result<Arc<Dataset>> {
+    snapshot.object(node.address())?.plain_dataset(snapshot)
 }
 
 /// Removes the link at `path`, if there is one.

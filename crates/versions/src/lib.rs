@@ -33,6 +33,6 @@ mod values;
 
 pub use difference::{Difference, differences};
 pub use history::History;
-pub use hook::VersionHook;
+pub use hook::{VersionHook, is_history_path, is_in_history};
 pub use layout::check_dataset;
 pub use stage::Stage;

@@ -26,8 +26,7 @@ pub fn rewrite(editor: &mut Editor, path: &[u8], model: &Dataset) -> Result<()> 
             references::redirect_within(editor, &version, &moved_to(replacement))?;
             continue;
         }
-        let grid =
-            Grid::new(&*editor.snapshot.object(node.address())?.plain_dataset(editor.snapshot)?, &new.chunk)?;
+        let grid = Grid::new(&*layout::plain_dataset(editor.snapshot, &node)?, &new.chunk)?;
         let (source, mut slots) =
             (Source { node: &node, grid: &grid, gives_up_chunks: false }, ChunkMap::new());
         if old.chunk == new.chunk {

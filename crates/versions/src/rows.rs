@@ -32,12 +32,9 @@ fn create(
     let (one, len) = (|number| Dims::from_elem(number, 1), (bytes.len() / datatype.size) as u64);
     let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
     let chunked = NewLayout::Chunked { shape: one(ROWS_PER_CHUNK), filters: Vec::new(), complete: true };
+    let limit = if can_grow { UNLIMITED } else { len };
     let new = NewDataset {
-        space: Dataspace {
-            null: false,
-            shape: one(len),
-            max_shape: one(if can_grow { UNLIMITED } else { len }),
-        },
+        space: Dataspace { null: false, shape: one(len), max_shape: one(limit) },
         stored: datatype.into(),
         layout: if can_grow { chunked } else { NewLayout::Contiguous },
         fill: FillValue::default(),

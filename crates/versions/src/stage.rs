@@ -7,7 +7,7 @@ use hyperslab_engine::{Editor, Error, Node, Object, Reader, Result};
 use hyperslab_format::{Address, ObjectKind};
 
 use crate::grid::Grid;
-use crate::layout::{self, CHUNKS, COMMITTED, RAW_DATA, STAGED, join, quoted};
+use crate::layout::{self, CHUNKS, RAW_DATA, STAGED, join, quoted};
 use crate::references::{self, Moves};
 use crate::store::Store;
 use crate::{attributes, values};
@@ -46,14 +46,9 @@ pub(crate) fn check_none_staged(reader: &Reader) -> Result<()> {
     }
 }
 
-fn escaped() -> Error {
-    Error::invalid("a staged dataset cannot be linked or moved out of its version")
-}
-
 /// Frees the variable-length values that were written to a staged dataset.
 fn free_values(editor: &mut Editor, staged: &Node, original: Option<&Node>) -> Result<()> {
-    let (snapshot, dataset) =
-        (editor.snapshot, editor.snapshot.object(staged.address())?.plain_dataset(editor.snapshot)?);
+    let (snapshot, dataset) = (editor.snapshot, layout::plain_dataset(editor.snapshot, staged)?);
     let has_values = dataset.datatype.holds_pointers() && dataset.chunking().is_ok();
     if has_values && dataset.base_chunks(snapshot)?.is_some() == original.is_some() {
         values::free_written(editor, staged, original, &dataset.own_chunk_positions(snapshot)?)?;
@@ -69,9 +64,7 @@ impl Stage {
             return Err(Error::invalid(format!("the version {} is already being staged", quoted(name))));
         }
         let base = layout::given_version(reader, previous)?;
-        if base.read_beside(reader, |base| attributes::is_false(base, COMMITTED))? {
-            return Err(Error::invalid(format!("the version {} was never committed", quoted(previous))));
-        }
+        attributes::check_committed(reader, &base, previous)?;
         layout::members(reader, &base)
     }
 
@@ -134,7 +127,7 @@ impl Stage {
         self.overlays.drain().try_for_each(|(_, Overlay { node, .. })| {
             let is_linked = |it: &Reader| Ok(it.object.header.link_count() > 0 && it.path()?.is_some());
             if node.read_beside(&editor.reader()?, is_linked)? {
-                return Err(escaped());
+                return Err(Error::invalid("a staged dataset cannot be linked or moved out of its version"));
             }
             layout::expire(editor, &node)
         })
@@ -157,9 +150,8 @@ impl Stage {
                 continue;
             }
             if node.kind() == ObjectKind::Group {
-                for (_, address) in
-                    editor.snapshot.object(node.address())?.listing(editor.snapshot)?.by_name()
-                {
+                let group = editor.snapshot.object(node.address())?;
+                for (_, address) in group.listing(editor.snapshot)?.by_name() {
                     pending.extend(address.map(|address| reader.dereference(address)).transpose()?);
                 }
             }

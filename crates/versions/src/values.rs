@@ -7,6 +7,7 @@ use hyperslab_format::message::{Class, Datatype};
 use hyperslab_format::{Dims, HeapId, Sequence};
 
 use crate::grid::Grid;
+use crate::layout::plain_dataset;
 
 pub enum Part<'a> {
     Plain(&'a [u8]),
@@ -94,8 +95,7 @@ pub fn free_written(
         unused.extend(objects(staged, &grid, position)?);
     }
     if let Some(original) = original.filter(|_| !unused.is_empty()) {
-        let grid =
-            Grid::new(&*editor.snapshot.object(original.address())?.plain_dataset(editor.snapshot)?, chunk)?;
+        let grid = Grid::new(&*plain_dataset(editor.snapshot, original)?, chunk)?;
         let in_base = dataset.base_chunks(editor.snapshot)?.map(|(_, in_base)| in_base).unwrap_or_default();
         // Removing a table's rows moves values between chunks, out of any that it rewrites or drops.
         let is_given_up = |at: &&Dims| !in_base.contains_key(*at) || positions.binary_search(at).is_ok();

@@ -39,10 +39,7 @@ fn texts(reader: &Reader, name: &[u8]) -> Result<Vec<Vec<u8>>> {
     if !matches!(datatype.class, Class::String { .. } | Class::Text { .. }) {
         return Ok(Vec::new());
     }
-    bytes
-        .chunks_exact(datatype.size)
-        .map(|element| stored::read_text(&mut heap, &datatype, element))
-        .collect()
+    bytes.chunks_exact(datatype.size).map(|it| stored::read_text(&mut heap, &datatype, it)).collect()
 }
 
 fn text(reader: &Reader, name: &[u8]) -> Result<Vec<u8>> {
@@ -51,13 +48,8 @@ fn text(reader: &Reader, name: &[u8]) -> Result<Vec<u8>> {
 
 fn set_text(editor: &mut Editor, name: &[u8], text: &[u8]) -> Result<()> {
     let class = Class::String { padding: Padding::Terminated, charset: Charset::Ascii };
-    stored::set_attribute(
-        editor,
-        name,
-        Datatype { size: text.len() + 1, class },
-        Some(&[]),
-        &[text, &[0]].concat(),
-    )
+    let bytes = [text, &[0]].concat();
+    stored::set_attribute(editor, name, Datatype { size: bytes.len(), class }, Some(&[]), &bytes)
 }
 
 /// `items` cut or padded to one for each axis of a dataset, which must have `axis`.
@@ -139,11 +131,10 @@ fn check_pair(dataset: &Node, scale: &Node) -> Result<()> {
     if scale.kind() != dataset.kind() || is_same_file && scale.address() == dataset.address() {
         return Err(refusal("A dimension scale must be another dataset"));
     }
-    if is_same_file {
-        Ok(())
-    } else {
-        Err(refusal("A dimension scale must be in the same file as its dataset"))
+    if !is_same_file {
+        return Err(refusal("A dimension scale must be in the same file as its dataset"));
     }
+    Ok(())
 }
 
 pub fn attach(dataset: &Node, axis: usize, scale: &Node) -> Result<()> {

@@ -1,16 +1,13 @@
 //! What both the Rust API and the bindings work out about stored objects, whatever holds the values.
 
-use hyperslab_convert::{Conversion, read_string, write_string};
-use hyperslab_engine::{Editor, Elements, Error, ErrorKind, Node, Reader, Result};
+use hyperslab_convert::{Conversion, Slot, read_string, write_string};
+use hyperslab_engine::{Editor, Elements, Error, ErrorKind, Reader, Result};
 use hyperslab_format::message::{Attribute, Class, Dataspace, Datatype};
 use hyperslab_format::{Bytes, Dims, Sequence};
 use hyperslab_memory as memory;
 use hyperslab_tables::{
     TextReader, has_nuls_inside, has_terminated_strings, made_by_pytables, with_whole_strings,
 };
-
-/// How the paths in a file's history begin.
-pub(super) const HISTORY: &[u8] = b"/_version_data/";
 
 /// Without a shape, it is the dataspace that has no elements.
 pub fn dataspace(shape: Option<Dims>, max_shape: Option<Dims>) -> Dataspace {
@@ -23,11 +20,6 @@ pub fn contains(group: &Reader, path: &[u8]) -> Result<bool> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound) => Ok(false),
         found => found.map(|_| true),
     }
-}
-
-/// Whether the node was reached through a version, staged or committed.
-pub fn is_in_history(node: &Node) -> bool {
-    node.known_path().is_some_and(|path| path.starts_with(HISTORY))
 }
 
 /// What a dataset's stored type means: in PyTables' tables, a NUL does not end a string.
@@ -68,12 +60,8 @@ pub fn set_attribute(
     bytes: &[u8],
 ) -> Result<()> {
     let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
-    editor.set_attribute(
-        name,
-        &datatype.into(),
-        &dataspace(shape.map(Dims::from), None),
-        shape.map(|_| elements),
-    )
+    let space = dataspace(shape.map(Dims::from), None);
+    editor.set_attribute(name, &datatype.into(), &space, shape.map(|_| elements))
 }
 
 /// A fill value as it is stored.
@@ -92,6 +80,22 @@ pub fn appended_length(given: &[u64], shape: &[u64], axis: usize) -> Result<u64>
     given.get(axis).copied().filter(|_| fits).ok_or_else(|| {
         Error::invalid(format!("the shape {given:?} cannot be appended to {shape:?} along axis {axis}"))
     })
+}
+
+/// Visits each slot of `count` elements, with its offsets before and after the conversion.
+#[inline]
+pub fn each_slot(
+    conversion: &Conversion,
+    count: usize,
+    mut visit: impl FnMut(&Slot, usize, usize) -> Result<()>,
+) -> Result<()> {
+    for index in 0..if conversion.slots().is_empty() { 0 } else { count } {
+        let (from, to) = (index * conversion.from_size(), index * conversion.to_size());
+        for slot in conversion.slots() {
+            slot.place.try_each(from, to, &mut |from, to| visit(slot, from, to))?;
+        }
+    }
+    Ok(())
 }
 
 /// The string in an element of either kind of string type.

@@ -4,6 +4,7 @@ use hyperslab_convert::{NATIVE, integer};
 use hyperslab_engine::{Editor, Error, Node, Result};
 use hyperslab_format::message::{Charset, Class, Datatype, Padding};
 use hyperslab_tables::index::{self, IndexKind};
+use hyperslab_versions::is_history_path;
 
 use super::stored;
 
@@ -15,14 +16,9 @@ pub fn label(table: &mut Editor, title: &[u8]) -> Result<()> {
     };
     let mut set = |name: &str, text: &[u8]| {
         let class = Class::String { padding: Padding::Nuls, charset: Charset::Utf8 };
-        let shape = (!text.is_empty()).then_some(&[][..]);
-        stored::set_attribute(
-            table,
-            name.as_bytes(),
-            Datatype { size: text.len().max(1), class },
-            shape,
-            text,
-        )
+        let (datatype, shape) =
+            (Datatype { size: text.len().max(1), class }, (!text.is_empty()).then_some(&[][..]));
+        stored::set_attribute(table, name.as_bytes(), datatype, shape, text)
     };
     set("CLASS", b"TABLE")?;
     set("VERSION", b"2.7")?;
@@ -34,7 +30,7 @@ pub fn label(table: &mut Editor, title: &[u8]) -> Result<()> {
 }
 
 pub fn create_index(table: &Node, column: &str, kind: IndexKind) -> Result<()> {
-    if table.read(|table| table.path())?.is_some_and(|path| path.starts_with(stored::HISTORY)) {
+    if table.read(|table| table.path())?.is_some_and(|path| is_history_path(&path)) {
         return Err(Error::invalid("A table in a version cannot be indexed; queries scan it"));
     }
     table.edit(|table| index::create_index(table, column, kind))

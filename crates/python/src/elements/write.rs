@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use convert::{Slot, check_string, read_string, write_string};
 use engine::Elements as Buffer;
 use format::{HeapId, Sequence};
+use internals::stored::each_slot;
 
 use super::layout::memory_type;
 use super::{Elements, Reference, RegionReference, check_pointer_size, raw, refusal};
@@ -81,24 +82,17 @@ impl Source<'_, '_> {
 
     /// Visits each slot of each element, with its value and its offset in the stored elements.
     fn each_slot(&self, mut visit: impl FnMut(&Slot, Value, usize) -> Result<()>) -> Result<()> {
-        let (bytes, slots) = (self.bytes(), self.conversion.slots());
-        let (from_size, to_size) = (self.conversion.from_size(), self.conversion.to_size());
-        let count = if slots.is_empty() { 0 } else { bytes.len() / from_size };
-        for index in 0..count {
-            for slot in slots {
-                slot.place.try_each(index * from_size, index * to_size, &mut |from, to| {
-                    let value = match slot.from.class {
-                        Class::String { padding, .. } => {
-                            Value::Text(read_string(&bytes[from..][..slot.from.size], padding))
-                        }
-                        // SAFETY: in the layout of a dtype, a slot that is no string is an object.
-                        _ => Value::Object(unsafe { raw::object_at(self.array, from) }),
-                    };
-                    visit(slot, value, to)
-                })?;
-            }
-        }
-        Ok(())
+        let bytes = self.bytes();
+        each_slot(&self.conversion, bytes.len() / self.conversion.from_size(), |slot, from, to| {
+            let value = match slot.from.class {
+                Class::String { padding, .. } => {
+                    Value::Text(read_string(&bytes[from..][..slot.from.size], padding))
+                }
+                // SAFETY: in the layout of a dtype, a slot that is no string is an object.
+                _ => Value::Object(unsafe { raw::object_at(self.array, from) }),
+            };
+            visit(slot, value, to)
+        })
     }
 }
 

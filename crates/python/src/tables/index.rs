@@ -38,7 +38,7 @@ impl Node {
 
     fn indexes(&self) -> PyResult<Vec<(String, Option<&'static str>)>> {
         let indexes = self.reading(index::list_indexes)?;
-        Ok(indexes.into_iter().map(|index| (index.column, index.kind.map(kind_name))).collect())
+        Ok(indexes.into_iter().map(|(column, kind)| (column, kind.map(kind_name))).collect())
     }
 
     fn verify_indexes(&self) -> PyResult<Vec<String>> {

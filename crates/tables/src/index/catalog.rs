@@ -3,14 +3,13 @@
 use std::any::Any;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::dirty_rows::{self, can_be_tracked};
-use super::{RowSet, checks};
 use hyperslab_engine::{Reader, Result};
 use hyperslab_format::Address;
 
+use super::dirty_rows::{self, can_be_tracked};
 use super::layout::{Key, Kind};
 use super::stored::{self, AnyIndex, Index};
-use super::{or_fault, registry};
+use super::{RowSet, checks, or_fault, registry};
 
 static ALL_ROWS: LazyLock<RowSet> = LazyLock::new(|| (0..u64::MAX).into());
 
@@ -71,16 +70,8 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
     })
 }
 
-pub struct IndexInfo {
-    pub column: String,
-    /// `None` if the index cannot be read.
-    pub kind: Option<Kind>,
-}
-
-pub fn list_indexes(table: &Reader) -> Result<Vec<IndexInfo>> {
-    let info = |listed: &Listed| IndexInfo {
-        column: listed.column.clone(),
-        kind: listed.index.as_ref().ok().map(|index| index.kind()),
-    };
-    Ok(catalog(table)?.iter().map(info).collect())
+/// Each indexed column, with the kind of its index unless that cannot be read.
+pub fn list_indexes(table: &Reader) -> Result<Vec<(String, Option<Kind>)>> {
+    let describe = |it: &Listed| (it.column.clone(), it.index.as_ref().ok().map(|index| index.kind()));
+    Ok(catalog(table)?.iter().map(describe).collect())
 }

@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use hyperslab_condition::{Column, Rows};
+use hyperslab_engine::runtime::lock;
 use hyperslab_engine::{Dataset, Error, ErrorKind, Reader, Result};
 use hyperslab_format::message::Datatype;
 use hyperslab_memory as memory;
 
+use super::RowSet;
 use super::layout::{BLOCK_ROWS, Key};
 use super::sort::in_lanes;
 use crate::candidates::Part;
-use crate::index::RowSet;
-use crate::stream::{self, Sink, lock};
+use crate::stream::{self, Sink};
 use crate::{RowRange, has_nuls_inside, with_whole_strings};
 
 /// The rows of one task, in a pass that keeps no keys.
@@ -66,10 +67,8 @@ impl<K: Key> Keys<'_, K> {
 
     fn read(&self, dataset: &Dataset, rows: Range<u64>) -> Result<Vec<K>> {
         let range = RowRange { start: rows.start, stop: rows.end, step: 1 };
-        let collector = Collector {
-            source: self,
-            keys: Mutex::new(memory::collect(std::iter::repeat_n(K::default(), range.len() as usize))?),
-        };
+        let keys = memory::collect(std::iter::repeat_n(K::default(), range.len() as usize))?;
+        let collector = Collector { source: self, keys: Mutex::new(keys) };
         stream::read(self.table, dataset, &Part::Range(range), &collector)?;
         Ok(std::mem::take(&mut lock(&collector.keys)))
     }

@@ -19,11 +19,11 @@ mod stored;
 mod upkeep;
 mod verify;
 
-pub use catalog::{IndexInfo, list_indexes};
+pub use catalog::list_indexes;
 pub use layout::Kind as IndexKind;
 pub use order::{Order, Positions};
-pub use plan::{Plan, Use, usable_indexes};
-pub(crate) use plan::{count, plan};
+pub use plan::{Plan, Use};
+pub(crate) use plan::{count, plan, usable_indexes};
 pub(crate) use row_set::RowSet;
 pub use sorted_records::SortedRecords;
 pub(crate) use upkeep::after_change;

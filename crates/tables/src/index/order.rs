@@ -7,11 +7,11 @@ use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{Reader, Result};
 use hyperslab_memory as memory;
 
+use super::RowSet;
 use super::catalog::catalog;
 use super::column::{self, Keys};
 use super::layout::{Key, Kind};
-use super::sort::{Merge, Sort, in_lanes};
-use crate::index::RowSet;
+use super::sort::{Merge, Segments, Sort, in_lanes};
 use crate::row_count;
 
 /// Which places of the order are wanted: `count` of them, `step` apart, after the first `skip`.
@@ -22,31 +22,6 @@ pub struct Positions {
     pub step: u64,
     pub count: u64,
     pub from_end: bool,
-}
-
-pub(super) trait Segments: Send + Sync {
-    fn segments(&self) -> usize;
-    fn task_bytes(&self) -> usize;
-    fn count(&self, segment: usize) -> Option<u64>;
-    fn rows(&self, table: &Reader, segment: usize) -> Result<Vec<u64>>;
-}
-
-impl<K: Key> Segments for Merge<K> {
-    fn segments(&self) -> usize {
-        self.segments()
-    }
-
-    fn task_bytes(&self) -> usize {
-        self.task_bytes()
-    }
-
-    fn count(&self, segment: usize) -> Option<u64> {
-        self.count(segment)
-    }
-
-    fn rows(&self, table: &Reader, segment: usize) -> Result<Vec<u64>> {
-        Ok(self.segment(table, segment)?.iter().map(|entry| entry.1).collect())
-    }
 }
 
 /// The order as it was when this was made. A copy goes on from the same place.

@@ -9,14 +9,13 @@
 
 use std::collections::HashSet;
 
-use super::RowSet;
-use super::dirty_rows::{self, REGISTRY, can_be_tracked, entry_name, entry_of, find_registry};
 use hyperslab_convert::Conversion;
 use hyperslab_engine::{Editor, Elements, Node, Reader, Result};
 use hyperslab_format::message::{Class, Dataspace, Datatype, ReferenceKind};
 use hyperslab_format::{Address, ObjectKind};
 
-use super::{or_fault, stored, warn};
+use super::dirty_rows::{self, REGISTRY, can_be_tracked, entry_name, entry_of, find_registry};
+use super::{RowSet, or_fault, stored, warn};
 
 const TABLE: &[u8] = b"table";
 const ESCAPES: [(&str, &str); 3] = [("%", "%25"), ("/", "%2F"), (".", "%2E")];
@@ -57,10 +56,9 @@ pub(super) fn columns(reader: &Reader, entry: Address) -> Result<Vec<(String, Ad
 fn entries(reader: &Reader) -> Result<Vec<(Address, Address)>> {
     let Some(registry) = find_registry(reader.snapshot)? else { return Ok(Vec::new()) };
     let table_of = |entry: &Reader| {
-        let (attribute, mut bytes) = (entry.object.attribute(entry.snapshot, TABLE)?, [0; 8]);
-        let width = entry.snapshot.widths().offset.min(8);
-        bytes[..width].copy_from_slice(&attribute.value(width as u64)?);
-        Ok((entry.object.kind == ObjectKind::Group).then_some(Address(u64::from_le_bytes(bytes))))
+        let widths = entry.snapshot.widths();
+        let reference = entry.object.attribute(entry.snapshot, TABLE)?.value(widths.offset as u64)?;
+        Ok(Address::parse_reference(&reference, widths)?.filter(|_| entry.object.kind == ObjectKind::Group))
     };
     let mut entries = Vec::new();
     for (_, entry) in members(reader, registry)? {
@@ -149,9 +147,8 @@ fn is_still_a_table(reader: &Reader, address: Address) -> Result<bool> {
 fn check_entry(editor: &mut Editor, table: &Node, entry: &Node) -> Result<bool> {
     let (reader, mut changed) = (editor.reader()?, None::<RowSet>);
     for (column, group) in or_fault(columns(&reader, entry.address()))?.unwrap_or_default() {
-        match or_fault(
-            table.read_beside(&reader, |table| stored::open(table, &column, group, None)?.check(table)),
-        )? {
+        let check = |table: &Reader| stored::open(table, &column, group, None)?.check(table);
+        match or_fault(table.read_beside(&reader, check))? {
             Ok(rows) => changed = Some(changed.unwrap_or_default().union(&rows)),
             Err(fault) => {
                 editor.beside(entry, |entry| entry.unlink(&index_name(&column)))?;

@@ -9,11 +9,11 @@ use hyperslab_condition::Column;
 use hyperslab_engine::{Axis, Reader, Result};
 use hyperslab_memory as memory;
 
+use super::RowSet;
 use super::column::{self, Keys};
 use super::layout::{Entry, Key};
 use super::order::{Order, Positions};
 use super::sort::{Held, Merge, Sort};
-use crate::index::RowSet;
 use crate::row_count;
 use crate::stream::read_stored;
 

@@ -8,13 +8,13 @@ use hyperslab_condition::Column;
 use hyperslab_convert::{Conversion, integer};
 use hyperslab_engine::{Axis, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Dataspace, FillValue, Layout};
-use hyperslab_format::{Address, UNLIMITED};
+use hyperslab_format::{Address, Dims, UNLIMITED};
 use hyperslab_memory::Scratch;
 
+use super::RowSet;
 use super::column::{self, Keys};
 use super::layout::{BLOCK_ROWS, Key, Kind, Page, Summary, decode_directory};
 use super::sort::{Source, Store};
-use crate::index::RowSet;
 use crate::row_count;
 use crate::stream::read_stored;
 
@@ -44,16 +44,11 @@ pub(super) fn read_bytes(reader: &Reader, range: Range<u64>) -> Result<Scratch> 
 
 /// A dataset without a name, which goes away unless it is linked. With a size of chunk it can grow.
 pub(super) fn new_bytes(editor: &mut Editor, bytes: &[u8], chunk: Option<u64>) -> Result<Node> {
-    let size = bytes.len() as u64;
-    let chunked =
-        |chunk| NewLayout::Chunked { shape: [chunk][..].into(), filters: Vec::new(), complete: true };
+    let (size, one) = (bytes.len() as u64, |length| Dims::from_elem(length, 1));
+    let chunked = |chunk| NewLayout::Chunked { shape: one(chunk), filters: Vec::new(), complete: true };
     let new = NewDataset {
         stored: integer(1, false, ByteOrder::Little).into(),
-        space: Dataspace {
-            null: false,
-            shape: [size][..].into(),
-            max_shape: [chunk.map_or(size, |_| UNLIMITED)][..].into(),
-        },
+        space: Dataspace { null: false, shape: one(size), max_shape: one(chunk.map_or(size, |_| UNLIMITED)) },
         layout: chunk.map_or(NewLayout::Contiguous, chunked),
         fill: FillValue::default(),
         track_order: false,
@@ -123,13 +118,8 @@ impl<K: Key> Index<K> {
             Some(kind) => Summary::empty(kind, past_nuls),
             None => member(table, group, SUMMARY)?.read_beside(table, read)?,
         };
-        Ok(Self {
-            group,
-            column,
-            past_nuls,
-            directories: summary.runs.iter().map(|_| OnceLock::new()).collect(),
-            summary,
-        })
+        let directories = summary.runs.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { group, column, past_nuls, summary, directories })
     }
 
     pub fn keys<'a>(&self, table: &'a Reader<'a>) -> Keys<'a, K> {

@@ -2,18 +2,17 @@
 //!
 //! No answer depends on this: until an index takes a changed row in, queries test that row anyway.
 
-use super::RowSet;
-use super::dirty_rows::{self, can_be_tracked, entry_of};
 use hyperslab_convert::Conversion;
 use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{Editor, Elements, Error, ErrorKind, Node, Reader, Result};
 use hyperslab_format::Address;
 
+use super::dirty_rows::{self, can_be_tracked, entry_of};
 use super::layout::{BLOCK_ROWS, Block, Extent, Key, Kind, Pages, Run, Summary, encode_directory};
 use super::registry::{self, seal_indexes};
-use super::sort::{Merge, Sort, in_lanes};
+use super::sort::{Merge, Segments, Sort, in_lanes};
 use super::stored::{self, AnyIndex, Index, SUMMARY, new_bytes, run_name};
-use super::{column, or_fault, warn};
+use super::{RowSet, column, or_fault, warn};
 use crate::row_count;
 
 /// Changed rows wait until they are this many, and this share of the table.
@@ -36,7 +35,7 @@ pub fn create_index(table: &mut Editor, column: &str, kind: Kind) -> Result<()> 
     }
     update_indexes(table)?;
     seal_indexes(table)?;
-    if indexed_columns(table)?.iter().any(|(path, _)| path == column) {
+    if has_index(table, column)? {
         return Err(Error::invalid(format!("the column {column:?} has an index already")));
     }
     let group = table.place(None, |editor| editor.new_group(false))?;
@@ -49,13 +48,15 @@ pub fn create_index(table: &mut Editor, column: &str, kind: Kind) -> Result<()> 
 }
 
 pub fn remove_index(table: &mut Editor, column: &str) -> Result<()> {
-    let has_index =
-        |table: &Editor| Ok::<_, Error>(indexed_columns(table)?.iter().any(|(path, _)| path == column));
-    if !has_index(table)? {
+    if !has_index(table, column)? {
         return Err(Error::new(ErrorKind::NotFound, format!("the column {column:?} has no index")));
     }
     seal_indexes(table)?;
-    if has_index(table)? { table.indivisibly(|table| registry::remove(table, column)) } else { Ok(()) }
+    if has_index(table, column)? {
+        table.indivisibly(|table| registry::remove(table, column))
+    } else {
+        Ok(())
+    }
 }
 
 /// Builds all of a table's indexes anew. One whose kind cannot be read becomes sorted.
@@ -99,9 +100,8 @@ fn update_if(table: &mut Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Resul
         return Ok(());
     }
     for (column, group) in registry::columns(&reader, entry)? {
-        if let Err(fault) = or_fault(
-            stored::open(&reader, &column, group, None).and_then(|index| index.update(table, &changed)),
-        )? {
+        let updated = stored::open(&reader, &column, group, None).and_then(|it| it.update(table, &changed));
+        if let Err(fault) = or_fault(updated)? {
             table.indivisibly(|table| registry::remove(table, &column))?;
             warn(&column, "has been removed", &fault)?;
         }
@@ -112,6 +112,10 @@ fn update_if(table: &mut Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Resul
 fn indexed_columns(table: &Editor) -> Result<Vec<(String, Address)>> {
     let reader = table.reader()?;
     registry::find_entry(&reader)?.map_or(Ok(Vec::new()), |entry| registry::columns(&reader, entry))
+}
+
+fn has_index(table: &Editor, column: &str) -> Result<bool> {
+    Ok(indexed_columns(table)?.iter().any(|(path, _)| path == column))
 }
 
 /// Future rows count as changed, so an append has nothing to note.
@@ -157,13 +161,11 @@ pub(super) fn update<K: Key>(index: &Index<K>, table: &mut Editor, changed: &Row
     let summary = Summary { kind: old.kind, past_nuls: index.past_nuls, rows, blocks, runs };
     links.push((SUMMARY.to_vec(), new_bytes(table, &summary.encode(), None)?));
 
-    let members = registry::members(&reader, index.group)?;
+    let mut outdated = registry::members(&reader, index.group)?;
+    outdated.retain(|(name, _)| !kept.contains(name));
     table.beside(&reader.dereference(index.group)?, |group| {
         group.indivisibly(|group| {
-            members
-                .iter()
-                .filter(|(name, _)| !kept.contains(name))
-                .try_for_each(|(name, _)| group.unlink(name))?;
+            outdated.iter().try_for_each(|(name, _)| group.unlink(name))?;
             links.iter().try_for_each(|(name, node)| group.link_hard(name, node))
         })
     })

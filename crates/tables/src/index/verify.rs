@@ -4,10 +4,9 @@ use hyperslab_engine::{Error, Reader, Result};
 
 use super::catalog::catalog;
 use super::layout::{BLOCK_ROWS, Key, Kind, checksum};
-use super::or_fault;
 use super::sort::in_lanes;
 use super::stored::Index;
-use crate::index::RowSet;
+use super::{RowSet, or_fault};
 use crate::row_count;
 
 /// A sentence for each of the table's indexes that is damaged or could miss a row. Rows that are known
@@ -16,13 +15,13 @@ pub fn verify_indexes(table: &Reader) -> Result<Vec<String>> {
     let mut faults = Vec::new();
     for listed in catalog(table)?.iter() {
         let fault = match &listed.index {
-            Ok(index) => or_fault(listed.changed(table).and_then(|changed| index.verify(table, changed)))?
-                .err()
-                .map(|fault| fault.to_string()),
-            Err(fault) => Some(fault.clone()),
+            Ok(index) => match or_fault(listed.changed(table).and_then(|rows| index.verify(table, rows)))? {
+                Ok(()) => continue,
+                Err(fault) => fault.to_string(),
+            },
+            Err(fault) => fault.clone(),
         };
-        faults
-            .extend(fault.map(|fault| format!("the index of {:?} needs reindex(): {fault}", listed.column)));
+        faults.push(format!("the index of {:?} needs reindex(): {fault}", listed.column));
     }
     Ok(faults)
 }

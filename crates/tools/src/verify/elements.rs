@@ -1,8 +1,9 @@
 //! Decoding all of a dataset that is stored.
 
-use std::sync::{Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
-use hyperslab_engine::runtime::pool;
+use hyperslab_engine::runtime::{lock, pool};
 use hyperslab_engine::{Axis, Dataset, Error, ErrorKind, Reader, Result, Selection, StoredChunk};
 use hyperslab_format::message::Layout;
 
@@ -61,23 +62,18 @@ impl Verifier<'_> {
             self.note("its chunks", Error::new(ErrorKind::NotFound, cause))?;
         }
         for batch in chunks.chunks((BATCH_BYTES / chunk_bytes.max(1)).max(16) as usize) {
-            let failures = Mutex::new(Vec::new());
+            let failures = Mutex::new(BTreeMap::new());
             pool::for_each(batch.len(), |number| {
                 match check_chunk(reader, dataset, batch[number], pointers) {
-                    // These are true of the whole dataset, or are no findings at all.
-                    Err(error) if !matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Io(_)) => {
-                        Err(error)
-                    }
-                    Err(error) => {
-                        failures.lock().unwrap_or_else(PoisonError::into_inner).push((number, error));
+                    Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Io(_)) => {
+                        lock(&failures).insert(number, error);
                         Ok(())
                     }
-                    Ok(()) => Ok(()),
+                    // Other errors are true of the whole dataset, or are no findings at all.
+                    other => other,
                 }
             })?;
-            let mut failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
-            failures.sort_by_key(|(number, _)| *number);
-            for (number, error) in failures {
+            for (number, error) in std::mem::take(&mut *lock(&failures)) {
                 self.note(format_args!("the chunk at {:?}", batch[number].start), error)?;
             }
             self.report.chunks += batch.len() as u64;

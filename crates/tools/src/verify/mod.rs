@@ -5,6 +5,7 @@ mod pointers;
 mod structures;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::fmt::Display;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -86,6 +87,10 @@ pub fn used_bytes(root: &Reader) -> Result<Option<u64>> {
     Ok((verifier.report.damage.is_empty() && !verifier.lacks_filter).then_some(used))
 }
 
+fn finding(path: &[u8], part: impl Display, cause: &str) -> Finding {
+    Finding { path: path.into(), part: part.to_string(), cause: cause.into() }
+}
+
 impl<'a> Verifier<'a> {
     fn after_walk(root: &'a Reader<'a>, progress: Progress<'a>, depth: Depth) -> Result<Self> {
         let mut verifier = Self {
@@ -136,12 +141,10 @@ impl<'a> Verifier<'a> {
                 self.check_pending()?;
             }
         }
-        self.report.warnings.extend(deleted.into_iter().map(|address| Finding {
-            path: Finding::unnamed(address),
-            part: "its storage".into(),
-            cause:
-                "it has no link and is not intact, so it counts as deleted; references to it dangle".into(),
-        }));
+        let cause = "it has no link and is not intact, so it counts as deleted; references to it dangle";
+        self.report
+            .warnings
+            .extend(deleted.iter().map(|&at| finding(&Finding::unnamed(at), "its storage", cause)));
         Ok(())
     }
 
@@ -158,15 +161,11 @@ impl<'a> Verifier<'a> {
     }
 
     /// Runs `work`, and notes its failure as a finding about `part`, unless that is not the file's fault.
-    fn check(
-        &mut self,
-        part: impl std::fmt::Display,
-        work: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
+    fn check(&mut self, part: impl Display, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         work(self).or_else(|error| self.note(part, error))
     }
 
-    fn note(&mut self, part: impl std::fmt::Display, error: Error) -> Result<()> {
+    fn note(&mut self, part: impl Display, error: Error) -> Result<()> {
         let list = match error.kind() {
             ErrorKind::NotFound => &mut self.report.warnings,
             kind @ (ErrorKind::Unsupported | ErrorKind::MissingFilter) => {
@@ -181,11 +180,7 @@ impl<'a> Verifier<'a> {
             ErrorKind::Host(_) | ErrorKind::Changed | ErrorKind::OutOfMemory => return Err(error),
             _ => &mut self.report.damage,
         };
-        list.push(Finding {
-            path: self.path.clone(),
-            part: part.to_string(),
-            cause: error.cause().to_owned(),
-        });
+        list.push(finding(&self.path, part, error.cause()));
         Ok(())
     }
 
@@ -196,10 +191,9 @@ impl<'a> Verifier<'a> {
             self.report.objects += 1;
             self.reached.entry(address).and_modify(|reached| reached.counted = Some(header.link_count()));
             for message in &header.messages {
-                message
-                    .shared_owner(reader.snapshot.widths())?
-                    .into_iter()
-                    .for_each(|owner| self.reach_unnamed(owner, 1));
+                if let Some(owner) = message.shared_owner(reader.snapshot.widths())? {
+                    self.reach_unnamed(owner, 1);
+                }
             }
             self.check("its attributes", |verifier| verifier.attributes(reader))?;
             match reader.object.kind {
@@ -231,11 +225,10 @@ impl<'a> Verifier<'a> {
         let mut wrong: Vec<_> =
             self.reached.values().filter(|it| it.counted.is_some_and(|n| n < it.links)).collect();
         wrong.sort_by_key(|reached| &reached.path);
-        self.report.warnings.extend(wrong.iter().map(|reached| Finding {
-            path: reached.path.clone(),
-            part: "its header".into(),
-            cause: format!("it counts fewer than its {} links, so deleting one may delete it", reached.links),
-        }));
+        for Reached { path, links, .. } in wrong {
+            let cause = format!("it counts fewer than its {links} links, so deleting one may delete it");
+            self.report.warnings.push(finding(path, "its header", &cause));
+        }
     }
 
     fn overlaps(&mut self) {
@@ -245,11 +238,8 @@ impl<'a> Verifier<'a> {
             if range.start < furthest.0 {
                 let name = |other| String::from_utf8_lossy(&self.reached[other].path);
                 let other = furthest.1.map_or("the superblock".into(), name);
-                self.report.damage.push(Finding {
-                    path: self.reached[owner].path.clone(),
-                    part: "its storage".into(),
-                    cause: format!("the bytes at {} also belong to {other}", Address(range.start)),
-                });
+                let cause = format!("the bytes at {} also belong to {other}", Address(range.start));
+                self.report.damage.push(finding(&self.reached[owner].path, "its storage", &cause));
             }
             furthest = furthest.max((range.end, Some(owner)));
         }

@@ -1,10 +1,11 @@
 //! Following variable-length values and references.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
+use hyperslab_engine::runtime::lock;
 use hyperslab_engine::{Consumer, Error, ErrorKind, Reader, Result, Runs};
 use hyperslab_format::message::{Class, Datatype, ReferenceKind};
 use hyperslab_format::{Address, HeapId, Region, Sequence, Source};
@@ -39,7 +40,7 @@ impl<'a> Pointers<'a> {
 
     fn follow_one(&self, datatype: &Datatype, element: &[u8]) -> Result<()> {
         let widths = self.reader.snapshot.widths();
-        let keep = |address| self.referenced.lock().unwrap_or_else(PoisonError::into_inner).extend(address);
+        let keep = |address| lock(&self.referenced).extend(address);
         match &datatype.class {
             Class::Compound(fields) => fields.iter().try_for_each(|field| {
                 self.follow(&field.datatype, &element[field.offset..][..field.datatype.size])
@@ -106,7 +107,7 @@ impl Verifier<'_> {
     pub(super) fn take_in(&mut self, pointers: Pointers) -> Result<()> {
         self.heap_bytes = self.heap_bytes.saturating_add(pointers.heap_bytes.into_inner());
         let mut dangling = 0;
-        for address in pointers.referenced.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        for address in std::mem::take(&mut *lock(&pointers.referenced)) {
             match self.root.dereference(address) {
                 Ok(_) => self.referenced.extend([address]),
                 Err(error) if matches!(error.kind(), ErrorKind::Damaged) => dangling += 1,

@@ -4,6 +4,7 @@
 //! timestamp(32) parent's row or -1(8) run(8) name(32 or more)
 //! ```
 
+use hyperslab_convert::read_string;
 use hyperslab_format::message::{Charset, Class, Datatype, Padding};
 
 use crate::attributes::int64;
@@ -23,10 +24,6 @@ pub struct Entry {
 
 pub fn signed(row: Option<u64>) -> i64 {
     row.map_or(-1, |row| row as i64)
-}
-
-fn unpadded(bytes: &[u8]) -> &[u8] {
-    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 impl Entry {
@@ -51,10 +48,10 @@ impl Entry {
 
     pub fn parse(row: &[u8]) -> Self {
         Self {
-            time: unpadded(&row[..TIME_BYTES]).into(),
+            time: read_string(&row[..TIME_BYTES], Padding::Terminated).into(),
             parent: u64::try_from(number_at(row, TIME_BYTES) as i64).ok(),
             run: number_at(row, TIME_BYTES + 8),
-            name: unpadded(&row[NAME_AT..]).into(),
+            name: read_string(&row[NAME_AT..], Padding::Terminated).into(),
         }
     }
 

@@ -1,8 +1,8 @@
 //! Look-ups by position and time, also where the file has no log that is up to date.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use hyperslab_engine::runtime::host;
+use hyperslab_engine::runtime::{host, lock};
 use hyperslab_engine::{Node, Reader, Result};
 
 use super::{Log, update};
@@ -28,25 +28,20 @@ fn follow_parents(reader: &Reader, steps: u64) -> Result<Option<Vec<u8>>> {
         let Some(version) = layout::find_version(reader, &name)?.filter(|_| name != FIRST) else {
             return Ok(None);
         };
-        name = version.read_beside(reader, |version| attributes::text(version, PREVIOUS))?;
+        name = attributes::text(reader, &version, PREVIOUS)?;
     }
     Ok((name != FIRST && layout::find_version(reader, &name)?.is_some()).then_some(name))
 }
 
 impl Finder {
-    fn makeshift(&self) -> MutexGuard<'_, Makeshift> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn log_at_hand(&self, reader: &Reader) -> Result<Option<Log>> {
-        let survey =
-            self.makeshift().survey.clone().filter(|(state, _)| *state == reader.snapshot.generation());
+        let survey = lock(&self.0).survey.clone().filter(|(state, _)| *state == reader.snapshot.generation());
         survey.map_or_else(|| Log::stored(reader), |(_, log)| Ok(Some(log)))
     }
 
     fn survey(&self, reader: &Reader) -> Result<Log> {
         let log = Log::survey(reader)?;
-        *self.makeshift() = Makeshift { survey: Some((reader.snapshot.generation(), log.clone())), steps: 0 };
+        *lock(&self.0) = Makeshift { survey: Some((reader.snapshot.generation(), log.clone())), steps: 0 };
         Ok(log)
     }
 
@@ -56,11 +51,11 @@ impl Finder {
             return log.ancestor(reader, steps);
         }
         // Parents are followed until that has cost as much as a survey.
-        let spent = self.makeshift().steps.saturating_add(steps);
+        let spent = lock(&self.0).steps.saturating_add(steps);
         if spent >= layout::link_count(reader, &reader.get(VERSIONS)?)? {
             return self.survey(reader)?.ancestor(reader, steps);
         }
-        self.makeshift().steps = spent;
+        lock(&self.0).steps = spent;
         follow_parents(reader, steps)
     }
 
@@ -71,11 +66,8 @@ impl Finder {
 
     /// Makes any survey the log of a writable file, so that nobody need make it again.
     pub fn keep_survey(&self, root: &Node) {
-        let Some(((snapshot, edits), survey)) =
-            self.makeshift().survey.take_if(|_| root.file().is_writable())
-        else {
-            return;
-        };
+        let survey = lock(&self.0).survey.take_if(|_| root.file().is_writable());
+        let Some(((snapshot, edits), survey)) = survey else { return };
         // The look-up has its answer. A failure to write is for the next commit to report.
         drop(root.edit(|editor| match editor.snapshot.generation() == (snapshot, edits + 1) {
             true => editor.indivisibly(|editor| update::store(editor, &survey)),

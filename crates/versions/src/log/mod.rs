@@ -70,7 +70,7 @@ impl Log {
         let log =
             Self { entries: Entries::Stored(node, size), len, current: current.try_into().ok(), sorted };
         let versions = reader.get(VERSIONS)?;
-        let (name, padding) = versions.read_beside(reader, |it| attributes::padded_text(it, CURRENT))?;
+        let (name, padding) = attributes::padded_text(reader, &versions, CURRENT)?;
         let is_fresh = padding == OUR_PADDING
             && dataset.space.max_shape[..] == [UNLIMITED]
             && layout::link_count(reader, &versions)?.checked_sub(1) == Some(len)
@@ -86,10 +86,9 @@ impl Log {
         let mut found = Vec::new();
         for name in layout::version_names(reader)? {
             host::check_interrupt()?;
-            let (time, previous) = layout::given_version(reader, &name)?.read_beside(reader, |it| {
-                Ok((attributes::text(it, TIMESTAMP)?, attributes::text(it, PREVIOUS)?))
-            })?;
-            found.push((time, name, previous));
+            let version = layout::given_version(reader, &name)?;
+            let text = |attribute| attributes::text(reader, &version, attribute);
+            found.push((text(TIMESTAMP)?, name, text(PREVIOUS)?));
         }
         found.sort_unstable();
         let rows: HashMap<&[u8], u64> = found.iter().map(|(_, name, _)| &name[..]).zip(0..).collect();
@@ -166,8 +165,7 @@ impl Log {
         {
             return Ok(Some(row));
         }
-        let time =
-            layout::given_version(reader, name)?.read_beside(reader, |it| attributes::text(it, TIMESTAMP))?;
+        let time = attributes::text(reader, &layout::given_version(reader, name)?, TIMESTAMP)?;
         if let Some((row, _)) = self.around(reader, &time)?.iter().find(|(_, entry)| entry.name == name) {
             return Ok(Some(*row));
         }

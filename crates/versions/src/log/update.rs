@@ -62,17 +62,15 @@ pub fn add(
     let reader = editor.reader()?;
     let log = Log::stored(&reader)?.filter(|log| log.len - log.sorted < MOST_UNSORTED);
     link(editor)?;
-    let (mut log, node, size) = match log.as_ref().map(|log| (log, &log.entries)) {
-        Some((log, Entries::Stored(node, size))) if NAME_AT + name.len() <= *size => {
-            (log.clone(), node, *size)
-        }
+    let (mut log, node, size) = match log.map(|log| (log.entries.clone(), log)) {
+        Some((Entries::Stored(node, size), log)) if NAME_AT + name.len() <= size => (log, node, size),
         _ if make_current => return rebuild(editor, name),
         _ => return rebuild(editor, &attributes::current_version(&reader)?),
     };
     let (row, parent) = (log.len, log.row_of(&reader, previous)?);
     let last = row.checked_sub(1).map(|last| log.entry(&reader, last)).transpose()?;
     let entry = Entry::new(name, time, parent, row, last.as_ref());
-    editor.beside(node, |rows| {
+    editor.beside(&node, |rows| {
         rows.resize(&[row + 1])?;
         rows::write(rows, &[row], &entry.encode(size))
     })?;
@@ -83,5 +81,5 @@ pub fn add(
         log.current = Some(row);
         write_current(editor, name)?;
     }
-    write_state(editor, node, &log)
+    write_state(editor, &node, &log)
 }

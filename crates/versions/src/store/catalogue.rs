@@ -114,14 +114,15 @@ impl<'a> Catalogue<'a> {
         index_anew(editor, store, &table, rows)
     }
 
+    fn read(&self, reader: &Reader, slots: std::ops::Range<u64>) -> Result<Vec<Row>> {
+        self.table.read_beside(reader, |table| hash_table::read(table, slots.clone()))
+    }
+
     pub fn find(&self, reader: &Reader, hash: &Hash) -> Result<Option<u64>> {
-        let (None, Some(index)) = (self.unindexed.get(hash), &self.index) else {
-            return Ok(self.unindexed.get(hash).copied());
-        };
+        let unindexed = self.find_unindexed(hash);
+        let (None, Some(index)) = (unindexed, &self.index) else { return Ok(unindexed) };
         for slot in index.candidates(reader, hash)?.into_iter().filter(|&slot| slot < self.covered.rows) {
-            if self.table.read_beside(reader, |table| hash_table::read(table, slot..slot + 1))?[0].hash
-                == *hash
-            {
+            if self.read(reader, slot..slot + 1)?[0].hash == *hash {
                 return Ok(Some(slot));
             }
         }
@@ -136,11 +137,9 @@ impl<'a> Catalogue<'a> {
     /// Keeps the slot that `hash` leads to from being found again. A version may still use it.
     pub fn disown(&mut self, editor: &mut Editor, hash: &Hash, slot: u64) -> Result<()> {
         self.unindexed.remove(hash);
-        editor.beside(&self.table, |table| {
-            let mut row = hash_table::read(&table.reader()?, slot..slot + 1)?[0];
-            row.hash = digest::of_duplicate(hash, slot);
-            hash_table::write(table, self.len, &[slot], &[row])
-        })
+        let mut row = self.read(&editor.reader()?, slot..slot + 1)?[0];
+        row.hash = digest::of_duplicate(hash, slot);
+        editor.beside(&self.table, |table| hash_table::write(table, self.len, &[slot], &[row]))
     }
 
     /// A slot for a new chunk, whose row must then be [written](Self::write).
@@ -156,8 +155,7 @@ impl<'a> Catalogue<'a> {
         let Coverage { rows, first_free: slot, free: left @ 1.. } = self.covered else { return Ok(None) };
         self.covered.free = 0;
         for start in (slot + 1..rows).step_by(MOST_UNINDEXED as usize).take_while(|_| left > 1) {
-            let range = start..rows.min(start + MOST_UNINDEXED);
-            let block = self.table.read_beside(reader, |table| hash_table::read(table, range.clone()))?;
+            let block = self.read(reader, start..rows.min(start + MOST_UNINDEXED))?;
             if let Some(at) = block.iter().position(Row::is_free) {
                 self.covered = Coverage { rows, first_free: start + at as u64, free: left - 1 };
                 break;

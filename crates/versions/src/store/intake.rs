@@ -1,11 +1,11 @@
 //! Putting chunks into a store, each distinct one once.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashSet;
 use hyperslab_convert::Loss;
-use hyperslab_engine::runtime::{host, pool};
+use hyperslab_engine::runtime::{host, lock, pool};
 use hyperslab_engine::{ChunkMap, Editor, Node, Reader, Result};
 use hyperslab_format::Dims;
 
@@ -154,11 +154,11 @@ impl<'a> Intake<'a> {
         self.for_each(grid, unchecked.iter().map(|(position, ..)| *position), |number| {
             let (position, hash, slot) = unchecked[number];
             if layout::if_sound(holds(position, &hash, slot))? != Some(true) {
-                wrong.lock().unwrap_or_else(PoisonError::into_inner).insert(slot, hash);
+                lock(&wrong).insert(slot, hash);
             }
             Ok(())
         })?;
-        let wrong = wrong.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let wrong = lock(&wrong);
         wrong.iter().try_for_each(|(&slot, hash)| self.catalogue.disown(editor, hash, slot))?;
         Ok(found.into_iter().map(|slot| slot.filter(|slot| !wrong.contains_key(slot))).collect())
     }

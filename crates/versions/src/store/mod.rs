@@ -39,15 +39,12 @@ fn fill_element(dataset: &Dataset) -> Result<Vec<u8>> {
 }
 
 fn new_like(dataset: &Dataset, shape: Dims, max_shape: Dims, layout: NewLayout) -> NewDataset {
+    let value = dataset.fill.value.clone().filter(|_| !dataset.datatype.holds_pointers());
     NewDataset {
         stored: dataset.datatype.clone().into(),
         space: Dataspace { null: false, shape, max_shape },
         layout,
-        fill: if dataset.datatype.holds_pointers() {
-            FillValue::default()
-        } else {
-            FillValue { value: dataset.fill.value.clone(), ..FillValue::default() }
-        },
+        fill: FillValue { value, ..FillValue::default() },
         track_order: false,
     }
 }

@@ -34,11 +34,8 @@ impl Recast {
         self.conversion.check(&bytes)?;
         let mut converted = memory::zeroed(fills.len().saturating_mul(self.fill.len()))?;
         self.conversion.apply(&bytes, &mut converted);
-        for (element, _) in
-            converted.chunks_exact_mut(self.fill.len()).zip(fills).filter(|(_, is_fill)| *is_fill)
-        {
-            element.copy_from_slice(&self.fill);
-        }
+        let filled = converted.chunks_exact_mut(self.fill.len()).zip(fills).filter(|(_, is_fill)| *is_fill);
+        filled.for_each(|(element, _)| element.copy_from_slice(&self.fill));
         Ok(converted)
     }
 }

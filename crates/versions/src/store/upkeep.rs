@@ -27,16 +27,14 @@ impl Store {
         for version in versions {
             let Some(node) = layout::dataset_in(reader, version, path)? else { continue };
             if seen.insert(node.address()) {
-                let dataset = reader.snapshot.object(node.address())?.plain_dataset(reader.snapshot)?;
-                let grid = Grid::new(&dataset, &self.chunk)?;
+                let grid = Grid::new(&*layout::plain_dataset(reader.snapshot, &node)?, &self.chunk)?;
                 for (position, slot) in grid.slots(reader.snapshot)? {
                     usage.entry(slot).or_insert_with(|| grid.extent(&position));
                 }
             }
         }
-        if usage
-            .last_key_value()
-            .is_some_and(|(&last, _)| self.slots(reader).is_ok_and(|count| last >= count))
+        if let Some(last) = usage.keys().next_back()
+            && self.slots(reader).is_ok_and(|count| *last >= count)
         {
             return Err(Error::damaged("a version maps a chunk past the end of its store"));
         }

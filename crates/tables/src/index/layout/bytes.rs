@@ -67,9 +67,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn word(&mut self) -> Result<u64> {
-        let (word, rest) = self.0.split_first_chunk().ok_or_else(malformed)?;
-        self.0 = rest;
-        Ok(u64::from_le_bytes(*word))
+        self.take(8)?.try_into().map(u64::from_le_bytes).map_err(|_| malformed())
     }
 
     pub fn string(&mut self) -> Result<&'a [u8]> {

@@ -78,11 +78,8 @@ impl<K: Key> Pages<K> {
             let start = bytes.len();
             K::pack(entries, &mut bytes);
             pack(entries, |entry| entry.1, &mut bytes);
-            Page {
-                first: entries[0].clone(),
-                count: entries.len(),
-                extent: Extent::of(&bytes[start..], start as u64),
-            }
+            let extent = Extent::of(&bytes[start..], start as u64);
+            Page { first: entries[0].clone(), count: entries.len(), extent }
         };
         let directory = entries.chunks(PAGE_ENTRIES).map(page).collect();
         bytes.shrink_to_fit();

@@ -60,22 +60,15 @@ pub struct Costs {
 impl Costs {
     pub fn new(table: &Dataset) -> Self {
         let (size, threads) = (table.datatype.size as u64, settings::threads() as f64);
-        let codec = table
-            .filters
-            .iter()
-            .map(|filter| filter.id)
-            .find(|id| ![id::SHUFFLE, id::FLETCHER32].contains(id));
+        let mut ids = table.filters.iter().map(|filter| filter.id);
+        let codec = ids.find(|id| ![id::SHUFFLE, id::FLETCHER32].contains(id));
         let byte = BYTE[codec.map_or(0, |id| if block::handles(id) { 1 } else { 2 })];
         let (gap, decoded) = match table.chunking() {
             Ok(chunking) if !table.filters.is_empty() => (chunking.shape[0], chunking.chunk_bytes()),
             _ => (GAP_BYTES / size, 0),
         };
-        Self {
-            row: size as f64 * byte / threads,
-            seek: (SEEK + decoded as f64 * byte) / threads,
-            gap,
-            is_filtered: decoded > 0,
-        }
+        let (row, seek) = (size as f64 * byte / threads, (SEEK + decoded as f64 * byte) / threads);
+        Self { row, seek, gap, is_filtered: decoded > 0 }
     }
 
     pub fn fetch(&self, rows: &RowSet) -> f64 {

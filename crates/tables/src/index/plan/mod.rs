@@ -11,8 +11,7 @@ use hyperslab_engine::{Reader, Result};
 
 use super::catalog::{Listed, catalog};
 use super::layout::{BLOCK_ROWS, Key, Kind};
-use super::{or_fault, warn};
-use crate::index::RowSet;
+use super::{RowSet, or_fault, warn};
 use crate::{Candidates, RowRange, row_count};
 use costs::Costs;
 use lookup::{Lookup, Probe};
@@ -71,14 +70,16 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// What it takes to find its rows in sorted indexes.
-    fn cost(&self, table: &Reader) -> Result<f64> {
-        let costs = |terms: &[Self]| terms.iter().map(|term| term.cost(table)).collect::<Result<Vec<_>>>();
-        Ok(match self {
-            Self::All(terms) => costs(terms)?.into_iter().fold(f64::INFINITY, f64::min),
-            Self::Any(terms) => costs(terms)?.into_iter().sum(),
-            Self::Test(_, lookup) => lookup.size(table)?.map_or(f64::INFINITY, |size| size.cost()),
-        })
+    /// What it takes to find the rows of each term in sorted indexes.
+    fn costs(terms: &[Self], table: &Reader) -> Result<Vec<f64>> {
+        let cost = |term: &Self| {
+            Ok(match term {
+                Self::All(terms) => Self::costs(terms, table)?.into_iter().fold(f64::INFINITY, f64::min),
+                Self::Any(terms) => Self::costs(terms, table)?.into_iter().sum(),
+                Self::Test(_, lookup) => lookup.size(table)?.map_or(f64::INFINITY, |size| size.cost()),
+            })
+        };
+        terms.iter().map(cost).collect()
     }
 }
 
@@ -99,10 +100,7 @@ impl Planner<'_> {
                 Ok(sets.iter().flat_map(RowSet::ranges).cloned().collect())
             }
             Tree::All(terms) => {
-                let mut terms = terms
-                    .iter()
-                    .map(|term| Ok((term.cost(self.table)?, term)))
-                    .collect::<Result<Vec<_>>>()?;
+                let mut terms: Vec<_> = Tree::costs(terms, self.table)?.into_iter().zip(terms).collect();
                 terms.sort_by(|a, b| a.0.total_cmp(&b.0));
                 terms.into_iter().try_fold(RowSet::from(0..u64::MAX), |rows, (_, term)| {
                     Ok(rows.intersection(&self.rows(term, worth.min(self.costs.fetch(&rows) / 2.0))?))
@@ -149,11 +147,9 @@ impl Plan {
 pub(crate) fn plan(table: &Reader, logic: &Logic, range: RowRange, limit: u64) -> Result<Plan> {
     let indexes = catalog(table)?;
     for listed in indexes.iter() {
-        listed
-            .index
-            .as_ref()
-            .err()
-            .map_or(Ok(()), |fault| warn(&listed.column, "is not used until reindex()", fault))?;
+        if let Err(fault) = &listed.index {
+            warn(&listed.column, "is not used until reindex()", fault)?;
+        }
     }
     let Some(tree) = Tree::new(logic, &indexes) else { return Ok(Plan::scan()) };
     or_fault(plan_with(table, &tree, range, limit))?.or_else(|fault| {
@@ -225,7 +221,7 @@ fn columns(tree: &Tree) -> Vec<String> {
 }
 
 /// The columns whose indexes can narrow a condition, whether or not that pays.
-pub fn usable_indexes(table: &Reader, logic: &Logic) -> Result<Vec<String>> {
+pub(crate) fn usable_indexes(table: &Reader, logic: &Logic) -> Result<Vec<String>> {
     let indexes = catalog(table)?;
     Ok(Tree::new(logic, &indexes).map_or_else(Vec::new, |tree| columns(&tree)))
 }

@@ -54,22 +54,6 @@ impl<K: Key> Merge<K> {
         Self { starts: firsts.into_iter().step_by(segment_pages).cloned().collect(), sources, segment_pages }
     }
 
-    pub fn segments(&self) -> usize {
-        self.starts.len()
-    }
-
-    /// The memory that merging one segment takes.
-    pub fn task_bytes(&self) -> usize {
-        working_bytes::<K>(self.segment_pages * PAGE_ENTRIES)
-    }
-
-    /// The number of entries in a segment, if that is known without reading it.
-    pub fn count(&self, segment: usize) -> Option<u64> {
-        let [source] = &self.sources[..] else { return None };
-        let pages = source.pages.iter().skip(segment * self.segment_pages).take(self.segment_pages);
-        source.stale.is_empty().then(|| pages.map(|page| page.count as u64).sum())
-    }
-
     pub fn segment(&self, table: &Reader, segment: usize) -> Result<Vec<Entry<K>>> {
         let (start, end) = (&self.starts[segment], self.starts.get(segment + 1));
         let is_before_end = |entry: &Entry<K>| end.is_none_or(|end| entry < end);
@@ -93,5 +77,35 @@ impl<K: Key> Merge<K> {
             false => entries.sort(),
         }
         Ok(entries)
+    }
+}
+
+/// A merge, whatever its keys are.
+pub trait Segments: Send + Sync {
+    fn segments(&self) -> usize;
+    /// The memory that merging one segment takes.
+    fn task_bytes(&self) -> usize;
+    /// The number of entries in a segment, if that is known without reading it.
+    fn count(&self, segment: usize) -> Option<u64>;
+    fn rows(&self, table: &Reader, segment: usize) -> Result<Vec<u64>>;
+}
+
+impl<K: Key> Segments for Merge<K> {
+    fn segments(&self) -> usize {
+        self.starts.len()
+    }
+
+    fn task_bytes(&self) -> usize {
+        working_bytes::<K>(self.segment_pages * PAGE_ENTRIES)
+    }
+
+    fn count(&self, segment: usize) -> Option<u64> {
+        let [source] = &self.sources[..] else { return None };
+        let pages = source.pages.iter().skip(segment * self.segment_pages).take(self.segment_pages);
+        source.stale.is_empty().then(|| pages.map(|page| page.count as u64).sum())
+    }
+
+    fn rows(&self, table: &Reader, segment: usize) -> Result<Vec<u64>> {
+        Ok(self.segment(table, segment)?.iter().map(|entry| entry.1).collect())
     }
 }

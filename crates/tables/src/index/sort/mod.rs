@@ -12,16 +12,15 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_engine::Result;
-use hyperslab_engine::runtime::{host, pool, settings};
+use hyperslab_engine::runtime::{host, lock, pool, settings};
 use hyperslab_memory as memory;
 
-pub(super) use merge::{Merge, Source, Store};
+pub(super) use merge::{Merge, Segments, Source, Store};
 pub(super) use spill::{Held, Spill};
 
 use super::column::{Keys, tasks};
 use super::layout::{BLOCK_ROWS, Entry, Key, PAGE_ENTRIES, Pages};
 use crate::index::RowSet;
-use crate::stream::lock;
 
 /// What all threads together may hold, unless one task alone needs more.
 const WORKING_BYTES: usize = 384 << 20;
@@ -40,13 +39,11 @@ pub(super) fn in_lanes<T: Send>(
     memory::ensure(lanes.saturating_mul(task_bytes))?;
     let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(count)));
     let lane = |_| {
-        for number in
-            std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < count)
+        while let number = next.fetch_add(1, Relaxed)
+            && number < count
         {
-            let made = host::check_interrupt()
-                .and_then(|()| task(number))
-                .inspect_err(|_| next.store(count, Relaxed))?;
-            lock(&done).push((number, made));
+            let made = host::check_interrupt().and_then(|()| task(number));
+            lock(&done).push((number, made.inspect_err(|_| next.store(count, Relaxed))?));
         }
         Ok(())
     };

@@ -6,11 +6,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use hyperslab_engine::runtime::settings;
+use hyperslab_engine::runtime::{lock, settings};
 use hyperslab_engine::{Error, Result};
 use hyperslab_memory as memory;
-
-use crate::stream::lock;
 
 pub struct Spill {
     room: Mutex<usize>,

@@ -9,7 +9,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
-from hyperslab._tables import spool
+from hyperslab._integrations import arrow
 from support.oracles import package
 from support.processes import PATIENCE_SECONDS
 from support.snapshot import assert_readers_agree
@@ -166,7 +166,7 @@ def test_a_stream_is_appended_whole_or_not_at_all(path, monkeypatch, memory):
         with h5py.File(path, locking=False) as committed:
             seen.append(committed["t"]["x"].tolist())
 
-    monkeypatch.setattr(spool, "_MEMORY_BYTES", memory)
+    monkeypatch.setattr(arrow, "_MEMORY_BYTES", memory)
     with hs.File(path, "w") as f:
         table, seen = f.create_table("t", rows(0)), []
         with pytest.raises((ValueError, OverflowError), match="1000"):

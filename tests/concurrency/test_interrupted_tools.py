@@ -172,7 +172,7 @@ def integrate_with_endless_setup():
         print("building")
         sum(itertools.repeat(0))  # Like pyFAI's compiled loops, this never looks for a signal.
 
-    _integrate.integrator_for = endless
+    _integrate.StackIntegrator = endless
     main(INTEGRATE.split())
 
 

@@ -165,7 +165,6 @@ def test_the_command(walk, tmp_path, monkeypatch):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert json.loads(run("small", "--goal", "size", "--json").output)["shape"] == [3]
 
-    monkeypatch.delitem(sys.modules, "hyperslab._tools.plot")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     result = run("--plot", tmp_path / "plot.png")
     assert result.exit_code == 1

@@ -6,7 +6,6 @@ A subcommand is a function in a module, both of its name, and a line in `_NAMES`
 import errno
 import importlib
 import signal
-import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ import click
 
 from .. import __version__
 from .output import FILE_ERRORS, explain, hide_secrets_of, printable
+from .signals import handling
 
 _NAMES = (
     "demo",
@@ -55,7 +55,8 @@ class _Program(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
-        with _errors_in_one_line(), _cleaning_up_when_ended(), warnings.catch_warnings():
+        # A scheduler's time limit must not leave a large hidden draft behind, so SIGTERM acts as Ctrl-C does.
+        with _errors_in_one_line(), handling(signal.SIGTERM, clean_up=True), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return super().invoke(ctx)
 
@@ -73,19 +74,6 @@ def _errors_in_one_line() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno == errno.EPIPE:
             raise  # click ends quietly when the reader of the output has gone.
         raise click.ClickException(printable(explain(error))) from None
-
-
-@contextmanager
-def _cleaning_up_when_ended() -> Iterator[None]:
-    """A scheduler's time limit must not leave a large hidden draft behind, so SIGTERM acts as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM):
-        yield
-        return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:

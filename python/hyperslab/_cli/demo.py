@@ -1,14 +1,15 @@
-"""`hyperslab demo`: a tour of one small file. A feature joins it by adding to `_WRITERS` and `_SECTIONS`."""
+"""`hyperslab demo`: a tour of one small file."""
 
 import os
+import shlex
 import tempfile
-from collections.abc import Callable
+from contextlib import nullcontext
 
 import click
 import numpy as np
 
 from .. import File, SoftLink, VersionedHDF5File
-from .._tools.units import byte_count
+from .._tools.reports import byte_count
 from .._tools.whole_file import whole_file
 from .ls import ls
 from .output import force_option, say
@@ -19,12 +20,12 @@ from .versions import versions
 _FRAMES, _SIDE = 32, 256
 _EVENTS = 100_000
 _RING = 9
+_RADIUS = np.hypot(*(np.indices((_SIDE, _SIDE)) - _SIDE / 2))
 
 
 def _write_scan(file: File) -> None:
     random = np.random.default_rng(0)
-    radius = np.hypot(*(np.indices((_SIDE, _SIDE)) - _SIDE / 2))
-    rings = 100 / (1 + (radius / 20) ** 2) + 30 * np.exp(-(((radius - 80) / 3) ** 2))
+    rings = 100 / (1 + (_RADIUS / 20) ** 2) + 30 * np.exp(-(((_RADIUS - 80) / 3) ** 2))
     counts = random.poisson(rings, (_FRAMES, _SIDE, _SIDE)).astype("u2")
     file.attrs["title"] = "A simulated scan"
     frames = file.create_dataset(
@@ -49,43 +50,6 @@ def _write_events(file: File) -> None:
     file.create_table("events", data=events, compression="blosc2:lz4")
 
 
-def _show_query(path: str) -> None:
-    condition = "energy > 52 and not flagged"
-    _heading(f'hyperslab query {os.path.basename(path)} events "{condition}"')
-    click.get_current_context().invoke(query, file=path, table="events", condition=condition)
-
-
-def _show_tree(path: str) -> None:
-    _heading(f"hyperslab ls --attrs {os.path.basename(path)}")
-    click.get_current_context().invoke(ls, file=path, attrs=True)
-
-
-def _show_slice(path: str) -> None:
-    _heading('file["scan/frames"][[9, 2], 128, 124:132]')
-    with File(path) as file:
-        click.echo(file["scan/frames"][[9, 2], 128, 124:132])
-
-
-def _show_stats(path: str) -> None:
-    _heading(f"hyperslab stats {os.path.basename(path)}")
-    click.get_current_context().invoke(stats, file=path)
-
-
-def _show_stack(path: str) -> None:
-    from .. import frames
-
-    _heading('hs.frames.project(file["scan/frames"], rings).mean(axis=0)')
-    radius = np.hypot(*(np.indices((_SIDE, _SIDE)) - _SIDE / 2))
-    rings = np.array([radius // _RING == number for number in range(_SIDE // 2 // _RING)])
-    with File(path) as file:
-        curve = frames.project(file["scan/frames"], rings / rings.sum((1, 2), keepdims=True)).mean(axis=0)
-        totals = frames.reduce(file["scan/frames"], "sum", axis="pixels")
-    for number, mean in enumerate(curve):
-        say(f"radius {number * _RING:3} {mean:5.1f} {'#' * round(mean / 2)}")
-    _heading('hs.frames.reduce(file["scan/frames"], "sum", axis="pixels")[:6]')
-    click.echo(totals[:6])
-
-
 def _write_history(file: File) -> None:
     history = VersionedHDF5File(file)
     with history.stage_version("factory") as version:
@@ -94,28 +58,36 @@ def _write_history(file: File) -> None:
         version["gain"][3] = 0
 
 
-def _show_history(path: str) -> None:
-    context, name = click.get_current_context(), os.path.basename(path)
-    _heading(f"hyperslab versions {name}")
-    context.invoke(versions, file=path)
-    _heading(f"hyperslab versions {name} --diff factory recalibrated")
-    context.invoke(versions, file=path, diff=("factory", "recalibrated"))
-
-
-_WRITERS: list[Callable[[File], None]] = [_write_scan, _write_events, _write_history]
-_SECTIONS: list[Callable[[str], None]] = [
-    _show_tree,
-    _show_slice,
-    _show_query,
-    _show_stack,
-    _show_history,
-    _show_stats,
-]
-
-
 def _heading(text: str) -> None:
-    say()
-    say(f"> {text}")
+    say("", f"> {text}")
+
+
+def _show_command(command: click.Command, words: str, path: str) -> None:
+    """FILE among the words stands for the path."""
+    _heading(f"hyperslab {command.name} {words.replace('FILE', os.path.basename(path))}")
+    arguments = [os.path.join(os.curdir, path) if word == "FILE" else word for word in shlex.split(words)]
+    with command.make_context(command.name, arguments) as context:
+        command.invoke(context)
+
+
+def _show_slice(path: str) -> None:
+    _heading('file["scan/frames"][[9, 2], 128, 124:132]')
+    with File(path) as file:
+        click.echo(file["scan/frames"][[9, 2], 128, 124:132])
+
+
+def _show_stack(path: str) -> None:
+    from .. import frames
+
+    _heading('hs.frames.project(file["scan/frames"], rings).mean(axis=0)')
+    rings = np.equal.outer(np.arange(_SIDE // 2 // _RING), _RADIUS // _RING)
+    with File(path) as file:
+        curve = frames.project(file["scan/frames"], rings / rings.sum((1, 2), keepdims=True)).mean(axis=0)
+        totals = frames.reduce(file["scan/frames"], "sum", axis="pixels")
+    for number, mean in enumerate(curve):
+        say(f"radius {number * _RING:3} {mean:5.1f} {'#' * round(mean / 2)}")
+    _heading('hs.frames.reduce(file["scan/frames"], "sum", axis="pixels")[:6]')
+    click.echo(totals[:6])
 
 
 @click.command()
@@ -128,17 +100,16 @@ def demo(output: str | None, force: bool) -> None:
     Example:
       hyperslab demo --output demo.h5
     """
-    if output is None:
-        with tempfile.TemporaryDirectory() as directory:
-            _tour(os.path.join(directory, "demo.h5"), replace=False)
-    else:
-        _tour(output, replace=force)
-
-
-def _tour(path: str, *, replace: bool) -> None:
-    with whole_file(path, replace=replace) as draft, File(draft, "x", sync=False) as file:
-        for write in _WRITERS:
-            write(file)
-    say(f"Wrote {path} ({byte_count(os.path.getsize(path))})")
-    for show in _SECTIONS:
-        show(path)
+    with tempfile.TemporaryDirectory() if output is None else nullcontext("") as folder:
+        path = os.path.join(folder, "demo.h5") if output is None else output
+        with whole_file(path, replace=force) as draft, File(draft, "x", sync=False) as file:
+            for write in (_write_scan, _write_events, _write_history):
+                write(file)
+        say(f"Wrote {path} ({byte_count(os.path.getsize(path))})")
+        _show_command(ls, "--attrs FILE", path)
+        _show_slice(path)
+        _show_command(query, 'FILE events "energy > 52 and not flagged"', path)
+        _show_stack(path)
+        _show_command(versions, "FILE", path)
+        _show_command(versions, "FILE --diff factory recalibrated", path)
+        _show_command(stats, "FILE", path)

@@ -5,7 +5,7 @@ import click
 from .._core.progress import progress_bar
 from .._tools.compare import Difference
 from .._tools.diff import diff as compare
-from .output import json_option, say, say_json
+from .output import json_option, say_result
 
 
 @click.command()
@@ -26,11 +26,8 @@ def diff(first: str, second: str, path: str | None, rtol: float, atol: float, as
     """
     with progress_bar("Comparing") as progress:
         differences = compare(first, second, path, rtol=rtol, atol=atol, progress=progress)
-    if as_json:
-        say_json({"first": first, "second": second, "differences": differences})
-    else:
-        for line in list(map(_describe, differences)) or ["No differences"]:
-            say(line)
+    report = {"first": first, "second": second, "differences": differences}
+    say_result(as_json, report, map(_describe, differences) if differences else ["No differences"])
     if differences:
         raise SystemExit(1)
 

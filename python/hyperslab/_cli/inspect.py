@@ -8,8 +8,8 @@ from .._core.progress import progress_bar
 from .._tools.advice import Advice
 from .._tools.inspect import DatasetRecord, Space
 from .._tools.inspect import inspect as look_into
-from .._tools.units import byte_count
-from .output import json_option, say, say_json, say_repack_command, say_table
+from .._tools.reports import byte_count
+from .output import json_option, repack_command, say, say_json, say_table
 
 
 @click.command()
@@ -34,8 +34,7 @@ def inspect(file: str, path: str | None, as_json: bool) -> None:
         for record in failures:
             say(f"{record['path']}  ERROR: {record['error']}")
         if report["space"]:
-            say()
-            say(_space(report["space"]))
+            say("", _space(report["space"]))
         _say_findings(report["file"], report["findings"])
     if failures:
         raise click.ClickException(f"{len(failures)} of {len(report['datasets'])} could not be read")
@@ -69,12 +68,10 @@ def _space(space: Space) -> str:
 
 def _say_findings(file: str, findings: list[Advice]) -> None:
     for finding in findings:
-        say()
-        say(f"{finding['path']}: {finding['kind']}")
+        say("", f"{finding['path']}: {finding['kind']}")
         for text in (finding["message"], f"Remedy: {finding['remedy']}"):
-            for line in textwrap.wrap(text, 98, break_on_hyphens=False):
-                say(f"  {line}")
+            say(*(f"  {line}" for line in textwrap.wrap(text, 98, break_on_hyphens=False)))
         if finding["repack_options"] is not None:
-            say_repack_command(file, finding["repack_options"])
+            say(repack_command(file, finding["repack_options"]))
     if not findings:
         say("No findings.")

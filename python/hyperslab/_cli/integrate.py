@@ -3,10 +3,8 @@
 import json
 import os
 import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -17,8 +15,10 @@ from .._args.types import Array
 from .._args.urls import is_remote, shown_name
 from .._core.extras import require
 from .._tools.inputs import Input
+from .._tools.plot import check_format
 from .._tools.whole_file import check_output, whole_file
-from .output import json_option, say, say_json
+from .output import json_option, say_result
+from .signals import handling
 
 _IMAGE = "A .npy file, FILE.h5::/dataset, or an image that fabio reads."
 
@@ -84,13 +84,15 @@ def integrate(
       hyperslab integrate scan_master.h5 --poni ceria.poni -o curves.nxs --plot curves.png
     """
     from .. import frames
-    from ..frames import _integrate, _output_file, _plot
+    from ..frames import _integrate, _output_file
+    from .curves_plot import draw
 
     settings = {name: value for name, value in options.items() if value is not None}
     settings["correctSolidAngle"] = solid_angle
     image_paths = {name: settings[name] for name in ("mask", "dark", "flat") if name in settings}
+    if plot:
+        check_format(plot)
     with ExitStack() as held:
-        picture_format = plot and _plot.format_of(plot)
         source = held.enter_context(File(file))
         whole = frames.Stack(
             source[dataset or "/"], frame_ndim=2, missing="skip" if skip_missing else "raise"
@@ -98,18 +100,15 @@ def integrate(
         stack = whole if chosen == slice(None) else whole[chosen]
         if not len(stack):
             raise ValueError(f"There are no frames to integrate; {shown_name(file)} has {len(whole)}")
-        inputs: list[Input] = [
-            source,
-            *filter(None, [poni, *(_image_file(path) for path in image_paths.values())]),
-        ]
+        inputs: list[Input] = [source, *filter(None, [poni, *map(_image_file, image_paths.values())])]
         if plot is not None and os.path.realpath(plot) == os.path.realpath(output):
             raise ValueError(f"{plot} is already an output; write to another file")
         for path in [output] if plot is None else [output, plot]:
             check_output(path, replace=force, inputs=inputs)
         images = {name: _read_image(path) for name, path in image_paths.items()}
-        # pyFAI's compiled loops ignore signals for many seconds on a large detector.
-        with _ending_at_once():
-            integrator = _integrate.integrator_for(stack, poni, raw=raw, **settings | images)
+        # pyFAI's loops ignore Ctrl-C for many seconds on a large detector, and there is no draft yet.
+        with handling(signal.SIGINT, signal.SIGTERM, clean_up=False):
+            integrator = _integrate.StackIntegrator(stack, poni, raw=raw, **settings | images)
         draft = held.enter_context(whole_file(output, replace=force))
         picture = None if plot is None else held.enter_context(whole_file(plot, replace=force))
         client = None
@@ -124,29 +123,14 @@ def integrate(
             result = _output_file.write(written, integrator, stack, json.dumps(record), client)
             seconds, shape = time.perf_counter() - started, result.intensity.shape
             if picture is not None:
-                _plot.draw(result, os.path.basename(shown), picture, picture_format)
-    if as_json:
-        report = {"output": output, "plot": plot, "frames": len(stack), "shape": shape, "unit": result.unit}
-        say_json(report | {"missing": whole.missing, "seconds": seconds})
-        return
-    for name in whole.missing:
-        say(f"Skipped {name}, which is missing")
+                draw(result, os.path.basename(shown), picture)
+    report = {"output": output, "plot": plot, "frames": len(stack), "shape": shape, "unit": result.unit}
+    lines = [f"Skipped {name}, which is missing" for name in whole.missing]
     if skip_missing:
-        say("/entry/data/frame has the numbers of the frames that were there")
-    say(f"Integrated {len(stack)} frames in {seconds:.2f} s: {len(stack) / seconds:.0f} frames/s")
-    say(f"Wrote {output}" + ("" if plot is None else f" and {plot}"))
-
-
-@contextmanager
-def _ending_at_once() -> Iterator[None]:
-    """Lets Ctrl-C and SIGTERM kill the process, for a time in which there is nothing to clean up."""
-    with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                if signal.getsignal(number) is signal.default_int_handler:
-                    restore.callback(signal.signal, number, signal.default_int_handler)
-                    signal.signal(number, signal.SIG_DFL)
-        yield
+        lines.append("/entry/data/frame has the numbers of the frames that were there")
+    lines.append(f"Integrated {len(stack)} frames in {seconds:.2f} s: {len(stack) / seconds:.0f} frames/s")
+    lines.append(f"Wrote {output}" + ("" if plot is None else f" and {plot}"))
+    say_result(as_json, report | {"missing": whole.missing, "seconds": seconds}, lines)
 
 
 def _image_file(path: str) -> str:

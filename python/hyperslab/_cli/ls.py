@@ -4,14 +4,8 @@ from typing import TypedDict
 
 import click
 
-from .. import (
-    ExternalLink,
-    File,
-    check_enum_dtype,
-    check_ref_dtype,
-    check_string_dtype,
-    check_vlen_dtype,
-)
+from .. import ExternalLink, File
+from .._args.dtypes import check_enum_dtype, check_ref_dtype, check_string_dtype, check_vlen_dtype
 from .._args.names import as_text
 from .._args.types import DType, MaxShape, Name, Shape
 from .._core.attributes import AttributeManager

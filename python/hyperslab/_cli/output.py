@@ -5,7 +5,7 @@ import math
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 import numpy as np
@@ -53,8 +53,17 @@ def _shown(text: str) -> str:
     return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def say(line: str = "") -> None:
-    click.echo(_shown(line))
+def say(*lines: str) -> None:
+    for line in lines:
+        click.echo(_shown(line))
+
+
+def say_result(as_json: bool, report: object, lines: Iterable[str]) -> None:
+    """The report for --json, and else the lines."""
+    if as_json:
+        say_json(report)
+    else:
+        say(*lines)
 
 
 def say_json(report: object) -> None:
@@ -96,9 +105,8 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
     Console(width=sys.maxsize).print(table)
 
 
-def say_findings(label: str, findings: Sequence[dict[str, str]]) -> None:
-    for finding in findings:
-        say(f"{label} {finding['path']}, {finding['part']}: {finding['cause']}")
+def finding_lines(label: str, findings: Sequence[dict[str, str]]) -> list[str]:
+    return [f"{label} {finding['path']}, {finding['part']}: {finding['cause']}" for finding in findings]
 
 
 def gain_in_words(gain: float, goal: str) -> str:
@@ -106,11 +114,11 @@ def gain_in_words(gain: float, goal: str) -> str:
     return f"{gain:.2f} times {better}" + ("" if gain > 1 else ", so no gain")
 
 
-def say_repack_command(file: str, options: Sequence[str]) -> None:
+def repack_command(file: str, options: Sequence[str]) -> str:
     """On one line, to be pasted into a POSIX shell."""
     source = os.path.join(os.curdir, file) if file.startswith("-") else shown_name(file)
     target = "repacked-again.h5" if os.path.basename(file) == "repacked.h5" else "repacked.h5"
-    say("  " + " ".join(map(_shell_word, ["hyperslab", "repack", source, target, *options])))
+    return "  " + " ".join(map(_shell_word, ["hyperslab", "repack", source, target, *options]))
 
 
 def _shell_word(word: str) -> str:

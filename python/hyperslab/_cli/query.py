@@ -21,7 +21,7 @@ from .._tables.column_metadata import PLAIN, Meaning, Meanings
 from .._tables.columns import chosen, leaves
 from .._tables.matches import batches_of
 from .._tools.whole_file import whole_file
-from .output import force_option, plain, printable, say, say_json, say_table
+from .output import force_option, plain, printable, say, say_result, say_table
 
 _SHOWN_ROWS = 20
 _CELLS_AT_ONCE = 1 << 18
@@ -75,7 +75,8 @@ def query(
         except (SyntaxError, NameError, TypeError) as error:
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
         if count:
-            say_json({"count": search.count()}) if as_json else say(str(search.count()))
+            total = search.count()
+            say_result(as_json, {"count": total}, [str(total)])
         elif as_json:
             _print_json(search, source._meanings())
         elif as_csv:
@@ -138,7 +139,7 @@ def _csv_cells(values: Array, meaning: Meaning) -> list[object]:
     cells = _cells(values, meaning)
     if values.ndim == 1 and values.dtype.kind == "f":
         return [cell if cell == cell else None for cell in cells]
-    return list(map(_inert, cells)) if values.dtype.kind in "OSV" else cells
+    return list(map(_without_formula, cells)) if values.dtype.kind in "OSV" else cells
 
 
 def _show(records: Array, meanings: Meanings, search: Search | None) -> None:
@@ -165,12 +166,12 @@ def _write_csv(out: TextIO, search: Search, meanings: Meanings) -> None:
     # The writer quotes only the line breaks that its own terminator has.
     lines = SimpleNamespace(write=lambda line: out.write(line.removesuffix("\r\n") + "\n"))
     writer = csv.writer(lines, lineterminator="\r\n")
-    writer.writerow(map(_inert, _header(search.dtype)))
+    writer.writerow(map(_without_formula, _header(search.dtype)))
     for records in _batches(search):
         writer.writerows(_rows(records, meanings, _csv_cells))
 
 
-def _inert(cell: object) -> object:
+def _without_formula(cell: object) -> object:
     """Keeps a spreadsheet from running text as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 

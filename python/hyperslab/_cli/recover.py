@@ -3,7 +3,7 @@
 import click
 
 from .._core.file import recover as recover_file
-from .output import json_option, say, say_json
+from .output import json_option, say_result
 
 _OUTCOMES = {
     "clean": "nothing to recover",
@@ -25,7 +25,4 @@ def recover(file: str, as_json: bool) -> None:
       hyperslab recover scan.h5
     """
     outcome = recover_file(file)
-    if as_json:
-        say_json({"file": file, "outcome": outcome})
-    else:
-        say(f"{file}: {_OUTCOMES[outcome]}")
+    say_result(as_json, {"file": file, "outcome": outcome}, [f"{file}: {_OUTCOMES[outcome]}"])

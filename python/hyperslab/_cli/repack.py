@@ -8,28 +8,21 @@ import click
 from .._core.progress import progress_bar
 from .._tools.access_patterns import as_patterns
 from .._tools.repack import repack as copy
+from .._tools.reports import byte_count
 from .._tools.tune import TuneOptions
-from .._tools.units import byte_count
-from .output import (
-    gain_in_words,
-    json_option,
-    say,
-    say_findings,
-    say_json,
-    say_repack_command,
-)
+from .output import finding_lines, gain_in_words, json_option, repack_command, say, say_json
 
 
 def _chunks(context: click.Context, option: click.Parameter, text: str | None) -> list[int | None] | None:
+    if text is None:
+        return None
     try:
-        return (
-            None if text is None else [None if part.strip() == ":" else int(part) for part in text.split(",")]
-        )
+        return [None if part.strip() == ":" else int(part) for part in text.split(",")]
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a shape such as 100,8,: ") from None
 
 
-def _steering(tuning: TuneOptions, only: Sequence[str], sortby: str | None, salvage: bool) -> list[str]:
+def _given_words(tuning: TuneOptions, only: Sequence[str], sortby: str | None, salvage: bool) -> list[str]:
     """The words that were given beside --auto."""
     pairs: list[tuple[str, object]] = [("--access", pattern) for pattern in as_patterns(tuning.get("access"))]
     pairs += [*(("--only", path) for path in only), ("--goal", tuning.get("goal")), ("--sortby", sortby)]
@@ -85,14 +78,13 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
     else:
         if report["fault"]:
             say(f"{source}: {report['fault']}")
-        say_findings("WARNING", report["warnings"])
-        say_findings("LOST", report["lost"])
+        say(*finding_lines("WARNING", report["warnings"]), *finding_lines("LOST", report["lost"]))
         sizes = f"{byte_count(report['source_bytes'])} to {byte_count(report['target_bytes'])}"
         say(f"Wrote {target}: {sizes}; datasets stored anew: {len(report['changed'])}")
         if report["plugin_gain"] is not None:
             gain = gain_in_words(report["plugin_gain"], tuning.get("goal", "read"))
             say(f"With plugins, which not every reader has, {gain}:")
-            steering = _steering(tuning, options["only"] or (), options["sortby"], options["salvage"])
-            say_repack_command(source, ["--auto", "--plugins", *steering])
+            words = _given_words(tuning, options["only"] or (), options["sortby"], options["salvage"])
+            say(repack_command(source, ["--auto", "--plugins", *words]))
     if report["lost"]:
         raise click.ClickException(f"{target} lacks the parts that could not be read: {len(report['lost'])}")

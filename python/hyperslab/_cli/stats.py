@@ -14,13 +14,14 @@ from .._core.object import DATASET
 from .._core.progress import counter, progress_bar
 from .._core.walk import absolute, joined, walk
 from .._native import Node
-from .._tools.units import byte_count
+from .._tools.reports import byte_count
 from .output import FILE_ERRORS, explain, json_option, say, say_json, say_table
 
 # The engine spreads a dataset of this size over the cores by itself, and can be interrupted while it does.
 _LARGE_BYTES = 4 << 20
 # Opening and reading any dataset costs about as much as decoding this many bytes.
 _OVERHEAD_BYTES = 32 << 10
+_COLUMNS = ("count", "fill", "min", "max", "mean")
 
 
 class Record(TypedDict, total=False):
@@ -63,17 +64,11 @@ def stats(file: str, paths: tuple[str, ...], as_json: bool) -> None:
     rate = decoded / seconds / 1e9
     failures = [record for record in records if "error" in record]
     if as_json:
-        say_json(
-            {"file": file, "datasets": records, "bytes": decoded, "seconds": seconds, "gb_per_second": rate}
-        )
+        speed = {"bytes": decoded, "seconds": seconds, "gb_per_second": rate}
+        say_json({"file": file, "datasets": records} | speed)
     else:
-        columns = ("count", "fill", "min", "max", "mean")
-        rows = [
-            [r["path"], *(_number(r.get(key, 0)) for key in columns)] for r in records if "error" not in r
-        ]
-        say_table([["dataset", *columns], *rows])
-        for record in failures:
-            say(f"{record['path']}  ERROR: {record['error']}")
+        say_table([["dataset", *_COLUMNS], *(_row(record) for record in records if "error" not in record)])
+        say(*(f"{record['path']}  ERROR: {record['error']}" for record in failures))
         say(f"Decoded {byte_count(decoded)} in {seconds:.3f} s: {rate:.2f} GB/s")
     if failures:
         raise click.ClickException(f"{len(failures)} of {len(records)} could not be read")
@@ -143,7 +138,6 @@ def _measure(path: str, item: Node | Exception) -> Record:
     return record
 
 
-def _number(value: object) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+def _row(record: Record) -> list[str]:
+    values = [record["path"], *(record.get(column, 0) for column in _COLUMNS)]
+    return ["-" if it is None else f"{it:.6g}" if isinstance(it, float) else str(it) for it in values]

@@ -5,20 +5,12 @@ from typing import Any
 import click
 
 from .._core.progress import progress_bar
+from .._tools.reports import byte_count
 from .._tools.search import GOALS
 from .._tools.trial import Trial
 from .._tools.tune import BANDWIDTH
 from .._tools.tune import tune as run_trials
-from .._tools.units import byte_count
-from .output import (
-    gain_in_words,
-    json_option,
-    say,
-    say_findings,
-    say_json,
-    say_repack_command,
-    say_table,
-)
+from .output import finding_lines, gain_in_words, json_option, repack_command, say, say_json, say_table
 
 
 @click.command()
@@ -68,8 +60,7 @@ def tune(
     best, trials = report["recommended"], report["trials"]
     sizes = f"{byte_count(report['bytes'])}, stored in {byte_count(report['stored_bytes'])}"
     say(f"{report['path']}  {report['shape']}  {report['dtype']}  {sizes}")
-    say(f"The best trade-offs of {len(trials)} trials, estimated for storage of {bandwidth:g} MB/s:")
-    say()
+    say(f"The best trade-offs of {len(trials)} trials, estimated for storage of {bandwidth:g} MB/s:", "")
     plugin = report["plugin"]
 
     def mark(row: Trial) -> str:
@@ -81,18 +72,17 @@ def tune(
         rows.append(_cells(report["present"], "  now:"))
     reads = [f"read {label}" for label in best["read_seconds"]]
     say_table([["  codec", "chunks", "size", "ratio", "write", *reads], *rows])
-    say()
-    say(f"* Recommended for the goal {report['goal']}: {_keywords(best)}")
+    say("", f"* Recommended for the goal {report['goal']}: {_keywords(best)}")
     if report["repack_options"] is None:
         say("  A repack cannot apply this, as the dataset lies in other files or must keep its chunks.")
     else:
-        say_repack_command(report["file"], report["repack_options"])
-    say_findings("WARNING", report["warnings"])
+        say(repack_command(report["file"], report["repack_options"]))
+    say(*finding_lines("WARNING", report["warnings"]))
     if plugin:
         gain = gain_in_words(plugin["gain"], report["goal"])
         say(f"+ With a plugin, which not every reader has, {gain}: {_keywords(plugin)}")
         if plugin["repack_options"] is not None:
-            say_repack_command(report["file"], plugin["repack_options"])
+            say(repack_command(report["file"], plugin["repack_options"]))
 
 
 def _keywords(row: Trial) -> str:

@@ -3,9 +3,9 @@
 import click
 
 from .._core.progress import progress_bar
-from .._tools.units import byte_count
+from .._tools.reports import byte_count
 from .._tools.verify import verify as check
-from .output import json_option, say, say_findings, say_json
+from .output import finding_lines, json_option, say_result
 
 
 @click.command()
@@ -20,14 +20,10 @@ def verify(file: str, as_json: bool) -> None:
     """
     with progress_bar("Verifying") as progress:
         report = check(file, progress=progress)
-    if as_json:
-        say_json(report)
-    else:
-        say_findings("WARNING", report["warnings"])
-        say_findings("DAMAGED", report["damage"])
-        counts = f"{report['objects']:,} objects, {report['chunks']:,} chunks, {byte_count(report['bytes'])}"
-        verdict = "; no damage found" if report["ok"] else ""
-        rest = f"; parts that could not be checked: {report['unchecked']}" if report["unchecked"] else ""
-        say(f"{file}: checked {counts}{verdict}{rest}")
+    findings = finding_lines("WARNING", report["warnings"]) + finding_lines("DAMAGED", report["damage"])
+    counts = f"{report['objects']:,} objects, {report['chunks']:,} chunks, {byte_count(report['bytes'])}"
+    verdict = "; no damage found" if report["ok"] else ""
+    rest = f"; parts that could not be checked: {report['unchecked']}" if report["unchecked"] else ""
+    say_result(as_json, report, [*findings, f"{file}: checked {counts}{verdict}{rest}"])
     if not report["ok"]:
         raise click.ClickException(f"{file} is damaged; `hyperslab repack --salvage` copies what still reads")

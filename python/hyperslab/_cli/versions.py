@@ -12,7 +12,7 @@ from .._tools.whole_file import whole_file
 from .._versions.comparison import chunk_differences
 from .._versions.export import export_attributes, export_values, layout_attributes
 from .._versions.file import FIRST_VERSION
-from .output import force_option, json_option, say, say_json, say_table
+from .output import force_option, json_option, say_json, say_result, say_table
 
 
 class LogEntry(TypedDict):
@@ -113,12 +113,12 @@ def _prune(file: str, delete: tuple[str, ...], keep_last: int | None) -> list[st
 @json_option
 def versions(
     file: str,
-    diff: tuple[str, str] | None = None,
-    export: tuple[str, str] | None = None,
-    force: bool = False,
-    delete: tuple[str, ...] = (),
-    keep_last: int | None = None,
-    as_json: bool = False,
+    diff: tuple[str, str] | None,
+    export: tuple[str, str] | None,
+    force: bool,
+    delete: tuple[str, ...],
+    keep_last: int | None,
+    as_json: bool,
 ) -> None:
     """List the versions in FILE, or compare, export or delete some.
 
@@ -129,15 +129,15 @@ def versions(
     if sum(map(bool, (diff, export, delete or keep_last))) > 1:
         raise click.UsageError("Compare, export or delete, one at a time")
     if delete or keep_last:
-        names = _prune(file, delete, keep_last)
-        _say(as_json, {"deleted": names}, [f"Deleted {name}" for name in names] or ["Nothing to delete"])
+        gone = _prune(file, delete, keep_last)
+        say_result(as_json, {"deleted": gone}, [f"Deleted {name}" for name in gone] or ["Nothing to delete"])
         return
     with File(file) as opened:
         history = VersionedHDF5File(opened)
         if diff:
             found = _compare(history[diff[0]], history[diff[1]])
             lines = [f"{path}: {', '.join(changes)}" for path, changes in found.items()]
-            _say(as_json, found, lines or ["No differences"])
+            say_result(as_json, found, lines or ["No differences"])
         elif export:
             name, output = export
             with (
@@ -147,7 +147,7 @@ def versions(
                 left_out = _export(history[name], target)
             lines = [f"Left out the references in {it['path']}: {it['attribute']}" for it in left_out]
             report = {"version": name, "output": output, "left_out": left_out}
-            _say(as_json, report, [*lines, f"Wrote {name} to {output}"])
+            say_result(as_json, report, [*lines, f"Wrote {name} to {output}"])
         elif as_json:
             say_json(_log(history))
         else:
@@ -156,11 +156,3 @@ def versions(
                 for it in _log(history)
             ]
             say_table([["version", "time", "previous"], *rows])
-
-
-def _say(as_json: bool, report: object, lines: list[str]) -> None:
-    if as_json:
-        say_json(report)
-    else:
-        for line in lines:
-            say(line)

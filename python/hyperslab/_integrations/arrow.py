@@ -1,6 +1,9 @@
 """Arrow data as a table's columns, through pyarrow."""
 
+import itertools
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,9 +13,38 @@ from .._args.values import from_columns
 from .._core.extras import require
 from .._tables.column_metadata import PLAIN, ZONE_NAME, Described, Meaning, naming
 
+_MEMORY_BYTES = 64 << 20
+
 
 def _pyarrow() -> Any:
     return require("pyarrow", "tables", "Arrow data")
+
+
+@contextmanager
+def drained(source: object) -> Iterator[object]:
+    """A stream of the same batches, so that whatever produces them is done before a file is locked.
+
+    The first wait in memory, and the rest in a temporary file.
+    """
+    pa = _pyarrow()
+    if isinstance(source, pa.Table | pa.RecordBatch):
+        yield source
+        return
+    with ExitStack() as stack:
+        stream = stack.enter_context(pa.RecordBatchReader.from_stream(source))
+        first, rest, size = [], (), 0
+        for batch in stream:
+            first.append(batch)
+            size += batch.get_total_buffer_size()
+            if size > _MEMORY_BYTES:
+                spool = stack.enter_context(tempfile.TemporaryFile())
+                with pa.ipc.new_stream(spool, stream.schema) as writer:
+                    for later in stream:
+                        writer.write_batch(later)
+                spool.seek(0)
+                rest = pa.ipc.open_stream(spool)
+                break
+        yield pa.RecordBatchReader.from_batches(stream.schema, itertools.chain(first, rest))
 
 
 def read_stream(source: Any) -> Iterator[Described]:
@@ -32,21 +64,16 @@ def read_stream(source: Any) -> Iterator[Described]:
 
 
 def _columns(batch: Any) -> Described:
-    columns = Described()
-    for name in batch.schema.names:
-        with naming(name):
-            columns[name] = _from_arrow(name, batch[name], columns.meanings)
-    return columns
+    return Described(zip(batch.schema.names, batch.columns, strict=True), read_column)
 
 
 def read_column(path: str, column: Any, meanings: dict[str, Meaning]) -> Any:
     """The values of an Arrow array or a Polars Series. Their meanings are added to `meanings`."""
     pa = _pyarrow()
-    is_chunked = hasattr(column, "__arrow_c_stream__")
     with naming(path):
-        return _from_arrow(
-            path, pa.chunked_array(column).combine_chunks() if is_chunked else pa.array(column), meanings
-        )
+        if hasattr(column, "__arrow_c_stream__"):
+            column = pa.chunked_array(column).combine_chunks()
+        return _from_arrow(path, column if isinstance(column, pa.Array) else pa.array(column), meanings)
 
 
 def _from_arrow(path: str, values: Any, meanings: dict[str, Meaning]) -> Any:

@@ -8,9 +8,9 @@ import numpy as np
 from .. import _native
 from .._args.types import Array, Index
 from .._args.values import from_columns
-from .._core import transfer
+from .._core import hooks, transfer
 from .._core.atomic import computed
-from . import conversion, spool
+from . import conversion
 from .column_metadata import Described, check_agreement
 from .columns import steps
 from .conversion import Numbers
@@ -39,7 +39,7 @@ class Changes(Rows):
         if hasattr(rows, "_batches"):
             self._append_whole(rows)
         elif hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "iloc"):
-            with spool.drained(rows) as stream:
+            with hooks.arrow.drained(rows) as stream:
                 self._append_whole(stream)
         else:
             self._node.append(self._records(rows, self._next_numbers), 0)
@@ -95,9 +95,8 @@ class Changes(Rows):
             self.remove_rows(row, row + 1)
 
     def _append(self, batches: Iterable[object]) -> None:
-        dtype, stored, node = self._row_dtype(), self.dtype, self._node
-        for batch in batches:
-            node.append(conversion.as_stored(self._fitted(batch, self._next_numbers), dtype, stored), 0)
+        for records in self._as_stored(batches, self._next_numbers):
+            self._node.append(records, 0)
 
     def _append_whole(self, source: object) -> None:
         """Under the lock, the rows past the old length can only be this call's."""
@@ -116,12 +115,12 @@ class Changes(Rows):
     def _records(self, rows: object, numbers: Numbers) -> Array:
         if rows is None:
             raise TypeError("The new rows are missing")
-        dtype, stored = self._row_dtype(), self.dtype
-        parts = [
-            conversion.as_stored(self._fitted(batch, numbers), dtype, stored)
-            for batch in self._batches_of(rows)
-        ]
+        parts = list(self._as_stored(self._batches_of(rows), numbers))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _as_stored(self, batches: Iterable[object], numbers: Numbers) -> Iterable[Array]:
+        dtype, stored = self._row_dtype(), self.dtype
+        return (conversion.as_stored(self._fitted(batch, numbers), dtype, stored) for batch in batches)
 
     def _batches_of(self, rows: object) -> Iterable[object]:
         if hasattr(rows, "_meanings"):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
@@ -58,10 +58,13 @@ PLAIN = Meaning()
 
 
 class Described(dict[str, object]):
-    """Columns by name, with their meanings."""
+    """Columns by name, with their meanings. `read` converts a column, and adds what it means."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, columns: Iterable[tuple[str, object]], read: Callable[[str, object, dict[str, Meaning]], object]
+    ) -> None:
         self.meanings: dict[str, Meaning] = {}
+        self.update((name, read(name, column, self.meanings)) for name, column in columns)
 
 
 @contextmanager

@@ -35,9 +35,7 @@ def batches(data: object) -> Iterator[object]:
 
 def described(columns: Mapping[str, object]) -> Mapping[str, object]:
     """With the columns of pandas and Arrow converted by us, as NumPy would round and drop what they hold."""
-    result = Described()
-    for name, column in columns.items():
-        result[name] = _column(name, column, result.meanings)
+    result = Described(columns.items(), _column)
     return result if result.meanings else dict(result)
 
 
@@ -71,9 +69,7 @@ def for_table(batch: Described, names: Collection[str] | None, stored: Meanings,
         return
     index, is_wanted = np.asarray(batch[label]), names is None or label in names
     if index.dtype.kind in "iu":
-        says_nothing = np.array_equal(index, np.arange(len(index))) or np.array_equal(
-            index, numbers(len(index))
-        )
+        says_nothing = any(np.array_equal(index, numbering(len(index))) for numbering in (np.arange, numbers))
     else:
         says_nothing = not len(index) and (index.dtype.kind == "U" or not is_wanted)
     if says_nothing:

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Mapping
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -62,19 +61,12 @@ def from_frame(frame: "pd.DataFrame") -> Described:
     if len(columns) < len(frame.columns):
         raise ValueError("Two columns have the same name")
     if is_named:
-        return _described(columns)
+        return Described(columns.items(), read_column)
     label = "index" if "index" not in columns else "level_0"
     while label in columns:
         label += "_"
-    described = _described({label: frame.index} | columns)
+    described = Described([(label, frame.index), *columns.items()], read_column)
     described.meanings[label] = described.meanings[label]._replace(is_index=True)
-    return described
-
-
-def _described(columns: Mapping[str, object]) -> Described:
-    described = Described()
-    for name, column in columns.items():
-        described[name] = read_column(name, column, described.meanings)
     return described
 
 

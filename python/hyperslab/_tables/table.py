@@ -1,6 +1,6 @@
-"""The Table class, and what is made of a whole table."""
+"""The Table class, with its indexes and what is made of a whole table."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from .._args.compression import compression_keywords
 from .._args.types import Name
@@ -10,7 +10,6 @@ from .._core.object import copy_attributes
 from .._native import Node
 from .changes import Changes
 from .columns import Columns
-from .indexes import Indexes
 from .queries import Queries, Variables
 from .sorting import Sorting
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from .._core.group import Group
 
 
-class Table(Queries, Changes, Sorting, Indexes):
+class Table(Queries, Changes, Sorting):
     """A one-dimensional dataset of records, with PyTables' queries.
 
     `[]` and `dtype` are h5py's, with PyTables' booleans as `uint8`; the methods below give `bool`.
@@ -29,6 +28,31 @@ class Table(Queries, Changes, Sorting, Indexes):
     """
 
     __slots__ = ()
+
+    @property
+    def indexes(self) -> dict[str, str | None]:
+        """The kind of index of each column that has one. It is None for an index that cannot be read."""
+        return dict(self._node.indexes())
+
+    def create_index(self, column: str, kind: Literal["sorted", "minmax"] = "sorted") -> None:
+        """Indexes a column of numbers, booleans, times or strings. Later changes keep the index right.
+
+        A "sorted" index finds few rows quickly, wherever they are. A "minmax" one is tiny, and helps if
+        similar values lie together.
+        """
+        self._node.create_index(column, kind)
+
+    def remove_index(self, column: str) -> None:
+        """Removes the index of a column."""
+        self._node.remove_index(column)
+
+    def reindex(self) -> None:
+        """Builds the table's indexes anew. Only a damaged one needs that."""
+        self._node.reindex()
+
+    def reindex_dirty(self) -> None:
+        """Takes all changed rows into the indexes. Call it after another library has written."""
+        self._node.update_indexes()
 
     def copy(
         self,

@@ -81,11 +81,8 @@ def _parse_item(item: str, whole: str) -> _Item:
     if item == "...":
         return ...
     try:
-        return (
-            slice(*(int(part) if part.strip() else None for part in item.split(":")))
-            if ":" in item
-            else int(item)
-        )
+        bounds = [int(part) if part.strip() else None for part in item.split(":")]
+        return slice(*bounds) if ":" in item else int(item)
     except (TypeError, ValueError):
         raise ValueError(
             f"{whole!r} is no access pattern; give whole, frames, series or an index such as 0,:,10:20"

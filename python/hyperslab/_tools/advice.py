@@ -11,9 +11,9 @@ from .._core.iteration import count_chunks
 from .._native import choose_chunks
 from .codecs import Codec, codec_of
 from .recipes import repack_options
+from .reports import byte_count
 from .sample import Sample, can_sample
 from .trial import Setting, store
-from .units import byte_count
 
 
 class Advice(TypedDict, total=False):

@@ -15,9 +15,8 @@ from .._core.progress import Progress
 from .._core.walk import UNREADABLE, joined, objects
 from .._native import Node, Reference, RegionReference
 from .compare import Blocks, Comparer, Difference, are_comparable, blocks, describe_type
-from .inputs import Input
-from .opening import opened
-from .reports import reporter
+from .inputs import Input, opened
+from .reports import byte_counter
 from .tables import REGISTRY
 
 _KINDS = ("group", "dataset", "named type")
@@ -44,7 +43,7 @@ def diff(
     if not (rtol >= 0 and atol >= 0):
         raise ValueError(f"The tolerances must not be negative: rtol={rtol}, atol={atol}")
     with opened(first, path) as a, opened(second, path) as b:
-        walk = _Walk(a._node, b._node, rtol, atol, reporter(progress, a._node))
+        walk = _Walk(a._node, b._node, rtol, atol, byte_counter(progress, a._node))
         return list(walk.differences())
 
 

@@ -11,9 +11,8 @@ from .._core.walk import UNREADABLE, datasets
 from .._native import describe_filter
 from . import advice
 from .advice import Advice
-from .inputs import Input
-from .opening import opened
-from .reports import reporter, written_bytes
+from .inputs import Input, opened
+from .reports import byte_counter, written_bytes
 
 
 class DatasetRecord(TypedDict, total=False):
@@ -53,7 +52,7 @@ def inspect(source: Input, path: str | None = None, *, progress: Progress | None
     `path`, a `message`, a `remedy`, and the `repack_options` that apply it, or None if none do.
     """
     with opened(source, path) as item:
-        file, advance = item.file, reporter(progress, item._node)
+        file, advance = item.file, byte_counter(progress, item._node)
         failures: dict[str, str] = {}
         found: list[Advice] = []
         described = []

@@ -10,7 +10,7 @@ from .._core.walk import datasets
 from .._native import DamagedFileError, MissingFilterError, Node
 from . import recipes, tables
 from .access_patterns import as_patterns, fits, parse_access
-from .recipes import Wishes
+from .recipes import StorageChange
 from .reports import written_bytes
 from .sample import can_sample
 from .trial import TuneReport
@@ -31,23 +31,19 @@ class Recipe(NamedTuple):
 
 @dataclass
 class Plan:
-    """Both are by path."""
-
+    # By path.
     recipes: dict[str, Recipe] = field(default_factory=dict)
-    # What `tune` reported.
-    reports: dict[str, TuneReport] = field(default_factory=dict)
+    # Of each dataset that was tuned with plugins too: its cost without them, and with them.
+    costs: list[tuple[float, float]] = field(default_factory=list)
 
     def plugin_gain(self) -> float | None:
         """How many times less the tuned datasets would cost with plugins. None if none was tried."""
-        costs = [
-            (it["recommended"]["cost"], it["plugin"]["cost"]) for it in self.reports.values() if it["plugin"]
-        ]
-        return sum(cost for cost, _ in costs) / sum(map(min, costs)) if costs else None
+        return sum(cost for cost, _ in self.costs) / sum(map(min, self.costs)) if self.costs else None
 
 
 def plan(
     root: Node,
-    wishes: Wishes,
+    change: StorageChange,
     *,
     tuning: TuneOptions | None,
     sortby: str | None,
@@ -58,8 +54,8 @@ def plan(
 ) -> Plan:
     """`tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`."""
     chosen = _chosen(root, only)
-    if wishes.chunks is not None and not any(wishes.rechunks(*found) for found in chosen):
-        raise ValueError(f"No dataset can take chunks of {len(wishes.chunks)} dimensions")
+    if change.chunks is not None and not any(change.rechunks(*found) for found in chosen):
+        raise ValueError(f"No dataset can take chunks of {len(change.chunks)} dimensions")
     sortable = [found for found in chosen if not recipes.has_fixed_chunks(found[0])]
     to_sort = {path for path, node in sortable if sortby is not None and tables.has_column(node, sortby)}
     if sortby is not None and not to_sort:
@@ -72,11 +68,12 @@ def plan(
         if advance is not None:
             advance(0)
         if tuning is not None:
-            wishes = Wishes()
+            change = StorageChange()
             if report := _tuned(path, node, tuning):
-                planned.reports[path] = report
-                wishes = _recommended(report, keep_chunks=node.address in indexed or has_unmarked_gaps(node))
-        storage, rows = wishes.storage(path, node), None
+                if report["plugin"]:
+                    planned.costs.append((report["recommended"]["cost"], report["plugin"]["cost"]))
+                change = _recommended(report, keep_chunks=node.address in indexed or has_unmarked_gaps(node))
+        storage, rows = change.storage(path, node), None
         if storage is not None and not fill_missing and hides_gaps(node, storage[0]):
             raise ValueError(
                 f"{node.handle.filename}: {path} is only partly written, and in chunks of {storage[0]} the "
@@ -126,9 +123,9 @@ def _tuned(path: str, node: Node, tuning: TuneOptions) -> TuneReport | None:
         return None  # Its chunks are copied as they are.
 
 
-def _recommended(report: TuneReport, keep_chunks: bool) -> Wishes:
+def _recommended(report: TuneReport, keep_chunks: bool) -> StorageChange:
     keywords = report["recommended"]["keywords"]
     chunks = None if keep_chunks else keywords["chunks"]
-    return Wishes(
+    return StorageChange(
         keywords["compression"] or "none", keywords["compression_opts"], keywords["shuffle"], chunks
     )

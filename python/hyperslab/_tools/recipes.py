@@ -49,7 +49,7 @@ def repack_options(
 
 
 @dataclass(frozen=True)
-class Wishes:
+class StorageChange:
     """None leaves a thing as it is."""
 
     compression: Compression | None = None
@@ -65,7 +65,7 @@ class Wishes:
         self._codec(Codec()).pipeline()
 
     def __bool__(self) -> bool:
-        return self != Wishes()
+        return self != StorageChange()
 
     def rechunks(self, path: str, node: Node) -> bool:
         has_rank = self.chunks is not None and len(self.chunks) == len(node.shape or ())

@@ -11,12 +11,12 @@ from .._core.progress import Progress
 from .._native import Node
 from . import tables
 from .codecs import Shuffle
-from .opening import open_remains, stored_bytes, stored_size
+from .inputs import open_even_if_damaged, stored_bytes, stored_size
 from .other_files import left_behind
 from .plan import Plan, Recipe, plan
 from .plugin_needs import plugin_warnings
-from .recipes import Wishes
-from .reports import Finding, records, reporter
+from .recipes import StorageChange
+from .reports import Finding, byte_counter, records
 from .tune import TuneOptions
 from .unwritten import hides_gaps
 from .whole_file import whole_file
@@ -63,16 +63,16 @@ def repack(
     After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
     """
     source, target = os.fsdecode(source), os.fsdecode(target)
-    wishes = Wishes(compression, level, shuffle, None if chunks is None else tuple(chunks))
+    change = StorageChange(compression, level, shuffle, None if chunks is None else tuple(chunks))
     tuning = auto if isinstance(auto, Mapping) else TuneOptions() if auto else None
-    if tuning is not None and wishes:
+    if tuning is not None and change:
         raise ValueError("auto chooses the compression and the chunks, so they cannot be given too")
-    original, fault = open_remains(source) if salvage else (File(source), None)
+    original, fault = open_even_if_damaged(source) if salvage else (File(source), None)
     with original:
         root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
         is_slow_to_plan = tuning is not None or sortby is not None
         with whole_file(target, replace=force, inputs=[source, original]) as draft:
-            advance = reporter(progress, root, passes=1 + is_slow_to_plan)
+            advance = byte_counter(progress, root, passes=1 + is_slow_to_plan)
             with (
                 File(
                     draft, "x", sync=False, userblock_size=len(user_block), track_order=_tracks_order(root)
@@ -80,10 +80,10 @@ def repack(
                 File(_beside(draft), "x", sync=False) as staging,
             ):
                 planned = Plan()
-                if wishes or is_slow_to_plan or only:
+                if change or is_slow_to_plan or only:
                     planned = plan(
                         root,
-                        wishes,
+                        change,
                         tuning=tuning,
                         sortby=sortby,
                         only=[only] if isinstance(only, str) else only,
@@ -160,11 +160,8 @@ def _consequences(recipes: Mapping[str, Recipe], stale: Collection[str]) -> Iter
             change = "chunks" if recipe.rows is None else "order"
             yield path, "PyTables' indexes", f"they do not fit the new {change}, and are left out"
         if hides_gaps(recipe.source, recipe.chunks):
-            yield (
-                path,
-                "what was never written",
-                "in a new chunk that has data, it is stored as the fill value",
-            )
+            cause = "in a new chunk that has data, it is stored as the fill value"
+            yield path, "what was never written", cause
     changes = {
         path: (it.source.filters(), it.filters) for path, it in recipes.items() if it.filters is not None
     }

@@ -1,4 +1,4 @@
-"""What the tools that go through a whole file share: their progress and their findings."""
+"""What the tools that go through a whole file share: sizes, progress and findings."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -27,7 +27,15 @@ def written_bytes(node: Node) -> int:
         return 0
 
 
-def reporter(progress: Progress | None, start: Node, passes: int = 1) -> Callable[[int], None] | None:
+def byte_count(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} TB"
+
+
+def byte_counter(progress: Progress | None, start: Node, passes: int = 1) -> Callable[[int], None] | None:
     """What to call with each further amount of bytes, in so many passes over all that is stored."""
     if progress is None:
         return None

@@ -1,9 +1,10 @@
 """Finds the best setting in few trials: a chunk shape, then a codec, then each again given the other."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from .._args.types import Array, Shape
-from .._core.progress import Progress
+from .._core.progress import Progress, counter
 from .codecs import Codec, Shuffle
 from .sample import Sample
 from .trial import Costs, Setting, Workload, clock
@@ -52,21 +53,16 @@ def _quick(choices: Sequence[Codec]) -> list[Codec]:
     return list(firsts.values())
 
 
+@dataclass
 class Search:
-    def __init__(
-        self,
-        sample: Sample,
-        sample_bytes: int,
-        workload: Workload,
-        goal: str,
-        deadline: float,
-        progress: Progress | None,
-    ) -> None:
-        self._sample, self._sample_bytes, self._workload = sample, sample_bytes, workload
-        self._goal, self._deadline = goal, deadline
-        self._progress, self._done, self._planned = progress, 0, 0
-        self._stacks: dict[Shape, Array] = {}
-        self.results: dict[Setting, Costs] = {}
+    sample: Sample
+    sample_bytes: int
+    workload: Workload
+    goal: str
+    deadline: float
+    progress: Progress | None
+    results: dict[Setting, Costs] = field(default_factory=dict)
+    _stacks: dict[Shape, Array] = field(default_factory=dict)
 
     def run(
         self,
@@ -88,7 +84,8 @@ class Search:
         )
         probes = [Setting(chunks, probe) for chunks in shapes]
         further = _FAMILIES * max(map(len, _LEVELS.values())) + _CODECS * _SHAPES + _FINALISTS
-        self._planned = len(probes) + len(quick) + further * (1 + bool(others)) + (cube is not None)
+        planned = len(probes) + len(quick) + further * (1 + bool(others)) + (cube is not None)
+        self._count = counter(self.progress, planned)
         self.results.update((setting, self._trial(setting)) for setting in probes)
         if keep_reads_quick:
             reads = {setting: sum(self.results[setting].read_seconds) for setting in probes}
@@ -104,9 +101,9 @@ class Search:
         finalists = self._finalists(shapes, choices, ranked, cube)[:_FINALISTS]
         rivals = self._finalists(shapes, others, ranked, None)[:1]
         self._stacks.clear()
-        self._sample_bytes *= _FINAL_SAMPLE_FACTOR
+        self.sample_bytes *= _FINAL_SAMPLE_FACTOR
         best, rival = self._decide(finalists), self._decide(rivals) if rivals else None
-        self._count(self._planned - self._done)
+        self._count(planned)
         return best, rival
 
     def _finalists(
@@ -127,12 +124,7 @@ class Search:
 
     def _hopeful(self, settings: Iterable[Setting]) -> list[Setting]:
         ranked = self._ranked(settings)
-        return [it for it in ranked if self._cost(it) <= _HOPELESS[self._goal] * self._cost(ranked[0])]
-
-    def _count(self, trials: int) -> None:
-        self._done = min(self._planned, self._done + trials)
-        if self._progress is not None:
-            self._progress(self._done, self._planned)
+        return [it for it in ranked if self._cost(it) <= _HOPELESS[self.goal] * self._cost(ranked[0])]
 
     def _trial(self, setting: Setting) -> Costs:
         costs = self.measure(setting)
@@ -141,11 +133,11 @@ class Search:
 
     def measure(self, setting: Setting) -> Costs:
         if setting.chunks not in self._stacks:
-            self._stacks[setting.chunks] = self._sample.stack(setting.chunks, self._sample_bytes)
-        return self._workload.costs(self._stacks[setting.chunks], setting)
+            self._stacks[setting.chunks] = self.sample.stack(setting.chunks, self.sample_bytes)
+        return self.workload.costs(self._stacks[setting.chunks], setting)
 
     def _cost(self, setting: Setting) -> float:
-        return self.results[setting].of(self._goal)
+        return self.results[setting].of(self.goal)
 
     def _ranked(self, settings: Iterable[Setting]) -> list[Setting]:
         return sorted(settings, key=self._cost)
@@ -156,16 +148,16 @@ class Search:
         for setting in wanted:
             if setting in self.results:
                 self._count(1)
-            elif clock() < self._deadline:
+            elif clock() < self.deadline:
                 self.results[setting] = self._trial(setting)
         return self._ranked(setting for setting in wanted if setting in self.results)
 
     def _decide(self, finalists: list[Setting]) -> Setting:
         """The best of many small trials was partly lucky, so the leaders are measured again on more."""
-        again = {s: self._trial(s) for s in finalists if clock() < self._deadline}
+        again = {s: self._trial(s) for s in finalists if clock() < self.deadline}
         self.results.update(again)
         finalists = self._ranked(again if len(again) > 1 else finalists)
         tied = [setting for setting in finalists if self._cost(setting) <= _TIE * self._cost(finalists[0])]
-        if self._goal == "size":
+        if self.goal == "size":
             return min(tied, key=lambda setting: sum(self.results[setting].read_seconds))
         return min(tied, key=lambda setting: self.results[setting].size)

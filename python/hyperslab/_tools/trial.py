@@ -141,11 +141,9 @@ class Workload:
             range((chunk - count) // 2, (chunk + count) // 2)
             for chunk, count in zip(chunks, piece, strict=True)
         )
-        rows = (
-            np.add.outer(np.arange(sampled) * chunks[0], first).ravel()
-            if piece[0] < chunks[0]
-            else slice(None)
-        )
+        rows: Array | slice = slice(None)
+        if piece[0] < chunks[0]:
+            rows = np.add.outer(np.arange(sampled) * chunks[0], first).ravel()
         key = (rows, *(slice(taken.start, taken.stop) for taken in others))
         seconds = math.inf
         for _ in range(_READ_REPEATS):

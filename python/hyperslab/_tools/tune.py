@@ -1,9 +1,6 @@
 """`tune`: which chunks and which codec suit a dataset."""
 
 import math
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TypedDict
 
 from .._args.types import FileLike
@@ -13,15 +10,14 @@ from .._core.walk import UNREADABLE, datasets
 from .._native import Node, describe_filter
 from .access_patterns import Pattern, as_patterns, candidate_chunks, parse_access, smallest_cube
 from .codecs import Codec, codec_of
-from .inputs import Input
-from .opening import opened
+from .inputs import Input, opened
+from .plot import draw, plot_file
 from .plugin_needs import plugin_warnings, suits_readers
 from .recipes import repack_options
 from .reports import records, written_bytes
 from .sample import Sample, can_sample
 from .search import GOALS, Search, codecs
 from .trial import Costs, Setting, Trial, TuneReport, Workload, clock
-from .whole_file import whole_file
 
 BANDWIDTH = 500e6
 
@@ -70,12 +66,12 @@ def tune(
     that apply them on the command line, or None if a repack cannot. `plugin` is the best of the codecs that
     were not allowed, with its `gain`. `warnings` say which readers the recommendation needs a plugin in.
     """
-    check_options({"goal": goal, "bandwidth": bandwidth, "portable": portable, "plugins": plugins})
-    with opened(source, None) as start, _plotting(plot, [source, start]) as draw, opened(start, path) as item:
-        name, node = _largest(item._node)
-        allowed = _allowed(node, portable, plugins)
-        report = _tune(name, Dataset._of(node), as_patterns(access), goal, *allowed, bandwidth, progress)
-        draw(report)
+    options = TuneOptions(access=access, goal=goal, portable=portable, plugins=plugins, bandwidth=bandwidth)
+    check_options(options)
+    with opened(source, None) as top, plot_file(plot, [source, top]) as picture, opened(top, path) as item:
+        report = _tune(*_largest(item._node), options, progress)
+        if picture is not None:
+            draw(report, picture)
     return report
 
 
@@ -87,21 +83,6 @@ def check_options(options: TuneOptions) -> None:
         raise ValueError(f"The goal must be read, write or size, not {goal!r}")
     if not 0 < bandwidth < math.inf:
         raise ValueError(f"The bandwidth must be a positive number, not {bandwidth!r}")
-
-
-@contextmanager
-def _plotting(plot: FileLike | None, inputs: list[Input]) -> Iterator[Callable[[TuneReport], None]]:
-    """Gives a function that draws a report. A missing package or folder should not cost a whole search."""
-    if plot is None:
-        yield lambda report: None
-        return
-    from .plot import draw, image_path
-
-    if isinstance(plot, str | bytes | os.PathLike):
-        with whole_file(image_path(os.fsdecode(plot)), replace=True, inputs=inputs) as draft:
-            yield lambda report: draw(report, draft)
-    else:
-        yield lambda report: draw(report, plot)
 
 
 def _largest(start: Node) -> tuple[str, Node]:
@@ -130,20 +111,12 @@ def _allowed(node: Node, portable: bool, plugins: bool) -> tuple[list[Codec], li
     return choices, [codec for codec in tried if codec not in choices]
 
 
-def _tune(
-    path: str,
-    dataset: Dataset,
-    patterns: list[Pattern],
-    goal: str,
-    choices: list[Codec],
-    others: list[Codec],
-    bandwidth: float,
-    progress: Progress | None,
-) -> TuneReport:
-    deadline = clock() + _SECONDS
+def _tune(path: str, node: Node, options: TuneOptions, progress: Progress | None) -> TuneReport:
+    dataset, deadline = Dataset._of(node), clock() + _SECONDS
+    patterns, goal, bandwidth = as_patterns(options["access"]), options["goal"], options["bandwidth"]
     shape, itemsize = dataset.shape, dataset.dtype.itemsize
     accesses = list(dict.fromkeys(parse_access(pattern, shape) for pattern in patterns or ["whole"]))
-    size = written_bytes(dataset._node) or dataset.nbytes
+    size = written_bytes(node) or dataset.nbytes
     workload = Workload(shape, size / dataset.nbytes, accesses, bandwidth)
     trial_bytes = min(_TRIAL_BYTES, size // _TRIAL_SHARE)
     search = Search(Sample(dataset, _SAMPLE_BYTES), trial_bytes, workload, goal, deadline, progress)
@@ -161,40 +134,36 @@ def _tune(
 
     present = None
     if setting := _present_setting(dataset):
-        label = " + ".join(map(describe_filter, dataset._node.filters())) or "none"
+        label = " + ".join(map(describe_filter, node.filters())) or "none"
         present = row(setting, search.measure(setting)) | {"codec": label}
-    shapes = candidate_chunks(shape, itemsize, accesses)
     best, rival = search.run(
-        shapes,
-        choices,
-        others,
+        candidate_chunks(shape, itemsize, accesses),
+        *_allowed(node, options["portable"], options["plugins"]),
         keep_reads_quick=bool(patterns) and goal != "read",
         cube=smallest_cube(shape, itemsize) if goal == "size" else None,
     )
 
-    def options(setting: Setting) -> list[str] | None:
-        return repack_options(
-            path, dataset._node, chunks=setting.chunks, others=setting.codec.repack_options()
-        )
+    def words(setting: Setting) -> list[str] | None:
+        return repack_options(path, node, chunks=setting.chunks, others=setting.codec.repack_options())
 
     plugin = None
     if rival is not None:
         gain = search.results[best].of(goal) / search.results[rival].of(goal)
-        plugin = row(rival, search.results[rival]) | {"gain": gain, "repack_options": options(rival)}
+        plugin = row(rival, search.results[rival]) | {"gain": gain, "repack_options": words(rival)}
     return {
         "file": dataset.file.filename,
         "path": path,
         "shape": shape,
         "dtype": str(dataset.dtype),
         "bytes": size,
-        "stored_bytes": dataset._node.storage_size(),
+        "stored_bytes": node.storage_size(),
         "goal": goal,
         "bandwidth": bandwidth,
         "present": present,
         "recommended": row(best, search.results[best]),
-        "repack_options": options(best),
+        "repack_options": words(best),
         "plugin": plugin,
-        "warnings": records(plugin_warnings({path: (dataset._node.filters(), best.codec.pipeline())})),
+        "warnings": records(plugin_warnings({path: (node.filters(), best.codec.pipeline())})),
         "trials": [row(*result) for result in search.results.items()],
     }
 

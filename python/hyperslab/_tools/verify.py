@@ -8,8 +8,8 @@ from .._args.urls import shown_name
 from .._core.file import File
 from .._core.progress import Progress
 from . import tables
-from .opening import open_remains, stored_bytes
-from .reports import Finding, records, reporter
+from .inputs import open_even_if_damaged, stored_bytes
+from .reports import Finding, byte_counter, records
 
 # The superblock's version follows its signature. Its high bit is set while a commit is applied.
 _VERSION_AT, _COMMIT_MARK = 8, 0x80
@@ -34,11 +34,11 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
     `unchecked` parts that could not be read here. Each finding has a `path`, a `part` and a `cause`.
     """
     name = os.fsdecode(path)
-    file, fault = open_remains(name)
+    file, fault = open_even_if_damaged(name)
     damage: list[Finding] = [] if fault is None else [("/", "the file", fault)]
     with file:
         root = file._node
-        objects, chunks, size, unchecked, found, suspect = root.verify(reporter(progress, root))
+        objects, chunks, size, unchecked, found, suspect = root.verify(byte_counter(progress, root))
         damage += [*found, *tables.index_damage(root)]
         warnings: list[Finding] = [("/", "the file", _INTERRUPTED)] if _is_in_commit(file) else []
     return {

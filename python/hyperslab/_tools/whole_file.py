@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from .._args.urls import is_remote, shown_name
 from .._native import publish
 from .inputs import Input, refuse_inputs
-from .units import byte_count
+from .reports import byte_count
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

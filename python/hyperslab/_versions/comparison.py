@@ -12,11 +12,6 @@ class Region(tuple[slice, ...]):
     def __hash__(self) -> int:
         return hash(tuple((part.start, part.stop) for part in self))
 
-    @property
-    def raw(self) -> tuple[slice, ...]:
-        """As in versioned-hdf5, whose keys are ndindex objects."""
-        return tuple(self)
-
 
 def chunk_differences(old: Dataset | None, new: Dataset | None) -> list[tuple[Region, bool, bool]]:
     """The chunks that two versions of a dataset do not share, and whether each stores one there."""

@@ -15,8 +15,8 @@ from .._core.extras import require
 from .._core.file import File, is_hdf5
 from .._core.group import Group
 from ._invalid import DECTRIS, Dummy
-from ._masking import RAW_ADVICE, advising
-from ._nexus import Catalog, Link, Placement, Validity, ValidityReader, read_placement
+from ._masking import RAW_ADVICE, adding_advice, check_shape
+from ._nexus import Catalog, Link, Validity, ValidityReader, read_placement
 from ._nexus.fields import place
 from ._project import Matrix
 from ._stack import Stack
@@ -94,22 +94,18 @@ def _from_nexus(
     starts: list[tuple[Group | Dataset, Link | None]], raw: bool
 ) -> tuple["AzimuthalIntegrator", Validity | None]:
     catalog = Catalog()
-    with advising("give the geometry as a .poni file"):
+    with adding_advice("give the geometry as a .poni file"):
         found = {detector.group: detector for detector in starmap(catalog.placed_detector, starts)}
         placed = {read_placement(detector): detector for detector in found.values()}
     if len(placed) > 1:
         names = " and ".join(place(detector.group) for detector in list(placed.values())[:2])
         raise ValueError(f"{names} differ in their geometry; integrate each by itself")
-    with advising(RAW_ADVICE):
+    with adding_advice(RAW_ADVICE):
         validity = None if raw else ValidityReader(catalog).of_detector(next(iter(found.values())))
-    return _integrator_at(next(iter(placed))), validity
-
-
-def _integrator_at(placement: Placement) -> "AzimuthalIntegrator":
-    detector = _pyfai("pyFAI.detectors").Detector(*placement.pixel_size, max_shape=placement.shape)
-    return _pyfai("pyFAI.integrator.azimuthal").AzimuthalIntegrator(
-        placement.distance, *placement.beam_center, detector=detector, wavelength=placement.wavelength
-    )
+    pose = next(iter(placed))
+    detector = _pyfai("pyFAI.detectors").Detector(*pose.pixel_size, max_shape=pose.shape)
+    kind = _pyfai("pyFAI.integrator.azimuthal").AzimuthalIntegrator
+    return kind(pose.distance, *pose.beam_center, detector=detector, wavelength=pose.wavelength), validity
 
 
 def detector_dummy(integrator: "AzimuthalIntegrator") -> Dummy | None:
@@ -140,7 +136,6 @@ class Binning:
     polarization_factor: float | None
     normalization_factor: float
     dummy: Dummy | None
-    empty: float
     # The dark, flat and absorption, where given.
     images: dict[str, Array]
 
@@ -158,11 +153,6 @@ def radial_unit(unit: "str | Unit") -> "str | Unit":
     if not isinstance(unit, units.Unit) and unit not in units.RADIAL_UNITS:
         raise ValueError(f"The unit must be one of {', '.join(units.RADIAL_UNITS)}, not {unit!r}")
     return str(unit) if units.RADIAL_UNITS.get(str(unit)) is unit else unit
-
-
-def check_shape(name: str, image: Array, shape: Shape) -> None:
-    if image.shape != shape:
-        raise ValueError(f"The {name} has the shape {image.shape}, and the frames have the shape {shape}")
 
 
 def build(integrator: "AzimuthalIntegrator", shape: Shape, binning: Binning, mask: "Array | None") -> Bins:
@@ -190,11 +180,8 @@ def build(integrator: "AzimuthalIntegrator", shape: Shape, binning: Binning, mas
         algo="CSC",
         scale=False,
     )
-    starts, rows, weights = (
-        np.asarray(engine.indptr),
-        np.asarray(engine.indices),
-        np.array(engine.data, np.float32),
-    )
+    starts, rows = np.asarray(engine.indptr), np.asarray(engine.indices)
+    weights = np.array(engine.data, np.float32)
     if binning.npt_azim is None:
         radial, azimuthal = engine.bin_centers * unit.scale, None
     else:
@@ -203,7 +190,7 @@ def build(integrator: "AzimuthalIntegrator", shape: Shape, binning: Binning, mas
         # pyFAI numbers its bins by radius first, and returns them by azimuth first.
         rows = rows % binning.npt_azim * binning.npt + rows // binning.npt_azim
     dark = np.array(images["dark"], np.float32).ravel() if "dark" in images else None
-    corrections = (_normalisation(integrator, shape, binning, images), dark, binning.empty)
+    corrections = (_normalisation(integrator, shape, binning, images), dark, float(integrator.empty))
     # A pixel that only touches the edge of a range has no area to divide by.
     weights[~np.isfinite(weights)] = 0
     matrix = Matrix(binning.npt * (binning.npt_azim or 1), starts, rows, weights, corrections)

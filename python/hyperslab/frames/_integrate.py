@@ -13,15 +13,13 @@ from .._args.types import Array, Shape
 from . import _geometry
 from ._geometry import GeometryLike
 from ._invalid import DECTRIS, Dummy
-from ._masking import Rules, common_mask, without
-from ._nexus import Validity
+from ._masking import Rules, check_shape, common_mask, without_pixels
 from ._part import Part
 from ._run import ProgressOption
 from ._stack import Stack, StackLike, as_stack
 from ._types import ArrayTarget, Cluster
 
 if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
     from pyFAI.units import Unit
 
 _MOST_BINS = 2**31 - 1
@@ -50,6 +48,8 @@ class Integrator:
     geometry nor an image tells the frames' shape, `frame_shape` does, or else the first call. A source
     whose file masks other pixels than the one before needs a new matrix.
     """
+
+    _is_raw = False
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Integrator:
         )
         if not (np.isfinite(normalization_factor) and normalization_factor):
             raise ValueError(f"normalization_factor must be finite and not zero, not {normalization_factor}")
-        self._pyfai, self._master = self._load(geometry)
+        self._pyfai, self._master = _geometry.load(geometry, raw=self._is_raw)
         self._geometry: dict[str, object] = dict(self._pyfai.get_config())
         self._has_errors = error_model is not None
         given = {"mask": mask, "dark": dark, "flat": flat, "absorption": absorption}
@@ -106,7 +106,6 @@ class Integrator:
             polarization_factor=polarization_factor,
             normalization_factor=normalization_factor,
             dummy=self._dummy or self._own_dummy,
-            empty=float(self._pyfai.empty),
             images={name: image for name, image in images.items() if name != "mask"},
         )
         known = self._pyfai.detector.shape
@@ -115,9 +114,6 @@ class Integrator:
         shape = frame_shape or self._shape or next((image.shape for image in images.values()), None)
         if shape is not None:
             self._start(tuple(shape))
-
-    def _load(self, geometry: GeometryLike) -> tuple["AzimuthalIntegrator", Validity | None]:
-        return _geometry.load(geometry, raw=False)
 
     def _start(self, shape: Shape) -> None:
         self._bins_for(shape, self._fixed_masks(shape, raw=False))
@@ -129,7 +125,7 @@ class Integrator:
             raise ValueError(f"The geometry is for frames of {wanted}, and these have the shape {shape}")
         masks = self._masks + ([] if raw or self._master is None else self._master.masks)
         for mask in masks:
-            _geometry.check_shape("mask", mask, shape)
+            check_shape("mask", mask, shape)
         return masks
 
     def _bins_for(self, shape: Shape, masks: list[Array]) -> _geometry.Bins:
@@ -139,10 +135,8 @@ class Integrator:
             union |= mask.ravel()
         built, key = self._built, np.packbits(union)
         if built is None or not np.array_equal(built[0], key):
-            self._built = built = (
-                key,
-                _geometry.build(self._pyfai, shape, self._binning, union if masks else None),
-            )
+            bins = _geometry.build(self._pyfai, shape, self._binning, union if masks else None)
+            self._built = built = key, bins
             self._shape = shape
         return built[1]
 
@@ -153,7 +147,7 @@ class Integrator:
         masks = self._fixed_masks(stack.frame_shape, raw=raw)
         parts = stack._checked(Rules(raw, dummies=dummies, fallback=self._master))
         if (common := common_mask(parts)) is not None:
-            masks, parts = [*masks, common], without(parts, common)
+            masks, parts = [*masks, common], without_pixels(parts, common)
         return parts, self._bins_for(stack.frame_shape, masks)
 
     @property
@@ -210,19 +204,16 @@ def _check_numbers(**keywords: object) -> None:
             )
 
 
-class _ForStack(Integrator):
-    """It serves one stack, and builds only the matrix that this needs."""
+class StackIntegrator(Integrator):
+    """For one stack. It builds only the matrix that this needs. The default geometry is its file's."""
 
     def __init__(self, stack: Stack, geometry: "GeometryLike | None", raw: bool, **options: Any) -> None:
-        self._raw, self._is_own = raw, geometry is None
+        self._is_raw, self._is_own = raw, geometry is None
         super().__init__(stack if geometry is None else geometry, **options)
         self._prepared = super()._prepare(stack, raw)
 
     def _prepare(self, stack: Stack, raw: bool) -> tuple[list[Part], _geometry.Bins]:
         return self._prepared
-
-    def _load(self, geometry: GeometryLike) -> tuple["AzimuthalIntegrator", Validity | None]:
-        return _geometry.load(geometry, raw=self._raw)
 
     def _fixed_masks(self, shape: Shape, *, raw: bool) -> list[Array]:
         # Sources that share a geometry need not share a mask.
@@ -231,11 +222,6 @@ class _ForStack(Integrator):
     def _start(self, shape: Shape) -> None:
         self._fixed_masks(shape, raw=True)
         self._shape = shape
-
-
-def integrator_for(stack: Stack, geometry: "GeometryLike | None", *, raw: bool, **options: Any) -> Integrator:
-    """An integrator whose matrix is ready for these frames. The default geometry is their file's."""
-    return _ForStack(stack, geometry, raw, **options)
 
 
 def integrate(
@@ -253,5 +239,5 @@ def integrate(
 ) -> Integration:
     """Integrates each frame, with `Integrator`'s options. The default geometry is the source file's."""
     with as_stack(source, frame_ndim=2) as stack:
-        integrator = integrator_for(stack, geometry, raw=raw, npt=npt, npt_azim=npt_azim, **options)
+        integrator = StackIntegrator(stack, geometry, raw=raw, npt=npt, npt_azim=npt_azim, **options)
         return integrator(stack, raw=raw, out=out, sigma_out=sigma_out, progress=progress, client=client)

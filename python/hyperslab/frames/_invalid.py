@@ -26,11 +26,8 @@ def as_ranges(invalid: Invalid) -> list[Range]:
         return []
     bounds = list(invalid) if isinstance(invalid, tuple | list) else [invalid, invalid]
     bounds = [bound.item() if isinstance(bound, np.generic) else bound for bound in bounds]
-    if (
-        len(bounds) != 2
-        or not all(isinstance(bound, int | float) for bound in bounds)
-        or bounds[0] > bounds[1]
-    ):
+    is_pair = len(bounds) == 2 and all(isinstance(bound, int | float) for bound in bounds)
+    if not is_pair or bounds[0] > bounds[1]:
         raise ValueError(
             f"invalid must be a number, or the least and the greatest of a range, not {invalid!r}"
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._args.types import Array, DType
 from ._part import Part, Reader, boxes
-from ._run import ProgressOption, reporter, run
+from ._run import ProgressOption, frame_counter, run
 from ._stack import Stack, StackLike, as_stack
 from ._threads import Function, results_of
 from ._types import ArrayTarget, Cluster
@@ -47,7 +47,7 @@ def map(
                 run(parts, partial(_map_part, function, stack.dtype), collect, frame_bytes, progress, client)
             else:
                 calls = results_of(function, stack.dtype, parts)
-                with closing(calls), reporter(progress, len(stack)) as advance:
+                with closing(calls), frame_counter(progress, len(stack)) as advance:
                     for result in calls:
                         keep(result)
                         advance(1)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import _native
 from .._args.types import Array, DType, Shape
-from ._invalid import DECTRIS, Dummy, Range, converted, encoded, outside
+from ._invalid import DECTRIS, Dummy, Invalid, Range, as_ranges, converted, encoded, outside
 from ._nexus import Catalog, Validity, ValidityReader
 from ._part import Part
 from ._screen import Screen, Turn
@@ -30,9 +30,18 @@ class Rules:
     # For frames whose own file describes no detector.
     fallback: Validity | None = None
 
+    @classmethod
+    def from_keywords(cls, raw: bool, mask: "ArrayLike | None", invalid: Invalid, shape: Shape) -> "Rules":
+        masks = [] if mask is None else [np.asarray(mask)]
+        for image in masks:
+            if image.dtype.kind not in "biuf":
+                raise TypeError(f"The mask must hold numbers, not {image.dtype}")
+            check_shape("mask", image, shape)
+        return cls(raw, [image != 0 for image in masks], as_ranges(invalid))
+
 
 @contextmanager
-def advising(advice: str) -> Iterator[None]:
+def adding_advice(advice: str) -> Iterator[None]:
     """Adds what to do to the NeXus reader's refusals."""
     try:
         yield
@@ -42,22 +51,15 @@ def advising(advice: str) -> Iterator[None]:
         raise type(error)(f"{error}; {advice}") from None
 
 
-def given_masks(mask: "ArrayLike | None", *shapes: Shape) -> list[Array]:
-    """From the keyword, which must have one of these shapes."""
-    if mask is None:
-        return []
-    image = np.asarray(mask)
-    if image.dtype.kind not in "biuf":
-        raise TypeError(f"The mask must hold numbers, not {image.dtype}")
-    if image.shape not in shapes:
-        raise ValueError(f"The mask has the shape {image.shape}, and the frames have the shape {shapes[0]}")
-    return [image != 0]
+def check_shape(name: str, image: Array, shape: Shape) -> None:
+    if image.shape != shape:
+        raise ValueError(f"The {name} has the shape {image.shape}, and the frames have the shape {shape}")
 
 
 def screened(parts: Sequence[Part], dtype: DType, rules: Rules) -> list[Part]:
     screens: dict[int, Screen] = {}
     builder = _Builder(ValidityReader(Catalog()), dtype, rules)
-    with advising(RAW_ADVICE):
+    with adding_advice(RAW_ADVICE):
         for part in parts:
             if id(part.origin) not in screens:
                 screens[id(part.origin)] = builder.screen(part)
@@ -156,7 +158,7 @@ def common_mask(parts: Sequence[Part]) -> "Array | None":
     return common if common.any() else None
 
 
-def without(parts: Sequence[Part], applied: Array) -> list[Part]:
+def without_pixels(parts: Sequence[Part], applied: Array) -> list[Part]:
     """For a matrix that has no entries for the `applied` pixels anyway."""
     masks = {id(turn.mask): turn.mask for part in parts for turn in part.screen.turns}
     left = {key: rest for key, mask in masks.items() if mask is not None and (rest := mask & ~applied).any()}

@@ -51,7 +51,7 @@ def refuse_missing(parts: list[Part]) -> None:
         )
 
 
-def present(part: Part, absent: list[str]) -> Iterator[Part]:
+def present_runs(part: Part, absent: list[str]) -> Iterator[Part]:
     """The runs of frames that are there. The files that are not are added to `absent`."""
     if part.missing != "raise":
         yield part

@@ -128,13 +128,8 @@ class Reader:
 
     def __call__(self, part: Part) -> tuple[Node, int, int, int, int] | tuple[Array, str, int]:
         if part.is_fused:
-            return (
-                cast(Dataset, part.array)._node,
-                len(part.scan_shape),
-                part.numbers.start,
-                part.numbers.step,
-                len(part),
-            )
+            node = cast(Dataset, part.array)._node
+            return node, len(part.scan_shape), part.numbers.start, part.numbers.step, len(part)
         dtype, pixels = pixel_dtype(part.array.dtype), math.prod(part.frame_shape)
         is_in_memory = isinstance(part.array, np.ndarray) and part.array.flags.c_contiguous
         if is_in_memory and part.array.dtype == dtype and part.numbers.step == 1:

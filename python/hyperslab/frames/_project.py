@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _native
 from .._args.types import Array, Shape
-from ._invalid import Invalid, as_ranges
-from ._masking import Rules, given_masks
+from ._invalid import Invalid
+from ._masking import Rules
 from ._part import Part, Reader
 from ._run import Output, ProgressOption, run, split
 from ._stack import Stack, StackLike, as_stack
@@ -127,7 +127,7 @@ class Projector:
                     f"A matrix of shape {self._shape} does not fit frames of shape {stack.frame_shape}, "
                     f"which need a column for each of {pixels} pixels{hint}"
                 )
-            parts = stack._checked(Rules(raw, given_masks(mask, stack.frame_shape), as_ranges(invalid)))
+            parts = stack._checked(Rules.from_keywords(raw, mask, invalid, stack.frame_shape))
             return self._matrix.apply(stack, parts, self._shape[:1], {"out": out}, progress, client)[0]
 
 

@@ -3,6 +3,7 @@
 import math
 import operator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from .. import _native
 from .._args.types import Array, DType
-from ._invalid import Invalid, as_ranges, encoded, pixel_dtype
-from ._masking import Rules, given_masks
+from ._invalid import Invalid, encoded, pixel_dtype
+from ._masking import Rules
 from ._part import Part, Reader
 from ._run import Output, ProgressOption, check_out, run, split
 from ._stack import Stack, StackLike, as_stack
@@ -54,18 +55,34 @@ def reduce(
     if operation not in _STATISTICS:
         raise ValueError(f"The operation must be one of {', '.join(_STATISTICS)}, not {operation!r}")
     with as_stack(source) as whole:
-        stack, per_frame = _along(
-            whole, axis, may_reshape=hasattr(source, "shape") and not isinstance(source, Stack)
-        )
+        is_array = hasattr(source, "shape") and not isinstance(source, Stack)
+        stack, per_frame = _along(whole, axis, may_reshape=is_array)
         terms = math.prod(stack.frame_shape) if per_frame else len(stack)
         if terms == 0 and operation in ("min", "max"):
             raise ValueError(f"There are no frames to take the {operation} of")
         if terms > _MOST_SUMMED and _STATISTICS[operation] == "sum" and stack.dtype.kind != "f":
             raise OverflowError(f"A sum of {terms} integers could overflow; the limit is {_MOST_SUMMED}")
-        rules = Rules(raw, given_masks(mask, whole.frame_shape), as_ranges(invalid))
+        rules = Rules.from_keywords(raw, mask, invalid, whole.frame_shape)
         parts = stack._checked(rules)
         plan = _Plan(operation, stack.dtype, _nothing(parts, rules, stack.dtype), operator.index(ddof), terms)
-        return (_each_frame if per_frame else _over_frames)(stack, parts, plan, out, progress, client)
+        dtype = plan.finish(plan.start(0)).dtype
+        if per_frame:
+            output = Output(stack, (), dtype, out)
+            run(parts, plan.each_frame, output.write, dtype.itemsize, progress, client)
+            return output.target
+        if out is not None:
+            check_out(out, stack.frame_shape, dtype)
+        total = plan.start(math.prod(stack.frame_shape))
+        if client is None:
+            # One state goes through all parts, so that their lengths cannot change a rounding.
+            run(parts, partial(plan.over_frames, states=total), lambda *_: None, 0, progress, None)
+        else:
+            run(parts, plan.over_frames, lambda _, states: _merge(total, states), 0, progress, client)
+        result = plan.finish(total).reshape(stack.frame_shape)
+        if out is None:
+            return result[()]
+        out[...] = result
+        return out
 
 
 def _nothing(parts: list[Part], rules: Rules, dtype: DType) -> float | None:
@@ -167,49 +184,10 @@ def _merge(total: States, more: States) -> None:
         other = more[name]
         with np.errstate(all="ignore"):
             if name == "moments":
-                step, share = (
-                    other[:, 1] - state[:, 1],
-                    other[:, 0] / np.maximum(state[:, 0] + other[:, 0], 1),
-                )
+                step = other[:, 1] - state[:, 1]
+                share = other[:, 0] / np.maximum(state[:, 0] + other[:, 0], 1)
                 state[:, 2] += other[:, 2] + step * state[:, 0] * step * share
                 state[:, 1] += step * share
                 state[:, 0] += other[:, 0]
             else:
                 {"min": np.minimum, "max": np.maximum}.get(name, np.add)(state, other, out=state)
-
-
-def _each_frame(
-    stack: Stack,
-    parts: list[Part],
-    plan: _Plan,
-    out: ArrayTarget | None,
-    progress: ProgressOption,
-    client: Cluster,
-) -> object:
-    dtype = plan.finish(plan.start(0)).dtype
-    output = Output(stack, (), dtype, out)
-    run(parts, plan.each_frame, output.write, dtype.itemsize, progress, client)
-    return output.target
-
-
-def _over_frames(
-    stack: Stack,
-    parts: list[Part],
-    plan: _Plan,
-    out: ArrayTarget | None,
-    progress: ProgressOption,
-    client: Cluster,
-) -> object:
-    if out is not None:
-        check_out(out, stack.frame_shape, plan.finish(plan.start(0)).dtype)
-    total = plan.start(math.prod(stack.frame_shape))
-    if client is None:
-        # One state goes through all parts, so that their lengths cannot change a rounding.
-        run(parts, lambda part, read: plan.over_frames(part, read, total), lambda *_: None, 0, progress, None)
-    else:
-        run(parts, plan.over_frames, lambda _, states: _merge(total, states), 0, progress, client)
-    result = plan.finish(total).reshape(stack.frame_shape)
-    if out is None:
-        return result[()]
-    out[...] = result
-    return out

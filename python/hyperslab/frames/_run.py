@@ -60,7 +60,7 @@ def run(
     else:
         results = _cluster.run(client, job, _cluster_parts(wholes, result_bytes))
     done = 0
-    with closing(results), reporter(progress, sum(map(len, wholes))) as advance:
+    with closing(results), frame_counter(progress, sum(map(len, wholes))) as advance:
         for part, result in results:
             collect(range(done, done + len(part)), result)
             done += len(part)
@@ -104,7 +104,7 @@ def check_out(out: ArrayTarget, shape: Shape, dtype: DTypeLike, name: str = "out
 
 
 @contextmanager
-def reporter(progress: ProgressOption, total: int) -> Iterator[Callable[[int], None]]:
+def frame_counter(progress: ProgressOption, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function that takes each further number of frames."""
     if progress is None or (progress and not callable(progress)):
         with progress_bar("{task.completed}/{task.total} frames", always=bool(progress)) as bar:

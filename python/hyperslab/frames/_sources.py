@@ -25,7 +25,7 @@ class Source:
     # Each with the rows before it, if those are known.
     arrays: list[tuple[ArraySource, Origin, int | None]]
     rows: int | None
-    absent: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
 
 
 def resolve(source: ArraySource | Group | PathLike, skip_missing: bool, opened: list[File]) -> Source:
@@ -34,11 +34,8 @@ def resolve(source: ArraySource | Group | PathLike, skip_missing: bool, opened: 
         opened.append(File(source))
         found = _signal(opened[-1], skip_missing)
         # A data file that is open for writing is the caller's.
-        opened += (
-            it.dataset.file
-            for _, it, _ in found.arrays
-            if it.dataset is not None and it.dataset.file.mode == "r"
-        )
+        files = (origin.dataset.file for _, origin, _ in found.arrays if origin.dataset is not None)
+        opened += (file for file in files if file.mode == "r")
         return found
     if isinstance(source, Group):
         return _signal(source, skip_missing)
@@ -58,11 +55,11 @@ def _signal(group: Group, skip_missing: bool) -> Source:
         name, cause = signal.absence(member.name)
         if not skip_missing:
             raise FileNotFoundError(f"{cause}; to go on without it, {SKIP_ADVICE}")
-        found.absent.append(name)
+        found.missing.append(name)
         found.rows = None  # The last file is seldom full.
     if not found.arrays:
         raise FileNotFoundError(
-            f"{place(signal.group)}: every data file is missing: {', '.join(found.absent)}"
+            f"{place(signal.group)}: every data file is missing: {', '.join(found.missing)}"
         )
     return found
 

@@ -14,7 +14,7 @@ from .._args.types import Array, DType, PathLike, Shape
 from .._core.file import File
 from .._core.group import Group
 from ._masking import Rules, common_mask, screened
-from ._missing import present, refuse_missing
+from ._missing import present_runs, refuse_missing
 from ._part import Missing, Part
 from ._sources import Source, resolve
 from ._types import ArraySource
@@ -89,17 +89,18 @@ class Stack:
         absent: list[str] = []
         self._span: int | None = 0
         for source in sources:
-            absent += source.missing if isinstance(source, Stack) else source.absent
-            own, span = (
-                (list(source._chosen()), source._span) if isinstance(source, Stack) else self._cut(source)
-            )
+            if isinstance(source, Stack):
+                own, span = list(source._chosen()), source._span
+            else:
+                own, span = self._cut(source)
+            absent += source.missing
             parts += (replace(part, names=_shifted(part.names, self._span)) for part in own)
             self._span = None if span is None or self._span is None else self._span + span
         self._parts = parts
         if missing == "fill":
             self._parts = [replace(part, missing="fill") for part in parts]
         elif missing == "skip":
-            self._parts = [run for part in parts for run in present(part, absent)]
+            self._parts = [run for part in parts for run in present_runs(part, absent)]
         self._missing = tuple(dict.fromkeys(absent))
         if any(map(len, parts)) and not self._parts:
             if absent:
@@ -221,9 +222,9 @@ class Stack:
 
 
 def _shifted(numbers: range | None, by: int | None) -> range | None:
-    return (
-        None if numbers is None or by is None else range(numbers.start + by, numbers.stop + by, numbers.step)
-    )
+    if numbers is None or by is None:
+        return None
+    return range(numbers.start + by, numbers.stop + by, numbers.step)
 
 
 def as_stack(source: StackLike, frame_ndim: int | None = None) -> AbstractContextManager[Stack]:

@@ -31,10 +31,10 @@ def read_hdf(
     the caller's variables; or a list of conditions, of row numbers or of booleans.
     """
     require("pandas", "pandas", "read_hdf")
-    from . import store
+    from . import selection, store
 
     caller = sys._getframe(1)
     variables = ChainMap(caller.f_locals, caller.f_globals)
     with nullcontext(path) if isinstance(path, Group) else File(path, "r") as group:
-        request = store.Request(where, variables, columns, slice(start, stop))
+        request = selection.Request(where, variables, columns, slice(start, stop))
         return in_one_commit(group._node, lambda: store.read(group, key, request))

@@ -32,12 +32,8 @@ class Column:
             return "False"
         if symbol != "==" and (field.meta == "category" or field.categories is not None):
             return self._compare_categories(symbol, value)
-        if (
-            symbol != "=="
-            and isinstance(stored, bytes)
-            and isinstance(value, str)
-            and not field.encoding.keeps_order(value)
-        ):
+        is_text = isinstance(stored, bytes) and isinstance(value, str)
+        if symbol != "==" and is_text and not field.encoding.keeps_order(str(value)):
             raise ValueError(
                 f"The encoding of {field.name} does not keep the order of {value!r}: use == or !="
             )
@@ -72,10 +68,8 @@ class Column:
         field = self._field
         marks: list[int | bytes] = []
         if field.meta == "category":
-            marks = [
-                -1,
-                *np.flatnonzero(pd.isna([] if field.categories is None else field.categories)).tolist(),
-            ]
+            is_missing = pd.isna([] if field.categories is None else field.categories)
+            marks = [-1, *np.flatnonzero(is_missing).tolist()]
         elif self._dtype.kind in "fMm":
             return f"isnan({self._name})"
         elif is_time(field.kind) or field.period_dtype is not None:

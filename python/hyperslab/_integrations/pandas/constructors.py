@@ -57,11 +57,9 @@ def pytz_datetime(fields: bytes | str, name: str, offset_seconds: int | None = N
 
 
 def _binary(data: object) -> bytes | bytearray:
-    return (
-        data
-        if isinstance(data, bytes | bytearray)
-        else str.encode(cast(str, data), "utf-8", "surrogateescape")
-    )
+    if isinstance(data, bytes | bytearray):
+        return data
+    return str.encode(cast(str, data), "utf-8", "surrogateescape")
 
 
 def _dtype(arguments: tuple[Any, ...], state: tuple[Any, ...]) -> DType:

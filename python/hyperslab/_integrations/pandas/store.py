@@ -12,8 +12,6 @@ from .selection import Request
 from .table import read_plain_table, read_table
 from .values import attribute
 
-__all__ = ["Request", "read"]
-
 
 def read(root: Group, key: str | None, request: Request) -> pd.DataFrame | pd.Series:
     item = root[_only_key(root) if key is None else key]
@@ -45,11 +43,7 @@ def _only_key(root: Group) -> str:
     def note(name: Name, item: HLObject) -> None:
         path = as_text(name)
         # The walk is depth first, so an object's own parts directly follow it.
-        is_part = (
-            keys
-            and path.startswith(keys[-1] + "/")
-            and path[len(keys[-1]) :].startswith(("/meta/", "/table"))
-        )
+        is_part = keys and path.startswith((f"{keys[-1]}/meta/", f"{keys[-1]}/table"))
         if not is_part and ("pandas_type" in item.attrs or isinstance(item, Table)):
             keys.append(path)
 

@@ -21,6 +21,7 @@ def connect(
         raise ValueError("swmr=True cannot follow a remote file; open it again to see a newer state")
     if isinstance(source, str) and source.startswith(("s3://", "s3a://")):
         require("s3fs", "s3", "Reading a remote file")  # First, because it brings fsspec too.
+    require("fsspec", "remote", "Reading a remote file")
     from .file import RemoteFile
     from .protocols import for_file_object, for_url
 

@@ -9,17 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from fsspec import AbstractFileSystem, asyn
 
 from ..._args.urls import shown
-from ..._core.extras import require
 from .pool import pool
-
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
-
-fsspec = require("fsspec", "remote", "Reading a remote file")
-_asyn = require("fsspec.asyn", "remote", "Reading a remote file")
 
 PAST_THE_END = 416
 _PASSING_STATUSES = frozenset({408, 421, 425, 429, 500, 502, 503, 504})
@@ -92,16 +87,15 @@ def failure(status: int, headers: Mapping[str, str], message: str) -> OSError:
     if (until := timestamp(wait)) is not None:
         # The server's clock may differ from ours.
         return Busy(message, until - (timestamp(headers.get("date")) or time.time()))
-    return (ConnectionError if status in _PASSING_STATUSES else _LASTING_STATUSES.get(status, Refusal))(
-        message
-    )
+    kind = ConnectionError if status in _PASSING_STATUSES else _LASTING_STATUSES.get(status, Refusal)
+    return kind(message)
 
 
 class Protocol(ABC):
     # By `time.monotonic`. One `Retry-After` holds for all requests for the file.
     not_before = float("-inf")
 
-    def __init__(self, url: str, fs: "AbstractFileSystem", path: str, options: dict[str, object]) -> None:
+    def __init__(self, url: str, fs: AbstractFileSystem, path: str, options: dict[str, object]) -> None:
         self.url, self._fs, self._pid, self._path, self._options = url, fs, os.getpid(), path, options
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -111,7 +105,7 @@ class Protocol(ABC):
         return shown(self.url)
 
     @property
-    def fs(self) -> "AbstractFileSystem":
+    def fs(self) -> AbstractFileSystem:
         if self._pid != os.getpid():
             # Its connections and its event loop belong to the parent.
             self._fs = type(self._fs)(*self._fs.storage_args, **self._fs.storage_options)
@@ -134,7 +128,7 @@ class Asynchronous(Protocol):
         return None if version.tag is None or is_fresh else repr((self.url, version))
 
     def request(self, start: int, stop: int, known: Version | None) -> Reply:
-        reply: Reply = _asyn.sync(self.fs.loop, self._request, start, stop, known)
+        reply: Reply = asyn.sync(self.fs.loop, self._request, start, stop, known)
         return reply
 
     @abstractmethod
@@ -146,4 +140,4 @@ def outlive_main_thread() -> None:
     if not threading.main_thread().is_alive():
         # `set_default_executor` takes no other class, and by now that one cannot even be imported.
         with suppress(AttributeError):
-            _asyn.get_loop()._default_executor = pool("look-ups")
+            asyn.get_loop()._default_executor = pool("look-ups")

@@ -6,12 +6,11 @@ import zlib
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from fsspec import AbstractFileSystem
 
 from .base import NOTHING, Protocol, Reply, Version
-
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
 
 _BLOCK = 1 << 20
 _CHECKSUM_BYTES = 4
@@ -38,7 +37,7 @@ class WholeFileCache(Protocol):
     """fsspec downloads the file, unless it has it already. Reading then needs no server."""
 
     def __init__(
-        self, url: str, fs: "AbstractFileSystem", path: str, origin: Protocol, digest: str | None = None
+        self, url: str, fs: AbstractFileSystem, path: str, origin: Protocol, digest: str | None = None
     ) -> None:
         super().__init__(url, fs, path, {})
         self._origin, self._expected_digest = origin, digest
@@ -54,11 +53,9 @@ class WholeFileCache(Protocol):
         with open(copy.path, "rb") as file:
             file.seek(start)
             data = file.read(stop - start)
-        if _LocalCopy.at(copy.path) != copy or (
-            self._expected_digest and self._expected_digest != _digest(copy)
-        ):
-            return NOTHING
-        return Reply(start, data, Version(copy.size))
+        expected = self._expected_digest
+        is_same = _LocalCopy.at(copy.path) == copy and (expected is None or expected == _digest(copy))
+        return Reply(start, data, Version(copy.size)) if is_same else NOTHING
 
     def _download(self) -> _LocalCopy:
         fs = self.fs
@@ -81,7 +78,7 @@ class WholeFileCache(Protocol):
 class BlockCache(Protocol):
     """Keeps the blocks of each version apart. fsspec's own would mix old blocks with new ones."""
 
-    def __init__(self, url: str, fs: "AbstractFileSystem", path: str, origin: Protocol) -> None:
+    def __init__(self, url: str, fs: AbstractFileSystem, path: str, origin: Protocol) -> None:
         super().__init__(url, fs, path, {})
         self._origin, self._folder = origin, Path(fs.storage[-1])
 

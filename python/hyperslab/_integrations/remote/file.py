@@ -1,4 +1,4 @@
-"""A remote file as the engine's storage. Small reads come from cached blocks, prefetched ones from batches."""
+"""A remote file as the engine's storage. Small reads use cached blocks, and prefetched ones batches."""
 
 import bisect
 import os
@@ -32,7 +32,7 @@ class _Span(NamedTuple):
     data: Future[bytes]
 
 
-class _Held:
+class _Spans:
     """What one process has of a file, or is fetching."""
 
     def __init__(self) -> None:
@@ -102,7 +102,7 @@ class RemoteFile(RangeSource):
         check_version(protocol, first.version, version)
         self._protocol, self._version, self.size = protocol, version, version.size
         self.tag = protocol.tag_of(version)
-        self._own = _Held()
+        self._own = _Spans()
         length = self.size if len(first.data) >= self.size else len(first.data) // _BLOCK * _BLOCK
         if length:
             self._own.keep(_Span(0, length, Future())).data.set_result(first.data)
@@ -114,9 +114,9 @@ class RemoteFile(RangeSource):
         return str(self._protocol)
 
     @property
-    def _held(self) -> _Held:
+    def _held(self) -> _Spans:
         if self._own.pid != os.getpid():
-            self._own = _Held()
+            self._own = _Spans()
         return self._own
 
     def _start(self, start: int, stop: int) -> _Span:
@@ -162,7 +162,7 @@ class RemoteFile(RangeSource):
     def read(self, offset: int, length: int) -> bytes:
         return b"".join(data[start:stop] for data, start, stop in self.pieces(offset, length))
 
-    def _load(self, held: _Held, offset: int, stop: int) -> _Span:
+    def _load(self, held: _Spans, offset: int, stop: int) -> _Span:
         """Fetches whole blocks; twice as many as last time if they follow on from cached ones."""
         start = offset // _BLOCK * _BLOCK
         if before := held.blocks.get(start // _BLOCK - 1):
@@ -171,14 +171,14 @@ class RemoteFile(RangeSource):
         end = next((number for number in numbers if number in held.blocks), numbers.stop)
         return held.keep(self._start(start, min(end * _BLOCK, self.size)))
 
-    def _read_ahead(self, held: _Held, span: _Span) -> None:
+    def _read_ahead(self, held: _Spans, span: _Span) -> None:
         """Only a steady scan makes cached spans this long."""
         is_scan = span.stop - span.start == _LARGEST_REQUEST and held.blocks.get(span.start // _BLOCK) is span
         if is_scan and span.stop < self.size and held.find(span.stop) is None:
             self._load(held, span.stop, span.stop + _LARGEST_REQUEST)
 
 
-def _first_missing(held: _Held, start: int, stop: int) -> int:
+def _first_missing(held: _Spans, start: int, stop: int) -> int:
     while start < stop and (span := held.find(start)):
         start = span.stop
     return start

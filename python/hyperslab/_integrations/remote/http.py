@@ -112,13 +112,10 @@ class Http(Asynchronous):
             options = {
                 key: value for key, value in options.items() if key not in ("auth", "cookies", "params")
             }
-            shared = {
-                "connector": session.connector,
-                "connector_owner": False,
-                "trust_env": session.trust_env,
-            }
             options.setdefault("proxy", fs.client_kwargs.get("proxy"))
-            session = aiohttp.ClientSession(**shared)
+            session = aiohttp.ClientSession(
+                connector=session.connector, connector_owner=False, trust_env=session.trust_env
+            )
         try:
             async with session.request(method, url, **options) as response:
                 _check_status(response)
@@ -146,11 +143,8 @@ class Http(Asynchronous):
 
     async def _open(self, wanted: str, start: int, stop: int) -> Reply:
         async with self._ask(wanted) as response:
-            reply, now = (
-                await self._read(response, start, stop, None),
-                timestamp(response.headers.get("Date")),
-            )
-        version = reply.version
+            reply = await self._read(response, start, stop, None)
+        version, now = reply.version, timestamp(response.headers.get("Date"))
         if now is None or (version.tag, version.modified) != (None, now) or len(reply.data) == version.size:
             return reply
         # `Last-Modified` counts whole seconds, so it would not show another change within this one.

@@ -1,6 +1,10 @@
 """The protocol for each kind of file system."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.spec import AbstractBufferedFile
 
 from ..._core.extras import require
 from .base import (
@@ -12,17 +16,12 @@ from .base import (
     Reply,
     Version,
     failure,
-    fsspec,
     outlive_main_thread,
 )
 from .caches import BlockCache, WholeFileCache
 from .fetch import explained
 from .http import LARGEST_SURPLUS, NO_RANGES, Http, content_range
 from .pool import IN_FLIGHT
-
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
-    from fsspec.spec import AbstractBufferedFile
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5", "mtime", "LastModified", "last_modified", "created")
 
@@ -54,7 +53,7 @@ class S3(Asynchronous):
             response["Body"].close()
 
 
-class Other(Protocol):
+class AnyFileSystem(Protocol):
     """Bytes are of a version if the file had it both before and after they were read."""
 
     def request(self, start: int, stop: int, known: Version | None) -> Reply:
@@ -70,12 +69,12 @@ class Other(Protocol):
         return Version(info["size"], " ".join(stamps) or None)
 
 
-def _for_file_system(url: str, fs: "AbstractFileSystem", path: str) -> Protocol:
+def _for_file_system(url: str, fs: AbstractFileSystem, path: str) -> Protocol:
     names = {cls.__name__ for cls in type(fs).__mro__}
     if "CachingFileSystem" in names:
         origin = _for_file_system(url, fs.fs, fs._strip_protocol(path))
         return (WholeFileCache if "WholeFileCacheFileSystem" in names else BlockCache)(url, fs, path, origin)
-    kind = Http if "HTTPFileSystem" in names else S3 if "S3FileSystem" in names else Other
+    kind = Http if "HTTPFileSystem" in names else S3 if "S3FileSystem" in names else AnyFileSystem
     return kind(url, fs, path, {})
 
 
@@ -89,13 +88,13 @@ def for_url(url: str, options: dict[str, Any]) -> Protocol:
     outlive_main_thread()
     try:
         # Some file systems connect at once, and an archive's reads its index.
-        return _for_file_system(url, *fsspec.core.url_to_fs(url, **options))
+        return _for_file_system(url, *url_to_fs(url, **options))
     except Exception as error:
         safe = explained(error, url, (ImportError, TypeError, ValueError))
     raise safe
 
 
-def for_file_object(file: "AbstractBufferedFile") -> Protocol | None:
+def for_file_object(file: AbstractBufferedFile) -> Protocol | None:
     """None if only the object itself knows how to get its bytes."""
     names = {cls.__name__ for cls in type(file.fs).__mro__}
     if "HTTPFileSystem" in names:

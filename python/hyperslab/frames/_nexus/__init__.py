@@ -5,17 +5,8 @@ pixels count, and `placement` where they are.
 """
 
 from .detectors import Catalog, Link
-from .placement import Placement, read_placement
+from .placement import read_placement
 from .signal import find_signal
 from .validity import FrameMask, Validity, ValidityReader
 
-__all__ = [
-    "Catalog",
-    "FrameMask",
-    "Link",
-    "Placement",
-    "Validity",
-    "ValidityReader",
-    "find_signal",
-    "read_placement",
-]
+__all__ = ["Catalog", "FrameMask", "Link", "Validity", "ValidityReader", "find_signal", "read_placement"]

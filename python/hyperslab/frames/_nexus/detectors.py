@@ -145,10 +145,9 @@ class Catalog:
         if not found and ("entry" in dataset.file or "default" in dataset.file.attrs):
             # It may be the file's signal under another name.
             signal = self._signal_of(dataset.file)
-            if signal is not None and optional(signal.group, signal.names[0]) == dataset:
-                return self._along(
-                    (*self._route_to(signal.group), Link(signal.group, signal.names[0])), dataset
-                )
+            if signal is not None and signal.first() == dataset:
+                route = (*self._route_to(signal.group), Link(signal.group, signal.names[0]))
+                return self._along(route, dataset)
         return list(found.values())
 
     def _along(self, route: Route, dataset: Dataset) -> list[Detector]:
@@ -180,9 +179,7 @@ class Catalog:
         if signal is None:
             return False
         is_member = link.name in signal.names or NUMBERED.fullmatch(link.name) is not None
-        return (link.group == signal.group and is_member) or optional(
-            signal.group, signal.names[0]
-        ) == dataset
+        return (link.group == signal.group and is_member) or signal.first() == dataset
 
     def placed_detector(self, start: Group | Dataset, link: Link | None = None) -> Detector:
         """The detector whose geometry is meant by a file, a group or a dataset."""
@@ -190,13 +187,11 @@ class Catalog:
             routes = self.routes(start, link)
             if found := self.detectors_of(start, routes):
                 return next((detector for detector in found if "x_pixel_size" in detector.group), found[0])
-            return self._only_detector(
-                [it.group for route in routes for it in reversed(route)] + [start.file]
-            )
+            holders = [it.group for route in routes for it in reversed(route)]
+            return self._only_detector([*holders, start.file])
         groups = [start, *(it.group for it in reversed(self._route_to(start)))]
-        if attribute(start, "NX_class") == "NXdetector" or any(
-            start in self._detectors_in(it) for it in groups
-        ):
+        is_detector = attribute(start, "NX_class") == "NXdetector"
+        if is_detector or any(start in self._detectors_in(it) for it in groups):
             return Detector(start, next(filter(self._detectors_in, groups), groups[-1]))
         if (signal := self._signal_of(start)) is None:
             return self._only_detector(groups)

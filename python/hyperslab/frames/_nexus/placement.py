@@ -28,16 +28,8 @@ _METRES = {
 _DIRECTIONS = {"fast": (-1, 0, 0), "slow": (0, -1, 0)}
 # Fields of NXdetector, NXcanSAS, NXsas and Dectris that are zero in the simple pose.
 _ANGLES = (
-    *(
-        "polar_angle",
-        "azimuthal_angle",
-        "rotation_angle",
-        "aequatorial_angle",
-        "roll",
-        "pitch",
-        "yaw",
-        "tilt",
-    ),
+    *("polar_angle", "azimuthal_angle", "rotation_angle", "aequatorial_angle"),
+    *("roll", "pitch", "yaw", "tilt"),
     *("two_theta", "goniometer/two_theta", "goniometer/two_theta_start", "goniometer/two_theta_end"),
 )
 _SHIFTS = ("x_pixel_offset", "y_pixel_offset", "z_pixel_offset", "x_position", "y_position")
@@ -171,10 +163,8 @@ class _Pose:
 
     def __init__(self, detector: Group, placement: Placement) -> None:
         self._detector, self._distance = detector, placement.distance
-        self._pixel, self._center = (
-            np.array(placement.pixel_size[::-1]),
-            np.array(placement.beam_center[::-1]),
-        )
+        self._pixel = np.array(placement.pixel_size[::-1])
+        self._center = np.array(placement.beam_center[::-1])
 
     def check(self) -> None:
         detector = self._detector

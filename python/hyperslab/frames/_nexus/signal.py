@@ -33,6 +33,9 @@ class Signal:
     group: Group
     names: tuple[str, ...]
 
+    def first(self) -> Group | Dataset | None:
+        return optional(self.group, self.names[0])
+
     def members(self) -> list[Member]:
         found = [self.group.get(name) for name in self.names]
         datasets = [member if isinstance(member, Dataset) else None for member in found]

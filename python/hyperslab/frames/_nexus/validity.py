@@ -226,11 +226,8 @@ class ValidityReader:
     def _add(self, mask: Dataset, is_bit_field: bool, frames: _Frames | None, validity: Validity) -> None:
         shape: Shape = mask.shape[-2:] if frames is None else frames.dataset.shape
         # The frames of a strip detector are the rows of a 2-D dataset.
-        rank = (
-            1
-            if len(shape) <= 2 and mask.size == shape[-1] == mask.shape[-1] and frames
-            else min(2, len(shape))
-        )
+        is_strip = frames is not None and len(shape) <= 2 and mask.size == shape[-1] == mask.shape[-1]
+        rank = 1 if is_strip else min(2, len(shape))
         if mask.shape[-rank:] != shape[-rank:]:
             raise ValueError(
                 f"The mask {place(mask)} has the shape {mask.shape}, and the frames {shape[-rank:]}"

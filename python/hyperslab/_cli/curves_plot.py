@@ -1,42 +1,23 @@
 """A picture of integrated curves."""
 
 import math
-import os
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core.extras import require
-from ._integrate import Integration
-from ._output_file import radial_axis
-from ._stack import Stack
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .._tools.plot import new_figure
+from ..frames import Integration, Stack
+from ..frames._output_file import radial_axis
 
 _MOST_CURVES = 8
 _MOST_ROWS = 500
 
 
-def _figure() -> "Figure":
-    figure: Figure = require("matplotlib.figure", "plot", "A plot").Figure((8, 7), layout="constrained")
-    return figure
-
-
-def format_of(path: str) -> str:
-    """Fails now if `draw` would after a long run."""
-    suffix = os.path.splitext(path)[1][1:].lower()
-    if suffix not in _figure().canvas.get_supported_filetypes():
-        raise ValueError(f"{path} must end in the name of a picture format, such as .png, .svg or .pdf")
-    return suffix
-
-
-def draw(result: Integration, title: str, path: str, picture_format: str | None) -> None:
+def draw(result: Integration, title: str, path: str) -> None:
     """Some of the curves, above an image of all of them, or of the first frame if the result is 2-D."""
     rows = Stack(result.intensity, frame_ndim=1 if result.azimuthal is None else 2)
     numbers = np.ravel(result.frames if result.frames is not None else range(len(rows)))
     numbers = numbers if numbers.min() >= 0 else np.arange(len(rows))
-    figure = _figure()
+    figure = new_figure(8, 7)
     curves, image = figure.subplots(2, sharex=True)
     for number in np.unique(np.linspace(0, len(rows) - 1, _MOST_CURVES).astype(int)):
         values = np.ma.masked_equal(np.atleast_2d(rows[number]), 0).mean(axis=0)
@@ -54,4 +35,4 @@ def draw(result: Integration, title: str, path: str, picture_format: str | None)
     )
     image.set(xlabel="{} ({})".format(*radial_axis(result.unit)), ylabel=label)
     figure.colorbar(mesh, label="intensity")
-    figure.savefig(path, format=picture_format, dpi=120)
+    figure.savefig(path, dpi=120)

@@ -97,7 +97,7 @@ fn a_dataset_grows_with_its_fill_value() -> Result<()> {
     assert_refused(dataset.append(&array![[1, 2]]), "cannot be appended");
     assert_refused(dataset.resize([2, 4]), "file.h5:/x");
     assert_eq!(dataset.read::<i32, _>()?, array![[1, 2, -1], [-1, -1, -1]]);
-    assert_eq!((dataset.max_shape()?, dataset.chunks()?), (vec![None, Some(3)], Some(vec![1024, 3])));
+    assert_eq!((dataset.max_shape()?, dataset.chunks()?), (vec![None, Some(3)], Some(vec![1024, 2])));
     let words = file.new_dataset("words").shape([2]).fill_value("none").create()?;
     words.write_slice(s![0], &arr0("some"))?;
     assert_eq!(words.read::<String, _>()?, array!["some", "none"]);

@@ -202,6 +202,18 @@ def test_markers_are_those_of_the_stored_type(tmp_path, stored, presented):
     assert_like_pyfai(result, geometry(shape), frames, 30)
 
 
+def test_a_narrower_view_clips_only_markers_that_are_left_out(path):
+    with h5py.File(path, "w") as file:
+        file["x"] = np.array([[[1, 2**32 - 1]], [[2**32 - 3, 4]], [[5, 70_000]]], ">u4")
+        file["x"].attrs.update(image_nr_low=1, image_nr_high=3)
+    with hs.File(path) as file:
+        stack = hs.frames.Stack(file["x"].astype("u2"))
+        assert hs.frames.reduce(stack[:2], "sum", "pixels").tolist() == [1, 4]
+        for frames, raw in ((stack, False), (stack[:2], True)):
+            with pytest.raises(ValueError, match="out of range for uint16"):
+                hs.frames.reduce(frames, "sum", raw=raw)
+
+
 @pytest.mark.parametrize(
     ("fields", "attributes", "invalid"),
     [

@@ -10,8 +10,9 @@ import numpy as np
 from .. import _native
 from .._args.types import Array, DType, Shape
 from .._core.dataset import Dataset
+from .._core.views import View
 from .._native import Node
-from ._invalid import pixel_dtype
+from ._invalid import DECTRIS, pixel_dtype
 from ._nexus import Link
 from ._nexus.fields import place
 from ._screen import KernelScreen, Screen
@@ -116,8 +117,21 @@ class Part:
             if isinstance(self.array, Dataset) and np.dtype(self.array.dtype).kind == dtype.kind:
                 self.array.read_direct(target, key)
             else:
-                target[...] = self.array[key]
+                target[...] = self._values(key, dtype)
         return frames
+
+    def _values(self, key: tuple[int | slice, ...], dtype: DType) -> object:
+        """`astype` refuses what its type cannot hold. A Dectris marker is no count, so it is clipped."""
+        try:
+            return self.array[key]
+        except ValueError:
+            is_narrowed = isinstance(self.array, View) and dtype.kind in "iu"
+            if not (is_narrowed and self.screen.leaves_out_greatest(dtype)):
+                raise
+            values, greatest = Dataset._of(cast(View, self.array)._node)[key], np.iinfo(dtype).max
+            if values.dtype.kind != "u" or (values[values > greatest] < DECTRIS.range(values.dtype)[0]).any():
+                raise
+            return np.minimum(values, greatest)
 
 
 class Reader:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._args.types import Array
+from .._args.types import Array, DType
 from ._nexus import FrameMask
 
 KernelScreen: TypeAlias = tuple[tuple[bytes, ...], "Array | None"]
@@ -47,6 +47,11 @@ class Screen:
     def varies(self) -> bool:
         """Whether masks must be read along with the frames."""
         return any(turn.frame_masks for turn in self.turns)
+
+    def leaves_out_greatest(self, dtype: DType) -> bool:
+        """Whether the greatest value of the frames' type, an integer, counts in no frame."""
+        greatest = np.array(np.iinfo(dtype).max, dtype).tobytes()
+        return all(turn.invalid and turn.invalid[-1].endswith(greatest) for turn in self.turns)
 
     def for_frames(self, numbers: range) -> list[KernelScreen]:
         """Screens that these frames take in turn."""

@@ -7,7 +7,6 @@ mod error;
 pub mod id;
 mod libraries;
 mod lz;
-mod prefetch;
 pub mod stream;
 
 pub use context::{ChunkContext, Number, NumberKind};

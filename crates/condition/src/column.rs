@@ -3,7 +3,7 @@
 use hyperslab_convert::{ieee_float, is_boolean};
 use hyperslab_format::message::{ByteOrder, Class, Datatype, Field, Integer, Padding};
 
-use crate::{Domain, Error, Kind, Result, Time};
+use crate::{Error, Kind, Result, Time};
 
 /// A column whose values have an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,12 +42,6 @@ pub struct TextColumn {
     pub(crate) size: usize,
     /// `None` if the length varies, and the row only points to the string.
     pub(crate) padding: Option<Padding>,
-}
-
-impl NumberColumn {
-    pub fn domain(&self) -> Domain {
-        Domain::of(self.kind)
-    }
 }
 
 impl Column {

@@ -1,6 +1,5 @@
 //! Errors that point at their place in the condition.
 
-use std::fmt;
 use std::ops::Range;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -20,7 +19,8 @@ pub enum ErrorKind {
     Type,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     message: String,
@@ -38,9 +38,9 @@ impl Error {
 
     /// `what` is the sort of thing that was looked for among `known`.
     pub(crate) fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>) -> Self {
-        let wanted: Vec<char> = name.to_lowercase().chars().take(CONTEXT).collect();
+        let wanted: String = name.to_lowercase().chars().take(CONTEXT).collect();
         let hint = known
-            .min_by_key(|other| distance(&wanted, &other.to_lowercase()))
+            .min_by_key(|other| strsim::levenshtein(&wanted, &other.to_lowercase()))
             .map_or(String::new(), |nearest| format!("; the nearest is '{nearest}'"));
         Self { kind: ErrorKind::Name, ..Self::syntax(format!("there is no {what} '{name}'{hint}")) }
     }
@@ -66,26 +66,4 @@ impl Error {
         self.message = format!("{}\n    {before}{rest}\n    {indent}{carets}", self.message);
         self
     }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
-
-/// Levenshtein's edit distance.
-fn distance(from: &[char], to: &str) -> usize {
-    let mut costs: Vec<usize> = (0..=from.len()).collect();
-    for wanted in to.chars() {
-        let mut diagonal = costs[0];
-        costs[0] += 1;
-        for (at, &found) in from.iter().enumerate() {
-            let cost = (diagonal + usize::from(found != wanted)).min(costs[at] + 1).min(costs[at + 1] + 1);
-            diagonal = std::mem::replace(&mut costs[at + 1], cost);
-        }
-    }
-    costs[from.len()]
 }

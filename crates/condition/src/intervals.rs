@@ -23,10 +23,6 @@ impl<K: Ord + Clone + Default> Intervals<K> {
         self.edges.chunks(2).map(|pair| (&pair[0], pair.get(1)))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.edges.is_empty()
-    }
-
     #[inline]
     pub fn contains<Q: Ord + ?Sized>(&self, value: &Q) -> bool
     where

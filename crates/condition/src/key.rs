@@ -9,7 +9,7 @@ const TOP: u64 = 1 << 63;
 
 /// How a column's values map to keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Domain {
+pub(crate) enum Domain {
     /// The value plus 2^63. For booleans and all integers but `uint64`.
     Signed,
     /// The value itself.

@@ -23,7 +23,7 @@ use hyperslab_format::message::Datatype;
 pub use column::{Column, NumberColumn, TextColumn, field};
 pub use error::{Error, ErrorKind, Result};
 pub use intervals::Intervals;
-pub use key::{Domain, NAN_KEY};
+pub use key::NAN_KEY;
 pub use logic::Logic;
 pub use number::{Kind, Number};
 pub use run::{Matcher, Overflow, Rows, Texts};

@@ -1,6 +1,6 @@
 //! A condition as ANDs and ORs of tests, with negations pushed into the tests.
 
-use std::collections::HashMap;
+use hashlink::LinkedHashMap;
 
 use crate::graph::{Graph, NodeId, Op};
 use crate::key::signed_key;
@@ -58,19 +58,19 @@ impl Term {
 
     /// Flattens groups of the same sort, and merges the tests of one value.
     fn group(all: bool, mut pending: Vec<Self>) -> Self {
-        let (mut terms, mut numbers, mut texts) = (Vec::new(), Sets::default(), Sets::default());
+        let (mut terms, mut numbers, mut texts) = (Vec::new(), Sets::new(), Sets::new());
         pending.reverse();
         while let Some(term) = pending.pop() {
             match term {
                 Self::Group { all: inner, terms } if inner == all => pending.extend(terms.into_iter().rev()),
                 Self::Group { ref terms, .. } if terms.is_empty() => return term,
                 Self::Group { .. } => terms.push(term),
-                Self::Numbers(id, set) => numbers.add(id, set),
-                Self::Texts(column, set) => texts.add(column, set),
+                Self::Numbers(id, set) => add(&mut numbers, id, set),
+                Self::Texts(column, set) => add(&mut texts, column, set),
             }
         }
-        terms.extend(numbers.merge(all).map(|(id, set)| Self::Numbers(id, set)));
-        terms.extend(texts.merge(all).map(|(column, set)| Self::Texts(column, set)));
+        terms.extend(merge(numbers, all).map(|(id, set)| Self::Numbers(id, set)));
+        terms.extend(merge(texts, all).map(|(column, set)| Self::Texts(column, set)));
         if terms.len() == 1 { terms.remove(0) } else { Self::Group { all, terms } }
     }
 
@@ -94,28 +94,20 @@ fn keep_if<K: Ord + Clone + Default>(wanted: bool, set: Intervals<K>) -> Interva
 }
 
 /// The sets that each subject is tested against, in the order of first mention.
-struct Sets<S, K> {
-    places: HashMap<S, usize>,
-    sets: Vec<(S, Vec<Intervals<K>>)>,
-}
+type Sets<S, K> = LinkedHashMap<S, Vec<Intervals<K>>>;
 
-impl<S, K> Default for Sets<S, K> {
-    fn default() -> Self {
-        Self { places: HashMap::new(), sets: Vec::new() }
+fn add<S: Eq + std::hash::Hash, K>(sets: &mut Sets<S, K>, subject: S, set: Intervals<K>) {
+    // The map's own `or_insert` would move the subject to the end.
+    match sets.get_mut(&subject) {
+        Some(known) => known.push(set),
+        None => drop(sets.insert(subject, vec![set])),
     }
 }
 
-impl<S: Copy + Eq + std::hash::Hash, K: Ord + Clone + Default> Sets<S, K> {
-    fn add(&mut self, subject: S, set: Intervals<K>) {
-        let place = *self.places.entry(subject).or_insert_with(|| {
-            self.sets.push((subject, Vec::new()));
-            self.sets.len() - 1
-        });
-        self.sets[place].1.push(set);
-    }
-
-    fn merge(self, all: bool) -> impl Iterator<Item = (S, Intervals<K>)> {
-        let merge = if all { Intervals::intersection } else { Intervals::union };
-        self.sets.into_iter().map(move |(subject, sets)| (subject, merge(sets)))
-    }
+fn merge<S, K: Ord + Clone + Default>(
+    sets: Sets<S, K>,
+    all: bool,
+) -> impl Iterator<Item = (S, Intervals<K>)> {
+    let merge = if all { Intervals::intersection } else { Intervals::union };
+    sets.into_iter().map(move |(subject, sets)| (subject, merge(sets)))
 }

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 
 use hyperslab_convert::half;
 
+use crate::range::Range;
+
 /// A NumPy number type, with its size in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -62,11 +64,7 @@ impl Kind {
     }
 
     fn holds(self, value: i128) -> bool {
-        match self {
-            Self::Signed(size) => matches!(value >> (8 * size - 1), 0 | -1),
-            Self::Unsigned(size) => value >> (8 * size) == 0,
-            Self::Bool | Self::Float(_) => false,
-        }
+        Range::of(self).holds(Range::point(value))
     }
 }
 

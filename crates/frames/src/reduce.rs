@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use hyperslab_engine::runtime::settings;
 use hyperslab_engine::{ChunkContents as Frame, Error, Result};
+use hyperslab_memory::Instructions;
 use hyperslab_reduce::{
-    Count, Extreme, Fold, Instructions, Moments, Rejected, Running, Scalar, ScalarType, Sum, add_each,
-    with_scalar,
+    Count, Extreme, Fold, Moments, Rejected, Running, Scalar, ScalarType, Sum, add_each, with_scalar,
 };
 
 use crate::screen::Screens;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use hyperslab_engine::{Error, Result};
-use hyperslab_reduce::{Instructions, Invalid, Rejected, Scalar, ScalarType, values, with_scalar};
+use hyperslab_memory::Instructions;
+use hyperslab_reduce::{Invalid, Rejected, Scalar, ScalarType, values, with_scalar};
 
 use crate::TILE;
 

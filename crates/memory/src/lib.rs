@@ -3,14 +3,16 @@
 //! Whatever has a size that comes from data is allocated through the functions here. All other allocations are
 //! small, and under [`Allocator`] they fall back on a reserve, which lasts until the next [`check`].
 
+mod processor;
 mod reserve;
 mod scratch;
 
 use std::io::{Error, ErrorKind, Result};
 
 use bytemuck::Zeroable;
+pub use processor::{CACHE_LINE, Instructions, prefetch};
 pub use reserve::{Allocator, keep_reserve, spend_reserve};
-pub use scratch::{CACHE_LINE, Scratch, in_loop, recycled};
+pub use scratch::{Scratch, in_loop, recycled};
 
 /// Up to this size a request may use the reserve, so that a change or a commit under way can end.
 const SMALL_BYTES: usize = 4 << 20;

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::io::Result;
 use std::ops::{Deref, DerefMut};
 
-pub const CACHE_LINE: usize = 64;
+use crate::CACHE_LINE;
+
 /// What a thread may keep when it is idle, with the codecs' contexts, is 16 MiB. This is the spares' share.
 const KEPT_BYTES: usize = 10 << 20;
 const KEPT_BUFFERS: usize = 12;

@@ -1,6 +1,8 @@
 //! The loops that put values into running statistics.
 
-use crate::{Instructions, Invalid, Running, Scalar, values};
+use hyperslab_memory::Instructions;
+
+use crate::{Invalid, Running, Scalar, values};
 
 /// Where their order matters, values take turns among this many states, which vectors update together.
 const WAYS: usize = 32;

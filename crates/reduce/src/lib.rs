@@ -3,12 +3,10 @@
 //! A [`Running`] statistic takes values one at a time. [`add_each`] gives each value a state of its own, and [`Fold`]
 //! gathers all values in one.
 
-mod instructions;
 mod kernel;
 mod running;
 mod scalar;
 
-pub use instructions::Instructions;
 pub use kernel::{Fold, Rejected, add_each};
 pub use running::{Count, Extreme, Moments, Running, Sum};
 pub use scalar::{Invalid, Scalar, ScalarType, values};

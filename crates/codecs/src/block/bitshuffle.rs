@@ -16,7 +16,6 @@ use super::linear_block;
 use super::source::ChunkBytes;
 use super::transpose::{bitshuffle, bitunshuffle};
 use crate::buffer::{bytes_at, claim};
-use crate::prefetch::Upcoming;
 use crate::{ChunkContext, Error, Result};
 
 const NAME: &str = "bitshuffle";
@@ -158,7 +157,7 @@ impl Layout {
     /// Appends one block of the chunk `data` to `out`.
     pub(super) fn encode_block(&self, data: &[u8], block: usize, out: &mut Vec<u8>) -> Result<()> {
         let range = linear_block(block, self.block_bytes, self.len);
-        let upcoming = Upcoming(data[range.end..].chunks(self.block_bytes).next().unwrap_or_default());
+        let upcoming = data[range.end..].chunks(self.block_bytes).next().unwrap_or_default();
         let data = &data[range];
         let (data, leftover) = data.split_at(self.shuffled_len(data.len()));
         let scratch = &mut *Scratch::new(data.len() + Compressor::bound(data.len()))?;

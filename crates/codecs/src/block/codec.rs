@@ -2,7 +2,6 @@
 
 use crate::libraries;
 use crate::lz::{blosclz, lz4};
-use crate::prefetch::Upcoming;
 
 /// A compressed stream's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +69,7 @@ impl Compressor {
     }
 
     /// The size of the stream, if it fits in `out`. `upcoming` is the next input, or its source.
-    pub(super) fn encode(self, input: &[u8], out: &mut [u8], upcoming: Upcoming) -> Option<usize> {
+    pub(super) fn encode(self, input: &[u8], out: &mut [u8], upcoming: &[u8]) -> Option<usize> {
         match self {
             Self::BloscLz => blosclz::encode(input, out),
             Self::Lz4 { acceleration } => libraries::lz4_encode(input, out, acceleration),

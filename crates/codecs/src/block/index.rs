@@ -73,14 +73,20 @@ impl BlockIndex {
     pub fn stored_range(&self, block: usize) -> Range<usize> {
         match &self.blocks {
             Blocks::Bitshuffle { bounds, .. } => bounds[block]..bounds[block + 1],
-            Blocks::Blosc(blocks) => blocks.stored_range(block),
+            Blocks::Blosc(blocks) => {
+                let (chunk, block) = blocks.locate(block);
+                chunk.stored_range(block)
+            }
         }
     }
 
     pub fn decoded_len(&self, block: usize) -> usize {
         match &self.blocks {
             Blocks::Bitshuffle { layout, .. } => linear_block(block, layout.block_bytes, layout.len).len(),
-            Blocks::Blosc(blocks) => blocks.decoded_len(block),
+            Blocks::Blosc(blocks) => {
+                let (chunk, block) = blocks.locate(block);
+                chunk.decoded_range(block).len()
+            }
         }
     }
 
@@ -103,7 +109,7 @@ impl BlockIndex {
 
     /// The size of the elements whose bytes were shuffled in this block, if any were.
     pub fn shuffled_size(&self, block: usize) -> Option<usize> {
-        if let Blocks::Blosc(blocks) = &self.blocks { blocks.shuffled_size(block) } else { None }
+        if let Blocks::Blosc(blocks) = &self.blocks { blocks.locate(block).0.shuffled_size() } else { None }
     }
 
     /// Like `decode`. With `planes`, a block that has a `shuffled_size` stays shuffled.
@@ -117,7 +123,10 @@ impl BlockIndex {
         }
         match &self.blocks {
             Blocks::Bitshuffle { layout, .. } => layout.decode_block(stored, out),
-            Blocks::Blosc(blocks) => blocks.decode(want, block, stored, out),
+            Blocks::Blosc(blocks) => {
+                let (chunk, block) = blocks.locate(block);
+                chunk.decode_block(want, block, stored, out)
+            }
         }
     }
 

@@ -10,7 +10,6 @@
 use super::length::{put_length, read_length};
 use super::{Match, Search, Writer, copy_literals, copy_match};
 use crate::buffer::bytes_at;
-use crate::prefetch::Upcoming;
 
 const MOST_LITERALS: usize = 32;
 const SHORTEST_MATCH: usize = 2;
@@ -53,7 +52,7 @@ pub(crate) fn encode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     // Matches stop short of the end: the reference decoder drops one that ends the stream.
     let covered = SEARCH.run(
         input.split_last()?.1,
-        Upcoming::default(),
+        &[],
         |distance, len| distance <= FAR || len == 8,
         |Match { rest, literals, len, distance }| {
             writer.put_literal_runs(rest, literals)?;

@@ -10,7 +10,6 @@
 use super::length::{put_length, read_length};
 use super::{Match, Search, Writer, copy_literals, copy_match};
 use crate::buffer::bytes_at;
-use crate::prefetch::Upcoming;
 
 const LONG: usize = 15;
 const SHORTEST_MATCH: usize = 4;
@@ -47,7 +46,7 @@ pub(crate) fn decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
 }
 
 /// The encoded size, or `None` if it does not fit.
-pub(crate) fn encode(input: &[u8], out: &mut [u8], upcoming: Upcoming) -> Option<usize> {
+pub(crate) fn encode(input: &[u8], out: &mut [u8], upcoming: &[u8]) -> Option<usize> {
     let mut writer = Writer { out, len: 0 };
     // The search starts no match in its last seven bytes, which keeps the other rule about the end.
     let covered = SEARCH.run(

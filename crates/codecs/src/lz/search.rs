@@ -1,9 +1,8 @@
 //! The search for repeats, which takes the first match found at each place.
 
-use hyperslab_memory::Scratch;
+use hyperslab_memory::{CACHE_LINE, Scratch, prefetch};
 
 use crate::buffer::bytes_at;
-use crate::prefetch::Upcoming;
 
 const HASH_BITS: u32 = 14;
 
@@ -30,11 +29,12 @@ pub(crate) struct Match<'a> {
 impl Search {
     /// Hands each match to `write`, and returns where the last one ends. Gives up when `write` does.
     /// `worthwhile(distance, len)` sees lengths up to 8. No match starts in the last seven bytes.
+    /// `upcoming` is loaded into the cache meanwhile.
     #[inline(always)]
     pub fn run(
         &self,
         input: &[u8],
-        mut upcoming: Upcoming,
+        mut upcoming: &[u8],
         worthwhile: impl Fn(usize, usize) -> bool,
         mut write: impl FnMut(Match) -> Option<()>,
     ) -> Option<usize> {
@@ -53,7 +53,10 @@ impl Search {
         last_seen[..slots].fill([0; 2]);
         let (mut covered, mut at, mut misses) = (0, 1, 0);
         while at <= last {
-            upcoming.step();
+            // A line at a time: many at once would stall the processor.
+            if let Some(line) = upcoming.split_off(..CACHE_LINE) {
+                prefetch(&line[0]);
+            }
             let word = word_at(at);
             let seen = std::mem::replace(&mut last_seen[slot(word)], (at as u16).to_ne_bytes());
             let distance = usize::from((at as u16).wrapping_sub(u16::from_ne_bytes(seen)));

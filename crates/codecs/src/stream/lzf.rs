@@ -10,7 +10,6 @@
 
 use super::{Filter, bad_options, element_count};
 use crate::lz::{Match, Search, Writer, copy_literals, copy_match};
-use crate::prefetch::Upcoming;
 use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "LZF";
@@ -74,7 +73,7 @@ fn shrink(data: &[u8], out: &mut [u8]) -> Option<usize> {
     let mut writer = Writer { out, len: 0 };
     let covered = SEARCH.run(
         data,
-        Upcoming::default(),
+        &[],
         |distance, _| distance <= FARTHEST,
         |Match { rest, literals, len, distance }| {
             writer.put_literal_runs(rest, literals)?;

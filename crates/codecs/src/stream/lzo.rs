@@ -27,7 +27,6 @@ use lzokay::decompress::decompress;
 
 use super::Filter;
 use crate::lz::{Match, Search, Writer};
-use crate::prefetch::Upcoming;
 use crate::{ChunkContext, Error, Result, buffer};
 
 const NAME: &str = "LZO";
@@ -72,7 +71,7 @@ fn shrink(data: &[u8], out: &mut [u8]) -> Option<usize> {
     let mut writer = Writer { out, len: 0 };
     let covered = SEARCH.run(
         data,
-        Upcoming::default(),
+        &[],
         |distance, _| distance < 3 * FAR,
         |Match { rest, literals, len, distance }| {
             put_literals(&mut writer, rest, literals)?;

@@ -3,9 +3,9 @@
 use super::{Binder, Bound, Real};
 use crate::column::Clock;
 use crate::graph::{Comparison, NodeId, Op, Text};
-use crate::key::float_key;
+use crate::key::{Domain, float_key};
 use crate::syntax::{Expr, Form, Relation};
-use crate::{Domain, Error, Intervals, Kind, NAN_KEY, Number, Result, TextColumn, Time};
+use crate::{Error, Intervals, Kind, NAN_KEY, Number, Result, TextColumn, Time};
 
 /// A [`Kind::WIDE`] integer has the key of the nearest `int64`, which orders it rightly against bounds below this.
 const KEYED_BOUNDS: f64 = i64::MAX as f64;

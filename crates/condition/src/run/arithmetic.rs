@@ -1,18 +1,19 @@
 //! NumPy's arithmetic on each lane. An integer division by zero gives zero. What wraps is caught by `overflow`.
 
-use super::dispatch::Simd;
+use hyperslab_memory::Instructions;
+
 use crate::graph::{Binary, Unary};
 
 /// Binding gives an operator only the kinds that have it; the other arms are there to make the matches whole.
 pub(super) trait Arithmetic: Sized {
-    fn unary(simd: Simd, operator: Unary, a: &[Self], out: &mut [Self]);
-    fn binary(simd: Simd, operator: Binary, a: &[Self], b: &[Self], out: &mut [Self]);
+    fn unary(simd: Instructions, operator: Unary, a: &[Self], out: &mut [Self]);
+    fn binary(simd: Instructions, operator: Binary, a: &[Self], b: &[Self], out: &mut [Self]);
 }
 
 macro_rules! integer {
     ($T:ty) => {
         impl Arithmetic for $T {
-            fn unary(simd: Simd, operator: Unary, a: &[Self], out: &mut [Self]) {
+            fn unary(simd: Instructions, operator: Unary, a: &[Self], out: &mut [Self]) {
                 const ZERO: $T = 0;
                 match operator {
                     Unary::Absolute => simd.map(a, out, |a| a.abs_diff(0) as Self),
@@ -21,7 +22,7 @@ macro_rules! integer {
                 }
             }
 
-            fn binary(simd: Simd, operator: Binary, a: &[Self], b: &[Self], out: &mut [Self]) {
+            fn binary(simd: Instructions, operator: Binary, a: &[Self], b: &[Self], out: &mut [Self]) {
                 let negative = |a: Self| a.cmp(&0).is_lt();
                 let remainder = |a: Self, b: Self| a.checked_rem(b).unwrap_or(0);
                 let rounds_down = |a, b| remainder(a, b) != 0 && negative(a) != negative(b);
@@ -68,7 +69,7 @@ macro_rules! integer {
 macro_rules! float {
     ($T:ty) => {
         impl Arithmetic for $T {
-            fn unary(simd: Simd, operator: Unary, a: &[Self], out: &mut [Self]) {
+            fn unary(simd: Instructions, operator: Unary, a: &[Self], out: &mut [Self]) {
                 match operator {
                     Unary::Negate => simd.map(a, out, |a| -a),
                     Unary::Absolute => simd.map(a, out, Self::abs),
@@ -77,7 +78,7 @@ macro_rules! float {
                 }
             }
 
-            fn binary(simd: Simd, operator: Binary, a: &[Self], b: &[Self], out: &mut [Self]) {
+            fn binary(simd: Instructions, operator: Binary, a: &[Self], b: &[Self], out: &mut [Self]) {
                 let rounds_down = |rest: Self, b: Self| rest != 0.0 && (rest < 0.0) != (b < 0.0);
                 match operator {
                     Binary::Add => simd.zip(a, b, out, |a, b| a + b),

@@ -1,26 +1,26 @@
 //! Takes one column out of a batch of rows.
 
 use hyperslab_convert::half;
+use hyperslab_memory::Instructions;
 
 use super::BATCH;
-use super::dispatch::Simd;
 use super::lane::{Lane, Register, with_lane};
 use super::rows::{Batch, Rows};
 use crate::column::Coding;
 use crate::{Kind, NumberColumn};
 
 impl NumberColumn {
-    /// Appends each row's key: see [`crate::Domain`]. A NumPy time has the key of one tick less.
+    /// Appends each row's key: see `key.rs`. A NumPy time has the key of one tick less.
     pub fn keys(&self, rows: &Rows<'_>, keys: &mut Vec<u64>) {
         let mut values = Register::with_room(rows.len().min(BATCH));
         for start in (0..rows.len()).step_by(BATCH) {
             let rows = rows.slice(start..rows.len().min(start + BATCH));
-            self.load(Simd(true), &Batch { rows, picked: None }, &mut values);
+            self.load(Instructions::Best, &Batch { rows, picked: None }, &mut values);
             with_lane!(self.kind, T => keys.extend(values.get::<T>(rows.len()).iter().map(|value| value.key())));
         }
     }
 
-    pub(super) fn load(&self, simd: Simd, batch: &Batch<'_>, out: &mut Register) {
+    pub(super) fn load(&self, simd: Instructions, batch: &Batch<'_>, out: &mut Register) {
         macro_rules! load {
             ($stored:ty, $convert:expr) => {{
                 let (convert, out) = ($convert, out.get_mut(batch.len()));
@@ -51,7 +51,7 @@ impl NumberColumn {
 
 #[inline(always)]
 pub(super) fn gather<const N: usize, T>(
-    simd: Simd,
+    simd: Instructions,
     batch: &Batch<'_>,
     offset: usize,
     out: &mut [T],

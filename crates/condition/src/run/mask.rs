@@ -2,8 +2,9 @@
 
 use std::ops::{BitOrAssign, Shl};
 
+use hyperslab_memory::Instructions;
+
 use super::BATCH;
-use super::dispatch::Simd;
 use super::lane::Lane;
 use crate::{Intervals, NAN_KEY};
 
@@ -110,7 +111,7 @@ impl Membership {
         self.set.iter().len().min(MOST_PASSES) as f32
     }
 
-    pub fn test<T: Lane>(&self, simd: Simd, values: &[T]) -> Mask {
+    pub fn test<T: Lane>(&self, simd: Instructions, values: &[T]) -> Mask {
         let mut mask = Mask::default();
         if self.set.iter().len() > MOST_PASSES {
             mask.add(values, |value| self.set.contains(&value.key()));

@@ -1,7 +1,8 @@
 //! Runs the tests in the order that has lately been cheapest, each only on the rows still in question.
 
+use hyperslab_memory::Instructions;
+
 use super::BATCH;
-use super::dispatch::Simd;
 use super::lane::{Register, with_lane};
 use super::mask::{Mask, Membership};
 use super::overflow::{Overflowed, union};
@@ -100,7 +101,7 @@ impl<'a> Trial<'a> {
 }
 
 struct Work<'a, 'b> {
-    simd: Simd,
+    simd: Instructions,
     rows: Rows<'a>,
     texts: Texts<'b>,
     registers: &'a mut [Register],
@@ -142,7 +143,7 @@ impl Work<'_, '_> {
 /// Tests blocks of rows against a condition, and learns from each which terms to try first.
 pub struct Matcher<'a> {
     root: Trial<'a>,
-    simd: Simd,
+    simd: Instructions,
     registers: Vec<Register>,
     picked: Vec<u16>,
 }
@@ -150,12 +151,12 @@ pub struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     pub(crate) fn new(plan: &'a Plan) -> Self {
         let registers = (0..plan.registers).map(|_| Register::with_room(BATCH)).collect();
-        Self { root: Trial::new(plan), simd: Simd(true), registers, picked: Vec::new() }
+        Self { root: Trial::new(plan), simd: Instructions::Best, registers, picked: Vec::new() }
     }
 
     /// Without the instructions that only some processors have. The results are the same.
     pub fn portable(self) -> Self {
-        Self { simd: Simd(false), ..self }
+        Self { simd: Instructions::Portable, ..self }
     }
 
     /// Appends the positions of the matching rows, ascending. There are fewer than 2^32 rows.

@@ -1,7 +1,6 @@
 //! Tests rows, a batch at a time, so that every intermediate column stays in the first-level cache.
 
 mod arithmetic;
-mod dispatch;
 mod lane;
 mod load;
 mod mask;

@@ -1,6 +1,7 @@
 //! Finds the rows in which integer arithmetic passes 64 bits, and follows them through later steps.
 
-use super::dispatch::Simd;
+use hyperslab_memory::Instructions;
+
 use super::lane::Register;
 use super::mask::Mask;
 use crate::Kind;
@@ -19,7 +20,13 @@ pub(super) fn union(a: Overflowed, b: Overflowed) -> Overflowed {
 }
 
 /// The rows of a batch whose result is not [allowed](Range::allowed), if there are any.
-pub(super) fn find(simd: Simd, operator: Binary, kind: Kind, pair: [&Register; 2], len: usize) -> Overflowed {
+pub(super) fn find(
+    simd: Instructions,
+    operator: Binary,
+    kind: Kind,
+    pair: [&Register; 2],
+    len: usize,
+) -> Overflowed {
     let allowed = Range::allowed(kind);
     match kind {
         Kind::Signed(8) => find_in::<i64>(simd, operator, allowed, pair.map(|values| values.get(len))),
@@ -28,7 +35,7 @@ pub(super) fn find(simd: Simd, operator: Binary, kind: Kind, pair: [&Register; 2
     }
 }
 
-fn find_in<T>(simd: Simd, operator: Binary, allowed: Range, [a, b]: [&[T]; 2]) -> Overflowed
+fn find_in<T>(simd: Instructions, operator: Binary, allowed: Range, [a, b]: [&[T]; 2]) -> Overflowed
 where
     T: Copy + Ord + Into<i128>,
 {
@@ -39,7 +46,7 @@ where
     Mask::of(a.len(), |row| !allowed.holds(Range::point(saturating(operator, a[row].into(), b[row].into()))))
 }
 
-fn extremes<T: Copy + Ord + Into<i128>>(simd: Simd, values: &[T]) -> Option<Range> {
+fn extremes<T: Copy + Ord + Into<i128>>(simd: Instructions, values: &[T]) -> Option<Range> {
     let first = *values.first()?;
     let (low, high) = simd.run(
         #[inline(always)]

@@ -1,8 +1,8 @@
 //! A fixed-length string's first bytes as a number, which vector kernels can test.
 
 use hyperslab_format::message::Padding;
+use hyperslab_memory::Instructions;
 
-use super::dispatch::Simd;
 use super::load::gather;
 use super::rows::Batch;
 use crate::{Intervals, TextColumn};
@@ -27,7 +27,7 @@ impl TextColumn {
         Some((Intervals::union(set.iter().filter_map(between)), is_exact))
     }
 
-    pub(super) fn load_prefix(&self, simd: Simd, batch: &Batch<'_>, out: &mut [u64]) {
+    pub(super) fn load_prefix(&self, simd: Instructions, batch: &Batch<'_>, out: &mut [u64]) {
         match self.size {
             1 => self.load_bytes::<1>(simd, batch, out),
             2 => self.load_bytes::<2>(simd, batch, out),
@@ -51,7 +51,7 @@ impl TextColumn {
         );
     }
 
-    fn load_bytes<const N: usize>(&self, simd: Simd, batch: &Batch<'_>, out: &mut [u64]) {
+    fn load_bytes<const N: usize>(&self, simd: Instructions, batch: &Batch<'_>, out: &mut [u64]) {
         gather(simd, batch, self.offset, out, |bytes: [u8; N]| {
             let mut word = [0; WIDTH];
             word[..N].copy_from_slice(&bytes);

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::dispatch::Simd;
+use hyperslab_memory::Instructions;
+
 use super::lane::Register;
 use super::rows::{Batch, Rows};
 use super::step::Step;
@@ -73,7 +74,7 @@ impl Program {
         self.steps.iter().map(Step::cost).sum()
     }
 
-    pub fn run(&self, simd: Simd, batch: &Batch<'_>, texts: Texts<'_>, registers: &mut [Register]) {
+    pub fn run(&self, simd: Instructions, batch: &Batch<'_>, texts: Texts<'_>, registers: &mut [Register]) {
         self.steps.iter().for_each(|step| step.run(simd, batch, texts, registers));
     }
 }
@@ -83,7 +84,7 @@ pub(crate) fn evaluate_constant(graph: &Graph, id: NodeId) -> Option<Number> {
     let program = Program::new(graph, id);
     let mut registers: Vec<_> = (0..program.registers).map(|_| Register::with_room(1)).collect();
     let batch = Batch { rows: Rows::records(&[0], 1), picked: None };
-    program.run(Simd(false), &batch, &mut |_| {}, &mut registers);
+    program.run(Instructions::Portable, &batch, &mut |_| {}, &mut registers);
     let result = &registers[program.result.0];
     result.overflowed.is_none().then(|| result.first(program.result.1))
 }

@@ -1,7 +1,8 @@
 //! One operation on a batch.
 
+use hyperslab_memory::Instructions;
+
 use super::arithmetic::Arithmetic;
-use super::dispatch::Simd;
 use super::lane::{Lane, Register, with_lane};
 use super::overflow::{self, Overflowed};
 use super::rows::Batch;
@@ -33,7 +34,7 @@ impl Step {
         }
     }
 
-    pub fn run(&self, simd: Simd, batch: &Batch<'_>, texts: Texts<'_>, registers: &mut [Register]) {
+    pub fn run(&self, simd: Instructions, batch: &Batch<'_>, texts: Texts<'_>, registers: &mut [Register]) {
         let mut result = std::mem::take(&mut registers[self.result]);
         let (out, len) = (&mut result, batch.len());
         let input = |at: usize| &registers[self.operands[at].0];
@@ -53,7 +54,7 @@ impl Step {
             }),
             Op::Math(function) => with_lane!(self.kind, T => {
                 let apply = |a: T, b: T| T::from_number(Number::Float(function(a.number().to_f64(), b.number().to_f64())));
-                Simd(false).zip(input(0).get(len), input(1).get(len), out.get_mut(len), apply);
+                Instructions::Portable.zip(input(0).get(len), input(1).get(len), out.get_mut(len), apply);
             }),
             Op::Choose => with_lane!(self.kind, T => {
                 let choices = input(0).get::<i32>(len).iter().zip(input(1).get::<T>(len)).zip(input(2).get(len));
@@ -66,10 +67,10 @@ impl Step {
             }),
             Op::Compare(comparison) => with_lane!(input_kind(0), A => with_lane!(input_kind(1), B => {
                 let holds = |a: A, b: B| i32::from(comparison.holds(a.number().compare(b.number())));
-                Simd(false).zip(input(0).get(len), input(1).get(len), out.get_mut(len), holds);
+                Instructions::Portable.zip(input(0).get(len), input(1).get(len), out.get_mut(len), holds);
             })),
             Op::Within(set) => with_lane!(input_kind(0), T => {
-                Simd(false).map(input(0).get::<T>(len), out.get_mut(len), |a| i32::from(set.contains(&a.key())));
+                Instructions::Portable.map(input(0).get::<T>(len), out.get_mut(len), |a| i32::from(set.contains(&a.key())));
             }),
             Op::TextWithin(..) | Op::TextCompare(..) | Op::TextContains(_) => {
                 text::test(&self.op, batch, texts, out.get_mut(len));
@@ -93,7 +94,7 @@ impl Step {
         registers[self.result] = result;
     }
 
-    fn overflowed(&self, simd: Simd, registers: &[Register], len: usize) -> Overflowed {
+    fn overflowed(&self, simd: Instructions, registers: &[Register], len: usize) -> Overflowed {
         let operands = || self.operands.iter().map(|&(register, _)| &registers[register]);
         let inherited = match operands().any(|operand| operand.overflowed.is_some()) {
             true => overflow::inherited(&self.op, &operands().collect::<Vec<_>>(), len),
@@ -105,7 +106,7 @@ impl Step {
     }
 }
 
-fn compare<T: Lane>(simd: Simd, comparison: Comparison, a: &[T], b: &[T], out: &mut [i32]) {
+fn compare<T: Lane>(simd: Instructions, comparison: Comparison, a: &[T], b: &[T], out: &mut [i32]) {
     match comparison {
         Comparison::Less => simd.zip(a, b, out, |a, b| (a < b).into()),
         Comparison::AtMost => simd.zip(a, b, out, |a, b| (a <= b).into()),

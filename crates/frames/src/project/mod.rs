@@ -12,8 +12,8 @@ mod tests;
 use std::ops::Range;
 
 use hyperslab_engine::{ChunkContents as Frame, Error, Result};
-use hyperslab_memory::{self as memory, Scratch};
-use hyperslab_reduce::{Instructions, Rejected, ScalarType};
+use hyperslab_memory::{self as memory, Instructions, Scratch};
+use hyperslab_reduce::{Rejected, ScalarType};
 use kernel::{Pass, Product, Totals, ValidProduct, Variance, WholeNormalisation};
 use matrix::Band;
 pub use matrix::Columns;

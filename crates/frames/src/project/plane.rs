@@ -2,11 +2,11 @@
 
 use std::array::from_fn;
 
-use hyperslab_memory::CACHE_LINE;
-use hyperslab_reduce::{Instructions, Rejected, Scalar, ScalarType, values, with_scalar};
+use hyperslab_memory::{CACHE_LINE, Instructions, prefetch};
+use hyperslab_reduce::{Rejected, Scalar, ScalarType, values, with_scalar};
 
 use crate::TILE;
-use crate::simd::{Kernel, LANES, Real, Vector, prefetch};
+use crate::simd::{Kernel, LANES, Real, Vector};
 
 /// The pixels that are converted before they are transposed; few enough to stay in the first-level cache.
 const STRIP: usize = 256;

@@ -6,22 +6,11 @@
 use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
-use hyperslab_reduce::{Instructions, Scalar};
+use hyperslab_memory::Instructions;
+use hyperslab_reduce::Scalar;
 
 /// The frames that share one pass over a matrix.
 pub(crate) const LANES: usize = 8;
-
-/// Starts to load the cache line of `byte`.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(crate) fn prefetch(byte: &u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch changes nothing.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(byte).cast());
-    }
-}
 
 /// A type that products are computed in: `f32` or `f64`.
 pub trait Real: Scalar + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {

@@ -26,7 +26,7 @@ const NANS: u8 = 2;
 const REPEATED: u8 = 3;
 const UNINITIALIZED: u8 = 4;
 
-pub(super) struct Chunk {
+pub(in crate::block) struct Chunk {
     /// The decoded size.
     pub len: usize,
     pub block_bytes: usize,
@@ -93,12 +93,12 @@ impl Chunk {
         body.pipeline.blocks_are_independent() && self.block_bytes.min(self.len) == block_bytes.min(self.len)
     }
 
-    pub(super) fn decoded_range(&self, block: usize) -> Range<usize> {
+    pub fn decoded_range(&self, block: usize) -> Range<usize> {
         linear_block(block, self.block_bytes, self.len)
     }
 
     /// Where a block is in the source.
-    pub(super) fn stored_range(&self, block: usize) -> Range<usize> {
+    pub fn stored_range(&self, block: usize) -> Range<usize> {
         let (start, range) = match &self.body {
             Body::Repeated(_) => (0, 0..0),
             Body::Copied { start } => (*start, self.decoded_range(block)),
@@ -107,12 +107,12 @@ impl Chunk {
         start + range.start..start + range.end
     }
 
-    pub(super) fn shuffled_size(&self) -> Option<usize> {
+    pub fn shuffled_size(&self) -> Option<usize> {
         if let Body::Compressed(body) = &self.body { body.pipeline.shuffled_size() } else { None }
     }
 
     /// Decodes a block from its stored range. Both buffers have the block's sizes.
-    pub(super) fn decode_block(&self, want: Want, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
+    pub fn decode_block(&self, want: Want, block: usize, stored: &[u8], out: &mut [u8]) -> Result<()> {
         match &self.body {
             Body::Repeated(element) => repeat(element, self.decoded_range(block).start, out),
             Body::Copied { .. } => out.copy_from_slice(stored),

@@ -1,7 +1,5 @@
 //! Decoding what the two Blosc filters store, whole or by block.
 
-use std::ops::Range;
-
 use hyperslab_memory::Scratch;
 
 use super::chunk::Chunk;
@@ -142,37 +140,13 @@ impl Blocks {
         Ok(independent.then_some((Self { count, chunks, numbering }, grid)))
     }
 
-    fn locate(&self, block: usize) -> (&Chunk, usize) {
+    /// The chunk that holds a block, and the block's number in it.
+    pub(in crate::block) fn locate(&self, block: usize) -> (&Chunk, usize) {
         let (chunk, block) = match &self.numbering {
             Numbering::Linear { blocks_in_chunk } => (block / blocks_in_chunk, block % blocks_in_chunk),
             Numbering::Tiled(tiling) => tiling.locate(block),
         };
         (&self.chunks[chunk], block)
-    }
-
-    pub(in crate::block) fn stored_range(&self, block: usize) -> Range<usize> {
-        let (chunk, block) = self.locate(block);
-        chunk.stored_range(block)
-    }
-
-    pub(in crate::block) fn decoded_len(&self, block: usize) -> usize {
-        let (chunk, block) = self.locate(block);
-        chunk.decoded_range(block).len()
-    }
-
-    pub(in crate::block) fn shuffled_size(&self, block: usize) -> Option<usize> {
-        self.locate(block).0.shuffled_size()
-    }
-
-    pub(in crate::block) fn decode(
-        &self,
-        want: Want,
-        block: usize,
-        stored: &[u8],
-        out: &mut [u8],
-    ) -> Result<()> {
-        let (chunk, block) = self.locate(block);
-        chunk.decode_block(want, block, stored, out)
     }
 
     pub(in crate::block) fn memory_bytes(&self) -> usize {

@@ -14,7 +14,6 @@ use hyperslab_memory::{self as memory, Scratch};
 
 use super::{NAME, cut_short};
 use crate::block::codec::{Codec, Compressor};
-use crate::prefetch::Upcoming;
 use crate::{Error, Result, libraries};
 
 const RUN_TOKEN: u8 = 1;
@@ -80,7 +79,7 @@ pub(super) fn encode(
         return Ok(());
     }
     let room = &mut *Scratch::new(Compressor::bound(data.len()))?;
-    let stream = match compressor.encode(data, room, Upcoming::default()) {
+    let stream = match compressor.encode(data, room, &[]) {
         Some(size) if size < data.len() => &room[..size],
         _ => data,
     };

@@ -12,7 +12,12 @@ pub(super) trait Vector: Copy {
     ///
     /// # Safety
     /// Each of those lanes must be readable.
-    unsafe fn load_lanes(self, from: *const u8, lane_stride: usize) -> Self;
+    #[inline(always)]
+    unsafe fn load_lanes(self, from: *const u8, _lane_stride: usize) -> Self {
+        const { assert!(Self::BYTES == LANE) };
+        // SAFETY: the caller vouches for the only lane.
+        unsafe { self.load(from) }
+    }
 
     /// # Safety
     /// `BYTES` bytes must be readable.
@@ -20,7 +25,12 @@ pub(super) trait Vector: Copy {
 
     /// # Safety
     /// `LANE` bytes must be writable.
-    unsafe fn store_lane(self, lane: usize, to: *mut u8);
+    #[inline(always)]
+    unsafe fn store_lane(self, _lane: usize, to: *mut u8) {
+        const { assert!(Self::BYTES == LANE) };
+        // SAFETY: the caller vouches for the only lane.
+        unsafe { self.store(to) }
+    }
 
     /// # Safety
     /// `BYTES` bytes must be writable.
@@ -63,21 +73,9 @@ mod x86 {
         const BYTES: usize = 16;
 
         #[inline(always)]
-        unsafe fn load_lanes(self, from: *const u8, _: usize) -> Self {
-            // SAFETY: the caller vouches for the only lane.
-            unsafe { self.load(from) }
-        }
-
-        #[inline(always)]
         unsafe fn load(self, from: *const u8) -> Self {
             // SAFETY: the caller vouches for the bytes.
             Self(unsafe { _mm_loadu_si128(from.cast()) })
-        }
-
-        #[inline(always)]
-        unsafe fn store_lane(self, _: usize, to: *mut u8) {
-            // SAFETY: the caller vouches for the only lane.
-            unsafe { self.store(to) }
         }
 
         #[inline(always)]
@@ -215,21 +213,9 @@ mod arm {
         const BYTES: usize = 16;
 
         #[inline(always)]
-        unsafe fn load_lanes(self, from: *const u8, _: usize) -> Self {
-            // SAFETY: the caller vouches for the only lane.
-            unsafe { self.load(from) }
-        }
-
-        #[inline(always)]
         unsafe fn load(self, from: *const u8) -> Self {
             // SAFETY: the caller vouches for the bytes.
             Self(unsafe { vld1q_u8(from) })
-        }
-
-        #[inline(always)]
-        unsafe fn store_lane(self, _: usize, to: *mut u8) {
-            // SAFETY: the caller vouches for the only lane.
-            unsafe { self.store(to) }
         }
 
         #[inline(always)]

@@ -19,7 +19,7 @@ pub enum Medium {
     Unknown,
 }
 
-/// An array of bytes that many threads may use at once.
+/// An array of bytes that many threads may use at once. It refuses writes unless it implements them.
 pub trait Storage: Send + Sync {
     /// The number of bytes stored.
     fn size(&self) -> io::Result<u64>;
@@ -28,13 +28,19 @@ pub trait Storage: Send + Sync {
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
 
     /// Writes all of `bytes`. A gap between the old end and `offset` reads as zeros.
-    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    fn write_at(&self, _offset: u64, _bytes: &[u8]) -> io::Result<()> {
+        Err(read_only())
+    }
 
     /// Cuts the storage, or extends it with zeros.
-    fn set_size(&self, size: u64) -> io::Result<()>;
+    fn set_size(&self, _size: u64) -> io::Result<()> {
+        Err(read_only())
+    }
 
     /// Returns once everything written so far would survive a power loss.
-    fn sync(&self) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()> {
+        Err(read_only())
+    }
 
     /// Starts on what the next [`sync`](Self::sync) will wait for. It changes no result.
     fn start_write_back(&self) {}
@@ -89,7 +95,6 @@ pub(crate) fn read_padded<const N: usize>(storage: &dyn Storage, offset: u64) ->
     Ok(bytes)
 }
 
-/// The answer to a write through a view of a commit.
-pub(crate) fn read_only() -> io::Error {
+fn read_only() -> io::Error {
     io::Error::new(io::ErrorKind::PermissionDenied, "the file is open for reading only")
 }

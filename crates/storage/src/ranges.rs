@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-/// Disjoint ranges, with neighbours merged.
+/// Disjoint ranges, with neighbours merged. Every write asks it, and the set of `rangemap` takes a third longer.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RangeSet {
     ends: BTreeMap<u64, u64>,

@@ -3,15 +3,14 @@
 mod state;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
-use std::{fmt, io};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use crate::backend::read_only;
 use crate::journal::commits_in_this_process;
 use crate::ranges::RangeSet;
 use crate::{FileStorage, Medium, Process, Storage, SuperblockCodec, os};
@@ -25,7 +24,8 @@ const MOST_LOST_BYTES: u64 = 8 << 20;
 const MOST_LOSSES: usize = 512;
 
 /// Bytes of an earlier commit are gone. It travels inside an [`io::Error`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Changed(pub(crate) &'static str);
 
 impl Changed {
@@ -33,14 +33,6 @@ impl Changed {
         error.get_ref().is_some_and(|inner| inner.is::<Self>())
     }
 }
-
-impl fmt::Display for Changed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
-
-impl std::error::Error for Changed {}
 
 impl From<Changed> for io::Error {
     fn from(changed: Changed) -> Self {
@@ -281,18 +273,6 @@ impl Storage for CommitReader {
         let count = self.base.end().saturating_sub(offset).min(buffer.len() as u64) as usize;
         self.overlay_copies(offset, &mut buffer[..count]);
         Ok(count)
-    }
-
-    fn write_at(&self, _: u64, _: &[u8]) -> io::Result<()> {
-        Err(read_only())
-    }
-
-    fn set_size(&self, _: u64) -> io::Result<()> {
-        Err(read_only())
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        Err(read_only())
     }
 
     fn medium(&self) -> Medium {

@@ -97,6 +97,10 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
+    fn empty(new_size: u64, held_offset: u64) -> Self {
+        Self { new_size, witnesses: Vec::new(), changes: Vec::new(), held: Vec::new(), held_offset }
+    }
+
     fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.witnesses.iter().chain(&self.changes)
     }

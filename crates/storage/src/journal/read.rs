@@ -60,8 +60,7 @@ impl Journal {
         let in_place = index_offset.checked_add(index_size) == Some(index_end) && new_size <= index_offset;
         require(in_place && witness_count <= MAX_WITNESSES, "is out of place")?;
 
-        let mut journal =
-            Self { new_size, witnesses: Vec::new(), changes: Vec::new(), held: Vec::new(), held_offset: 0 };
+        let mut journal = Self::empty(new_size, 0);
         // In pieces, so that memory grows only with entries that make sense.
         let step = PIECE_SIZE as usize / ENTRY_SIZE * ENTRY_SIZE;
         for offset in (index_offset..index_end).step_by(step) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Entry, Journal};
 use crate::Storage;
-use crate::backend::{read_exact, read_only};
+use crate::backend::read_exact;
 use crate::superblock::VersionByte;
 
 /// Holds the journal's index, and reads its data on demand.
@@ -25,10 +25,7 @@ impl JournalView {
         let new_size = storage.size()?;
         let changes = vec![Entry { target: version.offset, length: 1, source: new_size }];
         let held = vec![version.unmarked];
-        Ok(Self::new(
-            storage,
-            Journal { new_size, witnesses: Vec::new(), changes, held, held_offset: new_size },
-        ))
+        Ok(Self::new(storage, Journal { changes, held, ..Journal::empty(new_size, new_size) }))
     }
 
     /// Whether any of `range` is read from the journal.
@@ -47,17 +44,5 @@ impl Storage for JournalView {
         read_exact(&*self.storage, offset, &mut buffer[..count])?;
         self.journal.overlay(&*self.storage, offset, &mut buffer[..count])?;
         Ok(count)
-    }
-
-    fn write_at(&self, _: u64, _: &[u8]) -> io::Result<()> {
-        Err(read_only())
-    }
-
-    fn set_size(&self, _: u64) -> io::Result<()> {
-        Err(read_only())
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        Err(read_only())
     }
 }

@@ -22,13 +22,7 @@ pub(crate) struct JournalBuilder(Journal);
 impl JournalBuilder {
     /// Starts a journal at `offset`, which must not be before `new_size` or any byte that is still needed.
     pub(crate) fn new(offset: u64, new_size: u64) -> Self {
-        Self(Journal {
-            new_size,
-            witnesses: Vec::new(),
-            changes: Vec::new(),
-            held: Vec::new(),
-            held_offset: offset,
-        })
+        Self(Journal::empty(new_size, offset))
     }
 
     fn hold(&mut self, target: u64, bytes: &[u8]) -> Entry {

@@ -1,9 +1,10 @@
 //! What a transaction remembers of a failed write.
 
-use std::{fmt, io};
+use std::io;
 
 /// Why a transaction refuses to write. It travels inside an [`io::Error`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("an earlier write failed ({cause}); reopen the file")]
 pub struct EarlierFailure {
     cause: String,
     os_error: Option<i32>,
@@ -24,11 +25,3 @@ impl EarlierFailure {
         self.os_error
     }
 }
-
-impl fmt::Display for EarlierFailure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "an earlier write failed ({}); reopen the file", self.cause)
-    }
-}
-
-impl std::error::Error for EarlierFailure {}

@@ -3,9 +3,10 @@
 //! They wait beyond the end of the used space, where they become the journal's data without being
 //! copied, and leave no hole when it is cut off. If the used space grows that far, they move on.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
+
+use rangemap::RangeMap;
 
 use super::disk::Disk;
 use super::page::page_ceiling;
@@ -13,19 +14,13 @@ use crate::journal::Entry;
 
 const MOVE_STEP: u64 = 1 << 20;
 
-/// Consecutive pages, stored consecutively.
-#[derive(Clone, Copy)]
-struct Run {
-    length: u64,
-    /// Counted from the start of the spill area.
-    position: u64,
-}
-
 #[derive(Default)]
 pub(super) struct Spill {
     start: u64,
     length: u64,
-    runs: BTreeMap<u64, Run>,
+    /// What to add to a page's offset, wrapping, for its position in the area. So consecutive pages that are
+    /// stored consecutively make one run.
+    runs: RangeMap<u64, u64>,
 }
 
 impl Spill {
@@ -33,57 +28,31 @@ impl Spill {
         self.runs.is_empty()
     }
 
-    /// The run that holds the page at `page`, from there on.
-    fn run_of(&self, page: u64) -> Option<Run> {
-        let (&first, run) = self.runs.range(..=page).next_back()?;
-        let skipped = page - first;
-        (skipped < run.length).then(|| Run { length: run.length - skipped, position: run.position + skipped })
-    }
-
     /// Where the page at `page` is kept, if it is here.
     pub(super) fn find(&self, page: u64) -> Option<u64> {
-        self.run_of(page).map(|run| self.start + run.position)
+        self.runs.get(&page).map(|&shift| self.start + page.wrapping_add(shift))
     }
 
     /// Where to write the pages from `page` on, and how many bytes of them can follow each other there.
     pub(super) fn room_for(&self, page: u64) -> (u64, u64) {
-        let up_to_next_run = || self.runs.range(page..).next().map_or(u64::MAX, |(next, _)| next - page);
-        let run =
-            self.run_of(page).unwrap_or_else(|| Run { length: up_to_next_run(), position: self.length });
-        (self.start + run.position, run.length)
+        match self.runs.overlapping(page..u64::MAX).next() {
+            Some((run, &shift)) if run.start <= page => {
+                (self.start + page.wrapping_add(shift), run.end - page)
+            }
+            next => (self.start + self.length, next.map_or(u64::MAX, |(run, _)| run.start - page)),
+        }
     }
 
     /// Takes `length` bytes of the [room for](Self::room_for) `page`. The area must be clear of the used space.
     pub(super) fn add(&mut self, page: u64, length: u64) {
-        if self.run_of(page).is_some() {
-            return;
-        }
-        let position = self.length;
-        self.length += length;
-        match self.runs.range_mut(..page).next_back() {
-            Some((first, run)) if first + run.length == page && run.position + run.length == position => {
-                run.length += length;
-            }
-            _ => drop(self.runs.insert(page, Run { length, position })),
+        if !self.runs.contains_key(&page) {
+            self.runs.insert(page..page + length, self.length.wrapping_sub(page));
+            self.length += length;
         }
     }
 
     pub(super) fn forget(&mut self, pages: &Range<u64>) {
-        while let Some((&first, &run)) = self.runs.range(..pages.end).next_back()
-            && first + run.length > pages.start
-        {
-            self.runs.remove(&first);
-            if first < pages.start {
-                self.runs.insert(first, Run { length: pages.start - first, ..run });
-            }
-            let skipped = pages.end - first;
-            if skipped < run.length {
-                self.runs.insert(
-                    pages.end,
-                    Run { length: run.length - skipped, position: run.position + skipped },
-                );
-            }
-        }
+        self.runs.remove(pages.clone());
     }
 
     /// Copies the area to a new start after `end` and returns that, unless it is in use and starts there already.
@@ -112,10 +81,10 @@ impl Spill {
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.runs.iter().map(|(&target, run)| Entry {
-            target,
-            length: run.length,
-            source: self.start + run.position,
+        self.runs.iter().map(|(run, &shift)| Entry {
+            target: run.start,
+            length: run.end - run.start,
+            source: self.start + run.start.wrapping_add(shift),
         })
     }
 }

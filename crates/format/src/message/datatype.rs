@@ -78,17 +78,17 @@ pub struct Float {
 /// How the mantissa's leading bit is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Normalization {
-    None,
-    Stored,
-    Implied,
+    None = 0,
+    Stored = 1,
+    Implied = 2,
 }
 
 /// What follows a string that is shorter than its element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Padding {
-    Terminated,
-    Nuls,
-    Spaces,
+    Terminated = 0,
+    Nuls = 1,
+    Spaces = 2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,8 +1,6 @@
 //! Encoding the datatype message, whose layout [`datatype_read`](super::datatype_read) gives.
 
-use super::datatype::{
-    ByteOrder, Charset, Class, Datatype, Float, Integer, Normalization, Padding, ReferenceKind,
-};
+use super::datatype::{ByteOrder, Charset, Class, Datatype, Float, Integer, Padding, ReferenceKind};
 use crate::address::width_for;
 use crate::encoder::{Encoder, check_c_string};
 use crate::{Error, Result, Widths, limits};
@@ -59,21 +57,11 @@ fn order_bits(order: ByteOrder) -> u32 {
 }
 
 fn string_bits(padding: Padding, charset: Charset) -> u32 {
-    let padding = match padding {
-        Padding::Terminated => 0,
-        Padding::Nuls => 1,
-        Padding::Spaces => 2,
-    };
-    padding | u32::from(charset == Charset::Utf8) << 4
+    padding as u32 | u32::from(charset == Charset::Utf8) << 4
 }
 
 fn float_bits(float: &Float) -> u32 {
-    let normalization = match float.normalization {
-        Normalization::None => 0,
-        Normalization::Stored => 1,
-        Normalization::Implied => 2,
-    };
-    order_bits(float.order) | normalization << 4 | u32::from(float.sign_position) << 8
+    order_bits(float.order) | (float.normalization as u32) << 4 | u32::from(float.sign_position) << 8
 }
 
 fn member_count(count: usize) -> Result<u32> {

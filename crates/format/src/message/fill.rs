@@ -19,10 +19,10 @@ const HAS_VALUE: u8 = 0x20;
 /// When libhdf5 writes the fill value into newly allocated space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FillTime {
-    OnAllocation,
-    Never,
+    OnAllocation = 0,
+    Never = 1,
     #[default]
-    IfSet,
+    IfSet = 2,
 }
 
 /// What unwritten elements read as.
@@ -86,12 +86,7 @@ impl FillValue {
             Layout::Contiguous { .. } => 2,
             Layout::Chunked(_) | Layout::Virtual(_) => 3,
         };
-        let time = match self.time {
-            FillTime::OnAllocation => 0,
-            FillTime::Never => 1,
-            FillTime::IfSet => 2,
-        };
-        let (mut encoder, flags) = (Encoder::new(Widths::default()), allocation | time << 2);
+        let (mut encoder, flags) = (Encoder::new(Widths::default()), allocation | (self.time as u8) << 2);
         match &self.value {
             Some(value) => encoder.u8(3).u8(flags | HAS_VALUE).u32(value.len() as u32).bytes(value).finish(),
             None => encoder.u8(3).u8(flags).finish(),

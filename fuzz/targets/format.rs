@@ -144,7 +144,7 @@ fn edit(image: &Arc<MemoryStorage>, removes: bool) -> Result<()> {
     verify(image)
 }
 
-fn edit_attributes(editor: &Editor, removes: bool) -> Result<()> {
+fn edit_attributes(editor: &mut Editor, removes: bool) -> Result<()> {
     if removes {
         let all = editor.reader()?.object.attributes(editor.snapshot)?.list(editor.snapshot)?;
         return all.iter().take(6).try_for_each(|attribute| editor.delete_attribute(attribute.name()));
@@ -156,7 +156,7 @@ fn edit_attributes(editor: &Editor, removes: bool) -> Result<()> {
     })
 }
 
-fn edit_links(editor: &Editor, removes: bool) -> Result<()> {
+fn edit_links(editor: &mut Editor, removes: bool) -> Result<()> {
     if removes {
         let reader = editor.reader()?;
         let names: Vec<_> = reader.object.listing(editor.snapshot)?.names().map(<[u8]>::to_vec).collect();
@@ -167,7 +167,7 @@ fn edit_links(editor: &Editor, removes: bool) -> Result<()> {
     editor.rename(b"group", b"moved")
 }
 
-fn edit_elements(editor: &Editor, removes: bool) -> Result<()> {
+fn edit_elements(editor: &mut Editor, removes: bool) -> Result<()> {
     let dataset = editor.reader()?.dataset()?;
     if !is_small(&dataset) {
         return Ok(());

@@ -60,23 +60,14 @@ impl Handle {
             "a" => Mode::EditOrCreate,
             other => return Err(PyValueError::new_err(format!("{other:?} is not a mode"))),
         };
-        let defaults = Options::default();
-        let node_cache = match node_cache_slots {
-            None => defaults.node_cache,
+        let mut options =
+            Options { strict, sync, live, locking, userblock_size, track_order, ..Options::default() };
+        options.follow_external = follow_external.parse()?;
+        options.metadata_cache_bytes = metadata_cache_bytes.unwrap_or(options.metadata_cache_bytes);
+        options.node_cache = match node_cache_slots {
+            None => options.node_cache,
             Some(slots @ 0..) => NodeCache::AtMost(slots.unsigned_abs()),
             Some(slots) => NodeCache::WarnPast(slots.unsigned_abs()),
-        };
-        let metadata_cache_bytes = metadata_cache_bytes.unwrap_or(defaults.metadata_cache_bytes);
-        let options = Options {
-            node_cache,
-            metadata_cache_bytes,
-            strict,
-            sync,
-            live,
-            locking,
-            follow_external: follow_external.parse()?,
-            userblock_size,
-            track_order,
         };
         let origin = match source.is_instance_of::<PyString>() {
             true => Origin::Path(source.extract()?),

@@ -19,6 +19,7 @@ use foldhash::HashMap;
 use crate::prelude::*;
 use target::Target;
 
+pub use layout::plain_type;
 pub use raw::new_bytes;
 pub use read::{Fill, ReadOptions};
 pub use reference::{Reference, RegionReference};

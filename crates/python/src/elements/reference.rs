@@ -1,7 +1,5 @@
 //! The Python objects that stand for references.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use format::Region;
 
 use crate::prelude::*;
@@ -48,17 +46,15 @@ impl Reference {
     }
 
     fn __hash__(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.address.hash(&mut hasher);
-        hasher.finish()
+        self.address.unwrap_or_default().0
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Recipe<'py, u64>> {
         Ok((py.get_type::<Self>().getattr("_unpickle")?, (self.address.map(|address| address.0),)))
     }
 
-    #[classmethod]
-    fn _unpickle(_class: &Bound<'_, PyType>, address: Option<u64>) -> Self {
+    #[staticmethod]
+    fn _unpickle(address: Option<u64>) -> Self {
         Self { address: address.map(Address) }
     }
 }
@@ -87,12 +83,9 @@ impl RegionReference {
         Ok((py.get_type::<Self>().getattr("_unpickle_region")?, (encoded,)))
     }
 
-    #[classmethod]
-    fn _unpickle_region<'py>(
-        class: &Bound<'py, PyType>,
-        encoded: Option<&[u8]>,
-    ) -> PyResult<Bound<'py, Self>> {
+    #[staticmethod]
+    fn _unpickle_region<'py>(py: Python<'py>, encoded: Option<&[u8]>) -> PyResult<Bound<'py, Self>> {
         let region = encoded.map(|bytes| Region::parse(bytes, Widths::default())).transpose();
-        Self::create(class.py(), region.map_err(|error| PyValueError::new_err(error.to_string()))?)
+        Self::create(py, region.map_err(|error| PyValueError::new_err(error.to_string()))?)
     }
 }

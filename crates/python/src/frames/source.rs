@@ -3,6 +3,7 @@
 use internals::frames::{self, Invalid, Numbers, ScalarType, Stack};
 use pyo3::pybacked::PyBackedBytes;
 
+use crate::elements::plain_type;
 use crate::prelude::*;
 
 #[derive(FromPyObject)]
@@ -25,7 +26,8 @@ impl Frames<'_> {
     pub fn with_stack(&self, mut work: impl FnMut(&Stack) -> Result<()> + Send) -> PyResult<()> {
         match self {
             Self::Memory(bytes, code, pixels) => {
-                let stack = Stack::in_memory(bytes.as_slice()?, pixel_type(code)?, *pixels).raise()?;
+                let stack =
+                    Stack::in_memory(bytes.as_slice()?, pixel_type(bytes.py(), code)?, *pixels).raise()?;
                 host::detached(|| work(&stack)).raise()
             }
             &Self::File(ref node, scan_rank, first, step, count) if can_fuse(node.get())? => {
@@ -39,20 +41,9 @@ impl Frames<'_> {
     }
 }
 
-fn pixel_type(code: &str) -> PyResult<ScalarType> {
-    Ok(match code {
-        "u1" => ScalarType::U8,
-        "u2" => ScalarType::U16,
-        "u4" => ScalarType::U32,
-        "u8" => ScalarType::U64,
-        "i1" => ScalarType::I8,
-        "i2" => ScalarType::I16,
-        "i4" => ScalarType::I32,
-        "i8" => ScalarType::I64,
-        "f4" => ScalarType::F32,
-        "f8" => ScalarType::F64,
-        _ => return Err(PyValueError::new_err(format!("there are no kernels for the type {code}"))),
-    })
+fn pixel_type(py: Python<'_>, code: &str) -> PyResult<ScalarType> {
+    ScalarType::of(&plain_type(&PyArrayDescr::new(py, code)?)?)
+        .ok_or_else(|| PyValueError::new_err(format!("there are no kernels for the type {code}")))
 }
 
 /// For each range of invalid values, the bytes of its least and its greatest pixel; and a mask.

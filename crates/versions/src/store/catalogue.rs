@@ -121,7 +121,7 @@ impl<'a> Catalogue<'a> {
     pub fn find(&self, reader: &Reader, hash: &Hash) -> Result<Option<u64>> {
         let unindexed = self.find_unindexed(hash);
         let (None, Some(index)) = (unindexed, &self.index) else { return Ok(unindexed) };
-        for slot in index.candidates(reader, hash)?.into_iter().filter(|&slot| slot < self.covered.rows) {
+        for slot in index.search(reader, hash)?.0.into_iter().filter(|&slot| slot < self.covered.rows) {
             if self.read(reader, slot..slot + 1)?[0].hash == *hash {
                 return Ok(Some(slot));
             }

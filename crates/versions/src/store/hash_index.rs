@@ -62,7 +62,7 @@ impl HashIndex {
     }
 
     /// The slots that may hold `hash`, and the vacancy that follows them.
-    fn search(&self, reader: &Reader, hash: &Hash) -> Result<(Vec<u64>, u64)> {
+    pub fn search(&self, reader: &Reader, hash: &Hash) -> Result<(Vec<u64>, u64)> {
         let (mut start, mut slots, mut seen) = (number_at(hash, 0) % self.len, Vec::new(), 0);
         while seen < self.len {
             let end = self.len.min(start + WINDOW);
@@ -76,11 +76,6 @@ impl HashIndex {
             (seen, start) = (seen + end - start, end % self.len);
         }
         Err(Error::damaged("the index of a hash table is full; rebuild_hashtables makes a new one"))
-    }
-
-    /// The slots that may hold `hash`.
-    pub fn candidates(&self, reader: &Reader, hash: &Hash) -> Result<Vec<u64>> {
-        Ok(self.search(reader, hash)?.0)
     }
 
     pub fn insert(&self, editor: &mut Editor, hash: &Hash, slot: u64) -> Result<()> {

@@ -39,10 +39,6 @@ impl Remote {
     }
 }
 
-fn read_only<T>() -> io::Result<T> {
-    Err(io::Error::new(io::ErrorKind::PermissionDenied, "a remote file can only be read"))
-}
-
 impl Storage for Remote {
     fn size(&self) -> io::Result<u64> {
         self.with(|file| file.getattr(intern!(file.py(), "size"))?.extract())
@@ -62,18 +58,6 @@ impl Storage for Remote {
             }
             Ok(done)
         })
-    }
-
-    fn write_at(&self, _: u64, _: &[u8]) -> io::Result<()> {
-        read_only()
-    }
-
-    fn set_size(&self, _: u64) -> io::Result<()> {
-        read_only()
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        read_only()
     }
 
     fn revision(&self) -> Option<Revision> {

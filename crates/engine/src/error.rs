@@ -82,6 +82,14 @@ impl Error {
         Self::new(ErrorKind::Unsupported, message)
     }
 
+    pub(crate) fn changed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Changed, message)
+    }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
     pub fn io(kind: io::ErrorKind, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Io(kind.into()), message)
     }

@@ -30,7 +30,7 @@ pub(super) fn clock() -> u64 {
 pub(super) type Evicted = Vec<(Key, Arc<Entry>)>;
 
 #[derive(Clone)]
-struct Rules;
+pub(super) struct Rules;
 
 impl Weighter<Key, Arc<Entry>> for Rules {
     fn weight(&self, _: &Key, entry: &Arc<Entry>) -> u64 {
@@ -52,7 +52,7 @@ impl Lifecycle<Key, Arc<Entry>> for Rules {
 }
 
 pub(super) struct Policy {
-    entries: unsync::Cache<Key, Arc<Entry>, Rules, RandomState, Rules>,
+    pub entries: unsync::Cache<Key, Arc<Entry>, Rules, RandomState, Rules>,
 }
 
 impl Default for Policy {
@@ -77,17 +77,5 @@ impl Policy {
         let mut evicted = Evicted::new();
         self.entries.insert_with_lifecycle(key, entry.clone(), &mut evicted);
         evicted
-    }
-
-    pub fn note_reuse(&mut self, key: &Key) {
-        self.entries.get(key);
-    }
-
-    pub fn remove(&mut self, key: &Key) {
-        self.entries.remove(key);
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(&Key) -> bool) {
-        self.entries.retain(|key, _| keep(key));
     }
 }

@@ -118,7 +118,8 @@ pub(crate) fn get(key: &Key, offset: usize) -> Option<Value> {
     if slot.last_offset.replace(offset).is_some_and(|last| offset <= last) && slot.next_report <= clock() {
         slot.next_report = clock() + TICKS_BETWEEN_REPORTS;
         drop(shard);
-        policy().note_reuse(key);
+        // A look-up is how the policy hears of a use.
+        policy().entries.get(key);
     }
     Some(value)
 }
@@ -205,7 +206,7 @@ pub(crate) fn pay_rent(key: Key, rent: usize, price: usize) -> bool {
 }
 
 fn remove(key: &Key) {
-    policy().remove(key);
+    policy().entries.remove(key);
     let slot = shard(key).slots.remove(key);
     drop(slot);
 }
@@ -218,7 +219,7 @@ pub(crate) fn forget_chunk(snapshot: u64, chunk: Address) {
 
 /// Drops everything that was read through one snapshot.
 pub(crate) fn forget_snapshot(snapshot: u64) {
-    policy().retain(|key| key.snapshot != snapshot);
+    policy().entries.retain(|key, _| key.snapshot != snapshot);
     for shard in &CACHE.get().shards {
         lock(&shard.0).slots.retain(|key, _| key.snapshot != snapshot);
     }

@@ -1,7 +1,7 @@
 //! Copying an object's attributes.
 
 use foldhash::HashSet;
-use hyperslab_format::message::{Attribute, Datatype};
+use hyperslab_format::message::Attribute;
 use hyperslab_format::{Attributes, NewAttribute};
 
 use super::copier::Copier;
@@ -35,9 +35,7 @@ impl Copier<'_> {
         if self.copy_scale_attribute(source, attribute)? {
             return Ok(());
         }
-        let (message, mut dataspace) = (attribute.datatype(from)?, attribute.dataspace(from)?);
-        let datatype = Datatype::parse(&message)?;
-        let mut value = attribute.value(dataspace.count().saturating_mul(datatype.size as u64))?;
+        let (datatype, mut dataspace, mut value) = from.parts_of(attribute)?;
         if name == SCALE_USERS
             && let Some(mut users) = Users::parse(from, attribute)?
             && users.retain(|user| self.target_of(user).is_some())
@@ -54,7 +52,7 @@ impl Copier<'_> {
         let named = attribute.shared_owner(from.widths())?;
         let datatype = &match named {
             Some(named) => self.share_type(from, self.task.file, named)?,
-            None => type_message(&message, from, into)?,
+            None => type_message(&attribute.datatype(from)?, from, into)?,
         };
         let new = NewAttribute {
             name,

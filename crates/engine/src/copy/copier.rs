@@ -4,10 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use hyperslab_format::{
-    Address, CONSTANT, Collection, HeaderOptions, MessageKind, NewMessage, ObjectHeader, ObjectKind,
-    UNSHARABLE,
-};
+use hyperslab_format::{Address, Collection, HeaderOptions, MessageKind, ObjectHeader, ObjectKind};
 
 use super::pointers::type_message;
 use super::scales::PendingScales;
@@ -150,9 +147,7 @@ impl<'a> Copier<'a> {
 
     fn copy_contents(&mut self, source: &Reader) -> Result<()> {
         if let Some(comment) = source.object.header.find(MessageKind::COMMENT) {
-            self.editor.txn.update(self.task.target, |writer, header| {
-                Ok(header.replace(writer, comment.kind, &comment.stored)?)
-            })?;
+            self.editor.txn.replace_message(self.task.target, comment.kind, &comment.stored)?;
         }
         if !self.options.without_attrs {
             self.or_lose("its attributes", |copier| copier.copy_attributes(source))?;
@@ -219,22 +214,17 @@ impl<'a> Copier<'a> {
         }
         let object = snapshot.object(source)?;
         let track_order = object.header.tracks_attribute_order();
-        let (into, options) = (self.editor.writer, HeaderOptions { track_order, links: 1 });
+        let into = self.editor.writer;
         let header = match object.kind {
             ObjectKind::Group => {
                 let track_order =
                     track_order || object.links(snapshot).is_ok_and(|links| links.tracks_order());
-                ObjectHeader::create_group(into, HeaderOptions { track_order, ..options })?
+                ObjectHeader::create_group(into, HeaderOptions { track_order, links: 1 })?
             }
-            ObjectKind::Dataset => self.dataset_header(snapshot, file, &path, &object.header, options)?,
+            ObjectKind::Dataset => self.dataset_header(snapshot, file, &path, &object.header)?,
             ObjectKind::Datatype => {
-                let body = &type_message(
-                    &object.header.required(snapshot, MessageKind::DATATYPE)?,
-                    snapshot,
-                    &into.snapshot,
-                )?;
-                let message = NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | UNSHARABLE, body };
-                ObjectHeader::create(into, &[message], options)?
+                let message = object.header.required(snapshot, MessageKind::DATATYPE)?;
+                into.write_type_header(&type_message(&message, snapshot, &into.snapshot)?, track_order)?
             }
         };
         let target = self.editor.txn.adopt(header)?;

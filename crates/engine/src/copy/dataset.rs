@@ -1,15 +1,15 @@
 //! A dataset's new header, and the choice of how its elements travel.
 
 use hyperslab_codecs::id;
-use hyperslab_format::message::{ExternalFile, FillValue, Filter, Layout};
-use hyperslab_format::{HeaderOptions, MessageKind, ObjectHeader, VirtualMapping};
+use hyperslab_format::message::{FillValue, Filter, Layout};
+use hyperslab_format::{MessageKind, ObjectHeader, VirtualMapping};
 use hyperslab_memory as memory;
 
 use super::Recipe;
 use super::copier::{Copier, is_unreadable};
 use super::pointers::{refit, type_message};
 use crate::file::raw_files::RawFiles;
-use crate::write::empty_chunks;
+use crate::write::{check_chunk_shape, empty_chunks};
 use crate::{Dataset, Error, NewDataset, NewLayout, Reader, Result, Snapshot};
 
 /// A stored filter as a user would ask for it. Only bitshuffle moves its options when it is completed.
@@ -30,7 +30,6 @@ impl<'a> Copier<'a> {
         file: usize,
         path: &[u8],
         header: &ObjectHeader,
-        options: HeaderOptions,
     ) -> Result<ObjectHeader> {
         let (into, source) = (self.editor.snapshot, Dataset::parse(from, header)?);
         source.space.check_fits(into.widths())?;
@@ -39,9 +38,12 @@ impl<'a> Copier<'a> {
         let new = NewDataset {
             stored: datatype.into(),
             space: source.space.clone(),
-            layout: NewLayout::Contiguous,
+            layout: match &source.external[..] {
+                [] => NewLayout::Contiguous,
+                files => NewLayout::External(files.to_vec()),
+            },
             fill: FillValue { value, ..source.fill },
-            track_order: options.track_order,
+            track_order: header.tracks_attribute_order(),
         };
         let (layout, filters) = self.storage(from, path, &source, &new)?;
         source.external.iter().for_each(|file| self.uses_file(&file.name, path));
@@ -51,17 +53,7 @@ impl<'a> Copier<'a> {
             Some(named) => self.share_type(from, file, named)?,
             None => type_message(&header.required(from, MessageKind::DATATYPE)?, from, into)?,
         };
-        let mut extra = Vec::new();
-        if !filters.is_empty() {
-            extra.push((MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
-        }
-        if !source.external.is_empty() {
-            extra.push((
-                MessageKind::EXTERNAL_FILES,
-                ExternalFile::write_list(self.editor.writer, &source.external)?,
-            ));
-        }
-        new.write_header(self.editor.writer, (&datatype, named.is_some()), &layout, extra, options)
+        new.write_header(self.editor.writer, (&datatype, named.is_some()), &layout, &filters)
     }
 
     fn storage(
@@ -83,15 +75,7 @@ impl<'a> Copier<'a> {
                 return Ok((Layout::Virtual(id), Vec::new()));
             }
             (Some(recipe), _) if source.external.is_empty() => {
-                if recipe.chunks.len() != source.shape().len()
-                    || recipe.chunks.is_empty()
-                    || recipe.chunks.contains(&0)
-                {
-                    let (chunks, shape) = (&recipe.chunks, source.shape());
-                    return Err(Error::invalid(format!(
-                        "chunks of shape {chunks:?} do not fit the shape {shape:?}"
-                    )));
-                }
+                check_chunk_shape(&recipe.chunks, source.shape())?;
                 (&recipe.chunks, recipe.filters.as_ref())
             }
             (_, Layout::Chunked(chunking)) => (&chunking.shape, None),
@@ -125,9 +109,7 @@ impl<'a> Copier<'a> {
             .map_err(|error| error.during("the fill value"))?;
         let fill = FillValue { value: Some(value.into()), ..dataset.fill };
         let fill = fill.for_type(&target.datatype).encode(&target.layout);
-        self.editor.txn.update(target.address, |writer, header| {
-            Ok(header.replace(writer, MessageKind::FILL_VALUE, &fill)?)
-        })
+        self.editor.txn.replace_message(target.address, MessageKind::FILL_VALUE, &fill)
     }
 
     pub(super) fn copy_elements(&mut self, source: &Reader) -> Result<()> {
@@ -137,12 +119,11 @@ impl<'a> Copier<'a> {
             self.or_lose("its fill value", |copier| copier.copy_fill(source, &dataset))?;
         }
         let target = into.object(self.task.target)?.plain_dataset(into)?;
-        if !dataset.external.is_empty() && holds_pointers && !source.node.shares_file_with(self.editor.node) {
-            return Err(Error::unsupported(
-                "its external files hold pointers, which mean nothing in another file",
-            ));
-        }
         if !dataset.external.is_empty() {
+            if holds_pointers && !source.node.shares_file_with(self.editor.node) {
+                let message = "its external files hold pointers, which mean nothing in another file";
+                return Err(Error::unsupported(message));
+            }
             let copy = RawFiles::new(self.editor.node.file(), &target);
             RawFiles::new(source.node.file(), &dataset).pass_on(copy, self.repack.destination.as_deref())?;
         }

@@ -26,7 +26,7 @@ use hyperslab_format::{Address, Dims, Links};
 use crate::file::FileLock;
 use crate::runtime::passes::Access;
 use crate::runtime::{PerProcess, host};
-use crate::{Editor, Error, ErrorKind, Node, Result};
+use crate::{Editor, Error, Node, Result};
 use copier::Copier;
 pub use unlinked::LinkedSpace;
 
@@ -128,7 +128,7 @@ impl Node {
         self.edit(|editor| {
             run(editor, source, options, repack, |copier| {
                 if has_run.swap(true, Relaxed) {
-                    return Err(Error::new(ErrorKind::Changed, "the file changed while it was repacked"));
+                    return Err(Error::changed("the file changed while it was repacked"));
                 }
                 copier.copy_top_into(self.address());
                 copier.finish()?;

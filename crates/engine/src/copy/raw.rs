@@ -11,9 +11,7 @@ use hyperslab_memory::Scratch;
 use hyperslab_storage::Prefetched;
 
 use super::copier::{Copier, is_unreadable};
-use super::tiles::Grid;
 use crate::runtime::{host, lock, pool};
-use crate::snapshot::decode_chunk;
 use crate::transaction::Batch;
 use crate::{Dataset, Error, ErrorKind, Result, Snapshot};
 
@@ -46,9 +44,7 @@ impl Copier<'_> {
         })?;
         let layout =
             Layout::Contiguous { address: Some(address), size: Some(size) }.encode(into.snapshot.widths())?;
-        self.editor.txn.update(self.task.target, |writer, header| {
-            Ok(header.replace(writer, MessageKind::LAYOUT, &layout)?)
-        })
+        self.editor.txn.replace_message(self.task.target, MessageKind::LAYOUT, &layout)
     }
 
     /// Visits each chunk within the dataset's shape once. A salvage visits those that a damaged index still finds.
@@ -70,7 +66,7 @@ impl Copier<'_> {
                 visit(copier, (position.into(), Some(record)))
             })
         })?;
-        let grid = Grid::covering(dataset.shape(), &dataset.chunking()?.shape);
+        let grid = dataset.grid();
         if listed.is_none() && grid.len() <= MOST_PROBES {
             for position in grid.positions().filter(|position| !seen.contains(position)) {
                 host::check_interrupt()?;
@@ -98,16 +94,14 @@ impl Copier<'_> {
 
     fn copy_batch(&mut self, from: &Snapshot, dataset: &Dataset, batch: &[Chunk]) -> Result<()> {
         let (into, target, salvage) = (self.editor.writer, self.task.target, self.repack.salvage);
-        let chunking = dataset.chunking()?;
+        let chunk_bytes = dataset.chunk_bytes() as u64;
         let failures = Mutex::new(Vec::new());
-        self.editor
-            .txn
-            .find_space(batch.iter().filter_map(|chunk| Some(chunk.1?.size.min(u32::MAX.into()))).sum())?;
-        let records = batch.iter().filter_map(|chunk| chunk.1);
+        let records = || batch.iter().filter_map(|chunk| chunk.1);
+        let sizes = || records().map(|record| record.size.min(u32::MAX.into()));
+        self.editor.txn.find_space(sizes().sum())?;
         let _held =
-            prefetch(from, records.map(|record| record.address.0..record.address.plus(record.size).0))?;
-        let sizes = batch.iter().filter_map(|chunk| Some(chunk.1?.size));
-        let largest = sizes.fold(chunking.chunk_bytes(), u64::max).min(u32::MAX.into());
+            prefetch(from, records().map(|record| record.address.0..record.address.plus(record.size).0))?;
+        let largest = sizes().fold(chunk_bytes.min(u32::MAX.into()), u64::max);
         let placed =
             into.place_batches(batch.len(), largest as usize, |number, placing| {
                 match copy_chunk(from, dataset, &batch[number], salvage, target, placing) {
@@ -122,10 +116,10 @@ impl Copier<'_> {
         let mut failures = std::mem::take(&mut *lock(&failures));
         failures.sort_by_key(|(number, _)| *number);
         for (number, error) in failures {
-            let start = dataset.start_of(&batch[number].0)?;
+            let start = dataset.start_of(&batch[number].0);
             self.lose(format_args!("the chunk at {start:?}"), error)?;
         }
-        self.report(chunking.chunk_bytes().saturating_mul(batch.len() as u64))
+        self.report(chunk_bytes.saturating_mul(batch.len() as u64))
     }
 }
 
@@ -145,27 +139,23 @@ fn copy_chunk(
 ) -> Result<()> {
     let (chunking, key) = (dataset.chunking()?, (target, position.clone()));
     let Some(mut record) = *record else {
-        let waiting = from.waiting_chunk(dataset.address, position);
-        return into.encode(
-            key,
-            dataset,
-            &waiting.ok_or_else(|| Error::invalid("a changed chunk has gone"))?,
-        );
+        let gone = || Error::invalid("a changed chunk has gone");
+        return into.encode(key, dataset, &from.waiting_chunk(dataset.address, position).ok_or_else(gone)?);
     };
     from.source().check_range("chunk", record.address, record.size)?;
     if record.size == 0 {
         return Err(Error::damaged("a chunk has no bytes"));
     }
     let decoded = |record| {
-        let mut bytes = Scratch::new(chunking.chunk_bytes() as usize)?;
-        let decoded = decode_chunk(from, dataset, record, &mut bytes).map(|()| bytes);
+        let mut bytes = Scratch::new(dataset.chunk_bytes())?;
+        let decoded = dataset.decode_chunk(from, record, &mut bytes).map(|()| bytes);
         decoded.or_else(|failure| dataset.short_chunk(from, position, record, failure))
     };
-    if chunking.unfiltered_edges && dataset.is_edge(chunking, position) {
+    if chunking.unfiltered_edges && dataset.is_edge(position) {
         // The copy's index can only say so by the mask, which libhdf5 fails to clear when it rewrites a
         // chunk at the same size. So the chunk is filtered now, unless that could change its values.
         record.filter_mask = ((1_u64 << dataset.filters.len().min(32)) - 1) as u32;
-        if dataset.pipeline(chunking).is_lossless() {
+        if dataset.pipeline().is_lossless() {
             return into.encode(key, dataset, &decoded(record)?);
         }
     }
@@ -175,7 +165,5 @@ fn copy_chunk(
     {
         return Err(error);
     }
-    let mut stored = Scratch::new(record.size as usize)?;
-    from.read_exact(record.address, &mut stored)?;
-    into.add_stored(key, &[stored[..].into()], record.filter_mask)
+    into.add_stored(key, &[from.stored_bytes(record)?[..].into()], record.filter_mask)
 }

@@ -9,9 +9,10 @@ use hyperslab_format::message::{FillValue, Filter};
 use hyperslab_memory::Scratch;
 
 use super::copier::{Copier, is_unreadable};
-use super::tiles::{Block, Grid, grown, rereads, volume};
+use super::tiles::{grown, rereads};
 use crate::runtime::{host, settings};
-use crate::{Axis, Dataset, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection};
+use crate::select::{Block, Grid, volume};
+use crate::{Dataset, Elements, Error, NewDataset, NewLayout, Node, Reader, Result, Selection};
 
 /// A tile of this many bytes for each thread keeps all of them busy.
 const THREAD_BYTES: u64 = 16 << 20;
@@ -69,8 +70,7 @@ impl Copier<'_> {
         dataset: &Dataset,
         tile: &[u64],
     ) -> Result<Option<BTreeSet<Dims>>> {
-        let Ok(chunking) = dataset.chunking() else { return Ok(None) };
-        let chunks = Grid::covering(dataset.shape(), &chunking.shape);
+        let Ok(chunks) = dataset.chunking().map(|_| dataset.grid()) else { return Ok(None) };
         let mut count = 0;
         let listed = dataset.for_each_chunk(source.snapshot, |position, _| {
             count += u64::from(dataset.is_in_grid(position));
@@ -146,11 +146,8 @@ impl Copier<'_> {
 
     fn pour_block(&mut self, flow: &Flow, block: &Block, buffer: &mut [u8]) -> Result<()> {
         let Flow { source, dataset, target, is_last } = *flow;
-        let selection = Selection::new(block.iter().cloned().map(Axis::range))?;
-        let (from, to) = (
-            &dataset.datatype,
-            &target.read_beside(&self.editor.reader()?, |target| target.dataset())?.datatype,
-        );
+        let selection = Selection::of_block(block)?;
+        let (from, to) = (&dataset.datatype, &target.dataset_beside(&self.editor.reader()?)?.datatype);
         let elements = &mut buffer[..selection.count() * from.size];
         dataset.read_into(source, &selection, &Conversion::identity(from.size), elements)?;
         let translated =

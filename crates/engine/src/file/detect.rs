@@ -7,7 +7,7 @@ use hyperslab_format::Superblock;
 use hyperslab_storage::{self as storage, Access, FileStorage, NewFile, Recovery, Storage, SuperblockCodec};
 
 use crate::runtime::host;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 pub(super) fn locate(storage: &dyn Storage) -> Result<u64> {
     match storage::find_superblock(storage)? {
@@ -15,7 +15,7 @@ pub(super) fn locate(storage: &dyn Storage) -> Result<u64> {
         None if storage.size()? == 0 => Err(Error::damaged("not an HDF5 file: it is empty")),
         None => Err(other_format(storage)?.map_or_else(
             || Error::damaged("not an HDF5 file: it has no HDF5 signature"),
-            |what| Error::new(ErrorKind::Unsupported, format!("not an HDF5 file: it is {what}")),
+            |what| Error::unsupported(format!("not an HDF5 file: it is {what}")),
         )),
     }
 }

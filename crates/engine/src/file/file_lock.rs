@@ -101,6 +101,12 @@ impl FileLock {
         Ok(())
     }
 
+    fn wake(&self, state: &State) {
+        if state.waiting > 0 {
+            self.changed.notify_all();
+        }
+    }
+
     fn admit_reader(state: &mut State, nested: bool, is_owner: bool) -> bool {
         // Writers go first, but not before a thread that others may be waiting for, nor while they wait for the disk.
         let is_behind = state.waiting_writers > if state.aside > 0 { state.draining } else { 0 };
@@ -125,20 +131,6 @@ impl FileLock {
         admitted.then(|| self.pass(Access::Read))
     }
 
-    /// Enters for [`Access::Write`] or [`Access::Commit`].
-    pub fn write(&self, access: Access) -> Result<Pass<'_>> {
-        let innermost = self.innermost();
-        if innermost.is_some_and(|access| access != Access::Exclusive) {
-            return Err(Self::reentered());
-        }
-        self.enter_alone(access, innermost.is_some())
-    }
-
-    /// Keeps other threads out, for a thread that is not inside yet.
-    pub fn exclude(&self) -> Result<Pass<'_>> {
-        self.enter_alone(Access::Exclusive, false)
-    }
-
     pub fn reentered() -> Error {
         Error::invalid("the file cannot be changed or closed from inside another use of it")
     }
@@ -153,7 +145,13 @@ impl FileLock {
         PASSED.with_borrow(|passed| passed.contains(&(self.id(), access)))
     }
 
-    fn enter_alone(&self, access: Access, is_owner: bool) -> Result<Pass<'_>> {
+    /// Enters for any access but [`Access::Read`].
+    pub fn write(&self, access: Access) -> Result<Pass<'_>> {
+        let is_owner = match self.innermost() {
+            None => false,
+            Some(Access::Exclusive) => true,
+            Some(_) => return Err(Self::reentered()),
+        };
         let drains = usize::from(access != Access::Write);
         let stop_waiting = |state: &mut State| {
             state.waiting_writers -= 1;
@@ -194,9 +192,7 @@ impl FileLock {
         let mut state = lock(&self.state);
         state.writing = false;
         state.aside += 1;
-        if state.waiting > 0 {
-            self.changed.notify_all();
-        }
+        self.wake(&state);
         Aside(self)
     }
 
@@ -204,9 +200,7 @@ impl FileLock {
     pub fn admit_readers(&self) {
         let mut state = lock(&self.state);
         (state.writing, state.committing) = (false, true);
-        if state.waiting > 0 {
-            self.changed.notify_all();
-        }
+        self.wake(&state);
     }
 
     /// Ends a pass of this thread. One that a forked child inherited is of its parent's lock, and not found.
@@ -223,9 +217,7 @@ impl FileLock {
             Access::Write | Access::Commit => (state.writing, state.committing) = (false, false),
             Access::Exclusive => state.exclusive = false,
         }
-        if state.waiting > 0 {
-            self.changed.notify_all();
-        }
+        self.wake(&state);
     }
 }
 
@@ -242,13 +234,6 @@ impl Drop for Aside<'_> {
         state.waiting_writers -= 1;
         state.aside -= 1;
         state.writing = true;
-    }
-}
-
-impl Pass<'_> {
-    /// Stays inside until [`FileLock::leave`].
-    pub fn keep(self) -> Access {
-        std::mem::ManuallyDrop::new(self).access
     }
 }
 

@@ -19,13 +19,16 @@ const LIVE_ATTEMPTS: u32 = 200;
 const TORN_ATTEMPTS: u32 = 20;
 
 fn overtaken() -> Error {
-    Error::new(
-        ErrorKind::Changed,
-        format!("the writer changed what was being read in each of {LIVE_ATTEMPTS} tries"),
-    )
+    Error::changed(format!("the writer changed what was being read in each of {LIVE_ATTEMPTS} tries"))
 }
 
 impl Snapshot {
+    /// Whether it is a writer's, and this process is that writer's forked child.
+    #[inline]
+    pub(super) fn is_inherited(&self) -> bool {
+        self.pending().is_some_and(|pending| pending.transaction.is_inherited())
+    }
+
     pub(crate) fn live_commit(&self) -> Option<&CommitReader> {
         match &self.disk.backing {
             Backing::Live(_, commit) => Some(commit),
@@ -36,15 +39,12 @@ impl Snapshot {
     /// Runs `work`, and fails if any of its reads met changed bytes, even one whose error it passed over.
     #[inline]
     pub(super) fn checked<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let losses = self.disk.losses();
+        let losses = self.disk.losses.get();
         let result = work(self);
-        if self.disk.losses() == losses || result.as_ref().is_err_and(Error::is_change) {
+        if self.disk.losses.get() == losses || result.as_ref().is_err_and(Error::is_change) {
             return result;
         }
-        Err(Error::new(
-            ErrorKind::Changed,
-            "a writer has changed the file since the commit that is being read",
-        ))
+        Err(Error::changed("a writer has changed the file since the commit that is being read"))
     }
 }
 
@@ -75,8 +75,11 @@ impl File {
                 &pending.storage
             }
         };
-        let lost =
-            old.live_commit().filter(|_| old.disk.losses() > 0).map(CommitReader::losses).unwrap_or_default();
+        let lost = old
+            .live_commit()
+            .filter(|_| old.disk.losses.get() > 0)
+            .map(CommitReader::losses)
+            .unwrap_or_default();
         let opening =
             Opening { options: &self.options, hosted: old.disk.hosted, stats: old.disk.stats.clone() };
         let new = Arc::new(opening.live(storage.clone(), old.disk.base, &lost)?);
@@ -96,7 +99,7 @@ impl File {
             match &snapshot.disk.backing {
                 Backing::Changing(pending) if pending.transaction.is_outdated() => {}
                 Backing::Live(..)
-                    if matches!(failure, Some(ErrorKind::Changed)) && snapshot.disk.losses() > 0 => {}
+                    if matches!(failure, Some(ErrorKind::Changed)) && snapshot.disk.losses.get() > 0 => {}
                 Backing::Live(..)
                     if matches!(failure, Some(ErrorKind::Damaged))
                         && snapshot.superblock.allows_live_readers()
@@ -130,8 +133,7 @@ impl File {
         let mut result = snapshot.checked(work);
         let is_outdated = snapshot.pending().is_some_and(|pending| pending.transaction.is_outdated());
         if is_outdated || snapshot.generation() != pinned.generation {
-            result =
-                Err(Error::new(ErrorKind::Changed, "the file has been changed since the snapshot began"));
+            result = Err(Error::changed("the file has been changed since the snapshot began"));
         }
         if result.as_ref().is_err_and(Error::is_change) {
             pins.note_change();
@@ -147,15 +149,12 @@ impl File {
             if snapshot.live_commit().is_some() { self.move_on(&snapshot) } else { self.latest_snapshot() }
                 .map(drop)
         };
-        refresh().map_err(|error| error.at(&self.name(), None))
+        refresh().map_err(|error| self.explain(error))
     }
 
     /// Whether two reads may see different commits of another process.
     pub fn follows_a_writer(&self) -> bool {
-        self.shared.snapshot.load().as_ref().is_some_and(|snapshot| {
-            snapshot.live_commit().is_some()
-                || snapshot.pending().is_some_and(|pending| pending.transaction.is_inherited())
-        })
+        self.shared.snapshot.load().as_ref().is_some_and(|it| it.live_commit().is_some() || it.is_inherited())
     }
 
     pub(super) fn pins(&self) -> &Arc<Pins> {
@@ -168,7 +167,7 @@ impl File {
     /// With `is_shared`, that holds for other threads too, unless they have pins of their own.
     pub fn pin(&self, is_shared: bool) -> Result<Pin> {
         let pin = self.pins().open(is_shared);
-        self.read(|_| Ok(())).map_err(|error| error.at(&self.name(), None))?;
+        self.read(|_| Ok(())).map_err(|error| self.explain(error))?;
         Ok(pin)
     }
 
@@ -186,6 +185,6 @@ impl File {
             }
             host::check_interrupt()?;
         }
-        Err(overtaken().at(&self.name(), None))
+        Err(self.explain(overtaken()))
     }
 }

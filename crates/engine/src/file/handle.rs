@@ -15,7 +15,7 @@ use super::file_lock::FileLock;
 use super::pins::Pins;
 use super::related::Related;
 use crate::runtime::PerProcess;
-use crate::snapshot::{Backing, IoStats, Options, Snapshot};
+use crate::snapshot::{Backing, IoStats, Options, Pending, Snapshot};
 use crate::{Error, Node, Result, WriteTxn};
 
 /// What the handles on one file have in common. Only a file that is open for writing has several.
@@ -50,10 +50,15 @@ pub(super) fn closed() -> Error {
 }
 
 impl Shared {
-    /// Runs work that may be skipped, unless the file is being changed or has moved on from snapshot `id`.
-    pub fn read_if_idle(&self, id: u64, work: impl FnOnce(&Snapshot)) {
+    /// Whether the file is open for writing, and its changes pass `test`.
+    pub(super) fn is_pending_and(&self, test: impl FnOnce(&Pending) -> bool) -> bool {
+        self.snapshot.load().as_deref().and_then(Snapshot::pending).is_some_and(test)
+    }
+
+    /// Runs work that may be skipped, unless the file is being changed or has moved on from `generation`.
+    pub fn read_if_idle(&self, generation: (u64, u64), work: impl FnOnce(&Snapshot)) {
         if let Some(_pass) = self.lock.get().try_read()
-            && let Some(snapshot) = self.snapshot.load().as_ref().filter(|snapshot| snapshot.id() == id)
+            && let Some(snapshot) = self.snapshot.load().as_ref().filter(|it| it.generation() == generation)
         {
             work(snapshot);
         }
@@ -69,6 +74,11 @@ impl File {
     /// The name for messages.
     pub fn name(&self) -> Cow<'_, str> {
         self.name.to_string_lossy()
+    }
+
+    /// Names this file in an error.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        error.at(&self.name(), None)
     }
 
     /// The absolute path, unless it is not a file on disk.
@@ -102,9 +112,7 @@ impl File {
     }
 
     pub fn root(self: &Arc<Self>) -> Result<Node> {
-        self.read(|snapshot| {
-            Ok(Node::new(self, snapshot, snapshot.superblock.root, Some(b"/".to_vec()), None))
-        })
+        self.read(|snapshot| Ok(Node::root(self, snapshot)))
     }
 
     /// Runs `work` on one state of the file. For a live reader, that can take several runs.
@@ -113,9 +121,7 @@ impl File {
         let _pass = self.shared.lock.get().read()?;
         let snapshot = self.shared.snapshot.load();
         let snapshot = snapshot.as_deref().filter(|_| self.open.load(Relaxed)).ok_or_else(closed)?;
-        if self.shared.changing.load(Relaxed)
-            && snapshot.pending().is_some_and(|it| it.transaction.is_inherited())
-        {
+        if self.shared.changing.load(Relaxed) && snapshot.is_inherited() {
             let message = "this process was forked in the middle of a change to the file";
             return Err(Error::io(std::io::ErrorKind::Other, message));
         }
@@ -126,7 +132,7 @@ impl File {
         }
         match &snapshot.disk.backing {
             Backing::Fixed(_) => snapshot.checked(work),
-            Backing::Changing(pending) if !pending.transaction.is_inherited() => work(snapshot),
+            Backing::Changing(_) if !snapshot.is_inherited() => work(snapshot),
             _ => self.read_following(&mut work),
         }
     }

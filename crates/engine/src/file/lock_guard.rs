@@ -18,30 +18,28 @@ impl File {
 
     /// Keeps other threads from reading and changing the file.
     pub fn lock_exclusive(&self) -> Result<LockGuard> {
-        self.lock(|lock| Ok(lock.exclude()?.keep()))
+        self.lock(Access::Exclusive)
     }
 
     /// Keeps all threads from changing the file.
     pub fn lock_shared(&self) -> Result<LockGuard> {
-        self.lock(|lock| Ok(lock.read()?.keep()))
+        self.lock(Access::Read)
     }
 
-    fn lock(&self, enter: impl FnOnce(&FileLock) -> Result<Access>) -> Result<LockGuard> {
+    fn lock(&self, access: Access) -> Result<LockGuard> {
         let lock = self.shared.lock.get();
         if !self.has_writer() || lock.innermost().is_some() {
             return Ok(LockGuard(None));
         }
-        let access = enter(lock).map_err(|error| error.at(&self.name(), None))?;
+        let pass = if access == Access::Read { lock.read() } else { lock.write(access) };
+        // The guard leaves in its place.
+        std::mem::forget(pass.map_err(|error| self.explain(error))?);
         Ok(LockGuard(Some((self.shared.clone(), access))))
     }
 
     /// Fails if this thread is in the middle of using the file, as in a signal handler.
     pub fn check_unlocked(&self) -> Result<()> {
-        self.shared
-            .lock
-            .get()
-            .innermost()
-            .map_or(Ok(()), |_| Err(FileLock::reentered().at(&self.name(), None)))
+        self.shared.lock.get().innermost().map_or(Ok(()), |_| Err(self.explain(FileLock::reentered())))
     }
 }
 

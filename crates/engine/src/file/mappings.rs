@@ -4,9 +4,8 @@ use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Dims, HeapId, StoredSelection, VirtualMapping};
 use once_cell::race::OnceBox;
 
-use super::Relation;
-use super::sources::{nested, open_source};
-use crate::runtime::{host, settings};
+use super::sources::{find_source, nested};
+use crate::runtime::settings;
 use crate::select::{MAX_ROWS, Pattern, too_many_rows};
 use crate::snapshot::{LazyMappings, Mapping, MappingList, Mappings, expand_name};
 use crate::{Error, Reader, Result, Selection, hook};
@@ -52,15 +51,11 @@ fn read_list(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Resu
 
 /// The shape of a source, or `None` if it does not exist yet. Sets `is_written` if this process writes its file.
 fn source_shape(reader: &Reader, file: &[u8], dataset: &[u8], is_written: &mut bool) -> Result<Option<Dims>> {
-    host::check_interrupt()?;
-    match open_source(reader, Relation::VirtualSource, file, dataset) {
-        Ok(node) => node.read_beside(reader, |source| {
-            *is_written |= source.snapshot.is_writable();
-            Ok(Some(source.dataset()?.shape().into()))
-        }),
-        Err(error) if error.is_absence() => Ok(None),
-        Err(error) => Err(error),
-    }
+    let Some(node) = find_source(reader, file, dataset)? else { return Ok(None) };
+    node.read_beside(reader, |source| {
+        *is_written |= source.snapshot.is_writable();
+        Ok(Some(source.dataset()?.shape().into()))
+    })
 }
 
 /// Cuts unlimited mappings to what exists.
@@ -103,13 +98,8 @@ fn resolve(
             slabs[axis].start = slabs[axis].start.saturating_add(block.saturating_mul(slabs[axis].stride));
             slabs[axis].count = 1;
             let target = Pattern::new(&StoredSelection::Regular(slabs), &space.shape)?;
-            mappings.push(Mapping {
-                file,
-                dataset,
-                source: mapping.source.clone(),
-                source_len: None,
-                target,
-            });
+            let source = mapping.source.clone();
+            mappings.push(Mapping { file, dataset, source, source_len: None, target });
         }
     }
     mappings.retain(|mapping| mapping.target.count() > 0);

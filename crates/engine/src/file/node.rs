@@ -7,7 +7,7 @@ use hyperslab_format::{Address, ObjectKind};
 
 use super::Reader;
 use crate::snapshot::{Backing, Object, Slot};
-use crate::{Error, ErrorKind, File, Result, Snapshot};
+use crate::{Dataset, Error, File, Result, Snapshot};
 
 /// An object of an open file. It keeps the file open, and keeps the object if its last link is deleted.
 #[derive(Clone)]
@@ -26,22 +26,24 @@ pub struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(
+    /// The root group, which is the only object that is named before it is loaded.
+    pub(super) fn root(file: &Arc<File>, snapshot: &Snapshot) -> Self {
+        Self::new(file, snapshot, None, Some(b"/".to_vec()))
+    }
+
+    pub(super) fn new(
         file: &Arc<File>,
         snapshot: &Snapshot,
-        address: Address,
-        path: Option<Vec<u8>>,
         object: Option<Arc<Object>>,
+        path: Option<Vec<u8>>,
     ) -> Self {
-        let renames = snapshot.pending().map_or(0, |pending| pending.renames());
-        // Only the root is ever named before it is loaded.
-        let kind = object.as_ref().map_or(ObjectKind::Group, |object| object.kind);
+        let address = object.as_ref().map_or(snapshot.superblock.root, |object| object.address());
         Self {
             file: file.clone(),
             address,
-            kind,
+            kind: object.as_ref().map_or(ObjectKind::Group, |object| object.kind),
             path,
-            renames,
+            renames: snapshot.pending().map_or(0, |pending| pending.renames.get()),
             snapshot: snapshot.id(),
             slot: snapshot.slot(address, object),
             read_only: false,
@@ -101,6 +103,11 @@ impl Node {
         if self.shares_file_with(other.node) { work(&self.reader(other.snapshot)?) } else { self.read(work) }
     }
 
+    /// The description of a dataset that may be in the file that `other` is already reading.
+    pub(crate) fn dataset_beside(&self, other: &Reader) -> Result<Arc<Dataset>> {
+        self.read_beside(other, |own| own.dataset())
+    }
+
     /// Whether both go through one snapshot, so that what one changes the other sees.
     pub fn shares_file_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(self.file.shared(), other.file.shared())
@@ -130,23 +137,15 @@ impl Node {
 
     /// In a later commit the address may hold something else, so a live reader goes by the path.
     fn find_again(&self, snapshot: &Snapshot) -> Result<Arc<Object>> {
-        let gone = || {
-            Error::new(
-                ErrorKind::Changed,
-                "the writer has committed since this object was reached by reference",
-            )
-        };
-        let root = Self::new(&self.file, snapshot, snapshot.superblock.root, Some(b"/".to_vec()), None);
+        let gone = || Error::changed("the writer has committed since this object was reached by reference");
+        let root = Self::root(&self.file, snapshot);
         let found = root.reader(snapshot)?.get(self.path.as_deref().ok_or_else(gone)?)?;
         if !found.shares_file_with(self) {
-            return Err(Error::new(
-                ErrorKind::Changed,
-                "the writer has replaced the object by a link to another file",
-            ));
+            return Err(Error::changed("the writer has replaced the object by a link to another file"));
         }
         // In the writer's forked child the path may have been out of date before the fork.
         if self.file.is_writable() && found.address != self.address {
-            return Err(Error::new(ErrorKind::Changed, "the writer has put another object at its path"));
+            return Err(Error::changed("the writer has put another object at its path"));
         }
         snapshot.object(found.address)
     }

@@ -1,5 +1,6 @@
 //! Opening a file in each mode.
 
+use std::ffi::OsString;
 use std::io::ErrorKind as IoKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -48,12 +49,10 @@ impl File {
             hosted: matches!(origin, Origin::Hosted(..)),
             stats: Arc::default(),
         };
-        let (shared, name) = host::detached(|| match origin {
-            Origin::Path(path) if mode == Mode::Read => {
-                (opening.open_path(&path, mode), path.into_os_string())
-            }
+        let (shared, name): (_, OsString) = host::detached(|| match origin {
             Origin::Path(path) => {
-                (registry::open_alone(&path, || opening.open_path(&path, mode)), path.into_os_string())
+                let open = || opening.open_path(&path, mode);
+                (if mode == Mode::Read { open() } else { registry::open_alone(&path, open) }, path.into())
             }
             Origin::Hosted(storage, name) => (opening.open_hosted(storage, mode), name.into()),
         });
@@ -67,13 +66,13 @@ impl File {
             referrers: OnceBox::new(),
             pins: OnceBox::new(),
         };
-        if options.sync && file.writable {
+        if let Some(pending) = file.shared.snapshot.load().as_deref().and_then(Snapshot::pending)
+            && options.sync
+            && file.writable
+        {
             // The handle that opened the file first may not have asked for this.
-            let start = |pending: &Pending| pending.transaction.start_syncing();
-            host::detached(|| {
-                file.shared.snapshot.load().as_deref().and_then(Snapshot::pending).map_or(Ok(()), start)
-            })
-            .map_err(|error| Error::from(error).at(&file.name(), None))?;
+            host::detached(|| pending.transaction.start_syncing())
+                .map_err(|error| file.explain(error.into()))?;
         }
         Ok(Arc::new(file))
     }
@@ -89,8 +88,7 @@ impl Opening<'_> {
             Mode::Replace | Mode::CreateNew => State::Writing(self.create(storage, None)?),
             Mode::Edit | Mode::EditOrCreate => State::Writing(self.edit(storage)?),
         };
-        // No device has this number, so the identity is no real file's.
-        Ok(self.share(state, None, u128::MAX - u128::from(unique_id()), Identities::new()))
+        self.share(state, None, Identities::new())
     }
 
     fn open_path(&self, path: &Path, mode: Mode) -> Result<Arc<Shared>> {
@@ -118,29 +116,22 @@ impl Opening<'_> {
             Mode::Read => State::Reading(self.read(file, checks)?),
             _ => State::Writing(self.edit(file)?),
         };
-        Ok(self.share(
-            state,
-            Some(std::path::absolute(path)?),
-            identity.key(),
-            [identity].into_iter().collect(),
-        ))
+        self.share(state, Some(path), [identity].into_iter().collect())
     }
 
     fn create_path(&self, path: &Path, if_exists: IfExists) -> Result<Arc<Shared>> {
         let new = NewFile::create(path, if_exists, self.options.locking)?;
         let file = new.storage().clone();
         let identities = std::iter::once(&*file).chain(new.replaces()).map(FileStorage::identity).collect();
-        let state = State::Writing(self.create(file.clone(), Some(new))?);
-        Ok(self.share(state, Some(std::path::absolute(path)?), file.identity().key(), identities))
+        let state = State::Writing(self.create(file, Some(new))?);
+        self.share(state, Some(path), identities)
     }
 
-    fn share(
-        &self,
-        state: State,
-        path: Option<PathBuf>,
-        identity: u128,
-        identities: Identities,
-    ) -> Arc<Shared> {
+    fn share(&self, state: State, path: Option<&Path>, identities: Identities) -> Result<Arc<Shared>> {
+        let path = path.map(std::path::absolute).transpose()?;
+        // No device has such a number, so a file object's identity is no real file's.
+        let identity =
+            identities.first().map_or_else(|| u128::MAX - u128::from(unique_id()), |own| own.key());
         let (snapshot, txn) = match state {
             State::Reading(snapshot) => (Arc::new(snapshot), None),
             State::Writing(txn) => (txn.writer.snapshot.clone(), Some(Arc::new(txn.into()))),
@@ -160,16 +151,12 @@ impl Opening<'_> {
         if writable {
             registry::remember(identities, &shared);
         }
-        shared
+        Ok(shared)
     }
 
     fn snapshot(&self, backing: Backing, base: u64, superblock: Superblock, end: Address) -> Snapshot {
-        Snapshot::new(
-            Disk::new(backing, base, self.hosted, self.stats.clone()),
-            superblock,
-            end,
-            self.options,
-        )
+        let disk = Disk::new(backing, base, self.hosted, self.stats.clone());
+        Snapshot::new(disk, superblock, end, self.options)
     }
 
     fn read(&self, storage: Arc<dyn Storage>, checks: Checks) -> Result<Snapshot> {
@@ -214,7 +201,7 @@ impl Opening<'_> {
             && commit.is_last()?;
         let mut snapshot = self.snapshot(Backing::Live(storage, Box::new(commit)), base, superblock, end);
         snapshot.opened = opened;
-        snapshot.seal.start(is_sealed);
+        snapshot.set_sealed(is_sealed);
         snapshot.with_cache_image()
     }
 
@@ -238,7 +225,7 @@ impl Opening<'_> {
         }
         let is_sealed = storage::is_sealed(&*storage, base, end.plus(base).0, size)?;
         let snapshot = self.snapshot(Backing::Fixed(storage), base, superblock, end);
-        snapshot.seal.start(is_sealed);
+        snapshot.set_sealed(is_sealed);
         Ok(snapshot)
     }
 
@@ -267,23 +254,16 @@ impl Opening<'_> {
         let pending = Pending::new(transaction, storage, false);
         let mut snapshot = self.snapshot(Backing::Changing(Box::new(pending)), base, superblock, end);
         snapshot.opened = opened;
-        snapshot.seal.start(committed.is_sealed());
+        snapshot.set_sealed(committed.is_sealed());
         Ok(WriteTxn::for_existing(snapshot, bytes, self.options))
     }
 
     fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<WriteTxn> {
         let (base, superblock) = (self.options.userblock_size, Superblock::new());
         let keeps_old = new.as_ref().is_some_and(|new| new.replaces().is_some()) || storage.size()? > 0;
-        let transaction = Transaction::create(
-            storage.clone(),
-            new.as_ref(),
-            base,
-            superblock.size as u64,
-            CODEC,
-            self.transaction_options(),
-        )?;
+        let (end, options) = (Address(superblock.size as u64), self.transaction_options());
+        let transaction = Transaction::create(storage.clone(), new.as_ref(), base, end.0, CODEC, options)?;
         let pending = Pending::new(transaction, storage, new.is_some());
-        let end = Address(superblock.size as u64);
         let snapshot = self.snapshot(Backing::Changing(Box::new(pending)), base, superblock, end);
         let mut txn = WriteTxn::for_new(snapshot, new, self.options)?;
         if !keeps_old {

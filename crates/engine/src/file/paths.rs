@@ -3,14 +3,14 @@
 use std::cell::Cell;
 
 use foldhash::HashSet;
-use hyperslab_format::ObjectKind;
 use hyperslab_format::message::LinkTarget;
+use hyperslab_format::{Address, ObjectKind};
 
 use super::{Node, Reader};
 use crate::error::quoted;
 use crate::file::Relation;
 use crate::runtime::host;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result, Snapshot};
 
 /// How many soft and external links one path may cross.
 const MAX_LINKS: u32 = 64;
@@ -33,10 +33,6 @@ pub(crate) fn join(parent: &[u8], path: &[u8]) -> Vec<u8> {
     joined
 }
 
-fn not_found(message: String) -> Error {
-    Error::new(ErrorKind::NotFound, message)
-}
-
 /// The path of the group that holds a path's last link, and that link's name.
 fn split_last(path: &[u8]) -> Option<(&[u8], &[u8])> {
     let name = components(path).next_back()?;
@@ -47,7 +43,7 @@ impl Reader<'_> {
     /// The object at `path`, which is absolute or starts here.
     pub fn get(&self, path: &[u8]) -> Result<Node> {
         let found = match path {
-            [] => Err(not_found("an empty name names nothing".into())),
+            [] => Err(Error::not_found("an empty name names nothing")),
             _ => self.follow(path, &Cell::new(MAX_LINKS)),
         };
         found.map_err(|error| self.object.explain_absence(path, error))
@@ -72,7 +68,8 @@ impl Reader<'_> {
             } else {
                 object.passage(self.snapshot, name)
             };
-            let target = target?.ok_or_else(|| not_found(format!("{} does not exist", quoted(done))))?;
+            let target =
+                target?.ok_or_else(|| Error::not_found(format!("{} does not exist", quoted(done))))?;
             if let LinkTarget::Hard(address) = target {
                 object = self.snapshot.object(address).map_err(|error| error.during(quoted(done)))?;
                 continue;
@@ -81,7 +78,7 @@ impl Reader<'_> {
             let mut found = group.reader(self.snapshot)?.cross(&target, links_left).map_err(|error| {
                 match error.is_absence() {
                     true if links_left.get() == 0 => error,
-                    true => not_found(format!("the link {} dangles: {error}", quoted(done))),
+                    true => Error::not_found(format!("the link {} dangles: {error}", quoted(done))),
                     false => error,
                 }
             })?;
@@ -102,7 +99,7 @@ impl Reader<'_> {
     /// Follows a link of this group that is not hard.
     fn cross(&self, target: &LinkTarget, links_left: &Cell<u32>) -> Result<Node> {
         let too_many =
-            || not_found(format!("the path crosses more than {MAX_LINKS} links, or they form a loop"));
+            || Error::not_found(format!("the path crosses more than {MAX_LINKS} links, or they form a loop"));
         links_left.set(links_left.get().checked_sub(1).ok_or_else(too_many)?);
         match target {
             LinkTarget::Hard(address) => self.dereference(*address),
@@ -112,7 +109,7 @@ impl Reader<'_> {
                 root.read_beside(self, |root| root.follow(path, links_left))
             }
             LinkTarget::UserDefined { kind, .. } => {
-                Err(not_found(format!("only its author can follow a link of kind {kind}")))
+                Err(Error::not_found(format!("only its author can follow a link of kind {kind}")))
             }
         }
     }
@@ -131,7 +128,7 @@ impl Reader<'_> {
     /// The group that holds the last link of `path`, and that link's name.
     pub fn parent_of<'p>(&self, path: &'p [u8]) -> Result<(Node, &'p [u8])> {
         let (parent, name) =
-            split_last(path).ok_or_else(|| not_found(format!("{} names no link", quoted(path))))?;
+            split_last(path).ok_or_else(|| Error::not_found(format!("{} names no link", quoted(path))))?;
         Ok((self.follow(parent, &Cell::new(MAX_LINKS))?, name))
     }
 
@@ -145,13 +142,13 @@ impl Reader<'_> {
                 parent.read_beside(self, |parent| parent.object.link(parent.snapshot, name))?
             }
         };
-        found.ok_or_else(|| not_found(format!("{} does not exist", quoted(path))))
+        found.ok_or_else(|| Error::not_found(format!("{} does not exist", quoted(path))))
     }
 
     /// An absolute path to this object: the one that led here if it still does, else the first by name.
     pub fn path(&self) -> Result<Option<Vec<u8>>> {
         let is_unchanged =
-            self.snapshot.pending().is_none_or(|pending| pending.renames() == self.node.renames);
+            self.snapshot.pending().is_none_or(|pending| pending.renames.get() == self.node.renames);
         let leads_here = |path| {
             self.get(path).is_ok_and(|found| {
                 found.shares_file_with(self.node) && found.address() == self.object.address()
@@ -159,22 +156,29 @@ impl Reader<'_> {
         };
         match &self.node.path {
             Some(path) if is_unchanged || leads_here(path) => Ok(Some(path.clone())),
-            _ => self.search_path(),
+            _ => self.snapshot.search(self.snapshot.superblock.root, self.object.address(), None),
         }
     }
+}
 
-    fn search_path(&self) -> Result<Option<Vec<u8>>> {
-        let mut pending = vec![(b"/".to_vec(), self.snapshot.superblock.root)];
-        let mut seen = HashSet::default();
+impl Snapshot {
+    /// The first path by name from `start` to `goal`, over hard links other than a group's `avoided` one.
+    pub(crate) fn search(
+        &self,
+        start: Address,
+        goal: Address,
+        avoided: Option<(Address, &[u8])>,
+    ) -> Result<Option<Vec<u8>>> {
+        let (mut pending, mut seen) = (vec![(b"/".to_vec(), start)], HashSet::default());
         while let Some((path, address)) = pending.pop() {
-            if address == self.object.address() {
+            if address == goal {
                 return Ok(Some(path));
             }
             host::check_interrupt()?;
-            let object = self.snapshot.object(address)?;
+            let object = self.object(address)?;
             if object.kind == ObjectKind::Group && seen.insert(address) {
-                let children = object.listing(self.snapshot)?.by_name().rev();
-                pending.extend(children.filter_map(|(name, address)| Some((join(&path, name), address?))));
+                let links = object.listing(self)?.by_name().filter(|link| Some((address, link.0)) != avoided);
+                pending.extend(links.rev().filter_map(|(name, address)| Some((join(&path, name), address?))));
             }
         }
         Ok(None)

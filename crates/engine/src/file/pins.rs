@@ -7,7 +7,7 @@ use std::thread::{self, ThreadId};
 use arc_swap::ArcSwap;
 
 use crate::runtime::{caller, changes};
-use crate::{Error, ErrorKind, Result, Snapshot};
+use crate::{Error, Result, Snapshot};
 
 /// The open blocks of a handle, which it shares with the files that it opens. A forked child keeps them.
 #[derive(Default)]
@@ -81,10 +81,7 @@ impl Pins {
         for block in self.blocks_here() {
             let found = block.state_of(identity, || state.clone().map_or_else(&latest, Ok))?;
             if state.replace(found.clone()).is_some_and(|other| other.generation != found.generation) {
-                return Err(Error::new(
-                    ErrorKind::Changed,
-                    "other threads have snapshots of different commits",
-                ));
+                return Err(Error::changed("other threads have snapshots of different commits"));
             }
         }
         Ok(state)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hyperslab_format::message::Layout;
-use hyperslab_format::{Address, Collection, ObjectKind};
+use hyperslab_format::{Address, ObjectKind};
 
 use super::Node;
 use crate::snapshot::Mappings;
@@ -58,13 +58,8 @@ impl Reader<'_> {
     }
 
     pub(crate) fn node_at(&self, object: Arc<Object>, path: Option<Vec<u8>>) -> Node {
-        let mut node = Node::new(self.node.file(), self.snapshot, object.address(), path, Some(object));
+        let mut node = Node::new(self.node.file(), self.snapshot, Some(object), path);
         node.read_only = self.node.is_read_only();
         node
-    }
-
-    /// The global heap collection that one of this object's elements points to.
-    pub fn collection(&self, address: Address) -> Result<Arc<Collection>> {
-        self.node.file().collection(self.snapshot, address)
     }
 }

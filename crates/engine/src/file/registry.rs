@@ -26,21 +26,16 @@ const CLOSING_CHECKS: usize = 5000;
 
 /// Keeps a second thread from meeting the file's lock before the first has got to [`remember`].
 pub(super) fn open_alone<T>(path: &Path, open: impl FnOnce() -> T) -> T {
-    struct Claim<'a>(&'a Path);
-    impl Drop for Claim<'_> {
-        fn drop(&mut self) {
-            OPENING.lock().retain(|known| known != self.0);
-        }
-    }
-    let _claim = loop {
+    loop {
         let mut opening = OPENING.lock();
         if opening.iter().all(|known| known != path) {
             opening.push(path.into());
-            break Claim(path);
+            break;
         }
         drop(opening);
         std::thread::sleep(PAUSE);
-    };
+    }
+    scopeguard::defer!(OPENING.lock().retain(|known| known != path));
     open()
 }
 
@@ -80,13 +75,7 @@ fn find(identity: FileIdentity) -> Option<Arc<Shared>> {
         .collect();
     candidates.into_iter().find(|shared| {
         // Once replaced, a file's identity is free for the system to give to another.
-        identity.key() == shared.identity
-            || shared
-                .snapshot
-                .load()
-                .as_ref()
-                .and_then(|snapshot| snapshot.pending())
-                .is_some_and(|pending| pending.is_draft.load(SeqCst))
+        identity.key() == shared.identity || shared.is_pending_and(|pending| pending.is_draft.load(SeqCst))
     })
 }
 

@@ -10,7 +10,7 @@ use hyperslab_format::{Address, Collection};
 use super::{File, Origin};
 use crate::error::quoted;
 use crate::runtime::{Guarded, Lru};
-use crate::{Error, ErrorKind, FollowExternal, Mode, Result, Snapshot};
+use crate::{Error, ErrorKind, FollowExternal, Mode, Reader, Result};
 
 /// How many virtual sources stay open between reads.
 const OPEN_SOURCES: usize = 64;
@@ -44,41 +44,6 @@ impl Related {
         let sources = std::mem::take(&mut *self.sources.lock());
         drop(sources);
     }
-
-    fn open(&self, parent: &File, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
-        let key = name.to_vec();
-        let known = match relation {
-            Relation::Link => self.linked.lock().get(&key).and_then(Weak::upgrade),
-            _ => self.sources.lock().get(&key).cloned(),
-        };
-        // Handles that share a writer share these files too, and need not trust alike.
-        let follows = parent.options().follow_external;
-        if let Some(file) = known.filter(|file| file.is_open() && file.options().follow_external == follows) {
-            return Ok(file);
-        }
-        let mode =
-            if relation != Relation::VirtualSource && parent.is_writable() { Mode::Edit } else { Mode::Read };
-        let file = parent.search(relation, name, |path| {
-            let open = |mode| File::open(Origin::Path(path.into()), mode, *parent.options());
-            // Following a link must not turn an empty file into HDF5.
-            if mode == Mode::Read || path.metadata().is_ok_and(|found| found.len() == 0) {
-                return open(Mode::Read);
-            }
-            open(mode).or_else(|error| if is_only_readable(&error) { open(Mode::Read) } else { Err(error) })
-        })?;
-        file.pins.get_or_init(|| Box::new(parent.pins().clone()));
-        if relation == Relation::Link {
-            self.linked.lock().insert(key, Arc::downgrade(&file));
-        } else if !parent.is_writable() {
-            // A writer keeps none open: its program often goes on to write the sources too.
-            let mut sources = self.sources.lock();
-            sources.insert(key, file.clone(), 1);
-            let evicted = (sources.len() > OPEN_SOURCES).then(|| sources.pop_oldest());
-            drop(sources);
-            drop(evicted);
-        }
-        Ok(file)
-    }
 }
 
 /// Whether a file that could not be opened for writing will stay so, yet may be read.
@@ -91,56 +56,41 @@ fn is_only_readable(error: &Error) -> bool {
 
 impl File {
     /// Opens the file that this one calls `name`.
-    pub(crate) fn open_related(&self, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
-        self.shared.related.open(self, relation, name)
-    }
-
-    /// The bits that mark a heap address as belonging to the virtual source `owner`.
-    pub(crate) fn heap_mark(&self, owner: &File) -> Result<u64> {
-        let path = owner.path().unwrap_or(Path::new(""));
-        let mut owners = self.shared.related.heap_owners.lock();
-        let number = owners.iter().position(|known| known == path).unwrap_or_else(|| {
-            owners.push(path.into());
-            owners.len() - 1
-        });
-        let number =
-            u16::try_from(number + 1).map_err(|_| Error::unsupported("it has too many source files"))?;
-        Ok(u64::from(number) << HEAP_OWNER_SHIFT)
-    }
-
-    /// The global heap collection that an element read through `snapshot` points to.
-    pub(crate) fn collection(&self, snapshot: &Snapshot, address: Address) -> Result<Arc<Collection>> {
-        let number = ((address.0 >> HEAP_OWNER_SHIFT) as usize).checked_sub(1);
-        let Some(owner) =
-            number.and_then(|number| self.shared.related.heap_owners.lock().get(number).cloned())
-        else {
-            return snapshot.own_collection(address);
+    pub(super) fn open_related(&self, relation: Relation, name: &[u8]) -> Result<Arc<File>> {
+        let (related, key) = (&self.shared.related, name.to_vec());
+        let known = match relation {
+            Relation::Link => related.linked.lock().get(&key).and_then(Weak::upgrade),
+            _ => related.sources.lock().get(&key).cloned(),
         };
-        let owner = self.open_related(Relation::VirtualSource, owner.as_os_str().as_encoded_bytes())?;
-        owner.read(|snapshot| snapshot.own_collection(Address(address.0 & ((1 << HEAP_OWNER_SHIFT) - 1))))
+        // Handles that share a writer share these files too, and need not trust alike.
+        let follows = self.options().follow_external;
+        if let Some(file) = known.filter(|file| file.is_open() && file.options().follow_external == follows) {
+            return Ok(file);
+        }
+        let mode =
+            if relation != Relation::VirtualSource && self.is_writable() { Mode::Edit } else { Mode::Read };
+        let file = self.search(relation, name, |path| {
+            let open = |mode| File::open(Origin::Path(path.into()), mode, *self.options());
+            // Following a link must not turn an empty file into HDF5.
+            if mode == Mode::Read || path.metadata().is_ok_and(|found| found.len() == 0) {
+                return open(Mode::Read);
+            }
+            open(mode).or_else(|error| if is_only_readable(&error) { open(Mode::Read) } else { Err(error) })
+        })?;
+        file.pins.get_or_init(|| Box::new(self.pins().clone()));
+        if relation == Relation::Link {
+            related.linked.lock().insert(key, Arc::downgrade(&file));
+        } else if !self.is_writable() {
+            // A writer keeps none open: its program often goes on to write the sources too.
+            let mut sources = related.sources.lock();
+            sources.insert(key, file.clone(), 1);
+            let evicted = (sources.len() > OPEN_SOURCES).then(|| sources.pop_oldest());
+            drop(sources);
+            drop(evicted);
+        }
+        Ok(file)
     }
-}
 
-#[cfg(unix)]
-pub(crate) fn path_of(name: &[u8]) -> PathBuf {
-    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into()
-}
-
-#[cfg(not(unix))]
-pub(crate) fn path_of(name: &[u8]) -> PathBuf {
-    String::from_utf8_lossy(name).into_owned().into()
-}
-
-/// The folders in an environment variable, in which `${ORIGIN}` stands for the folder of the file.
-pub(crate) fn prefixes(variable: &str, origin: Option<&Path>) -> Vec<PathBuf> {
-    let expand = |prefix: PathBuf| match prefix.strip_prefix("${ORIGIN}") {
-        Ok(rest) => origin.map(|folder| folder.join(rest)),
-        Err(_) => Some(prefix),
-    };
-    std::env::var_os(variable).iter().flat_map(std::env::split_paths).filter_map(expand).collect()
-}
-
-impl File {
     pub(crate) fn check_follows(&self, name: &[u8]) -> Result<()> {
         if self.options().follow_external == FollowExternal::Never {
             let message = format!(
@@ -178,4 +128,47 @@ impl File {
         let beside_link_target = move || Some(self.path()?.canonicalize().ok()?.with_file_name(relative));
         paths.into_iter().chain(std::iter::once_with(beside_link_target).flatten())
     }
+
+    /// The bits that mark a heap address as belonging to the virtual source `owner`.
+    pub(crate) fn heap_mark(&self, owner: &File) -> Result<u64> {
+        let path = owner.path().unwrap_or(Path::new(""));
+        let mut owners = self.shared.related.heap_owners.lock();
+        let number = owners.iter().position(|known| known == path).unwrap_or_else(|| {
+            owners.push(path.into());
+            owners.len() - 1
+        });
+        let number =
+            u16::try_from(number + 1).map_err(|_| Error::unsupported("it has too many source files"))?;
+        Ok(u64::from(number) << HEAP_OWNER_SHIFT)
+    }
+}
+
+impl Reader<'_> {
+    /// The global heap collection that one of this object's elements points to.
+    pub fn collection(&self, address: Address) -> Result<Arc<Collection>> {
+        let (file, number) = (self.node.file(), ((address.0 >> HEAP_OWNER_SHIFT) as usize).checked_sub(1));
+        let owner = number.and_then(|number| file.shared.related.heap_owners.lock().get(number).cloned());
+        let Some(owner) = owner else { return self.snapshot.own_collection(address) };
+        let owner = file.open_related(Relation::VirtualSource, owner.as_os_str().as_encoded_bytes())?;
+        owner.read(|snapshot| snapshot.own_collection(Address(address.0 & ((1 << HEAP_OWNER_SHIFT) - 1))))
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn path_of(name: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into()
+}
+
+#[cfg(not(unix))]
+pub(crate) fn path_of(name: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(name).into_owned().into()
+}
+
+/// The folders in an environment variable, in which `${ORIGIN}` stands for the folder of the file.
+pub(crate) fn prefixes(variable: &str, origin: Option<&Path>) -> Vec<PathBuf> {
+    let expand = |prefix: PathBuf| match prefix.strip_prefix("${ORIGIN}") {
+        Ok(rest) => origin.map(|folder| folder.join(rest)),
+        Err(_) => Some(prefix),
+    };
+    std::env::var_os(variable).iter().flat_map(std::env::split_paths).filter_map(expand).collect()
 }

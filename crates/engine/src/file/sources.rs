@@ -1,5 +1,7 @@
 //! Opening the datasets that a virtual dataset maps.
 
+use std::io::ErrorKind as IoKind;
+
 use super::Relation;
 use crate::error::quoted;
 use crate::runtime::{caller, host};
@@ -19,20 +21,24 @@ pub(crate) fn nested<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     caller::deeper(work)
 }
 
-pub(crate) fn open_source(reader: &Reader, relation: Relation, file: &[u8], dataset: &[u8]) -> Result<Node> {
+fn open_source(reader: &Reader, relation: Relation, file: &[u8], dataset: &[u8]) -> Result<Node> {
     let root = if file == b"." { reader.get(b"/") } else { reader.related_root(relation, file) };
     root.and_then(|root| root.read_beside(reader, |root| root.get(dataset))).map_err(|error| {
-        match error.is_absence() {
-            true => {
-                let source = format!("the virtual source {} in {}", quoted(dataset), quoted(file));
-                Error::io(
-                    std::io::ErrorKind::NotFound,
-                    format!("{source} is missing; strict=False reads it as the fill value"),
-                )
-            }
-            false => error,
+        if !error.is_absence() {
+            return error;
         }
+        let source = format!("the virtual source {} in {}", quoted(dataset), quoted(file));
+        Error::io(IoKind::NotFound, format!("{source} is missing; strict=False reads it as the fill value"))
     })
+}
+
+/// A source to read from, or `None` if its file or its dataset is missing.
+pub(crate) fn find_source(reader: &Reader, file: &[u8], dataset: &[u8]) -> Result<Option<Node>> {
+    host::check_interrupt()?;
+    match open_source(reader, Relation::VirtualSource, file, dataset) {
+        Err(error) if error.is_absence() => Ok(None),
+        opened => opened.map(Some),
+    }
 }
 
 /// The source that `mappings` share, or `None` if it is missing and `selection` only passes between its elements.
@@ -45,7 +51,7 @@ pub(crate) fn open_needed_source(
     host::check_interrupt()?;
     open_source(reader, relation, &mappings[0].file, &mappings[0].dataset).map(Some).or_else(|error| {
         let is_needed =
-            mappings.iter().try_fold(false, |any, it| Result::Ok(any || it.supplies(selection)?))?;
+            mappings.iter().try_fold(false, |any, it| Result::Ok(any || it.count_in(selection)? > 0))?;
         if is_needed { Err(error) } else { Ok(None) }
     })
 }
@@ -70,7 +76,7 @@ impl Mappings {
             let mut touching = list.touching(selection);
             let Some(mapping) = touching.next().filter(|_| touching.next().is_none()) else { return Ok(()) };
             let node = open_source(reader, Relation::VirtualSource, &mapping.file, &mapping.dataset)?;
-            let described = nested(|| node.read_beside(reader, |source| source.dataset()))?;
+            let described = nested(|| node.dataset_beside(reader))?;
             mapping.translate(selection, &described, true, &mut |part| {
                 found = (part.count() == selection.count()).then(|| (node.clone(), part.clone()));
                 Ok(())
@@ -88,7 +94,7 @@ impl Mappings {
             let Some(node) = open_needed_source(reader, Relation::VirtualTarget, same, selection)? else {
                 continue;
             };
-            let described = nested(|| node.read_beside(reader, |source| source.dataset()))?;
+            let described = nested(|| node.dataset_beside(reader))?;
             for mapping in same {
                 mapping.translate(selection, &described, true, &mut |part| {
                     parts.push((node.clone(), part.clone()));

@@ -19,19 +19,9 @@ pub(crate) type TxnGuard = ArcMutexGuard<RawMutex, WriteTxn>;
 type EndingStep = fn(&mut WriteTxn, &dyn Fn()) -> Result<()>;
 
 /// Gives a flag a value until it is dropped, and then the other one.
-struct Flag<'a>(&'a AtomicBool, bool);
-
-impl<'a> Flag<'a> {
-    fn set(flag: &'a AtomicBool, value: bool) -> Self {
-        flag.store(value, SeqCst);
-        Self(flag, value)
-    }
-}
-
-impl Drop for Flag<'_> {
-    fn drop(&mut self) {
-        self.0.store(!self.1, SeqCst);
-    }
+fn set_for_now(flag: &AtomicBool, value: bool) -> impl Drop {
+    flag.store(value, SeqCst);
+    scopeguard::guard(flag, move |flag| flag.store(!value, SeqCst))
 }
 
 fn read_only() -> Error {
@@ -42,14 +32,9 @@ impl Shared {
     /// Runs `work` for the thread that has the lock for writing.
     fn change<T>(&self, work: impl FnOnce(&mut TxnGuard) -> Result<T>) -> Result<T> {
         let snapshot = self.snapshot.load();
-        snapshot
-            .as_deref()
-            .ok_or_else(closed)?
-            .pending()
-            .ok_or_else(read_only)?
-            .transaction
-            .check_writable()?;
-        let _changing = Flag::set(&self.changing, true);
+        let pending = snapshot.as_deref().ok_or_else(closed)?.pending().ok_or_else(read_only)?;
+        pending.transaction.check_writable()?;
+        let _changing = set_for_now(&self.changing, true);
         let mut txn = self.txn.load().as_ref().ok_or_else(closed)?.lock_arc();
         changes::note();
         work(&mut txn)
@@ -128,12 +113,12 @@ impl File {
         }
         let result = host::detached(|| {
             TxnGuard::unlocked(txn, || {
-                let settled = Flag::set(&self.shared.changing, false);
+                let settled = set_for_now(&self.shared.changing, false);
                 let _aside = (lock.step_aside(), settled);
                 work()
             })
         });
-        txn.writer.pending().note_edit();
+        txn.writer.pending().edits.add(1);
         changes::note();
         txn.check_not_poisoned().and(result)
     }
@@ -149,9 +134,7 @@ impl File {
     /// Does the part of a commit that compresses and takes memory, and fails only for want of that. Unlike a close
     /// that fails, this keeps the changes for another try.
     pub fn prepare_commit(&self) -> Result<()> {
-        let has_waiting =
-            |it: &crate::Snapshot| it.pending().is_some_and(|pending| !pending.write_cache.is_empty());
-        if !self.shared.snapshot.load().as_deref().is_some_and(has_waiting) {
+        if !self.shared.is_pending_and(|pending| !pending.write_cache.is_empty()) {
             return Ok(());
         }
         let store = |txn: &mut TxnGuard| {
@@ -160,7 +143,7 @@ impl File {
             host::uninterrupted(|| self.store_unlocked(txn, keys))
         };
         match self.change(Access::Write, store) {
-            Err(error) if error.is_out_of_memory() => Err(error.at(&self.name(), None)),
+            Err(error) if error.is_out_of_memory() => Err(self.explain(error)),
             // The commit meets any other failure again, and reports it.
             _ => Ok(()),
         }
@@ -168,13 +151,13 @@ impl File {
 
     fn end_with(&self, step: EndingStep) -> Result<()> {
         self.change(Access::Commit, |txn| self.shared.end_with(txn, step))
-            .map_err(|error| error.at(&self.name(), None))
+            .map_err(|error| self.explain(error))
     }
 
     /// Makes every change so far permanent. A read-only handle has none.
     pub fn commit(&self) -> Result<()> {
         if !self.writable {
-            return self.read(|_| Ok(())).map_err(|error| error.at(&self.name(), None));
+            return self.read(|_| Ok(())).map_err(|error| self.explain(error));
         }
         drop(self.prepare_commit());
         self.end_with(WriteTxn::commit)
@@ -213,7 +196,7 @@ impl File {
             }
             self.shared.change(|txn| self.shared.end_with(txn, WriteTxn::commit))
         };
-        close().map_err(|error| error.at(&self.name(), None))
+        close().map_err(|error| self.explain(error))
     }
 }
 
@@ -225,7 +208,7 @@ impl Drop for File {
             && let Err(error) = self.shared.close()
         {
             // There is no caller to tell.
-            let message = format!("changes were lost: {}", error.at(&self.name(), None));
+            let message = format!("changes were lost: {}", self.explain(error));
             drop(host::warn(&message, host::Warning::Loss));
         }
     }

@@ -33,7 +33,7 @@ impl ChunkRead<'_> {
             || bytes as u64 > coalesce::LARGEST_CHUNK && self.dataset.decoded_bytes() <= bound as u64 / 8;
         // libhdf5 adds to unfiltered chunks in place, under a live reader's eyes.
         let is_local_and_fixed = || !(matches!(disk.backing, Backing::Live(..)) || disk.is_remote());
-        let (rent, price) = match (self.is_unfiltered(record), is_whole) {
+        let (rent, price) = match (self.dataset.is_unfiltered(record), is_whole) {
             // The later chunks of this very read would push it out again.
             _ if request.bytes_to_come > bound.max(bytes) || self.keeps_encoded => return false,
             (false, false) => (bytes, FREE),

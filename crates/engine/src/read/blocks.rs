@@ -31,12 +31,6 @@ struct Stored<'a> {
 }
 
 impl Stored<'_> {
-    fn load_whole(&mut self) -> Result<&[u8]> {
-        let mut whole = Scratch::new(self.record.size as usize)?;
-        self.snapshot.read_exact(self.record.address, &mut whole)?;
-        Ok(self.whole.insert(whole))
-    }
-
     fn read(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
         self.snapshot.disk.read_exact(self.record.address.plus(start as u64), bytes)
     }
@@ -68,7 +62,7 @@ pub(super) fn read(
     request: &Request,
     consumer: &dyn Consumer,
 ) -> Result<bool> {
-    let ChunkRead { snapshot, dataset, chunking, chunk_bytes, .. } = *read;
+    let ChunkRead { snapshot, dataset, chunk_bytes, .. } = *read;
     let (size, is_whole) = (dataset.datatype.size, read.is_whole(request));
     let mut stored = Stored { snapshot, record, size: record.size as usize, whole: None };
     let key = snapshot.cache_key(record.address, Part::Index);
@@ -77,9 +71,10 @@ pub(super) fn read(
         Some(Value::Index(blocks)) => (blocks, true),
         _ => {
             if has_checksum {
-                stored.size = stream::strip_fletcher32(stored.load_whole()?)?.len();
+                stored.size =
+                    stream::strip_fletcher32(stored.whole.insert(snapshot.stored_bytes(record)?))?.len();
             } else if codec.id == id::BITSHUFFLE || (is_whole && stored.size <= TASK_BYTES) {
-                stored.load_whole()?;
+                stored.whole = Some(snapshot.stored_bytes(record)?);
             }
             let index = match BlockIndex::read(codec.id, &codec.params, &stored, chunk_bytes) {
                 Ok(Some(index)) => index,
@@ -104,7 +99,7 @@ pub(super) fn read(
             })?;
         }
         BlockGrid::Tiled { shape, tile, element_size }
-            if **shape == *chunking.shape && *element_size == size =>
+            if **shape == *dataset.chunk_shape() && *element_size == size =>
         {
             let plan = Plan::within(request.piece.clone(), request.origin.clone(), tile);
             let number_of = |position: &[u64]| {
@@ -177,9 +172,10 @@ impl Job<'_> {
             return deliver(self.consumer, runs, block_bytes, size, is_shuffled, &mut decode);
         }
         let key = snapshot.cache_key(self.stored.record.address, Part::Block(self.blocks.id, number));
-        let bytes = cache::get_or_decode(key, runs.first_stored(), block_bytes, &mut |bytes| {
-            decode(Form::All, bytes)
-        })?;
+        let bytes =
+            cache::get_or_decode(key, runs.first().map_or(0, |run| run.stored), block_bytes, &mut |bytes| {
+                decode(Form::All, bytes)
+            })?;
         snapshot.disk.stats.cache_hits.add(usize::from(was_cached));
         self.consumer.take(&bytes, runs)
     }
@@ -202,9 +198,8 @@ impl Fetched<'_> {
         }
         let at_hand = self.start..self.start + self.bytes.as_ref().map_or(0, |bytes| bytes.len());
         if wanted.start < at_hand.start || wanted.end > at_hand.end {
-            let following = numbers[1..].iter().map(|&number| self.index.stored_range(number));
             let mut end = wanted.end;
-            for next in following {
+            for next in numbers[1..].iter().map(|&number| self.index.stored_range(number)) {
                 if next.start != end {
                     break;
                 }

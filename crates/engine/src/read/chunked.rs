@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use hyperslab_format::message::Chunking;
 use hyperslab_format::{BTreeCursor, ChunkRecord, Dims};
 use hyperslab_memory::Scratch;
 
@@ -14,7 +13,7 @@ use super::{Consumer, blocks, flat, read_ahead};
 use crate::cache::{self, Part};
 use crate::runtime::host;
 use crate::select::{Nest, Piece, Plan};
-use crate::snapshot::{Backing, check_raw_size, decode_chunk};
+use crate::snapshot::{Backing, check_raw_size};
 use crate::{Dataset, Error, Reader, Result, Selection, Snapshot};
 
 /// Copying this much out of cached chunks takes less than letting the host's other threads run.
@@ -28,8 +27,7 @@ const UNFILTERED_SPEED: usize = 8;
 pub(super) struct ChunkRead<'a> {
     pub snapshot: &'a Snapshot,
     pub dataset: &'a Dataset,
-    pub chunking: &'a Chunking,
-    pub plan: &'a Plan<'a>,
+    pub plan: Plan<'a>,
     pub chunk_bytes: usize,
     /// The decoded size of all the chunks touched.
     pub touched_bytes: usize,
@@ -50,12 +48,11 @@ pub(super) struct Request<'a> {
 pub(super) fn read(
     reader: &Reader,
     dataset: &Dataset,
-    chunking: &Chunking,
     selection: &Selection,
     consumer: &dyn Consumer,
 ) -> Result<()> {
-    let plan = Plan::new(selection, &chunking.shape);
-    let (read, mut left) = (ChunkRead::new(reader.snapshot, dataset, chunking, &plan), 0..plan.len());
+    let read = ChunkRead::new(reader.snapshot, dataset, selection);
+    let mut left = 0..read.plan.len();
     if selection.count().saturating_mul(dataset.datatype.size) <= SMALL_COPY_BYTES {
         read.with_cursor(|cursor| {
             while !left.is_empty() {
@@ -73,7 +70,7 @@ pub(super) fn read(
             return Ok(());
         }
     } else {
-        read_ahead::notice(reader, &read, &plan.get(0).0);
+        read_ahead::notice(reader, &read, &read.plan.get(0).0);
     }
     let speed = if dataset.filters.is_empty() { UNFILTERED_SPEED } else { 1 };
     let cost = left.len().saturating_mul(CHUNK_COST_BYTES + read.chunk_bytes / speed);
@@ -86,27 +83,29 @@ pub(super) fn read(
 
 impl<'a> ChunkRead<'a> {
     #[inline]
-    pub fn new(snapshot: &'a Snapshot, dataset: &'a Dataset, chunking: &'a Chunking, plan: &'a Plan) -> Self {
-        let chunk_bytes = chunking.chunk_bytes() as usize;
+    pub fn new(snapshot: &'a Snapshot, dataset: &'a Dataset, selection: &'a Selection) -> Self {
+        let (plan, chunk_bytes) = (Plan::new(selection, dataset.chunk_shape()), dataset.chunk_bytes());
         let touched_bytes = plan.len().saturating_mul(chunk_bytes);
-        Self { snapshot, dataset, chunking, plan, chunk_bytes, touched_bytes, keeps_encoded: false }
+        Self { snapshot, dataset, plan, chunk_bytes, touched_bytes, keeps_encoded: false }
     }
 
     #[inline]
-    pub fn request(&self, number: usize) -> Request<'a> {
+    pub fn request(&self, number: usize) -> Request<'_> {
         let (position, piece) = self.plan.get(number);
         let origin = self.plan.origin_of(&position);
         let bytes_to_come = self.touched_bytes.saturating_sub(number.saturating_mul(self.chunk_bytes));
-        Request { nest: piece.nest(&origin, &self.chunking.shape), position, origin, piece, bytes_to_come }
+        Request {
+            nest: piece.nest(&origin, self.dataset.chunk_shape()),
+            position,
+            origin,
+            piece,
+            bytes_to_come,
+        }
     }
 
     /// Whether a request uses up its chunk.
     pub fn is_whole(&self, request: &Request) -> bool {
-        request.piece.covers(&request.origin, &self.chunking.shape, self.dataset.shape())
-    }
-
-    pub fn is_unfiltered(&self, record: ChunkRecord) -> bool {
-        self.dataset.pipeline(self.chunking).is_raw(record.filter_mask)
+        request.piece.covers(&request.origin, self.dataset.chunk_shape(), self.dataset.shape())
     }
 
     /// Only a file that never changes lets a search of the index begin where the last read's ended.
@@ -154,19 +153,14 @@ impl<'a> ChunkRead<'a> {
 
     fn take_plain(&self, record: ChunkRecord, request: &Request, consumer: &dyn Consumer) -> Result<()> {
         let mut bytes = Scratch::new(self.chunk_bytes)?;
-        decode_chunk(self.snapshot, self.dataset, record, &mut bytes)?;
+        self.dataset.decode_chunk(self.snapshot, record, &mut bytes)?;
         consumer.take(&bytes, &request.nest.runs())
     }
 
     fn take_unfiltered(&self, record: ChunkRecord, request: &Request, consumer: &dyn Consumer) -> Result<()> {
         check_raw_size(record, self.chunk_bytes)?;
-        flat::read_at(
-            &self.snapshot.disk,
-            record.address,
-            self.dataset.datatype.size,
-            &request.nest,
-            consumer,
-        )
+        let size = self.dataset.datatype.size;
+        flat::read_at(&self.snapshot.disk, record.address, size, &request.nest, consumer)
     }
 
     fn take_whole(
@@ -176,25 +170,19 @@ impl<'a> ChunkRead<'a> {
         request: &Request,
         consumer: &dyn Consumer,
     ) -> Result<()> {
-        let Self { snapshot, dataset, chunking, chunk_bytes, .. } = *self;
+        let Self { snapshot, dataset, chunk_bytes, .. } = *self;
         let runs = request.nest.runs();
         if is_admitted {
             let (key, offset) = (snapshot.cache_key(record.address, Part::Whole), request.nest.span().start);
-            let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, dataset, record, bytes);
+            let mut decode = |bytes: &mut [u8]| dataset.decode_chunk(snapshot, record, bytes);
             return consumer.take(&cache::get_or_decode(key, offset, chunk_bytes, &mut decode)?, &runs);
         }
-        let shuffled = dataset.pipeline(chunking).without_shuffle(record.filter_mask);
-        deliver(
-            consumer,
-            &runs,
-            chunk_bytes,
-            dataset.datatype.size,
-            shuffled.is_some(),
-            &mut |form, bytes| {
-                let filter_mask = shuffled.filter(|_| form == Form::Planes).unwrap_or(record.filter_mask);
-                decode_chunk(snapshot, dataset, ChunkRecord { filter_mask, ..record }, bytes)
-            },
-        )
+        let shuffled = dataset.pipeline().without_shuffle(record.filter_mask);
+        let mut decode = |form, bytes: &mut [u8]| {
+            let filter_mask = shuffled.filter(|_| form == Form::Planes).unwrap_or(record.filter_mask);
+            dataset.decode_chunk(snapshot, ChunkRecord { filter_mask, ..record }, bytes)
+        };
+        deliver(consumer, &runs, chunk_bytes, dataset.datatype.size, shuffled.is_some(), &mut decode)
     }
 
     /// Serves a request after all if its chunk is only short. Otherwise the failure stands.

@@ -16,18 +16,18 @@ const LARGEST_READ: u64 = 256 << 10;
 const MOST_CHUNKS: usize = 256;
 
 /// Chunks that are wanted whole and not worth caching, in the order of their addresses.
-pub(super) struct Coalescer<'a, 'r> {
+pub(super) struct Coalescer<'a> {
     read: &'a ChunkRead<'a>,
     consumer: &'a dyn Consumer,
-    chunks: Vec<(ChunkRecord, Request<'r>)>,
+    chunks: Vec<(ChunkRecord, Request<'a>)>,
 }
 
-impl<'a, 'r> Coalescer<'a, 'r> {
+impl<'a> Coalescer<'a> {
     pub fn new(read: &'a ChunkRead<'a>, consumer: &'a dyn Consumer) -> Self {
         Self { read, consumer, chunks: Vec::new() }
     }
 
-    pub fn add(&mut self, record: ChunkRecord, request: Request<'r>) -> Result<()> {
+    pub fn add(&mut self, record: ChunkRecord, request: Request<'a>) -> Result<()> {
         if let (Some((first, _)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) {
             let end = last.address.plus(last.size);
             let follows = (end..=end.plus(GAP_BYTES as u64)).contains(&record.address);
@@ -44,7 +44,7 @@ impl<'a, 'r> Coalescer<'a, 'r> {
 
     /// Hands the chunks so far to the consumer.
     pub fn take_all(&mut self) -> Result<()> {
-        let ChunkRead { snapshot, dataset, chunking, chunk_bytes, .. } = *self.read;
+        let ChunkRead { snapshot, dataset, chunk_bytes, .. } = *self.read;
         let (Some((first, request)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) else {
             return Ok(());
         };
@@ -57,14 +57,11 @@ impl<'a, 'r> Coalescer<'a, 'r> {
         let mut decoded = Scratch::new(chunk_bytes)?;
         for (record, request) in &self.chunks {
             let stored = &fetched[offset_of(record)..][..record.size as usize];
-            let bytes = if self.read.is_unfiltered(*record) {
+            let bytes = if dataset.is_unfiltered(*record) {
                 check_raw_size(*record, decoded.len()).map(|()| &stored[..decoded.len()])
             } else {
                 snapshot.disk.stats.chunks_decoded.add(1);
-                dataset
-                    .pipeline(chunking)
-                    .decode(record.filter_mask, stored, &mut decoded)
-                    .map(|()| &*decoded)
+                dataset.pipeline().decode(record.filter_mask, stored, &mut decoded).map(|()| &*decoded)
             };
             match bytes {
                 Ok(bytes) => self.consumer.take(bytes, &request.nest.runs())?,

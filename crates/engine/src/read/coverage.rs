@@ -56,8 +56,7 @@ impl Dataset {
         let (snapshot, plan) = (reader.snapshot, Plan::new(selection, chunk));
         let mut count = 0;
         if plan.len() > MOST_LOOKUPS && selection.points.is_none() {
-            let mut waiting = BTreeSet::new();
-            waiting.extend(snapshot.waiting_positions(self.address));
+            let mut waiting = BTreeSet::from_iter(snapshot.waiting_positions(self.address));
             let within = |position: &[u64]| -> usize {
                 let along = |((axis, at), extent): ((&Axis, &u64), &u64)| {
                     let start = at.saturating_mul(*extent);

@@ -10,7 +10,6 @@ use hyperslab_memory::{self as memory, Scratch};
 use super::chunked::ChunkRead;
 use super::route::{ChunkRoute, Route};
 use crate::file::nested;
-use crate::select::Plan;
 use crate::{Dataset, Error, Reader, Result, Run, Selection};
 
 /// The stored bytes of some elements, in C order: as blocks that are still encoded, or else decoded.
@@ -115,8 +114,8 @@ impl Dataset {
         chunk: &mut EncodedChunk,
     ) -> Result<bool> {
         let (snapshot, size) = (reader.snapshot, self.datatype.size);
-        let chunking = match self.route(snapshot, selection)? {
-            Route::Chunked(chunking) => chunking,
+        match self.route(snapshot, selection)? {
+            Route::Chunked => {}
             // Two conversions in a row need not give what one does.
             Route::Virtual(mappings) if self.datatype == *wanted => {
                 let Some((node, part)) = mappings.sole_source(reader, selection) else { return Ok(false) };
@@ -126,7 +125,7 @@ impl Dataset {
                 return nested(|| node.read_beside(reader, &mut fetch));
             }
             _ => return Ok(false),
-        };
+        }
         let is_number = |datatype: &Datatype| matches!(datatype.class, Class::Integer(_) | Class::Float(_));
         let conversion = match self.datatype == *wanted {
             true => Conversion::identity(1),
@@ -135,8 +134,7 @@ impl Dataset {
             }
             false => return Ok(false),
         };
-        let plan = Plan::new(selection, &chunking.shape);
-        let read = ChunkRead { keeps_encoded: true, ..ChunkRead::new(snapshot, self, chunking, &plan) };
+        let read = ChunkRead { keeps_encoded: true, ..ChunkRead::new(snapshot, self, selection) };
         let (request, count) = (read.request(0), read.chunk_bytes / size);
         let fills_buffer = request.nest.runs().as_contiguous() == Some(Run::contiguous(0, 0, count));
         if !(fills_buffer && selection.buffer_len == count) {

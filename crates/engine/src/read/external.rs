@@ -46,5 +46,5 @@ pub(super) fn read(reader: &Reader, dataset: &Dataset, nest: &Nest, consumer: &d
         }
         Ok(())
     };
-    flat::read(&fetch, dataset.datatype.size, nest, consumer)
+    flat::read(&fetch, None, dataset.datatype.size, nest, consumer)
 }

@@ -20,24 +20,6 @@ pub(super) const GAP_BYTES: usize = 4096;
 /// Fills a buffer from an offset in the array, in bytes.
 pub(super) type Fetch<'a> = dyn Fn(u64, &mut [u8]) -> Result<()> + Sync + 'a;
 
-/// A read, cut into windows of the stored array.
-struct Windows<'a> {
-    fetch: &'a Fetch<'a>,
-    size: usize,
-    nest: &'a Nest,
-    consumer: &'a dyn Consumer,
-    span: Range<usize>,
-    /// The elements in a window.
-    unit: usize,
-    /// Whether it is cheaper to fetch a window whole than in parts.
-    dense: bool,
-}
-
-/// Reads an array that `fetch` gives.
-pub(super) fn read(fetch: &Fetch, size: usize, nest: &Nest, consumer: &dyn Consumer) -> Result<()> {
-    Windows::new(fetch, size, nest, consumer).read(None)
-}
-
 /// What a read costs, as the bytes that could be read into new memory in that time.
 pub(super) fn cost(nest: &Nest, size: usize) -> usize {
     // Reading into memory that is in use already is about four times as fast.
@@ -53,62 +35,51 @@ pub(super) fn read_at(
     consumer: &dyn Consumer,
 ) -> Result<()> {
     let fetch = |offset, bytes: &mut [u8]| disk.read_exact(address.plus(offset), bytes);
-    Windows::new(&fetch, size, nest, consumer).read(Some((disk, address)))
+    read(&fetch, Some((disk, address)), size, nest, consumer)
 }
 
-impl<'a> Windows<'a> {
-    fn new(fetch: &'a Fetch<'a>, size: usize, nest: &'a Nest, consumer: &'a dyn Consumer) -> Self {
-        let (span, unit) = (nest.span(), (WINDOW_BYTES / size).max(1));
-        let dense = settings::plain_reads()
-            || nest.count().saturating_mul(GAP_BYTES / 16) >= span.len().saturating_mul(size);
-        Self { fetch, size, nest, consumer, span, unit, dense }
-    }
-
-    fn get(&self, number: usize) -> Range<usize> {
-        (number * self.unit).max(self.span.start)..((number + 1) * self.unit).min(self.span.end)
-    }
-
-    /// The bytes to fetch, counted from the window's start.
-    fn stretches(&self, window: &Range<usize>) -> Vec<Range<usize>> {
-        match self.dense {
-            true => std::iter::once(0..window.len() * self.size).collect(),
-            false => byte_ranges(&self.nest.within(window.clone()), self.size),
-        }
-    }
-
-    /// `home` is where the array lies, if that is in the file itself.
-    fn read(&self, home: Option<(&Disk, Address)>) -> Result<()> {
-        if self.span.len() <= self.unit {
-            return self.read_one(self.span.clone());
-        }
-        let (numbers, cost) = (self.nest.touched(self.unit), cost(self.nest, self.size));
-        let tasks = Tasks { numbers: 0..numbers.len(), bytes: WINDOW_BYTES, cost, order: Order::Lanes };
-        let read = schedule::each(|task| self.read_one(self.get(numbers[task])));
-        let Some((disk, address)) = home else { return tasks.run(&read) };
-        let ranges_of = |task: usize| {
-            let window = self.get(numbers[task]);
-            let at = |offset: usize| address.plus((window.start * self.size + offset) as u64).0;
-            Ok(self.stretches(&window).into_iter().map(|bytes| at(bytes.start)..at(bytes.end)).collect())
-        };
-        tasks.run_on(disk, &ranges_of, &read)
-    }
-
-    fn read_one(&self, window: Range<usize>) -> Result<()> {
-        let Self { size, consumer, .. } = *self;
-        let runs = self.nest.within(window.clone());
-        let fetch =
-            |offset: usize, bytes: &mut [u8]| (self.fetch)((window.start * size + offset) as u64, bytes);
-        if let Some(run) = runs.as_contiguous().filter(|_| !settings::plain_reads())
+/// Reads an array that `fetch` gives, in windows. `home` is where it lies, if that is in the file itself.
+pub(super) fn read(
+    fetch: &Fetch,
+    home: Option<(&Disk, Address)>,
+    size: usize,
+    nest: &Nest,
+    consumer: &dyn Consumer,
+) -> Result<()> {
+    let (span, unit, is_plain) = (nest.span(), (WINDOW_BYTES / size).max(1), settings::plain_reads());
+    // Whether it is cheaper to fetch a window whole than in parts.
+    let is_dense = is_plain || nest.count().saturating_mul(GAP_BYTES / 16) >= span.len().saturating_mul(size);
+    // The bytes to fetch, counted from the window's start.
+    let stretches = |window: &Range<usize>| match is_dense {
+        true => std::iter::once(0..window.len() * size).collect(),
+        false => byte_ranges(&nest.within(window.clone()), size),
+    };
+    let read_window = |window: &Range<usize>| {
+        let runs = nest.within(window.clone());
+        let fetch = |offset: usize, bytes: &mut [u8]| fetch((window.start * size + offset) as u64, bytes);
+        if let Some(run) = runs.as_contiguous().filter(|_| !is_plain)
             && consumer.in_place(run, &mut |bytes| fetch(run.stored * size, bytes))?
         {
             return Ok(());
         }
         let mut scratch = Scratch::new(window.len() * size)?;
-        for stretch in self.stretches(&window) {
+        for stretch in stretches(window) {
             fetch(stretch.start, &mut scratch[stretch])?;
         }
         consumer.take(&scratch, &runs)
+    };
+    if span.len() <= unit {
+        return read_window(&span);
     }
+    let (windows, cost) = (nest.windows(unit), cost(nest, size));
+    let tasks = Tasks { numbers: 0..windows.len(), bytes: WINDOW_BYTES, cost, order: Order::Lanes };
+    let read = schedule::each(|task| read_window(&windows[task]));
+    let Some((disk, address)) = home else { return tasks.run(&read) };
+    let ranges_of = |task: usize| {
+        let at = |offset: usize| address.plus((windows[task].start * size + offset) as u64).0;
+        Ok(stretches(&windows[task]).into_iter().map(|bytes| at(bytes.start)..at(bytes.end)).collect())
+    };
+    tasks.run_on(disk, &ranges_of, &read)
 }
 
 /// The byte ranges that hold the elements, with small gaps closed.

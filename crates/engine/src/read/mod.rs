@@ -60,7 +60,7 @@ impl Dataset {
                 flat::read_at(&reader.snapshot.disk, address, self.datatype.size, &whole()?, consumer)
             }),
             Route::External => host::detached(|| external::read(reader, self, &whole()?, consumer)),
-            Route::Chunked(chunking) => chunked::read(reader, self, chunking, selection, consumer),
+            Route::Chunked => chunked::read(reader, self, selection, consumer),
             Route::Virtual(mappings) => host::detached(|| {
                 mappings.with_list(reader, selection, |list| {
                     virtuals::read(reader, self, list, selection, consumer)

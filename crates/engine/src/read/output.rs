@@ -18,7 +18,6 @@ use crate::{Error, Result, Run, Runs, Selection};
 pub(super) struct Output<'a> {
     start: *mut u8,
     len: usize,
-    stored_size: usize,
     size: usize,
     conversion: &'a Conversion,
     /// Whether to fail on a value that the conversion refuses to lose.
@@ -47,7 +46,6 @@ impl<'a> Output<'a> {
         Ok(Self {
             start: buffer.as_mut_ptr(),
             len: buffer.len(),
-            stored_size,
             size,
             conversion,
             strict,
@@ -61,11 +59,6 @@ impl<'a> Output<'a> {
         assert!(range.start <= range.end && range.end <= self.len);
         // SAFETY: the range is inside the buffer, which is borrowed for `'a`, and belongs to this run alone.
         write(unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) })
-    }
-
-    #[inline]
-    fn with_place(&self, place: usize, write: impl FnOnce(&mut [u8])) {
-        self.with(place * self.size..(place + 1) * self.size, write);
     }
 
     #[inline(always)]
@@ -90,36 +83,16 @@ impl<'a> Output<'a> {
             });
         } else {
             for (from, place) in run.pairs() {
-                self.with_place(place, |to| copy_run(size, 1, &stored[from * size..][..size], 1, to, 1));
+                let from = &stored[from * size..][..size];
+                self.with(place * size..(place + 1) * size, |to| copy_run(size, 1, from, 1, to, 1));
             }
         }
     }
 
-    fn check(&self, stored: &[u8], runs: &Runs) -> Result<()> {
-        let (size, mut result) = (self.stored_size, Ok(()));
-        if self.strict && self.conversion.can_refuse() {
-            runs.for_each(|run| match run.is_contiguous() {
-                _ if result.is_err() => {}
-                true => result = self.conversion.check(&stored[run.stored_bytes(size)]),
-                false => {
-                    result = run
-                        .pairs()
-                        .try_for_each(|(from, _)| self.conversion.check(&stored[from * size..][..size]))
-                }
-            });
-        }
-        Ok(result?)
-    }
-
     fn convert(&self, stored: &[u8], run: Run) {
-        let size = self.stored_size;
-        if run.is_contiguous() {
-            return self.with(run.place_bytes(self.size), |to| {
-                self.conversion.apply(&stored[run.stored_bytes(size)], to)
-            });
-        }
-        for (from, place) in run.pairs() {
-            self.with_place(place, |to| self.conversion.apply(&stored[from * size..][..size], to));
+        for part in run.contiguous_parts() {
+            let from = &stored[part.stored_bytes(self.conversion.from_size())];
+            self.with(part.place_bytes(self.size), |to| self.conversion.apply(from, to));
         }
     }
 }
@@ -128,15 +101,19 @@ impl Consumer for Output<'_> {
     fn take(&self, stored: &[u8], runs: &Runs) -> Result<()> {
         if self.conversion.is_identity() {
             runs.for_each(|run| self.copy(stored, run));
-        } else {
-            self.check(stored, runs)?;
-            runs.for_each(|run| self.convert(stored, run));
+            return Ok(());
         }
+        if self.strict && self.conversion.can_refuse() {
+            let check =
+                |part: Run| self.conversion.check(&stored[part.stored_bytes(self.conversion.from_size())]);
+            runs.try_for_each(|run| run.contiguous_parts().try_for_each(check))?;
+        }
+        runs.for_each(|run| self.convert(stored, run));
         Ok(())
     }
 
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {
-        let zeros = memory::zeroed(self.stored_size)?;
+        let zeros = memory::zeroed(self.conversion.from_size())?;
         let value = value.unwrap_or(&zeros);
         if self.strict {
             self.conversion.check(value)?;

@@ -7,10 +7,9 @@ use hyperslab_storage::Prefetched;
 
 use super::Route;
 use super::chunked::ChunkRead;
-use crate::cache::{self, Part};
 use crate::file::nested;
 use crate::runtime::host;
-use crate::select::{Piece, Plan};
+use crate::select::Piece;
 use crate::snapshot::Disk;
 use crate::{Dataset, Reader, Result, Selection};
 
@@ -60,10 +59,9 @@ impl Dataset {
     /// Where in this file the selected elements are, leaving out chunks that are cached.
     fn ranges_to_prefetch(&self, reader: &Reader, selection: &Selection) -> Result<Ranges> {
         match self.route(reader.snapshot, selection)? {
-            Route::Chunked(chunking) => {
-                let plan = Plan::new(selection, &chunking.shape);
-                let read = ChunkRead::new(reader.snapshot, self, chunking, &plan);
-                let numbers = 0..plan.len().min(LOOKUP_TASKS);
+            Route::Chunked => {
+                let read = ChunkRead::new(reader.snapshot, self, selection);
+                let numbers = 0..read.plan.len().min(LOOKUP_TASKS);
                 numbers.filter_map(|number| read.range_to_prefetch(number, true).transpose()).collect()
             }
             Route::Virtual(mappings) => match mappings.sole_source(reader, selection) {
@@ -86,20 +84,17 @@ impl ChunkRead<'_> {
     /// The addresses to prefetch for the chunk with this number in the plan, unless it is cached.
     /// A large chunk of which only some parts are needed has none, unless later reads need the rest.
     pub fn range_to_prefetch(&self, number: usize, is_rest_needed: bool) -> Result<Option<Range<u64>>> {
-        let Self { snapshot, dataset, chunking, .. } = *self;
+        let Self { snapshot, dataset, .. } = *self;
         let (request, size) = (self.request(number), dataset.datatype.size);
         let record = dataset.locate(snapshot, &request.position)?;
-        let Some(record) = record.filter(|it| !cache::contains(&snapshot.cache_key(it.address, Part::Whole)))
-        else {
-            return Ok(None);
-        };
+        let Some(record) = record.filter(|&record| !snapshot.has_cached(record)) else { return Ok(None) };
         let (bytes, is_read_in_parts) = if is_rest_needed {
             (0..record.size, false)
-        } else if self.is_unfiltered(record) {
+        } else if dataset.is_unfiltered(record) {
             let span = request.nest.span();
             ((span.start * size) as u64..(span.end * size) as u64, true)
         } else {
-            let has_blocks = dataset.pipeline(chunking).block_codec(record.filter_mask).is_some();
+            let has_blocks = dataset.pipeline().block_codec(record.filter_mask).is_some();
             (0..record.size, has_blocks && 2 * request.nest.count() * size <= self.chunk_bytes)
         };
         let is_worthwhile = !is_read_in_parts || bytes.end - bytes.start <= LARGEST_FETCHED_WHOLE;

@@ -7,9 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hyperslab_format::{ChunkRecord, Dims};
 
 use super::chunked::ChunkRead;
-use crate::cache::{self, Part};
 use crate::runtime::{pool, settings};
-use crate::snapshot::decode_chunk;
 use crate::{Dataset, Reader, Result, Snapshot};
 
 /// Less than this is decoded sooner than another thread wakes.
@@ -35,8 +33,8 @@ fn mark_of(position: &[u64]) -> u64 {
 }
 
 fn start(reader: &Reader, read: &ChunkRead, first: &[u64], previous: u64) {
-    let pipeline = read.dataset.pipeline(read.chunking);
-    let (plan, threads) = (read.plan, settings::threads());
+    let pipeline = read.dataset.pipeline();
+    let (plan, threads) = (&read.plan, settings::threads());
     let steps = threads.min(settings::cache_bytes() / 2 / read.touched_bytes.max(1));
     // Block codecs and reads of many chunks keep all threads busy by themselves.
     if read.touched_bytes < SMALLEST_STEP_BYTES
@@ -62,33 +60,24 @@ fn start(reader: &Reader, read: &ChunkRead, first: &[u64], previous: u64) {
     let mut moves = moves.filter(|&(axis, by, _)| by > 0 && mark_of(&moved(first, axis, -by)) == previous);
     let (Some((axis, _, length)), Ok(dataset)) = (moves.next(), reader.dataset()) else { return };
 
-    let end = dataset.grid(read.chunking)[axis];
+    let end = dataset.shape()[axis].div_ceil(dataset.chunk_shape()[axis]);
     let positions: Vec<Dims> = (1..=steps as i64)
         .flat_map(|step| (0..plan.len()).map(move |number| moved(&plan.get(number).0, axis, step * length)))
         .filter(|position| position[axis] < end)
         .collect();
-    let (file, snapshot, next) =
-        (Arc::downgrade(reader.node.file().shared()), read.snapshot.id(), AtomicUsize::new(0));
-    let changes = read.snapshot.pending().map(|pending| pending.edits());
+    let (file, generation, next) =
+        (Arc::downgrade(reader.node.file().shared()), read.snapshot.generation(), AtomicUsize::new(0));
     pool::in_background(positions.len(), move || {
         while let (Some(position), Some(file)) = (positions.get(next.fetch_add(1, Relaxed)), file.upgrade()) {
-            file.read_if_idle(snapshot, |snapshot| {
-                if snapshot.pending().map(|pending| pending.edits()) == changes {
-                    // Whoever reads this chunk meets the same fault, and reports it.
-                    drop(decode_ahead(snapshot, &dataset, position));
-                }
-            });
+            // Whoever reads this chunk meets the same fault, and reports it.
+            file.read_if_idle(generation, |snapshot| drop(decode_ahead(snapshot, &dataset, position)));
         }
     });
 }
 
 fn decode_ahead(snapshot: &Snapshot, dataset: &Dataset, position: &[u64]) -> Result<()> {
-    let chunking = dataset.chunking()?;
-    let is_filtered = |record: &ChunkRecord| !dataset.pipeline(chunking).is_raw(record.filter_mask);
-    let Some(record) = dataset.locate(snapshot, position)?.filter(is_filtered) else { return Ok(()) };
-    let (key, size) = (snapshot.cache_key(record.address, Part::Whole), chunking.chunk_bytes() as usize);
-    if !cache::contains(&key) {
-        cache::load(key, size, &mut |bytes| decode_chunk(snapshot, dataset, record, bytes))?;
-    }
-    Ok(())
+    let is_worthwhile =
+        |&record: &ChunkRecord| !dataset.is_unfiltered(record) && !snapshot.has_cached(record);
+    let record = dataset.locate(snapshot, position)?.filter(is_worthwhile);
+    record.map_or(Ok(()), |record| dataset.cache_chunk(snapshot, record))
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use hyperslab_format::message::{Chunking, Filter, Layout};
+use hyperslab_format::message::{Filter, Layout};
 use hyperslab_format::{Address, BTreeCursor, ChunkRecord};
 
 use super::chunked::{ChunkRead, Request};
@@ -30,7 +30,7 @@ pub(super) enum Route<'a> {
     /// One array in raw files of its own, which is read in the same way.
     External,
     /// `chunked` takes each chunk by its [`ChunkRoute`].
-    Chunked(&'a Chunking),
+    Chunked,
     /// `virtuals` reads each source, by that dataset's own route.
     Virtual(&'a Mappings),
 }
@@ -62,7 +62,7 @@ impl Dataset {
         }
         self.check_storage(snapshot)?;
         Ok(match (&self.layout, &self.mappings) {
-            (Layout::Chunked(chunking), _) => Route::Chunked(chunking),
+            (Layout::Chunked(_), _) => Route::Chunked,
             (_, Some(mappings)) => Route::Virtual(mappings),
             (Layout::Compact(bytes), _) => Route::Compact(bytes),
             _ if !self.external.is_empty() => Route::External,
@@ -76,7 +76,7 @@ impl<'a> ChunkRead<'a> {
     /// The cheapest way to serve a request. If another thread is decoding its chunk, this waits for that.
     #[inline]
     pub fn route(&self, request: &Request, cursor: &mut BTreeCursor) -> Result<ChunkRoute<'a>> {
-        let Self { snapshot, dataset, chunking, .. } = *self;
+        let Self { snapshot, dataset, .. } = *self;
         if let Some(bytes) = snapshot.waiting_chunk(dataset.address, &request.position) {
             return Ok(ChunkRoute::InMemory(bytes));
         }
@@ -100,11 +100,11 @@ impl<'a> ChunkRead<'a> {
         let is_admitted = self.admits_chunk(record, request, is_whole);
         let prefers_blocks =
             self.keeps_encoded || self.chunk_bytes >= SMALLEST_BLOCKED_CHUNK && !(is_whole && is_admitted);
-        Ok(match dataset.pipeline(chunking).block_codec(record.filter_mask) {
+        Ok(match dataset.pipeline().block_codec(record.filter_mask) {
             Some((codec, has_checksum)) if prefers_blocks => {
                 ChunkRoute::Blocks { record, codec, has_checksum, is_admitted }
             }
-            _ if self.is_unfiltered(record) && !is_admitted => ChunkRoute::Unfiltered(record),
+            _ if dataset.is_unfiltered(record) && !is_admitted => ChunkRoute::Unfiltered(record),
             _ => ChunkRoute::Whole { record, is_admitted },
         })
     }

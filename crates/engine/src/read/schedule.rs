@@ -52,12 +52,8 @@ impl Tasks {
     }
 
     fn spread(&self, numbers: Range<usize>, work: &Work) -> Result<()> {
-        let size = pool::range_size(numbers.len(), pool::STRETCH_BYTES / self.bytes.max(1));
-        let count = numbers.len().div_ceil(size);
-        let run = |stretch: usize| {
-            let first = numbers.start + stretch * size;
-            work(first..numbers.end.min(first + size))
-        };
+        let (count, range) = pool::ranges(numbers, pool::STRETCH_BYTES / self.bytes.max(1));
+        let run = |stretch| work(range(stretch));
         if self.order == Order::InTurn {
             return pool::for_each(count, run);
         }

@@ -1,6 +1,5 @@
 //! The consumer that keeps only the minimum, the maximum and the sum.
 
-use std::ops::Range;
 use std::sync::Mutex;
 
 use hyperslab_convert::{Conversion, Loss, innermost};
@@ -11,9 +10,9 @@ use super::Consumer;
 use super::fill_values::fill_values;
 use super::statistics::{BATCH, Statistics, Summarize, kernel};
 use crate::runtime::{host, lock, pool, settings};
-use crate::select::Nest;
+use crate::select::{Block, Nest};
 use crate::snapshot::Mappings;
-use crate::{Axis, Dataset, Error, Reader, Result, Runs, Selection};
+use crate::{Dataset, Error, Reader, Result, Runs, Selection};
 
 /// How much of a virtual dataset is put together at a time, for each thread.
 const VIRTUAL_BYTES: usize = 8 << 20;
@@ -89,35 +88,28 @@ impl Dataset {
         }
         self.check_storage(reader.snapshot)?;
         match (&self.layout, &self.mappings) {
-            (Layout::Chunked(chunking), _) => self.summarize_chunks(reader, &chunking.shape, &summary)?,
+            (Layout::Chunked(_), _) => self.summarize_chunks(reader, &summary)?,
             (_, Some(mappings)) => self.summarize_virtual(reader, mappings, &summary)?,
             _ => self.read(reader, &Selection::all(self.shape())?, &summary)?,
         }
         Ok(*lock(&summary.total))
     }
 
-    fn cell(&self, position: &[u64], cell: &[u64]) -> Result<Selection> {
-        let axes = position.iter().zip(cell).zip(self.shape());
-        Selection::new(
-            axes.map(|((at, length), &extent)| Axis::range(at * length..extent.min((at + 1) * length))),
-        )
-    }
-
-    fn summarize_chunks(&self, reader: &Reader, chunk: &[u64], summary: &Summary) -> Result<()> {
-        let grid = self.grid(self.chunking()?);
-        let cells = grid.iter().fold(1_u64, |cells, &count| cells.saturating_mul(count));
+    fn summarize_chunks(&self, reader: &Reader, summary: &Summary) -> Result<()> {
+        let grid = self.grid();
         let mut stored = 0;
         self.for_each_chunk(reader.snapshot, |_, _| {
             stored += 1;
             Ok(())
         })?;
-        if cells / 2 <= stored {
+        if grid.len() / 2 <= stored {
             return self.read(reader, &Selection::all(self.shape())?, summary);
         }
         let mut positions = self.chunk_positions(reader.snapshot)?;
         positions.retain(|position| self.is_in_grid(position));
-        let read_one = |number: usize| self.read(reader, &self.cell(&positions[number], chunk)?, summary);
-        pool::for_each(positions.len(), read_one)?;
+        pool::for_each(positions.len(), |number| {
+            self.read(reader, &Selection::of_block(&grid.block_at(&positions[number]))?, summary)
+        })?;
         if self.space.count() == u64::MAX {
             return Err(Error::unsupported(format!(
                 "the shape {:?} has too many elements to count",
@@ -132,10 +124,10 @@ impl Dataset {
     /// Halving finds the slabs, and passes over what is not mapped however large it is.
     fn summarize_virtual(&self, reader: &Reader, mappings: &Mappings, summary: &Summary) -> Result<()> {
         let most = settings::threads() * VIRTUAL_BYTES / summary.size;
-        let mut pending: Vec<Vec<Range<u64>>> = vec![self.shape().iter().map(|&extent| 0..extent).collect()];
+        let mut pending: Vec<Block> = vec![self.shape().iter().map(|&extent| 0..extent).collect()];
         while let Some(mut slab) = pending.pop() {
             host::check_interrupt()?;
-            let selection = Selection::new(slab.iter().cloned().map(Axis::range))?;
+            let selection = Selection::of_block(&slab)?;
             let long_axis = slab.iter().position(|range| range.end - range.start > 1);
             if !mappings.touch(&selection) {
                 summary.repeat(self.fill_bytes()?, selection.count() as u64)?;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::thread::{self, ThreadId};
 
 use super::host::with;
-use super::passes::{PASSED, Uses, on_behalf};
+use super::passes::{PASSED, Uses};
 
 thread_local! {
     static WORKING_FOR: Cell<Option<ThreadId>> = const { Cell::new(None) };
@@ -36,7 +36,11 @@ impl Caller {
         Self { thread: thread(), depth: depth(), locks: PASSED.with_borrow(Uses::clone) }
     }
 
+    /// Runs `work` as if inside the caller's locks, so that a callback is refused there instead of waiting for it.
     pub fn serve(&self, work: impl FnOnce()) {
-        with(&WORKING_FOR, Some(self.thread), || with(&DEPTH, self.depth, || on_behalf(&self.locks, work)));
+        let own = PASSED.with_borrow(Uses::len);
+        scopeguard::defer!(PASSED.with_borrow_mut(|passed| passed.truncate(own)));
+        PASSED.with_borrow_mut(|passed| passed.extend_from_slice(&self.locks));
+        with(&WORKING_FOR, Some(self.thread), || with(&DEPTH, self.depth, work));
     }
 }

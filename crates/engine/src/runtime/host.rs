@@ -69,13 +69,7 @@ pub(crate) fn become_worker() {
 
 /// Runs `work` with one of this thread's settings changed.
 pub(super) fn with<V: Copy, T>(setting: &'static LocalKey<Cell<V>>, value: V, work: impl FnOnce() -> T) -> T {
-    struct Restore<V: Copy + 'static>(&'static LocalKey<Cell<V>>, V);
-    impl<V: Copy> Drop for Restore<V> {
-        fn drop(&mut self) {
-            self.0.set(self.1);
-        }
-    }
-    let _restore = Restore(setting, setting.replace(value));
+    let _restore = scopeguard::guard(setting.replace(value), |old| setting.set(old));
     work()
 }
 

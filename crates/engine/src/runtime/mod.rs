@@ -14,6 +14,22 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use lru::Lru;
 pub use per_process::{Guarded, PerProcess, lock};
 
+/// A count that only rises. It orders nothing else between threads.
+#[derive(Debug, Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline]
+    pub fn add(&self, count: usize) {
+        self.0.fetch_add(count as u64, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 /// A number that no other call in this process has returned.
 pub(crate) fn unique_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);

@@ -21,16 +21,3 @@ pub(crate) type Uses = SmallVec<[Use; 4]>;
 thread_local! {
     pub(crate) static PASSED: RefCell<Uses> = const { RefCell::new(SmallVec::new_const()) };
 }
-
-/// Runs `work` as if inside these locks, so that a callback is refused there instead of waiting for its caller.
-pub(super) fn on_behalf(of: &Uses, work: impl FnOnce()) {
-    struct Restore(usize);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            PASSED.with_borrow_mut(|passed| passed.truncate(self.0));
-        }
-    }
-    let _restore = Restore(PASSED.with_borrow(Uses::len));
-    PASSED.with_borrow_mut(|passed| passed.extend_from_slice(of));
-    work();
-}

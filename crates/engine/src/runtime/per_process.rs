@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hyperslab_storage::Process;
 use once_cell::race::OnceBox;
 
+#[derive(Default)]
 pub struct PerProcess<T> {
     first: OnceBox<Generation<T>>,
 }
@@ -21,12 +22,6 @@ struct Generation<T> {
 impl<T> PerProcess<T> {
     pub const fn new() -> Self {
         Self { first: OnceBox::new() }
-    }
-}
-
-impl<T> Default for PerProcess<T> {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

@@ -76,15 +76,6 @@ impl Drop for Claim {
     }
 }
 
-/// A caller that has run out of tasks.
-struct Waiting<'a>(&'a Pool);
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.waiting.fetch_sub(1, Relaxed);
-    }
-}
-
 /// Runs `task` for each number below `count` on this thread.
 pub fn for_each_here(count: usize, task: impl Fn(usize) -> Result<()>) -> Result<()> {
     let step = |index| if index == 0 { task(0) } else { host::check_interrupt().and_then(|()| task(index)) };
@@ -128,7 +119,7 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
                 }
                 if !step() {
                     pool.waiting.fetch_add(1, Relaxed);
-                    return Waiting(&pool);
+                    return scopeguard::guard(&pool.waiting, |waiting| _ = waiting.fetch_sub(1, Relaxed));
                 }
             }
         })
@@ -137,19 +128,12 @@ pub fn for_each(count: usize, task: impl Fn(usize) -> Result<()> + Sync) -> Resu
     lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
 }
 
-/// How many of `count` small tasks go together: up to `most`, if that leaves work for all threads.
-pub(crate) fn range_size(count: usize, most: usize) -> usize {
-    most.min(count / (RANGES_A_THREAD * settings::threads())).max(1)
-}
-
-/// Like [`for_each`], for small tasks: each call gets a [range](range_size) of numbers.
-pub(crate) fn for_each_range(
-    count: usize,
-    most: usize,
-    task: impl Fn(Range<usize>) -> Result<()> + Sync,
-) -> Result<()> {
-    let size = range_size(count, most);
-    for_each(count.div_ceil(size), |number| task(number * size..count.min((number + 1) * size)))
+/// Cuts small tasks into ranges of up to `most`, if that leaves work for all threads.
+/// Returns how many ranges there are, and the means to get each.
+pub(crate) fn ranges(tasks: Range<usize>, most: usize) -> (usize, impl Fn(usize) -> Range<usize>) {
+    let size = most.min(tasks.len() / (RANGES_A_THREAD * settings::threads())).max(1);
+    let count = tasks.len().div_ceil(size);
+    (count, move |number| tasks.start + number * size..tasks.end.min(tasks.start + (number + 1) * size))
 }
 
 /// Starts `job` on up to `most` idle workers and returns at once. It is for work that may be skipped.

@@ -6,6 +6,7 @@
 
 mod axis;
 mod copy;
+mod grid;
 mod nest;
 mod pattern;
 mod plan;
@@ -18,6 +19,7 @@ mod translate;
 pub use axis::Axis;
 pub(crate) use axis::Numbers;
 pub(crate) use copy::copy_run;
+pub(crate) use grid::{Block, Grid, volume};
 pub(crate) use nest::Nest;
 pub(crate) use pattern::{Line, MAX_ROWS, Pattern, too_many_rows};
 pub(crate) use plan::{Piece, Plan};

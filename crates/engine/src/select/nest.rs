@@ -1,6 +1,6 @@
 //! A piece as offsets: in the C-ordered chunk or block that holds it, and in the caller's buffer.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use hyperslab_format::Dims;
 use smallvec::SmallVec;
@@ -110,7 +110,7 @@ impl Piece<'_> {
         for (at, (axis, indexes)) in selection.axes.iter().zip(&self.indexes).enumerate() {
             let (first, stride) = (origin[at], strides[at]);
             let pair = |index| ((axis.coordinates.get(index) - first) as usize * stride, axis.offset(index));
-            if selection.points.as_ref().is_some_and(|points| points.axes.contains(&at)) {
+            if selection.is_indexed(at) {
                 continue;
             }
             if indexes.len() == 1 {
@@ -183,6 +183,13 @@ impl Nest {
         Runs { nest: self, window: Some(window) }
     }
 
+    /// The [touched](Self::touched) stretches as stored offsets, cut to the span.
+    pub fn windows(&self, unit: usize) -> Vec<Range<usize>> {
+        let span = self.span();
+        let window = |number: usize| (number * unit).max(span.start)..((number + 1) * unit).min(span.end);
+        self.touched(unit).into_iter().map(window).collect()
+    }
+
     /// The numbers of the stretches of `unit` stored elements that hold any of these, in order.
     pub fn touched(&self, unit: usize) -> Vec<usize> {
         let span = self.span();
@@ -191,11 +198,8 @@ impl Nest {
             return candidates.collect();
         }
         if candidates.len() <= self.count() {
-            let is_touched = |number: &usize| {
-                self.within(number * unit..(number + 1) * unit)
-                    .walk(&mut |_| ControlFlow::Break(()))
-                    .is_break()
-            };
+            let is_touched =
+                |number: &usize| self.within(number * unit..(number + 1) * unit).first().is_some();
             return candidates.filter(is_touched).collect();
         }
         let mut numbers = Vec::new();

@@ -4,6 +4,7 @@ use hyperslab_format::{Dims, Slab, StoredSelection, UNLIMITED};
 use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
+use super::grid::unravel;
 use crate::{Error, Result};
 
 /// The most rows in selections that are not products of ranges: in one, and in all of a dataset's own.
@@ -319,12 +320,4 @@ impl Pattern {
 
 fn ravel(element: impl Iterator<Item = u64>, shape: &[u64]) -> u64 {
     element.zip(shape).fold(0, |offset, (at, extent)| offset * extent + at)
-}
-
-pub(super) fn unravel(mut offset: u64, shape: &[u64]) -> Dims {
-    let mut element = Dims::from(shape);
-    for at in element.iter_mut().rev() {
-        (*at, offset) = (offset % *at, offset / *at);
-    }
-    element
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use hyperslab_format::Dims;
 use smallvec::SmallVec;
 
-use super::{Axis, Points, Selection};
+use super::{Axis, Numbers, Points, Selection};
 
 /// The part of a selection within a box.
 #[derive(Clone, Debug)]
@@ -36,10 +36,9 @@ impl<'a> Piece<'a> {
 
 /// The cells that one axis touches, in order.
 #[derive(Debug)]
-enum Cuts {
-    /// Every cell in a range, which needs no list however long it is.
-    Each(Range<u64>),
-    Some(Vec<u64>),
+struct Cuts {
+    cells: Numbers,
+    len: usize,
 }
 
 impl Cuts {
@@ -48,27 +47,15 @@ impl Cuts {
         let first = cell_of(indexes.start);
         let last = if indexes.len() == 1 { first } else { cell_of(indexes.end - 1) };
         if last - first < 2
-            || matches!(axis.coordinates, super::Numbers::Stepped { step, .. } if step as u64 <= extent)
+            || matches!(axis.coordinates, Numbers::Stepped { step, .. } if step as u64 <= extent)
         {
-            return Self::Each(first..last + 1);
+            // Every cell in a range needs no list, however long it is.
+            return Self { cells: Numbers::Stepped { first, step: 1 }, len: (last - first + 1) as usize };
         }
         let after =
             |&cell: &u64| (cell < last).then(|| cell_of(axis.count_below(origin + (cell + 1) * extent)));
-        Self::Some(std::iter::successors(Some(first), after).collect())
-    }
-
-    fn len(&self) -> usize {
-        match self {
-            Self::Each(cells) => (cells.end - cells.start) as usize,
-            Self::Some(cells) => cells.len(),
-        }
-    }
-
-    fn get(&self, index: usize) -> u64 {
-        match self {
-            Self::Each(cells) => cells.start + index as u64,
-            Self::Some(cells) => cells[index],
-        }
+        let cells: Vec<u64> = std::iter::successors(Some(first), after).collect();
+        Self { len: cells.len(), cells: Numbers::Listed(cells.into()) }
     }
 }
 
@@ -93,9 +80,8 @@ impl<'a> Plan<'a> {
     /// Cuts a piece that is not empty along a grid that starts at `origin`.
     pub fn within(piece: Piece<'a>, origin: Dims, cell: &'a [u64]) -> Self {
         let selection = piece.selection;
-        let is_indexed = |axis| selection.points.as_ref().is_some_and(|points| points.axes.contains(&axis));
-        let cut = |(at, axis)| match is_indexed(at) {
-            true => Cuts::Each(0..1),
+        let cut = |(at, axis)| match selection.is_indexed(at) {
+            true => Cuts { cells: Numbers::COUNTING, len: 1 },
             false => Cuts::new(axis, &piece.indexes[at], origin[at], cell[at]),
         };
         let cuts = selection.axes.iter().enumerate().map(cut).collect();
@@ -139,7 +125,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn len(&self) -> usize {
-        self.cuts.iter().fold(self.point_groups.len().max(1), |count, cuts| count.saturating_mul(cuts.len()))
+        self.cuts.iter().fold(self.point_groups.len().max(1), |count, cuts| count.saturating_mul(cuts.len))
     }
 
     /// The position in the grid of the cell numbered `number`, and the piece within it.
@@ -148,12 +134,12 @@ impl<'a> Plan<'a> {
         let mut position = Dims::from_elem(0, self.cuts.len());
         let mut piece = Piece { selection, indexes: self.piece.indexes.clone(), points: None };
         for (at, cuts) in self.cuts.iter().enumerate().rev() {
-            if cuts.len() == 1 {
-                position[at] = cuts.get(0);
+            if cuts.len == 1 {
+                position[at] = cuts.cells.get(0);
                 continue;
             }
-            position[at] = cuts.get(number % cuts.len());
-            number /= cuts.len();
+            position[at] = cuts.cells.get(number % cuts.len);
+            number /= cuts.len;
             let (axis, indexes) = (&selection.axes[at], &mut piece.indexes[at]);
             let start = self.origin[at] + position[at] * self.cell[at];
             *indexes = axis.count_below(start).max(indexes.start)

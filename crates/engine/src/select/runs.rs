@@ -1,6 +1,8 @@
 //! Walking a nest: the elements of some stored bytes, as evenly spaced runs.
 
-use std::ops::{ControlFlow, Range};
+use std::convert::Infallible;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::ops::Range;
 
 use super::nest::{Level, Nest, reach};
 
@@ -43,6 +45,13 @@ impl Run {
         (0..self.count).map(move |index| self.pair(index))
     }
 
+    /// Itself if it is contiguous, and otherwise each element alone.
+    #[inline]
+    pub(crate) fn contiguous_parts(self) -> impl Iterator<Item = Self> {
+        let (parts, count) = if self.is_contiguous() { (1, self.count) } else { (self.count, 1) };
+        self.pairs().take(parts).map(move |(stored, place)| Self::contiguous(stored, place, count))
+    }
+
     #[inline]
     pub(super) fn pair(&self, index: usize) -> (usize, usize) {
         (
@@ -62,34 +71,30 @@ pub struct Runs<'a> {
 impl Runs<'_> {
     /// These elements as one run without gaps on either side, if they plainly are that.
     pub fn as_contiguous(&self) -> Option<Run> {
-        if !matches!(&self.nest.levels[..], [] | [Level::Stepped(Run { stored_step: 1, place_step: 1, .. })])
-        {
-            return None;
+        match &self.nest.levels[..] {
+            [] | [Level::Stepped(Run { stored_step: 1, place_step: 1, .. })] => self.first(),
+            _ => None,
         }
-        let mut only = None;
-        self.for_each(|run| only = Some(run));
-        only
     }
 
-    /// The stored offset of the first element visited.
-    pub(crate) fn first_stored(&self) -> usize {
-        let mut first = 0;
-        let _ = self.walk(&mut |run| {
-            first = run.stored;
-            ControlFlow::Break(())
-        });
-        first
+    pub(crate) fn first(&self) -> Option<Run> {
+        self.walk(&mut Break).break_value()
     }
 
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(Run)) {
-        let _ = self.walk(&mut |run| {
+        let Continue(()) = self.walk::<Infallible>(&mut |run| {
             visit(run);
-            ControlFlow::Continue(())
+            Continue(())
         });
     }
 
-    pub(super) fn walk(&self, visit: &mut impl FnMut(Run) -> ControlFlow<()>) -> ControlFlow<()> {
+    #[inline]
+    pub(crate) fn try_for_each<E>(&self, mut visit: impl FnMut(Run) -> Result<(), E>) -> Result<(), E> {
+        self.walk(&mut |run| visit(run).map_or_else(Break, Continue)).break_value().map_or(Ok(()), Err)
+    }
+
+    fn walk<B>(&self, visit: &mut impl FnMut(Run) -> ControlFlow<B>) -> ControlFlow<B> {
         let Nest { stored, place, levels } = self.nest;
         match &self.window {
             Some(window) => walk_within(levels, *stored, *place, window, visit),
@@ -99,12 +104,12 @@ impl Runs<'_> {
 }
 
 /// `stored` wraps below zero where a window's start has been taken off and a level's first offset is still to come.
-fn walk(
+fn walk<B>(
     levels: &[Level],
     stored: usize,
     place: usize,
-    visit: &mut impl FnMut(Run) -> ControlFlow<()>,
-) -> ControlFlow<()> {
+    visit: &mut impl FnMut(Run) -> ControlFlow<B>,
+) -> ControlFlow<B> {
     match levels.split_first() {
         None => visit(Run::contiguous(stored, place, 1)),
         Some((level, inner)) => walk_part(level, 0..level.len(), inner, stored, place, visit),
@@ -112,20 +117,20 @@ fn walk(
 }
 
 #[inline]
-fn walk_part(
+fn walk_part<B>(
     level: &Level,
     mut indexes: Range<usize>,
     inner: &[Level],
     stored: usize,
     place: usize,
-    visit: &mut impl FnMut(Run) -> ControlFlow<()>,
-) -> ControlFlow<()> {
+    visit: &mut impl FnMut(Run) -> ControlFlow<B>,
+) -> ControlFlow<B> {
     let at = |index| {
         let (own_stored, own_place) = level.pair(index);
         (stored.wrapping_add(own_stored), place + own_place)
     };
     match (level, inner) {
-        _ if indexes.is_empty() => ControlFlow::Continue(()),
+        _ if indexes.is_empty() => Continue(()),
         (Level::Stepped(run), []) => {
             let (stored, place) = at(indexes.start);
             visit(Run { stored, place, count: indexes.len(), ..*run })
@@ -139,20 +144,16 @@ fn walk_part(
     }
 }
 
-fn walk_within(
+fn walk_within<B>(
     levels: &[Level],
     stored: usize,
     place: usize,
     window: &Range<usize>,
-    visit: &mut impl FnMut(Run) -> ControlFlow<()>,
-) -> ControlFlow<()> {
+    visit: &mut impl FnMut(Run) -> ControlFlow<B>,
+) -> ControlFlow<B> {
     let Some((level, inner)) = levels.split_first() else {
         let inside = window.contains(&stored);
-        return if inside {
-            visit(Run::contiguous(stored - window.start, place, 1))
-        } else {
-            ControlFlow::Continue(())
-        };
+        return if inside { visit(Run::contiguous(stored - window.start, place, 1)) } else { Continue(()) };
     };
     let (low, high) = reach(inner);
     let below = |bound: usize, reach: usize| level.count_below(bound.saturating_sub(stored + reach));

@@ -54,7 +54,7 @@ impl Selection {
     pub fn new(axes: impl IntoIterator<Item = Axis>) -> Result<Self> {
         let axes: SmallVec<_> = axes.into_iter().collect();
         let order = (0..axes.len() as u8).map(Some).collect();
-        Self { axes, points: None, order, base: 0, buffer_len: 0, broadcast: false }.laid_out()
+        Self { axes, points: None, order, base: 0, buffer_len: 0, broadcast: false }.laid_out(None)
     }
 
     /// Ranges that hold every row which a selection of one dimension picks. Past `most` of them, it is one.
@@ -71,6 +71,10 @@ impl Selection {
 
     pub fn all(shape: &[u64]) -> Result<Self> {
         Self::new(shape.iter().map(|&extent| Axis::range(0..extent)))
+    }
+
+    pub(crate) fn of_block(block: &[Range<u64>]) -> Result<Self> {
+        Self::new(block.iter().cloned().map(Axis::range))
     }
 
     /// The axes that are `None` are indexed together by `coordinates`, a row for each point. The buffer
@@ -93,7 +97,13 @@ impl Selection {
             stride: 0,
         };
         let axes = axes.into_iter().map(|axis| axis.unwrap_or_else(|| Axis::range(0..1))).collect();
-        Self { axes, points: Some(points), order, base: 0, buffer_len: 0, broadcast: false }.laid_out()
+        Self { axes, points: Some(points), order, base: 0, buffer_len: 0, broadcast: false }.laid_out(None)
+    }
+
+    /// Whether the points give the coordinates on this axis.
+    #[inline]
+    pub(super) fn is_indexed(&self, axis: usize) -> bool {
+        self.points.as_ref().is_some_and(|points| points.axes.contains(&axis))
     }
 
     /// Other coordinates for some of the places of this selection's buffer.
@@ -120,14 +130,16 @@ impl Selection {
         self.redirected(axes, points, 0)
     }
 
-    fn laid_out(mut self) -> Result<Self> {
-        let shape = self.shape();
-        self.lay_out(&shape)?;
-        Ok(self)
-    }
-
-    /// Sets the strides for a C-ordered buffer of `shape`, whose extents of 1 repeat.
-    fn lay_out(&mut self, shape: &[u64]) -> Result<()> {
+    /// Sets the strides for a C-ordered buffer of the selection's shape, or of another whose extents of 1 repeat.
+    fn laid_out(mut self, buffer: Option<&[u64]>) -> Result<Self> {
+        let own = self.shape();
+        let shape = buffer.unwrap_or(&own);
+        let too_many = || {
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format!("a selection of shape {shape:?} has too many elements"),
+            )
+        };
         let mut size = usize::from(!shape.contains(&0));
         for (axis, &extent) in self.order.iter().zip(shape).rev() {
             let stride = if extent == 1 { 0 } else { size };
@@ -139,15 +151,9 @@ impl Selection {
             size = size
                 .checked_mul(extent as usize)
                 .filter(|&size| isize::try_from(size).is_ok())
-                .ok_or_else(|| {
-                    Error::new(
-                        ErrorKind::OutOfMemory,
-                        format!("a selection of shape {shape:?} has too many elements"),
-                    )
-                })?;
+                .ok_or_else(too_many)?;
         }
-        self.buffer_len = size;
-        Ok(())
+        Ok(Self { buffer_len: size, ..self })
     }
 
     /// The same elements, taken from a buffer of `shape`, where an extent of 1 repeats.
@@ -159,8 +165,7 @@ impl Selection {
             return Err(Error::wrong_type(format!("cannot broadcast {shape:?} to {own:?}")));
         }
         self.broadcast = *own != *shape;
-        self.lay_out(shape)?;
-        Ok(self)
+        self.laid_out(Some(shape))
     }
 
     /// The shape of the buffer, before any broadcasting.

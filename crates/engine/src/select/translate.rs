@@ -9,7 +9,8 @@ use hyperslab_format::Dims;
 use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
-use super::pattern::{Line, Pattern, unravel};
+use super::grid::unravel;
+use super::pattern::{Line, Pattern};
 use super::{Axis, Numbers, Points, Selection};
 use crate::{Error, Result};
 
@@ -20,7 +21,7 @@ const POINTS_PER_BATCH: usize = 1 << 16;
 pub(crate) fn overlap(selection: &Selection, target: &Pattern) -> Option<SmallVec<[Range<usize>; 4]>> {
     let within = |(at, axis): (usize, &Axis)| {
         let bounds = target.bounds(at);
-        let indexes = if is_indexed(selection, at) {
+        let indexes = if selection.is_indexed(at) {
             0..1
         } else {
             axis.count_below(bounds.start)..axis.count_below(bounds.end)
@@ -28,10 +29,6 @@ pub(crate) fn overlap(selection: &Selection, target: &Pattern) -> Option<SmallVe
         (!indexes.is_empty()).then_some(indexes)
     };
     selection.axes.iter().enumerate().map(within).collect::<Option<_>>().filter(|_| target.count() > 0)
-}
-
-fn is_indexed(selection: &Selection, axis: usize) -> bool {
-    selection.points.as_ref().is_some_and(|points| points.axes.contains(&axis))
 }
 
 /// The coordinates numbered `indexes` that lie on `target`, moved to their counterparts on `source`.
@@ -75,7 +72,7 @@ pub(crate) fn translate(
     let mut unpaired = SmallVec::<[usize; 4]>::new();
     while let (Pattern::Product(_), Pattern::Product(_)) = (target, source) {
         let line =
-            leading.checked_sub(1).filter(|&at| !is_indexed(selection, at)).map(|at| &target.lines()[at]);
+            leading.checked_sub(1).filter(|&at| !selection.is_indexed(at)).map(|at| &target.lines()[at]);
         match (line, source_leading.checked_sub(1).map(|at| &source.lines()[at])) {
             (Some(line), Some(partner)) if line.len() == partner.len() => {
                 (leading, source_leading) = (leading - 1, source_leading - 1);

@@ -1,6 +1,6 @@
 //! Locating stored chunks.
 
-use hyperslab_format::message::{Chunking, Layout};
+use hyperslab_format::message::Layout;
 use hyperslab_format::{BTreeCursor, ChunkIndex, ChunkRecord, Dims};
 use hyperslab_memory as memory;
 
@@ -38,7 +38,7 @@ impl Dataset {
         let mut found = self.index(snapshot)?.find_near(snapshot, position, cursor)?;
         if let Some(record) = &mut found {
             snapshot.source().check_range("chunk", record.address, record.size)?;
-            if chunking.unfiltered_edges && self.is_edge(chunking, position) {
+            if chunking.unfiltered_edges && self.is_edge(position) {
                 record.filter_mask = u32::MAX;
             }
         }
@@ -46,26 +46,22 @@ impl Dataset {
     }
 
     /// Whether the chunk at a position in the grid reaches past the dataset's extent.
-    pub(crate) fn is_edge(&self, chunking: &Chunking, position: &[u64]) -> bool {
-        position
-            .iter()
-            .zip(&chunking.shape)
-            .zip(self.shape())
-            .any(|((at, length), &extent)| (at + 1) * length > extent)
+    pub(crate) fn is_edge(&self, position: &[u64]) -> bool {
+        let mut axes = position.iter().zip(self.chunk_shape()).zip(self.shape());
+        axes.any(|((at, length), &extent)| (at + 1) * length > extent)
+    }
+
+    /// Whether the chunk at a position in the grid has any element within `shape`.
+    pub(crate) fn starts_within(&self, position: &[u64], shape: &[u64]) -> bool {
+        self.start_of(position).iter().zip(shape).all(|(start, extent)| start < extent)
     }
 
     pub(crate) fn is_in_grid(&self, position: &[u64]) -> bool {
-        self.chunking()
-            .is_ok_and(|chunking| position.iter().zip(self.grid(chunking)).all(|(&at, count)| at < count))
-    }
-
-    /// Whether some chunks have changed and are not in the index yet.
-    pub(crate) fn has_waiting_chunks(&self, snapshot: &Snapshot) -> bool {
-        !snapshot.waiting_positions(self.address).is_empty()
+        self.starts_within(position, self.shape())
     }
 
     /// The position in the grid of the chunk that holds `element`.
-    pub(crate) fn position_of(&self, element: &[u64]) -> Result<Dims> {
+    fn position_of(&self, element: &[u64]) -> Result<Dims> {
         let chunk = &self.chunking()?.shape;
         if element.len() != chunk.len() || element.iter().zip(self.shape()).any(|(at, extent)| at >= extent) {
             return Err(Error::new(
@@ -86,31 +82,21 @@ impl Dataset {
     }
 
     /// The first element of the chunk at a position in the grid.
-    pub(crate) fn start_of(&self, position: &[u64]) -> Result<Dims> {
-        Ok(position
-            .iter()
-            .zip(&self.chunking()?.shape)
-            .map(|(at, extent)| at.saturating_mul(*extent))
-            .collect())
-    }
-
-    fn stored(&self, position: &[u64], record: ChunkRecord) -> Result<StoredChunk> {
-        Ok(StoredChunk { start: self.start_of(position)?, record })
+    pub(crate) fn start_of(&self, position: &[u64]) -> Dims {
+        position.iter().zip(self.chunk_shape()).map(|(at, extent)| at.saturating_mul(*extent)).collect()
     }
 
     pub fn chunk_containing(&self, snapshot: &Snapshot, element: &[u64]) -> Result<Option<StoredChunk>> {
         let position = self.position_of(element)?;
         let own = self.index(snapshot)?.find(snapshot, &position)?;
         let found = if own.is_none() { self.locate_in_base(snapshot, &position)? } else { own };
-        found.map(|record| self.stored(&position, record)).transpose()
+        Ok(found.map(|record| StoredChunk { start: self.start_of(&position), record }))
     }
 
     /// The chunk whose first element is `start`, checked to lie within the file.
     pub fn chunk_starting_at(&self, snapshot: &Snapshot, start: &[u64]) -> Result<ChunkRecord> {
         let found = self.locate(snapshot, &self.position_starting_at(start)?)?;
-        found.ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("the chunk at {start:?} has not been written"))
-        })
+        found.ok_or_else(|| Error::not_found(format!("the chunk at {start:?} has not been written")))
     }
 
     /// Visits every stored chunk, with its position in the grid.
@@ -159,7 +145,7 @@ impl Dataset {
         let build = || {
             let mut table = Vec::new();
             self.for_each_chunk(snapshot, |position, record| {
-                Ok(memory::push(&mut table, self.stored(position, record)?)?)
+                Ok(memory::push(&mut table, StoredChunk { start: self.start_of(position), record })?)
             })?;
             Ok(Box::new(table))
         };

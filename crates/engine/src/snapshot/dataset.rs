@@ -6,10 +6,11 @@ use std::sync::atomic::AtomicU64;
 use hyperslab_format::message::{
     Chunking, Dataspace, Datatype, ExternalFile, FillTime, FillValue, Filter, Layout,
 };
-use hyperslab_format::{Address, BTreeCursor, ChunkIndex, Dims, MessageKind, ObjectHeader, Source, limits};
+use hyperslab_format::{Address, BTreeCursor, ChunkIndex, MessageKind, ObjectHeader, Source, limits};
 use once_cell::race::OnceBox;
 
 use super::{Mappings, Pipeline, StoredChunk};
+use crate::select::Grid;
 use crate::{Error, Result, Snapshot};
 
 pub struct Dataset {
@@ -135,15 +136,27 @@ impl Dataset {
 
     /// Whether it certainly gives back what is written to it.
     pub fn is_lossless(&self) -> bool {
-        self.chunking().ok().is_none_or(|chunking| self.pipeline(chunking).is_lossless())
+        !matches!(self.layout, Layout::Chunked(_)) || self.pipeline().is_lossless()
     }
 
-    pub(crate) fn pipeline<'a>(&'a self, chunking: &'a Chunking) -> Pipeline<'a> {
-        Pipeline { filters: &self.filters, dataset: Some((&self.datatype, &chunking.shape)) }
+    /// Empty unless the dataset is chunked.
+    #[inline]
+    pub(crate) fn chunk_shape(&self) -> &[u64] {
+        if let Layout::Chunked(chunking) = &self.layout { &chunking.shape } else { &[] }
     }
 
-    /// The number of chunks along each axis.
-    pub(crate) fn grid(&self, chunking: &Chunking) -> Dims {
-        self.shape().iter().zip(&chunking.shape).map(|(extent, chunk)| extent.div_ceil(*chunk)).collect()
+    /// The decoded size of a chunk, or zero unless the dataset is chunked.
+    #[inline]
+    pub(crate) fn chunk_bytes(&self) -> usize {
+        if let Layout::Chunked(chunking) = &self.layout { chunking.chunk_bytes() as usize } else { 0 }
+    }
+
+    #[inline]
+    pub(crate) fn pipeline(&self) -> Pipeline<'_> {
+        Pipeline { filters: &self.filters, dataset: Some((&self.datatype, self.chunk_shape())) }
+    }
+
+    pub(crate) fn grid(&self) -> Grid {
+        Grid::covering(self.shape(), self.chunk_shape())
     }
 }

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hyperslab_format::Address;
 use hyperslab_storage::{CommitReader, Prefetched, Storage};
 
 use super::{IoStats, Pending};
-use crate::runtime::{host, pool};
+use crate::runtime::{Counter, host, pool};
 use crate::{Error, Result};
 
 /// Larger reads are split among the threads: one alone cannot use the memory's bandwidth.
@@ -29,23 +28,18 @@ pub(crate) struct Disk {
     /// Whether reading runs the host's code, which is slow and must not happen in the background.
     pub hosted: bool,
     pub stats: Arc<IoStats>,
-    losses: AtomicU64,
+    /// How many reads have failed because a writer had changed their bytes.
+    pub losses: Counter,
 }
 
 impl Disk {
     pub fn new(backing: Backing, base: u64, hosted: bool, stats: Arc<IoStats>) -> Self {
-        Self { backing, base, hosted, stats, losses: AtomicU64::new(0) }
-    }
-
-    /// How many reads have failed because a writer had changed their bytes.
-    #[inline]
-    pub fn losses(&self) -> u64 {
-        self.losses.load(Relaxed)
+        Self { backing, base, hosted, stats, losses: Counter::default() }
     }
 
     pub(super) fn note_failure(&self, error: &Error) {
         if error.is_change() {
-            self.losses.fetch_add(1, Relaxed);
+            self.losses.add(1);
         }
     }
 

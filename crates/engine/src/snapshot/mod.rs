@@ -20,7 +20,7 @@ mod write_cache;
 
 pub use chunks::StoredChunk;
 pub use dataset::Dataset;
-pub(crate) use decode::{check_raw_size, decode_chunk};
+pub(crate) use decode::check_raw_size;
 pub(crate) use disk::{Backing, Disk};
 pub use listing::Listing;
 pub(crate) use mappings::{LazyMappings, Mapping, MappingList, Mappings, expand_name};

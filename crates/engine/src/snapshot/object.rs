@@ -4,13 +4,13 @@ use std::any::Any;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use hyperslab_format::message::{Attribute, Datatype, LinkTarget};
-use hyperslab_format::{Address, Attributes, Links, MessageKind, ObjectHeader, ObjectKind};
+use hyperslab_format::message::{Attribute, Dataspace, Datatype, LinkTarget};
+use hyperslab_format::{Address, Attributes, Bytes, Links, MessageKind, ObjectHeader, ObjectKind};
 use once_cell::race::OnceBox;
 
 use super::Listing;
 use crate::error::quoted;
-use crate::{Dataset, Error, ErrorKind, Result, Snapshot};
+use crate::{Dataset, Error, Result, Snapshot};
 
 /// One state of an object. A change makes a new one.
 pub struct Object {
@@ -112,8 +112,13 @@ impl Object {
         self.attributes.get_or_try_init(|| Ok(Box::new(Attributes::open(snapshot, &self.header)?)))
     }
 
+    pub(crate) fn find_attribute(&self, snapshot: &Snapshot, name: &[u8]) -> Result<Option<Attribute>> {
+        Ok(self.attributes(snapshot)?.find(snapshot, name)?)
+    }
+
     pub fn attribute(&self, snapshot: &Snapshot, name: &[u8]) -> Result<Attribute> {
-        self.attributes(snapshot)?.find(snapshot, name)?.ok_or_else(|| no_attribute(name))
+        let missing = || Error::not_found(format!("it has no attribute {}", quoted(name)));
+        self.find_attribute(snapshot, name)?.ok_or_else(missing)
     }
 
     /// A dataset's description, unless it is virtual and so depends on other objects.
@@ -132,10 +137,15 @@ impl Object {
     }
 }
 
-fn unreachable_name(name: &[u8]) -> Error {
-    Error::damaged(format!("the group lists the name {}, which cannot be looked up", quoted(name)))
+impl Snapshot {
+    /// An attribute's type, shape and stored elements.
+    pub(crate) fn parts_of(&self, attribute: &Attribute) -> Result<(Datatype, Dataspace, Bytes)> {
+        let (datatype, space) = (Datatype::parse(&attribute.datatype(self)?)?, attribute.dataspace(self)?);
+        let value = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
+        Ok((datatype, space, value))
+    }
 }
 
-fn no_attribute(name: &[u8]) -> Error {
-    Error::new(ErrorKind::NotFound, format!("it has no attribute {}", quoted(name)))
+fn unreachable_name(name: &[u8]) -> Error {
+    Error::damaged(format!("the group lists the name {}, which cannot be looked up", quoted(name)))
 }

@@ -1,13 +1,13 @@
 //! What a writer has changed since its last commit, as far as reads have to know.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicBool;
 
 use hyperslab_storage::{Storage, Transaction};
 
 use super::overlay::Overlays;
 use super::write_cache::WriteCache;
+use crate::runtime::Counter;
 
 pub(crate) struct Pending {
     /// The file's bytes, with the changes.
@@ -18,8 +18,10 @@ pub(crate) struct Pending {
     pub overlays: Overlays,
     /// Whether the file's name still belongs to the file that this one is going to replace.
     pub is_draft: AtomicBool,
-    edits: AtomicU64,
-    renames: AtomicU64,
+    /// Rises with every change.
+    pub edits: Counter,
+    /// Rises whenever a path may have stopped leading where it did.
+    pub renames: Counter,
 }
 
 impl Pending {
@@ -30,26 +32,8 @@ impl Pending {
             write_cache: WriteCache::default(),
             overlays: Overlays::default(),
             is_draft: is_draft.into(),
-            edits: 0.into(),
-            renames: 0.into(),
+            edits: Counter::default(),
+            renames: Counter::default(),
         }
-    }
-
-    /// A count that rises with every change.
-    pub fn edits(&self) -> u64 {
-        self.edits.load(Relaxed)
-    }
-
-    pub fn note_edit(&self) {
-        self.edits.fetch_add(1, Relaxed);
-    }
-
-    /// A count that rises whenever a path may have stopped leading where it did.
-    pub fn renames(&self) -> u64 {
-        self.renames.load(Relaxed)
-    }
-
-    pub fn note_rename(&self) {
-        self.renames.fetch_add(1, Relaxed);
     }
 }

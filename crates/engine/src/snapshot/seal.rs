@@ -4,7 +4,6 @@
 //! says when that is so. A commit then writes the storage's seal, which any other writer breaks.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hyperslab_storage::{Revision, Storage};
@@ -12,32 +11,6 @@ use hyperslab_storage::{Revision, Storage};
 use super::{Backing, Snapshot};
 use crate::runtime::host;
 use crate::{Result, cache};
-
-/// Whether the file is sealed: now, and as of the last commit.
-#[derive(Default)]
-pub(crate) struct Seal {
-    now: AtomicBool,
-    committed: AtomicBool,
-}
-
-impl Seal {
-    pub fn start(&self, is_sealed: bool) {
-        self.set(is_sealed);
-        self.commit();
-    }
-
-    pub fn set(&self, is_sealed: bool) {
-        self.now.store(is_sealed, Relaxed);
-    }
-
-    pub fn commit(&self) {
-        self.committed.store(self.now.load(Relaxed), Relaxed);
-    }
-
-    pub fn rollback(&self) {
-        self.set(self.committed.load(Relaxed));
-    }
-}
 
 /// A storage, and its revision from before a snapshot read any of it.
 pub(crate) struct Opened {
@@ -53,7 +26,11 @@ impl Opened {
 
 impl Snapshot {
     pub fn is_sealed(&self) -> bool {
-        self.seal.now.load(Relaxed)
+        self.sealed.load(Relaxed)
+    }
+
+    pub(crate) fn set_sealed(&self, is_sealed: bool) {
+        self.sealed.store(is_sealed, Relaxed);
     }
 
     /// Whether a writer that ignores the lock may have changed the file since the snapshot was opened.

@@ -11,7 +11,6 @@ use hyperslab_memory as memory;
 use super::disk::cut_short;
 use super::metadata::MetadataCache;
 use super::object_cache::ObjectCache;
-use super::seal::Seal;
 use super::{Backing, Disk, Opened, Options, Pending, Pipeline};
 use crate::Result;
 use crate::cache;
@@ -28,7 +27,7 @@ pub struct Snapshot {
     image: Vec<(Address, Bytes)>,
     metadata: MetadataCache,
     pub(crate) objects: ObjectCache,
-    pub(crate) seal: Seal,
+    pub(super) sealed: AtomicBool,
     pub(crate) opened: Option<Opened>,
     has_cached_chunks: AtomicBool,
 }
@@ -43,7 +42,7 @@ impl Snapshot {
             image: Vec::new(),
             metadata: MetadataCache::new(options.metadata_cache_bytes),
             objects: ObjectCache::new(options.node_cache),
-            seal: Seal::default(),
+            sealed: AtomicBool::new(false),
             opened: None,
             has_cached_chunks: AtomicBool::new(false),
         }
@@ -64,7 +63,7 @@ impl Snapshot {
 
     /// Differs whenever what the snapshot shows may, except within one edit.
     pub fn generation(&self) -> (u64, u64) {
-        (self.id(), self.pending().map_or(0, Pending::edits))
+        (self.id(), self.pending().map_or(0, |pending| pending.edits.get()))
     }
 
     pub fn source(&self) -> &dyn Source {

@@ -1,17 +1,6 @@
 //! Counts of the work done for one file.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
-#[derive(Debug, Default)]
-pub(crate) struct Counter(AtomicU64);
-
-impl Counter {
-    #[inline]
-    pub fn add(&self, count: usize) {
-        self.0.fetch_add(count as u64, Relaxed);
-    }
-}
+use crate::runtime::Counter;
 
 #[derive(Debug, Default)]
 pub struct IoStats {
@@ -36,6 +25,6 @@ impl IoStats {
             ("cache_hits", &self.cache_hits),
             ("nodes_loaded", &self.nodes_loaded),
         ]
-        .map(|(name, counter)| (name, counter.0.load(Relaxed)))
+        .map(|(name, counter)| (name, counter.get()))
     }
 }

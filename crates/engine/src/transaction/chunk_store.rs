@@ -10,7 +10,7 @@ use hyperslab_memory::Scratch;
 
 use super::{Placed, WriteTxn, Writer};
 use crate::cache::{self, Part, Value};
-use crate::snapshot::{ChunkKey, WaitingChunk, decode_chunk};
+use crate::snapshot::{ChunkKey, WaitingChunk};
 use crate::{Dataset, Result};
 
 /// Chunks of the write cache on their way to the file, in the order of their keys.
@@ -127,7 +127,7 @@ impl Writer {
         positions: &[Dims],
         kept: Option<&[u64]>,
     ) -> Result<Placed<'_>> {
-        let chunk_bytes = dataset.chunking()?.chunk_bytes() as usize;
+        let chunk_bytes = dataset.chunk_bytes();
         self.place_batches(positions.len(), chunk_bytes, |number, batch| {
             let (position, mut bytes) = (&positions[number], Scratch::new(chunk_bytes)?);
             self.load_chunk(dataset, position, &mut bytes)?;
@@ -145,19 +145,18 @@ impl Writer {
         }
         let Some(record) = dataset.locate(snapshot, position)? else { return self.fill(dataset, bytes) };
         // A chunk of an overlay's base may hold anything outside the shape.
-        let has_foreign_edge =
-            dataset.overlay(snapshot).is_some() && dataset.is_edge(dataset.chunking()?, position);
+        let has_foreign_edge = dataset.overlay(snapshot).is_some() && dataset.is_edge(position);
         match cache::get(&snapshot.cache_key(record.address, Part::Whole), 0) {
             // The rows past the edge may be a hole, which reading would turn into pages of zeros.
             _ if has_foreign_edge && dataset.filters.is_empty() => {
-                let length = dataset.chunking()?.shape[0];
+                let length = dataset.chunk_shape()[0];
                 let rows = dataset.shape()[0].saturating_sub(position[0] * length).min(length);
                 let used = bytes.len() / length as usize * rows as usize;
-                decode_chunk(snapshot, dataset, record, &mut bytes[..used])?;
+                dataset.decode_chunk(snapshot, record, &mut bytes[..used])?;
             }
             Some(Value::Decoded(cached)) if cached.len() == bytes.len() => bytes.copy_from_slice(&cached),
             _ => {
-                if let Err(failure) = decode_chunk(snapshot, dataset, record, bytes) {
+                if let Err(failure) = dataset.decode_chunk(snapshot, record, bytes) {
                     bytes.copy_from_slice(&dataset.short_chunk(snapshot, position, record, failure)?);
                 }
             }

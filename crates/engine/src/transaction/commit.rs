@@ -22,7 +22,7 @@ pub(super) struct Blank {
 pub(super) fn create_root(writer: &Writer, options: &Options) -> Result<(Address, Blank)> {
     let root =
         ObjectHeader::create_group(writer, HeaderOptions { track_order: options.track_order, links: 1 })?;
-    Ok((root.address, Blank { steps: writer.steps(), is_rolled_back: false }))
+    Ok((root.address, Blank { steps: writer.steps.get(), is_rolled_back: false }))
 }
 
 /// Whether a file that is being closed can have a last commit. Fails if changes are lost for want of it.
@@ -39,7 +39,7 @@ pub(crate) fn check_closable(pending: &Pending) -> Result<bool> {
 impl WriteTxn {
     /// Of a new file with no commit and nothing in it.
     fn untouched(&self) -> Option<&Blank> {
-        self.blank.as_ref().filter(|blank| blank.steps == self.writer.steps())
+        self.blank.as_ref().filter(|blank| blank.steps == self.writer.steps.get())
     }
 
     /// Commits, and makes what follows last only if it is committed in turn.
@@ -78,7 +78,7 @@ impl WriteTxn {
                 Superblock { end: Address(end - snapshot.base()), ..snapshot.superblock.clone() };
             superblock.encode(self.first_superblock.as_deref(), snapshot.base())
         })?;
-        snapshot.seal.commit();
+        self.committed_seal = snapshot.is_sealed();
         self.blank = None;
         self.created = Default::default();
         self.committed_orphans = self.orphans.clone();
@@ -102,9 +102,9 @@ impl WriteTxn {
         pending.transaction.rollback()?;
         pending.write_cache.clear();
         pending.overlays.clear();
-        pending.note_edit();
-        pending.note_rename();
-        snapshot.seal.rollback();
+        pending.edits.add(1);
+        pending.renames.add(1);
+        snapshot.set_sealed(self.committed_seal);
         snapshot.forget_everything();
         lock(&self.writer.heap).restart();
         self.scales = Default::default();

@@ -23,10 +23,9 @@ impl Writer {
         shape: &[u64],
         bytes: &mut [u8],
     ) -> Result<()> {
-        let chunk = &dataset.chunking()?.shape;
         // Each part is a row along one axis, of which the head is inside the shape on that axis.
         let mut part = bytes.len();
-        for ((at, length), extent) in position.iter().zip(chunk).zip(shape) {
+        for ((at, length), extent) in position.iter().zip(dataset.chunk_shape()).zip(shape) {
             let (inside, step) = (extent.saturating_sub(at.saturating_mul(*length)), part / *length as usize);
             if inside < *length {
                 for row in bytes.chunks_exact_mut(part) {

@@ -57,7 +57,7 @@ impl Source for Rationed {
 impl WriteTxn {
     /// Offers the transaction any unused space, if that is worth looking for before `coming` more bytes.
     pub(crate) fn find_space(&mut self, coming: u64) -> Result<()> {
-        let wanted = self.writer.allocated().saturating_add(coming).min(u64::MAX / 8);
+        let wanted = self.writer.allocated.get().saturating_add(coming).min(u64::MAX / 8);
         // The walk would take a committed object that has no link for unused space.
         if wanted < self.next_search || !self.committed_orphans.is_empty() {
             return Ok(());

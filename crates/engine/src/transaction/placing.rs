@@ -46,7 +46,7 @@ impl Batch<'_> {
     /// Encodes a whole chunk.
     pub fn encode(&mut self, key: ChunkKey, dataset: &Dataset, bytes: &[u8]) -> Result<()> {
         self.writer.snapshot.disk.stats.chunks_encoded.add(usize::from(!dataset.filters.is_empty()));
-        let (parts, filter_mask) = dataset.pipeline(dataset.chunking()?).encode(bytes)?;
+        let (parts, filter_mask) = dataset.pipeline().encode(bytes)?;
         self.add_stored(key, &parts, filter_mask)
     }
 
@@ -129,10 +129,11 @@ impl Writer {
         place: impl Fn(usize, &mut Batch) -> Result<()> + Sync,
     ) -> Result<Placed<'_>> {
         let chunks = Mutex::new(Vec::new());
+        let (count, range) = pool::ranges(0..count, TASK_BYTES / (chunk_bytes + CHUNK_COST_BYTES));
         let result = host::detached(|| {
-            pool::for_each_range(count, TASK_BYTES / (chunk_bytes + CHUNK_COST_BYTES), |mut numbers| {
+            pool::for_each(count, |task| {
                 let mut batch = Batch { writer: self, placed: &chunks, small: Vec::new(), bytes: Vec::new() };
-                numbers.try_for_each(|number| place(number, &mut batch))?;
+                range(task).try_for_each(|number| place(number, &mut batch))?;
                 batch.finish()
             })
         });

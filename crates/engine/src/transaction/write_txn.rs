@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use hyperslab_format::message::{Filter, LinkTarget};
-use hyperslab_format::{Address, Links, ObjectHeader};
+use hyperslab_format::{Address, Links, MessageKind, ObjectHeader};
 use hyperslab_storage::NewFile;
 
 use super::Writer;
@@ -36,6 +36,8 @@ pub struct WriteTxn {
     /// The objects without a link, which are kept only while a node names them.
     pub(super) orphans: Vec<Address>,
     pub(super) committed_orphans: Vec<Address>,
+    /// Whether the last commit was sealed.
+    pub(super) committed_seal: bool,
     /// The external raw files that have been written since the last commit.
     pub(crate) raw_files: HashSet<PathBuf>,
     /// The count of allocated bytes at which to look for unused space.
@@ -48,6 +50,7 @@ pub struct WriteTxn {
 impl WriteTxn {
     fn new(writer: Writer, options: &Options) -> Self {
         Self {
+            committed_seal: writer.snapshot.is_sealed(),
             writer: Arc::new(writer),
             options: *options,
             first_superblock: None,
@@ -88,7 +91,7 @@ impl WriteTxn {
 
     /// Says whether the hooks have seen every change to what their clients describe.
     pub fn set_sealed(&mut self, is_sealed: bool) {
-        self.snapshot().seal.set(is_sealed);
+        self.snapshot().set_sealed(is_sealed);
     }
 
     pub(crate) fn is_proven(&self, filters: &[Filter]) -> bool {
@@ -123,10 +126,10 @@ impl WriteTxn {
         steps: impl FnOnce(&mut O) -> Result<T>,
     ) -> Result<T> {
         let txn = txn_of(owner);
-        let (before, was_poisoned) = (txn.writer.steps(), std::mem::replace(&mut txn.is_poisoned, true));
+        let (before, was_poisoned) = (txn.writer.steps.get(), std::mem::replace(&mut txn.is_poisoned, true));
         let result = host::uninterrupted(|| steps(owner));
         let txn = txn_of(owner);
-        if result.is_ok() || txn.writer.steps() == before {
+        if result.is_ok() || txn.writer.steps.get() == before {
             txn.is_poisoned = was_poisoned;
         }
         result
@@ -144,6 +147,10 @@ impl WriteTxn {
             txn.snapshot().objects.publish(&Object::new(txn.snapshot(), header)?);
             Ok(result)
         })
+    }
+
+    pub(crate) fn replace_message(&mut self, object: Address, kind: MessageKind, body: &[u8]) -> Result<()> {
+        self.update(object, |writer, header| Ok(header.replace(writer, kind, body)?))
     }
 
     /// Takes in an object whose header has just been written.

@@ -1,13 +1,12 @@
 //! The part of a transaction that threads use at once: it finds space in the file and puts bytes there.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use hyperslab_format::message::Filter;
 use hyperslab_format::{self as format, Address, Bytes, Sink, Source, Superblock};
 
 use super::heap::Heap;
+use crate::runtime::Counter;
 use crate::snapshot::Pending;
 use crate::{Error, Result, Snapshot};
 
@@ -15,32 +14,25 @@ pub(crate) struct Writer {
     /// Shows what has been written.
     pub snapshot: Arc<Snapshot>,
     pub(super) heap: Mutex<Heap>,
-    steps: AtomicU64,
-    allocated: AtomicU64,
+    /// How many changes there have been that a failure in the middle of an edit would leave half done.
+    pub steps: Counter,
+    /// The bytes reserved since the file was opened.
+    pub(super) allocated: Counter,
 }
 
 impl Writer {
     pub(super) fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot: Arc::new(snapshot), heap: Mutex::default(), steps: 0.into(), allocated: 0.into() }
+        Self {
+            snapshot: Arc::new(snapshot),
+            heap: Mutex::default(),
+            steps: Default::default(),
+            allocated: Default::default(),
+        }
     }
 
     #[inline]
     pub fn pending(&self) -> &Pending {
         self.snapshot.pending().unwrap_or_else(|| unreachable!("a writer is made with its pending changes"))
-    }
-
-    /// How many changes there have been that a failure in the middle of an edit would leave half done.
-    pub fn steps(&self) -> u64 {
-        self.steps.load(Relaxed)
-    }
-
-    pub fn note_step(&self) {
-        self.steps.fetch_add(1, Relaxed);
-    }
-
-    /// The bytes reserved since the file was opened.
-    pub(super) fn allocated(&self) -> u64 {
-        self.allocated.load(Relaxed)
     }
 
     fn offset_of(&self, address: Address) -> u64 {
@@ -58,7 +50,7 @@ impl Writer {
             let message = format!("its {width}-byte addresses are used up");
             return Err(Error::io(std::io::ErrorKind::FileTooLarge, message));
         }
-        self.allocated.fetch_add(size, Relaxed);
+        self.allocated.add(size as usize);
         self.snapshot.extend_to(end);
         Ok(address)
     }
@@ -118,12 +110,12 @@ impl Sink for Writer {
     }
 
     fn write(&self, address: Address, bytes: &[u8]) -> format::Result<()> {
-        self.note_step();
+        self.steps.add(1);
         Ok(self.write_raw(address, bytes)?)
     }
 
     fn free(&self, address: Address, size: u64) -> format::Result<()> {
-        self.note_step();
+        self.steps.add(1);
         self.snapshot.forget_structure(address);
         Ok(self.release(address, size)?)
     }

@@ -1,7 +1,7 @@
 //! Setting and deleting attributes.
 
 use hyperslab_convert::Conversion;
-use hyperslab_format::message::{Dataspace, Datatype};
+use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Attributes, NewAttribute};
 use hyperslab_memory as memory;
 
@@ -55,10 +55,8 @@ impl Editor<'_> {
             if skipped.contains(&attribute.name()) {
                 continue;
             }
-            let datatype = Datatype::parse(&attribute.datatype(self.snapshot)?)?;
-            let space = attribute.dataspace(self.snapshot)?;
-            let mut bytes =
-                memory::copied(&attribute.value(space.count().saturating_mul(datatype.size as u64))?)?;
+            let (datatype, space, value) = self.snapshot.parts_of(&attribute)?;
+            let mut bytes = memory::copied(&value)?;
             self.unshare(&datatype, &mut bytes)?;
             let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes: &bytes };
             self.set_attribute(attribute.name(), &datatype.into(), &space, Some(elements))?;

@@ -13,7 +13,7 @@ use crate::runtime::{host, lock, settings};
 use crate::select::{Piece, Plan};
 use crate::snapshot::{ChunkKey, WaitingChunk, WriteCache};
 use crate::transaction::{Batch, Placed, Writer};
-use crate::{Dataset, Error, ErrorKind, Result, Selection};
+use crate::{Dataset, Error, Result, Selection};
 
 /// A block codec keeps all threads busy on one chunk of this size.
 const LARGE_CHUNK_BYTES: usize = 1 << 20;
@@ -42,26 +42,25 @@ struct ChunkWrite<'a> {
 impl<'a> ChunkWrite<'a> {
     fn new(
         writer: &'a Writer,
-        (dataset, shape): (&'a Dataset, &'a [u64]),
+        dataset: &'a Dataset,
         selection: &'a Selection,
         elements: Elements<'a>,
-    ) -> Result<Self> {
-        let chunking = dataset.chunking()?;
-        let (chunk, chunk_bytes) = (&chunking.shape[..], chunking.chunk_bytes() as usize);
-        Ok(Self { writer, dataset, shape, chunk, chunk_bytes, plan: Plan::new(selection, chunk), elements })
+    ) -> Self {
+        let (shape, chunk, chunk_bytes) = (dataset.shape(), dataset.chunk_shape(), dataset.chunk_bytes());
+        Self { writer, dataset, shape, chunk, chunk_bytes, plan: Plan::new(selection, chunk), elements }
     }
 
     /// How many chunks may wait, and whether those that are complete are stored at once.
-    fn policy(&self) -> Result<(usize, bool)> {
+    fn policy(&self) -> (usize, bool) {
         // A filter that is not ours may refuse or be missing, which must show now and not at the commit.
-        let pipeline = self.dataset.pipeline(self.dataset.chunking()?);
+        let pipeline = self.dataset.pipeline();
         let room = if pipeline.is_builtin() { (WriteCache::bound() / self.chunk_bytes).max(1) } else { 0 };
         // A write of too few chunks for all threads lets them wait, to be compressed along with the next.
         let is_parallel = self.plan.len() >= settings::threads()
             || self.dataset.filters.is_empty()
             || (pipeline.block_codec(0).is_some() && self.chunk_bytes >= LARGE_CHUNK_BYTES)
             || room < 2 * settings::threads();
-        Ok((room, is_parallel))
+        (room, is_parallel)
     }
 
     /// Whether the piece replaces all of its chunk that lies within `shape`.
@@ -120,7 +119,7 @@ impl<'a> Editor<'a> {
         elements: Elements,
     ) -> Result<Option<Head<'a>>> {
         let bytes = selection.count().saturating_mul(dataset.datatype.size);
-        let has_whole = dataset.chunking().is_ok_and(|chunking| chunking.chunk_bytes() <= bytes as u64);
+        let has_whole = (1..=bytes).contains(&dataset.chunk_bytes());
         // Filling a chunk with variable-length values adds to the heap.
         if self.role != Role::Unlocking
             || bytes < UNLOCKED_WRITE_BYTES
@@ -130,8 +129,8 @@ impl<'a> Editor<'a> {
             return Ok(None);
         }
         let (writer, rest) = (self.writer, Mutex::new(Vec::new()));
-        let write = ChunkWrite::new(writer, (dataset, shape), selection, elements)?;
-        let (_, true) = write.policy()? else { return Ok(None) };
+        let write = ChunkWrite { shape, ..ChunkWrite::new(writer, dataset, selection, elements) };
+        let (_, true) = write.policy() else { return Ok(None) };
         self.txn.find_space(write.plan.len().saturating_mul(write.chunk_bytes) as u64)?;
         let placed = self.unlocked(|| {
             writer.place_batches(write.plan.len(), write.chunk_bytes, |number, batch| {
@@ -145,7 +144,7 @@ impl<'a> Editor<'a> {
         self.node.check_editable()?;
         if self.reader()?.dataset()?.shape() != dataset.shape() {
             self.role = Role::Overtaken;
-            return Err(Error::new(ErrorKind::Changed, "another thread has resized the dataset"));
+            return Err(Error::changed("another thread has resized the dataset"));
         }
         let mut rest = std::mem::take(&mut *lock(&rest));
         rest.sort_unstable();
@@ -159,7 +158,7 @@ impl<'a> Editor<'a> {
         head: Option<Head>,
     ) -> Result<()> {
         let (writer, dataset) = (self.writer, &*self.editable()?);
-        let write = ChunkWrite::new(writer, (dataset, dataset.shape()), selection, elements)?;
+        let write = ChunkWrite::new(writer, dataset, selection, elements);
         let (head, rest) = head.map(|Head { placed, rest }| (placed, rest)).unzip();
         let count = rest.as_ref().map_or(write.plan.len(), Vec::len);
         let is_waiting =
@@ -172,7 +171,7 @@ impl<'a> Editor<'a> {
             return Ok(());
         }
 
-        let ((room, is_parallel), pipeline) = (write.policy()?, dataset.pipeline(dataset.chunking()?));
+        let (room, is_parallel) = write.policy();
         self.txn.find_space(count.saturating_mul(write.chunk_bytes) as u64)?;
         let (waiting, is_proven) =
             (Mutex::new(Vec::new()), AtomicBool::new(self.txn.is_proven(&dataset.filters)));
@@ -191,7 +190,7 @@ impl<'a> Editor<'a> {
                 // Another writer's parameters may be ones that we refuse, and a chunk that can never be stored
                 // would fail every commit.
                 if !is_proven.load(Relaxed) {
-                    pipeline.encode(bytes)?;
+                    dataset.pipeline().encode(bytes)?;
                     is_proven.store(true, Relaxed);
                 }
             }

@@ -87,11 +87,7 @@ impl NewDataset {
             )));
         }
         match &self.layout {
-            NewLayout::Chunked { shape: chunk, .. }
-                if chunk.len() != shape.len() || chunk.is_empty() || chunk.contains(&0) =>
-            {
-                Err(Error::invalid(format!("chunks of shape {chunk:?} do not fit the shape {shape:?}")))
-            }
+            NewLayout::Chunked { shape: chunk, .. } => check_chunk_shape(chunk, shape),
             NewLayout::Contiguous if shape != max_shape => {
                 Err(Error::invalid("only a chunked dataset can grow"))
             }
@@ -109,19 +105,22 @@ impl NewDataset {
         self.space.count().saturating_mul(self.stored.datatype.size as u64)
     }
 
-    /// Its header, given the message of its type, whether that points to a named one, and any more messages.
+    /// Its header, given the message of its type, whether that points to a named one, and its complete filters.
     pub(crate) fn write_header(
         &self,
         writer: &Writer,
         (datatype, is_named): (&[u8], bool),
         layout: &Layout,
-        extra: impl IntoIterator<Item = (MessageKind, Vec<u8>)>,
-        options: HeaderOptions,
+        filters: &[Filter],
     ) -> Result<ObjectHeader> {
+        let external = match &self.layout {
+            NewLayout::External(files) => Some(ExternalFile::write_list(writer, files)?),
+            _ => None,
+        };
+        let filters = (!filters.is_empty()).then(|| Filter::encode_pipeline(filters));
         let space = self.space.encode(writer.snapshot.widths());
         let fill = self.fill.for_type(&self.stored.datatype).encode(layout);
-        let (layout, extra) =
-            (layout.encode(writer.snapshot.widths())?, SmallVec::<[_; 2]>::from_iter(extra));
+        let layout = layout.encode(writer.snapshot.widths())?;
         let message = |kind, flags, body| NewMessage { kind, flags, body };
         let mut messages = SmallVec::<[NewMessage; 6]>::from_iter([
             message(MessageKind::DATASPACE, 0, &space[..]),
@@ -129,8 +128,13 @@ impl NewDataset {
             message(MessageKind::FILL_VALUE, CONSTANT, &fill),
             message(MessageKind::LAYOUT, 0, &layout),
         ]);
-        messages.extend(extra.iter().map(|(kind, body)| message(*kind, CONSTANT, body)));
-        Ok(ObjectHeader::create(writer, &messages, options)?)
+        messages.extend(filters.as_ref().map(|body| message(MessageKind::FILTERS, CONSTANT, body)));
+        messages.extend(external.as_ref().map(|body| message(MessageKind::EXTERNAL_FILES, CONSTANT, body)));
+        Ok(ObjectHeader::create(
+            writer,
+            &messages,
+            HeaderOptions { track_order: self.track_order, links: 1 },
+        )?)
     }
 
     /// The filters with the parameters that libhdf5 and the standard plugins would store.
@@ -170,6 +174,13 @@ impl NewDataset {
     }
 }
 
+pub(crate) fn check_chunk_shape(chunk: &[u64], shape: &[u64]) -> Result<()> {
+    if chunk.len() != shape.len() || chunk.is_empty() || chunk.contains(&0) {
+        return Err(Error::invalid(format!("chunks of shape {chunk:?} do not fit the shape {shape:?}")));
+    }
+    Ok(())
+}
+
 /// The layout of a new chunked dataset, with the one kind of index that we write.
 pub(crate) fn empty_chunks(shape: &[u64], element_size: usize) -> Layout {
     Layout::Chunked(Chunking {
@@ -195,17 +206,18 @@ fn number(datatype: &Datatype) -> Option<Number> {
     Some(Number { kind, big_endian: order == ByteOrder::Big, bit_offset, precision })
 }
 
+impl Writer {
+    /// The header of a named type with this datatype message.
+    pub(crate) fn write_type_header(&self, body: &[u8], track_order: bool) -> Result<ObjectHeader> {
+        let message = NewMessage { kind: MessageKind::DATATYPE, flags: CONSTANT | UNSHARABLE, body };
+        Ok(ObjectHeader::create(self, &[message], HeaderOptions { track_order, links: 1 })?)
+    }
+}
+
 impl Editor<'_> {
     /// A named type with a link count of one, for [`place`](Self::place).
     pub fn new_type(&mut self, datatype: &Datatype) -> Result<Address> {
-        let message = NewMessage {
-            kind: MessageKind::DATATYPE,
-            flags: CONSTANT | UNSHARABLE,
-            body: &datatype.encode()?,
-        };
-        let header =
-            ObjectHeader::create(self.writer, &[message], HeaderOptions { track_order: false, links: 1 })?;
-        self.txn.adopt(header)
+        self.txn.adopt(self.writer.write_type_header(&datatype.encode()?, false)?)
     }
 
     /// A dataset with a link count of one, for [`place`](Self::place). `elements` are all of its own.
@@ -221,33 +233,26 @@ impl Editor<'_> {
             elements.check(new.space.count() as usize, new.stored.datatype.size)
         })?;
         let datatype = new.stored.message(self.snapshot)?;
-        let mut extra = None;
-        let mut unwritten = elements;
+        let (mut unwritten, mut pipeline) = (elements, Vec::new());
         let layout = match &new.layout {
             NewLayout::Contiguous => {
                 let whole = unwritten.take_if(|elements| !elements.conversion.keeps_target());
                 let address = whole.map(|elements| self.store_array(elements)).transpose()?;
                 Layout::Contiguous { address, size: Some(new.bytes()) }
             }
-            NewLayout::External(files) => {
-                extra = Some((MessageKind::EXTERNAL_FILES, ExternalFile::write_list(self.writer, files)?));
-                Layout::Contiguous { address: None, size: Some(new.bytes()) }
-            }
+            NewLayout::External(_) => Layout::Contiguous { address: None, size: Some(new.bytes()) },
             NewLayout::Chunked { shape, filters, complete } => {
-                let filters = if *complete { filters.clone() } else { new.complete(shape, filters)? };
+                pipeline = if *complete { filters.clone() } else { new.complete(shape, filters)? };
                 if !*complete {
-                    self.txn.note_proven(&filters);
+                    self.txn.note_proven(&pipeline);
                 }
-                extra =
-                    (!filters.is_empty()).then(|| (MessageKind::FILTERS, Filter::encode_pipeline(&filters)));
                 empty_chunks(shape, new.stored.datatype.size)
             }
             NewLayout::Virtual(mappings) => self.writer.virtual_layout(mappings)?,
         };
         let array = if let Layout::Contiguous { address, .. } = layout { address } else { None };
-        let options = HeaderOptions { track_order: new.track_order, links: 1 };
         let header = new
-            .write_header(self.writer, (&datatype, new.stored.named.is_some()), &layout, extra, options)
+            .write_header(self.writer, (&datatype, new.stored.named.is_some()), &layout, &pipeline)
             .inspect_err(|_| drop(array.map(|address| self.writer.release(address, new.bytes()))))?;
         let address = self.txn.adopt(header)?;
         if let NewLayout::External(files) = &new.layout {

@@ -68,7 +68,8 @@ impl Node {
         loop {
             let done = self.read(|reader| {
                 let dataset = reader.dataset()?;
-                (!dataset.has_waiting_chunks(reader.snapshot)).then(|| work(reader, &dataset)).transpose()
+                let is_stored = reader.snapshot.waiting_positions(dataset.address).is_empty();
+                is_stored.then(|| work(reader, &dataset)).transpose()
             })?;
             if let Some(result) = done {
                 return Ok(result);
@@ -91,7 +92,7 @@ impl<'a> Editor<'a> {
         txn.check_not_poisoned()?;
         memory::check_leniently()?;
         node.reader(&writer.snapshot)?;
-        writer.pending().note_edit();
+        writer.pending().edits.add(1);
         txn.delete_unused_orphans(ORPHANS_PER_EDIT)?;
         txn.find_space(0)?;
         work(&mut Editor { node, snapshot: &writer.snapshot, writer, txn, role })

@@ -42,18 +42,13 @@ impl<'a> Elements<'a> {
     pub(super) fn put(&self, runs: &Runs, stored: &mut [u8]) {
         let (size, stored_size) = (self.conversion.from_size(), self.conversion.to_size());
         runs.for_each(|run| {
-            let (from, to) = (&self.bytes[run.place_bytes(size)], &mut stored[run.stored_bytes(stored_size)]);
             if self.conversion.is_identity() {
-                copy_run(size, run.count, from, run.place_step, to, run.stored_step as isize);
-            } else if run.is_contiguous() {
-                self.conversion.apply(from, to);
-            } else {
-                for (at, place) in run.pairs() {
-                    self.conversion.apply(
-                        &self.bytes[place * size..][..size],
-                        &mut stored[at * stored_size..][..stored_size],
-                    );
-                }
+                let (from, to) = (&self.bytes[run.place_bytes(size)], &mut stored[run.stored_bytes(size)]);
+                return copy_run(size, run.count, from, run.place_step, to, run.stored_step as isize);
+            }
+            for part in run.contiguous_parts() {
+                let to = &mut stored[part.stored_bytes(stored_size)];
+                self.conversion.apply(&self.bytes[part.place_bytes(size)], to);
             }
         });
     }
@@ -101,19 +96,19 @@ impl Editor<'_> {
         head: Option<Head>,
     ) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
-        self.prefetch(&dataset, Write::Elements(selection))?;
+        self.announce(&dataset, Write::Elements(selection))?;
         match &dataset.layout {
             Layout::Chunked(_) => self.write_chunked(selection, elements, head),
             Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements),
             _ => host::detached(|| self.write_flat(&dataset, selection, elements)),
         }?;
         // Elements that only wait in memory are a step of an indivisible change too.
-        self.writer.note_step();
+        self.writer.steps.add(1);
         Ok(())
     }
 
     /// Tells the hooks, and those who have read ahead, what is about to happen to the dataset.
-    pub(super) fn prefetch(&mut self, dataset: &Dataset, write: Write) -> Result<()> {
+    pub(super) fn announce(&mut self, dataset: &Dataset, write: Write) -> Result<()> {
         changes::note_write(self.snapshot.id(), dataset.address);
         hook::all().try_for_each(|hook| hook.before_write(self, dataset, write))
     }
@@ -142,14 +137,14 @@ impl Editor<'_> {
         let (mut parts, mut tried) = (Vec::new(), Vec::new());
         for (source, part) in mappings.parts(&reader, selection)? {
             hook::all().try_for_each(|hook| hook.check_virtual_source(&source))?;
-            let described = source.read_beside(&reader, |source| source.dataset())?;
+            let described = source.dataset_beside(&reader)?;
             // A filter that is not ours may be missing, which must show before the first source has changed.
             if !parts.is_empty()
-                && let Ok(chunking) = described.chunking()
-                && !described.pipeline(chunking).is_builtin()
+                && described.chunk_bytes() > 0
+                && !described.pipeline().is_builtin()
                 && !tried.contains(&described.filters)
             {
-                described.pipeline(chunking).encode(&memory::zeroed(chunking.chunk_bytes() as usize)?)?;
+                described.pipeline().encode(&memory::zeroed(described.chunk_bytes())?)?;
                 tried.push(described.filters.clone());
             }
             let conversion = conversion_for(&source, &described)?;

@@ -1,11 +1,10 @@
 //! Writing a dataset that is stored as one array: contiguous, compact or in external files.
 
+use std::cell::RefCell;
 use std::fs::OpenOptions;
 use std::io::ErrorKind as IoKind;
-use std::path::PathBuf;
-use std::sync::Mutex;
+use std::ops::Range;
 
-use foldhash::HashSet;
 use hyperslab_format::message::Layout;
 use hyperslab_format::{Address, MessageKind};
 use hyperslab_memory::{self as memory, Scratch};
@@ -15,94 +14,44 @@ use super::{Editor, Elements};
 use crate::error::quoted;
 use crate::file::raw_files::RawFiles;
 use crate::read::{byte_ranges, stretches};
-use crate::runtime::{host, lock, pool};
+use crate::runtime::{host, pool};
 use crate::select::{Nest, Piece};
 use crate::transaction::Writer;
-use crate::{Dataset, Error, File, Result, Selection};
+use crate::{Dataset, Error, Result, Selection};
 
 /// How much is converted or merged at a time.
 const WINDOW_BYTES: usize = 1 << 20;
 
-/// An array of bytes in some file.
-trait Array {
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()>;
-    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()>;
-}
-
-struct Contiguous<'a>(&'a Writer, Address);
-
-impl Array for Contiguous<'_> {
-    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.0.snapshot.disk.read_exact(self.1.plus(offset as u64), bytes)
-    }
-
-    fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        self.0.write_raw(self.1.plus(offset as u64), bytes)
-    }
-}
-
-/// Raw files, which are written at once. A commit only waits until they are on the disk.
-struct External<'a>(RawFiles<'a>, &'a Dataset, Mutex<&'a mut HashSet<PathBuf>>);
-
-impl<'a> External<'a> {
-    /// Fails before anything is written if one of the files is out of bounds.
-    fn new(file: &'a File, dataset: &'a Dataset, written: &'a mut HashSet<PathBuf>) -> Result<Self> {
-        let files = RawFiles::new(file, dataset);
-        (0..dataset.external.len()).try_for_each(|number| files.path(number).map(drop))?;
-        Ok(Self(files, dataset, Mutex::new(written)))
-    }
-
-    fn open(&self, number: usize) -> Result<FileStorage> {
-        let path = self.0.path(number)?;
-        let opened = match OpenOptions::new().write(true).create_new(true).open(path) {
-            Err(error) if error.kind() != IoKind::AlreadyExists => Err(error),
-            _ => FileStorage::open(path, Access::Write),
-        };
-        let name = &self.1.external[number].name;
-        opened.map_err(|error| Error::from(error).during(format_args!("the file {}", quoted(name))))
-    }
-}
-
-impl Array for External<'_> {
-    fn read(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
-        bytes.fill(0);
-        stretches(&self.1.external, start as u64, bytes.len()).try_for_each(|(number, offset, part)| {
-            Ok(self.open(number)?.read_at(offset, &mut bytes[part]).map(drop)?)
-        })
-    }
-
-    fn write(&self, start: usize, bytes: &[u8]) -> Result<()> {
-        stretches(&self.1.external, start as u64, bytes.len()).try_for_each(|(number, offset, part)| {
-            self.open(number)?.write_at(offset, &bytes[part])?;
-            lock(&self.2).insert(self.0.path(number)?.into());
-            Ok(())
-        })
-    }
-}
-
-fn write(array: &dyn Array, nest: &Nest, elements: Elements) -> Result<()> {
-    let (size, span) = (elements.conversion.to_size(), nest.span());
+/// Puts elements into an array of bytes, which `read` and `write` reach by offset.
+fn put_in_array(
+    nest: &Nest,
+    elements: Elements,
+    read: impl Fn(u64, &mut [u8]) -> Result<()>,
+    write: impl Fn(u64, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let size = elements.conversion.to_size();
     if let Some(bytes) = elements.borrow(&nest.runs()) {
-        return array.write(span.start * size, bytes);
+        return write((nest.span().start * size) as u64, bytes);
     }
-    let unit = (WINDOW_BYTES / size).max(1);
-    let windows = nest.touched(unit);
+    let windows = nest.windows((WINDOW_BYTES / size).max(1));
     pool::for_each_here(windows.len(), |task| {
-        let window = (windows[task] * unit).max(span.start)..((windows[task] + 1) * unit).min(span.end);
-        let (runs, start) = (nest.within(window.clone()), window.start * size);
-        let mut scratch = Scratch::new(window.len() * size)?;
-        let ranges = byte_ranges(&runs, size);
+        let (window, runs) = (&windows[task], nest.within(windows[task].clone()));
+        let (mut scratch, ranges) = (Scratch::new(window.len() * size)?, byte_ranges(&runs, size));
+        let start = |range: &Range<usize>| (window.start * size + range.start) as u64;
         if runs.as_contiguous().is_none() || elements.conversion.keeps_target() {
-            ranges
-                .iter()
-                .try_for_each(|range| array.read(start + range.start, &mut scratch[range.clone()]))?;
+            ranges.iter().try_for_each(|range| read(start(range), &mut scratch[range.clone()]))?;
         }
         elements.put(&runs, &mut scratch);
-        ranges.into_iter().try_for_each(|range| array.write(start + range.start, &scratch[range]))
+        ranges.into_iter().try_for_each(|range| write(start(&range), &scratch[range]))
     })
 }
 
 impl Writer {
+    fn write_array(&self, address: Address, nest: &Nest, elements: Elements) -> Result<()> {
+        let read = |offset, bytes: &mut [u8]| self.snapshot.disk.read_exact(address.plus(offset), bytes);
+        put_in_array(nest, elements, read, |offset, bytes| self.write_raw(address.plus(offset), bytes))
+    }
+
     fn write_fill(&self, dataset: &Dataset, address: Address) -> Result<()> {
         let (size, total) = (dataset.datatype.size, dataset.decoded_bytes() as usize);
         if dataset.fill_bytes()?.is_none_or(|value| value.iter().all(|&byte| byte == 0)) {
@@ -124,13 +73,43 @@ impl Editor<'_> {
         let size = (count * elements.conversion.to_size()) as u64;
         self.txn.find_space(size)?;
         let nest = Nest::contiguous(0, count);
-        let store =
-            || writer.with_new_space(size, |address| write(&Contiguous(writer, address), &nest, elements));
+        let store = || writer.with_new_space(size, |address| writer.write_array(address, &nest, elements));
         if elements.bytes.len() < WINDOW_BYTES / 16 {
             store()
         } else {
             host::detached(|| self.unlocked(store))
         }
+    }
+
+    /// Raw files are written at once. A commit only waits until they are on the disk.
+    fn write_external(&mut self, dataset: &Dataset, nest: &Nest, elements: Elements) -> Result<()> {
+        let (files, written) =
+            (RawFiles::new(self.node.file(), dataset), RefCell::new(&mut self.txn.raw_files));
+        // If one of the files is out of bounds, nothing is written.
+        let paths: Vec<_> =
+            (0..dataset.external.len()).map(|number| files.path(number)).collect::<Result<_>>()?;
+        let open = |number: usize| {
+            let opened = match OpenOptions::new().write(true).create_new(true).open(paths[number]) {
+                Err(error) if error.kind() != IoKind::AlreadyExists => Err(error),
+                _ => FileStorage::open(paths[number], Access::Write),
+            };
+            let name = &dataset.external[number].name;
+            opened.map_err(|error| Error::from(error).during(format_args!("the file {}", quoted(name))))
+        };
+        let read = |start, bytes: &mut [u8]| {
+            bytes.fill(0);
+            stretches(&dataset.external, start, bytes.len()).try_for_each(|(number, offset, part)| {
+                Ok(open(number)?.read_at(offset, &mut bytes[part]).map(drop)?)
+            })
+        };
+        let write = |start, bytes: &[u8]| {
+            stretches(&dataset.external, start, bytes.len()).try_for_each(|(number, offset, part)| {
+                open(number)?.write_at(offset, &bytes[part])?;
+                written.borrow_mut().insert(paths[number].into());
+                Ok(())
+            })
+        };
+        host::uninterrupted(|| put_in_array(nest, elements, read, write))
     }
 
     pub(super) fn write_flat(
@@ -148,16 +127,13 @@ impl Editor<'_> {
                 elements.put(&nest.runs(), &mut bytes);
                 Layout::Compact(bytes.into())
             }
-            _ if !dataset.external.is_empty() => {
-                let files = External::new(self.node.file(), dataset, &mut self.txn.raw_files)?;
-                return host::uninterrupted(|| write(&files, &nest, elements));
-            }
+            _ if !dataset.external.is_empty() => return self.write_external(dataset, &nest, elements),
             Layout::Contiguous { address: Some(address), .. } => {
                 // One element can be larger than a window, and stopping halfway would block all commits.
                 memory::ensure(dataset.datatype.size.saturating_mul(2))?;
                 return self.txn.indivisibly(|_| {
-                    writer.note_step();
-                    write(&Contiguous(writer, *address), &nest, elements)
+                    writer.steps.add(1);
+                    writer.write_array(*address, &nest, elements)
                 });
             }
             Layout::Contiguous { address: None, .. } => {
@@ -167,15 +143,13 @@ impl Editor<'_> {
                     if !covers || elements.conversion.keeps_target() {
                         writer.write_fill(dataset, address)?;
                     }
-                    write(&Contiguous(writer, address), &nest, elements)
+                    writer.write_array(address, &nest, elements)
                 })?;
                 Layout::Contiguous { address: Some(address), size: Some(size) }
             }
             _ => return Err(Error::wrong_type("the dataset is not stored as one array")),
         };
         let layout = layout.encode(self.snapshot.widths())?;
-        self.txn.update(dataset.address, |writer, header| {
-            Ok(header.replace(writer, MessageKind::LAYOUT, &layout)?)
-        })
+        self.txn.replace_message(dataset.address, MessageKind::LAYOUT, &layout)
     }
 }

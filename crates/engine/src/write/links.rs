@@ -7,7 +7,7 @@ use super::Editor;
 use super::editor::Role;
 use crate::error::quoted;
 use crate::file::{components, join};
-use crate::{Error, ErrorKind, Node, Reader, Result, hook};
+use crate::{Error, Node, Reader, Result, hook};
 
 /// A name that is free: the last group on its path that exists, and the names from there on.
 struct Vacancy<'p> {
@@ -57,7 +57,7 @@ impl Node {
         make: impl FnOnce(&mut Editor) -> Result<Address>,
     ) -> Result<Self> {
         let about = |error: Error| match path {
-            Some(path) => error.during(format_args!("creating {:?}", String::from_utf8_lossy(path))),
+            Some(path) => error.during(format_args!("creating {}", quoted(path))),
             None => error,
         };
         self.edit_as(Role::Unlocking, |editor| editor.place(path, make).map_err(about))
@@ -78,9 +78,9 @@ impl Editor<'_> {
             self.txn.drop_link_to(address)?;
             return Ok(node);
         };
-        let (mut vacancy, edits) = (self.reader()?.vacancy(path)?, self.writer.pending().edits());
+        let (mut vacancy, edits) = (self.reader()?.vacancy(path)?, self.writer.pending().edits.get());
         let address = self.beside_as(&vacancy.group, self.role, make)?;
-        if self.writer.pending().edits() != edits && vacancy.group.shares_file_with(self.node) {
+        if self.writer.pending().edits.get() != edits && vacancy.group.shares_file_with(self.node) {
             // Other threads have had the lock, and may have taken the name or moved its group.
             let again = self.reader().and_then(|reader| reader.vacancy(path));
             let again = again
@@ -164,9 +164,9 @@ impl Editor<'_> {
 
     /// Takes a link out of this group, and returns where it pointed.
     fn remove(&mut self, name: &[u8]) -> Result<LinkTarget> {
-        let missing = || Error::new(ErrorKind::NotFound, format!("{} does not exist", quoted(name)));
+        let missing = || Error::not_found(format!("{} does not exist", quoted(name)));
         self.reader()?.object.link(self.snapshot, name)?.ok_or_else(missing)?;
-        self.writer.pending().note_rename();
+        self.writer.pending().renames.add(1);
         self.txn.remove_link(self.node.address(), name)?.ok_or_else(missing)
     }
 
@@ -200,25 +200,9 @@ impl Editor<'_> {
 
     /// Whether the root still leads to this group without the link `name` of `parent`, which is to `moved`.
     fn stays_reachable(&self, moved: Address, parent: Address, name: &[u8]) -> Result<bool> {
-        let reaches = |start: Address| {
-            let (mut pending, mut seen) = (vec![start], foldhash::HashSet::default());
-            while let Some(address) = pending.pop() {
-                if address == self.address() {
-                    return Ok(true);
-                }
-                let object = self.snapshot.object(address)?;
-                if object.kind == ObjectKind::Group && seen.insert(address) {
-                    let links = object
-                        .listing(self.snapshot)?
-                        .by_name()
-                        .filter(|link| (address, link.0) != (parent, name));
-                    pending.extend(links.filter_map(|(_, address)| address));
-                }
-            }
-            Ok::<_, Error>(false)
-        };
-        Ok([parent, self.snapshot.superblock.root].contains(&self.address())
-            || !reaches(moved)?
-            || reaches(self.snapshot.superblock.root)?)
+        let (root, own) = (self.snapshot.superblock.root, self.address());
+        let reaches =
+            |start| self.snapshot.search(start, own, Some((parent, name))).map(|path| path.is_some());
+        Ok(own == parent || own == root || !reaches(moved)? || reaches(root)?)
     }
 }

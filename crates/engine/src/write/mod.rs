@@ -12,8 +12,8 @@ mod resize;
 mod short;
 mod transpose;
 
-pub(crate) use create::empty_chunks;
 pub use create::{NewDataset, NewLayout, StoredType};
+pub(crate) use create::{check_chunk_shape, empty_chunks};
 pub use editor::Editor;
 pub use elements::Elements;
 pub use transpose::transpose;

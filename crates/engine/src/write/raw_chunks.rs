@@ -29,7 +29,7 @@ impl Editor<'_> {
         let mut edges: Vec<Dims> = Vec::new();
         if chunking.unfiltered_edges && !dataset.filters.is_empty() {
             edges = dataset.chunk_positions(self.snapshot)?;
-            edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(chunking, position));
+            edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(position));
         }
         let placed = writer.place_again(&dataset, &edges, None)?;
         self.txn.indivisibly(|txn| {
@@ -44,14 +44,13 @@ impl Editor<'_> {
     /// Stores bytes that are already encoded as the chunk whose first element is `start`.
     pub fn write_chunk(&mut self, start: &[u64], stored: &[u8], filter_mask: u32) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
-        let (position, chunking) = (dataset.position_starting_at(start)?, dataset.chunking()?);
-        if dataset.pipeline(chunking).is_raw(filter_mask) && stored.len() as u64 != chunking.chunk_bytes() {
-            let message =
-                format!("an unfiltered chunk has {} bytes, not {}", chunking.chunk_bytes(), stored.len());
+        let (position, chunk_bytes) = (dataset.position_starting_at(start)?, dataset.chunk_bytes());
+        if dataset.pipeline().is_raw(filter_mask) && stored.len() != chunk_bytes {
+            let message = format!("an unfiltered chunk has {chunk_bytes} bytes, not {}", stored.len());
             return Err(Error::invalid(message));
         }
         self.change(false, |editor| {
-            editor.prefetch(&dataset, Write::Chunk(start))?;
+            editor.announce(&dataset, Write::Chunk(start))?;
             editor.editable()?;
             editor.txn.find_space(stored.len() as u64)?;
             editor.txn.enter(editor.writer.place_batches(1, stored.len(), |_, batch| {
@@ -78,8 +77,7 @@ impl Editor<'_> {
         let waiting: Vec<_> =
             moves.iter().map(|(from, _)| cache.get(&(source.address, from.clone()))).collect();
         self.txn.find_space(waiting.iter().flatten().map(|chunk| chunk.bytes.len() as u64).sum())?;
-        let chunk_bytes = target.chunking()?.chunk_bytes() as usize;
-        let mut placed = writer.place_batches(moves.len(), chunk_bytes, |number, batch| {
+        let mut placed = writer.place_batches(moves.len(), target.chunk_bytes(), |number, batch| {
             let key = (target.address, moves[number].1.clone());
             waiting[number].as_ref().map_or(Ok(()), |chunk| batch.encode_padded(key, &target, &chunk.bytes))
         })?;

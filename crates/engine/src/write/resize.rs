@@ -42,7 +42,7 @@ impl Editor<'_> {
             return Ok(());
         }
         dataset.check_storage(self.snapshot)?;
-        self.prefetch(&dataset, Write::Resize(shape))?;
+        self.announce(&dataset, Write::Resize(shape))?;
         self.copy_up_edges(&dataset, shape)?;
         let dataset = self.editable()?;
         let dataset = self.complete_short_chunks(dataset, shape)?;
@@ -53,11 +53,12 @@ impl Editor<'_> {
     }
 
     fn set_shape(&mut self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
-        let message =
-            Dataspace { shape: shape.into(), ..dataset.space.clone() }.encode(self.snapshot.widths());
-        self.txn.update(dataset.address, |writer, header| {
-            Ok(header.replace(writer, MessageKind::DATASPACE, &message)?)
-        })
+        let space = Dataspace { shape: shape.into(), ..dataset.space.clone() };
+        self.txn.replace_message(
+            dataset.address,
+            MessageKind::DATASPACE,
+            &space.encode(self.snapshot.widths()),
+        )
     }
 
     /// Gives an overlay its own copy of the chunks that `shape` would cut or extend, so that the rest keep their extent.
@@ -77,13 +78,12 @@ impl Editor<'_> {
                 .cloned()
                 .collect()
         })?;
-        let is_lost =
-            |position: &Dims| (0..old.len()).any(|at| position[at] * chunking.shape[at] >= shape[at]);
-        let (lost, kept): (Vec<_>, Vec<_>) = ending.into_iter().partition(is_lost);
+        let (kept, lost): (Vec<_>, Vec<_>) =
+            ending.into_iter().partition(|at| dataset.starts_within(at, shape));
         let cache = &self.writer.pending().write_cache;
         for position in kept {
             if snapshot.waiting_chunk(dataset.address, &position).is_none() {
-                let mut bytes = memory::recycled(chunking.chunk_bytes() as usize)?;
+                let mut bytes = memory::recycled(dataset.chunk_bytes())?;
                 self.writer.load_chunk(&*self.reader()?.dataset()?, &position, &mut bytes)?;
                 let chunk = WaitingChunk { bytes: Arc::new(bytes), missing: usize::MAX };
                 cache.insert((dataset.address, position.clone()), chunk);
@@ -96,12 +96,9 @@ impl Editor<'_> {
 
     fn shrink(&mut self, dataset: &Dataset, shape: &[u64]) -> Result<()> {
         let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
-        let (mut lost, mut cut) = (Vec::new(), Vec::new());
-        for position in self.chunks_past(dataset, &kept)? {
-            let is_lost =
-                dataset.start_of(&position)?.iter().zip(&kept).any(|(start, extent)| start >= extent);
-            if is_lost { lost.push(position) } else { cut.push(position) }
-        }
+        let chunks = self.chunks_past(dataset, &kept)?.into_iter();
+        let (cut, lost): (Vec<_>, Vec<_>) =
+            chunks.partition(|position| dataset.starts_within(position, &kept));
         let placed = self.writer.place_again(dataset, &cut, Some(&kept))?;
         self.indivisibly(|editor| {
             editor.discard_chunks(lost)?;
@@ -112,20 +109,11 @@ impl Editor<'_> {
 
     /// The chunks, stored or waiting, that have elements outside `kept`.
     fn chunks_past(&self, dataset: &Dataset, kept: &[u64]) -> Result<Vec<Dims>> {
-        let chunking = dataset.chunking()?;
-        let grid = dataset.grid(chunking);
-        let is_past = |position: &[u64], axis: usize| {
-            kept[axis] < dataset.shape()[axis] && position[axis] >= kept[axis] / chunking.shape[axis]
-        };
+        let (shape, last_rows) = (dataset.shape(), dataset.grid().tail(0, kept[0]));
         // Dropping the last rows of a long table must not walk its whole index.
-        let first = kept[0] / chunking.shape[0];
-        if kept[1..] == dataset.shape()[1..]
-            && grid[1..].iter().all(|&count| count == 1)
-            && grid[0] - first <= 1024
-        {
+        if kept[1..] == shape[1..] && last_rows.len() <= 1024 {
             let mut found = Vec::new();
-            for row in first..grid[0] {
-                let position: Dims = std::iter::once(row).chain(grid[1..].iter().map(|_| 0)).collect();
+            for position in last_rows.positions() {
                 if self.snapshot.waiting_chunk(dataset.address, &position).is_some()
                     || dataset.locate(self.snapshot, &position)?.is_some()
                 {
@@ -134,10 +122,11 @@ impl Editor<'_> {
             }
             return Ok(found);
         }
+        let is_past = |position: &[u64], axis: usize| {
+            kept[axis] < shape[axis] && position[axis] >= kept[axis] / dataset.chunk_shape()[axis]
+        };
         let mut positions = dataset.chunk_positions(self.snapshot)?;
-        positions.retain(|position| {
-            dataset.is_in_grid(position) && (0..kept.len()).any(|axis| is_past(position, axis))
-        });
+        positions.retain(|at| dataset.is_in_grid(at) && (0..kept.len()).any(|axis| is_past(at, axis)));
         Ok(positions)
     }
 
@@ -158,17 +147,17 @@ impl Editor<'_> {
         let head = self.place_head(&dataset, &shape, &added, elements)?;
         self.change(false, |editor| {
             editor.resize_checked(&shape)?;
-            let steps = editor.writer.steps();
+            let steps = editor.writer.steps.get();
             let written = editor.write_checked(&added, elements, head);
             // If even this fails, the write's error is the one to tell, and nothing more is committed.
-            written.inspect_err(|_| drop(editor.undo_growth(old, editor.writer.steps() == steps)))
+            written.inspect_err(|_| drop(editor.undo_growth(old, editor.writer.steps.get() == steps)))
         })?;
         self.store_due()
     }
 
     fn undo_growth(&mut self, old: &[u64], is_unwritten: bool) -> Result<()> {
         self.indivisibly(|editor| {
-            editor.writer.note_step();
+            editor.writer.steps.add(1);
             // Then no chunk has to be cut, for which there may be no memory.
             if is_unwritten {
                 editor.set_shape(&*editor.reader()?.dataset()?, old)

@@ -6,9 +6,7 @@ use hyperslab_format::{ChunkRecord, Dims};
 use smallvec::SmallVec;
 
 use super::Editor;
-use crate::cache::{self, Part};
 use crate::runtime::{host, lock, pool};
-use crate::snapshot::decode_chunk;
 use crate::{Dataset, Result};
 
 /// Along an edge of more chunks than this, a walk of the index finds the stored ones sooner.
@@ -21,12 +19,10 @@ impl Editor<'_> {
         dataset: Arc<Dataset>,
         shape: &[u64],
     ) -> Result<Arc<Dataset>> {
-        let (snapshot, chunking) = (self.snapshot, dataset.chunking()?);
-        let (pipeline, chunk_bytes) = (dataset.pipeline(chunking), chunking.chunk_bytes() as usize);
-        let mut doubtful = self.stored_at_edge(&dataset, shape)?;
-        doubtful.retain(|(_, record)| match pipeline.is_raw(record.filter_mask) {
-            true => record.size < chunk_bytes as u64,
-            false => !cache::contains(&snapshot.cache_key(record.address, Part::Whole)),
+        let (snapshot, mut doubtful) = (self.snapshot, self.stored_at_edge(&dataset, shape)?);
+        doubtful.retain(|&(_, record)| match dataset.is_unfiltered(record) {
+            true => record.size < dataset.chunk_bytes() as u64,
+            false => !snapshot.has_cached(record),
         });
         if doubtful.is_empty() {
             return Ok(dataset);
@@ -35,10 +31,8 @@ impl Editor<'_> {
         let check = |number: usize| {
             let (position, record) = &doubtful[number];
             // The write that usually follows finds the chunk in the cache.
-            let key = snapshot.cache_key(record.address, Part::Whole);
-            let mut decode = |bytes: &mut [u8]| decode_chunk(snapshot, &dataset, *record, bytes);
             // A chunk that cannot be read at all is no reason not to grow.
-            if let Err(failure) = cache::load(key, chunk_bytes, &mut decode)
+            if let Err(failure) = dataset.cache_chunk(snapshot, *record)
                 && dataset.short_chunk(snapshot, position, *record, failure).is_ok()
             {
                 lock(&short).push(position.clone());
@@ -59,24 +53,15 @@ impl Editor<'_> {
         let (snapshot, chunking, old) = (self.snapshot, dataset.chunking()?, dataset.shape());
         let is_cut =
             |&axis: &usize| shape[axis] > old[axis] && !old[axis].is_multiple_of(chunking.shape[axis]);
-        let (grid, mut positions) = (dataset.grid(chunking), SmallVec::<[Dims; 2]>::new());
+        let mut positions = SmallVec::<[Dims; 2]>::new();
         for axis in (0..old.len()).filter(is_cut).filter(|_| chunking.address.is_some()) {
-            let mut edge = grid.clone();
-            edge[axis] = 1;
-            let count = edge.iter().fold(1_u64, |count, &length| count.saturating_mul(length));
-            if count > MOST_LOOKUPS {
-                let all = dataset.own_chunk_positions(snapshot)?;
-                positions.extend(all.into_iter().filter(|position| position[axis] == grid[axis] - 1));
-                continue;
+            let edge = dataset.grid().tail(axis, old[axis]);
+            if edge.len() <= MOST_LOOKUPS {
+                positions.extend(edge.positions());
+            } else {
+                let all = dataset.own_chunk_positions(snapshot)?.into_iter();
+                positions.extend(all.filter(|position| position[axis] == old[axis] / chunking.shape[axis]));
             }
-            positions.extend((0..count).map(|mut number| {
-                let mut position = edge.clone();
-                for at in &mut position {
-                    (number, *at) = (number / *at, number % *at);
-                }
-                position[axis] = grid[axis] - 1;
-                position
-            }));
         }
         positions.sort_unstable();
         positions.dedup();

@@ -2,7 +2,7 @@
 
 use hyperslab_convert::{Conversion, Loss, Slot};
 use hyperslab_format::message::Class;
-use hyperslab_format::{Address, Sequence, Widths};
+use hyperslab_format::{Sequence, Widths};
 use hyperslab_memory::{self as memory, Scratch};
 
 use crate::{Consumer, Dataset, Error, Reader, Result, Runs};
@@ -39,7 +39,7 @@ impl<'a> Adapter<'a> {
             return Ok(None);
         }
         let conversion = Conversion::between(&from.datatype, &to.datatype, Loss::Allow)?;
-        let (widths, mut heap_mark) = (reader.snapshot.widths(), 0);
+        let widths = reader.snapshot.widths();
         let needs_mark = across_files && !conversion.slots().is_empty();
         if !conversion.slots().iter().all(|slot| carries_over(slot, across_files))
             || needs_mark
@@ -50,9 +50,7 @@ impl<'a> Adapter<'a> {
                 "this source's references or variable-length values cannot be mapped",
             ));
         }
-        if needs_mark {
-            heap_mark = reader.node.file().heap_mark(source.node.file())?;
-        }
+        let heap_mark = if needs_mark { reader.node.file().heap_mark(source.node.file())? } else { 0 };
         Ok(Some(Self { conversion, heap_mark, widths, inner }))
     }
 
@@ -67,10 +65,9 @@ impl<'a> Adapter<'a> {
                     to.copy_from_slice(from);
                     if self.heap_mark != 0 {
                         let mut sequence = Sequence::parse(from, self.widths)?;
-                        sequence
-                            .id
-                            .iter_mut()
-                            .for_each(|id| id.collection = Address(id.collection.0 | self.heap_mark));
+                        if let Some(id) = &mut sequence.id {
+                            id.collection.0 |= self.heap_mark;
+                        }
                         sequence.encode(self.widths, to);
                     }
                     Ok::<_, Error>(())
@@ -85,15 +82,10 @@ impl Consumer for Adapter<'_> {
     fn take(&self, stored: &[u8], runs: &Runs) -> Result<()> {
         let (from_size, to_size) = (self.conversion.from_size(), self.conversion.to_size());
         let mut converted = Scratch::new(stored.len() / from_size * to_size)?;
-        let mut result = Ok(());
-        runs.for_each(|run| {
-            let elements = run.stored_bytes(1);
-            let to = &mut converted[elements.start * to_size..elements.end * to_size];
-            if result.is_ok() {
-                result = self.convert(&stored[run.stored_bytes(from_size)], to);
-            }
-        });
-        result.and_then(|()| self.inner.take(&converted, runs))
+        runs.try_for_each(|run| {
+            self.convert(&stored[run.stored_bytes(from_size)], &mut converted[run.stored_bytes(to_size)])
+        })?;
+        self.inner.take(&converted, runs)
     }
 
     fn fill(&self, value: Option<&[u8]>, runs: &Runs) -> Result<()> {

@@ -5,21 +5,12 @@ use std::collections::BTreeSet;
 use hyperslab_format::message::Datatype;
 use hyperslab_memory as memory;
 
-use crate::file::{Relation, nested, open_source};
+use crate::file::{find_source, nested};
 use crate::read::Coverage;
 use crate::runtime::host;
-use crate::select::{Line, translate};
+use crate::select::{Line, volume};
 use crate::snapshot::{Mapping, Mappings};
-use crate::{Dataset, Node, Reader, Result, Selection};
-
-/// `None` if the file or the dataset is missing.
-fn source_of(reader: &Reader, mapping: &Mapping) -> Result<Option<Node>> {
-    host::check_interrupt()?;
-    match open_source(reader, Relation::VirtualSource, &mapping.file, &mapping.dataset) {
-        Err(error) if error.is_absence() => Ok(None),
-        opened => opened.map(Some),
-    }
-}
+use crate::{Dataset, Reader, Result, Selection};
 
 impl Mappings {
     pub(in crate::read) fn coverage(
@@ -31,19 +22,14 @@ impl Mappings {
         let list = self.list(reader)?;
         let touching: Vec<&Mapping> = list.touching(selection).collect();
         let mut total =
-            Coverage { may_overlap: touching.len() > 1 && !list.is_ordered(), ..Coverage::default() };
+            Coverage { may_overlap: touching.len() > 1 && !list.is_ordered, ..Coverage::default() };
         for same in touching.chunk_by(|a, b| a.has_source_of(b)) {
-            let before = total.mapped;
-            for mapping in same {
-                translate(selection, &mapping.target, &mapping.target, &mut |part| {
-                    total.mapped += part.count();
-                    Ok(())
-                })?;
-            }
-            if total.mapped == before {
+            let mapped = same.iter().map(|mapping| mapping.count_in(selection)).sum::<Result<usize>>()?;
+            total.mapped += mapped;
+            if mapped == 0 {
                 continue;
             }
-            let Some(node) = source_of(reader, same[0])? else {
+            let Some(node) = find_source(reader, &same[0].file, &same[0].dataset)? else {
                 absent.insert(if *same[0].file == *b"." { &same[0].dataset } else { &same[0].file }.to_vec());
                 continue;
             };
@@ -74,7 +60,7 @@ impl Dataset {
         let Some(mappings) = &self.mappings else { return Ok(vec![self.datatype.clone()]) };
         let mut types = Vec::new();
         for same in mappings.list(reader)?.all.chunk_by(Mapping::has_source_of) {
-            let Some(node) = source_of(reader, &same[0])? else { continue };
+            let Some(node) = find_source(reader, &same[0].file, &same[0].dataset)? else { continue };
             for stored in
                 nested(|| node.read_beside(reader, |source| source.dataset()?.stored_types(source)))?
             {
@@ -111,8 +97,7 @@ impl Dataset {
         if footprints.is_empty() {
             return Ok(None);
         }
-        let pixels = frame.iter().fold(1_usize, |pixels, &extent| pixels.saturating_mul(extent as usize));
-        let mut unmapped = memory::zeroed(pixels)?;
+        let mut unmapped = memory::zeroed(volume(frame) as usize)?;
         unmapped.fill(1);
         for lines in footprints {
             host::check_interrupt()?;

@@ -68,7 +68,7 @@ impl VirtualRead<'_> {
         };
         let Some(node) = node else { return Ok(()) };
         // Mappings that may overlap stay on one thread.
-        let cost = if self.list.is_ordered() { mappings.len() * bytes / COPY_SPEED } else { 0 };
+        let cost = if self.list.is_ordered { mappings.len() * bytes / COPY_SPEED } else { 0 };
         let tasks = Tasks { numbers: 0..mappings.len(), bytes, cost, order: Order::Lanes };
         nested(|| {
             node.read_beside(reader, |source| {

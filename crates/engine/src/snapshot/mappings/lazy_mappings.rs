@@ -101,6 +101,6 @@ impl LazyMappings {
             found.push(mapping);
         }
         Some(MappingList::new(found, self.shape.len()))
-            .filter(|list| list.is_ordered() && list.cover(selection))
+            .filter(|list| list.is_ordered && list.cover(selection))
     }
 }

@@ -12,7 +12,7 @@ const MOST_COMPARED: usize = 64;
 pub(crate) struct MappingList {
     pub all: Vec<Mapping>,
     /// Whether the mappings are boxes apart from one another in C order, so that they can be searched.
-    ordered: bool,
+    pub is_ordered: bool,
 }
 
 impl MappingList {
@@ -21,21 +21,13 @@ impl MappingList {
             let mut bounds = (0..rank).map(|axis| (a.target.bounds(axis), b.target.bounds(axis)));
             bounds.find(|(a, b)| a != b).is_some_and(|(a, b)| a.end <= b.start)
         };
-        Self { ordered: rank > 0 && all.is_sorted_by(precedes), all }
-    }
-
-    pub fn is_ordered(&self) -> bool {
-        self.ordered
-    }
-
-    pub fn cross_files(&self) -> bool {
-        self.all.iter().any(|mapping| *mapping.file != *b".")
+        Self { is_ordered: rank > 0 && all.is_sorted_by(precedes), all }
     }
 
     /// The mappings whose bounds hold some of `selection`, in order.
     pub fn touching<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Mapping> {
         let mut candidates = &self.all[..];
-        if let (true, None, Some(axis)) = (self.ordered, &selection.points, selection.axes.first()) {
+        if let (true, None, Some(axis)) = (self.is_ordered, &selection.points, selection.axes.first()) {
             let (first, last) = (axis.coordinates.get(0), axis.coordinates.get(axis.len - 1));
             candidates =
                 &candidates[candidates.partition_point(|mapping| mapping.target.bounds(0).end <= first)..];
@@ -55,12 +47,12 @@ impl MappingList {
             indexes.map_or(0, |indexes| indexes.iter().map(ExactSizeIterator::len).product())
         };
         let counts = self.touching(selection).map(mapped);
-        selection.count() == if self.ordered { counts.sum() } else { counts.max().unwrap_or(0) }
+        selection.count() == if self.is_ordered { counts.sum() } else { counts.max().unwrap_or(0) }
     }
 
     /// The numbers of the groups, from `first` on, that certainly share no element. There is at least one.
     pub fn disjoint_from(&self, groups: &[&[&Mapping]], first: usize) -> Range<usize> {
-        if self.ordered {
+        if self.is_ordered {
             return first..groups.len();
         }
         let mut count = groups[first].len();

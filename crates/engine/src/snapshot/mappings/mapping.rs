@@ -3,7 +3,7 @@
 use hyperslab_format::{Bytes, StoredSelection, VirtualMapping};
 
 use crate::error::quoted;
-use crate::select::{Pattern, overlap, translate};
+use crate::select::{Pattern, translate};
 use crate::{Dataset, Error, Result, Selection};
 
 /// Any unlimited selection has been cut to what exists.
@@ -32,16 +32,14 @@ impl Mapping {
         self.file == other.file && self.dataset == other.dataset
     }
 
-    /// Whether any selected element comes from this source.
-    pub fn supplies(&self, selection: &Selection) -> Result<bool> {
-        let (target, mut any) = (&self.target, false);
-        if overlap(selection, target).is_some() {
-            translate(selection, target, target, &mut |part| {
-                any |= part.count() > 0;
-                Ok(())
-            })?;
-        }
-        Ok(any)
+    /// How many selected elements come from this source.
+    pub fn count_in(&self, selection: &Selection) -> Result<usize> {
+        let mut count = 0;
+        translate(selection, &self.target, &self.target, &mut |part| {
+            count += part.count();
+            Ok(())
+        })?;
+        Ok(count)
     }
 
     /// Calls `visit` with the selections of `source` that hold this mapping's part of `selection`.

@@ -26,7 +26,7 @@ pub(crate) struct Mappings {
 
 impl Mappings {
     pub fn cross_files(&self) -> bool {
-        self.list.get().is_some_and(MappingList::cross_files)
+        self.list.get().is_some_and(|list| list.all.iter().any(|mapping| *mapping.file != *b"."))
     }
 
     /// Whether any selected element may be mapped.

@@ -2,7 +2,7 @@
 
 use hyperslab_convert::{Conversion, Loss, integer};
 use hyperslab_format::message::{Attribute, ByteOrder, Class, Dataspace, Datatype, Field, ReferenceKind};
-use hyperslab_format::{Address, Attributes, Bytes, NewAttribute, Sequence, Widths};
+use hyperslab_format::{Address, Attributes, NewAttribute, Sequence, Widths};
 
 use crate::transaction::{WriteTxn, skip_damage};
 use crate::{Error, Object, Result, Snapshot};
@@ -134,12 +134,6 @@ impl Users {
 }
 
 impl Snapshot {
-    fn parts_of(&self, attribute: &Attribute) -> Result<(Datatype, Dataspace, Bytes)> {
-        let (datatype, space) = (Datatype::parse(&attribute.datatype(self)?)?, attribute.dataspace(self)?);
-        let value = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
-        Ok((datatype, space, value))
-    }
-
     /// What `parse` makes of an object's attribute, unless that is absent or damaged.
     pub(crate) fn parsed<T>(
         &self,
@@ -147,8 +141,7 @@ impl Snapshot {
         name: &[u8],
         parse: impl FnOnce(&Self, &Attribute) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let read =
-            || object.attributes(self)?.find(self, name)?.map_or(Ok(None), |found| parse(self, &found));
+        let read = || object.find_attribute(self, name)?.map_or(Ok(None), |found| parse(self, &found));
         Ok(skip_damage(read())?.flatten())
     }
 

@@ -52,13 +52,13 @@ impl Copier<'_> {
                 !dataset.datatype.holds_pointers() && !staging.shares_file_with(source.node)
             });
         if let Some(positions) = self.sparse_tiles(source, dataset, &tile)? {
-            self.pour(&flow, &tile, positions.into_iter())?;
+            self.copy_tiles(&flow, &tile, positions.into_iter())?;
         } else if let Some(staging) = staging.filter(|_| rereads(shape, &from, &tile) > MOST_REREADS) {
-            self.pour_through(staging, &flow, &grown(shape, &from, &from, &to, most), &tile)?;
+            self.copy_through(staging, &flow, &grown(shape, &from, &from, &to, most), &tile)?;
         } else {
             let threads = settings::threads() as u64;
             let busy = (THREAD_BYTES / size).max(volume(&to).saturating_mul(4)).saturating_mul(threads);
-            self.pour_all(&flow, &grown(shape, &tile, &to, shape, busy.min(most)))?;
+            self.copy_all_tiles(&flow, &grown(shape, &tile, &to, shape, busy.min(most)))?;
         }
         self.editor.beside(target, |target| target.store_waiting_chunks())
     }
@@ -89,7 +89,7 @@ impl Copier<'_> {
     }
 
     /// Decodes the source once, into chunks that both the `first` and the `second` tiles take whole.
-    fn pour_through(&mut self, staging: &Node, flow: &Flow, first: &[u64], second: &[u64]) -> Result<()> {
+    fn copy_through(&mut self, staging: &Node, flow: &Flow, first: &[u64], second: &[u64]) -> Result<()> {
         let filter = Filter { id: id::LZ4, optional: true, name: Vec::new(), params: Vec::new() };
         let shape = first.iter().zip(second).map(|(a, b)| *a.min(b)).collect();
         let new = NewDataset {
@@ -100,22 +100,24 @@ impl Copier<'_> {
             track_order: false,
         };
         let staged = staging.place(None, |editor| editor.new_dataset(&new, None))?;
-        self.pour_all(&Flow { target: &staged, is_last: false, ..*flow }, first)?;
-        staged.read(|source| self.pour_all(&Flow { source, dataset: &*source.dataset()?, ..*flow }, second))
+        self.copy_all_tiles(&Flow { target: &staged, is_last: false, ..*flow }, first)?;
+        staged.read(|source| {
+            self.copy_all_tiles(&Flow { source, dataset: &*source.dataset()?, ..*flow }, second)
+        })
     }
 
-    fn pour_all(&mut self, flow: &Flow, tile: &[u64]) -> Result<()> {
-        self.pour(flow, tile, Grid::covering(flow.dataset.shape(), tile).positions())
+    fn copy_all_tiles(&mut self, flow: &Flow, tile: &[u64]) -> Result<()> {
+        self.copy_tiles(flow, tile, Grid::covering(flow.dataset.shape(), tile).positions())
     }
 
-    fn pour(&mut self, flow: &Flow, tile: &[u64], positions: impl Iterator<Item = Dims>) -> Result<()> {
+    fn copy_tiles(&mut self, flow: &Flow, tile: &[u64], positions: impl Iterator<Item = Dims>) -> Result<()> {
         let (tiles, unit) = (Grid::covering(flow.dataset.shape(), tile), unit(flow.dataset));
         let mut buffer =
             Scratch::new(volume(tile).saturating_mul(flow.dataset.datatype.size as u64) as usize)?;
         for position in positions {
             host::check_interrupt()?;
             let block = tiles.block_at(&position);
-            match self.pour_block(flow, &block, &mut buffer) {
+            match self.copy_block(flow, &block, &mut buffer) {
                 Err(error) if self.repack.salvage && is_unreadable(&error) => {
                     self.salvage_block(flow, &Grid::over(block, &unit), &mut buffer)?;
                 }
@@ -130,7 +132,7 @@ impl Copier<'_> {
         let mut losses: Vec<(Block, Error)> = Vec::new();
         for piece in pieces.positions().map(|position| pieces.block_at(&position)) {
             host::check_interrupt()?;
-            match (self.pour_block(flow, &piece, buffer), losses.last_mut()) {
+            match (self.copy_block(flow, &piece, buffer), losses.last_mut()) {
                 (Ok(()), _) => {}
                 (Err(error), _) if !is_unreadable(&error) => return Err(error),
                 (Err(_), Some((last, _))) if last[0].end == piece[0].start && last[1..] == piece[1..] => {
@@ -144,7 +146,7 @@ impl Copier<'_> {
             .try_for_each(|(block, error)| self.lose(format_args!("the elements {block:?}"), error))
     }
 
-    fn pour_block(&mut self, flow: &Flow, block: &Block, buffer: &mut [u8]) -> Result<()> {
+    fn copy_block(&mut self, flow: &Flow, block: &Block, buffer: &mut [u8]) -> Result<()> {
         let Flow { source, dataset, target, is_last } = *flow;
         let selection = Selection::of_block(block)?;
         let (from, to) = (&dataset.datatype, &target.dataset_beside(&self.editor.reader()?)?.datatype);

@@ -39,9 +39,9 @@ impl Snapshot {
     /// Runs `work`, and fails if any of its reads met changed bytes, even one whose error it passed over.
     #[inline]
     pub(super) fn checked<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let losses = self.disk.losses.get();
+        let before = self.disk.stale_reads.get();
         let result = work(self);
-        if self.disk.losses.get() == losses || result.as_ref().is_err_and(Error::is_change) {
+        if self.disk.stale_reads.get() == before || result.as_ref().is_err_and(Error::is_change) {
             return result;
         }
         Err(Error::changed("a writer has changed the file since the commit that is being read"))
@@ -77,7 +77,7 @@ impl File {
         };
         let lost = old
             .live_commit()
-            .filter(|_| old.disk.losses.get() > 0)
+            .filter(|_| old.disk.stale_reads.get() > 0)
             .map(CommitReader::losses)
             .unwrap_or_default();
         let opening =
@@ -99,7 +99,8 @@ impl File {
             match &snapshot.disk.backing {
                 Backing::Changing(pending) if pending.transaction.is_outdated() => {}
                 Backing::Live(..)
-                    if matches!(failure, Some(ErrorKind::Changed)) && snapshot.disk.losses.get() > 0 => {}
+                    if matches!(failure, Some(ErrorKind::Changed)) && snapshot.disk.stale_reads.get() > 0 => {
+                }
                 Backing::Live(..)
                     if matches!(failure, Some(ErrorKind::Damaged))
                         && snapshot.superblock.allows_live_readers()

@@ -36,7 +36,7 @@ pub(crate) struct Shared {
 
 /// An open file. It commits and closes when dropped.
 pub struct File {
-    pub(super) shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     pub(super) name: OsString,
     pub(super) options: Options,
     pub(super) writable: bool,
@@ -105,10 +105,6 @@ impl File {
 
     pub fn is_open(&self) -> bool {
         self.open.load(Relaxed) && self.shared.snapshot.load().is_some()
-    }
-
-    pub(crate) fn shared(&self) -> &Arc<Shared> {
-        &self.shared
     }
 
     pub fn root(self: &Arc<Self>) -> Result<Node> {

@@ -4,7 +4,7 @@ use hyperslab_format::message::Dataspace;
 use hyperslab_format::{Dims, HeapId, StoredSelection, VirtualMapping};
 use once_cell::race::OnceBox;
 
-use super::sources::{find_source, nested};
+use super::sources::{find_source, in_source};
 use crate::runtime::settings;
 use crate::select::{MAX_ROWS, Pattern, too_many_rows};
 use crate::snapshot::{LazyMappings, Mapping, MappingList, Mappings, expand_name};
@@ -45,7 +45,7 @@ impl Mappings {
 /// All mappings, and whether this process can make any grow. `space` gets the extent that they reach.
 fn read_list(reader: &Reader, id: Option<HeapId>, space: &mut Dataspace) -> Result<(Box<MappingList>, bool)> {
     let stored = id.map(|id| VirtualMapping::read_all(reader.snapshot, id)).transpose()?.unwrap_or_default();
-    let (all, may_grow) = nested(|| resolve(reader, stored, space))?;
+    let (all, may_grow) = in_source(|| resolve(reader, stored, space))?;
     Ok((Box::new(MappingList::new(all, space.shape.len())), may_grow))
 }
 

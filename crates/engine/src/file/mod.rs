@@ -31,5 +31,5 @@ pub use pins::Pin;
 pub use reader::Reader;
 pub use registry::close_all;
 pub(crate) use related::Relation;
-pub(crate) use sources::{find_source, nested, open_needed_source};
+pub(crate) use sources::{find_source, in_source, open_needed_source};
 pub(crate) use writing::TxnGuard;

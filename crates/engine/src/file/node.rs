@@ -110,7 +110,7 @@ impl Node {
 
     /// Whether both go through one snapshot, so that what one changes the other sees.
     pub fn shares_file_with(&self, other: &Self) -> bool {
-        Arc::ptr_eq(self.file.shared(), other.file.shared())
+        Arc::ptr_eq(&self.file.shared, &other.file.shared)
     }
 
     #[inline]

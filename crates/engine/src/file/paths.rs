@@ -117,7 +117,7 @@ impl Reader<'_> {
     /// The root group of the file that this one calls `name`.
     pub(crate) fn related_root(&self, relation: Relation, name: &[u8]) -> Result<Node> {
         let file = self.node.file().open_related(relation, name)?;
-        if std::sync::Arc::ptr_eq(file.shared(), self.node.file().shared()) {
+        if std::sync::Arc::ptr_eq(&file.shared, &self.node.file().shared) {
             self.get(b"/")
         } else {
             file.note_referrer(self.node.file());

@@ -12,13 +12,24 @@ use crate::{Dataset, Error, Node, Reader, Result, Selection};
 const MAX_DEPTH: u32 = 16;
 
 /// Runs `work` one level deeper in virtual datasets.
-pub(crate) fn nested<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn in_source<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     if caller::depth() == MAX_DEPTH {
         return Err(Error::unsupported(format!(
             "virtual datasets map one another more than {MAX_DEPTH} deep, or in a loop"
         )));
     }
     caller::deeper(work)
+}
+
+impl Node {
+    /// Reads a source of the virtual dataset that `reader` is reading.
+    pub(crate) fn read_as_source<T>(
+        &self,
+        reader: &Reader,
+        work: impl FnMut(&Reader) -> Result<T>,
+    ) -> Result<T> {
+        in_source(|| self.read_beside(reader, work))
+    }
 }
 
 fn open_source(reader: &Reader, relation: Relation, file: &[u8], dataset: &[u8]) -> Result<Node> {
@@ -63,7 +74,7 @@ impl Dataset {
         mappings.list(reader)?.all.chunk_by(Mapping::has_source_of).try_for_each(|same| {
             host::check_interrupt()?;
             let source = open_source(reader, Relation::VirtualSource, &same[0].file, &same[0].dataset)?;
-            source.read_beside(reader, |source| nested(|| source.dataset()).map(drop))
+            source.read_beside(reader, |source| in_source(|| source.dataset()).map(drop))
         })
     }
 }
@@ -76,7 +87,7 @@ impl Mappings {
             let mut touching = list.touching(selection);
             let Some(mapping) = touching.next().filter(|_| touching.next().is_none()) else { return Ok(()) };
             let node = open_source(reader, Relation::VirtualSource, &mapping.file, &mapping.dataset)?;
-            let described = nested(|| node.dataset_beside(reader))?;
+            let described = in_source(|| node.dataset_beside(reader))?;
             mapping.translate(selection, &described, true, &mut |part| {
                 found = (part.count() == selection.count()).then(|| (node.clone(), part.clone()));
                 Ok(())
@@ -94,7 +105,7 @@ impl Mappings {
             let Some(node) = open_needed_source(reader, Relation::VirtualTarget, same, selection)? else {
                 continue;
             };
-            let described = nested(|| node.dataset_beside(reader))?;
+            let described = in_source(|| node.dataset_beside(reader))?;
             for mapping in same {
                 mapping.translate(selection, &described, true, &mut |part| {
                     parts.push((node.clone(), part.clone()));

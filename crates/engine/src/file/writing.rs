@@ -125,10 +125,10 @@ impl File {
 
     /// Stores the chunks that wait under these keys, and compresses them without the lock.
     pub(crate) fn store_unlocked(&self, txn: &mut TxnGuard, keys: Vec<ChunkKey>) -> Result<()> {
-        let Some(leaving) = txn.start_storing(keys)? else { return Ok(()) };
+        let Some(outgoing) = txn.start_storing(keys)? else { return Ok(()) };
         let writer = txn.writer.clone();
-        let placed = self.unlocked(txn, || leaving.place(&writer))?;
-        txn.finish_storing(&leaving, placed)
+        let placed = self.unlocked(txn, || outgoing.place(&writer))?;
+        txn.finish_storing(&outgoing, placed)
     }
 
     /// Does the part of a commit that compresses and takes memory, and fails only for want of that. Unlike a close

@@ -5,11 +5,10 @@ use std::ops::Range;
 use hyperslab_format::{BTreeCursor, ChunkRecord, Dims};
 use hyperslab_memory::Scratch;
 
-use super::coalesce::Coalescer;
 use super::consumer::{Form, deliver};
 use super::route::ChunkRoute;
 use super::schedule::{Order, Tasks};
-use super::{Consumer, blocks, flat, read_ahead};
+use super::{Consumer, blocks, coalesce, flat, read_ahead};
 use crate::cache::{self, Part};
 use crate::runtime::host;
 use crate::select::{Nest, Piece, Plan};
@@ -118,7 +117,7 @@ impl<'a> ChunkRead<'a> {
     }
 
     fn take(&self, numbers: Range<usize>, cursor: &mut BTreeCursor, consumer: &dyn Consumer) -> Result<()> {
-        let mut coalescer = Coalescer::new(self, consumer);
+        let mut neighbours = Vec::new();
         for number in numbers {
             let request = self.request(number);
             let (record, taken) = match self.route(&request, cursor)? {
@@ -131,7 +130,11 @@ impl<'a> ChunkRead<'a> {
                     continue;
                 }
                 ChunkRoute::Coalesced(record) => {
-                    coalescer.add(record, request)?;
+                    if !coalesce::can_join(&neighbours, record) {
+                        self.take_neighbours(&neighbours, consumer)?;
+                        neighbours.clear();
+                    }
+                    neighbours.push((record, request));
                     continue;
                 }
                 ChunkRoute::Unfiltered(record) => (record, self.take_unfiltered(record, &request, consumer)),
@@ -148,7 +151,7 @@ impl<'a> ChunkRead<'a> {
             };
             taken.or_else(|failure| self.take_short(record, &request, failure, consumer))?;
         }
-        coalescer.take_all()
+        self.take_neighbours(&neighbours, consumer)
     }
 
     fn take_plain(&self, record: ChunkRecord, request: &Request, consumer: &dyn Consumer) -> Result<()> {

@@ -16,36 +16,21 @@ const LARGEST_READ: u64 = 256 << 10;
 const MOST_CHUNKS: usize = 256;
 
 /// Chunks that are wanted whole and not worth caching, in the order of their addresses.
-pub(super) struct Coalescer<'a> {
-    read: &'a ChunkRead<'a>,
-    consumer: &'a dyn Consumer,
-    chunks: Vec<(ChunkRecord, Request<'a>)>,
+type Neighbours<'a> = [(ChunkRecord, Request<'a>)];
+
+/// Whether the read that fetches `chunks` can bring `next` as well.
+pub(super) fn can_join(chunks: &Neighbours, next: ChunkRecord) -> bool {
+    let (Some((first, _)), Some((last, _))) = (chunks.first(), chunks.last()) else { return true };
+    let end = last.address.plus(last.size);
+    (end..=end.plus(GAP_BYTES as u64)).contains(&next.address)
+        && chunks.len() < MOST_CHUNKS
+        && next.address <= first.address.plus(LARGEST_READ)
 }
 
-impl<'a> Coalescer<'a> {
-    pub fn new(read: &'a ChunkRead<'a>, consumer: &'a dyn Consumer) -> Self {
-        Self { read, consumer, chunks: Vec::new() }
-    }
-
-    pub fn add(&mut self, record: ChunkRecord, request: Request<'a>) -> Result<()> {
-        if let (Some((first, _)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) {
-            let end = last.address.plus(last.size);
-            let follows = (end..=end.plus(GAP_BYTES as u64)).contains(&record.address);
-            if !follows
-                || self.chunks.len() == MOST_CHUNKS
-                || record.address > first.address.plus(LARGEST_READ)
-            {
-                self.take_all()?;
-            }
-        }
-        self.chunks.push((record, request));
-        Ok(())
-    }
-
-    /// Hands the chunks so far to the consumer.
-    pub fn take_all(&mut self) -> Result<()> {
-        let ChunkRead { snapshot, dataset, chunk_bytes, .. } = *self.read;
-        let (Some((first, request)), Some((last, _))) = (self.chunks.first(), self.chunks.last()) else {
+impl ChunkRead<'_> {
+    pub fn take_neighbours(&self, chunks: &Neighbours, consumer: &dyn Consumer) -> Result<()> {
+        let Self { snapshot, dataset, chunk_bytes, .. } = *self;
+        let (Some((first, request)), Some((last, _))) = (chunks.first(), chunks.last()) else {
             return Ok(());
         };
         let offset_of = |record: &ChunkRecord| (record.address.0 - first.address.0) as usize;
@@ -55,7 +40,7 @@ impl<'a> Coalescer<'a> {
             .read_exact(first.address, &mut fetched)
             .map_err(|error| error.in_chunk(&request.origin))?;
         let mut decoded = Scratch::new(chunk_bytes)?;
-        for (record, request) in &self.chunks {
+        for (record, request) in chunks {
             let stored = &fetched[offset_of(record)..][..record.size as usize];
             let bytes = if dataset.is_unfiltered(*record) {
                 check_raw_size(*record, decoded.len()).map(|()| &stored[..decoded.len()])
@@ -64,11 +49,10 @@ impl<'a> Coalescer<'a> {
                 dataset.pipeline().decode(record.filter_mask, stored, &mut decoded).map(|()| &*decoded)
             };
             match bytes {
-                Ok(bytes) => self.consumer.take(bytes, &request.nest.runs())?,
-                Err(failure) => self.read.take_short(*record, request, failure, self.consumer)?,
+                Ok(bytes) => consumer.take(bytes, &request.nest.runs())?,
+                Err(failure) => self.take_short(*record, request, failure, consumer)?,
             }
         }
-        self.chunks.clear();
         Ok(())
     }
 }

@@ -9,7 +9,6 @@ use hyperslab_memory::{self as memory, Scratch};
 
 use super::chunked::ChunkRead;
 use super::route::{ChunkRoute, Route};
-use crate::file::nested;
 use crate::{Dataset, Error, Reader, Result, Run, Selection};
 
 /// The stored bytes of some elements, in C order: as blocks that are still encoded, or else decoded.
@@ -119,10 +118,9 @@ impl Dataset {
             // Two conversions in a row need not give what one does.
             Route::Virtual(mappings) if self.datatype == *wanted => {
                 let Some((node, part)) = mappings.sole_source(reader, selection) else { return Ok(false) };
-                let mut fetch = |source: &Reader| {
+                return node.read_as_source(reader, |source| {
                     source.dataset()?.fetch_blocks(source, &part, wanted, largest_block, chunk)
-                };
-                return nested(|| node.read_beside(reader, &mut fetch));
+                });
             }
             _ => return Ok(false),
         }

@@ -7,7 +7,6 @@ use hyperslab_storage::Prefetched;
 
 use super::Route;
 use super::chunked::ChunkRead;
-use crate::file::nested;
 use crate::runtime::host;
 use crate::select::Piece;
 use crate::snapshot::Disk;
@@ -65,9 +64,9 @@ impl Dataset {
                 numbers.filter_map(|number| read.range_to_prefetch(number, true).transpose()).collect()
             }
             Route::Virtual(mappings) => match mappings.sole_source(reader, selection) {
-                Some((node, part)) if node.shares_file_with(reader.node) => nested(|| {
-                    node.read_beside(reader, |source| source.dataset()?.ranges_to_prefetch(source, &part))
-                }),
+                Some((node, part)) if node.shares_file_with(reader.node) => {
+                    node.read_as_source(reader, |source| source.dataset()?.ranges_to_prefetch(source, &part))
+                }
                 _ => Ok(Ranges::new()),
             },
             Route::Contiguous(address) => {

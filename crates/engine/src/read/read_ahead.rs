@@ -66,7 +66,7 @@ fn start(reader: &Reader, read: &ChunkRead, first: &[u64], previous: u64) {
         .filter(|position| position[axis] < end)
         .collect();
     let (file, generation, next) =
-        (Arc::downgrade(reader.node.file().shared()), read.snapshot.generation(), AtomicUsize::new(0));
+        (Arc::downgrade(&reader.node.file().shared), read.snapshot.generation(), AtomicUsize::new(0));
     pool::in_background(positions.len(), move || {
         while let (Some(position), Some(file)) = (positions.get(next.fetch_add(1, Relaxed)), file.upgrade()) {
             // Whoever reads this chunk meets the same fault, and reports it.

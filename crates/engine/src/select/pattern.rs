@@ -4,7 +4,7 @@ use hyperslab_format::{Dims, Slab, StoredSelection, UNLIMITED};
 use hyperslab_memory as memory;
 use smallvec::SmallVec;
 
-use super::grid::unravel;
+use super::grid::{unravel, volume};
 use crate::{Error, Result};
 
 /// The most rows in selections that are not products of ranges: in one, and in all of a dataset's own.
@@ -32,8 +32,8 @@ pub(crate) fn too_many_rows() -> Error {
 }
 
 impl Line {
-    fn whole(len: u64) -> Self {
-        Self::Regular { start: 0, stride: UNLIMITED, block: UNLIMITED, len }
+    fn unbroken(start: u64, len: u64) -> Self {
+        Self::Regular { start, stride: UNLIMITED, block: UNLIMITED, len }
     }
 
     /// An unlimited slab gets no coordinates until it is [resized](Pattern::resized).
@@ -45,7 +45,7 @@ impl Line {
             count.checked_mul(block).ok_or_else(impossible)?
         };
         if count <= 1 || stride == block || block == 0 {
-            return Ok(Self::Regular { start, stride: UNLIMITED, block: UNLIMITED, len });
+            return Ok(Self::unbroken(start, len));
         }
         if stride < block { Err(impossible()) } else { Ok(Self::Regular { start, stride, block, len }) }
     }
@@ -54,7 +54,7 @@ impl Line {
         if last < first || last >= i64::MAX as u64 {
             return Err(impossible());
         }
-        Ok(Self::Regular { start: first, stride: UNLIMITED, block: UNLIMITED, len: last - first + 1 })
+        Ok(Self::unbroken(first, last - first + 1))
     }
 
     /// The union of ranges given by their first and last coordinates.
@@ -71,7 +71,7 @@ impl Line {
             end = end.max(last + 1);
         }
         if let [(start, _)] = stretches[..] {
-            return Ok(Self::Regular { start, stride: UNLIMITED, block: UNLIMITED, len });
+            return Ok(Self::unbroken(start, len));
         }
         stretches.push((u64::MAX, len));
         Ok(Self::Stretches(stretches))
@@ -163,8 +163,10 @@ impl Pattern {
     /// `shape` is that of the dataset, which a selection of everything needs.
     pub fn new(selection: &StoredSelection, shape: &[u64]) -> Result<Self> {
         let pattern = match selection {
-            StoredSelection::All => Self::Product(shape.iter().map(|&extent| Line::whole(extent)).collect()),
-            StoredSelection::None => Self::Scattered(Line::whole(0), shape.into()),
+            StoredSelection::All => {
+                Self::Product(shape.iter().map(|&extent| Line::unbroken(0, extent)).collect())
+            }
+            StoredSelection::None => Self::Scattered(Line::unbroken(0, 0), shape.into()),
             StoredSelection::Regular(slabs) => {
                 Self::Product(slabs.iter().map(Line::of_slab).collect::<Result<_>>()?)
             }
@@ -193,27 +195,25 @@ impl Pattern {
             Line::of_ranges(memory::collect(blocks().map(|(first, last)| (first[axis], last[axis])))?)
         };
         let product = Self::Product((0..rank).map(line).collect::<Result<_>>()?);
-        let volume = |(first, last): (&[u64], &[u64])| {
-            first
-                .iter()
-                .zip(last)
-                .fold(1_u64, |volume, (first, last)| volume.saturating_mul(last - first + 1))
+        let extents =
+            |first: &[u64], last: &[u64]| Dims::from_iter(first.iter().zip(last).map(|(a, b)| b - a + 1));
+        // How many elements the blocks have on this many leading axes.
+        let total = |axes| {
+            blocks().map(|(first, last)| volume(&extents(&first[..axes], last))).fold(0, u64::saturating_add)
         };
         // Blocks never overlap, so they fill their product exactly if they are as many elements.
-        if blocks().map(volume).fold(0, u64::saturating_add) == product.count() {
+        if total(rank) == product.count() {
             return Ok(product);
         }
         let shape: Dims = (0..rank).map(|axis| product.bounds(axis).end).collect();
         shape.iter().try_fold(1_u64, |count, &extent| count.checked_mul(extent)).ok_or_else(impossible)?;
-        let count =
-            blocks().map(|(first, last)| volume((&first[..rank - 1], last))).fold(0, u64::saturating_add);
+        let count = total(rank - 1);
         if count > MAX_ROWS as u64 {
             return Err(too_many_rows());
         }
         let mut rows = memory::with_capacity(count as usize)?;
         for (first, last) in blocks() {
-            let extents: Dims =
-                first.iter().zip(last).take(rank - 1).map(|(first, last)| last - first + 1).collect();
+            let extents = extents(&first[..rank - 1], last);
             for row in 0..extents.iter().product() {
                 let within = unravel(row, &extents);
                 let start = ravel(

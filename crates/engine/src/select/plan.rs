@@ -103,24 +103,22 @@ impl<'a> Plan<'a> {
         }
         let counts: Dims = largest.iter().zip(&points.axes).map(|(at, &axis)| at / cell[axis] + 1).collect();
         let mut numbers = self.piece.point_numbers(points);
-        let sizes: Vec<usize> =
-            if counts.iter().try_fold(1_u64, |total, &count| total.checked_mul(count)).is_some() {
-                let key = |number| cells(number).zip(&counts).fold(0, |key, (at, count)| key * count + at);
-                let mut keyed: Vec<(u64, usize)> =
-                    numbers.iter().map(|&number| (key(number), number)).collect();
-                keyed.sort_unstable();
-                numbers = keyed.iter().map(|&(_, number)| number).collect();
-                keyed.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).collect()
-            } else {
-                numbers.sort_by(|&a, &b| cells(a).cmp(cells(b)));
-                numbers.chunk_by(|&a, &b| cells(a).eq(cells(b))).map(<[_]>::len).collect()
-            };
-        self.point_groups = (sizes.iter())
-            .scan(0, |end, size| {
-                *end += size;
-                Some(*end - size..*end)
-            })
-            .collect();
+        let mut end = 0;
+        let mut group = |size| {
+            end += size;
+            end - size..end
+        };
+        if counts.iter().try_fold(1_u64, |total, &count| total.checked_mul(count)).is_some() {
+            let key = |number| cells(number).zip(&counts).fold(0, |key, (at, count)| key * count + at);
+            let mut keyed: Vec<(u64, usize)> = numbers.iter().map(|&number| (key(number), number)).collect();
+            keyed.sort_unstable();
+            numbers = keyed.iter().map(|&(_, number)| number).collect();
+            self.point_groups = keyed.chunk_by(|a, b| a.0 == b.0).map(|same| group(same.len())).collect();
+        } else {
+            numbers.sort_by(|&a, &b| cells(a).cmp(cells(b)));
+            let groups = numbers.chunk_by(|&a, &b| cells(a).eq(cells(b)));
+            self.point_groups = groups.map(|same| group(same.len())).collect();
+        }
         self.points = numbers;
     }
 

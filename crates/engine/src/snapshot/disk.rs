@@ -29,17 +29,17 @@ pub(crate) struct Disk {
     pub hosted: bool,
     pub stats: Arc<IoStats>,
     /// How many reads have failed because a writer had changed their bytes.
-    pub losses: Counter,
+    pub stale_reads: Counter,
 }
 
 impl Disk {
     pub fn new(backing: Backing, base: u64, hosted: bool, stats: Arc<IoStats>) -> Self {
-        Self { backing, base, hosted, stats, losses: Counter::default() }
+        Self { backing, base, hosted, stats, stale_reads: Counter::default() }
     }
 
     pub(super) fn note_failure(&self, error: &Error) {
         if error.is_change() {
-            self.losses.add(1);
+            self.stale_reads.add(1);
         }
     }
 

@@ -22,7 +22,7 @@ struct State {
     verified: HashMap<Address, u64>,
 }
 
-pub(super) struct MetadataCache {
+pub(crate) struct MetadataCache {
     state: Guarded<State>,
     /// Pages and global heaps get half each.
     budget: usize,

@@ -13,6 +13,7 @@ use crate::runtime::{Guarded, Lru, host};
 use crate::{NodeCache, Result, Snapshot};
 
 /// The latest state of an object. In a writable file, all nodes on one object share one slot.
+#[derive(Default)]
 pub(crate) struct Slot {
     pub object: ArcSwapOption<Object>,
     /// Set when a rollback has undone the object's creation, or it has expired.
@@ -97,13 +98,7 @@ impl Snapshot {
     }
 
     pub(crate) fn slot(&self, address: Address, object: Option<Arc<Object>>) -> Arc<Slot> {
-        let new = || {
-            Arc::new(Slot {
-                object: ArcSwapOption::new(object),
-                undone: AtomicBool::new(false),
-                frozen: AtomicBool::new(false),
-            })
-        };
+        let new = || Arc::new(Slot { object: object.into(), ..Slot::default() });
         if !self.is_writable() {
             return new();
         }

@@ -34,20 +34,14 @@ pub(crate) struct Overlays {
 }
 
 impl Overlays {
-    pub fn insert(&self, dataset: Address, base: Address, load: LoadMap) {
-        lock(&self.by_dataset).insert(dataset, Arc::new(Overlay { base, load, map: Mutex::new(None) }));
-        self.any.store(true, Relaxed);
-    }
-
-    pub fn remove(&self, dataset: Address) {
+    pub fn change<T>(&self, change: impl FnOnce(&mut HashMap<Address, Arc<Overlay>>) -> T) {
         let mut overlays = lock(&self.by_dataset);
-        overlays.remove(&dataset);
+        change(&mut overlays);
         self.any.store(!overlays.is_empty(), Relaxed);
     }
 
-    pub fn clear(&self) {
-        lock(&self.by_dataset).clear();
-        self.any.store(false, Relaxed);
+    pub fn insert(&self, dataset: Address, base: Address, load: LoadMap) {
+        self.change(|all| all.insert(dataset, Arc::new(Overlay { base, load, map: Mutex::new(None) })));
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use hyperslab_format::Address;
 use hyperslab_storage::{Storage, Transaction};
 
 use super::overlay::Overlays;
@@ -35,5 +36,11 @@ impl Pending {
             edits: Counter::default(),
             renames: Counter::default(),
         }
+    }
+
+    /// Drops the chunks that a dataset has only in memory.
+    pub fn discard_chunks(&self, dataset: Address) {
+        self.write_cache.discard(dataset);
+        self.overlays.change(|all| all.remove(&dataset));
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Mutex;
 
 use hyperslab_codecs::block::BlockEncoder;
+pub use hyperslab_codecs::handles as is_builtin_filter;
 use hyperslab_codecs::{block, id, stream};
 use hyperslab_format::message::{Datatype, Filter};
 use hyperslab_memory::{self as memory, Scratch};
@@ -15,10 +16,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// How much of one chunk a thread compresses at a time.
 const ENCODE_TASK_BYTES: usize = 512 << 10;
-
-pub fn is_builtin_filter(id: u16) -> bool {
-    hyperslab_codecs::handles(id)
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Pipeline<'a> {

@@ -5,16 +5,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use hyperslab_format::message::Filter;
-use hyperslab_format::{Address, Bytes, Collection, Source, Superblock, Widths, read_cache_image};
+use hyperslab_format::{
+    self as format, Address, Bytes, Collection, Source, Superblock, Widths, read_cache_image,
+};
 use hyperslab_memory as memory;
 
 use super::disk::cut_short;
-use super::metadata::MetadataCache;
+use super::metadata::{MetadataCache, read_uncached};
 use super::object_cache::ObjectCache;
 use super::{Backing, Disk, Opened, Options, Pending, Pipeline};
 use crate::Result;
 use crate::cache;
-use crate::runtime::unique_id;
+use crate::runtime::{Counter, unique_id};
 
 /// A reader's snapshot never changes, and a live reader moves on to a new one. A writer's follows its edits.
 pub struct Snapshot {
@@ -25,11 +27,13 @@ pub struct Snapshot {
     end: AtomicU64,
     /// The structures that the file keeps in a cache image, sorted by address.
     image: Vec<(Address, Bytes)>,
-    metadata: MetadataCache,
+    pub(crate) metadata: MetadataCache,
     pub(crate) objects: ObjectCache,
     pub(super) sealed: AtomicBool,
     pub(crate) opened: Option<Opened>,
     has_cached_chunks: AtomicBool,
+    /// For a walk that may give up: the bytes of metadata that it has fetched, and the most that it may.
+    pub(crate) ration: Option<(Counter, u64)>,
 }
 
 impl Snapshot {
@@ -45,6 +49,7 @@ impl Snapshot {
             sealed: AtomicBool::new(false),
             opened: None,
             has_cached_chunks: AtomicBool::new(false),
+            ration: None,
         }
     }
 
@@ -115,8 +120,8 @@ impl Snapshot {
         self.end.fetch_max(end.0, Relaxed);
     }
 
-    pub(crate) fn forget_structure(&self, address: Address) {
-        self.metadata.forget(address);
+    pub(crate) fn is_over_ration(&self) -> bool {
+        self.ration.as_ref().is_some_and(|(spent, most)| spent.get() > *most)
     }
 
     pub(crate) fn forget_chunk(&self, address: Address) {
@@ -165,16 +170,18 @@ impl Source for Snapshot {
         Address(self.end.load(Relaxed))
     }
 
-    fn fetch(&self, address: Address, size: usize) -> hyperslab_format::Result<Bytes> {
+    fn fetch(&self, address: Address, size: usize) -> format::Result<Bytes> {
+        self.ration.iter().for_each(|(spent, _)| spent.add(size + 32));
+        if self.is_over_ration() {
+            return Err(std::io::Error::other("the walk is over its ration").into());
+        }
         Ok(match self.pending() {
             // The transaction keeps its own pages.
-            Some(_) => super::metadata::read_uncached(size, |bytes| self.disk.read_exact(address, bytes))?,
+            Some(_) => read_uncached(size, |bytes| self.disk.read_exact(address, bytes))?,
             None => match self.metadata.read(address, size, &|address, bytes| self.load(address, bytes)) {
                 // It may be only a neighbour in the same page that has changed.
-                Err(error) if error.is_change() => {
-                    super::metadata::read_uncached(size, |bytes| self.load(address, bytes))
-                        .inspect_err(|error| self.disk.note_failure(error))?
-                }
+                Err(error) if error.is_change() => read_uncached(size, |bytes| self.load(address, bytes))
+                    .inspect_err(|error| self.disk.note_failure(error))?,
                 result => result?,
             },
         })
@@ -184,8 +191,8 @@ impl Source for Snapshot {
         &self,
         address: Address,
         size: u64,
-        check: &dyn Fn() -> hyperslab_format::Result<()>,
-    ) -> hyperslab_format::Result<()> {
+        check: &dyn Fn() -> format::Result<()>,
+    ) -> format::Result<()> {
         // Under a writer a structure changes its size only by our own hand, and needs no second check.
         if !self.metadata.verified_size(address).is_some_and(|passed| passed == size || self.is_writable()) {
             check()?;
@@ -194,13 +201,7 @@ impl Source for Snapshot {
         Ok(())
     }
 
-    fn unfilter(
-        &self,
-        filters: &[Filter],
-        mask: u32,
-        stored: &[u8],
-        size: usize,
-    ) -> hyperslab_format::Result<Bytes> {
+    fn unfilter(&self, filters: &[Filter], mask: u32, stored: &[u8], size: usize) -> format::Result<Bytes> {
         let mut bytes = memory::zeroed(size)?;
         Pipeline { filters, dataset: None }.decode(mask, stored, &mut bytes)?;
         Ok(bytes.into())

@@ -107,7 +107,7 @@ impl WriteCache {
         })
     }
 
-    pub fn discard(&self, dataset: Address) {
+    pub(super) fn discard(&self, dataset: Address) {
         if !self.is_empty() {
             self.with(|state| state.chunks.retain(|key| key.0 != dataset));
         }

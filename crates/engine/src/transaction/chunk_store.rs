@@ -14,9 +14,9 @@ use crate::snapshot::{ChunkKey, WaitingChunk};
 use crate::{Dataset, Result};
 
 /// Chunks of the write cache on their way to the file, in the order of their keys.
-pub(crate) struct Leaving(Vec<(Arc<Dataset>, ChunkKey, WaitingChunk)>);
+pub(crate) struct OutgoingChunks(Vec<(Arc<Dataset>, ChunkKey, WaitingChunk)>);
 
-impl Leaving {
+impl OutgoingChunks {
     /// Compresses them. Other edits may run meanwhile.
     pub fn place<'a>(&self, writer: &'a Writer) -> Result<Placed<'a>> {
         let largest = self.0.iter().map(|(_, _, chunk)| chunk.bytes.len()).max().unwrap_or(0);
@@ -67,13 +67,13 @@ impl WriteTxn {
 
     /// Stores the chunks that wait under these keys.
     pub(crate) fn store(&mut self, keys: Vec<ChunkKey>) -> Result<()> {
-        let Some(leaving) = self.start_storing(keys)? else { return Ok(()) };
+        let Some(outgoing) = self.start_storing(keys)? else { return Ok(()) };
         let writer = self.writer.clone();
-        self.finish_storing(&leaving, leaving.place(&writer)?)
+        self.finish_storing(&outgoing, outgoing.place(&writer)?)
     }
 
     /// The chunks that wait under these keys, if any do.
-    pub(crate) fn start_storing(&mut self, mut keys: Vec<ChunkKey>) -> Result<Option<Leaving>> {
+    pub(crate) fn start_storing(&mut self, mut keys: Vec<ChunkKey>) -> Result<Option<OutgoingChunks>> {
         keys.sort_unstable();
         keys.dedup();
         let (snapshot, cache, mut chunks) = (self.snapshot(), &self.writer.pending().write_cache, Vec::new());
@@ -88,14 +88,15 @@ impl WriteTxn {
             return Ok(None);
         }
         self.find_space(chunks.iter().map(|(_, _, chunk)| chunk.bytes.len() as u64).sum())?;
-        Ok(Some(Leaving(chunks)))
+        Ok(Some(OutgoingChunks(chunks)))
     }
 
     /// Enters the placed chunks, except those that an edit has changed, stored or deleted meanwhile.
-    pub(crate) fn finish_storing(&mut self, leaving: &Leaving, mut placed: Placed) -> Result<()> {
+    pub(crate) fn finish_storing(&mut self, outgoing: &OutgoingChunks, mut placed: Placed) -> Result<()> {
         placed.chunks.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let mut outdated = Placed { writer: placed.writer, chunks: Vec::new() };
-        for ((dataset, _, chunk), (key, record)) in leaving.0.iter().zip(std::mem::take(&mut placed.chunks)) {
+        for ((dataset, _, chunk), (key, record)) in outgoing.0.iter().zip(std::mem::take(&mut placed.chunks))
+        {
             // A change to bytes that we share goes to a copy.
             let waiting = self.writer.pending().write_cache.get(&key);
             if !waiting.is_some_and(|waiting| Arc::ptr_eq(&waiting.bytes, &chunk.bytes)) {

@@ -101,7 +101,7 @@ impl WriteTxn {
         let (snapshot, pending) = (&*self.writer.snapshot, self.writer.pending());
         pending.transaction.rollback()?;
         pending.write_cache.clear();
-        pending.overlays.clear();
+        pending.overlays.change(|all| all.clear());
         pending.edits.add(1);
         pending.renames.add(1);
         snapshot.set_sealed(self.committed_seal);

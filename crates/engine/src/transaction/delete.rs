@@ -96,8 +96,7 @@ impl WriteTxn {
             remains.held.extend(skip_damage(hook.before_delete(self, object))?.unwrap_or_default());
         }
         let writer = &*self.writer;
-        writer.pending().write_cache.discard(object);
-        writer.pending().overlays.remove(object);
+        writer.pending().discard_chunks(object);
         writer.snapshot.objects.remove(object);
         remains.mappings.map_or(Ok(()), |id| writer.free_heap_object(id))?;
         for (datatype, mut value) in remains.values {

@@ -3,14 +3,12 @@
 //! That takes a walk of all metadata, which a small edit of a large file must not pay for. So each try
 //! may read only in proportion to what has been allocated since opening, and gives up past that.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
-use hyperslab_format::message::Filter;
-use hyperslab_format::{self as format, Address, Bytes, Source, Superblock, unused_space};
+use hyperslab_format::{Superblock, unused_space};
 
 use super::WriteTxn;
-use crate::runtime::lock;
+use crate::runtime::{Counter, lock};
 use crate::snapshot::{Backing, Disk};
 use crate::{Result, Snapshot};
 
@@ -18,41 +16,6 @@ pub(super) const FIRST_SEARCH_BYTES: u64 = 2 << 10;
 /// How many bytes a walk may read for each byte allocated, and at least.
 const READ_PER_BYTE: u64 = 4;
 const LEAST_READ: u64 = 64 << 10;
-
-/// The last commit, up to a number of bytes.
-struct Rationed {
-    snapshot: Snapshot,
-    left: Cell<Option<u64>>,
-}
-
-impl Source for Rationed {
-    fn superblock(&self) -> &Superblock {
-        self.snapshot.superblock()
-    }
-
-    fn end(&self) -> Address {
-        self.snapshot.end()
-    }
-
-    fn fetch(&self, address: Address, size: usize) -> format::Result<Bytes> {
-        self.left.set(self.left.get().and_then(|left| left.checked_sub(size as u64 + 32)));
-        self.left.get().ok_or_else(|| std::io::Error::other("the walk is over its ration"))?;
-        self.snapshot.fetch(address, size)
-    }
-
-    fn check_once(
-        &self,
-        at: Address,
-        size: u64,
-        check: &dyn Fn() -> format::Result<()>,
-    ) -> format::Result<()> {
-        self.snapshot.check_once(at, size, check)
-    }
-
-    fn unfilter(&self, filters: &[Filter], mask: u32, stored: &[u8], size: usize) -> format::Result<Bytes> {
-        self.snapshot.unfilter(filters, mask, stored, size)
-    }
-}
 
 impl WriteTxn {
     /// Offers the transaction any unused space, if that is worth looking for before `coming` more bytes.
@@ -68,10 +31,10 @@ impl WriteTxn {
         let superblock = Superblock { end: Superblock::parse(&head)?.end, ..current.superblock.clone() };
         let disk =
             Disk::new(Backing::Fixed(pending.storage.clone()), base, current.disk.hosted, Arc::default());
-        let snapshot = Snapshot::new(disk, superblock.clone(), superblock.end, &self.options);
-        let committed = Rationed { snapshot, left: Cell::new(Some(LEAST_READ + wanted * READ_PER_BYTE)) };
+        let mut committed = Snapshot::new(disk, superblock.clone(), superblock.end, &self.options);
+        committed.ration = Some((Counter::default(), LEAST_READ + wanted * READ_PER_BYTE));
         let gaps = unused_space(&committed);
-        if committed.left.get().is_none() {
+        if committed.is_over_ration() {
             self.next_search = wanted * 4;
             return Ok(());
         }

@@ -56,7 +56,7 @@ impl Writer {
         let mut heap = lock(&self.heap);
         let id = heap.writer.insert(self, bytes)?;
         heap.own.insert(id.collection);
-        self.snapshot.forget_structure(id.collection);
+        self.snapshot.metadata.forget(id.collection);
         Ok(id)
     }
 
@@ -94,7 +94,7 @@ impl Writer {
     /// Frees a heap object that certainly has no other user.
     pub(super) fn free_heap_object(&self, id: HeapId) -> Result<()> {
         lock(&self.heap).writer.remove(self, id)?;
-        self.snapshot.forget_structure(id.collection);
+        self.snapshot.metadata.forget(id.collection);
         Ok(())
     }
 

@@ -116,7 +116,7 @@ impl Sink for Writer {
 
     fn free(&self, address: Address, size: u64) -> format::Result<()> {
         self.steps.add(1);
-        self.snapshot.forget_structure(address);
+        self.snapshot.metadata.forget(address);
         Ok(self.release(address, size)?)
     }
 }

@@ -23,7 +23,7 @@ const SMALL_WRITE_BYTES: usize = 128 << 10;
 const UNLOCKED_WRITE_BYTES: usize = 16 << 10;
 
 /// The chunks that a write has placed before it changes anything, and the numbers of its other pieces.
-pub(super) struct Head<'a> {
+pub(super) struct PlacedAhead<'a> {
     placed: Placed<'a>,
     rest: Vec<usize>,
 }
@@ -111,13 +111,13 @@ impl<'a> ChunkWrite<'a> {
 impl<'a> Editor<'a> {
     /// Compresses and places the chunks that a write replaces whole, without the file's lock, if this editor may let
     /// go of that. They depend on nothing that another thread can change, but for the shape.
-    pub(super) fn place_head(
+    pub(super) fn place_ahead(
         &mut self,
         dataset: &Dataset,
         shape: &[u64],
         selection: &Selection,
         elements: Elements,
-    ) -> Result<Option<Head<'a>>> {
+    ) -> Result<Option<PlacedAhead<'a>>> {
         let bytes = selection.count().saturating_mul(dataset.datatype.size);
         let has_whole = (1..=bytes).contains(&dataset.chunk_bytes());
         // Filling a chunk with variable-length values adds to the heap.
@@ -148,22 +148,22 @@ impl<'a> Editor<'a> {
         }
         let mut rest = std::mem::take(&mut *lock(&rest));
         rest.sort_unstable();
-        Ok(Some(Head { placed, rest }))
+        Ok(Some(PlacedAhead { placed, rest }))
     }
 
     pub(super) fn write_chunked(
         &mut self,
         selection: &Selection,
         elements: Elements,
-        head: Option<Head>,
+        ahead: Option<PlacedAhead>,
     ) -> Result<()> {
         let (writer, dataset) = (self.writer, &*self.editable()?);
         let write = ChunkWrite::new(writer, dataset, selection, elements);
-        let (head, rest) = head.map(|Head { placed, rest }| (placed, rest)).unzip();
+        let (ahead, rest) = ahead.map(|PlacedAhead { placed, rest }| (placed, rest)).unzip();
         let count = rest.as_ref().map_or(write.plan.len(), Vec::len);
         let is_waiting =
             |position: &[u64]| writer.snapshot.waiting_chunk(dataset.address, position).is_some();
-        if head.is_none()
+        if ahead.is_none()
             && selection.count() * dataset.datatype.size < write.chunk_bytes.max(SMALL_WRITE_BYTES)
             && (0..count).all(|number| is_waiting(&write.plan.get(number).0))
         {
@@ -199,10 +199,10 @@ impl<'a> Editor<'a> {
         if is_proven.into_inner() {
             self.txn.note_proven(&dataset.filters);
         }
-        if let Some(mut head) = head {
-            memory::reserve(&mut head.chunks, placed.chunks.len())?;
-            head.chunks.append(&mut placed.chunks);
-            std::mem::swap(&mut head.chunks, &mut placed.chunks);
+        if let Some(mut ahead) = ahead {
+            memory::reserve(&mut ahead.chunks, placed.chunks.len())?;
+            ahead.chunks.append(&mut placed.chunks);
+            std::mem::swap(&mut ahead.chunks, &mut placed.chunks);
         }
         self.txn.enter(placed)?;
         std::mem::take(&mut *lock(&waiting)).into_iter().for_each(|(number, new)| write.change(number, new));

@@ -277,8 +277,8 @@ impl Editor<'_> {
         let dataset = self.reader()?.dataset()?;
         let selection = Selection::all(dataset.shape())?;
         dataset.check_storage(self.snapshot)?;
-        let head = self.place_head(&dataset, dataset.shape(), &selection, elements)?;
-        self.nested().write_checked(&selection, elements, head)?;
+        let ahead = self.place_ahead(&dataset, dataset.shape(), &selection, elements)?;
+        self.nested().write_checked(&selection, elements, ahead)?;
         self.store_due()
     }
 }

@@ -5,7 +5,7 @@ use hyperslab_format::message::Layout;
 use hyperslab_memory as memory;
 
 use super::Editor;
-use super::chunked::Head;
+use super::chunked::PlacedAhead;
 use super::editor::Role;
 use crate::hook::{self, Write};
 use crate::runtime::{changes, host};
@@ -62,8 +62,8 @@ impl Editor<'_> {
         if !self.check_write(&dataset, selection, elements)? {
             return Ok(());
         }
-        let head = self.place_head(&dataset, dataset.shape(), selection, elements)?;
-        self.change(false, |editor| editor.write_checked(selection, elements, head))?;
+        let ahead = self.place_ahead(&dataset, dataset.shape(), selection, elements)?;
+        self.change(false, |editor| editor.write_checked(selection, elements, ahead))?;
         self.store_due()
     }
 
@@ -93,12 +93,12 @@ impl Editor<'_> {
         &mut self,
         selection: &Selection,
         elements: Elements,
-        head: Option<Head>,
+        ahead: Option<PlacedAhead>,
     ) -> Result<()> {
         let dataset = self.reader()?.dataset()?;
         self.announce(&dataset, Write::Elements(selection))?;
         match &dataset.layout {
-            Layout::Chunked(_) => self.write_chunked(selection, elements, head),
+            Layout::Chunked(_) => self.write_chunked(selection, elements, ahead),
             Layout::Virtual(_) => self.write_virtual(&dataset, selection, elements),
             _ => host::detached(|| self.write_flat(&dataset, selection, elements)),
         }?;
@@ -151,7 +151,7 @@ impl Editor<'_> {
             parts.push((source, part, conversion));
         }
         self.indivisibly(|editor| {
-            crate::file::nested(|| {
+            crate::file::in_source(|| {
                 parts.iter().try_for_each(|(source, part, conversion)| {
                     let elements = Elements { conversion, bytes: &bytes };
                     editor.beside_as(source, Role::Outermost, |source| source.write(part, elements))

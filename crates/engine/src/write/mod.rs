@@ -9,7 +9,7 @@ mod flat;
 mod links;
 mod raw_chunks;
 mod resize;
-mod short;
+mod short_chunks;
 mod transpose;
 
 pub use create::{NewDataset, NewLayout, StoredType};

@@ -123,8 +123,7 @@ impl Editor<'_> {
         index.for_each_extent(snapshot, &mut note)?;
         let space = Dataspace { max_shape: dataset.space.shape.clone(), ..dataset.space.clone() };
         self.txn.update(dataset.address, |writer, header| {
-            writer.pending().write_cache.discard(dataset.address);
-            writer.pending().overlays.remove(dataset.address);
+            writer.pending().discard_chunks(dataset.address);
             extents.into_iter().try_for_each(|(address, size)| writer.free(address, size))?;
             header.remove(writer, MessageKind::FILTERS)?;
             header.replace(writer, MessageKind::DATASPACE, &space.encode(snapshot.widths()))?;

@@ -144,11 +144,11 @@ impl Editor<'_> {
         if !self.check_write(&dataset, &added, elements)? {
             return self.resize(&shape);
         }
-        let head = self.place_head(&dataset, &shape, &added, elements)?;
+        let ahead = self.place_ahead(&dataset, &shape, &added, elements)?;
         self.change(false, |editor| {
             editor.resize_checked(&shape)?;
             let steps = editor.writer.steps.get();
-            let written = editor.write_checked(&added, elements, head);
+            let written = editor.write_checked(&added, elements, ahead);
             // If even this fails, the write's error is the one to tell, and nothing more is committed.
             written.inspect_err(|_| drop(editor.undo_growth(old, editor.writer.steps.get() == steps)))
         })?;

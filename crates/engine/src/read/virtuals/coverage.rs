@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hyperslab_format::message::Datatype;
 use hyperslab_memory as memory;
 
-use crate::file::{find_source, nested};
+use crate::file::find_source;
 use crate::read::Coverage;
 use crate::runtime::host;
 use crate::select::{Line, volume};
@@ -33,7 +33,7 @@ impl Mappings {
                 absent.insert(if *same[0].file == *b"." { &same[0].dataset } else { &same[0].file }.to_vec());
                 continue;
             };
-            let mut count = |source: &Reader| {
+            let count = |source: &Reader| {
                 let (described, mut written, mut may_overlap) = (source.dataset()?, 0, false);
                 for mapping in same {
                     mapping.translate(selection, &described, false, &mut |part| {
@@ -46,7 +46,7 @@ impl Mappings {
                 }
                 Ok((written, may_overlap))
             };
-            let (written, may_overlap) = nested(|| node.read_beside(reader, &mut count))?;
+            let (written, may_overlap) = node.read_as_source(reader, count)?;
             total.written += written;
             total.may_overlap |= may_overlap;
         }
@@ -61,9 +61,7 @@ impl Dataset {
         let mut types = Vec::new();
         for same in mappings.list(reader)?.all.chunk_by(Mapping::has_source_of) {
             let Some(node) = find_source(reader, &same[0].file, &same[0].dataset)? else { continue };
-            for stored in
-                nested(|| node.read_beside(reader, |source| source.dataset()?.stored_types(source)))?
-            {
+            for stored in node.read_as_source(reader, |source| source.dataset()?.stored_types(source))? {
                 if !types.contains(&stored) {
                     types.push(stored);
                 }

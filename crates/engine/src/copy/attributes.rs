@@ -35,7 +35,7 @@ impl Copier<'_> {
         if self.copy_scale_attribute(source, attribute)? {
             return Ok(());
         }
-        let (datatype, mut dataspace, mut value) = from.parts_of(attribute)?;
+        let (datatype, mut dataspace, mut value) = from.attribute_value(attribute)?;
         if name == SCALE_USERS
             && let Some(mut users) = Users::parse(from, attribute)?
             && users.retain(|user| self.target_of(user).is_some())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hyperslab_format::message::Layout;
+use hyperslab_format::message::{Attribute, Layout};
 use hyperslab_format::{Address, ObjectKind};
 
 use super::Node;
@@ -38,6 +38,10 @@ impl Reader<'_> {
         }
         let dataset = Arc::new(dataset);
         Ok(if can_keep { self.object.dataset.get_or_init(|| Box::new(dataset)).clone() } else { dataset })
+    }
+
+    pub fn find_attribute(&self, name: &[u8]) -> Result<Option<Attribute>> {
+        self.object.find_attribute(self.snapshot, name)
     }
 
     /// What `make` gives, kept with the object until the file changes. Not for use within an edit.

@@ -33,13 +33,12 @@ pub(super) fn fill_values(dataset: &Dataset, reader: &Reader, widen: &Conversion
 
 /// netCDF gives each variable a fill value, but takes that for data in one of bytes, which has none to spare.
 fn is_netcdf_default(reader: &Reader, fill: &[u8]) -> Result<bool> {
-    Ok(matches!(fill, [0x81 | 0xFF])
-        && reader.object.find_attribute(reader.snapshot, b"DIMENSION_LIST")?.is_some())
+    Ok(matches!(fill, [0x81 | 0xFF]) && reader.find_attribute(b"DIMENSION_LIST")?.is_some())
 }
 
 /// The numbers in an attribute that an `item` can equal, as items.
 fn attribute_values(reader: &Reader, name: &[u8], item: &Datatype) -> Result<Vec<Vec<u8>>> {
-    let Some(attribute) = reader.object.find_attribute(reader.snapshot, name)? else {
+    let Some(attribute) = reader.find_attribute(name)? else {
         return Ok(Vec::new());
     };
     let datatype = Datatype::parse(&attribute.datatype(reader.snapshot)?)?;

@@ -139,7 +139,7 @@ impl Object {
 
 impl Snapshot {
     /// An attribute's type, shape and stored elements.
-    pub(crate) fn parts_of(&self, attribute: &Attribute) -> Result<(Datatype, Dataspace, Bytes)> {
+    pub fn attribute_value(&self, attribute: &Attribute) -> Result<(Datatype, Dataspace, Bytes)> {
         let (datatype, space) = (Datatype::parse(&attribute.datatype(self)?)?, attribute.dataspace(self)?);
         let value = attribute.value(space.count().saturating_mul(datatype.size as u64))?;
         Ok((datatype, space, value))

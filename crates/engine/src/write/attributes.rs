@@ -1,7 +1,7 @@
 //! Setting and deleting attributes.
 
 use hyperslab_convert::Conversion;
-use hyperslab_format::message::Dataspace;
+use hyperslab_format::message::{Dataspace, Datatype};
 use hyperslab_format::{Attributes, NewAttribute};
 use hyperslab_memory as memory;
 
@@ -49,17 +49,28 @@ impl Editor<'_> {
         })
     }
 
+    /// Like [`set_attribute`](Self::set_attribute), for elements that are in their stored form.
+    pub fn set_stored_attribute(
+        &mut self,
+        name: &[u8],
+        datatype: Datatype,
+        space: &Dataspace,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes };
+        self.set_attribute(name, &datatype.into(), space, Some(elements))
+    }
+
     /// Gives this object the attributes of `source`, an object of the same file, except those in `skipped`.
     pub fn inherit_attributes(&mut self, source: &Object, skipped: &[&[u8]]) -> Result<()> {
         for attribute in source.attributes(self.snapshot)?.list(self.snapshot)? {
             if skipped.contains(&attribute.name()) {
                 continue;
             }
-            let (datatype, space, value) = self.snapshot.parts_of(&attribute)?;
+            let (datatype, space, value) = self.snapshot.attribute_value(&attribute)?;
             let mut bytes = memory::copied(&value)?;
             self.unshare(&datatype, &mut bytes)?;
-            let elements = Elements { conversion: &Conversion::identity(datatype.size), bytes: &bytes };
-            self.set_attribute(attribute.name(), &datatype.into(), &space, Some(elements))?;
+            self.set_stored_attribute(attribute.name(), datatype, &space, &bytes)?;
         }
         Ok(())
     }

@@ -76,7 +76,7 @@ impl Users {
 
     /// Like [`parse`](Self::parse), with references of any kind. The list is only for reading its [`uses`](Self::uses).
     pub fn parse_any(snapshot: &Snapshot, attribute: &Attribute) -> Result<Option<Self>> {
-        let (datatype, space, value) = snapshot.parts_of(attribute)?;
+        let (datatype, space, value) = snapshot.attribute_value(attribute)?;
         let Class::Compound(fields) = &datatype.class else { return Ok(None) };
         let ([dataset, axis], [_]) = (&fields[..], &space.shape[..]) else { return Ok(None) };
         if !is_any_reference(&dataset.datatype.class) || !matches!(axis.datatype.class, Class::Integer(_)) {
@@ -147,7 +147,7 @@ impl Snapshot {
 
     pub(crate) fn is_scale(&self, object: &Object) -> Result<bool> {
         let says_so = |snapshot: &Self, class: &Attribute| {
-            Ok(snapshot.parts_of(class)?.2.starts_with(b"DIMENSION_SCALE").then_some(()))
+            Ok(snapshot.attribute_value(class)?.2.starts_with(b"DIMENSION_SCALE").then_some(()))
         };
         Ok(self.parsed(object, b"CLASS", says_so)?.is_some())
     }
@@ -167,7 +167,7 @@ impl Snapshot {
         attribute: &Attribute,
         accepts: fn(&Class) -> bool,
     ) -> Result<Option<Vec<Vec<Address>>>> {
-        let (datatype, space, value) = self.parts_of(attribute)?;
+        let (datatype, space, value) = self.attribute_value(attribute)?;
         let Class::Sequence(item) = &datatype.class else { return Ok(None) };
         if !accepts(&item.class) || !matches!(space.shape[..], [..=MOST_AXES]) {
             return Ok(None);
@@ -186,7 +186,7 @@ impl Snapshot {
     }
 
     pub(crate) fn dimension_numbers(&self, attribute: &Attribute) -> Result<Option<Vec<i32>>> {
-        let (datatype, space, value) = self.parts_of(attribute)?;
+        let (datatype, space, value) = self.attribute_value(attribute)?;
         if !matches!(datatype.class, Class::Integer(_)) || !(1..=MOST_AXES).contains(&space.count()) {
             return Ok(None);
         }

@@ -71,5 +71,5 @@ def test_versions(path):
         prices[:2] = -1, -2
         assert_same(history[-1]["prices"][:], prices)
         assert_same(history[history.current_version]["prices"][:], np.append(prices, 0.25))
-        assert history[np.datetime64("2999-01-01")].name.endswith("wednesday")
+        assert history[np.datetime64("2999-01-01T00:00")].name.endswith("wednesday")
         assert len(file["_version_data/prices/raw_data"]) == 7 * 1000

@@ -6,6 +6,7 @@ import resource
 import sys
 
 import h5py
+import hdf5plugin
 import hyperslab as hs
 import numpy as np
 import pytest
@@ -178,6 +179,8 @@ def damaged_copies(original, count):
 
 def read_damaged_copies(path, count, has_checksums):
     """With checksums on the metadata, only damage to a dataset's own elements can change what it gives."""
+    # Importing netCDF4 passes its own plugins on to child processes, and its Blosc has no Snappy.
+    hdf5plugin.register("blosc")
     with h5py.File(path) as file:
         expected = read_everything(file, [])
         places = {name: stored_bytes(file[name]) for name, aspect in expected if aspect == "values"}

@@ -202,7 +202,7 @@ def test_blocks_along_an_axis(file, arguments, rows):
         *(({name: 0}, "0 or negative") for name in ("stride", "count", "block")),
         ({"start": -1}, "negative"),
         ({"block": 2}, "overlap"),
-        ({"count": 12}, "length"),
+        ({"count": 12}, "does not fit|extends beyond"),
     ],
 )
 @pytest.mark.parametrize("library", [h5py, hs])

@@ -68,7 +68,7 @@ def test_any_reads_agree_with_the_plain_route_and_numpy(stored, name, indexes):
     expected = []
     for index in indexes:
         try:
-            expected.append((index, in_order(ARRAY, index)))
+            expected.append((index, in_order(ARRAY, index)[()]))
         except IndexError:
             continue
     for is_plain in (False, True):
@@ -141,11 +141,11 @@ def test_only_the_fast_route_reads_ahead(stored, configure):
 @pytest.mark.parametrize("name", ["bitshuffle", "gzip", "virtual"])
 def test_frames_take_the_same_routes(stored, name):
     def sums(file):
-        return [hs.frames.reduce(file[name], "sum", axis="pixels", frames=np.s_[:10]) for _ in range(2)]
+        return [hs.frames.reduce(hs.frames.Stack(file[name], missing="fill"), "sum", "pixels") for _ in range(2)]
 
     for is_plain in (False, True):
         results, work = work_of(stored, is_plain, sums)
-        np.testing.assert_array_equal(results, 2 * [ARRAY[:10].sum(axis=(1, 2))])
+        np.testing.assert_array_equal(results, 2 * [ARRAY.sum(axis=(1, 2))])
         if is_plain or name == "bitshuffle":
             assert work["cache_hits"] == work["blocks_decoded"] == 0
         else:
@@ -158,7 +158,7 @@ def test_a_scan_of_shuffled_planes_agrees_with_the_plain_route(path, options):
     with h5py.File(path, "w") as file:
         file.create_dataset("t", data=rows, **options | {"chunks": (50_000,)})
     for is_plain in (False, True):
-        found, _ = work_of(path, is_plain, lambda file: hs.Table(file["t"]).read_where("n == 3"))
+        found, _ = work_of(path, is_plain, lambda file: file["t"].read_where("n == 3"))
         assert_same(found, rows[rows["n"] == 3])
 
 

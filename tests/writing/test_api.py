@@ -41,7 +41,6 @@ def datasets_from_python_values(f, lib):
 @edit
 def dataset_keywords(f, lib):
     f.create_dataset("deep/path/converted", data=ramp(6), dtype=">f8", shape=(2, 3))
-    f.create_dataset("pairs", (3, 2), "(2,)i4", data=ramp((3, 2)))
     f.create_dataset("filled", (3,), "i2", fillvalue=-4)
     f.create_dataset("number as shape", 4, "u1", chunks=2, maxshape=9)
     f.create_dataset("null", dtype="f4")

@@ -185,4 +185,6 @@ def test_each_filled_string_has_its_own_copy(path):
         file.create_dataset("x", (6,), hs.string_dtype(), chunks=(4,), fillvalue="none")[0] = "first"
     with h5py.File(path, "r+") as file:
         file["x"][1] = "second"
-    assert read_with(h5py, path).tolist() == [b"first", b"second", *[b"none"] * 4]
+    # libhdf5 cannot read an unwritten chunk of filled strings from a read-only file, whoever wrote that.
+    with h5py.File(path, "r+") as file:
+        assert file["x"][:].tolist() == [b"first", b"second", *[b"none"] * 4]

@@ -141,7 +141,9 @@ def test_only_the_fast_route_reads_ahead(stored, configure):
 @pytest.mark.parametrize("name", ["bitshuffle", "gzip", "virtual"])
 def test_frames_take_the_same_routes(stored, name):
     def sums(file):
-        return [hs.frames.reduce(hs.frames.Stack(file[name], missing="fill"), "sum", "pixels") for _ in range(2)]
+        return [
+            hs.frames.reduce(hs.frames.Stack(file[name], missing="fill"), "sum", "pixels") for _ in range(2)
+        ]
 
     for is_plain in (False, True):
         results, work = work_of(stored, is_plain, sums)

@@ -80,7 +80,7 @@ class DimensionProxy:
     def __repr__(self) -> str:
         if not self._node.handle.is_open:
             return "<Dimension of closed HDF5 dataset>"
-        return f'<"{self.label}" dimension {self._axis} of HDF5 dataset at {id(self._node)}>'
+        return f'<"{self.label!s}" dimension {self._axis} of HDF5 dataset at {id(self._node)}>'
 
 
 class DimensionManager:

@@ -6,13 +6,14 @@ import warnings
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, Self, cast
+from functools import partial
+from typing import IO, Any, Literal, NamedTuple, Self, cast
 
 from .. import _native
 from .._args.types import FileLike, Locking, PathLike
 from .._args.urls import is_remote, shown_name
 from .._native import Handle, Node
-from . import hooks, opening, transactions
+from . import hooks, opening, transactions, write_only
 from .group import Group
 from .natural_naming import NaturalGroup
 from .settings import tracks_order
@@ -40,6 +41,7 @@ class File(Group):
 
     - `strict=False` clips, cuts and fills in silence where h5py does.
     - `sync=False` does not wait for the disk. Commits survive a kill, but a power loss can ruin the file.
+    - `timeout` is how many seconds to wait for a file that another process has open.
     - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
     - `follow_external=False` never opens the other files that this one names. Raw external storage is
       followed only below this file's directory, unless `follow_external="anywhere"`.
@@ -67,6 +69,7 @@ class File(Group):
         locking: Locking | None = None,
         strict: bool = True,
         sync: bool = True,
+        timeout: float | None = None,
         follow_external: bool | Literal["anywhere"] = True,
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
@@ -77,8 +80,8 @@ class File(Group):
             if isinstance(name, hooks.ids.ObjectID):
                 self._bind(name._node.handle)
                 return
-            if not (hasattr(name, "read") and hasattr(name, "seek")):
-                name = os.fsdecode(name)
+            if not opening.is_file_object(name):
+                name = os.fsdecode(cast("PathLike", name))
         if mode not in opening.MODES:
             raise ValueError("Invalid mode; must be one of r, r+, w, w-, x, a")
         source: object = name
@@ -87,7 +90,9 @@ class File(Group):
             source, mode = opening.apply_driver(source, mode, driver, kwds)
         if swmr and mode != "r":
             warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
-        opener: Callable[..., Handle] = Handle
+        opener: Callable[..., Handle] = partial(opening.open_local, timeout=timeout)
+        if write_only.is_write_only(source):
+            source = write_only.copy_for(cast("IO[bytes]", source), mode)
         if is_remote(source):
             name = source = cast("FileLike", hooks.remote.connect(source, mode, swmr, storage_options))
             opener = opening.open_remote
@@ -107,8 +112,8 @@ class File(Group):
             track_order=tracks_order(track_order),
         )
         self._bind(handle, source)
-        if driver is not None or kwds:
-            filename = None if source is name else name
+        if driver is not None or kwds or isinstance(source, write_only.Copy):
+            filename = name if isinstance(name, str) and source is not name else None
             self._note(driver=driver, filename=filename, meta_block_size=kwds.get("meta_block_size"))
         if userblock_size is not None and (existing := handle.userblock_size) != int(userblock_size):
             self.close()
@@ -241,7 +246,10 @@ class File(Group):
 
     def close(self) -> None:
         """Commits and closes. Inside a transaction, that waits for the transaction's end."""
+        source = self._opener._source
         transactions.close(self._handle)
+        if isinstance(source, write_only.Copy) and not self._handle.is_open:
+            source.finish()
         # A temporary file lasts for as long as its object is held.
         self._source = None
 

@@ -10,6 +10,7 @@ from .._args.keywords import refuse_unsupported
 from .._args.types import Locking
 from .._args.urls import is_remote
 from .._native import Handle
+from .waiting import when_unlocked
 
 MODES = {"r": "r", "r+": "r+", "w": "w", "w-": "x", "x": "x", "a": "a"}
 
@@ -34,6 +35,13 @@ _LOCKING = {None: True, True: True, "true": True, "best-effort": True, False: Fa
 _LOCKING_IN_ENVIRONMENT = {"TRUE": True, "1": True, "BEST_EFFORT": True, "FALSE": False, "0": False}
 
 _remote_sources: WeakValueDictionary[int, object] = WeakValueDictionary()
+
+
+def is_file_object(name: object) -> bool:
+    """Some paths have `read` and `write` too, and some file objects have a path."""
+    if hasattr(name, "read") and hasattr(name, "seek"):
+        return True
+    return hasattr(name, "write") and not isinstance(name, os.PathLike)
 
 
 def resolve_locking(locking: Locking | None) -> bool:
@@ -96,6 +104,19 @@ def _copy_in_memory(path: str, mode: str) -> tuple[io.BytesIO, str]:
     if mode == "x" and os.path.exists(path):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
     return io.BytesIO(), "w"
+
+
+def open_local(source: object, mode: str, *, timeout: float | None, **options: Any) -> Handle:
+    def attempt() -> Handle:
+        try:
+            return Handle(source, mode, **options)
+        except FileExistsError:
+            if mode != "a":
+                raise
+            # Another process has just created it.
+            return Handle(source, mode, **options)
+
+    return when_unlocked(attempt, source, timeout)
 
 
 def open_remote(source: object, mode: str, **options: Any) -> Handle:

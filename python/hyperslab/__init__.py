@@ -46,6 +46,8 @@ from ._tables import Table
 
 if _typing.TYPE_CHECKING:
     from . import frames
+    from ._integrations.dask import store
+    from ._integrations.netcdf import to_netcdf
     from ._tools.diff import diff
     from ._tools.inspect import inspect
     from ._tools.repack import repack
@@ -103,7 +105,9 @@ __all__ = [
     "register_filter",
     "repack",
     "special_dtype",
+    "store",
     "string_dtype",
+    "to_netcdf",
     "tune",
     "verify",
     "vlen_dtype",
@@ -127,6 +131,7 @@ _LAZY = {name: f"._tools.{name}" for name in ("diff", "inspect", "repack", "tune
 _LAZY |= dict.fromkeys(
     ("VersionedHDF5File", "delete_version", "delete_versions", "modify_metadata"), "._versions"
 )
+_LAZY |= {"store": "._integrations.dask", "to_netcdf": "._integrations.netcdf"}
 
 if not _typing.TYPE_CHECKING:
 

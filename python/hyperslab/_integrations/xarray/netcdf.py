@@ -19,9 +19,9 @@ from ..._core.object import DATASET, GROUP
 from ..._native import DamagedFileError, Node
 from .types import enum_members, netcdf_reads
 
-_PLACEHOLDER = b"This is a netCDF dimension but not a netCDF variable."
+PLACEHOLDER = b"This is a netCDF dimension but not a netCDF variable."
 # Marks a variable that has a dimension's name without being its coordinate.
-_NOT_COORDINATE = "_nc4_non_coord_"
+NOT_COORDINATE = "_nc4_non_coord_"
 _MOST_GROUPS = 100_000
 
 
@@ -138,13 +138,13 @@ class Scope:
             variable.own_dimension = dimension = Dimension(name, size, unlimited, number, node.identity)
             self.dimensions.append(dimension)
             self._counts["real"] += 1
-            if node.scale_name.startswith(_PLACEHOLDER):
+            if node.scale_name.startswith(PLACEHOLDER):
                 if unlimited and not self._numbering:
                     dimension.size = max(self._extents_so_far(number), default=0)
                 return
             if len(variable.shape) == 1:
                 dimension.coordinate = self.path_of(variable), node
-        plain = name.removeprefix(_NOT_COORDINATE)
+        plain = name.removeprefix(NOT_COORDINATE)
         self.variables[plain if plain and plain not in self.variables else name] = variable
 
     def _extents_so_far(self, number: int | None) -> Iterator[int]:
@@ -242,11 +242,11 @@ class Scope:
     def _numbered(self, number: int) -> Dimension | None:
         if number in self._by_number:
             return self._by_number[number]
-        implied = self.lineage[-1]._implied_numbers
+        implied = self.lineage[-1].implied_numbers
         return next((item for item in self._by_scale.values() if implied.get(item) == number), None)
 
     @cached_property
-    def _implied_numbers(self) -> dict[Dimension, int]:
+    def implied_numbers(self) -> dict[Dimension, int]:
         """For the root: the numbers of all real dimensions. One without its own gets the next."""
         numbers, free = {}, 0
         for dimension in (item for scope in self._all_below() for item in scope.dimensions if item.scale):
@@ -268,7 +268,7 @@ class Scope:
     def _number_as_netcdf(self) -> None:
         """For the root. The numbers follow all real dimensions', and a group's follow its children's."""
         self._counts["surveyed"] = 1
-        self._counts["phony"] = max(self._implied_numbers.values(), default=-1) + 1
+        self._counts["phony"] = max(self.implied_numbers.values(), default=-1) + 1
         stack, backwards = [self], []
         while stack:
             backwards.append(scope := stack.pop())

@@ -14,14 +14,14 @@ from ..._native import Node
 _INTEGER, _FLOAT, _STRING, _OPAQUE, _COMPOUND, _ENUM, _SEQUENCE = 0, 1, 3, 5, 6, 8, 9
 _SPACE_PADDED = 2
 
-_RESERVED = frozenset(
+RESERVED = frozenset(
     {
         *("CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST", "_ARRAY_DIMENSIONS", "_Codecs", "_Format"),
         *("_IsNetcdf4", "_NCProperties", "_Netcdf4Coordinates", "_Netcdf4Dimid", "_SuperblockVersion"),
         *("_nc3_strict", "_nczarr_array", "_nczarr_attr", "_nczarr_group", "_nczarr_superblock"),
     }
 )
-_DEFAULT_FILL = {
+DEFAULT_FILL = {
     **{"i1": -127, "i2": -32767, "i4": -2147483647, "i8": -9223372036854775806},
     **{"u1": 255, "u2": 65535, "u4": 4294967295, "u8": 18446744073709551614},
     **{"f4": 9.969209968386869e36, "f8": 9.969209968386869e36},
@@ -123,7 +123,7 @@ class ElementType:
             return np.empty(0, item)
         if node.has_fill_value and "dtype" in node.type_facts()[0]:
             return node.fill_value()
-        default = _DEFAULT_FILL.get(self.read_as.base.str[1:])
+        default = DEFAULT_FILL.get(self.read_as.base.str[1:])
         return b"" if self.encoding else np.zeros((), self.read_as.base)[()] if default is None else default
 
 
@@ -131,7 +131,7 @@ def attributes(node: Node) -> dict[str, object]:
     """The user's attributes."""
     result = {}
     for name in node.attribute_names():
-        if name not in _RESERVED:
+        if name not in RESERVED:
             try:
                 result[as_text(name)] = _attribute(node, name)
             except (TypeError, ValueError) as error:

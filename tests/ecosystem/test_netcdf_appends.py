@@ -157,6 +157,7 @@ def test_a_mismatch_changes_nothing(begun, part, message):
         (ALL[["t"]].isel(time=[0, 2]), {"region": "auto"}, "not one run"),
         (steps(1, 2)[["t"]].drop_vars("time"), {"region": "auto"}, "no coordinate 'time'"),
         (steps(0, 2)[["t"]], {"region": {"time": slice(0, 3, 2)}}, "without a step"),
+        (xr.Dataset(coords={"nv": [1]}), {"region": "auto", "mode": "a"}, "part of a coordinate"),
         (steps(0, 2)[["t"]].rename(t="u"), {"region": "auto"}, "adds nothing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -219,11 +220,52 @@ def test_a_tree_grows_along_an_inherited_dimension(path, writer):
         xr.testing.assert_identical(found, tree(0, 9))
 
 
-def test_variables_that_netcdf_left_short(path):
+def one(values, **encoding):
+    return xr.Dataset({"v": ("n", values, {}, encoding)})
+
+
+def early(calendar):
+    return xr.date_range("1200-01-01", periods=1, calendar=calendar, use_cftime=True)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (one(["a"]), one(np.array([None], object)), ["a", ""]),
+        (one([b"abc"]), one([b"a\0b"]), [b"abc", b"a\0b"]),
+        (one([1.0], dtype="i8", _FillValue=-9), one([np.nan, 3]), [1, -9, 3]),
+        (one(TIMES[:1], dtype="i4", _FillValue=-1), one(np.array(["NaT", "2024-03-01"], "M8[s]")), [0, -1, 3]),
+        (one(NOON[:1]), one(NOON[1:]).chunk(), [0, 1]),
+        (one(TIMES[:1], dtype="i2", scale_factor=0.5, _FillValue=-1), one(TIMES[2:3]), [0, 1]),
+        (one(TIMES[:1], dtype="i2", scale_factor=0.5, _FillValue=-1), one(TIMES[1:2]), "over a second"),
+        (one(early("proleptic_gregorian")), one(early("standard")), "calendar 'standard'"),
+    ],
+)
+def test_what_an_append_stores(path, first, second, expected):
+    create("netcdf4", first, path, unlimited_dims=["n"])
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            hs.to_netcdf(second, path, append_dim="n")
+    else:
+        hs.to_netcdf(second, path, append_dim="n")
+        assert loaded(path, mask_and_scale=False, decode_times=False)["v"].values.tolist() == expected
+
+
+def test_records(path):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("n", None)
+        record = file.createCompoundType(np.dtype("i1,f8", align=True), "Record")
+        file.createVariable("v", record, "n")[:1] = np.array([(1, 2.5)], record.dtype)
+    hs.to_netcdf(loaded(path), path, append_dim="n")
+    assert loaded(path)["v"].values.tolist() == [(1, 2.5)] * 2
+
+
+@pytest.mark.parametrize("fill", [-1, False])
+def test_variables_that_netcdf_left_short(path, fill):
     with netCDF4.Dataset(path, "w", format="NETCDF4_CLASSIC") as file:
         file.createDimension("n", None)
         file.createVariable("long", "i4", "n")[:] = [1, 2, 3]
-        file.createVariable("short", "f4", "n", fill_value=-1)[:1] = [1]
+        file.createVariable("short", "f4", "n", fill_value=fill)[:1] = [1]
     hs.to_netcdf(
         xr.Dataset({"long": ("n", [4]), "short": ("n", [4])}, attrs={"runs": 2}), path, append_dim="n"
     )

@@ -238,6 +238,7 @@ def one(values, attrs=None, name="v", **encoding):
         (one(TIMES, units="seconds since 1900-01-01", dtype="i4"), {}, "does not fit int32"),
         (one(TIMES, units="seconds since 1900-01-01", dtype="f4"), {}, "over a second"),
         (one([2], dtype=SKY), {}, "2 is not in the enumeration"),
+        (one(np.array(["a\0b"], object)), {}, r"(?<!hyperslab-[0-9a-f]{12})/file.h5:/v: .*NULL"),
         (one([1j]), {}, "no type for complex128"),
         (one([1], name="a/b"), {}, "no name for netCDF"),
         (one([1], name=3), {}, "is a string"),

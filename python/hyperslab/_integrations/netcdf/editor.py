@@ -24,8 +24,8 @@ class Placed(NamedTuple):
 
 
 class Editor:
-    def __init__(self, file: File, filename: str, request: Request) -> None:
-        self._filename, self._request, self._schema = filename, request, Schema(file)
+    def __init__(self, file: File, request: Request) -> None:
+        self._filename, self._request, self._schema = file.filename, request, Schema(file)
         # The part of each dimension that the data covers.
         self._spans: dict[Dimension, range] = {}
         self._appended: list[Dimension] = []
@@ -141,6 +141,8 @@ class Editor:
             start = self._start(encoded, axes)
             if any(self._spans[axis].start for axis in axes if axis in self._appended):
                 raise ValueError(f"{place} does not exist, so it cannot be appended to; add it by mode='a'")
+            if name in indexed and encoded.shape[0] != axes[0].length:
+                raise ValueError(f"{place} does not exist, and a region cannot add part of a coordinate")
             attrs, dtype = dict(encoded.attrs), encoded.packer.dtype
             with _naming(place):
                 options = storage.options(

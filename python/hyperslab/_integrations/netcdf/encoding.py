@@ -13,7 +13,7 @@ from xarray.coding import strings, times
 from xarray.core.common import contains_cftime_datetimes
 
 from ..._args.dtypes import check_string_dtype, string_dtype
-from ..._args.types import DType
+from ..._args.types import Array, DType
 from ..xarray.types import DEFAULT_FILL
 from . import storage
 from .packing import FILLS, SCALING, Packer
@@ -24,7 +24,8 @@ MEANING = (*FILLS, *_PACKING, "units", "calendar", "dtype", "_Encoding", "least_
 _KEYS = storage.KEYS | {*MEANING, "endian", "char_dim_name", "coordinates", *conventions.CF_RELATED_DATA}
 # xarray leaves these in the encoding: to the netCDF4 package, or because there is no fill value.
 _LATE = ("least_significant_digit", "_Unsigned")
-_STANDARD_CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
+_PROLEPTIC, _REFORM = "proleptic_gregorian", 1582
+_STANDARD_CALENDARS = ("standard", "gregorian", _PROLEPTIC)
 _CALENDAR_SYNONYMS = {"365_day": "noleap", "366_day": "all_leap"} | dict.fromkeys(
     _STANDARD_CALENDARS, "standard"
 )
@@ -145,6 +146,9 @@ def for_existing(
     """The other arguments are the file's. The variable's own encoding plays no part."""
     variable = variable.copy(deep=False)
     variable.encoding = {key: attrs[key] for key in FILLS if key in attrs}
+    if check_string_dtype(dtype) and variable.dtype == object and pd.isnull(variable.values).all():
+        # xarray would take these for numbers.
+        variable = variable.to_base_variable().copy(data=np.full(variable.shape, attrs.get("_FillValue", "")))
     variable = _without_objects(variable, place)
     dims, width = tuple(name for name, _ in sizes), None
     if dtype == "S1" and variable.dtype.kind in "SUOT" and variable.ndim == len(dims) - 1:
@@ -168,7 +172,7 @@ def _stored_kind(dtype: DType, attrs: Mapping[str, Any]) -> str:
     if check_string_dtype(dtype):
         return "text"
     if dtype.kind not in "biuf":
-        return str(dtype)
+        return f"records of {dtype.names}" if dtype.names else str(dtype)
     tag = str(attrs.get("dtype"))
     if "since" in str(attrs.get("units")):
         return "times"
@@ -185,13 +189,21 @@ def _check_type(variable: xr.Variable, place: str, dtype: DType, attrs: Mapping[
     elif _is_time(variable):
         given = "times"
         if stored == given and variable.size:
-            own = times.infer_calendar_name(variable[(0,) * variable.ndim].values.reshape(1))
-            _check_same(place, "calendar", own, attrs.get("calendar", "standard"))
+            first = variable[(0,) * variable.ndim].values.reshape(1)
+            _check_calendar(place, first, attrs.get("calendar", "standard"))
     else:
         # Values that were not decoded say in their attributes what they are.
         given = "text" if variable.dtype.kind in "SUOT" else _stored_kind(variable.dtype, variable.attrs)
     if given != stored:
         raise TypeError(f"{place}: the data holds {given}, and the file {stored}")
+
+
+def _check_calendar(place: str, first: Array, stored: str) -> None:
+    own = times.infer_calendar_name(first)
+    _check_same(place, "calendar", own, stored)
+    # The standard calendar is the Julian one until then. xarray checks NumPy's times itself.
+    if getattr(first[0], "year", _REFORM + 1) <= _REFORM and (own == _PROLEPTIC) != (stored == _PROLEPTIC):
+        raise ValueError(f"{place}: the data has the calendar {own!r}, and the file {stored!r}")
 
 
 def _check_meaning(variable: xr.Variable, place: str, attrs: Mapping[str, Any]) -> None:

@@ -73,9 +73,9 @@ class Packer:
             missing = None
         present = values if missing is None else values[~missing]
         stored = self._cast(present, may_round=self.rounds or is_scaled)
-        if is_time and self.dtype.itemsize < 8 and self.dtype.kind == "f" and not is_scaled:
-            error = np.abs(stored - present).max(initial=0) * seconds_in(self.attrs["units"])
-            if error > 1:
+        if is_time and not (is_scaled and self.rounds):
+            step = seconds_in(self.attrs["units"]) * np.abs(self.attrs.get("scale_factor", 1.0))
+            if "_Unsigned" not in self.attrs and np.abs(stored - present).max(initial=0) * step > 1:
                 raise ValueError(f"as {self.dtype} in {self.attrs['units']!r}, times lose over a second")
         if fill is not None and (is_scaled or is_time) and (clash := stored == fill).any():
             lost = (given if missing is None else given[~missing])[clash]

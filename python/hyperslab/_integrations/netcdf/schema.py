@@ -14,7 +14,7 @@ from ..._core.dataset import Dataset
 from ..._core.file import File
 from ..._core.group import Group
 from ..xarray import netcdf
-from ..xarray.types import DEFAULT_FILL, attributes
+from ..xarray.types import DEFAULT_FILL, ElementType, attributes
 from . import conventions
 
 
@@ -29,6 +29,9 @@ class Dimension:
     has_coordinate: bool = False
     # Each variable on it, in any group.
     users: list["Variable"] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.first_length = self.length
 
     def grow(self, length: int) -> None:
         self.length = length
@@ -55,8 +58,15 @@ class Variable:
         dataset, shape = self.dataset, tuple(axis.length for axis in self.axes)
         if exceeds(shape, dataset.maxshape or ()):
             raise ValueError(f"{dataset.file.filename}:{dataset.name} cannot grow as its dimensions do")
-        if shape != dataset.shape:
-            dataset.resize(shape)
+        if shape == (before := dataset.shape):
+            return
+        dataset.resize(shape)
+        node = dataset._node
+        if dataset.dtype.kind in "iuf" and (node.fill_time == "never" or not node.has_fill_value):
+            # What was beyond its end has read as padding, and must not turn into zeros.
+            for axis, (end, dimension) in enumerate(zip(before, self.axes, strict=True)):
+                gap = (*[slice(None)] * axis, slice(end, dimension.first_length))
+                dataset[gap] = ElementType.of(node).padding(node)
 
 
 @dataclass(eq=False)

@@ -28,7 +28,7 @@ _PIECE_BYTES = 32 << 20
 def write(request: Request, target: FileLike, timeout: float | None) -> None:
     mode = request.mode.removesuffix("-")
     if is_file_object(target) or is_remote(target):
-        return _fill(File(target, mode, track_order=True), request, None)
+        return _fill(File(target, mode, track_order=True), request)
     name = os.path.expanduser(os.fsdecode(target))  # type: ignore[arg-type]
     path = os.path.realpath(name)
     if mode == "x" and os.path.exists(path):
@@ -38,23 +38,32 @@ def write(request: Request, target: FileLike, timeout: float | None) -> None:
         try:
             when_unlocked(partial(check_output, path, replace=mode == "w"), path, timeout)
             with whole_file(path, replace=mode == "w") as draft:
-                return _fill(File(draft, "w", track_order=True, sync=False), request, name)
+                return _fill_draft(draft, request, name)
         except FileExistsError:
             # Another process may have been first.
             if mode != "a" or not os.path.exists(path):
                 raise
-    return _fill(File(name, "r+", timeout=timeout, track_order=True), request, None)
+    return _fill(File(name, "r+", timeout=timeout, track_order=True), request)
 
 
-def _fill(file: File, request: Request, name: str | None) -> None:
-    """`name` is for messages, if the file does not have it yet."""
+def _fill_draft(draft: str, request: Request, name: str) -> None:
+    """Errors get the name that the caller knows."""
+    try:
+        # A file that syncs has the disk write while it compresses.
+        _fill(File(draft, "w", track_order=True), request)
+    except Exception as error:
+        error.args = tuple(it.replace(draft, name) if isinstance(it, str) else it for it in error.args)
+        raise
+
+
+def _fill(file: File, request: Request) -> None:
     with file.transaction():
         # This waits for the transaction's end, and no other thread's transaction can get in between.
         file.close()
         if not (len(file) or len(file.attrs)):
             file.attrs["_NCProperties"] = np.bytes_(f"version=2,hyperslab={__version__}")
         lazy = []
-        for placed in Editor(file, name or file.filename, request).place():
+        for placed in Editor(file, request).place():
             dataset = Dataset._of(placed.dataset._node.with_whole_strings())
             if hasattr(placed.encoded.source._data, "__dask_graph__"):
                 lazy.append(Write(_packed(placed), dataset, placed.start))

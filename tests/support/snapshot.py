@@ -18,7 +18,7 @@ _SAMPLE_ELEMENTS = 1 << 12
 _CONTENT = ["shape", "dtype", "maxshape"]
 _PROPERTIES = [
     *("ndim", "size", "nbytes", "chunks", "external", "is_virtual", "is_scale"),
-    *("compression", "compression_opts", "shuffle", "fletcher32", "scaleoffset"),
+    *("shuffle", "fletcher32", "scaleoffset"),
 ]
 
 
@@ -91,6 +91,13 @@ def _read(dataset):
     if dataset.shape and math.prod(dataset.shape) * dataset.dtype.itemsize > _SAMPLE_ABOVE_BYTES:
         return [dataset[box] for box in _samples(dataset.shape)]
     return dataset[()]
+
+
+def _compression(dataset):
+    """h5py calls all but these "unknown"."""
+    if dataset.compression in ("gzip", "lzf", "szip"):
+        return dataset.compression, dataset.compression_opts
+    return tuple(number for number in dataset.filter_ids if number not in (2, 3, 6))
 
 
 def _fill_value(dataset):
@@ -166,6 +173,7 @@ class _Observer:
             for name in _CONTENT + (_PROPERTIES if self.storage else []):
                 self.note(path, name, attrgetter(name), node)
             if self.storage:
+                self.note(path, "compression", _compression, node)
                 self.note(path, "fillvalue", _fill_value, node)
             self.note(path, "values", _read, node)
             self.note(path, "dims", self.dimensions, node)

@@ -69,8 +69,13 @@ def ends_with(shape: Shape, tail: Shape) -> bool:
     return not tail or shape[-len(tail) :] == tail
 
 
+def guess_dtype(data: object) -> DType | None:
+    """The type for strings or references, if the data is nothing else."""
+    return _DTYPE_OF_ITEMS.get(_item_type(data) or object)
+
+
 def _with_natural_dtype(value: object) -> Array:
-    item_dtype = _DTYPE_OF_ITEMS.get(_item_type(value) or object)
+    item_dtype = guess_dtype(value)
     if item_dtype is not None:
         return np.asarray(value, object).view(item_dtype)
     array = np.asarray(value)

@@ -1,6 +1,7 @@
 """Creates a dataset from h5py's keywords."""
 
 import operator
+from collections.abc import Callable
 from typing import Literal
 
 from .._args.compression import build_pipeline
@@ -12,7 +13,18 @@ from .._args.keywords import (
     resolve_fill_value,
     resolve_maxshape,
 )
-from .._args.types import Compression, CompressionOptions, External, FillTime, MaxShapeLike, Name, ShapeLike
+from .._args.types import (
+    Compression,
+    CompressionOptions,
+    DType,
+    External,
+    FillTime,
+    MaxShape,
+    MaxShapeLike,
+    Name,
+    Shape,
+    ShapeLike,
+)
 from .._native import Node, choose_chunks
 from . import filters
 from .settings import tracks_order
@@ -25,6 +37,8 @@ def create_dataset(
     parent: Node,
     name: Name | None,
     contents: Contents,
+    choose: Callable[[Shape, MaxShape | None, DType, int | None], Shape] = choose_chunks,
+    /,
     *,
     chunks: ShapeLike | None = None,
     maxshape: MaxShapeLike | None = None,
@@ -63,7 +77,7 @@ def create_dataset(
         if chunks is False and needs_chunks:
             raise ValueError("Chunked format required for given storage options")
         if chunks is True or (chunks is None and needs_chunks):
-            chunks = choose_chunks(shape, maxshape, dtype, expectedrows)
+            chunks = choose(shape, maxshape, dtype, expectedrows)
         else:
             chunks = None if chunks is None or chunks is False else resolve_chunks(chunks, maxshape or shape)
         if chunks and files:

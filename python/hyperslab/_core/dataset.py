@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from .._args.compression import FLETCHER32, SCALE_OFFSET, SHUFFLE, find, h5py_compression, name_of
+from .._args.compression import FLETCHER32, SCALE_OFFSET, SHUFFLE, compression_of, find, name_of
 from .._args.dtypes import check_string_dtype
 from .._args.keywords import exceeds
 from .._args.names import as_text, encode_name
@@ -110,14 +110,14 @@ class Dataset(HLObject, Shaped):
         return self._node.fill_value()
 
     @property
-    def compression(self) -> str | None:
-        """As in h5py: "gzip", "lzf", "szip", "unknown" for any other, or None. See `filter_ids`."""
-        return h5py_compression(self._node.filters())[0]
+    def compression(self) -> str | int | None:
+        """What `create_dataset` takes: a name such as "gzip" or "zstd", else the filter's number, or None."""
+        return compression_of(self._node.filters())[0]
 
     @property
     def compression_opts(self) -> Any:
-        """The level of gzip or the options of szip; otherwise None."""
-        return h5py_compression(self._node.filters())[1]
+        """What `create_dataset` takes with that `compression`: a level, a tuple of options, or None."""
+        return compression_of(self._node.filters())[1]
 
     @property
     def filter_ids(self) -> tuple[int, ...]:

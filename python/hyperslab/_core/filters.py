@@ -1,11 +1,14 @@
 """Filters that are not built in: those that the caller registers, and otherwise libhdf5's plugins."""
 
+import contextlib
+import importlib
 import math
 import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
 from .. import _native
+from .._args.compression import StoredOptions
 from .._args.types import Buffer, DType, Filter, Shape
 from . import hooks
 
@@ -37,6 +40,34 @@ def register_filter(id: int, decode: Codec, encode: Codec | None = None, name: s
     _registered[number] = _Registered(decode, encode, name or "")
 
 
+def is_available(number: int) -> bool:
+    if not 0 < number <= 0xFFFF:
+        return False
+    return (
+        _native.is_builtin_filter(number) or number in _registered or hooks.plugins._load(number) is not None
+    )
+
+
+def can_encode(number: int) -> bool:
+    return _registered[number].encode is not None if number in _registered else is_available(number)
+
+
+def completed_by_plugin(number: int, options: tuple[int, ...], dtype: DType, chunks: Shape) -> Filter | None:
+    """The filter as its plugin would store it. None without the plugin, or without h5py to run it."""
+    if isinstance(options, StoredOptions):
+        # The plugins of ZFP and SZ would misread what they stored, and hdf5plugin knows what was asked for.
+        with contextlib.suppress(ImportError, AttributeError, ValueError, NotImplementedError):
+            options = (
+                importlib.import_module("hdf5plugin").from_filter_options(number, options).filter_options
+            )
+    image = hooks.plugins.sample_file(number, tuple(options), dtype, chunks)
+    return None if image is None else _native.Handle(image, "r").root().get("sample").filters()[0]
+
+
+# Standing in for h5py replaces this.
+complete_parameters = completed_by_plugin
+
+
 def for_new_dataset(entry: Filter, dtype: DType, chunks: Shape, allow_unknown: bool) -> Filter:
     """Adds the name and the parameters that only the filter's own code knows."""
     number, optional, options, _ = entry
@@ -44,9 +75,8 @@ def for_new_dataset(entry: Filter, dtype: DType, chunks: Shape, allow_unknown: b
         return entry
     if number in _registered:
         return number, optional, options, _registered[number].name.encode()
-    image = hooks.plugins.sample_file(number, options, dtype, chunks)
-    if image is not None:
-        return _native.Handle(image, "r").root().get("sample").filters()[0]
+    if (completed := complete_parameters(number, options, dtype, chunks)) is not None:
+        return completed
     if not allow_unknown:
         raise ValueError(
             f"Unknown compression filter {number}. Use register_filter, or install h5py and hdf5plugin"

@@ -73,7 +73,7 @@ def _plan_and_read(node: Node, items: tuple[object, ...], dtype: DType | None, p
     plan = plan_key(node, items, planner)
     if not node.shape and plan.size == 0 and isinstance(items[0], RegionReference):
         return Empty(node.dtype if dtype is None else dtype)
-    array = _read_plan(node, plan, dtype)
+    array = read_plan(node, plan, dtype)
     return array[()] if plan.axes and not array.ndim else array
 
 
@@ -90,7 +90,7 @@ def is_enum_as_bool(stored: DType, wanted: DType) -> bool:
     return wanted.kind == "b" and bool((check_enum_dtype(stored.base) or {}).keys() - {"FALSE", "TRUE"})
 
 
-def _read_plan(node: Node, plan: Plan, dtype: DType | None) -> Array:
+def read_plan(node: Node, plan: Plan, dtype: DType | None) -> Array:
     element = node.dtype if dtype is None else dtype
     if plan.size == 0:
         return np.zeros(plan.shape, element)
@@ -113,7 +113,7 @@ def write(
     if not node.write(key, data, refuse_fractions):
         items = tuple(map(computed, items_of(key)))
         with node.exclusive():
-            _write_plan(node, plan_key(node, items, planner), data, refuse_fractions)
+            write_plan(node, plan_key(node, items, planner), data, refuse_fractions)
 
 
 def for_writing(node: Node, value: object, dtype: DType) -> Array:
@@ -153,7 +153,7 @@ def _for_fields(value: object, dtype: DType, names: list[str]) -> Array:
     return for_dtype(value, chosen)
 
 
-def _write_plan(node: Node, plan: Plan, data: Array, refuse_fractions: bool) -> None:
+def write_plan(node: Node, plan: Plan, data: Array, refuse_fractions: bool = False) -> None:
     element = node.dtype.shape
     given = data.shape[: data.ndim - len(element)]
     native = plan.native_shape
@@ -184,7 +184,7 @@ def _aligned(given: Shape, wanted: Shape) -> Shape:
     return padded[extra:]
 
 
-def _numpy_index(plan: Plan) -> tuple[Array | slice | EllipsisType, ...]:
+def numpy_index(plan: Plan) -> tuple[Array | slice | EllipsisType, ...]:
     """Picks the same elements of an array in the same order: as a view, if slices can."""
     ranges = [axis for axis in plan.axes if isinstance(axis, range)]
     if len(ranges) < len(plan.axes):
@@ -212,7 +212,7 @@ def _read_between_plans(node: Node, out: Array, source: Plan, out_key: object, n
     lengths = _aligned(source.shape, target.shape)
     if target.size == 0:
         return
-    index = _numpy_index(target)
+    index = numpy_index(target)
     part = out[index]
     is_plain_view = index[-1] is Ellipsis and part.flags.c_contiguous and not element
     if (
@@ -223,7 +223,7 @@ def _read_between_plans(node: Node, out: Array, source: Plan, out_key: object, n
     ):
         return
     dtype = None if numpy_converts or out.dtype == node.dtype.base else np.dtype((out.dtype, element))
-    values = _read_plan(node, source, dtype).reshape(lengths + element)
+    values = read_plan(node, source, dtype).reshape(lengths + element)
     out[index] = np.broadcast_to(values, target.shape + element).reshape(part.shape)
 
 
@@ -232,5 +232,5 @@ def write_direct(node: Node, array: Array, array_key: object, key: object) -> No
         raise TypeError("Empty datasets cannot be written to")
     if array_key is not None:
         source = plan_index(array_key, array.shape)
-        array = array[_numpy_index(source)].reshape(source.shape)
+        array = array[numpy_index(source)].reshape(source.shape)
     write(node, () if key is None else key, array)

@@ -1,12 +1,27 @@
 """How a dataset or an attribute is stored, as h5py's low-level objects tell it. The numbers are libhdf5's."""
 
-from typing import Any
+from typing import Any, Literal, Protocol
 
 from .._args import compression
-from .._args.types import DType, Shape
-from .._native import Node
+from .._args.types import DType, FillTime, Filter, Shape
 
 FilterInfo = tuple[int, tuple[int, ...], bytes]
+Layout = Literal["compact", "contiguous", "chunked", "virtual"]
+LAYOUTS: tuple[Layout, ...] = ("compact", "contiguous", "chunked", "virtual")
+FILL_TIMES: tuple[FillTime, ...] = ("alloc", "never", "ifset")
+
+
+class Storage(Protocol):
+    """A dataset's node, or the settings for a new dataset."""
+
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def chunks(self) -> Shape | None: ...
+    @property
+    def fill_time(self) -> FillTime: ...
+    def filters(self) -> list[Filter]: ...
+    def external_files(self) -> list[tuple[bytes, int, int]]: ...
 
 
 class TypeID:
@@ -81,33 +96,33 @@ class TypeID:
 class CreationProperties:
     """How a dataset is laid out and filtered."""
 
-    __slots__ = ("_node",)
+    __slots__ = ("_storage",)
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
 
     def get_layout(self) -> int:
         """From 0: compact, contiguous, chunked, virtual."""
-        return ("compact", "contiguous", "chunked", "virtual").index(self._node.layout)
+        return LAYOUTS.index(self._storage.layout)
 
     def get_chunk(self) -> Shape:
         """The shape of a chunk."""
-        chunks = self._node.chunks
+        chunks = self._storage.chunks
         if chunks is None:
             raise ValueError("Not a chunked dataset")
         return chunks
 
     def get_fill_time(self) -> int:
         """From 0: "alloc", "never", "ifset"."""
-        return ("alloc", "never", "ifset").index(self._node.fill_time)
+        return FILL_TIMES.index(self._storage.fill_time)
 
     def get_nfilters(self) -> int:
         """The number of filters."""
-        return len(self._node.filters())
+        return len(self._storage.filters())
 
     def get_filter(self, filter_idx: int) -> tuple[int, int, tuple[int, ...], bytes]:
         """The identifier, flags, parameters and name of the filter at this place in the pipeline."""
-        pipeline = self._node.filters()
+        pipeline = self._storage.filters()
         if not 0 <= filter_idx < len(pipeline):
             raise ValueError(f"There is no filter {filter_idx} among {len(pipeline)}")
         entry = pipeline[filter_idx]
@@ -120,4 +135,4 @@ class CreationProperties:
 
     def get_external_count(self) -> int:
         """The number of raw files that hold the values."""
-        return len(self._node.external_files())
+        return len(self._storage.external_files())

@@ -1,0 +1,1 @@
+"""The high-level classes: hyperslab's own, with what libraries expect of h5py's."""

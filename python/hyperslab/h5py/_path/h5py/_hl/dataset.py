@@ -1,0 +1,48 @@
+"""Datasets. One of records is a plain dataset here, and not a table."""
+
+import numpy as np
+from hyperslab._args.types import Array, Index
+from hyperslab._core import dataset as core
+from hyperslab._core.object import DATASET
+from hyperslab._core.scales import DimensionManager
+
+from .. import h5d
+from .base import CLASSES, HLObject, wrap
+from .filters import get_filters
+
+
+class _Reader:
+    def __init__(self, dataset: core.Dataset) -> None:
+        self._dataset = dataset
+
+    def read(self, args: Index) -> Array:
+        return np.asarray(self._dataset[args])
+
+
+class Dataset(HLObject, core.Dataset):
+    @property
+    def id(self) -> h5d.DatasetID:
+        return h5d.DatasetID(self._node)
+
+    @property
+    def dims(self) -> DimensionManager:
+        return DimensionManager(self._node, wrap)
+
+    @property
+    def _dcpl(self) -> object:
+        return self.id.get_create_plist()
+
+    @property
+    def _filters(self) -> dict[str, object]:
+        return get_filters(self.id.get_create_plist())
+
+    @property
+    def _is_empty(self) -> bool:
+        return self.shape is None
+
+    @property
+    def _fast_reader(self) -> _Reader:
+        return _Reader(self)
+
+
+CLASSES[DATASET] = Dataset

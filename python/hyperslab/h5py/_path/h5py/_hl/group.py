@@ -1,0 +1,65 @@
+"""Groups, whose members have this package's classes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from hyperslab._args.keywords import resolve_contents
+from hyperslab._args.types import DType, DTypeLike, Name, Shape, ShapeLike
+from hyperslab._core import creation, dataset
+from hyperslab._core import group as core
+from hyperslab._core.links import ExternalLink, HardLink, SoftLink
+from hyperslab._core.object import GROUP
+from hyperslab._core.strict import refuse_masked
+from hyperslab._core.virtual import VirtualLayout
+from hyperslab._native import Reference
+
+from .. import h5t
+from .base import CLASSES, HLObject, wrap
+from .dataset import Dataset
+from .filters import guess_chunk
+
+__all__ = ["ExternalLink", "Group", "HardLink", "SoftLink"]
+
+_T = TypeVar("_T")
+
+
+def _choose_chunks(shape: Shape, maxshape: object, dtype: DType, _rows: object) -> Shape:
+    return guess_chunk(shape, maxshape, dtype.itemsize)
+
+
+class Group(HLObject, core.Group):
+    def __getitem__(self, name: Name | Reference) -> Any:
+        node = self._find(name)
+        return CLASSES[node.kind]._of(node)
+
+    def get(self, name: Name | Reference, default: object = None, *args: Any, **kwds: Any) -> Any:
+        found = super().get(name, default, *args, **kwds)
+        return Dataset if found is dataset.Dataset else found
+
+    def create_group(
+        self, name: Name | None, track_order: bool | None = None, *, track_times: bool | None = False
+    ) -> "Group":
+        return Group._of(super().create_group(name, track_order, track_times=track_times)._node)
+
+    def create_dataset(
+        self,
+        name: Name | None,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        data: object = None,
+        **kwds: Any,
+    ) -> Dataset:
+        refuse_masked(self._node, data)
+        contents = resolve_contents(shape, h5t.as_dtype(dtype), data)
+        return Dataset._of(creation.create_dataset(self._node, name, contents, _choose_chunks, **kwds))
+
+    def create_virtual_dataset(
+        self, name: Name | None, layout: VirtualLayout, fillvalue: object = None
+    ) -> Dataset:
+        return Dataset._of(layout._create(self._node, name, fillvalue))
+
+    def visititems(self, func: Callable[[Any, Any], _T | None]) -> _T | None:
+        return super().visititems(lambda path, member: func(path, wrap(member._node)))
+
+
+CLASSES[GROUP] = Group

@@ -36,7 +36,7 @@ def resolve_contents(shape: ShapeLike | None, dtype: DTypeLike | None, data: obj
         elif math.prod(lengths) == math.prod(own_shape):
             array = array.reshape(lengths + element.shape)
         else:
-            raise ValueError(f"Shape {lengths} is incompatible with data of shape {own_shape}")
+            raise ValueError(f"Shape tuple is incompatible with data: {lengths} for {own_shape}")
     elif element is None:
         if lengths is None:
             raise TypeError("One of data, shape or dtype must be specified")

@@ -196,8 +196,10 @@ def _fixed_strings(value: object, dtype: DType) -> Array:
 
 def _sequences(value: object, dtype: DType, base: DType) -> Array:
     """Ragged rows are sequences; so is the last axis of a regular array."""
-    if isinstance(value, np.ndarray) and sequence_base(value.dtype) is not None:
-        return _ragged(value, dtype, base)
+    is_labelled = isinstance(value, np.ndarray) and sequence_base(value.dtype) is not None
+    # As in h5py, an array of strings is one sequence, whatever its dtype says.
+    if is_labelled and not isinstance(next((rows := np.asarray(value)).flat, None), str | bytes):
+        return _ragged(rows, dtype, base)
     try:
         regular = np.atleast_1d(for_dtype(value, base))
     except ValueError:

@@ -35,6 +35,6 @@ class Shaped:
     def _require_array(self, copy: bool | None) -> None:
         """Checks that `np.asarray` can have the values."""
         if copy is False:
-            raise ValueError("Reading a dataset always makes a copy, so copy=False cannot be honoured")
+            raise ValueError("A dataset is read with copy=False, but memory allocation cannot be avoided")
         if self._node.shape is None:
             raise TypeError("Empty datasets have no numpy representation")

@@ -166,7 +166,10 @@ class VirtualLayout:
         if part.is_unlimited and not target.is_unlimited:
             raise ValueError("An unlimited source needs an unlimited selection in the layout")
         if not target.is_unlimited and math.prod(target.shape) != math.prod(part.shape):
-            raise ValueError(f"Cannot map a source of shape {part.shape} to a part of shape {target.shape}")
+            raise ValueError(
+                f"Cannot map a source of shape {part.shape} to a part of shape {target.shape}, "
+                "which has a different number of elements"
+            )
         names = os.fsencode(source.path), encode_name(source.name)
         if source._is_literal:
             names = _escaped(names[0]), _escaped(names[1])

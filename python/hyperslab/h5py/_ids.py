@@ -188,7 +188,12 @@ class DatasetID(ObjectID):
         filter_mask, data = self._node.read_chunk(offsets)
         if out is None:
             return filter_mask, data
-        view = memoryview(cast("bytearray", out)).cast("B")[: len(data)]
+        view = memoryview(cast("bytearray", out))
+        if view.readonly:
+            raise BufferError("The buffer is read-only")
+        if not view.c_contiguous:
+            raise ValueError("The buffer is not C-contiguous")
+        view = view.cast("B")[: len(data)]
         if len(view) < len(data):
             raise ValueError(f"The buffer has {len(view)} bytes, but the chunk has {len(data)}")
         view[:] = data

@@ -49,7 +49,7 @@ from ._hl.attrs import AttributeManager
 from ._hl.base import HLObject, is_hdf5
 from ._hl.dataset import Dataset
 from ._hl.datatype import Datatype
-from ._hl.files import File
+from ._hl.files import File, registered_drivers
 from ._hl.group import Group
 from ._hl.vds import VirtualLayout, VirtualSource
 from .h5 import get_config

@@ -20,7 +20,8 @@ _T = TypeVar("_T")
 class AttrID(Closable):
     def __init__(self, holder: Node, name: bytes) -> None:
         self._holder, self.name = holder, name
-        self._facts, self._element_bytes = holder.type_facts(name)
+        if not holder.has_attribute(name):
+            holder.attribute(name)  # Raises the KeyError that names the file and the object.
 
     @property
     def shape(self) -> Shape | None:
@@ -37,10 +38,10 @@ class AttrID(Closable):
         return h5s.SpaceID(self.shape, self.shape)
 
     def get_type(self) -> h5t.TypeID:
-        return h5t.from_facts(self._facts)
+        return h5t.from_facts(self._holder.type_facts(self.name)[0])
 
     def get_storage_size(self) -> int:
-        return self.get_space().get_simple_extent_npoints() * self._element_bytes
+        return self.get_space().get_simple_extent_npoints() * self._holder.type_facts(self.name)[1]
 
     def read(self, arr: Array, mtype: h5t.TypeID | None = None) -> None:
         if (shape := self.shape) is None:

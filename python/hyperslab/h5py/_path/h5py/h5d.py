@@ -32,6 +32,9 @@ class DatasetID(_ids.DatasetID, ObjectID):
     def get_create_plist(self) -> h5p.PropDCID:
         return h5p.PropDCID()._describing(self._node)
 
+    def get_access_plist(self) -> h5p.PropDAID:
+        return h5p.PropDAID()
+
     def set_extent(self, shape: Sequence[int]) -> None:
         self._node.resize(tuple(map(int, shape)))
 

@@ -63,6 +63,10 @@ class PropOCID(PropID):
     def set_attr_creation_order(self, flags: int) -> None:
         self._tracks_order = bool(flags)
 
+    def get_obj_track_times(self) -> bool:
+        """What it gives a new object."""
+        return False
+
     def set_obj_track_times(self, track_times: bool) -> None:
         refuse_unsupported("track_times", track_times)
 
@@ -108,7 +112,9 @@ class PropDCID(PropOCID, CreationProperties):
 
     def _describing(self, node: Node) -> Self:
         fill = np.asarray(node.fill_value(), node.dtype.base) if node.has_fill_value else None
-        pipeline: list[Filter] = [(*entry[:2], compression.StoredOptions(entry[2]), entry[3]) for entry in node.filters()]
+        pipeline: list[Filter] = [
+            (*entry[:2], compression.StoredOptions(entry[2]), entry[3]) for entry in node.filters()
+        ]
         mappings = node.virtual_mappings() if node.layout == "virtual" else []
         self._storage = _Storage(
             node.layout, node.chunks, node.fill_time, fill, pipeline, node.external_files(), mappings

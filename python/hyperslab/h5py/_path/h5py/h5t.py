@@ -90,9 +90,13 @@ def _record(members: dict[str, tuple[DType, int]], size: int) -> DType:
     return np.dtype({"names": list(members), "formats": formats, "offsets": offsets, "itemsize": size})  # type: ignore[call-overload,no-any-return]
 
 
+def in_memory(dtype: DType) -> Node:
+    """The type as the engine stores it, in a file of its own."""
+    return Handle(io.BytesIO(), "w", sync=False).root().create_type("type", dtype)
+
+
 def _facts_of(dtype: DType) -> dict[str, Any]:
-    scratch = Handle(io.BytesIO(), "w", sync=False)
-    return scratch.root().create_type("type", dtype).type_facts()[0]
+    return in_memory(dtype).type_facts()[0]
 
 
 class TypeID(_properties.TypeID, Closable):
@@ -137,7 +141,10 @@ class TypeID(_properties.TypeID, Closable):
         self._is_locked = True
 
     def commit(self, group: _ids.ObjectID, name: bytes, lcpl: object = None) -> None:
-        self._named = group._node.create_type(name, self._exact)
+        with group._node.exclusive():
+            if group._node.contains(name):
+                raise TypeError(f"Unable to commit the type {name!r}: the name already exists")
+            self._named = group._node.create_type(name, self._exact)
 
     def committed(self) -> bool:
         return self._named is not None

@@ -1,7 +1,8 @@
 """Datasets. One of records is a plain dataset here, and not a table."""
 
-import numpy as np
-from hyperslab._args.types import Array, Index
+from typing import Any
+
+from hyperslab._args.types import Index
 from hyperslab._core import dataset as core
 from hyperslab._core.object import DATASET
 from hyperslab._core.scales import DimensionManager
@@ -15,8 +16,8 @@ class _Reader:
     def __init__(self, dataset: core.Dataset) -> None:
         self._dataset = dataset
 
-    def read(self, args: Index) -> Array:
-        return np.asarray(self._dataset[args])
+    def read(self, args: Index) -> Any:
+        return self._dataset[args]
 
 
 class Dataset(HLObject, core.Dataset):

@@ -1,5 +1,7 @@
 """Groups, whose members have this package's classes."""
 
+import io
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +16,8 @@ from hyperslab._core.virtual import VirtualLayout
 from hyperslab._native import Reference
 
 from .. import h5t
+from ..h5py_warnings import H5pyDeprecationWarning
+from .attrs import refuse_numpy_text
 from .base import CLASSES, HLObject, wrap
 from .dataset import Dataset
 from .filters import guess_chunk
@@ -21,6 +25,10 @@ from .filters import guess_chunk
 __all__ = ["ExternalLink", "Group", "HardLink", "SoftLink"]
 
 _T = TypeVar("_T")
+
+
+class _ReadOnlyError(KeyError, io.UnsupportedOperation):
+    """h5py's class for a deletion from a read-only file, and hyperslab's."""
 
 
 def _choose_chunks(shape: Shape, maxshape: object, dtype: DType, _rows: object) -> Shape:
@@ -31,6 +39,12 @@ class Group(HLObject, core.Group):
     def __getitem__(self, name: Name | Reference) -> Any:
         node = self._find(name)
         return CLASSES[node.kind]._of(node)
+
+    def __delitem__(self, name: Name) -> None:
+        try:
+            super().__delitem__(name)
+        except io.UnsupportedOperation as error:
+            raise _ReadOnlyError(*error.args) from None
 
     def get(self, name: Name | Reference, default: object = None, *args: Any, **kwds: Any) -> Any:
         found = super().get(name, default, *args, **kwds)
@@ -49,7 +63,11 @@ class Group(HLObject, core.Group):
         data: object = None,
         **kwds: Any,
     ) -> Dataset:
+        if data is None and dtype is None and shape is not None:
+            message = "Creating a dataset without passing data or dtype is deprecated. Pass dtype='f4'."
+            warnings.warn(message, H5pyDeprecationWarning, stacklevel=2)
         refuse_masked(self._node, data)
+        refuse_numpy_text(data, dtype)
         contents = resolve_contents(shape, h5t.as_dtype(dtype), data)
         return Dataset._of(creation.create_dataset(self._node, name, contents, _choose_chunks, **kwds))
 

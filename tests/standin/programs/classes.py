@@ -1,0 +1,36 @@
+"""Exact classes, subclasses, attributes of one's own, and automatic chunks."""
+
+import h5py
+import numpy as np
+
+
+class Recording(h5py.File):
+    def __init__(self, path):
+        super().__init__(path, "w", libver="latest")
+        self.source = path
+
+
+class Doubled(h5py.Dataset):
+    def __getitem__(self, key):
+        return 2 * super().__getitem__(key)
+
+
+with Recording("out.h5") as file:
+    records = file.create_dataset("a/records", data=np.zeros(2, "i4,f8"))
+    file["type"], file["x"] = np.dtype("i2"), [1, 2]
+    records.dims[0].attach_scale(file["x"])
+    records.note = "mine"
+    found = [records, records.parent, records.file, records.attrs, records.dims[0][0], file[records.ref]]
+    found += [*file.values(), file.require_group("b"), file.create_dataset_like("like", records)]
+    found += [file.id, file["a"].id, records.id, file["type"].id, records.id.get_space()]
+    file.visititems(lambda name, item: found.append(item))
+    print(*map(type, found), sep="\n")
+    print(file.get("x", getclass=True), records.note, file.source, file.libver, Doubled(file["x"].id)[:])
+    print(isinstance(file, h5py.Group), isinstance(records, h5py.HLObject), h5py.__name__)
+    print(file.create_dataset("packed", (300, 200), "u1", compression="gzip", fletcher32=True)._filters)
+    del records.attrs["DIMENSION_LIST"], file["x"].attrs["REFERENCE_LIST"]
+
+rng = np.random.default_rng(0)
+for _ in range(300):
+    shape = tuple(int(10**power) for power in rng.uniform(-0.5, 5, rng.integers(1, 5)))
+    print(h5py.filters.guess_chunk(shape, None, int(rng.choice([1, 4, 8, 1000]))))

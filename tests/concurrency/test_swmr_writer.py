@@ -1,5 +1,6 @@
 """`swmr_mode = True`: libhdf5 follows our writer, whatever moment it looks or the writer dies."""
 
+import contextlib
 import io
 import itertools
 import random
@@ -210,7 +211,7 @@ def test_a_kill_loses_no_flushed_append(path, maker):
 def try_to_open(path):
     for library, mode in itertools.product((hs, h5py), ("r", "r+", "w")):
         # libhdf5 empties a file before it asks for the lock.
-        if (library, mode) != (h5py, "w"):
+        if (library, mode) not in [(h5py, "w"), (hs, "r")]:
             with pytest.raises(OSError, match="open|lock"):
                 library.File(path, mode)
     with pytest.raises(BlockingIOError):
@@ -218,12 +219,32 @@ def try_to_open(path):
     print("refused")
 
 
-def test_only_swmr_readers_are_let_in(path):
+def test_no_other_writer_is_let_in(path):
     prepare(hs, path, 5)
     with swmr_writer(path) as file, started(try_to_open, path) as other:
         assert other.stdout.readline() == "refused\n"
         grow(file, 6)
     assert_sound(path, 6)
+
+
+def read_without_following(path):
+    with hs.File(path) as file:
+        print(len(file["rows-gzip"][:]))
+        sys.stdin.readline()
+        for name in NAMES:
+            with contextlib.suppress(hs.FileChangedError):
+                assert_same(file[name][:], expected(shape_at(name, 5)))
+    print("done")
+
+
+def test_a_reader_that_does_not_follow_gets_the_old_values_or_an_error(path):
+    prepare(hs, path, 5)
+    with swmr_writer(path) as file, started(read_without_following, path) as other:
+        assert other.stdout.readline() == "5\n"
+        for name in NAMES:
+            file[name][...] = 0
+        grow(file, 9)
+        assert other.communicate("\n", PATIENCE_SECONDS)[0] == "done\n"
 
 
 def test_our_reader_keeps_its_commit_through_appends_and_the_close(path):
@@ -292,10 +313,6 @@ def test_the_mode_needs_the_latest_format_and_no_open_transaction(path):
     with hs.File(path, "w", libver=("v110", "latest")) as file:
         with file.transaction(), pytest.raises(RuntimeError, match="transaction"):
             file.swmr_mode = True
-        nameless = file.create_dataset(None, data=[1])
-        with pytest.raises(RuntimeError, match="without a name"):
-            file.swmr_mode = True
-        del nameless
         file["x"] = 1
         file.swmr_mode = True
         with h5py.File(path, swmr=True) as reader:

@@ -45,7 +45,7 @@ pub use header::{
 pub use heap::{Collection, GlobalHeapWriter, HeapId, Sequence};
 pub use message::NewAttribute;
 pub use selection::{Region, Slab, StoredSelection};
-pub use sink::{Sink, VisitExtent};
+pub use sink::{Sink, Turn, VisitExtent};
 pub use source::Source;
 pub use superblock::Superblock;
 pub use usage::{object_extents, unused_space};

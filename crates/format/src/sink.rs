@@ -10,8 +10,24 @@ pub trait Sink: Source {
 
     fn write(&self, address: Address, bytes: &[u8]) -> Result<()>;
 
+    /// Like [`write`](Self::write), whose turn is the last, for a whole structure.
+    fn write_in_turn(&self, address: Address, bytes: &[u8], _turn: Turn) -> Result<()> {
+        self.write(address, bytes)
+    }
+
+    /// Whether libhdf5 may be reading the file, so that chunks need the indexes which it can follow.
+    fn is_swmr(&self) -> bool;
+
     /// Gives back space that nothing points to any more.
     fn free(&self, address: Address, size: u64) -> Result<()>;
+}
+
+/// When a structure that readers may be using changes: after all that it leads to.
+#[derive(Clone, Copy)]
+pub enum Turn {
+    Entries,
+    Pointers,
+    Objects,
 }
 
 /// Called with each stretch of the file that a structure occupies.

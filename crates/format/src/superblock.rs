@@ -15,6 +15,9 @@ use crate::{Address, Error, Result, Widths, checksum};
 
 const STRUCTURE: &str = "superblock";
 const SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
+const FLAGS_OFFSET: usize = 11;
+/// The flags of our own writer in SWMR mode. They are the storage's business, and parse as none.
+const OUR_SWMR_FLAGS: u8 = 0b111;
 
 /// What a file says about itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +101,11 @@ impl Superblock {
         Some(Self { end, ..old }.encode(Some(bytes), base))
     }
 
+    /// The superblock of version 2 or 3 that `bytes` start with, at offset `base`, as it is in SWMR mode.
+    pub fn for_swmr(bytes: &[u8], base: u64) -> Result<Vec<u8>> {
+        Ok(Self { version: 3, flags: OUR_SWMR_FLAGS.into(), ..Self::parse(bytes)? }.encode(None, base))
+    }
+
     /// Parses the bytes from the signature on. The caller has matched the signature.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut cursor = Cursor::new(STRUCTURE, bytes, Widths::default());
@@ -119,7 +127,7 @@ impl Superblock {
         cursor.skip(start)?;
 
         let Self { mut group_leaf_k, mut group_node_k, mut chunk_node_k, .. } = Self::new();
-        let flags;
+        let mut flags;
         if version < 2 {
             cursor.skip(1)?;
             (group_leaf_k, group_node_k, flags) = (cursor.u16()?, cursor.u16()?, cursor.u32()?);
@@ -140,7 +148,12 @@ impl Superblock {
         } else {
             (root, driver_info) = (cursor.address()?, None);
             cursor.skip(checksum::SIZE)?;
-            checksum::verify(STRUCTURE, Address(0), &bytes[..cursor.position()])?;
+            let whole = &bytes[..cursor.position()];
+            if version == 3 && whole[FLAGS_OFFSET] == OUR_SWMR_FLAGS && is_sound_in_swmr(whole) {
+                flags = 0;
+            } else {
+                checksum::verify(STRUCTURE, Address(0), whole)?;
+            }
         }
         // The stored end counts the user block that the file had when it was written. A block added
         // later leaves `base` stale, so addresses count from where the superblock is found instead.
@@ -172,4 +185,12 @@ impl Superblock {
     pub fn allows_live_readers(&self) -> bool {
         self.version >= 3 && self.flags & 0b100 != 0
     }
+}
+
+/// As the mode ends, the checksum changes before the flags do. So each of its bytes may be old or new.
+fn is_sound_in_swmr(superblock: &[u8]) -> bool {
+    let (fields, stored) = superblock.split_at(superblock.len() - checksum::SIZE);
+    let cleared = [&fields[..FLAGS_OFFSET], &[0], &fields[FLAGS_OFFSET + 1..]].concat();
+    let [old, new] = [fields, &cleared].map(|fields| checksum::lookup3(fields).to_le_bytes());
+    (0..checksum::SIZE).all(|at| [old[at], new[at]].contains(&stored[at]))
 }

@@ -23,6 +23,7 @@ pub(crate) struct MemorySink {
     states: RefCell<Vec<State>>,
     /// The bytes read and written so far.
     pub traffic: Cell<u64>,
+    pub is_swmr: bool,
 }
 
 impl MemorySink {
@@ -36,6 +37,7 @@ impl MemorySink {
             bytes: vec![JUNK; FIRST_ADDRESS].into(),
             states: vec![State::Free; FIRST_ADDRESS].into(),
             traffic: Cell::new(0),
+            is_swmr: false,
         }
     }
 
@@ -107,6 +109,10 @@ impl Sink for MemorySink {
         self.mark(address, size, State::Written);
         self.bytes.borrow_mut()[range(address, size)].copy_from_slice(bytes);
         Ok(())
+    }
+
+    fn is_swmr(&self) -> bool {
+        self.is_swmr
     }
 
     fn free(&self, address: Address, size: u64) -> Result<()> {

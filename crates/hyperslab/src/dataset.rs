@@ -145,7 +145,7 @@ impl Dataset {
 
     /// Changes the shape, within the maximum. New elements have the fill value.
     pub fn resize(&self, shape: impl AsRef<[usize]>) -> Result<()> {
-        self.node().edit(|editor| editor.resize(&transfer::dims(shape.as_ref())))
+        self.node().edit_elements(|editor| editor.resize(&transfer::dims(shape.as_ref())))
     }
 
     /// Makes this dataset a dimension scale with a name. A scale holds the coordinates along an axis of others.

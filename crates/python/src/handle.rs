@@ -110,6 +110,11 @@ impl Handle {
     }
 
     #[getter]
+    fn is_swmr(&self) -> PyResult<bool> {
+        self.0.read(|snapshot| Ok(snapshot.is_swmr())).raise()
+    }
+
+    #[getter]
     fn options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let Options { strict, sync, live, locking, follow_external, .. } = *self.0.options();
         let flags = [("strict", strict), ("sync", sync), ("live", live), ("locking", locking)];

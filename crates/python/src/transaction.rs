@@ -13,6 +13,10 @@ impl Handle {
         transaction::flush(&self.0).raise()
     }
 
+    fn start_swmr(&self) -> PyResult<()> {
+        transaction::start_swmr(&self.0).raise()
+    }
+
     fn rollback(&self) -> PyResult<()> {
         transaction::rollback(&self.0).raise()
     }

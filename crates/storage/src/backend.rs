@@ -45,6 +45,11 @@ pub trait Storage: Send + Sync {
     /// Starts on what the next [`sync`](Self::sync) will wait for. It changes no result.
     fn start_write_back(&self) {}
 
+    /// Turns a writer's lock into a reader's, which still keeps other writers out.
+    fn share_lock(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     fn medium(&self) -> Medium {
         Medium::Unknown
     }

@@ -184,6 +184,11 @@ impl Storage for FileStorage {
         os::start_write_back(&self.file);
     }
 
+    fn share_lock(&self) -> io::Result<()> {
+        // On Windows a shared lock would stop our own writes.
+        if cfg!(unix) && self.is_locked() { self.file.lock_shared() } else { Ok(()) }
+    }
+
     fn medium(&self) -> Medium {
         Medium::Disk
     }

@@ -28,6 +28,7 @@ mod revision;
 mod seal;
 mod stamp;
 mod superblock;
+mod swmr;
 mod tail;
 mod transaction;
 

@@ -3,11 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
-use crate::Storage;
 use crate::journal::{Journal, JournalView};
 use crate::reservation::Reservation;
 use crate::superblock::{CommitMark, Head, SuperblockCodec};
 use crate::tail::Tail;
+use crate::{Storage, swmr};
 
 /// What [`recover`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ pub fn recover(
     }
     if head.mark.is_some() {
         head.version.unmark(storage)?;
+        swmr::end(storage, superblock_offset, codec, true)?;
     }
     let reservation = if tail == Tail::Foreign { None } else { Reservation::read(storage, end)? };
     if let Some(reservation) = reservation {

@@ -3,6 +3,7 @@
 //! ```text
 //! 0  8  signature
 //! 8  1  version; its three high bits are our mark, set during a commit
+//! 11 1  in version 3, the status flags; one value of them is our mark, set in SWMR mode
 //! ```
 
 use std::io;
@@ -12,6 +13,9 @@ use crate::backend::read_padded;
 
 pub(crate) const SIGNATURE: [u8; 8] = *b"\x89HDF\r\n\x1a\n";
 pub(crate) const VERSION_OFFSET: usize = SIGNATURE.len();
+pub(crate) const FLAGS_OFFSET: usize = 11;
+/// libhdf5's two flags of a writer in SWMR mode, and one that it accepts but never sets.
+pub(crate) const SWMR_FLAGS: u8 = 0b111;
 const MARK_BITS: u8 = 0xE0;
 /// More than any version of the superblock takes.
 pub(crate) const MAX_SUPERBLOCK_SIZE: usize = 256;
@@ -32,13 +36,15 @@ pub fn find_superblock(storage: &dyn Storage) -> io::Result<Option<u64>> {
     Ok(None)
 }
 
-/// Reads and changes a superblock's end-of-file address, as an offset in the storage. Both functions take
-/// bytes that start with an unmarked superblock, and its offset.
+/// Reads and changes a superblock's end-of-file address, as an offset in the storage. Each function takes
+/// bytes that start with a superblock whose version is unmarked, and its offset.
 #[derive(Clone, Copy)]
 pub struct SuperblockCodec {
     pub end: fn(&[u8], u64) -> io::Result<u64>,
-    /// The superblock with another end, unless its addresses are too narrow for that.
+    /// The superblock with another end and without our status flags, unless its addresses are too narrow for that.
     pub with_end: fn(&[u8], u64, u64) -> Option<Vec<u8>>,
+    /// The superblock in version 3 and with our status flags.
+    pub for_swmr: fn(&[u8], u64) -> io::Result<Vec<u8>>,
 }
 
 /// Why other libraries must stay out of the file. They see a version that they do not know.
@@ -97,7 +103,9 @@ pub(crate) fn unmarked(version: u8) -> u8 {
 /// The superblock, unmarked, and whatever follows it, padded with zeros.
 pub(crate) struct Head {
     pub(crate) bytes: [u8; MAX_SUPERBLOCK_SIZE],
+    /// The status flags count as [`CommitMark::OwnTail`].
     pub(crate) mark: Option<CommitMark>,
+    pub(crate) is_swmr: bool,
     pub(crate) version: VersionByte,
 }
 
@@ -110,6 +118,8 @@ impl Head {
         }
         let found = bytes[VERSION_OFFSET];
         bytes[VERSION_OFFSET] = unmarked(found);
-        Ok(Self { bytes, mark: CommitMark::on(found), version: VersionByte::new(superblock_offset, found) })
+        let is_swmr = bytes[VERSION_OFFSET] == 3 && bytes[FLAGS_OFFSET] == SWMR_FLAGS;
+        let mark = CommitMark::on(found).or(is_swmr.then_some(CommitMark::OwnTail));
+        Ok(Self { bytes, mark, is_swmr, version: VersionByte::new(superblock_offset, found) })
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use crate::backend::barrier;
 use crate::journal::Journal;
 use crate::ranges::RangeSet;
-use crate::superblock::Head;
+use crate::superblock::{FLAGS_OFFSET, Head, SWMR_FLAGS};
 use crate::{Storage, SuperblockCodec};
 
 /// The structures that a transaction has changed where they lie, by their turn.
@@ -23,7 +23,12 @@ impl WriteOrder {
     }
 
     /// Writes the changes in `first`, then all that have no turn, then the others turn by turn.
-    pub(crate) fn apply(&self, journal: &Journal, storage: &dyn Storage, first: [Range<u64>; 2]) -> io::Result<()> {
+    pub(crate) fn apply(
+        &self,
+        journal: &Journal,
+        storage: &dyn Storage,
+        first: [Range<u64>; 2],
+    ) -> io::Result<()> {
         let last = || self.0.values().flat_map(RangeSet::iter);
         let mut rest = RangeSet::default();
         rest.insert(0..u64::MAX);
@@ -32,13 +37,18 @@ impl WriteOrder {
     }
 }
 
-/// Clears the status flags of a file that is one whole commit without a tail, if it has ours. Tells whether it had.
-pub(crate) fn end(storage: &dyn Storage, offset: u64, codec: SuperblockCodec, sync: bool) -> io::Result<bool> {
-    let Some(superblock) = (codec.without_swmr)(&Head::read(storage, offset)?.bytes, offset) else {
-        return Ok(false);
-    };
-    // Only the flags say that a tail which is still on the disk is ours.
-    barrier(storage, sync)?;
+/// Clears our status flags, if the file has them. It must be one whole commit, with no tail but zeros.
+pub(crate) fn end(storage: &dyn Storage, offset: u64, codec: SuperblockCodec, sync: bool) -> io::Result<()> {
+    let head = Head::read(storage, offset)?;
+    if !head.is_swmr {
+        return Ok(());
+    }
+    let mut superblock = (codec.with_end)(&head.bytes, offset, (codec.end)(&head.bytes, offset)?)
+        .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the superblock is damaged"))?;
+    // The checksum goes first, because it can tear and the flags cannot. The sync also takes the tail off the disk.
+    let flags = std::mem::replace(&mut superblock[FLAGS_OFFSET], SWMR_FLAGS);
     storage.write_at(offset, &superblock)?;
-    barrier(storage, sync).map(|()| true)
+    barrier(storage, sync)?;
+    storage.write_at(offset + FLAGS_OFFSET as u64, &[flags])?;
+    barrier(storage, sync)
 }

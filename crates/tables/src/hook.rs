@@ -11,8 +11,14 @@ pub struct TableHook;
 
 impl Hook for TableHook {
     fn before_change(&self, editor: &mut Editor, dataset: &Dataset) -> Result<()> {
+        if !is_table(dataset) {
+            return Ok(());
+        }
+        if editor.snapshot.is_swmr() && dirty_rows::is_registered(editor.snapshot, dataset.address)? {
+            return editor.snapshot.refuse_in_swmr("changing a table that has an index");
+        }
         // First, as an index that is dirty without need does no harm.
-        if is_table(dataset) { pytables::mark_indexes_dirty(editor) } else { Ok(()) }
+        pytables::mark_indexes_dirty(editor)
     }
 
     fn before_write(&self, editor: &mut Editor, dataset: &Dataset, write: Write) -> Result<()> {

@@ -25,7 +25,7 @@ class _Details(NamedTuple):
     driver: str | None = None
     filename: str | None = None
     meta_block_size: int | None = None
-    is_swmr_writer: bool = False
+    allows_swmr: bool = False
 
 
 _USUAL = _Details()
@@ -48,7 +48,8 @@ class File(Group):
     - `storage_options` go to the fsspec file system of a URL, which can only be read.
     - `node_cache_slots` and `metadata_cache_bytes` bound what is remembered of the tree.
 
-    The keywords that tune libhdf5, such as `libver` and `rdcc_nbytes`, are accepted and have no effect.
+    `libver="latest"` allows `swmr_mode`. The keywords that tune libhdf5, such as `rdcc_nbytes`, are accepted
+    and have no effect.
     """
 
     __slots__ = ("_handle", "_own_details", "_source")
@@ -115,6 +116,8 @@ class File(Group):
         if driver is not None or kwds or isinstance(source, write_only.Copy):
             filename = name if isinstance(name, str) and source is not name else None
             self._note(driver=driver, filename=filename, meta_block_size=kwds.get("meta_block_size"))
+        if libver is not None and opening.allows_swmr(libver):
+            self._note(allows_swmr=True)
         if userblock_size is not None and (existing := handle.userblock_size) != int(userblock_size):
             self.close()
             raise ValueError(f"Requested user block size ({userblock_size}) is not the file's ({existing})")
@@ -202,8 +205,8 @@ class File(Group):
 
     @property
     def swmr_mode(self) -> bool:
-        """Readers can follow any writer, so setting this only commits."""
-        return self._details.is_swmr_writer or bool(self._handle.options.get("live"))
+        """Set it to let h5py and other libhdf5 readers follow. Then datasets can only be written and grown."""
+        return self._handle.is_swmr or bool(self._handle.options.get("live"))
 
     @swmr_mode.setter
     def swmr_mode(self, value: bool) -> None:
@@ -211,8 +214,9 @@ class File(Group):
             raise ValueError("It is not possible to forcibly switch SWMR mode off.")
         if not self._handle.writable:
             raise RuntimeError("The file is read-only; open it with swmr=True to follow a writer")
-        self.flush()
-        self._note(is_swmr_writer=True)
+        if not (self._details.allows_swmr or self._handle.superblock_version >= 3):
+            raise RuntimeError(f'{self.filename}: SWMR mode needs a file that was opened with libver="latest"')
+        self._handle.start_swmr()
 
     def io_stats(self) -> dict[str, int]:
         """Counts of the work done so far: reads, bytes, chunks decoded and encoded, cache hits."""

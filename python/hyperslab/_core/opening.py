@@ -44,6 +44,11 @@ def is_file_object(name: object) -> bool:
     return hasattr(name, "write") and not isinstance(name, os.PathLike)
 
 
+def allows_swmr(libver: str | tuple[str, str]) -> bool:
+    """Whether the file may need HDF5 1.10 to be read."""
+    return (libver if isinstance(libver, str) else libver[0]) not in ("earliest", "v108")
+
+
 def resolve_locking(locking: Locking | None) -> bool:
     """As in libhdf5, the environment overrides the keyword."""
     if locking not in _LOCKING:

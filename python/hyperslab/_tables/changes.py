@@ -100,6 +100,10 @@ class Changes(Rows):
 
     def _append_whole(self, source: object) -> None:
         """Under the lock, the rows past the old length can only be this call's."""
+        if self._node.handle.is_swmr:
+            # Rows cannot be taken back in that mode, so all are converted first.
+            self._node.append(self._records(source, self._next_numbers), 0)
+            return
         with self._node.exclusive():
             length = len(self)
             # If memory runs out, undoing must still be able to rewrite the last chunk. This is never touched.

@@ -39,12 +39,14 @@ pub(super) fn superblock_bytes(storage: &dyn Storage, base: u64) -> Result<Vec<u
 }
 
 pub(super) const CODEC: SuperblockCodec = SuperblockCodec {
-    end: |bytes, base| match Superblock::parse(bytes) {
-        Ok(superblock) => Ok(superblock.end.plus(base).0),
-        Err(error) => Err(io::Error::new(IoKind::InvalidData, Error::from(error))),
-    },
+    end: |bytes, base| Ok(Superblock::parse(bytes).map_err(as_damage)?.end.plus(base).0),
     with_end: Superblock::with_end,
+    for_swmr: |bytes, base| Superblock::for_swmr(bytes, base).map_err(as_damage),
 };
+
+fn as_damage(error: hyperslab_format::Error) -> io::Error {
+    io::Error::new(IoKind::InvalidData, Error::from(error))
+}
 
 /// Whether `path` is a file with an HDF5 signature.
 pub fn is_hdf5(path: &Path) -> bool {

@@ -171,7 +171,12 @@ impl File {
 
     /// Undoes every change since the last commit.
     pub fn rollback(&self) -> Result<()> {
-        self.end_with(|txn, _| txn.rollback())
+        self.end_with(|txn, _| txn.snapshot().refuse_in_swmr("a rollback").and_then(|()| txn.rollback()))
+    }
+
+    /// Commits, and from then on writes so that libhdf5 can follow.
+    pub fn start_swmr(&self) -> Result<()> {
+        self.end_with(|txn, _| txn.start_swmr())
     }
 
     /// Commits, and closes the file if this is its last handle.

@@ -46,6 +46,23 @@ impl WriteTxn {
         })
     }
 
+    /// Puts a dataset's chunks in an index that we can edit.
+    pub(crate) fn convert_index(&mut self, dataset: &Dataset) -> Result<()> {
+        // Such an index cannot say that edge chunks are unfiltered, so they are filtered now.
+        let (writer, mut edges) = (self.writer.clone(), Vec::new());
+        if dataset.chunking()?.unfiltered_edges && !dataset.filters.is_empty() {
+            edges = dataset.chunk_positions(self.snapshot())?;
+            edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(position));
+        }
+        let placed = writer.place_again(dataset, &edges, None)?;
+        self.indivisibly(|txn| {
+            txn.change_index(dataset, |writer, chunking| {
+                Ok(ChunkIndex::convert(writer, chunking, &dataset.space, dataset.filters.len())?)
+            })?;
+            txn.enter(placed)
+        })
+    }
+
     /// Makes placed chunks their datasets' own, in place of those stored or waiting.
     pub(crate) fn enter(&mut self, mut placed: Placed) -> Result<()> {
         let mut placed = std::mem::take(&mut placed.chunks);
@@ -54,7 +71,12 @@ impl WriteTxn {
             placed.chunk_by(|a, b| a.0.0 == b.0.0).try_for_each(|chunks| {
                 let dataset = txn.snapshot().object(chunks[0].0.0)?.plain_dataset(txn.snapshot())?;
                 txn.change_index(&dataset, |writer, chunking| {
-                    let records = chunks.iter().map(|((_, position), record)| (&position[..], *record));
+                    let mut records = Vec::with_capacity(chunks.len());
+                    for ((_, position), record) in chunks {
+                        if !writer.overwrite_in_swmr(&dataset, position, *record)? {
+                            records.push((&position[..], *record));
+                        }
+                    }
                     for old in ChunkIndex::set(writer, chunking, &dataset.space, records)? {
                         writer.release(old.address, old.size)?;
                     }

@@ -44,6 +44,7 @@ impl WriteTxn {
 
     /// Commits, and makes what follows last only if it is committed in turn.
     pub(crate) fn begin(&mut self, admit_readers: &dyn Fn()) -> Result<()> {
+        self.snapshot().refuse_in_swmr("transactions")?;
         // An empty file must not replace the old one before the transaction that fills it has succeeded.
         if self.untouched().is_none() {
             self.commit(admit_readers)?;

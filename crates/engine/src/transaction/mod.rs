@@ -8,6 +8,7 @@ mod free_space;
 mod heap;
 mod placing;
 pub(crate) mod scales;
+mod swmr;
 mod write_txn;
 mod writer;
 

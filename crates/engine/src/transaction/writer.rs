@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use hyperslab_format::message::Filter;
-use hyperslab_format::{self as format, Address, Bytes, Sink, Source, Superblock};
+use hyperslab_format::{self as format, Address, Bytes, Sink, Source, Superblock, Turn};
 
 use super::heap::Heap;
 use crate::runtime::Counter;
@@ -110,8 +110,19 @@ impl Sink for Writer {
     }
 
     fn write(&self, address: Address, bytes: &[u8]) -> format::Result<()> {
+        self.write_in_turn(address, bytes, Turn::Objects)
+    }
+
+    fn write_in_turn(&self, address: Address, bytes: &[u8], turn: Turn) -> format::Result<()> {
         self.steps.add(1);
-        Ok(self.write_raw(address, bytes)?)
+        self.write_raw(address, bytes)?;
+        let start = self.offset_of(address);
+        let ordered = self.pending().transaction.set_turn(start..start + bytes.len() as u64, turn as u8);
+        Ok(ordered.map_err(Error::from)?)
+    }
+
+    fn is_swmr(&self) -> bool {
+        self.snapshot.is_swmr()
     }
 
     fn free(&self, address: Address, size: u64) -> format::Result<()> {

@@ -37,11 +37,22 @@ pub struct Editor<'a> {
 impl Node {
     /// Runs `work` while no other thread uses the file.
     pub fn edit<T>(&self, work: impl FnOnce(&mut Editor) -> Result<T>) -> Result<T> {
-        self.edit_as(Role::Outermost, work)
+        self.edit_structure(Role::Outermost, work)
     }
 
-    /// Like [`edit`](Self::edit), for `work` that ends in one write or append. Other threads use the file while
-    /// that compresses. If one resizes the dataset meanwhile, `work` runs again and keeps them out.
+    pub(super) fn edit_structure<T>(
+        &self,
+        role: Role,
+        work: impl FnOnce(&mut Editor) -> Result<T>,
+    ) -> Result<T> {
+        self.edit_as(role, |editor| {
+            editor.snapshot.refuse_in_swmr("any change but writing to datasets and growing them")?;
+            work(editor)
+        })
+    }
+
+    /// Like [`edit`](Self::edit), for `work` that ends in one write, append or resize. Other threads use the file
+    /// while that compresses. If one resizes the dataset meanwhile, `work` runs again and keeps them out.
     pub fn edit_elements<T>(&self, mut work: impl FnMut(&mut Editor) -> Result<T>) -> Result<T> {
         self.edit_as(Role::Unlocking, |editor| match work(editor) {
             Err(_) if editor.role == Role::Overtaken => work(&mut editor.with(self, Role::Outermost)),
@@ -49,7 +60,7 @@ impl Node {
         })
     }
 
-    pub(super) fn edit_as<T>(&self, role: Role, work: impl FnOnce(&mut Editor) -> Result<T>) -> Result<T> {
+    fn edit_as<T>(&self, role: Role, work: impl FnOnce(&mut Editor) -> Result<T>) -> Result<T> {
         let edit = |txn: &mut TxnGuard| Editor::run(self, txn, role, work);
         self.check_editable()
             .and_then(|()| self.file().change(Access::Write, edit))
@@ -174,6 +185,7 @@ impl<'a> Editor<'a> {
 
     /// Stores one variable-length value or region.
     pub fn store_in_heap(&mut self, bytes: &[u8]) -> Result<HeapId> {
+        self.snapshot.refuse_in_swmr("writing variable-length values")?;
         self.txn.indivisibly(|txn| txn.writer.store_in_heap(bytes))
     }
 

@@ -109,6 +109,7 @@ impl Editor<'_> {
 
     /// Tells the hooks, and those who have read ahead, what is about to happen to the dataset.
     pub(super) fn announce(&mut self, dataset: &Dataset, write: Write) -> Result<()> {
+        self.writer.check_swmr(dataset, write)?;
         changes::note_write(self.snapshot.id(), dataset.address);
         hook::all().try_for_each(|hook| hook.before_write(self, dataset, write))
     }

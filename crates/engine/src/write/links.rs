@@ -60,7 +60,7 @@ impl Node {
             Some(path) => error.during(format_args!("creating {}", quoted(path))),
             None => error,
         };
-        self.edit_as(Role::Unlocking, |editor| editor.place(path, make).map_err(about))
+        self.edit_structure(Role::Unlocking, |editor| editor.place(path, make).map_err(about))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hyperslab_format::message::{Dataspace, Datatype, IndexKind, Layout};
+use hyperslab_format::message::{Dataspace, Datatype, Layout};
 use hyperslab_format::{Address, ChunkIndex, Dims, MessageKind, Sink, VirtualMapping};
 use hyperslab_memory::Scratch;
 
@@ -18,26 +18,13 @@ impl Writer {
 }
 
 impl Editor<'_> {
-    /// The dataset, with its chunks in the one kind of index that we write.
+    /// The dataset, with its chunks in an index that we can edit.
     pub(super) fn editable(&mut self) -> Result<Arc<Dataset>> {
-        let (writer, dataset) = (self.writer, self.reader()?.dataset()?);
-        let chunking = dataset.chunking()?;
-        if chunking.index == IndexKind::BTree1 {
+        let dataset = self.reader()?.dataset()?;
+        if ChunkIndex::is_editable(self.writer, dataset.chunking()?, &dataset.space) {
             return Ok(dataset);
         }
-        // That index cannot say that edge chunks are unfiltered, so they are filtered now.
-        let mut edges: Vec<Dims> = Vec::new();
-        if chunking.unfiltered_edges && !dataset.filters.is_empty() {
-            edges = dataset.chunk_positions(self.snapshot)?;
-            edges.retain(|position| dataset.is_in_grid(position) && dataset.is_edge(position));
-        }
-        let placed = writer.place_again(&dataset, &edges, None)?;
-        self.txn.indivisibly(|txn| {
-            txn.change_index(&dataset, |writer, chunking| {
-                Ok(ChunkIndex::convert(writer, chunking, &dataset.space, dataset.filters.len())?)
-            })?;
-            txn.enter(placed)
-        })?;
+        self.txn.convert_index(&dataset)?;
         self.reader()?.dataset()
     }
 

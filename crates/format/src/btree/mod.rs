@@ -5,11 +5,12 @@ mod v1_edit;
 mod v2;
 mod v2_edit;
 mod v2_node;
+mod v2_shadow;
 
 pub use v1::BTreeCursor;
 pub(crate) use v1::{BTree1, TreeKind};
 pub(crate) use v1_edit::Side;
-pub(crate) use v2::BTree2;
+pub(crate) use v2::{BTree2, NEW_PERCENTS};
 pub(crate) use v2_edit::Position;
 
 use std::cmp::Ordering;

@@ -19,7 +19,7 @@ use crate::address::width_for;
 use crate::cursor::little_endian;
 use crate::encoder::Encoder;
 use crate::source::WalkBudget;
-use crate::{Address, Bytes, Error, Result, Sink, Source, VisitExtent, Widths, checksum};
+use crate::{Address, Bytes, Error, Result, Sink, Source, Turn, VisitExtent, Widths, checksum};
 
 pub(super) const STRUCTURE: &str = "version 2 B-tree";
 pub(super) const NODE_PREFIX: usize = 6;
@@ -27,6 +27,8 @@ const NODE_OVERHEAD: usize = NODE_PREFIX + checksum::SIZE;
 const MAX_DEPTH: usize = 64;
 
 const NEW_NODE_SIZE: usize = 512;
+/// How full a node is, in percent, when it splits and when it merges.
+pub(crate) const NEW_PERCENTS: [u8; 2] = [100, 40];
 
 #[derive(Clone, Debug)]
 pub(crate) struct BTree2 {
@@ -81,8 +83,8 @@ impl BTree2 {
             len: 0,
             kind,
             node_size,
-            split_percent: 100,
-            merge_percent: 40,
+            split_percent: NEW_PERCENTS[0],
+            merge_percent: NEW_PERCENTS[1],
             root: None,
             offset_width: widths.offset,
             count_width: width_for(capacity as u64),
@@ -91,8 +93,17 @@ impl BTree2 {
     }
 
     pub fn create(sink: &dyn Sink, kind: u8, record_size: usize) -> Result<Self> {
+        Self::create_with_nodes(sink, kind, NEW_NODE_SIZE, record_size)
+    }
+
+    pub fn create_with_nodes(
+        sink: &dyn Sink,
+        kind: u8,
+        node_size: usize,
+        record_size: usize,
+    ) -> Result<Self> {
         let widths = sink.superblock().widths;
-        let tree = Self::empty(widths, sink.allocate(header_size(widths))?, kind, NEW_NODE_SIZE, record_size);
+        let tree = Self::empty(widths, sink.allocate(header_size(widths))?, kind, node_size, record_size);
         tree.write_header(sink).map(|()| tree)
     }
 
@@ -129,7 +140,7 @@ impl BTree2 {
         out.bytes(b"BTHD").u8(0).u8(self.kind).u32(self.node_size as u32).u16(self.record_size as u16);
         out.u16(depth as u16).u8(self.split_percent).u8(self.merge_percent);
         out.address(self.root.map(|root| root.address)).u16(count as u16).length(self.len);
-        sink.write(self.address, &out.checksum().finish())
+        sink.write_in_turn(self.address, &out.checksum().finish(), Turn::Pointers)
     }
 
     /// Works out the levels up to `depth`.

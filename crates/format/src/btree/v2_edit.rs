@@ -13,8 +13,8 @@ use crate::{Address, Error, Result, Sink, Source};
 /// Where a record is or belongs. It holds until the tree changes.
 pub(crate) struct Position {
     /// The nodes from the root down, each with the index of the child or record.
-    path: Vec<(Node, usize)>,
-    found: bool,
+    pub(super) path: Vec<(Node, usize)>,
+    pub(super) found: bool,
 }
 
 /// The record between the halves of a split node, and the right half.

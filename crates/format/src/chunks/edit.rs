@@ -1,6 +1,6 @@
-//! Changing which chunks a dataset has. Only the version 1 B-tree is written.
+//! Changing which chunks a dataset has. Outside SWMR mode, only the version 1 B-tree is written.
 
-use super::{ChunkIndex, ChunkRecord, STRUCTURE, Tree1, check_rank};
+use super::{ChunkIndex, ChunkRecord, EntryFormat, STRUCTURE, Tree1, check_rank};
 use crate::message::{Chunking, Dataspace, IndexKind, narrow_chunk_size};
 use crate::sink::collect_extents;
 use crate::{Dims, Error, Result, Sink, Source};
@@ -8,11 +8,15 @@ use crate::{Dims, Error, Result, Sink, Source};
 /// How many chunks are prepared at a time.
 const BATCH: usize = 1024;
 
+pub(super) fn unconverted() -> Error {
+    Error::Invalid("a chunk index must be converted before it is edited".into())
+}
+
 /// Checks that the index can be edited, and returns the first element of the chunk at `position`.
 fn editable_start(chunking: &Chunking, space: &Dataspace, position: &[u64]) -> Result<Dims> {
     check_rank(chunking, space)?;
     if chunking.index != IndexKind::BTree1 {
-        return Err(Error::Invalid("a chunk index must be converted before it is edited".into()));
+        return Err(unconverted());
     }
     let start = position.iter().zip(&chunking.shape).map(|(at, extent)| at.checked_mul(*extent));
     start
@@ -22,6 +26,16 @@ fn editable_start(chunking: &Chunking, space: &Dataspace, position: &[u64]) -> R
 }
 
 impl ChunkIndex {
+    /// Whether chunks can be [set](Self::set) without [converting](Self::convert) it.
+    pub fn is_editable(sink: &dyn Sink, chunking: &Chunking, space: &Dataspace) -> bool {
+        if !sink.is_swmr() {
+            return chunking.index == IndexKind::BTree1;
+        }
+        chunking.index == IndexKind::for_swmr(space)
+            && chunking.address.is_some()
+            && !chunking.unfiltered_edges
+    }
+
     /// Stores each record at its position, quickest if those rise. Returns the records that they replace, whose
     /// space the caller frees. The first chunk gives `chunking` its address.
     pub fn set<'a>(
@@ -30,6 +44,9 @@ impl ChunkIndex {
         space: &Dataspace,
         chunks: impl IntoIterator<Item = (&'a [u64], ChunkRecord)>,
     ) -> Result<Vec<ChunkRecord>> {
+        if sink.is_swmr() {
+            return Self::open(sink, chunking, space)?.set_for_swmr(sink, &Vec::from_iter(chunks));
+        }
         let (mut chunks, mut replaced) = (chunks.into_iter().peekable(), Vec::new());
         while chunks.peek().is_some() {
             let checked = chunks.by_ref().take(BATCH).map(|(position, record)| {
@@ -62,14 +79,14 @@ impl ChunkIndex {
         chunking.address.map_or(Ok(None), |root| Tree1::new(root, &chunking.shape).remove(sink, &start))
     }
 
-    /// Replaces any other index by a version 1 B-tree. Call it before the dataset's shape changes.
+    /// Replaces an index that cannot be edited by one that can. Call it before the dataset's shape changes.
     pub fn convert(
         sink: &dyn Sink,
         chunking: &mut Chunking,
         space: &Dataspace,
         filter_count: usize,
     ) -> Result<()> {
-        if chunking.index == IndexKind::BTree1 {
+        if Self::is_editable(sink, chunking, space) {
             return Ok(());
         }
         narrow_chunk_size(chunking.chunk_bytes())?;
@@ -98,6 +115,12 @@ impl ChunkIndex {
 
         let mut new =
             Chunking { index: IndexKind::BTree1, address: None, unfiltered_edges: false, ..chunking.clone() };
+        if sink.is_swmr() {
+            let format =
+                EntryFormat::for_new_index(sink.superblock().widths, new.chunk_bytes(), filter_count > 0);
+            new.index = IndexKind::for_swmr(space);
+            new.address = Some(Self::create_for_swmr(sink, &new, space, format)?);
+        }
         chunks.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Self::set(sink, &mut new, space, chunks.iter().map(|(position, record)| (&position[..], *record)))?;
         *chunking = new;

@@ -12,8 +12,8 @@ use crate::{Address, Error, Result, Source, Widths, checksum};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct EntryFormat {
     pub size: usize,
-    widths: Widths,
-    chunk_bytes: u64,
+    pub widths: Widths,
+    pub chunk_bytes: u64,
 }
 
 impl EntryFormat {
@@ -46,12 +46,12 @@ impl EntryFormat {
 /// The entries numbered `first..first + count`, within one checksummed block.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Page {
-    format: EntryFormat,
+    pub format: EntryFormat,
     pub address: Address,
     pub size: u64,
-    prefix: u64,
-    first: u64,
-    count: u64,
+    pub prefix: u64,
+    pub first: u64,
+    pub count: u64,
 }
 
 impl Page {

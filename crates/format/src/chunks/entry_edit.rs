@@ -6,9 +6,6 @@ use crate::address::width_for;
 use crate::encoder::Encoder;
 use crate::{Address, Error, Result, Sink, Source, Turn, Widths, checksum};
 
-/// Pages of 1,024 entries, as libhdf5 makes them.
-pub(crate) const PAGE_BITS: u8 = 10;
-
 impl EntryFormat {
     /// The format that libhdf5 expects with a version 4 layout: a stored size has one byte more than a chunk's needs.
     pub fn for_new_index(widths: Widths, chunk_bytes: u64, is_filtered: bool) -> Self {
@@ -62,7 +59,8 @@ impl EntryFormat {
 impl Page {
     /// Writes a page without a prefix for the first time.
     pub fn clear(&self, sink: &dyn Sink) -> Result<()> {
-        let bytes = Encoder::new(self.format.widths).bytes(&self.format.blanks(self.count)).checksum().finish();
+        let bytes =
+            Encoder::new(self.format.widths).bytes(&self.format.blanks(self.count)).checksum().finish();
         sink.write_in_turn(self.address, &bytes, Turn::Entries)
     }
 

@@ -17,37 +17,37 @@ use crate::cursor::Cursor;
 use crate::source::WalkBudget;
 use crate::{Address, Bytes, Result, Source, VisitExtent, checksum};
 
-const STRUCTURE: &str = "extensible array";
+pub(super) const STRUCTURE: &str = "extensible array";
 
 #[derive(Debug)]
 pub(super) struct ExtensibleArray {
-    header: (Address, u64),
-    format: EntryFormat,
-    index: Option<Address>,
-    index_entries: u64,
-    smallest_block: u64,
-    page_entries: u64,
-    tiers: u32,
-    tiers_in_index: u32,
+    pub header: (Address, u64),
+    pub format: EntryFormat,
+    pub index: Option<Address>,
+    pub index_entries: u64,
+    pub smallest_block: u64,
+    pub page_entries: u64,
+    pub tiers: u32,
+    pub tiers_in_index: u32,
     /// The bytes before the contents of the index, and of the other blocks.
-    index_prefix: u64,
-    block_prefix: u64,
-    address_width: u64,
+    pub index_prefix: u64,
+    pub block_prefix: u64,
+    pub address_width: u64,
 }
 
 /// One tier's blocks.
-struct Tier {
-    first: u64,
-    blocks: u64,
-    block_entries: u64,
-    addresses: Bytes,
-    secondary: Option<(Address, u64)>,
+pub(super) struct Tier {
+    pub first: u64,
+    pub blocks: u64,
+    pub block_entries: u64,
+    pub addresses: Bytes,
+    pub secondary: Option<(Address, u64)>,
     /// Which pages are written, if the blocks are paged and a secondary block says.
-    bitmap: Option<Bytes>,
+    pub bitmap: Option<Bytes>,
 }
 
 impl Tier {
-    fn block(&self, source: &dyn Source, number: u64) -> Result<Option<Address>> {
+    pub fn block(&self, source: &dyn Source, number: u64) -> Result<Option<Address>> {
         let widths = source.widths();
         Cursor::new(STRUCTURE, &self.addresses[number as usize * widths.offset..], widths).optional_address()
     }
@@ -89,27 +89,41 @@ impl ExtensibleArray {
     }
 
     /// How many of the index's addresses come before those of `tier`.
-    fn addresses_before(&self, tier: u32) -> u64 {
+    pub fn addresses_before(&self, tier: u32) -> u64 {
         (0..tier).map(|earlier| if earlier < self.tiers_in_index { 1 << (earlier / 2) } else { 1 }).sum()
     }
 
-    fn index_page(&self, index: Address) -> Page {
+    pub fn index_page(&self, index: Address) -> Page {
         let addresses = self.addresses_before(self.tiers) * self.address_width;
         self.format.page(index, self.index_prefix, 0, self.index_entries).followed_by(addresses)
     }
 
-    fn tier(&self, source: &dyn Source, index: Address, number: u32) -> Result<Option<Tier>> {
-        let bytes = source.read_checked(STRUCTURE, index, self.index_page(index).size)?;
+    /// Where in the index the addresses for `tier` start.
+    pub fn addresses_start(&self, tier: u32) -> u64 {
         let entries_end = self.index_prefix + self.index_entries * self.format.size as u64;
-        let start = (entries_end + self.addresses_before(number) * self.address_width) as usize;
-        let mut tier = Tier {
+        entries_end + self.addresses_before(tier) * self.address_width
+    }
+
+    /// The tier of an entry, unless that is in the index itself.
+    pub fn tier_of(&self, number: u64) -> Option<u32> {
+        Some((number.checked_sub(self.index_entries)? / self.smallest_block).saturating_add(1).ilog2())
+    }
+
+    pub fn empty_tier(&self, number: u32) -> Tier {
+        Tier {
             first: self.index_entries + ((1 << number) - 1) * self.smallest_block,
             blocks: 1 << (number / 2),
             block_entries: self.smallest_block << number.div_ceil(2),
-            addresses: bytes.slice(start..bytes.len()),
+            addresses: Vec::new().into(),
             secondary: None,
             bitmap: None,
-        };
+        }
+    }
+
+    pub fn tier(&self, source: &dyn Source, index: Address, number: u32) -> Result<Option<Tier>> {
+        let bytes = source.read_checked(STRUCTURE, index, self.index_page(index).size)?;
+        let addresses = bytes.slice(self.addresses_start(number) as usize..bytes.len());
+        let mut tier = Tier { addresses, ..self.empty_tier(number) };
         if number < self.tiers_in_index {
             return Ok(Some(tier));
         }
@@ -117,7 +131,7 @@ impl ExtensibleArray {
             return Ok(None);
         };
         let pages = self.pages_in_block(&tier);
-        let bitmap_end = self.block_prefix + if pages > 1 { tier.blocks * pages.div_ceil(8) } else { 0 };
+        let bitmap_end = self.block_prefix + self.bitmap_size(&tier);
         let size = bitmap_end + tier.blocks * self.address_width + checksum::SIZE as u64;
         let bytes = source.read_checked(STRUCTURE, secondary, size)?;
         tier.secondary = Some((secondary, size));
@@ -126,12 +140,33 @@ impl ExtensibleArray {
         Ok(Some(tier))
     }
 
-    fn pages_in_block(&self, tier: &Tier) -> u64 {
+    pub fn pages_in_block(&self, tier: &Tier) -> u64 {
         tier.block_entries.div_ceil(self.page_entries)
     }
 
+    pub fn bitmap_size(&self, tier: &Tier) -> u64 {
+        let pages = self.pages_in_block(tier);
+        if pages > 1 { tier.blocks * pages.div_ceil(8) } else { 0 }
+    }
+
+    pub fn page_size(&self) -> u64 {
+        self.format.page(Address(0), 0, 0, self.page_entries).size
+    }
+
+    /// The number, over all of a tier's blocks, of the page with this entry.
+    pub fn page_of(&self, tier: &Tier, number: u64) -> u64 {
+        (number - tier.first) / tier.block_entries.min(self.page_entries)
+    }
+
+    /// Where a page lies in its paged block, written or not.
+    pub fn page_in(&self, block: Address, tier: &Tier, page: u64) -> Page {
+        let before = page % self.pages_in_block(tier) * self.page_size();
+        let address = block.plus(self.block_prefix + checksum::SIZE as u64 + before);
+        self.format.page(address, 0, tier.first + page * self.page_entries, self.page_entries)
+    }
+
     /// The page numbered `page` over all of a tier's blocks, if it is written.
-    fn page(&self, source: &dyn Source, tier: &Tier, page: u64) -> Result<Option<Page>> {
+    pub fn page(&self, source: &dyn Source, tier: &Tier, page: u64) -> Result<Option<Page>> {
         let pages = self.pages_in_block(tier);
         let Some(block) = tier.block(source, page / pages)? else { return Ok(None) };
         if pages == 1 {
@@ -141,23 +176,17 @@ impl ExtensibleArray {
         if tier.bitmap.as_ref().is_some_and(|bitmap| !is_marked(bitmap, page)) {
             return Ok(None);
         }
-        let page_size = self.format.page(block, 0, 0, self.page_entries).size;
-        let address = block.plus(self.block_prefix + checksum::SIZE as u64 + page % pages * page_size);
-        Ok(Some(self.format.page(address, 0, tier.first + page * self.page_entries, self.page_entries)))
+        Ok(Some(self.page_in(block, tier, page)))
     }
 
     pub fn get(&self, source: &dyn Source, number: u64) -> Result<Option<ChunkRecord>> {
         let Some(index) = self.index else { return Ok(None) };
-        let Some(past_index) = number.checked_sub(self.index_entries) else {
-            return self.index_page(index).get(source, number);
-        };
-        let tier = (past_index / self.smallest_block).saturating_add(1).ilog2();
+        let Some(tier) = self.tier_of(number) else { return self.index_page(index).get(source, number) };
         if tier >= self.tiers {
             return Ok(None);
         }
         let Some(tier) = self.tier(source, index, tier)? else { return Ok(None) };
-        let page =
-            self.page(source, &tier, (number - tier.first) / tier.block_entries.min(self.page_entries))?;
+        let page = self.page(source, &tier, self.page_of(&tier, number))?;
         page.map_or(Ok(None), |page| page.get(source, number))
     }
 

@@ -1,20 +1,15 @@
 //! Entering chunks in an extensible array. Blocks are added as they are needed, and never move.
 
 use super::entry::Page;
-use super::entry_edit::{PAGE_BITS, add_block, mark, patch, point};
+use super::entry_edit::{add_block, mark, patch, point};
 use super::extensible_array::{ExtensibleArray, STRUCTURE, Tier};
 use super::{ChunkRecord, EntryFormat};
 use crate::cursor::little_endian;
 use crate::encoder::{Encoder, put_number};
+use crate::message::index_parameters::{
+    FEWEST_BLOCKS, INDEX_ENTRIES, NUMBER_BITS, PAGE_BITS, SMALLEST_BLOCK,
+};
 use crate::{Address, Error, Result, Sink, Turn, checksum};
-
-// The parameters that libhdf5 always uses.
-pub(super) const NUMBER_BITS: u8 = 32;
-const INDEX_ENTRIES: u8 = 4;
-const SMALLEST_BLOCK: u8 = 16;
-const FEWEST_BLOCKS: u8 = 4;
-/// In the order of the layout message, which is not the header's.
-pub(crate) const PARAMETERS: [u8; 5] = [NUMBER_BITS, INDEX_ENTRIES, FEWEST_BLOCKS, SMALLEST_BLOCK, PAGE_BITS];
 
 const COUNTS_START: usize = 12;
 
@@ -91,7 +86,8 @@ impl ExtensibleArray {
     fn add_index(&mut self, sink: &dyn Sink) -> Result<Address> {
         let mut out = self.format.start_block(b"EAIB");
         out.address(self.header.0).bytes(&self.format.blanks(self.index_entries));
-        let (index, _) = add_block(sink, self.without_blocks(&mut out, self.addresses_before(self.tiers)), 0)?;
+        let (index, _) =
+            add_block(sink, self.without_blocks(&mut out, self.addresses_before(self.tiers)), 0)?;
         point(sink, self.header, self.header.1 - self.address_width - checksum::SIZE as u64, index)?;
         self.add(sink, &[(Count::Entries, self.index_entries)])?;
         Ok(*self.index.insert(index))
@@ -110,7 +106,10 @@ impl ExtensibleArray {
             1 => add_block(sink, out.bytes(&self.format.blanks(tier.block_entries)), 0)?,
             pages => add_block(sink, &mut out, pages * self.page_size())?,
         };
-        self.add(sink, &[(Count::Blocks, 1), (Count::BlockBytes, size), (Count::Entries, tier.block_entries)])?;
+        self.add(
+            sink,
+            &[(Count::Blocks, 1), (Count::BlockBytes, size), (Count::Entries, tier.block_entries)],
+        )?;
         Ok(address)
     }
 

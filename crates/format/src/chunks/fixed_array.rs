@@ -11,19 +11,19 @@ use super::{ChunkRecord, EntryFormat, VisitNumbered};
 use crate::source::WalkBudget;
 use crate::{Address, Bytes, Result, Source, VisitExtent, checksum};
 
-const STRUCTURE: &str = "fixed array";
+pub(super) const STRUCTURE: &str = "fixed array";
 
 #[derive(Debug)]
 pub(super) struct FixedArray {
-    header: (Address, u64),
-    format: EntryFormat,
-    count: u64,
-    page_entries: u64,
-    block: Block,
+    pub header: (Address, u64),
+    pub format: EntryFormat,
+    pub count: u64,
+    pub page_entries: u64,
+    pub block: Block,
 }
 
 #[derive(Debug)]
-enum Block {
+pub(super) enum Block {
     Absent,
     Whole(Page),
     Paged { address: Address, bitmap: Bytes, first_page: Address },
@@ -55,17 +55,27 @@ impl FixedArray {
         Ok(Self { header: (address, bytes.len() as u64), format, count, page_entries, block })
     }
 
-    fn page(&self, index: u64) -> Option<Page> {
+    pub fn page(&self, index: u64) -> Option<Page> {
         match &self.block {
             Block::Absent => None,
             Block::Whole(page) => Some(*page),
-            Block::Paged { bitmap, first_page, .. } => is_marked(bitmap, index).then(|| {
-                let full_size = self.format.page(*first_page, 0, 0, self.page_entries).size;
-                let first = index * self.page_entries;
-                let address = first_page.plus(index.saturating_mul(full_size));
-                self.format.page(address, 0, first, self.page_entries.min(self.count - first))
-            }),
+            Block::Paged { bitmap, first_page, .. } => {
+                is_marked(bitmap, index).then(|| self.page_after(*first_page, index))
+            }
         }
+    }
+
+    /// Where a page lies, written or not.
+    pub fn page_after(&self, first_page: Address, index: u64) -> Page {
+        let full_size = self.format.page(first_page, 0, 0, self.page_entries).size;
+        let first = index * self.page_entries;
+        let address = first_page.plus(index.saturating_mul(full_size));
+        self.format.page(address, 0, first, self.page_entries.min(self.count - first))
+    }
+
+    pub fn size_of_pages(&self) -> u64 {
+        let checksums = self.count.div_ceil(self.page_entries).saturating_mul(checksum::SIZE as u64);
+        self.count.saturating_mul(self.format.size as u64).saturating_add(checksums)
     }
 
     pub fn get(&self, source: &dyn Source, number: u64) -> Result<Option<ChunkRecord>> {
@@ -88,9 +98,7 @@ impl FixedArray {
             Block::Absent => Ok(()),
             Block::Whole(page) => visit(page.address, page.size),
             Block::Paged { address, first_page, .. } => {
-                let checksums = self.count.div_ceil(self.page_entries).saturating_mul(checksum::SIZE as u64);
-                let end = first_page.plus(self.count.saturating_mul(self.format.size as u64)).plus(checksums);
-                visit(*address, end.0 - address.0)
+                visit(*address, first_page.plus(self.size_of_pages()).0 - address.0)
             }
         }
     }

@@ -1,8 +1,9 @@
 //! Entering chunks in a fixed array. Nothing in it ever moves.
 
-use super::entry_edit::{PAGE_BITS, add_block, mark, point};
+use super::entry_edit::{add_block, mark, point};
 use super::fixed_array::{Block, FixedArray, STRUCTURE};
 use super::{ChunkRecord, EntryFormat};
+use crate::message::index_parameters::PAGE_BITS;
 use crate::{Address, Error, Result, Sink, Turn, checksum};
 
 impl FixedArray {

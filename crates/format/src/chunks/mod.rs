@@ -2,9 +2,13 @@
 
 mod edit;
 mod entry;
+mod entry_edit;
 mod extensible_array;
+mod extensible_array_edit;
 mod fixed_array;
+mod fixed_array_edit;
 mod numbering;
+mod swmr;
 mod trees;
 
 use entry::EntryFormat;

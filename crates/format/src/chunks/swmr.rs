@@ -1,8 +1,10 @@
 //! The indexes that libhdf5 can read while they change. Each block has a checksum, by which a reader tells that it
 //! has met a write.
 
-use super::extensible_array_edit::NUMBER_BITS;
-use super::{Array, ChunkIndex, ChunkRecord, EntryFormat, ExtensibleArray, FixedArray, Kind, Numbering, Tree2};
+use super::{
+    Array, ChunkIndex, ChunkRecord, EntryFormat, ExtensibleArray, FixedArray, Kind, Numbering, Tree2,
+};
+use crate::message::index_parameters::NUMBER_BITS;
 use crate::message::{Chunking, Dataspace, IndexKind};
 use crate::{Address, Dims, Error, Result, Sink, UNLIMITED, Widths};
 
@@ -19,7 +21,12 @@ impl IndexKind {
 
 impl ChunkIndex {
     /// Fails unless the index [for SWMR](IndexKind::for_swmr) has room for every chunk of `shape`.
-    pub fn check_swmr_room(chunking: &Chunking, space: &Dataspace, shape: &[u64], widths: Widths) -> Result<()> {
+    pub fn check_swmr_room(
+        chunking: &Chunking,
+        space: &Dataspace,
+        shape: &[u64],
+        widths: Widths,
+    ) -> Result<()> {
         let index = IndexKind::for_swmr(space);
         let numbering = Numbering::new(&Chunking { index, ..chunking.clone() }, space, widths)?;
         let last = shape.iter().zip(&chunking.shape).map(|(extent, chunk)| extent.saturating_sub(1) / chunk);
@@ -51,10 +58,15 @@ impl ChunkIndex {
     }
 
     /// Like [`set`](Self::set), so that a reader finds each chunk as it was or as it is to be.
-    pub(super) fn set_for_swmr(self, sink: &dyn Sink, chunks: &[(&[u64], ChunkRecord)]) -> Result<Vec<ChunkRecord>> {
+    pub(super) fn set_for_swmr(
+        self,
+        sink: &dyn Sink,
+        chunks: &[(&[u64], ChunkRecord)],
+    ) -> Result<Vec<ChunkRecord>> {
         let check = |format: EntryFormat| chunks.iter().try_for_each(|&(_, record)| format.check(record));
         let numbered = |numbering: Numbering| {
-            let mut numbered = Vec::from_iter(chunks.iter().map(|&(at, record)| (numbering.number(at), record)));
+            let mut numbered =
+                Vec::from_iter(chunks.iter().map(|&(at, record)| (numbering.number(at), record)));
             numbered.sort_by_key(|&(number, _)| number);
             numbered
         };
@@ -98,10 +110,13 @@ mod tests {
             ([4, UNLIMITED], [2, 80_000]),
             ([UNLIMITED; 2], [60, 60]),
         ];
-        for ((max_shape, grid), (filters, offset)) in cases.into_iter().flat_map(|it| [(it, (0, 8)), (it, (1, 4))]) {
+        for ((max_shape, grid), (filters, offset)) in
+            cases.into_iter().flat_map(|it| [(it, (0, 8)), (it, (1, 4))])
+        {
             let mut sink = MemorySink::with_widths(Widths { offset, length: 8 });
             sink.is_swmr = true;
-            let ((mut chunking, space), mut random, mut model) = (dataset(max_shape), Random(1), BTreeMap::new());
+            let ((mut chunking, space), mut random, mut model) =
+                (dataset(max_shape), Random(1), BTreeMap::new());
             ChunkIndex::convert(&sink, &mut chunking, &space, filters).unwrap();
             assert_eq!(chunking.index, IndexKind::for_swmr(&space));
             let (layout, widths) = (Layout::Chunked(chunking.clone()), sink.superblock.widths);
@@ -109,15 +124,22 @@ mod tests {
 
             for _ in 0..40 {
                 let draw = |_| {
-                    let (size, mask) = if filters > 0 { (random.below(1 << 20), random.below(2)) } else { (300, 0) };
+                    let (size, mask) =
+                        if filters > 0 { (random.below(1 << 20), random.below(2)) } else { (300, 0) };
                     let address = Address(random.below(1 << 20));
-                    (grid.map(|count| random.below(count)), ChunkRecord { address, size, filter_mask: mask as u32 })
+                    (
+                        grid.map(|count| random.below(count)),
+                        ChunkRecord { address, size, filter_mask: mask as u32 },
+                    )
                 };
                 let batch: BTreeMap<_, _> = (0..12).map(draw).collect();
                 let chunks = batch.iter().map(|(at, record)| (&at[..], *record));
                 let replaced = ChunkIndex::set(&sink, &mut chunking, &space, chunks).unwrap();
-                let expected: Vec<_> = batch.into_iter().filter_map(|(at, new)| model.insert(at, new)).collect();
-                assert!(replaced.len() == expected.len() && expected.iter().all(|old| replaced.contains(old)));
+                let expected: Vec<_> =
+                    batch.into_iter().filter_map(|(at, new)| model.insert(at, new)).collect();
+                assert!(
+                    replaced.len() == expected.len() && expected.iter().all(|old| replaced.contains(old))
+                );
             }
             let (index, mut found) = (ChunkIndex::open(&sink, &chunking, &space).unwrap(), BTreeMap::new());
             let mut keep = |at: &[u64], record| {

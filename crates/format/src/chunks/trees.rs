@@ -11,7 +11,7 @@ use super::{ChunkRecord, EntryFormat, STRUCTURE, Visit};
 use crate::btree::{BTree1, BTree2, BTreeCursor, Side, TreeKind};
 use crate::cursor::little_endian;
 use crate::encoder::Encoder;
-use crate::message::Chunking;
+use crate::message::{Chunking, index_parameters};
 use crate::{Address, Dims, Error, Result, Sink, Source, Widths};
 
 const UNFILTERED: u8 = 10;
@@ -151,7 +151,7 @@ impl Tree1 {
 #[derive(Debug)]
 pub(super) struct Tree2 {
     pub tree: BTree2,
-    format: EntryFormat,
+    pub format: EntryFormat,
 }
 
 impl Tree2 {
@@ -163,10 +163,27 @@ impl Tree2 {
         Ok(Self { tree, format })
     }
 
+    /// Writes an empty tree.
+    pub fn create(sink: &dyn Sink, format: EntryFormat, rank: usize) -> Result<Address> {
+        let (kind, size) = (if format.is_filtered() { FILTERED } else { UNFILTERED }, format.size + 8 * rank);
+        Ok(BTree2::create_with_nodes(sink, kind, index_parameters::node_size(rank), size)?.address)
+    }
+
+    fn compare(&self, record: &[u8], position: &[u64]) -> Result<Ordering> {
+        Ok(words(&record[self.format.size..]).cmp(position.iter().copied()))
+    }
+
     pub fn find(&self, source: &dyn Source, position: &[u64]) -> Result<Option<ChunkRecord>> {
-        let mut compare =
-            |record: &[u8]| Ok(words(&record[self.format.size..]).cmp(position.iter().copied()));
-        self.tree.find(source, &mut compare)?.map_or(Ok(None), |record| self.format.parse(&record))
+        let found = self.tree.find(source, &mut |record| self.compare(record, position))?;
+        found.map_or(Ok(None), |record| self.format.parse(&record))
+    }
+
+    /// Stores a chunk's record, and returns the one that it replaces.
+    pub fn set(&mut self, sink: &dyn Sink, at: &[u64], chunk: ChunkRecord) -> Result<Option<ChunkRecord>> {
+        let position = self.tree.seek(sink, &mut |record| self.compare(record, at))?;
+        let old = self.tree.record(&position).map_or(Ok(None), |record| self.format.parse(record))?;
+        let record = self.format.encode(Some(chunk)).numbers(at, 8).finish();
+        self.tree.put_shadowed(sink, position, &record).map(|()| old)
     }
 
     pub fn for_each(&self, source: &dyn Source, visit: &mut Visit) -> Result<()> {

@@ -11,6 +11,9 @@
 //! A chunk's extents end in one more, the element's size. Version 5 (HDF5 2.0) only widens the chunk
 //! sizes in the indexes, whose own headers give the width.
 
+use super::index_parameters::{self, FEWEST_BLOCKS, INDEX_ENTRIES, NUMBER_BITS, PAGE_BITS, SMALLEST_BLOCK};
+use crate::address::width_for;
+use crate::btree::NEW_PERCENTS;
 use crate::cursor::Cursor;
 use crate::encoder::Encoder;
 use crate::{Address, Bytes, Dims, Error, HeapId, Result, Widths, limits};
@@ -73,7 +76,7 @@ impl Layout {
         }
     }
 
-    /// The message. Contiguous data must have its size, and chunks a version 1 B-tree.
+    /// The message. Contiguous data must have its size, and chunks an index that we write.
     pub fn encode(&self, widths: Widths) -> Result<Vec<u8>> {
         let mut encoder = Encoder::new(widths);
         let invalid = |what: &str| Error::Invalid(format!("{what} cannot be stored"));
@@ -88,8 +91,29 @@ impl Layout {
                 widths.check_lengths([size])?;
                 encoder.u8(3).u8(1).address(*address).length(size)
             }
-            Self::Chunked(chunking) if chunking.index != IndexKind::BTree1 || chunking.unfiltered_edges => {
-                return Err(invalid("a chunk index that is not a version 1 B-tree"));
+            Self::Chunked(Chunking { unfiltered_edges: true, .. }) => {
+                return Err(invalid("unfiltered edges"));
+            }
+            Self::Chunked(chunking) if chunking.index != IndexKind::BTree1 => {
+                let extents = [&chunking.shape[..], &[chunking.element_size]].concat();
+                let width = width_for(extents.iter().copied().max().unwrap_or(0));
+                encoder.u8(4).u8(2).u8(0).u8(extents.len() as u8).u8(width as u8).numbers(&extents, width);
+                match chunking.index {
+                    IndexKind::FixedArray => encoder.u8(3).u8(PAGE_BITS),
+                    IndexKind::ExtensibleArray => encoder.u8(4).bytes(&[
+                        NUMBER_BITS,
+                        INDEX_ENTRIES,
+                        FEWEST_BLOCKS,
+                        SMALLEST_BLOCK,
+                        PAGE_BITS,
+                    ]),
+                    IndexKind::BTree2 => {
+                        let node_size = index_parameters::node_size(chunking.shape.len());
+                        encoder.u8(5).u32(node_size as u32).bytes(&NEW_PERCENTS)
+                    }
+                    _ => return Err(invalid("chunks without an index")),
+                }
+                .address(chunking.address)
             }
             Self::Chunked(chunking) => {
                 narrow_chunk_size(chunking.chunk_bytes())?;

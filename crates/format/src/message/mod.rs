@@ -10,6 +10,7 @@ mod external;
 mod fill;
 mod filters;
 mod group_info;
+pub(crate) mod index_parameters;
 mod layout;
 mod link;
 #[cfg(test)]

@@ -110,6 +110,17 @@ pub fn flush(file: &File) -> Result<()> {
     Commits::locked(file, "flush", |commits| if commits.is_in_transaction() { Ok(()) } else { file.commit() })
 }
 
+/// Commits, and starts SWMR mode.
+pub fn start_swmr(file: &File) -> Result<()> {
+    Commits::locked(file, "flush", |commits| {
+        if !commits.is_in_transaction() {
+            return file.start_swmr();
+        }
+        Err(Error::new(ErrorKind::Conflict, "SWMR mode cannot start inside a transaction")
+            .at(&file.name(), None))
+    })
+}
+
 pub fn rollback(file: &File) -> Result<()> {
     Commits::locked(file, "roll back", |commits| {
         let mut nesting = commits.nesting.lock();

@@ -74,6 +74,6 @@ impl Node {
 
     fn write_chunk(&self, start: Vec<u64>, data: &Any<'_>, filter_mask: u32) -> PyResult<()> {
         let data = bytes_of(data)?;
-        self.editing(|editor| editor.write_chunk(&start, data.as_bytes(), filter_mask))
+        self.editing_elements(|editor| editor.write_chunk(&start, data.as_bytes(), filter_mask))
     }
 }

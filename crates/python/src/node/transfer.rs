@@ -94,6 +94,6 @@ impl Node {
     }
 
     fn resize(&self, shape: Vec<u64>) -> PyResult<()> {
-        self.editing(|editor| editor.resize(&shape))
+        self.editing_elements(|editor| editor.resize(&shape))
     }
 }

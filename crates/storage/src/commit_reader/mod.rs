@@ -88,7 +88,7 @@ impl CommitReader {
         checks: Checks,
     ) -> io::Result<Self> {
         let minds_time = !matches!(checks, Checks::Live);
-        let trust = match checks {
+        let mut trust = match checks {
             Checks::Locked(file) => Trust::InProcess(Process::current(), file),
             Checks::Unlocked if file.medium() == Medium::Memory => {
                 Trust::UntilCommit(commits_in_this_process())
@@ -96,10 +96,17 @@ impl CommitReader {
             _ => Trust::Never,
         };
         let source = Source { file, superblock_offset, codec, minds_time };
-        let locked = match &trust {
-            Trust::InProcess(_, file) => State::glimpse(&source, &|| file.modified_at_opening)?,
+        let mut locked = match &trust {
+            // A failure may be a write under our eyes. If it is not, it comes again.
+            Trust::InProcess(_, file) => {
+                State::glimpse(&source, &|| file.modified_at_opening).unwrap_or(None)
+            }
             _ => None,
         };
+        // A writer in SWMR mode shares the lock.
+        if matches!(trust, Trust::InProcess(..)) && locked.as_ref().is_none_or(|state| state.is_swmr) {
+            (trust, locked) = (Trust::Never, None);
+        }
         let base =
             Arc::new(locked.map_or_else(|| State::take(&source, |_| Ok(())).map(|found| found.0), Ok)?);
         let progress = ArcSwap::from_pointee(Progress { latest: base.clone(), gone: Arc::default() });

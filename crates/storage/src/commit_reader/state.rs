@@ -67,6 +67,7 @@ pub(super) struct State {
     /// The journal through which it is read, if it is.
     journal: Option<(JournalView, Ending)>,
     version: VersionByte,
+    pub(super) is_swmr: bool,
     /// The end-of-file address and the token, with a reservation if there is one.
     stored: (u64, Token),
     /// The same without it, and with the whole superblock and no more.
@@ -125,7 +126,11 @@ impl State {
         }
         match state? {
             Some((state, view)) => Ok(Some(Self { journal: Some((view, ending)), ..state })),
-            None => Self::as_it_stands(source, &head, modified),
+            None => {
+                let state = Self::as_it_stands(source, &head, modified);
+                // In SWMR mode only its journal shows that the commit which was seen is still being applied.
+                if head.is_swmr && Ending::read(file, file.size()?)? != ending { Ok(None) } else { state }
+            }
         }
     }
 
@@ -153,6 +158,7 @@ impl State {
         Ok(Self {
             journal: None,
             version: head.version,
+            is_swmr: head.is_swmr,
             record: last_bytes.last_chunk().and_then(|bytes| Record::decode(bytes, offset, committed_end)),
             modified: (is_at_rest && source.minds_time).then(modified).flatten(),
             stored,
@@ -168,6 +174,7 @@ impl State {
             return ending.is_still_in(file);
         }
         // The order matters: a commit is `Applying` before it changes a used byte, and until its record has changed.
+        // In SWMR mode it changes the superblock and the record first.
         let mut superblock: [u8; WATCHED_SIZE] = read_padded(file, source.superblock_offset)?;
         let version = byte_at(&mut superblock, source.superblock_offset, self.version.offset);
         let is_marked = version.is_some_and(|version| {

@@ -1,6 +1,7 @@
 //! Writing a journal, and applying it.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use super::{Entry, Journal, STAMP, Trailer, byte_at};
@@ -114,11 +115,35 @@ impl Journal {
 
     /// Writes the changes, but leaves `byte` at `position`, to keep other programs out meanwhile.
     pub(crate) fn apply(&self, storage: &dyn Storage, position: u64, byte: u8) -> io::Result<()> {
+        self.write_changes(storage, &self.changes, |target, piece| {
+            byte_at(piece, target, position).into_iter().for_each(|place| *place = byte);
+        })
+    }
+
+    /// Writes the changes in each of `ranges` in turn.
+    pub(crate) fn apply_ranges(
+        &self,
+        storage: &dyn Storage,
+        ranges: impl Iterator<Item = Range<u64>>,
+    ) -> io::Result<()> {
+        let parts = ranges.flat_map(|range| {
+            self.changes_in(range.clone()).map(move |change| {
+                let (target, end) = (change.target.max(range.start), change.target_end().min(range.end));
+                Entry { target, length: end - target, source: change.source + (target - change.target) }
+            })
+        });
+        self.write_changes(storage, &parts.collect::<Vec<_>>(), |_, _| ())
+    }
+
+    fn write_changes(
+        &self,
+        storage: &dyn Storage,
+        changes: &[Entry],
+        adjust: impl Fn(u64, &mut [u8]),
+    ) -> io::Result<()> {
         COMMITS.fetch_add(1, SeqCst);
-        let result = self.for_each_piece(storage, self.changes.iter(), |target, piece| {
-            if let Some(place) = byte_at(piece, target, position) {
-                *place = byte;
-            }
+        let result = self.for_each_piece(storage, changes.iter(), |target, piece| {
+            adjust(target, piece);
             storage.write_at(target, piece)
         });
         COMMITS.fetch_add(1, SeqCst);

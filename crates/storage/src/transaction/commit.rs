@@ -1,6 +1,7 @@
 //! Ending a transaction. `docs/commits.md` says why the steps come in this order.
 
 use std::io::{self, ErrorKind};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::page::page_ceiling;
 use super::tail_guard::FileAtRest;
@@ -9,6 +10,7 @@ use crate::change_map::ChangeMap;
 use crate::journal::{Journal, JournalBuilder};
 use crate::record::{RECORD_SIZE, Record};
 use crate::superblock::{CommitMark, Head, MAX_SUPERBLOCK_SIZE, SIGNATURE, VERSION_OFFSET, VersionByte};
+use crate::swmr::{self, WriteOrder};
 use crate::tail::MAX_PADDING;
 
 /// From this commit of a handle on, more are likely to follow.
@@ -92,6 +94,10 @@ impl Transaction {
         {
             (superblock, ending) = (longer, map.encode(record.counter));
         }
+        let (was_swmr, is_swmr) = (writer.write_order.is_some(), self.is_swmr());
+        if is_swmr {
+            superblock = (self.codec.for_swmr)(&superblock, offset)?;
+        }
         let record_offset = used_end + ending.len() as u64;
         ending.extend(record.encode(offset, record_offset));
         let new_size = record_offset + RECORD_SIZE;
@@ -115,12 +121,17 @@ impl Transaction {
             .write_journal(writer, superblock.len(), size, new_size, step)
             .inspect_err(|_| disk.give_up())?;
         let version = VersionByte::new(offset, superblock[VERSION_OFFSET]);
-        let rest =
-            FileAtRest { superblock: Some((offset, version)), end: new_size, size: new_size, sealed: seal };
+        // The status flags keep other writers out, so that a tail needs no guard.
+        let guarded = (!is_swmr).then_some((offset, version));
+        let rest = FileAtRest { superblock: guarded, end: new_size, size: new_size, sealed: seal };
         let (storage, predecessor) = (disk.storage(), writer.last_commit.predecessor);
         let is_recoverable = writer.last_commit.leaves_a_superblock();
         let apply = || {
-            if is_recoverable {
+            if let Some(order) = &writer.write_order {
+                // These two tell our own readers that a commit has begun.
+                let first = [offset..offset + superblock.len() as u64, record_offset..new_size];
+                order.apply(&journal, storage, first).and_then(|()| disk.barrier())?;
+            } else if is_recoverable {
                 journal.apply_marked(storage, version, CommitMark::OwnTail, disk.syncs())?;
             } else {
                 // With no superblock to carry the mark, the file is not HDF5 until the signature's first byte comes.
@@ -135,12 +146,16 @@ impl Transaction {
                 state.last_commit =
                     LastCommit { record, record_offset: Some(record_offset), map, predecessor: None };
                 state.has_holes = false;
+                (state.write_order, state.space.retires) = (is_swmr.then(WriteOrder::default), is_swmr);
             });
             Ok(())
         };
         let is_padded = may_pad && journal.end() - new_size <= MAX_PADDING;
         let tidy = || {
             if is_padded { journal.erase(storage) } else { journal.cut_off(storage, seal) }?;
+            if was_swmr {
+                return Ok(false);
+            }
             if is_recoverable {
                 return version.unmark(storage).map(|()| false);
             }
@@ -196,11 +211,16 @@ impl Transaction {
         Ok(journal)
     }
 
-    /// To be called before closing, to cut off any padding. With `sync`, other libraries can then open the file even after a power loss.
+    /// To be called before closing, to cut off any padding and to end SWMR mode. With `sync`, other libraries can
+    /// then open the file even after a power loss.
     pub fn settle(&self) -> io::Result<()> {
         let mut writer = self.writer()?;
         if writer.update(|state| std::mem::take(&mut state.is_padded)) && !self.disk.has_written() {
             self.latch(self.disk.storage().set_size(self.disk.size()))?;
+        }
+        if writer.write_order.is_some() {
+            let ended = swmr::end(self.disk.storage(), self.superblock_offset, self.codec, self.syncs());
+            return self.latch(ended.and_then(|()| self.disk.complete_seal()));
         }
         self.latch(self.disk.settle())
     }
@@ -214,6 +234,7 @@ impl Transaction {
             state.buffer.rollback();
             state.space.rollback();
             (state.dirty, state.has_holes) = (false, false);
+            self.is_swmr.store(state.write_order.is_some(), Relaxed);
         });
         self.latch(self.disk.undo())?;
         if writer.last_commit.predecessor.is_some() { self.latch(writer.start_blank()) } else { Ok(()) }

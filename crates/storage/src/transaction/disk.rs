@@ -241,6 +241,13 @@ impl Disk {
         let mut writes = self.writes.lock();
         writes.guard.restart(rest);
         (writes.any, writes.ranges) = (false, RangeSet::default());
+        drop(writes);
+        self.complete_seal()
+    }
+
+    /// Comes after the last write to a file at rest.
+    pub(super) fn complete_seal(&self) -> io::Result<()> {
+        let rest = self.writes.lock().guard.rest;
         if rest.sealed { seal::set_time(self.storage(), rest.size) } else { Ok(()) }
     }
 

@@ -16,9 +16,11 @@ mod writer;
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 
+use crate::swmr::WriteOrder;
 use crate::{SuperblockCodec, process};
 use buffer::Buffer;
 use commit::LastCommit;
@@ -62,6 +64,8 @@ pub struct Transaction {
     failure: OnceLock<EarlierFailure>,
     superblock_offset: u64,
     codec: SuperblockCodec,
+    /// Whether commits set our status flags.
+    is_swmr: AtomicBool,
 }
 
 struct State {
@@ -74,6 +78,8 @@ struct State {
     /// Whether the last commit left zeros in place of its journal.
     is_padded: bool,
     commits: u64,
+    /// Set once the file has those flags.
+    write_order: Option<WriteOrder>,
 }
 
 impl Transaction {
@@ -101,6 +107,32 @@ impl Transaction {
     pub fn start_syncing(&self) -> io::Result<()> {
         let _writer = self.writer()?;
         self.latch(self.disk.start_syncing())
+    }
+
+    /// Puts the file in SWMR mode, from the next commit until it [settles](Self::settle). Its superblock must be of
+    /// version 2 or 3. A rollback before that commit undoes this.
+    pub fn start_swmr(&self) -> io::Result<()> {
+        self.writer()?.note_change();
+        self.is_swmr.store(true, Relaxed);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn is_swmr(&self) -> bool {
+        self.is_swmr.load(Relaxed)
+    }
+
+    /// In SWMR mode, has the commit change `range` in one write, after lower turns and after all that has no turn.
+    pub fn set_turn(&self, range: Range<u64>, turn: u8) -> io::Result<()> {
+        if self.is_swmr() {
+            self.writer()?.update(|State { space, write_order, .. }| {
+                // New space must be complete before anything points to it.
+                if let Some(order) = write_order.as_mut().filter(|_| space.is_committed(&range)) {
+                    order.add(turn, range);
+                }
+            });
+        }
+        Ok(())
     }
 
     /// Whether this is a forked child's copy.

@@ -107,10 +107,12 @@ impl Transaction {
                 has_holes: false,
                 is_padded: false,
                 commits: 0,
+                write_order: None,
             }),
             failure: OnceLock::new(),
             superblock_offset,
             codec,
+            is_swmr: false.into(),
         })
     }
 }

@@ -23,6 +23,8 @@ pub(super) struct Space {
     reused: RangeSet,
     /// Freed in this transaction, but used by the last commit.
     released: RangeSet,
+    /// Whether that is never handed out again, because readers may be using it.
+    pub(super) retires: bool,
 }
 
 impl Space {
@@ -33,7 +35,7 @@ impl Space {
         }
         let (free, reused, released) = Default::default();
         let protected_end = page_ceiling(end.max(size));
-        Ok(Self { floor, committed_end: end, protected_end, end, free, reused, released })
+        Ok(Self { floor, committed_end: end, protected_end, end, free, reused, released, retires: false })
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -56,6 +58,11 @@ impl Space {
     pub(super) fn protects(&self, range: &Range<u64>) -> bool {
         range.start < self.protected_end
             && (range.end > page_floor(self.committed_end) || !self.reused.covers(range))
+    }
+
+    /// Whether `range` starts in space that the last commit has, and not this transaction.
+    pub(super) fn is_committed(&self, range: &Range<u64>) -> bool {
+        range.start < self.committed_end && self.reused.member_at(range.start).is_none()
     }
 
     /// The range, if all of it is in use.
@@ -114,10 +121,8 @@ impl Space {
 
     /// Where the used space will stop once this transaction's frees take effect.
     pub(super) fn end_after_commit(&self) -> u64 {
-        let mut end = self.end;
-        while let Some(last) =
-            self.free.ranges().member_at(end - 1).or_else(|| self.released.member_at(end - 1))
-        {
+        let (mut end, released) = (self.end, |at| self.released.member_at(at).filter(|_| !self.retires));
+        while let Some(last) = self.free.ranges().member_at(end - 1).or_else(|| released(end - 1)) {
             end = last.start;
         }
         end
@@ -129,7 +134,7 @@ impl Space {
         self.protected_end = page_ceiling(size);
         self.reused = RangeSet::default();
         let released = std::mem::take(&mut self.released);
-        self.restart(&released);
+        self.restart(&if self.retires { RangeSet::default() } else { released });
     }
 
     pub(super) fn rollback(&mut self) {

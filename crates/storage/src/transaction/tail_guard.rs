@@ -19,7 +19,7 @@ const MOST_SPARE: u64 = 1 << 30;
 /// A file at rest.
 #[derive(Clone, Copy)]
 pub(super) struct FileAtRest {
-    /// The superblock that other libraries would find, and its version, if there is a sound one.
+    /// The superblock that other libraries would find, and its version, if there is a sound one that lets them in.
     pub(super) superblock: Option<(u64, VersionByte)>,
     /// Its end-of-file address.
     pub(super) end: u64,

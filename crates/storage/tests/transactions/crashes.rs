@@ -34,7 +34,9 @@ fn scripts(sync: bool) -> Vec<Script> {
     let random = proptest::collection::vec(edit(), 25);
     let random =
         (0..6).map(|_| [random.new_tree(&mut runner).unwrap().current(), vec![Edit::Commit]].concat());
-    let all = vec![grow_spill_and_shrink.concat(); 2].into_iter().chain(random);
+    let plain = grow_spill_and_shrink.concat();
+    let swmr = [&[Edit::Add(9), Edit::StartSwmr, Edit::Commit], &plain[..], &[Edit::Settle]].concat();
+    let all = [plain.clone(), plain, swmr.clone(), swmr].into_iter().chain(random);
     let script = |(at, edits): (usize, _)| Script {
         edits,
         superblock_offset: [0, 512, 0][at % 3],
@@ -102,6 +104,7 @@ fn check(
 
     let recovery = recover(&*file, offset, CODEC).unwrap();
     assert_eq!(generation_of(&*file), generation);
+    assert_eq!(read(&*file, offset + 11, 1), [0], "it is still in SWMR mode");
     let again = recover(&*file, offset, CODEC).unwrap();
     assert!(matches!(again, Recovery::NothingToDo | Recovery::KeptForeignTail { .. }));
     (generation, recovery)
@@ -139,6 +142,7 @@ fn a_kill_or_a_torn_write_leaves_the_old_commit_or_the_new() {
             let superblock = &image[run.superblock_offset as usize..];
             assert!(
                 superblock[8] > 127
+                    || superblock[11] != 0
                     || image[end_of(superblock).unwrap() as usize..].iter().all(|&byte| byte == 0)
             );
             assert_tidy(run.check(image, run.allowed(count)));
@@ -158,7 +162,7 @@ fn with_sync_a_power_loss_leaves_the_old_commit_or_the_new() {
 #[test]
 fn a_recovery_can_be_interrupted_anywhere() {
     let mut finished = 0;
-    for run in scripts(false).iter().take(3).map(Run::record) {
+    for run in scripts(false).iter().take(5).map(Run::record) {
         for count in 0..=run.disk.operations() {
             let image = run.disk.after_kill(count).unwrap().to_vec();
             let (generation, recovery) = run.check(image.clone(), run.allowed(count));
@@ -188,7 +192,7 @@ fn a_recovery_can_be_interrupted_anywhere() {
 
 #[test]
 fn the_power_can_fail_in_the_recovery_from_a_kill() {
-    for run in scripts(true).iter().take(2).map(Run::record) {
+    for run in scripts(true).iter().take(4).map(Run::record) {
         for count in 0..=run.disk.operations() {
             // What the killed writer had not synced is still at risk.
             let disk = run.disk.up_to(count).unwrap();

@@ -30,6 +30,9 @@ pub enum Edit {
     Rollback,
     /// Drops the transaction and starts another.
     Abandon,
+    StartSwmr,
+    /// What closing the file does.
+    Settle,
 }
 
 pub fn edit() -> impl Strategy<Value = Edit> {
@@ -143,6 +146,7 @@ impl Model {
                 let bytes =
                     self.write(range.start + start, length.min(object.len() as u64 - start), zeros)?;
                 object[start as usize..][..bytes.len()].copy_from_slice(&bytes);
+                self.transaction.set_turn(range.clone(), (length % 3) as u8)?;
                 self.current.0.insert(range.start, object);
             }
             Edit::Free { object, keep } => {
@@ -172,6 +176,8 @@ impl Model {
                 self.transaction.rollback()?;
                 self.assert_no_tail();
             }
+            Edit::StartSwmr => self.transaction.start_swmr()?,
+            Edit::Settle => self.transaction.settle()?,
             Edit::Abandon => {
                 let recovery = recover(&*self.storage, self.superblock_offset, CODEC)?;
                 assert!(matches!(recovery, Recovery::NothingToDo | Recovery::CutTail { .. }));

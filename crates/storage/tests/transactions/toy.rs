@@ -22,13 +22,14 @@ pub fn number(bytes: &[u8]) -> u64 {
 }
 
 pub fn end_of(superblock: &[u8]) -> io::Result<u64> {
-    assert_eq!(superblock[8], 2, "a superblock was parsed while marked");
+    assert!(superblock[8] <= 3, "a superblock was parsed while marked");
     Ok(number(&superblock[16..]))
 }
 
 pub const CODEC: SuperblockCodec = SuperblockCodec {
     end: |bytes, _| end_of(bytes),
-    with_end: |bytes, _, end| Some(superblock(end, number(&bytes[24..]))),
+    with_end: |bytes, _, end| Some([&bytes[..9], &superblock(end, number(&bytes[24..]))[9..]].concat()),
+    for_swmr: |bytes, _| Ok([&bytes[..8], &[3, 0, 0, 7], &bytes[12..]].concat()),
 };
 
 pub fn live(storage: Arc<dyn Storage>, superblock_offset: u64) -> io::Result<CommitReader> {

@@ -50,6 +50,12 @@ pub(crate) fn find_registry(snapshot: &Snapshot) -> Result<Option<Address>> {
     child(snapshot, snapshot.source().superblock().root, REGISTRY)
 }
 
+/// Whether a table has an entry, sealed or not.
+pub(crate) fn is_registered(snapshot: &Snapshot, table: Address) -> Result<bool> {
+    let entry = |registry| child(snapshot, registry, &entry_name(table));
+    Ok(find_registry(snapshot)?.map(entry).transpose()?.flatten().is_some())
+}
+
 /// A table's entry. There is none unless the file is sealed.
 pub(super) fn entry_of(snapshot: &Snapshot, table: Address) -> Result<Option<Address>> {
     let registry = if snapshot.is_sealed() { find_registry(snapshot)? } else { None };

@@ -56,6 +56,8 @@ class FileID(_ids.FileID, GroupID):
 
 def _open(name: bytes, mode: str, fapl: h5p.PropFAID | None, **keywords: Any) -> FileID:
     fapl = fapl or h5p.PropFAID()
+    if fapl.get_libver_bounds()[0] >= LIBVER_V110:
+        keywords["libver"] = "latest"
     if fapl._image is None:
         return FileID(core.File(name, mode, locking=fapl._locking[0], **fapl._keywords, **keywords))
     if mode != "r" and fapl._keywords.get("backing_store", True):

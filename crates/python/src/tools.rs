@@ -13,7 +13,7 @@ use crate::prelude::*;
 /// Python hears of progress once this many bytes are done, as each call waits for its lock.
 const REPORT_BYTES: u64 = 4 << 20;
 
-type RecipeTuple<'py> = (u64, Vec<u64>, Option<Vec<FilterTuple>>, Option<PyRef<'py, Node>>);
+type RecipeTuple<'py> = (u64, Vec<u64>, Option<Vec<FilterTuple>>, Option<PyRef<'py, Node>>, Vec<usize>);
 /// The path, the part and the cause.
 type FindingTuple = (Vec<u8>, String, String);
 
@@ -31,9 +31,9 @@ fn reporter(callback: Option<Py<PyAny>>) -> impl Fn(u64) -> Result<()> + Sync {
     }
 }
 
-fn recipe((address, chunks, filters, elements): RecipeTuple) -> (Address, Recipe) {
+fn recipe((address, chunks, filters, elements, unlimited): RecipeTuple) -> (Address, Recipe) {
     let elements = elements.map(|node| node.inner.clone());
-    (Address(address), Recipe { chunks: chunks.into(), filters: filters.map(pipeline), elements })
+    (Address(address), Recipe { chunks: chunks.into(), unlimited, filters: filters.map(pipeline), elements })
 }
 
 #[pymethods]

@@ -1,25 +1,30 @@
 """`hyperslab repack`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import click
 
 from .._core.progress import progress_bar
 from .._tools.access_patterns import as_patterns
+from .._tools.recipes import Chunks
 from .._tools.repack import repack as copy
 from .._tools.reports import byte_count
 from .._tools.tune import TuneOptions
 from .output import finding_lines, gain_in_words, json_option, repack_command, say, say_json
 
 
-def _chunks(context: click.Context, option: click.Parameter, text: str | None) -> list[int | None] | None:
+def _chunks(context: click.Context, option: click.Parameter, text: str | None) -> Chunks | None:
     if text is None:
         return None
-    try:
-        return [None if part.strip() == ":" else int(part) for part in text.split(",")]
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a shape such as 100,8,: ") from None
+    parts = [part.rpartition("=") for part in text.split(",")]
+    names = [name.strip() for name, _, _ in parts]
+    with suppress(ValueError):
+        extents = [None if extent.strip() == ":" else int(extent) for _, _, extent in parts]
+        if all(names) or "=" not in text:
+            return dict(zip(names, extents, strict=True)) if all(names) else extents
+    raise click.BadParameter(f"{text!r} is not a shape such as 100,8,: or time=100,lat=:")
 
 
 def _given_words(tuning: TuneOptions, only: Sequence[str], sortby: str | None, salvage: bool) -> list[str]:
@@ -37,7 +42,13 @@ def _given_words(tuning: TuneOptions, only: Sequence[str], sortby: str | None, s
 @click.option("--shuffle/--no-shuffle", default=None, help="Shuffle bytes before compressing, or do not.")
 @click.option("--bitshuffle", is_flag=True, help="Shuffle bits before compressing.")
 @click.option(
-    "--chunks", metavar="SHAPE", callback=_chunks, help="For datasets of this rank; : is a whole axis."
+    "--chunks",
+    metavar="SHAPE",
+    callback=_chunks,
+    help="100,8,: for datasets of that rank, or time=100,lat=: by name; : is a whole axis.",
+)
+@click.option(
+    "--unlimited", multiple=True, metavar="DIM", help="Let a dimension grow: its name, or its axis from 0."
 )
 @click.option(
     "--fill-missing", is_flag=True, help="Allow chunks that store unwritten frames as the fill value."
@@ -71,6 +82,7 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
     if bitshuffle and options["shuffle"] is not None:
         raise click.ClickException("--bitshuffle excludes --shuffle and --no-shuffle")
     options |= {"shuffle": "bit" if bitshuffle else options["shuffle"], "only": options["only"] or None}
+    options["unlimited"] = [int(it) if it.isdecimal() else it for it in options["unlimited"]]
     with progress_bar("Repacking") as progress:
         report = copy(source, target, auto=tuning if auto else False, progress=progress, **options)
     if as_json:
@@ -85,6 +97,7 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
             gain = gain_in_words(report["plugin_gain"], tuning.get("goal", "read"))
             say(f"With plugins, which not every reader has, {gain}:")
             words = _given_words(tuning, options["only"] or (), options["sortby"], options["salvage"])
+            words += [word for name in options["unlimited"] for word in ("--unlimited", str(name))]
             say(repack_command(source, ["--auto", "--plugins", *words]))
     if report["lost"]:
         raise click.ClickException(f"{target} lacks the parts that could not be read: {len(report['lost'])}")

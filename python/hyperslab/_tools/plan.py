@@ -1,6 +1,6 @@
 """Which datasets a repack stores anew, and how."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from .._core.walk import datasets
 from .._native import DamagedFileError, MissingFilterError, Node
 from . import recipes, tables
 from .access_patterns import as_patterns, fits, parse_access
+from .dimensions import axes_named, scales_by_axis
 from .recipes import StorageChange
 from .reports import written_bytes
 from .sample import can_sample
@@ -27,6 +28,8 @@ class Recipe(NamedTuple):
     filters: list[Filter] | None
     # A table to take the rows from.
     rows: Node | None
+    # The axes that lose their limit.
+    unlimited: list[int]
 
 
 @dataclass
@@ -47,6 +50,7 @@ def plan(
     *,
     tuning: TuneOptions | None,
     sortby: str | None,
+    unlimited: Sequence[str | int],
     only: Sequence[str] | None,
     fill_missing: bool,
     staging: Node,
@@ -54,7 +58,12 @@ def plan(
 ) -> Plan:
     """`tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`."""
     chosen = _chosen(root, only)
-    if change.chunks is not None and not any(change.rechunks(*found) for found in chosen):
+    names = [*unlimited, *(change.chunks if isinstance(change.chunks, Mapping) else ())]
+    everything = _chosen(root, None) if names else []
+    axes = scales_by_axis(everything)
+    _check_dimensions(names, [axes[node.address] for _, node in chosen] if names else [])
+    growing = _growing(unlimited, chosen, everything, axes)
+    if isinstance(change.chunks, Sequence) and not any(change.chunks_for(*found, []) for found in chosen):
         raise ValueError(f"No dataset can take chunks of {len(change.chunks)} dimensions")
     sortable = [found for found in chosen if not recipes.has_fixed_chunks(found[0])]
     to_sort = {path for path, node in sortable if sortby is not None and tables.has_column(node, sortby)}
@@ -73,7 +82,7 @@ def plan(
                 if report["plugin"]:
                     planned.costs.append((report["recommended"]["cost"], report["plugin"]["cost"]))
                 change = _recommended(report, keep_chunks=node.address in indexed or has_unmarked_gaps(node))
-        storage, rows = change.storage(path, node), None
+        storage, rows = change.storage(path, node, axes.get(node.address, []), growing.get(path, [])), None
         if storage is not None and not fill_missing and hides_gaps(node, storage[0]):
             raise ValueError(
                 f"{node.handle.filename}: {path} is only partly written, and in chunks of {storage[0]} the "
@@ -82,9 +91,10 @@ def plan(
             )
         if sortby is not None and path in to_sort:
             rows = tables.sorted_copy(path, node, sortby, staging)
-            storage = storage or (node.chunks or recipes.fitted(rows.chunks or (), node), None)
+            chunks = node.chunks or recipes.fitted(rows.chunks or (), node.shape or (), node.maxshape or ())
+            storage = storage or (chunks, None)
         if storage is not None:
-            planned.recipes[path] = Recipe(node, *storage, rows)
+            planned.recipes[path] = Recipe(node, *storage, rows, growing.get(path, []))
         if advance is not None:
             advance(written_bytes(node))
     return planned
@@ -101,6 +111,38 @@ def _chosen(root: Node, only: Sequence[str] | None) -> list[tuple[str, Node]]:
             raise ValueError(f"{path} is in another file, {start.handle.filename}; repack that one")
         allowed |= {node.address for _, node in datasets(start)}
     return [found for found in changeable if found[1].address in allowed]
+
+
+def _check_dimensions(names: Sequence[str | int], datasets: list[list[set[str]]]) -> None:
+    for name in names:
+        if not any(axes_named(axes, name) for axes in datasets):
+            known = sorted({scale.rpartition("/")[2] for axes in datasets for it in axes for scale in it})
+            raise ValueError(f"No dataset has the dimension {name!r}; those with names are {known}")
+
+
+def _growing(
+    names: Sequence[str | int],
+    chosen: list[tuple[str, Node]],
+    everything: list[tuple[str, Node]],
+    axes: Mapping[int, list[set[str]]],
+) -> dict[str, list[int]]:
+    """By path, the axes that are to lose their limit."""
+    growing = {}
+    for path, node in chosen if names else ():
+        named = {axis for name in names for axis in axes_named(axes[node.address], name)}
+        limited = [axis for axis in sorted(named) if (node.maxshape or ())[axis] is not None]
+        if limited and not recipes.has_fixed_chunks(path):
+            growing[path] = limited
+    nodes = dict(everything)
+    scales = {it for path, found in growing.items() for at in found for it in axes[nodes[path].address][at]}
+    for path, node in everything:
+        for axis, (own, limit) in enumerate(zip(axes[node.address], node.maxshape or (), strict=True)):
+            if limit is not None and axis not in growing.get(path, ()) and (shared := own & scales):
+                raise ValueError(
+                    f"{path} has the dimension {min(shared)} too, and would keep its limit. "
+                    "Name the dimension, and leave none of its datasets out"
+                )
+    return growing
 
 
 def _check_tuning(tuning: TuneOptions, shapes: list[Shape]) -> None:

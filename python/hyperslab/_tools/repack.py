@@ -15,7 +15,7 @@ from .inputs import open_even_if_damaged, stored_bytes, stored_size
 from .other_files import left_behind
 from .plan import Plan, Recipe, plan
 from .plugin_needs import plugin_warnings
-from .recipes import StorageChange
+from .recipes import Chunks, StorageChange
 from .reports import Finding, byte_counter, records
 from .tune import TuneOptions
 from .unwritten import hides_gaps
@@ -41,7 +41,8 @@ def repack(
     compression: Compression | None = None,
     level: CompressionOptions | None = None,
     shuffle: Shuffle = None,
-    chunks: Sequence[int | None] | None = None,
+    chunks: Chunks | None = None,
+    unlimited: str | int | Sequence[str | int] = (),
     sortby: str | None = None,
     auto: bool | TuneOptions = False,
     only: str | Sequence[str] | None = None,
@@ -53,17 +54,20 @@ def repack(
     """Copies the file `source` to `target` without its dead space. What is not asked for stays as it was.
 
     `compression`, `level` and `shuffle` are as for `create_dataset`; "none" removes compression. `chunks`
-    applies to each dataset of its rank, where None is a whole axis. `sortby` orders each table that has that
-    column. `auto` applies `tune`'s choice, and may be a dict of its keywords. `only` limits these changes to
-    what lies at or below some paths. `fill_missing` allows chunks that store a stack's unwritten frames as
-    the fill value. `salvage` goes on past damage. `force` replaces an existing `target`.
-    `progress` is called with the bytes done and their total.
+    applies to each dataset of its rank, where None is a whole axis; or it is a dict by the names of
+    dimensions. `unlimited` takes the limit off dimensions, by name or by the number of their axis.
+    `sortby` orders each table that has that column. `auto` applies `tune`'s choice, and may be a dict of its
+    keywords. `only` limits these changes to what lies at or below some paths. `fill_missing` allows chunks
+    that store a stack's unwritten frames as the fill value. `salvage` goes on past damage. `force` replaces
+    an existing `target`. `progress` is called with the bytes done and their total.
 
     The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
     After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
     """
     source, target = os.fsdecode(source), os.fsdecode(target)
-    change = StorageChange(compression, level, shuffle, None if chunks is None else tuple(chunks))
+    chunks = chunks if chunks is None or isinstance(chunks, Mapping) else tuple(chunks)
+    change = StorageChange(compression, level, shuffle, chunks)
+    unlimited = [unlimited] if isinstance(unlimited, str | int) else unlimited
     tuning = auto if isinstance(auto, Mapping) else TuneOptions() if auto else None
     if tuning is not None and change:
         raise ValueError("auto chooses the compression and the chunks, so they cannot be given too")
@@ -80,12 +84,13 @@ def repack(
                 File(_beside(draft), "x", sync=False) as staging,
             ):
                 planned = Plan()
-                if change or is_slow_to_plan or only:
+                if change or is_slow_to_plan or only or unlimited:
                     planned = plan(
                         root,
                         change,
                         tuning=tuning,
                         sortby=sortby,
+                        unlimited=unlimited,
                         only=[only] if isinstance(only, str) else only,
                         fill_missing=fill_missing,
                         staging=staging._node,
@@ -98,7 +103,7 @@ def repack(
                 lost, nulled, other_files = copy._node.repack(
                     root,
                     recipes=[
-                        (it.source.address, it.chunks, it.filters, it.rows) for it in planned.recipes.values()
+                        (it.source.address, it.chunks, it.filters, it.rows, it.unlimited) for it in planned.recipes.values()
                     ],
                     without=without,
                     salvage=salvage,

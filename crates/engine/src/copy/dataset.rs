@@ -2,7 +2,7 @@
 
 use hyperslab_codecs::id;
 use hyperslab_format::message::{FillValue, Filter, Layout};
-use hyperslab_format::{MessageKind, ObjectHeader, VirtualMapping};
+use hyperslab_format::{MessageKind, ObjectHeader, UNLIMITED, VirtualMapping};
 use hyperslab_memory as memory;
 
 use super::Recipe;
@@ -35,9 +35,14 @@ impl<'a> Copier<'a> {
         source.space.check_fits(into.widths())?;
         let datatype = refit(&source.datatype, from, into);
         let value = source.fill.value.clone().filter(|_| !datatype.holds_pointers());
+        let mut space = source.space.clone();
+        let unlimited = self.recipe(&source).map_or(&[][..], |recipe| &recipe.unlimited);
+        for (axis, limit) in space.max_shape.iter_mut().enumerate() {
+            *limit = if unlimited.contains(&axis) { UNLIMITED } else { *limit };
+        }
         let new = NewDataset {
             stored: datatype.into(),
-            space: source.space.clone(),
+            space,
             layout: match &source.external[..] {
                 [] => NewLayout::Contiguous,
                 files => NewLayout::External(files.to_vec()),

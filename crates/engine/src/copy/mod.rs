@@ -51,6 +51,8 @@ pub struct CopyOptions {
 #[derive(Clone)]
 pub struct Recipe {
     pub chunks: Dims,
+    /// The axes that lose their limit.
+    pub unlimited: Vec<usize>,
     /// With the user's options as parameters, or `None` to keep the filters.
     pub filters: Option<Vec<Filter>>,
     /// A dataset of the same shape and type to take the elements from.

@@ -84,7 +84,7 @@ def assert_sound(path, length):
     """The file is an ordinary one again, which both libraries can go on writing."""
     assert length_in(h5py, path) == length_in(hs, path) == length
     report = hs.verify(path)
-    assert (report.damage, report.warnings) == ([], [])
+    assert (report["damage"], report["warnings"]) == ([], [])
     with h5py.File(path, "r+") as file:
         grow(file, length + 9)
     with hs.File(path, "r+", sync=False) as file:
@@ -200,7 +200,7 @@ def test_a_kill_loses_no_flushed_append(path, maker):
         last = int([line for line in reported if line.endswith("\n")][-1])
         length = length_in(hs, path)
         assert length in (last, last + 1)
-        assert hs.verify(path).ok
+        assert not hs.verify(path)["damage"]
         # Otherwise the next writer does.
         if recovers:
             assert hs.recover(path) != "clean"
@@ -301,7 +301,7 @@ def test_anything_else_is_refused_and_changes_nothing(path, change):
         file["log"].append([3])
     with h5py.File(path) as file:
         assert_same(file["log"][:], ramp(4))
-    assert hs.verify(path).ok
+    assert not hs.verify(path)["damage"]
 
 
 def test_the_mode_needs_the_latest_format_and_no_open_transaction(path):
@@ -347,7 +347,7 @@ def test_overwrites_and_direct_chunks_reach_a_reader(path, maker):
                 assert np.all(dataset[...] == (ramp((step, 4)) if name == "direct" else step))
             sizes.append(path.stat().st_size)
     assert sizes[-1] - sizes[0] < 2000
-    assert hs.verify(path).ok
+    assert not hs.verify(path)["damage"]
 
 
 @pytest.mark.parametrize("columns", [["a"], list("abcdef")], ids=["attributes in the header", "in a heap"])
@@ -362,7 +362,7 @@ def test_a_table_grows_with_its_row_count(path, columns):
             with h5py.File(path, swmr=True) as reader:
                 assert_same(reader["table"][:], rows[:count])
                 assert reader["table"].attrs["NROWS"] == count
-    assert hs.verify(path).ok
+    assert not hs.verify(path)["damage"]
 
 
 @pytest.mark.parametrize(

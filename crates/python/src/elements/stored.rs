@@ -40,19 +40,38 @@ fn describe(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Datatyp
     }
     if dtype.kind() == b'O' {
         let class = pointer_class(dtype, widths, depth)?;
-        return Ok(Datatype { size: class.pointer_size(widths.offset).unwrap_or(0), class });
+        return refined(Datatype { size: class.pointer_size(widths.offset).unwrap_or(0), class }, dtype);
     }
     let is_opaque = metadata(dtype, "h5py_opaque")?.map_or(Ok(false), |flag| flag.is_truthy())?;
     match metadata(dtype, "enum")? {
         _ if is_opaque && !dtype.has_object() && dtype.itemsize() > 0 => tagged_opaque(dtype),
-        Some(values) if matches!(dtype.kind(), b'i' | b'u') => enumeration(plain_type(dtype)?, &values),
+        Some(values) if matches!(dtype.kind(), b'i' | b'u') => {
+            enumeration(plain_type(dtype)?, &values, metadata(dtype, "in_order")?.is_some())
+        }
         // PyTables' boolean.
         _ if dtype.kind() == b'b' && metadata(dtype, "bitfield")?.is_some() => {
             let bits = Integer { order: ByteOrder::Little, signed: false, offset: 0, precision: 8 };
             Ok(Datatype { size: 1, class: Class::Bitfield(bits) })
         }
-        _ => plain_type(dtype),
+        _ => refined(plain_type(dtype)?, dtype),
     }
+}
+
+/// Applies what only the low-level types of `hyperslab.h5py` say of themselves.
+fn refined(mut datatype: Datatype, dtype: &Dtype<'_>) -> PyResult<Datatype> {
+    match &mut datatype.class {
+        Class::String { padding, .. } | Class::Text { padding, .. } => {
+            let number = metadata(dtype, "strpad")?.map(|it| it.extract::<Option<u8>>()).transpose()?.flatten();
+            let all = [Padding::Terminated, Padding::Nuls, Padding::Spaces];
+            *padding = all.into_iter().find(|&it| Some(it as u8) == number).unwrap_or(*padding);
+        }
+        Class::Integer(bits) if metadata(dtype, "bitfield")?.is_some() => datatype.class = Class::Bitfield(*bits),
+        Class::Compound(parts) if metadata(dtype, "native_complex")?.is_some() => {
+            datatype.class = Class::Complex(Box::new(parts[0].datatype.clone()));
+        }
+        _ => {}
+    }
+    Ok(datatype)
 }
 
 fn pointer_class(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Class> {
@@ -76,7 +95,7 @@ fn pointer_class(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Cl
     }
 }
 
-fn enumeration(base: Datatype, values: &Any<'_>) -> PyResult<Datatype> {
+fn enumeration(base: Datatype, values: &Any<'_>, keeps_order: bool) -> PyResult<Datatype> {
     let narrow =
         Conversion::between(&integer(16, true, NATIVE), &base, Loss::Refuse).map_err(refusal).raise()?;
     let (mut members, mut seen) = (Vec::new(), HashSet::new());
@@ -95,8 +114,10 @@ fn enumeration(base: Datatype, values: &Any<'_>) -> PyResult<Datatype> {
         narrow.apply(&number.to_ne_bytes(), &mut value);
         members.push(EnumMember { name, value });
     }
-    members.sort_by(|a, b| a.name.cmp(&b.name));
-    if members.is_empty() || members.windows(2).any(|pair| pair[0].name == pair[1].name) {
+    if !keeps_order {
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+    }
+    if members.is_empty() || members.iter().map(|it| &it.name).collect::<HashSet<_>>().len() < members.len() {
         return Err(PyValueError::new_err("an enum needs at least one member, and no two of one name"));
     }
     Ok(Datatype { size: base.size, class: Class::Enum { base: Box::new(base), members } })

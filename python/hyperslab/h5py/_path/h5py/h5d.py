@@ -7,7 +7,7 @@ from hyperslab._args.compression import as_options
 from hyperslab._args.keywords import resolve_chunks, resolve_fill_value
 from hyperslab._args.types import Array
 from hyperslab._core import filters, transfer
-from hyperslab._core.object import DATASET
+from hyperslab._core.object import DATASET as _DATASET
 from hyperslab.h5py import _ids
 from hyperslab.h5py._ids import StoreInfo
 
@@ -123,4 +123,4 @@ def create(
 
 
 def open(loc: _ids.ObjectID, name: bytes, dapl: h5p.PropDAID | None = None) -> DatasetID:
-    return DatasetID(require_kind(loc._node.get(name), DATASET, "a dataset"))
+    return DatasetID(require_kind(loc._node.get(name), _DATASET, "a dataset"))

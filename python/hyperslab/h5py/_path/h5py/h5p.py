@@ -9,7 +9,8 @@ import numpy as np
 from hyperslab._args import compression
 from hyperslab._args.keywords import refuse_unsupported
 from hyperslab._args.names import as_text
-from hyperslab._args.types import UNLIMITED, Array, Buffer, FillTime, Filter, Shape, Stored
+from hyperslab._args.types import Array, Buffer, FillTime, Filter, Shape, Stored
+from hyperslab._args.types import UNLIMITED as _UNLIMITED
 from hyperslab._native import Node
 from hyperslab.h5py._properties import FILL_TIMES, LAYOUTS, CreationProperties, Layout
 
@@ -165,7 +166,7 @@ class PropDCID(PropOCID, CreationProperties):
     def all_filters_avail(self) -> bool:
         return all(h5z.filter_avail(entry[0]) for entry in self._storage.pipeline)
 
-    def set_external(self, name: bytes, offset: int = 0, size: int = UNLIMITED) -> None:
+    def set_external(self, name: bytes, offset: int = 0, size: int = _UNLIMITED) -> None:
         self._storage.external.append((name, offset, size))
 
     def get_external(self, idx: int = 0) -> tuple[bytes, int, int]:

@@ -77,7 +77,7 @@ def _exact_dtype(facts: dict[str, Any]) -> DType:
         members = {name.decode(): _exact_dtype(member) for name, member in facts["fields"]}
         return _record({name: (members[name], dtype.fields[name][1]) for name in dtype.names}, dtype.itemsize)  # type: ignore[index]
     notes: dict[int, dict[str, object]] = {
-        STRING: {"padding": facts.get("padding")},
+        STRING: {"strpad": facts.get("padding")},
         BITFIELD: {"bitfield": True},
         ENUM: {"in_order": True},
         COMPLEX: {"native_complex": True},
@@ -217,8 +217,8 @@ class TypeStringID(TypeID):
         length = info.length if size is None else None if size == VARIABLE else size
         if length is not None and length < 1:
             raise ValueError("The size of a string must be positive")
-        kept = _notes(old).get("padding")
-        self._become(_noted(string_dtype(encoding, length), padding=kept if padding is None else padding))
+        kept = _notes(old).get("strpad")
+        self._become(_noted(string_dtype(encoding, length), strpad=kept if padding is None else padding))
 
     def set_size(self, size: int) -> None:
         self._set(size=size)
@@ -325,8 +325,8 @@ def vlen_create(base: TypeID) -> TypeVlenID:
 
 def _predefined() -> dict[str, TypeID]:
     types: dict[str, TypeID] = {
-        "C_S1": TypeStringID(_noted("S1", padding=STR_NULLTERM)),
-        "FORTRAN_S1": TypeStringID(_noted("S1", padding=STR_SPACEPAD)),
+        "C_S1": TypeStringID(_noted("S1", strpad=STR_NULLTERM)),
+        "FORTRAN_S1": TypeStringID(_noted("S1", strpad=STR_SPACEPAD)),
         "STD_REF_OBJ": TypeReferenceID(ref_dtype),
         "STD_REF_DSETREG": TypeReferenceID(regionref_dtype),
     }

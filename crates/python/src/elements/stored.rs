@@ -61,11 +61,14 @@ fn describe(dtype: &Dtype<'_>, widths: Widths, depth: usize) -> PyResult<Datatyp
 fn refined(mut datatype: Datatype, dtype: &Dtype<'_>) -> PyResult<Datatype> {
     match &mut datatype.class {
         Class::String { padding, .. } | Class::Text { padding, .. } => {
-            let number = metadata(dtype, "strpad")?.map(|it| it.extract::<Option<u8>>()).transpose()?.flatten();
+            let number =
+                metadata(dtype, "strpad")?.map(|it| it.extract::<Option<u8>>()).transpose()?.flatten();
             let all = [Padding::Terminated, Padding::Nuls, Padding::Spaces];
             *padding = all.into_iter().find(|&it| Some(it as u8) == number).unwrap_or(*padding);
         }
-        Class::Integer(bits) if metadata(dtype, "bitfield")?.is_some() => datatype.class = Class::Bitfield(*bits),
+        Class::Integer(bits) if metadata(dtype, "bitfield")?.is_some() => {
+            datatype.class = Class::Bitfield(*bits)
+        }
         Class::Compound(parts) if metadata(dtype, "native_complex")?.is_some() => {
             datatype.class = Class::Complex(Box::new(parts[0].datatype.clone()));
         }

@@ -567,8 +567,8 @@ class Node:
         Returns each loss's path, part and cause; the paths where references became null; and the names of the
         other files in use, each with the path of a user.
 
-        A recipe has a dataset's address, its new chunks and filters (None keeps them), any dataset to take its
-        elements from, and the axes to make unlimited. Links to the addresses in `without` are left out.
+        A recipe has a dataset's address, its new chunks and filters (None keeps them), any dataset to take
+        its elements from, and the axes to make unlimited. Links to the addresses in `without` are left out.
         """
 
     def verify(

@@ -50,7 +50,11 @@ def prepare(library, path, length):
         for name in NAMES:
             layout, codec = name.split("-")
             maxshape, chunks, _ = LAYOUTS[layout]
-            options = {"maxshape": maxshape, "chunks": chunks, "compression": "gzip" if codec == "gzip" else None}
+            options = {
+                "maxshape": maxshape,
+                "chunks": chunks,
+                "compression": "gzip" if codec == "gzip" else None,
+            }
             file.create_dataset(name, data=expected(shape_at(name, length)), **options)
 
 
@@ -212,7 +216,7 @@ def try_to_open(path):
     for library, mode in itertools.product((hs, h5py), ("r", "r+", "w")):
         # libhdf5 empties a file before it asks for the lock.
         if (library, mode) not in [(h5py, "w"), (hs, "r")]:
-            with pytest.raises(OSError, match="open|lock"):
+            with pytest.raises(OSError, match=r"open|lock"):
                 library.File(path, mode)
     with pytest.raises(BlockingIOError):
         hs.recover(path)

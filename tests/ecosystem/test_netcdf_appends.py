@@ -234,7 +234,11 @@ def early(calendar):
         (one(["a"]), one(np.array([None], object)), ["a", ""]),
         (one([b"abc"]), one([b"a\0b"]), [b"abc", b"a\0b"]),
         (one([1.0], dtype="i8", _FillValue=-9), one([np.nan, 3]), [1, -9, 3]),
-        (one(TIMES[:1], dtype="i4", _FillValue=-1), one(np.array(["NaT", "2024-03-01"], "M8[s]")), [0, -1, 3]),
+        (
+            one(TIMES[:1], dtype="i4", _FillValue=-1),
+            one(np.array(["NaT", "2024-03-01"], "M8[s]")),
+            [0, -1, 3],
+        ),
         (one(NOON[:1]), one(NOON[1:]).chunk(), [0, 1]),
         (one(TIMES[:1], dtype="i2", scale_factor=0.5, _FillValue=-1), one(TIMES[2:3]), [0, 1]),
         (one(TIMES[:1], dtype="i2", scale_factor=0.5, _FillValue=-1), one(TIMES[1:2]), "over a second"),

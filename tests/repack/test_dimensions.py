@@ -19,7 +19,9 @@ def source(tmp_path):
             file.createDimension(name, size)
         file.createVariable("time", "i4", ["time"])[:] = range(6)
         file.createVariable("t", "f4", ["time", "lat", "lon"])[:] = VALUES
-        file.createVariable("turned", "f4", ["lon", "lat", "time"], zlib=True, chunksizes=(2, 2, 2))[:] = VALUES.T
+        file.createVariable("turned", "f4", ["lon", "lat", "time"], zlib=True, chunksizes=(2, 2, 2))[:] = (
+            VALUES.T
+        )
         file.createVariable("mask", "f4", ["lat", "lon"])[:] = VALUES[0]
         # A coordinate of two axes, to which no scale can be attached.
         file.createVariable("lat", "f4", ["lat", "time"])[:] = VALUES[..., 0].T
@@ -48,7 +50,9 @@ def test_to_netcdf_appends_to_the_copy(tmp_path):
     data = xr.Dataset({"t": (("time", "lat", "lon"), VALUES)}, {"time": np.arange(6)})
     data.isel(time=slice(4)).to_netcdf(source := tmp_path / "source.nc", engine="netcdf4")
     copy = tmp_path / "copy.nc"
-    result = CliRunner().invoke(command, [str(source), str(copy), "--unlimited", "time", "--chunks", "time=8, lat=:"])
+    result = CliRunner().invoke(
+        command, [str(source), str(copy), "--unlimited", "time", "--chunks", "time=8, lat=:"]
+    )
     assert result.exit_code == 0, result.output
     hs.to_netcdf(data.isel(time=slice(4, None)), copy, append_dim="time")
     assert (found := xr.load_dataset(copy, engine="netcdf4")).identical(data)
@@ -61,7 +65,13 @@ def test_chunks_by_name_follow_each_datasets_own_order(source, tmp_path):
     with netCDF4.Dataset(copy) as file:
         chunks = {name: it.chunking() for name, it in file.variables.items()}
         np.testing.assert_array_equal(file["turned"][:], VALUES.T)
-    assert chunks == {"time": "contiguous", "t": [1, 4, 5], "turned": [2, 4, 1], "mask": [4, 5], "lat": [4, 1]}
+    assert chunks == {
+        "time": "contiguous",
+        "t": [1, 4, 5],
+        "turned": [2, 4, 1],
+        "mask": [4, 5],
+        "lat": [4, 1],
+    }
 
 
 def test_an_axis_without_a_name_goes_by_its_number(path, tmp_path):

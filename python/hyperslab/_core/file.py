@@ -205,7 +205,7 @@ class File(Group):
 
     @property
     def swmr_mode(self) -> bool:
-        """Set it to let h5py and other libhdf5 readers follow. Then datasets can only be written and grown."""
+        """Set it to let libhdf5's readers follow. Then datasets can only be written and grown."""
         return self._handle.is_swmr or bool(self._handle.options.get("live"))
 
     @swmr_mode.setter
@@ -215,7 +215,9 @@ class File(Group):
         if not self._handle.writable:
             raise RuntimeError("The file is read-only; open it with swmr=True to follow a writer")
         if not (self._details.allows_swmr or self._handle.superblock_version >= 3):
-            raise RuntimeError(f'{self.filename}: SWMR mode needs a file that was opened with libver="latest"')
+            raise RuntimeError(
+                f'{self.filename}: SWMR mode needs a file that was opened with libver="latest"'
+            )
         self._handle.start_swmr()
 
     def io_stats(self) -> dict[str, int]:

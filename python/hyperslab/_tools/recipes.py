@@ -83,10 +83,14 @@ class StorageChange:
             return None
         return [named.get(axis, kept) for axis, kept in enumerate(node.chunks or [None] * len(axes))]
 
-    def storage(self, path: str, node: Node, axes: list[set[str]], unlimited: Sequence[int]) -> Storage | None:
+    def storage(
+        self, path: str, node: Node, axes: list[set[str]], unlimited: Sequence[int]
+    ) -> Storage | None:
         """None if nothing changes."""
         shape, chunks, old = node.shape or (), node.chunks, node.filters()
-        maxshape = tuple(None if axis in unlimited else limit for axis, limit in enumerate(node.maxshape or ()))
+        maxshape = tuple(
+            None if axis in unlimited else limit for axis, limit in enumerate(node.maxshape or ())
+        )
         has_checksum = find(old, FLETCHER32) is not None
         try:
             filters = self._filters(codec_of(old), has_checksum)
@@ -98,7 +102,9 @@ class StorageChange:
             is_small = math.prod(shape) * node.dtype.itemsize < _SMALLEST_COMPRESSED_BYTES
             if not unlimited and (not filters or is_small):
                 return None
-            chunks = fitted(choose_chunks(shape, maxshape if unlimited else None, node.dtype, None), shape, maxshape)
+            chunks = fitted(
+                choose_chunks(shape, maxshape if unlimited else None, node.dtype, None), shape, maxshape
+            )
         if filters is None and chunks != node.chunks and any(entry[0] not in LOSSLESS for entry in old):
             # A second pass through such a filter could change the values.
             filters = Codec("gzip", None, True).pipeline(has_checksum)

@@ -103,7 +103,8 @@ def repack(
                 lost, nulled, other_files = copy._node.repack(
                     root,
                     recipes=[
-                        (it.source.address, it.chunks, it.filters, it.rows, it.unlimited) for it in planned.recipes.values()
+                        (it.source.address, it.chunks, it.filters, it.rows, it.unlimited)
+                        for it in planned.recipes.values()
                     ],
                     without=without,
                     salvage=salvage,

@@ -9,8 +9,8 @@ import numpy as np
 from hyperslab._args import compression
 from hyperslab._args.keywords import refuse_unsupported
 from hyperslab._args.names import as_text
-from hyperslab._args.types import Array, Buffer, FillTime, Filter, Shape, Stored
 from hyperslab._args.types import UNLIMITED as _UNLIMITED
+from hyperslab._args.types import Array, Buffer, FillTime, Filter, Shape, Stored
 from hyperslab._native import Node
 from hyperslab.h5py._properties import FILL_TIMES, LAYOUTS, CreationProperties, Layout
 

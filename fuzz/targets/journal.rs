@@ -17,6 +17,7 @@ const MOST_ENDING: u64 = 16 * 1024 + 32 + 40;
 const CODEC: SuperblockCodec = SuperblockCodec {
     end: |bytes, base| Ok(Superblock::parse(bytes).map_err(io::Error::other)?.end.plus(base).0),
     with_end: |bytes, base, end| Superblock::with_end(bytes, base, end),
+    for_swmr: |bytes, base| Superblock::for_swmr(bytes, base).map_err(io::Error::other),
 };
 
 fn contents(storage: &dyn Storage) -> Vec<u8> {

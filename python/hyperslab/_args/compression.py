@@ -112,6 +112,12 @@ def name_of(entry: Filter) -> bytes:
     return entry[3] or FILTER_NAMES.get(entry[0], "").encode()
 
 
+def as_stored(entry: Filter) -> Filter:
+    """Marks a filter as one that was read from a file."""
+    number, optional, params, name = entry
+    return number, optional, StoredOptions(params), name
+
+
 def as_options(entry: Filter) -> Filter:
     """A filter that may be a stored one, with only those parameters that its creator chooses."""
     number, optional, params, name = entry
@@ -137,8 +143,7 @@ def compression_of(pipeline: list[Filter]) -> tuple[str | int | None, Any]:
         return "szip", ("ec" if params[0] & _SZIP_METHODS["ec"] else "nn", params[1])
     if not (compressors := _compressors(pipeline)):
         return None, None
-    number, optional, params, name = compressors[-1]
-    options = as_options((number, optional, StoredOptions(params), name))[2]
+    number, _, options, _ = as_options(as_stored(compressors[-1]))
     return _by_name(number, options) or (number, options)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._args.compression import BITSHUFFLE
+from ..._args.compression import BITSHUFFLE, as_options, as_stored
 from ..._args.types import Array, Shape
 from ..._core import transfer
 from ..._core.dataset import Dataset
@@ -66,8 +66,6 @@ def template_of(node: Node) -> bytes | None:
     # Objects lie outside their chunk, and a write to records may keep some of their fields.
     if not filters or dtype.kind in "OV" or not all(is_builtin_filter(entry[0]) for entry in filters):
         return None
-    # Bitshuffle puts its version and the element size before the options.
-    options = [(id, skip, params[3 * (id == BITSHUFFLE) :], name) for id, skip, params, name in filters]
     image, rank = io.BytesIO(), len(node.shape or ())
     handle = Handle(image, "w", sync=False)
     try:
@@ -78,7 +76,7 @@ def template_of(node: Node) -> bytes | None:
             None,
             maxshape=(None,) * rank,
             chunks=node.chunks,
-            filters=options,
+            filters=[as_options(as_stored(entry)) for entry in filters],
             fill_value=np.asarray(node.fill_value(), dtype) if node.has_fill_value else None,
         )
         is_alike = list(map(_settings, twin.filters())) == list(map(_settings, filters))

@@ -113,9 +113,7 @@ class PropDCID(PropOCID, CreationProperties):
 
     def _describing(self, node: Node) -> Self:
         fill = np.asarray(node.fill_value(), node.dtype.base) if node.has_fill_value else None
-        pipeline: list[Filter] = [
-            (*entry[:2], compression.StoredOptions(entry[2]), entry[3]) for entry in node.filters()
-        ]
+        pipeline: list[Filter] = [compression.as_stored(entry) for entry in node.filters()]
         mappings = node.virtual_mappings() if node.layout == "virtual" else []
         self._storage = _Storage(
             node.layout, node.chunks, node.fill_time, fill, pipeline, node.external_files(), mappings

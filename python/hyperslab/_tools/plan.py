@@ -59,7 +59,7 @@ def plan(
     """`tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`."""
     chosen = _chosen(root, only)
     names = [*unlimited, *(change.chunks if isinstance(change.chunks, Mapping) else ())]
-    everything = _chosen(root, None) if names else []
+    everything = (_chosen(root, None) if only else chosen) if names else []
     axes = scales_by_axis(everything)
     _check_dimensions(names, [axes[node.address] for _, node in chosen] if names else [])
     growing = _growing(unlimited, chosen, everything, axes)

@@ -76,6 +76,8 @@ def test_examples_run(page, tmp_path):
     assert not _OTHER_HOST.search(code), "fence an example that names another host as `python fragment`"
     if 'engine="hyperslab"' in code and not any(importlib.metadata.distributions(name="hyperslab")):
         pytest.skip("xarray finds its engines only in installed packages")
+    for name in re.findall(r"^import (polars|pyFAI)", code, re.MULTILINE):
+        oracles.package(name)
     source, folder = tmp_path / f"{page.stem}-page.py", tmp_path / "empty"
     source.write_text(code, "utf-8")
     folder.mkdir()

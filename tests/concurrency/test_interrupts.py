@@ -186,6 +186,7 @@ def at_step(number, steps):
 
     def step(frame, event, argument):
         if event in ("call", "c_return") and next(steps) == number:
+            del argument  # The traceback would keep the method's object alive, which no signal does.
             raise CtrlC
 
     sys.setprofile(step)

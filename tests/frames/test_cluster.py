@@ -7,7 +7,10 @@ import hyperslab as hs
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from support import oracles
 from support.frames import SHAPE, counts, geometry, write, write_master
+
+oracles.package("pyFAI")
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
-from silx.io import nxdata
+from support import oracles
 from support.frames import SHAPE, assert_like_pyfai, counts, geometry, write, write_master
 from support.servers import Server, address
+
+nxdata = oracles.package("silx.io.nxdata")
 
 
 @pytest.fixture(autouse=True)

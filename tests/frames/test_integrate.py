@@ -7,10 +7,12 @@ from unittest import mock
 import h5py
 import hyperslab as hs
 import numpy as np
-import pyFAI
 import pytest
+from support import oracles
 from support.corpus import ROOT, needs_corpus
 from support.frames import PIXEL, SHAPE, assert_like_pyfai, counts, geometry, write, write_master
+
+pyFAI = oracles.package("pyFAI")
 
 RANDOM = np.random.default_rng(1)
 FLAT = RANDOM.uniform(0.5, 2, SHAPE).astype("f4")

@@ -5,6 +5,7 @@ import hyperslab as hs
 import numpy as np
 import pytest
 from support.frames import SHAPE, assert_left_out, counts, geometry, write, write_master
+from support.oracles import package
 
 
 def check(source, frames, written):
@@ -141,6 +142,7 @@ def test_frames_keep_their_numbers_after_an_absent_file(tmp_path):
     master = write_master(tmp_path, counts(11))
     (tmp_path / "scan_data_000002.h5").unlink()
     with hs.frames.Stack(master, missing="skip") as stack:
+        package("pyFAI")
         assert hs.frames.integrate(stack[1:], npt=10).frames.tolist() == [1, 2, 3, 8, 9, 10]
         joined = hs.frames.Stack([stack[5:], stack[:2]])
         assert (joined.frame_numbers.tolist(), joined.missing) == ([9, 10, 11, 12], stack.missing)

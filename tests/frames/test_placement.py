@@ -7,8 +7,11 @@ import sys
 import hyperslab as hs
 import numpy as np
 import pytest
+from support import oracles
 from support.corpus import ROOT, needs_corpus
 from support.frames import PIXEL, assert_like_pyfai, counts, geometry, nx_group, nxmx
+
+oracles.package("pyFAI")
 
 CORNER = [40.5 * PIXEL, 20.25 * PIXEL, 0]
 

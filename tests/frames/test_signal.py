@@ -4,9 +4,11 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
-from silx.io import nxdata
+from support import oracles
 from support.corpus import ROOT, needs_corpus
 from support.frames import nx_group
+
+nxdata = oracles.package("silx.io.nxdata")
 
 
 def filled(*values):

@@ -6,6 +6,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
+from support import oracles
 from support.corpus import ROOT, needs_corpus
 from support.frames import (
     SHAPE,
@@ -19,6 +20,8 @@ from support.frames import (
     write,
     write_master,
 )
+
+oracles.package("pyFAI")
 
 TOP = 2**32 - 1
 

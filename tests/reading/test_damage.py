@@ -4,6 +4,7 @@ import contextlib
 import io
 import resource
 import sys
+import sysconfig
 
 import h5py
 import hdf5plugin
@@ -14,7 +15,8 @@ from support.data import FILTERS, counts, read_with, sample_image
 from support.processes import run
 from support.snapshot import failures, snapshot_of
 
-MEMORY_CAP = 2 << 30
+# Free-threaded Python reserves a gibibyte at its start.
+MEMORY_CAP = (3 if sysconfig.get_config_var("Py_GIL_DISABLED") else 2) << 30
 
 
 @pytest.mark.parametrize(

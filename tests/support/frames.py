@@ -8,6 +8,8 @@ import hdf5plugin
 import hyperslab as hs
 import numpy as np
 
+from support.oracles import package
+
 SHAPE = (61, 83)
 PIXEL = 75e-6
 
@@ -50,11 +52,9 @@ def write_master(folder, frames, per_file=4, mask=None):
 
 def geometry(shape=SHAPE, **changes):
     """The geometry of `write_master`, for pyFAI."""
-    from pyFAI.detectors import Eiger
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
-
+    detector = package("pyFAI.detectors").Eiger(max_shape=shape)
     settings = {"dist": 0.012, "poni1": 20.25 * PIXEL, "poni2": 40.5 * PIXEL, "wavelength": 0.9e-10} | changes
-    return AzimuthalIntegrator(detector=Eiger(max_shape=shape), **settings)
+    return package("pyFAI.integrator.azimuthal").AzimuthalIntegrator(detector=detector, **settings)
 
 
 def assert_like_pyfai(result, integrator, frames, npt, npt_azim=None, **options):

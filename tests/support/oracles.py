@@ -19,7 +19,7 @@ def _missing(reason):
     __tracebackhide__ = True
     if os.environ.get("CI", "").lower() not in ("", "0", "false"):
         pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+    pytest.skip(reason, allow_module_level=True)
 
 
 def program(name):
@@ -34,6 +34,6 @@ def library(name):
 
 
 def package(name):
-    if importlib.util.find_spec(name) is None:
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
         _missing(f"{name} is missing: requirements/dev.in says where it can be installed")
     return importlib.import_module(name)

@@ -7,9 +7,9 @@ import duckdb
 import hyperslab as hs
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
+from support.oracles import package
 
 
 def test_a_dataframe_round_trip(file):
@@ -78,6 +78,7 @@ def test_a_stream_that_fails_adds_nothing(file):
 
 
 def test_duckdb_and_polars(path):
+    pl = package("polars")
     numbers = np.arange(300_000)
     frame = pl.DataFrame({"n": numbers, "word": (numbers % 3).astype(str)})
     with hs.File(path, "w") as file:
@@ -101,6 +102,7 @@ print(duckdb.sql("select sum(n), count(x), max(word) from odd").fetchall()[0])
 
 
 def test_polars_and_duckdb_need_no_pyarrow(path, tmp_path):
+    pl = package("polars")
     frame = pl.DataFrame({"n": [1, 2, 3], "x": [0.5, 2, None], "word": ["a", "", "z"]}).with_columns(
         when=pl.col("n").cast(pl.Datetime("us", "Europe/Paris")), pos=pl.struct("n", "x")
     )

@@ -7,11 +7,11 @@ import duckdb
 import hyperslab as hs
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import tables
 from pandas.testing import assert_frame_equal
+from support.oracles import package
 
 DAYS = pd.DatetimeIndex(["2020-03-28", "2020-03-29", "2020-03-31"])
 GRADES = pd.Categorical(["high", "low", "high"], ["low", "unused", "high"], ordered=True)
@@ -53,6 +53,7 @@ def test_zones_categories_and_nullable_types_come_back(path):
 
 
 def test_arrow_keeps_zones_and_ordered_categories(file):
+    pl = package("polars")
     when = pa.array([0, None, 5], pa.timestamp("ns", "America/Lima"))
     grade = pa.DictionaryArray.from_arrays(pa.array([1, 0, 1], pa.int32()), ["z", "a"], ordered=True)
     source = pa.table({"when": when, "inner": pa.StructArray.from_arrays([when], ["when"]), "grade": grade})
@@ -174,6 +175,7 @@ def test_an_index_is_left_out_only_if_it_numbers_the_rows(file):
 
 @pytest.mark.parametrize("kind", ["f2", ">f4", "f8"])
 def test_missing_values_reach_arrow_as_nulls(file, kind):
+    pl = package("polars")
     x = np.array([1, np.nan, np.inf], kind)
     table = file.create_table(
         "t", {"x": x, "in": {"x": x}, "pair": np.stack([x, x], 1), "span": x[:1].repeat(3).astype("m8[s]")}

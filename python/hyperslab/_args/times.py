@@ -2,6 +2,7 @@
 
 import datetime
 from collections import defaultdict
+from contextlib import suppress
 
 import numpy as np
 
@@ -40,10 +41,11 @@ def in_unit(times: Array, dtype: DType) -> Array:
         raise TypeError(f"Cannot store {times.dtype} values as {dtype}")
     if "generic" in (np.datetime_data(times.dtype)[0], np.datetime_data(dtype)[0]):
         raise TypeError(f"Cannot store {times.dtype} values as {dtype}: both need a unit")
-    converted = times.astype(dtype)
-    if not np.array_equal(converted.astype(times.dtype), times, equal_nan=True):
-        raise ValueError(f"Storing these {times.dtype} values as {dtype} would change them")
-    return converted.view(dtype)
+    with suppress(OverflowError):  # Older versions of NumPy wrap instead.
+        converted = times.astype(dtype)
+        if np.array_equal(converted.astype(times.dtype), times, equal_nan=True):
+            return converted.view(dtype)
+    raise ValueError(f"Storing these {times.dtype} values as {dtype} would change them")
 
 
 def in_common_unit(times: Array) -> Array:

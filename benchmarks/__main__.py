@@ -1,4 +1,4 @@
-"""Runs workloads and prints a Markdown table. Set up with `scripts/setup benchmarks`."""
+"""Runs workloads, prints their rows, and puts those in docs/benchmarks.csv and on the benchmark page."""
 
 import argparse
 import importlib
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hyperslab import _native
 
-from benchmarks import workloads
+from benchmarks import page, results, workloads
 from benchmarks.harness import CORES, Bench
 from benchmarks.report import HEADER
 
@@ -36,9 +36,12 @@ def parse_arguments():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(names)} (default: all)")
     parser.add_argument(
-        "--quick", action="store_true", help="small data and one repeat; ratios are only a hint"
+        "--quick", action="store_true", help="small data and one repeat; ratios are a hint, and not saved"
     )
-    parser.add_argument("--only", default="", metavar="PATTERN", help="of the cliffs, run those that match")
+    parser.add_argument("--no-save", action="store_true", help="only print the rows")
+    parser.add_argument(
+        "--only", default="", metavar="PATTERN", help="in workloads of many jobs, run those that match"
+    )
     cache = Path(tempfile.gettempdir()) / "hyperslab-benchmarks"
     parser.add_argument(
         "--data", type=Path, default=cache, help="folder for generated data (default: %(default)s)"
@@ -61,9 +64,14 @@ def main():
     print(f"\n{HEADER}", flush=True)
     verdicts = []
     for name in arguments.names:
+        rows = []
         for row in importlib.import_module(f"{workloads.__name__}.{name}").run(bench):
             print(row, flush=True)
-            verdicts.append(row.met)
+            rows.append(row)
+        verdicts += [row.met for row in rows]
+        if rows and not (arguments.quick or arguments.no_save):
+            results.update(name, rows, is_complete=not arguments.only)
+            page.write()
     print(f"\n{verdicts.count(True)} targets met, {verdicts.count(False)} missed.")
 
 

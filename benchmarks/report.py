@@ -19,6 +19,10 @@ def mebibytes(value):
     return f"{value / 2**20:.2f} MiB"
 
 
+# The unit of a row's costs, by how it shows them. Any other row is a count.
+UNITS = {seconds: "s", mebibytes: "B"}
+
+
 @dataclass
 class Row:
     """A cost of ours beside another. The ratio is theirs over ours, and should reach `target`."""

@@ -169,7 +169,9 @@ def against_stores(bench, folder, array, codec):
         "hyperslab": partial(write_chunks, paths["hyperslab"], array, options),
         "tensorstore": partial(write_tensorstore, paths["tensorstore"], array, codecs),
     }
-    yield from compare(bench, f"Write chunks, {codec}", jobs, {"tensorstore": 1.2}, lambda it: remove(paths[it]))
+    yield from compare(
+        bench, f"Write chunks, {codec}", jobs, {"tensorstore": 1.2}, lambda it: remove(paths[it])
+    )
     require(holds(paths["hyperslab"], array), codec)
     packed = folder / "chunks.b2nd"
     blosc2.asarray(array, chunks=CHUNK, urlpath=str(packed), mode="w", cparams=parameters)

@@ -46,6 +46,8 @@ def resolve_contents(shape: ShapeLike | None, dtype: DTypeLike | None, data: obj
 
 def refuse_unsupported(keyword: str, value: object) -> None:
     """For h5py's keywords whose effect hyperslab cannot have, unless they ask for nothing."""
+    if keyword == "track_times" and value not in (None, False, True):
+        raise TypeError(f"track_times must be True, False or None, not {value!r}")
     if value not in (None, False, ""):
         raise ValueError(f"hyperslab does not support {keyword}={value!r}")
 

@@ -1,5 +1,7 @@
 """Exact classes, subclasses, attributes of one's own, and automatic chunks."""
 
+from functools import partial
+
 import h5py
 import numpy as np
 
@@ -26,8 +28,19 @@ with Recording("out.h5") as file:
     file.visititems(lambda name, item: found.append(item))
     print(*map(type, found), sep="\n")
     print(file.get("x", getclass=True), records.note, file.source, file.libver, Doubled(file["x"].id)[:])
+    print(list(Doubled(file["x"].id)), np.asarray(Doubled(file["x"].id)))
+    print(h5py.h5z.filter_avail(h5py.h5z.FILTER_MAX))
     print(isinstance(file, h5py.Group), isinstance(records, h5py.HLObject), h5py.__name__)
     print(file.create_dataset("packed", (300, 200), "u1", compression="gzip", fletcher32=True)._filters)
+    for create in (file.create_group, partial(file.create_dataset, data=1), partial(file.__setitem__, obj=1)):
+        try:
+            create("x")
+        except (OSError, ValueError) as error:
+            print(str(error).count("(name already exists)"))
+    try:
+        file.create_dataset("timed", data=1, track_times="no")
+    except TypeError:
+        print("not a flag")
     del records.attrs["DIMENSION_LIST"], file["x"].attrs["REFERENCE_LIST"]
 
 rng = np.random.default_rng(0)

@@ -58,3 +58,10 @@ print(h5py.Dataset(h5d.create(fid, b"row", h5t.NATIVE_INT32, h5s.create_simple((
 h5i.get_file_id(grid).close()
 print(bool(grid.valid), list(group))
 h5py.File(fid).close()
+
+for limits in ((), (0, 0), (20, 20), (4, 6), (1 << 16, 6)):
+    try:
+        dcpl.set_attr_phase_change(*limits)
+    except ValueError:
+        print("refused")
+    print(dcpl.get_attr_phase_change())

@@ -52,7 +52,12 @@ class PropOCID(PropID):
 
     _tracks_order = False
 
-    get_attr_phase_change, set_attr_phase_change = _tuning("attr_phase_change", 8, 6)
+    get_attr_phase_change, _set_attr_phase_change = _tuning("attr_phase_change", 8, 6)
+
+    def set_attr_phase_change(self, max_compact: int = 8, min_dense: int = 6) -> None:
+        if not 0 <= min_dense <= max_compact < 1 << 16:
+            raise ValueError(f"It needs min_dense <= max_compact < 65536, not {min_dense} and {max_compact}")
+        self._set_attr_phase_change(max_compact, min_dense)
 
     def _describing(self, node: Node) -> Self:
         self._tracks_order = node.tracks_order

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from hyperslab._args.keywords import resolve_contents
@@ -31,6 +32,17 @@ class _ReadOnlyError(KeyError, io.UnsupportedOperation):
     """h5py's class for a deletion from a read-only file, and hyperslab's."""
 
 
+@contextmanager
+def _in_libhdf5s_words() -> Iterator[None]:
+    """Programs tell a name that is taken from other errors by the message."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        if str(error).endswith('" already exists'):
+            error.args = (f"{error} (name already exists)",)
+        raise
+
+
 def _choose_chunks(shape: Shape, maxshape: object, dtype: DType, _rows: object) -> Shape:
     return guess_chunk(shape, maxshape, dtype.itemsize)
 
@@ -39,6 +51,10 @@ class Group(HLObject, core.Group):
     def __getitem__(self, name: Name | Reference) -> Any:
         node = self._find(name)
         return CLASSES[node.kind]._of(node)
+
+    def __setitem__(self, name: Name, obj: object) -> None:
+        with _in_libhdf5s_words():
+            super().__setitem__(name, obj)
 
     def __delitem__(self, name: Name) -> None:
         try:
@@ -53,7 +69,8 @@ class Group(HLObject, core.Group):
     def create_group(
         self, name: Name | None, track_order: bool | None = None, *, track_times: bool | None = False
     ) -> "Group":
-        return Group._of(super().create_group(name, track_order, track_times=track_times)._node)
+        with _in_libhdf5s_words():
+            return Group._of(super().create_group(name, track_order, track_times=track_times)._node)
 
     def create_dataset(
         self,
@@ -69,7 +86,8 @@ class Group(HLObject, core.Group):
         refuse_masked(self._node, data)
         refuse_numpy_text(data, dtype)
         contents = resolve_contents(shape, h5t.as_dtype(dtype), data)
-        return Dataset._of(creation.create_dataset(self._node, name, contents, _choose_chunks, **kwds))
+        with _in_libhdf5s_words():
+            return Dataset._of(creation.create_dataset(self._node, name, contents, _choose_chunks, **kwds))
 
     def create_virtual_dataset(
         self, name: Name | None, layout: VirtualLayout, fillvalue: object = None

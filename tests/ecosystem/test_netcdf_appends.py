@@ -88,6 +88,24 @@ def test_the_first_append_creates_the_file(path):
     xr.testing.assert_identical(loaded(path, group="a/b"), ALL)
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        TIMES,
+        TIMES.astype("M8[ns]") + np.arange(1, 10),
+        TIMES.astype("M8[us]") + np.arange(9) * 7 + 5000,
+        xr.date_range("2000-02-30", periods=9, freq="90s", calendar="360_day").values,
+    ],
+    ids=["hours", "nanoseconds", "microseconds", "360_day"],
+)
+def test_single_steps_need_no_encoding(path, times):
+    data = ALL[["t", "span"]].assign_coords(time=("time", times, {"bounds": "ends"}))
+    data["ends"] = ("time", "nv"), np.stack([times, np.roll(times, -1)], 1)
+    for step in range(4):
+        hs.to_netcdf(data.isel(time=[step]), path, append_dim="time")
+    xr.testing.assert_identical(loaded(path), data.isel(time=slice(4)))
+
+
 def test_values_that_were_not_decoded(begun):
     create("netcdf4", steps(3, 9), other := begun.with_name("other.nc"), encoding=ENCODING | {"code": {}})
     raw = loaded(other, mask_and_scale=False, decode_times=False, decode_timedelta=False)

@@ -59,6 +59,7 @@ class Editor:
         # A coordinate tells the region of the variables on its dimension.
         for name in sorted(old, key=lambda name: old[name].dims[:1] != (name,)):
             self._place_old(contents, name, old[name], scope.variables[name])
+        new = encoding.with_fine_units(new, self._request.append_dim)
         self._add(contents, scope, encoding.for_new(new, {name: self._where(contents, name) for name in new}))
         if mode != "r+":
             with _naming(self._where(contents)):

@@ -93,6 +93,28 @@ def for_new(variables: Mapping[str, xr.Variable], places: Mapping[str, str]) -> 
     return result
 
 
+def with_fine_units(variables: Mapping[str, xr.Variable], dim: str | None) -> dict[str, xr.Variable]:
+    """xarray's units of time suit only the first values: days, for one step. Later ones must fit too."""
+    bounds = {str(it.attrs.get("bounds", it.encoding.get("bounds"))) for it in variables.values()}
+    result = dict(variables)
+    for name, variable in variables.items():
+        is_chosen = (
+            name in bounds or variable.chunks or variable.encoding.keys() & {"units", "dtype", *SCALING}
+        )
+        if dim in variable.dims and not is_chosen and _is_time(variable):
+            result[name] = variable.copy(deep=False)
+            result[name].encoding["units"] = _fine_units(variable.values)
+    return result
+
+
+def _fine_units(values: Array) -> str:
+    infer = times.infer_timedelta_units if values.dtype.kind == "m" else times.infer_datetime_units
+    unit, since, reference = infer(values).partition(" since ")
+    if unit in ("days", "hours", "minutes", "seconds") and "." not in reference:
+        return f"seconds{since}{reference}"
+    return f"{'nano' if values.dtype.str.endswith('[ns]') else 'micro'}seconds{since}{reference}"
+
+
 def _without_objects(variable: xr.Variable, name: str) -> xr.Variable:
     """Numbers that are objects, or of pandas' own types, become NumPy's. Text stays as it is."""
     conventions.ensure_not_multiindex(variable, name)

@@ -185,6 +185,18 @@ def test_a_cluster_writes_netcdf_and_fails_whole(path, cluster):
     xr.testing.assert_identical(xr.load_dataset(path, engine="netcdf4"), data)
 
 
+def test_a_cluster_says_why_it_cannot_read_the_file_that_is_written(file, cluster):
+    source = file.create_dataset("source", data=VALUES).to_dask()
+    with dask.config.set(scheduler=cluster), pytest.raises(TypeError, match="open for writing"):
+        hs.store(source + 1, target_in(file))
+
+
+def test_an_unknown_shape_is_refused(file):
+    array = da.from_array(VALUES)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        hs.store(array[array[:, 0] >= 0], target_in(file))
+
+
 def test_a_cluster_waits_for_a_slow_disk(file, cluster, monkeypatch):
     waiting, write = [], parcels.Parcel.write_to
 

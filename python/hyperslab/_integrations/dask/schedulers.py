@@ -75,10 +75,16 @@ def _locally(get: Callable[..., Any], blocks: _Graph, tasks: Sequence[Task], rec
 
 
 def _on_cluster(client: Any, blocks: _Graph, tasks: Sequence[Task], receive: _Receiver) -> None:
+    import cloudpickle
     from distributed import as_completed
 
     packing = {key: (partial(_when_room, key, pack), block) for key, (block, pack) in _named(tasks).items()}
-    futures = client.get({**blocks, **packing}, list(packing), sync=False)
+    try:
+        futures = client.get({**blocks, **packing}, list(packing), sync=False)
+    except RuntimeError:
+        # Dask hides why it cannot pickle a source, such as the file that is being written.
+        cloudpickle.dumps(blocks)
+        raise
     try:
         # Each result is fetched by itself: waiting for one that was lost must not hold up the others.
         for future, parcel in as_completed(futures, loop=client.loop, with_results=True):

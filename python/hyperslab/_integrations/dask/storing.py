@@ -1,6 +1,7 @@
 """Writes Dask arrays to datasets: the workers compute and compress, and this process commits."""
 
 import io
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, product
@@ -43,6 +44,8 @@ def _start_of(shape: Shape, target: Dataset, region: slice | Sequence[slice] | N
     place = f"{target.file.filename}:{target.name}"
     if target.shape is None or target.dtype.subdtype:
         raise TypeError(f"{place}: Dask has no equivalent of an empty dataset or of an array type")
+    if any(map(math.isnan, shape)):
+        raise ValueError(f"{place}: the array's shape is unknown; call its compute_chunk_sizes() first")
     parts = [] if region is None else list(region) if isinstance(region, Sequence) else [region]
     if len(parts) > target.ndim or not all(isinstance(it, slice) and it.step in (None, 1) for it in parts):
         raise ValueError(f"{place}: a region has at most one slice for each axis, and no steps, not {region}")

@@ -25,13 +25,15 @@ CHANNELS = 64
 def cells(mebibytes):
     """Sparse counts of 2,048 genes in each cell, out of 32,768."""
     import anndata
+    import pandas as pd
     from scipy import sparse
 
+    # This anndata cannot write the strings of pandas 3, with either library.
+    pd.options.future.infer_string = False
     rng, rows, genes = np.random.default_rng(0), mebibytes * 64, 2048
     columns = (np.arange(genes) * 16 + rng.integers(16, size=(rows, genes))).astype("i4").ravel()
     counts = (1 + rng.poisson(1.5, rows * genes)).astype("f4")
     matrix = sparse.csr_matrix((counts, columns, np.arange(rows + 1) * genes), shape=(rows, genes * 16))
-    anndata.settings.allow_write_nullable_strings = True
     return anndata.AnnData(matrix)
 
 

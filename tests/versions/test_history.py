@@ -160,8 +160,10 @@ def test_staging_more_than_the_cache_holds(history, configure):
 
 def test_refusals(history):
     with history.stage_version("b") as version:
+        version.move("x", "aside")
         with pytest.raises(ValueError, match="modify_metadata"):
-            version["x"] = np.zeros(3)
+            version.create_dataset("x", data=np.arange(3), fillvalue=5)
+        version.move("aside", "x")
         with pytest.raises(TypeError, match="scalar"):
             version["y"] = 1
         with pytest.raises(ValueError, match="relative path"):

@@ -76,8 +76,8 @@ impl History {
 
     /// Gives `work` a copy of the current version to change, and commits that as the new current version.
     ///
-    /// Use relative paths in it, as `/` is the file's root. Its datasets can grow on every axis. All versions of one
-    /// path have the type, the fill value, the chunks and the filters of the first.
+    /// Use relative paths in it, as `/` is the file's root. Its datasets can grow on every axis. The versions of one
+    /// path that have one type share the fill value, the chunks and the filters of the first.
     ///
     /// If `work` fails, the version is discarded. Like [`flush`](crate::File::flush), this commits the file's other
     /// changes, unless it is inside a transaction.

@@ -62,8 +62,32 @@ impl History {
         self.0.by_time(time.as_bytes(), exact).raise().map(Node::from)
     }
 
-    fn stage(&self, version: Name, previous: Name) -> PyResult<(Stage, Node)> {
-        let stage = self.0.stage(&version, &previous).raise()?;
+    fn tagged<'py>(&self, py: Python<'py>, tag: Name) -> PyResult<Option<Any<'py>>> {
+        Ok(self.0.tagged(&tag).raise()?.map(|name| name_object(py, &name)))
+    }
+
+    fn tags<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Any<'py>, Any<'py>)>> {
+        let tags = self.0.tags().raise()?;
+        Ok(tags.iter().map(|(tag, name)| (name_object(py, tag), name_object(py, name))).collect())
+    }
+
+    fn tag(&self, tag: Name, version: Name) -> PyResult<()> {
+        self.0.tag(&tag, &version).raise()
+    }
+
+    fn delete_tag(&self, tag: Name) -> PyResult<()> {
+        self.0.delete_tag(&tag).raise()
+    }
+
+    #[staticmethod]
+    fn stores(root: &Node, path: Name) -> PyResult<Vec<(u64, Node)>> {
+        let stores = versions::History::stores(&root.inner, &path).raise()?;
+        Ok(stores.into_iter().map(|(number, raw)| (number, raw.into())).collect())
+    }
+
+    fn stage(&self, version: Name, previous: Name, message: Option<&str>) -> PyResult<(Stage, Node)> {
+        let mut stage = self.0.stage(&version, &previous).raise()?;
+        stage.message = message.map(Vec::from);
         let group = stage.group.clone().into();
         Ok((Stage(Mutex::new(Some(stage))), group))
     }
@@ -92,8 +116,8 @@ impl History {
         self.0.delete(&names.collect::<PyResult<Vec<_>>>()?).raise()
     }
 
-    fn rewrite(&self, path: Name, model: &Node) -> PyResult<()> {
-        self.0.rewrite(&path, &model.inner).raise()
+    fn rewrite(&self, path: Name, store: u64, model: &Node) -> PyResult<()> {
+        self.0.rewrite(&path, store, &model.inner).raise()
     }
 
     #[staticmethod]

@@ -21,6 +21,10 @@ fn read(reader: &Reader, name: &[u8]) -> Result<Option<(Datatype, Bytes)>> {
     Ok(Some((datatype, bytes)))
 }
 
+pub fn exists(reader: &Reader, name: &[u8]) -> Result<bool> {
+    Ok(reader.object.attributes(reader.snapshot)?.find(reader.snapshot, name)?.is_some())
+}
+
 fn malformed(name: &[u8]) -> Error {
     Error::damaged(format!("the attribute {} of the history is missing or malformed", quoted(name)))
 }

@@ -6,10 +6,10 @@ use hyperslab_engine::{ChunkMap, Editor, Error, Node, Reader, Result};
 use hyperslab_format::{Dims, ObjectKind};
 
 use crate::grid::Grid;
-use crate::layout::{self, COMMITTED, DATA, PREVIOUS, TIMESTAMP, VERSIONS, join, quoted};
+use crate::layout::{self, COMMITTED, MESSAGE, PREVIOUS, TIMESTAMP, VERSIONS, join, quoted};
 use crate::references::{self, Moves};
 use crate::stage::{Overlay, Stage, check_new_name};
-use crate::store::{Intake, Source, Store, raw_path};
+use crate::store::{Intake, Source, Store};
 use crate::{attributes, interop_guards, log, values};
 
 /// An untouched dataset of more chunks is linked into the new version, not described again.
@@ -18,7 +18,7 @@ const MOST_CHUNKS_COPIED: u64 = 64;
 struct StagedDataset {
     path: Vec<u8>,
     node: Node,
-    /// `None` for the first version of a dataset.
+    /// `None` for the first version of a dataset, or of a type of it.
     store: Option<Store>,
 }
 
@@ -35,8 +35,8 @@ impl Commit {
         for (path, node) in layout::members(reader, &stage.group)? {
             layout::check_path(&path)?;
             if node.kind() == ObjectKind::Dataset {
-                let store =
-                    fitting_store(reader, &path, &node).map_err(|error| error.during(quoted(&path)))?;
+                let store = fitting_store(reader, stage, &path, &node)
+                    .map_err(|error| error.during(quoted(&path)))?;
                 datasets.push(StagedDataset { path, node, store });
             } else if layout::is_unshared(reader, &node)? {
                 groups.push(node);
@@ -71,12 +71,15 @@ impl Commit {
         let moves: Moves = replaced.into_iter().map(successor).collect::<Result<_>>()?;
         references::redirect_within(editor, &stage.group, &moves)?;
         // Lists of mappings pack well in the heap only with no string between them.
-        for (path, node, store) in unsigned {
-            editor.beside(&node, |dataset| store.sign(dataset, &path))?;
+        for (node, store) in unsigned {
+            editor.beside(&node, |dataset| store.sign(dataset))?;
         }
         editor.beside(&stage.group, |group| {
             attributes::set_text(group, PREVIOUS, &stage.previous)?;
             attributes::set_text(group, TIMESTAMP, time)?;
+            if let Some(message) = &stage.message {
+                attributes::set_text(group, MESSAGE, message)?;
+            }
             attributes::set_true(group, COMMITTED)
         })?;
         log::add(editor, &stage.name, &stage.previous, time, make_current, |editor| {
@@ -88,10 +91,14 @@ impl Commit {
     }
 }
 
-fn fitting_store(reader: &Reader, path: &[u8], node: &Node) -> Result<Option<Store>> {
+fn fitting_store(reader: &Reader, stage: &Stage, path: &[u8], node: &Node) -> Result<Option<Store>> {
     let dataset = node.read_beside(reader, |staged| staged.dataset())?;
     layout::check_dataset(&dataset)?;
-    Store::find(reader, path)?.map(|store| store.check_fits(&dataset).map(|()| store)).transpose()
+    let store = match stage.overlays.get(&node.address()).filter(|overlay| overlay.path == path) {
+        Some(overlay) => Some(Store::numbered(reader, path, overlay.store)?),
+        None => Store::fitting(reader, path, &dataset)?,
+    };
+    store.map(|store| store.check_fits(&dataset).map(|()| store)).transpose()
 }
 
 impl StagedDataset {
@@ -101,11 +108,11 @@ impl StagedDataset {
         editor: &mut Editor,
         top: &Node,
         overlay: Option<Overlay>,
-    ) -> Result<Option<(Vec<u8>, Node, Store)>> {
+    ) -> Result<Option<(Node, Store)>> {
         let (Self { path, node, store }, snapshot) = (self, editor.snapshot);
         let (object, dataset) =
             node.read_beside(&editor.reader()?, |staged| Ok((staged.object.clone(), staged.dataset()?)))?;
-        let store = store.map_or_else(|| Store::create(editor, join(DATA, &path), &dataset), Ok)?;
+        let store = store.map_or_else(|| Store::add(editor, &path, &dataset), Ok)?;
         let grid = Grid::new(&dataset, &store.chunk)?;
         let is_own = store.can_take_chunks_of(&dataset) && object.header.link_count() == 1;
         let changed = if is_own { dataset.own_chunk_positions(snapshot)? } else { Vec::new() };
@@ -146,8 +153,8 @@ impl StagedDataset {
             }
         }
         node.freeze();
-        editor.beside(&node, |staged| staged.make_virtual(&grid.mappings(&raw_path(&path), &slots)))?;
-        Ok(Some((path, node, store)))
+        editor.beside(&node, |staged| staged.make_virtual(&grid.mappings(&store.raw_path, &slots)))?;
+        Ok(Some((node, store)))
     }
 }
 
@@ -170,10 +177,10 @@ pub fn replace_dataset(
     slots: &ChunkMap,
 ) -> Result<Node> {
     let object = old.read_beside(&editor.reader()?, |old| Ok(old.object.clone()))?;
-    let new = editor.place(None, |editor| editor.new_dataset(&store.new_virtual(path, grid, slots), None))?;
+    let new = editor.place(None, |editor| editor.new_dataset(&store.new_virtual(grid, slots), None))?;
     editor.beside(&new, |new| {
         new.inherit_attributes(&object, &[layout::CHUNKS, layout::RAW_DATA])?;
-        store.sign(new, path)
+        store.sign(new)
     })?;
     references::hand_over_scales(editor, old)?;
     layout::retire(editor, version, path, old)?;

@@ -6,9 +6,9 @@ use hyperslab_engine::runtime::host;
 use hyperslab_engine::{Editor, Error, Reader, Result};
 use hyperslab_format::ObjectKind;
 
-use crate::layout::{self, FIRST, PREVIOUS, VERSIONS, join};
+use crate::layout::{self, FIRST, PREVIOUS, VERSIONS, join, quoted};
 use crate::store::Store;
-use crate::{attributes, log};
+use crate::{attributes, log, tags};
 
 /// Versions that can be deleted, and the parent of each.
 pub struct Deletion<'a>(BTreeMap<&'a [u8], Vec<u8>>);
@@ -23,6 +23,13 @@ impl<'a> Deletion<'a> {
             Ok((&name[..], attributes::text(reader, &version, PREVIOUS)?))
         };
         let parents: BTreeMap<_, _> = names.iter().map(with_parent).collect::<Result<_>>()?;
+        if let Some((tag, name)) = tags::all(reader)?.iter().find(|(_, name)| parents.contains_key(&name[..]))
+        {
+            let (name, tag) = (quoted(name), quoted(tag));
+            return Err(Error::invalid(format!(
+                "the version {name} has the tag {tag}; delete that tag first"
+            )));
+        }
         let mut shared = BTreeSet::new();
         for name in parents.keys() {
             host::check_interrupt()?;
@@ -62,11 +69,13 @@ impl<'a> Deletion<'a> {
             }
         }
         for path in paths {
-            let Some(store) = Store::find(&reader, &path)? else { continue };
-            match store.usage(&reader, &path, &kept)? {
-                Some(usage) => store.prune(editor, &usage)?,
-                None => store.remove(editor)?,
+            for store in Store::all(&reader, &path)? {
+                match store.usage(&reader, &path, &kept)? {
+                    Some(usage) => store.prune(editor, &usage)?,
+                    None => store.remove(editor)?,
+                }
             }
+            Store::release(editor, &path)?;
         }
         log::rebuild(editor, self.survivor(&attributes::current_version(&reader)?))
     }

@@ -10,7 +10,8 @@ use crate::delete::Deletion;
 use crate::layout::{self, DATA, DATA_VERSION, FIRST, TIMESTAMP, VERSIONS, join, quoted};
 use crate::log::{self, Finder};
 use crate::stage::{Stage, check_none_staged};
-use crate::{attributes, rehash, rewrite};
+use crate::store::Store;
+use crate::{attributes, rehash, rewrite, tags};
 
 const FORMAT: &[u8] = b"data_version";
 
@@ -88,6 +89,30 @@ impl History {
 
     pub fn by_name(&self, name: &[u8]) -> Result<Node> {
         self.root.read(|root| open_version(root, name))
+    }
+
+    /// The name of the version that has this tag.
+    pub fn tagged(&self, tag: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.root.read(|root| tags::find(root, tag))
+    }
+
+    /// Each tag with the name of its version.
+    pub fn tags(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        self.root.read(tags::all)
+    }
+
+    pub fn tag(&self, tag: &[u8], version: &[u8]) -> Result<()> {
+        self.root.edit(|editor| tags::add(editor, tag, version))
+    }
+
+    pub fn delete_tag(&self, tag: &[u8]) -> Result<()> {
+        self.root.edit(|editor| tags::remove(editor, tag))
+    }
+
+    /// The number and the chunks of each store of the datasets at `path`, oldest first.
+    pub fn stores(root: &Node, path: &[u8]) -> Result<Vec<(u64, Node)>> {
+        let stores = root.read(|root| Store::all(root, path))?;
+        Ok(stores.into_iter().map(|store| (store.number.unwrap_or(0), store.raw)).collect())
     }
 
     /// The version that is `steps` before the current one.
@@ -179,13 +204,14 @@ impl History {
         })
     }
 
-    /// Stores every version of the dataset at `path` again, the way that the dataset `model` is stored.
-    pub fn rewrite(&self, path: &[u8], model: &Node) -> Result<()> {
+    /// Stores what is in one store of `path` again, the way that the dataset `model` is stored.
+    pub fn rewrite(&self, path: &[u8], store: u64, model: &Node) -> Result<()> {
         let model = model.read(|model| model.dataset())?;
         layout::check_dataset(&model)?;
         self.reorganise(|editor| {
             layout::check_no_other_links(&editor.reader()?, path, |_| true)?;
-            self.whole(|| rewrite::rewrite(editor, path, &model))
+            let old = Store::numbered(&editor.reader()?, path, store)?;
+            self.whole(|| rewrite::rewrite(editor, path, old, &model))
         })
     }
 

@@ -4,6 +4,7 @@ use hyperslab_engine::hook::{Hook, Write};
 use hyperslab_engine::{Dataset, Editor, Error, ErrorKind, Node, Reader, Result};
 use hyperslab_format::VirtualMapping;
 
+use crate::attributes;
 use crate::layout::{DATA, RAW_DATA};
 
 pub struct VersionHook;
@@ -15,10 +16,6 @@ pub fn is_history_path(path: &[u8]) -> bool {
 /// Whether the node was reached through a version, staged or committed.
 pub fn is_in_history(node: &Node) -> bool {
     node.known_path().is_some_and(is_history_path)
-}
-
-fn names_a_store(dataset: &Reader) -> Result<bool> {
-    Ok(dataset.object.attributes(dataset.snapshot)?.find(dataset.snapshot, RAW_DATA)?.is_some())
 }
 
 impl Hook for VersionHook {
@@ -40,7 +37,8 @@ impl Hook for VersionHook {
     }
 
     fn omits_filled_chunks(&self, dataset: &Reader) -> Result<bool> {
-        Ok(is_in_history(dataset.node) || dataset.dataset()?.is_virtual() && names_a_store(dataset)?)
+        Ok(is_in_history(dataset.node)
+            || dataset.dataset()?.is_virtual() && attributes::exists(dataset, RAW_DATA)?)
     }
 
     fn has_disjoint_mappings(&self, dataset: &Reader, first: &VirtualMapping) -> bool {
@@ -48,6 +46,6 @@ impl Hook for VersionHook {
             && is_history_path(&first.dataset)
             && first.dataset.ends_with(b"/raw_data")
             // Anybody can map a history's chunks, and those mappings may overlap.
-            && names_a_store(dataset).unwrap_or(false)
+            && attributes::exists(dataset, RAW_DATA).unwrap_or(false)
     }
 }

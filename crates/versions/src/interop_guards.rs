@@ -41,3 +41,11 @@ pub fn forbid_deleting(editor: &mut Editor) -> Result<()> {
         found => found.map(drop),
     }
 }
+
+/// It takes a path to have one store, so it may neither write to that nor reorganise the file. A commit fails
+/// first if the store's hash table, at `table`, is a dangling link.
+pub fn forbid_continuing(editor: &mut Editor, table: &[u8]) -> Result<()> {
+    forbid_deleting(editor)?;
+    forbid_rehashing(editor)?;
+    editor.link(table, &LinkTarget::Soft(NOWHERE.into()))
+}

@@ -11,6 +11,7 @@ use hyperslab_format::message::Class;
 pub const DATA: &[u8] = b"/_version_data";
 pub const VERSIONS: &[u8] = b"/_version_data/versions";
 pub const LOG: &[u8] = b"/_version_data/__log__";
+pub const TAGS: &[u8] = b"/_version_data/__tags__";
 pub const STAGED: &[u8] = b"/_version_data/__staged__";
 /// The empty version from which every other descends.
 pub const FIRST: &[u8] = b"__first_version__";
@@ -18,12 +19,13 @@ pub const DATA_VERSION: i64 = 4;
 /// An empty store, whose name sorts before any other.
 pub const NO_REHASHING: &[u8] = b" !rebuild_with_hyperslab";
 /// What cannot be at the top of a version, because its store would be one of the objects above.
-const RESERVED: [&[u8]; 5] = [b"versions", b"__log__", b"__staged__", b"__tmp__", NO_REHASHING];
+const RESERVED: [&[u8]; 6] = [b"versions", b"__log__", b"__tags__", b"__staged__", b"__tmp__", NO_REHASHING];
 
 pub const CURRENT: &[u8] = b"current_version";
 pub const PREVIOUS: &[u8] = b"prev_version";
 pub const TIMESTAMP: &[u8] = b"timestamp";
 pub const COMMITTED: &[u8] = b"committed";
+pub const MESSAGE: &[u8] = b"hyperslab_message";
 pub const CHUNKS: &[u8] = b"chunks";
 pub const RAW_DATA: &[u8] = b"raw_data";
 pub const HASH_TABLE: &[u8] = b"hash_table";
@@ -39,6 +41,11 @@ pub fn quoted(name: &[u8]) -> String {
 
 pub fn is_version_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b".") && !name.contains(&b'/') && !name.contains(&0)
+}
+
+/// The number in the name of a dataset's later store.
+pub fn store_number_in(name: &[u8]) -> Option<u64> {
+    str::from_utf8(name.strip_prefix(b"__store_")?.strip_suffix(b"__")?).ok()?.parse().ok()
 }
 
 pub fn find(reader: &Reader, path: &[u8]) -> Result<Option<Node>> {
@@ -93,6 +100,16 @@ pub fn plain_dataset(snapshot: &Snapshot, node: &Node) -> Result<Arc<Dataset>> {
 /// Removes the link at `path`, if there is one.
 pub fn unlink_any(editor: &mut Editor, path: &[u8]) -> Result<()> {
     if find(&editor.reader()?, path)?.is_some() { editor.unlink(path) } else { Ok(()) }
+}
+
+/// Removes `group` if it is empty, and likewise its parents within the history.
+pub fn unlink_empty_groups(editor: &mut Editor, mut group: &[u8]) -> Result<()> {
+    let reader = editor.reader()?;
+    while group != DATA && link_count(&reader, &reader.get(group)?)? == 0 {
+        editor.unlink(group)?;
+        group = &group[..group.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
+    }
+    Ok(())
 }
 
 pub fn new_group(editor: &mut Editor, path: &[u8]) -> Result<Node> {
@@ -176,6 +193,9 @@ pub fn members(reader: &Reader, top: &Node) -> Result<Vec<(Vec<u8>, Node)>> {
 pub fn check_path(path: &[u8]) -> Result<()> {
     if RESERVED.contains(&path) {
         return Err(Error::invalid(format!("the name {} is reserved at the top of a version", quoted(path))));
+    }
+    if path.rsplit(|&byte| byte == b'/').next().and_then(store_number_in).is_some() {
+        return Err(Error::invalid(format!("the name {} is reserved in a version", quoted(path))));
     }
     Ok(())
 }

@@ -7,6 +7,8 @@
 //! /_version_data/PATH/raw_data         those chunks, stacked in slots along the first axis
 //! /_version_data/PATH/hash_table       a row for each slot
 //! /_version_data/PATH/__hash_index__   our index of a long hash table
+//! /_version_data/PATH/__store_N__      the chunks and the table of a later type of that dataset
+//! /_version_data/__tags__              an attribute for each tag
 //! /_version_data/__log__               our index of the versions
 //! /_version_data/__staged__/NAME       a version that is being staged, which no commit holds
 //! ```
@@ -29,6 +31,7 @@ mod rewrite;
 mod rows;
 mod stage;
 mod store;
+mod tags;
 mod values;
 
 pub use difference::{Difference, differences};

@@ -16,14 +16,15 @@ pub fn rehash(editor: &mut Editor, only_variable: bool) -> Result<()> {
         let members = layout::members(&reader, version)?.into_iter();
         paths.extend(members.filter(|(_, node)| node.kind() == ObjectKind::Dataset).map(|(path, _)| path));
     }
-    paths.iter().try_for_each(|path| {
-        let store = Store::of_committed(&reader, path)?;
-        if only_variable && !store.like.datatype.holds_pointers() {
-            return Ok(());
+    for path in &paths {
+        for store in Store::all(&reader, path)? {
+            if !only_variable || store.like.datatype.holds_pointers() {
+                let usage = store.usage(&reader, path, &versions);
+                usage
+                    .and_then(|usage| store.rehash(editor, &usage.unwrap_or_default()))
+                    .map_err(|error| error.during(quoted(path)))?;
+            }
         }
-        let usage = store.usage(&reader, path, &versions);
-        usage
-            .and_then(|usage| store.rehash(editor, &usage.unwrap_or_default()))
-            .map_err(|error| error.during(quoted(path)))
-    })
+    }
+    Ok(())
 }

@@ -10,15 +10,19 @@ use crate::layout::{self, STAGED};
 use crate::references::{self, Moves};
 use crate::store::{Intake, Source, Store};
 
-/// Stores every version of the dataset at `path` again, the way that `model` is stored.
-pub fn rewrite(editor: &mut Editor, path: &[u8], model: &Dataset) -> Result<()> {
+/// Stores every version of the dataset at `path` that is in `old` again, the way that `model` is stored.
+pub fn rewrite(editor: &mut Editor, path: &[u8], old: Store, model: &Dataset) -> Result<()> {
     let reader = editor.reader()?;
-    let (old, new) = (Store::of_committed(&reader, path)?, Store::create(editor, STAGED.into(), model)?);
+    let mut new = Store::create(editor, STAGED.into(), model)?;
+    new.raw_path.clone_from(&old.raw_path);
     let mut intake = Intake::open(editor, &new)?;
     // What has become of each old dataset, and of each old slot if the chunks keep their shape.
     let (mut replaced, mut moved) = (HashMap::<_, Node>::default(), HashMap::<u64, Option<u64>>::default());
     for version in layout::versions(&reader)? {
         let Some(node) = layout::dataset_in(&reader, &version, path)? else { continue };
+        if !old.holds(&reader, &node)? {
+            continue;
+        }
         let moved_to = |new: &Node| Moves::from_iter([(node.address(), Some(new.address()))]);
         if let Some(replacement) = replaced.get(&node.address()) {
             layout::retire(editor, &version, path, &node)?;
@@ -46,7 +50,5 @@ pub fn rewrite(editor: &mut Editor, path: &[u8], model: &Dataset) -> Result<()> 
         replaced.insert(node.address(), replacement);
     }
     intake.close(editor)?;
-    let home = old.home.clone();
-    old.remove(editor)?;
-    new.move_to(editor, &home)
+    new.replace(editor, old)
 }

@@ -10,19 +10,23 @@ use crate::grid::Grid;
 use crate::layout::{self, CHUNKS, RAW_DATA, STAGED, join, quoted};
 use crate::references::{self, Moves};
 use crate::store::Store;
-use crate::{attributes, values};
+use crate::{attributes, tags, values};
 
 /// A staged dataset that stands for one of the previous version.
 pub(crate) struct Overlay {
     pub path: Vec<u8>,
     pub original: Node,
     pub node: Node,
+    /// The number of the store that it borrows from.
+    pub store: u64,
     /// Its state when staging began. Any change but one to a waiting chunk replaces that.
     pub pristine: Arc<Object>,
 }
 
 pub struct Stage {
     pub group: Node,
+    /// Why the version was made.
+    pub message: Option<Vec<u8>>,
     pub(crate) name: Vec<u8>,
     pub(crate) previous: Vec<u8>,
     pub(crate) overlays: HashMap<Address, Overlay>,
@@ -32,10 +36,7 @@ pub(crate) fn check_new_name(reader: &Reader, name: &[u8]) -> Result<()> {
     if !layout::is_version_name(name) {
         return Err(Error::invalid(format!("{} cannot be the name of a version", quoted(name))));
     }
-    match layout::find_version(reader, name)? {
-        Some(_) => Err(Error::invalid(format!("there is already a version {}", quoted(name)))),
-        None => Ok(()),
-    }
+    tags::check_unused(reader, name)
 }
 
 /// Fails while a version is being staged, as it borrows chunks that must stay.
@@ -75,8 +76,13 @@ impl Stage {
         members: Vec<(Vec<u8>, Node)>,
     ) -> Result<Self> {
         let group = layout::new_group(editor, &join(STAGED, name))?;
-        let mut stage =
-            Self { group, name: name.into(), previous: previous.into(), overlays: HashMap::default() };
+        let mut stage = Self {
+            group,
+            message: None,
+            name: name.into(),
+            previous: previous.into(),
+            overlays: HashMap::default(),
+        };
         let (mut moves, mut copies) = (Moves::default(), Vec::new());
         for (path, original) in members {
             let (address, object) = (original.address(), editor.snapshot.object(original.address())?);
@@ -105,8 +111,10 @@ impl Stage {
         original: Node,
         object: &Object,
     ) -> Result<Node> {
-        let (store, model) =
-            (Store::of_committed(&editor.reader()?, &path)?, object.plain_dataset(editor.snapshot)?);
+        let (store, model) = (
+            Store::of_committed(&editor.reader()?, &path, &original)?,
+            object.plain_dataset(editor.snapshot)?,
+        );
         if model.datatype != store.like.datatype || model.chunking().is_ok() {
             return Err(Error::damaged(format!("{} does not fit its stored chunks", quoted(&path))));
         }
@@ -118,7 +126,8 @@ impl Stage {
             overlay.overlay_on(store.raw.address(), move |snapshot| grid.slots(snapshot));
             Ok(overlay.reader()?.object)
         })?;
-        self.overlays.insert(node.address(), Overlay { path, original, node: node.clone(), pristine });
+        let store = store.number.unwrap_or(0);
+        self.overlays.insert(node.address(), Overlay { path, original, node: node.clone(), store, pristine });
         Ok(node)
     }
 

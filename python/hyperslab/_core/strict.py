@@ -35,4 +35,6 @@ def _extra_fields(given: DType, stored: DType) -> Iterator[str]:
 
 def _refuse(node: Node, cause: str) -> None:
     if node.handle.options["strict"]:
-        raise ValueError(f"{node.handle.filename}:{as_text(node.path or '')}: {cause}")
+        raise ValueError(
+            f"{node.handle.filename}:{as_text(node.path or '')}: {cause}, or open the file with strict=False"
+        )

@@ -1,6 +1,9 @@
 """What differs between versions."""
 
+from collections.abc import Iterator
+
 from .._core.dataset import Dataset
+from .._core.iteration import chunk_slices
 from .._native import History
 
 
@@ -22,3 +25,17 @@ def chunk_differences(old: Dataset | None, new: Dataset | None) -> list[tuple[Re
         (Region(slice(at, at + length, 1) for at, length in zip(start, extent, strict=True)), in_old, in_new)
         for start, extent, in_old, in_new in found
     ]
+
+
+def regions_to_compare(old: Dataset, new: Dataset) -> Iterator[tuple[slice, ...]]:
+    """Disjoint boxes within both shapes, outside which two versions of one rank are known to be equal."""
+    common = tuple(map(min, old.shape, new.shape))
+    chunks = tuple(new.attrs["chunks"].tolist())
+    if not all(common):
+        return
+    if old.attrs["raw_data"] != new.attrs["raw_data"]:
+        yield from chunk_slices(common, chunks, None)
+        return
+    for start in sorted({tuple(part.start for part in region) for region, *_ in chunk_differences(old, new)}):
+        if all(at < end for at, end in zip(start, common, strict=True)):
+            yield tuple(slice(at, min(at + n, end)) for at, n, end in zip(start, chunks, common, strict=True))

@@ -11,6 +11,7 @@ from .._core.group import Group
 from .._core.object import copy_attributes
 from .._native import DamagedFileError, Node
 from .comparison import chunk_differences
+from .log import MESSAGE
 from .stores import storage_keywords
 
 
@@ -19,7 +20,7 @@ def layout_attributes(member: Group | Dataset) -> tuple[str, ...]:
     if isinstance(member, Dataset):
         return ("chunks", "raw_data")
     is_version = member.parent.name == "/_version_data/versions"
-    return ("prev_version", "timestamp", "committed") if is_version else ()
+    return ("prev_version", "timestamp", "committed", MESSAGE) if is_version else ()
 
 
 def export_attributes(member: Group | Dataset, copy: Group | Dataset) -> tuple[str, ...]:

@@ -1,47 +1,38 @@
 """Staging versions and finding them again."""
 
 import datetime
+import posixpath
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from .._args.names import as_text
 from .._args.types import Array
+from .._core.atomic import in_one_commit
 from .._core.file import File
 from .._core.group import Group
 from .._core.transactions import Transaction
 from .._native import History
+from . import times
 from .committed import CommittedGroup
 from .comparison import Region, chunk_differences
+from .log import FIRST_VERSION, LogEntry, read_log
 from .staging import StagedGroup
+from .times import Time
 
-FIRST_VERSION = "__first_version__"
 _VERSIONS = "/_version_data/versions"
-Time = datetime.datetime | np.datetime64
+_Key: TypeAlias = str | int | np.integer | Time | datetime.date | None
 _T = TypeVar("_T")
-
-
-def _time_text(time: Time | None) -> str:
-    if time is None:
-        time = datetime.datetime.now(datetime.UTC)
-    elif isinstance(time, np.datetime64):
-        plain = time.astype("datetime64[us]").item()
-        if not isinstance(plain, datetime.datetime):
-            raise ValueError(f"{time} is not a time in the years 1 to 9999")
-        time = plain
-    elif not isinstance(time, datetime.datetime):
-        raise TypeError(f"A timestamp is a datetime or a numpy.datetime64, not {type(time).__name__}")
-    elif time.utcoffset() != datetime.timedelta(0):
-        raise ValueError("A timestamp must be in UTC")
-    return time.isoformat(" ", "microseconds")[:26] + "+0000"
 
 
 class VersionedHDF5File:
     """The versions in an open `File`. A writable file that has none gets an empty history.
 
-    Index it by a version's name, by a time, or by position: 0 is the current version and -1 the one before.
+    Index it by a version's name, by a tag, by a time or a date, or by position: 0 is the current version and
+    -1 the one before. Text that is neither a name nor a tag may be a date or a time in ISO 8601.
     """
 
     __slots__ = ("_history", "f")
@@ -53,7 +44,7 @@ class VersionedHDF5File:
         if history is None:
             if f.mode == "r":
                 raise ValueError(f"{f.filename} has no versions")
-            history = History.create(f._node, _time_text(None))
+            history = History.create(f._node, times.now())
         self.f = f
         self._history: History | None = history
 
@@ -107,32 +98,63 @@ class VersionedHDF5File:
         """The version of that name. "" is the empty one from which all descend."""
         return CommittedGroup._of(self._open.by_name(version or FIRST_VERSION))
 
-    def get_version_by_timestamp(self, timestamp: Time, exact: bool = False) -> Group:
-        """The latest version up to that time, or with `exact` the one at that time."""
-        if timestamp is None:
-            raise TypeError("A timestamp is a datetime or a numpy.datetime64, not None")
-        return CommittedGroup._of(self._open.by_time(_time_text(timestamp), bool(exact)))
+    def get_version_by_timestamp(self, timestamp: Time | datetime.date, exact: bool = False) -> Group:
+        """The latest version up to that time, or to the end of that day in UTC.
 
-    def __getitem__(self, item: str | int | np.integer | Time | None) -> Group:
+        With `exact`, it must be of that very time or day.
+        """
+        first, last = times.span(timestamp)
+        version = CommittedGroup._of(self._open.by_time(last, bool(exact) and first == last))
+        if exact and version.attrs["timestamp"] < first:
+            raise KeyError(f"There is no version of the day {timestamp}")
+        return version
+
+    def __getitem__(self, item: _Key) -> Group:
         if isinstance(item, str):
-            return self.get_version_by_name(item)
+            try:
+                return self.get_version_by_name(item)
+            except KeyError:
+                if (name := self._open.tagged(item)) is not None:
+                    return self.get_version_by_name(name)
+                if (time := times.parse(item)) is None:
+                    raise
+            return self.get_version_by_timestamp(time)
         if item is None or isinstance(item, int | np.integer):
             position = int(item or 0)
             if not -(2**63) < position <= 0:
                 raise IndexError(f"A position is 0 for the current version or negative, not {position}")
             return CommittedGroup._of(self._open.by_position(-position))
-        if isinstance(item, Time):
+        if isinstance(item, Time | datetime.date):
             return self.get_version_by_timestamp(item)
-        raise KeyError(f"{item!r} is not a name, a position or a time")
+        raise KeyError(f"{item!r} is not a name, a tag, a position or a time")
+
+    def log(self) -> list[LogEntry]:
+        """A dict for each version, oldest first: `name`, `timestamp`, `previous`, `message` and `tags`."""
+        return in_one_commit(self.f._node, lambda: read_log(self.f[_VERSIONS], self.tags))
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """Each tag, and the name of its version."""
+        return dict(self._open.tags())
+
+    def tag(self, name: str, version: _Key = None) -> None:
+        """Gives a version, by default the current one, a second name, which keeps it from being deleted."""
+        with self._changing() as history:
+            history.tag(name, posixpath.basename(as_text(self[version].name or "")))
+
+    def delete_tag(self, name: str) -> None:
+        """Deletes a tag. Its version stays."""
+        with self._changing() as history:
+            history.delete_tag(name)
 
     def __delitem__(self, name: str) -> None:
-        if name not in self:
+        if not (isinstance(name, str) and self._open.contains(name)):
             raise KeyError(f"There is no version {name!r}")
         with self._changing() as history:
             history.delete([name])
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._open.contains(name)
+        return isinstance(name, str) and (self._open.contains(name) or self._open.tagged(name) is not None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.versions)
@@ -174,24 +196,32 @@ class VersionedHDF5File:
         prev_version: str | None = None,
         make_current: bool = True,
         timestamp: Time | None = None,
+        *,
+        message: str | None = None,
     ) -> AbstractContextManager[Group]:
         """A `with` block that gives a copy of a version to change, and commits it as a new one.
 
-        It starts from `prev_version`: by default the current version, and from nothing if that is "".
+        It starts from `prev_version`, a name or a tag: by default the current version, and from nothing if
+        that is "". `message` says why the version was made, and shows in the `log`.
+
         An exception discards the version and nothing else. Like `File.flush()`, both ends of the block commit
         the file's other changes, unless it is inside a `File.transaction()`.
         """
-        time = None if timestamp is None else _time_text(timestamp)
+        time = None if timestamp is None else times.time_text(timestamp)
         name = str(uuid.uuid4()) if version_name is None else version_name
+        if message and "\0" in message:
+            raise ValueError("A message cannot hold a NUL character")
         history = self._open
 
         @contextmanager
         def staging() -> Iterator[Group]:
             previous = history.current() if prev_version is None else prev_version or FIRST_VERSION
-            stage, node = history.stage(name, previous)
+            if prev_version and not history.contains(previous):
+                previous = history.tagged(previous) or previous
+            stage, node = history.stage(name, previous, message)
             try:
                 yield StagedGroup._at(node, "")
-                history.commit(stage, time or _time_text(None), bool(make_current))
+                history.commit(stage, time or times.now(), bool(make_current))
             except BaseException:
                 # If this fails, the version stays unfinished and is rolled back instead.
                 with suppress(Exception):

@@ -7,10 +7,11 @@ from numpy.typing import DTypeLike
 
 from .._args.types import ShapeLike
 from .._args.values import storage_dtype
+from .._core.dataset import Dataset
 from .._core.file import File
 from .._native import version_chunks
 from .file import VersionedHDF5File
-from .stores import FILTER_KEYWORDS, find_store, storage_keywords
+from .stores import FILTER_KEYWORDS, find_stores, storage_keywords
 
 
 def _versioned(f: VersionedHDF5File | File) -> VersionedHDF5File:
@@ -47,9 +48,26 @@ def modify_metadata(
         raise TypeError(f"modify_metadata() got an unexpected keyword argument {min(unknown)!r}")
     versioned = _versioned(f)
     path = "/".join(part for part in dataset_name.split("/") if part not in ("", "."))
-    store = find_store(versioned.f, path)
-    if store is None:
+    stores = find_stores(versioned.f, path)
+    if not stores:
         raise KeyError(f"No version has a dataset {dataset_name!r}")
+    with versioned._changing() as history:
+        models = {
+            number: _model(store, chunks, dtype, fillvalue, filters) for number, store in stores.items()
+        }
+        for number in stores:
+            # A model that is still held would be kept by the commit.
+            history.rewrite(path, number, models.pop(number)._node)
+
+
+def _model(
+    store: Dataset,
+    chunks: ShapeLike | None,
+    dtype: DTypeLike | None,
+    fillvalue: object,
+    filters: dict[str, object],
+) -> Dataset:
+    """An anonymous dataset that is stored as `store` is to be."""
     keywords = storage_keywords(store)
     if filters.get("compression", keywords["compression"]) != keywords["compression"]:
         del keywords["compression_opts"]
@@ -62,7 +80,4 @@ def modify_metadata(
     elif not any(np.asarray(keywords["fillvalue"] if not store.dtype.hasobject else 0).tobytes()):
         keywords["fillvalue"] = None
     keywords |= filters
-    with versioned._changing() as history:
-        model = versioned.f.create_dataset(None, (0,) * store.ndim, new_type, maxshape=True, **keywords)
-        history.rewrite(path, model._node)
-        del model  # Or the commit would keep it.
+    return store.file.create_dataset(None, (0,) * store.ndim, new_type, maxshape=True, **keywords)

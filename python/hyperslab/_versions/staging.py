@@ -1,14 +1,17 @@
 """The groups of a staged version. Its datasets are ordinary ones."""
 
 import posixpath
+import re
 from typing import Any, Self
 
 import numpy as np
 
-from .._args.dtypes import check_string_dtype
+from .._args.compression import compression_keywords
+from .._args.dtypes import check_string_dtype, check_vlen_dtype
 from .._args.keywords import resolve_contents
 from .._args.names import as_text
 from .._args.types import Array, DType, Name
+from .._args.values import for_new_object, storage_dtype
 from .._core import creation
 from .._core.atomic import computed, create_whole
 from .._core.dataset import Dataset, wrap_dataset
@@ -17,7 +20,7 @@ from .._core.links import ExternalLink, HardLink, SoftLink
 from .._core.object import HLObject, copy_attributes
 from .._core.strict import refuse_masked
 from .._native import History, Node, row_dtype, version_chunks
-from .stores import FILTER_KEYWORDS, find_store, storage_keywords
+from .stores import FILTER_KEYWORDS, find_stores, storage_keywords
 
 
 class StagedGroup(Group):
@@ -61,33 +64,41 @@ class StagedGroup(Group):
         given = {key: value for key, value in kwds.items() if value is not None}
         if given.get("chunks") is True:
             del given["chunks"]
-        store = find_store(self, path)
+        stores = list(find_stores(self, path).values())
+        alike = [it for it in stores if _has_dtype(it, contents.dtype) and it.ndim == len(contents.shape)]
+        store = alike[-1] if alike else None
         defaults: dict[str, Any]
         if store is None:
             defaults = {"chunks": version_chunks(contents.shape, contents.dtype)}
-        elif not _has_dtype(store, contents.dtype) or store.ndim != len(contents.shape):
-            raise _unlike_other_versions(path, f"dtype {store.dtype} and {store.ndim} axes")
+            if stores and not contents.dtype.hasobject:
+                defaults |= compression_keywords(stores[-1]._node.filters())
+            if stores and stores[-1].ndim == len(contents.shape):
+                defaults["chunks"] = stores[-1].chunks
         else:
             defaults = storage_keywords(store)
-            if store.dtype.kind != "O" or all(map(check_string_dtype, (store.dtype, contents.dtype))):
-                # Equal dtypes can stand for unequal stored types, such as strings of two encodings.
-                contents = contents._replace(stored_type=store._node)
-            if FILTER_KEYWORDS & given.keys():
-                defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
-
+            # Equal dtypes can stand for unequal stored types, such as strings of two encodings.
+            contents = contents._replace(stored_type=store._node)
+        if FILTER_KEYWORDS & given.keys():
+            defaults = {key: value for key, value in defaults.items() if key not in FILTER_KEYWORDS}
         given["maxshape"] = True
 
         def build(group: Node) -> Node:
             node = creation.create_dataset(group, None, contents, **(defaults | given))
             History.check_dataset(node)
             if store is not None and _storage(Dataset._of(node)) != _storage(store):
-                raise _unlike_other_versions(path, str(storage_keywords(store)))
+                raise ValueError(
+                    f"The other versions of {path!r} with this dtype have {storage_keywords(store)}; "
+                    "use modify_metadata to change them all"
+                )
             return node
 
         return wrap_dataset(create_whole(self._node, name, build))
 
     def __setitem__(self, name: Name, value: Any) -> None:
-        """Stores a copy of the data, in place of any dataset of that name, whose attributes it keeps."""
+        """Stores a copy of the data, in place of any dataset of that name, whose attributes it keeps.
+
+        The data may have another type or other columns, and the earlier versions keep theirs.
+        """
         if isinstance(value, SoftLink | ExternalLink | HardLink | np.dtype) or (
             isinstance(value, HLObject) and not isinstance(value, Dataset)
         ):
@@ -99,18 +110,43 @@ class StagedGroup(Group):
             if not isinstance(old, Dataset):
                 self.create_dataset(name, data=value)
                 return
-            fill = None if old.dtype.hasobject else old.fillvalue
             del self[name]
             try:
-                copy_attributes(old, self.create_dataset(name, data=value, fillvalue=fill))
+                self._replace(name, old, value)
             except BaseException:
                 self.pop(name, None)
                 self._node.link_hard(name, old._node)
                 raise
 
+    def _replace(self, name: Name, old: Dataset, value: object) -> None:
+        value = value if hasattr(value, "dtype") else for_new_object(value, None)[0]
+        dtype = storage_dtype(getattr(value, "dtype", None))
+        if _has_dtype(old, dtype):
+            fill = None if dtype.hasobject else old.fillvalue
+            copy_attributes(old, self.create_dataset(name, data=value, fillvalue=fill))
+        elif dtype.names and old._node.has_pytables_labels and getattr(value, "ndim", None) == 1:
+            storage: dict[str, Any] = compression_keywords(old._node.filters()) | {"chunks": old.chunks}
+            table = self.create_table(name, data=value, **storage)
+            # The old labels name the old columns.
+            labels = [
+                key for key in old.attrs if key != "TITLE" and (key in table.attrs or _is_field_label(key))
+            ]
+            copy_attributes(old, table, labels)
+        else:
+            copy_attributes(
+                old, self.create_dataset(name, data=value), list(filter(_is_field_label, old.attrs))
+            )
+
+
+def _is_field_label(key: Name) -> bool:
+    return re.fullmatch(r"FIELD_\d+_(NAME|FILL)", as_text(key)) is not None
+
 
 def _has_dtype(store: Dataset, dtype: DType) -> bool:
     """A table's booleans may be given as `bool` or as `uint8`."""
+    if store.dtype.kind == dtype.kind == "O":
+        is_text = all(map(check_string_dtype, (store.dtype, dtype)))
+        return is_text or check_vlen_dtype(store.dtype) == check_vlen_dtype(dtype)
     return store.dtype == dtype or bool(store.dtype.names and row_dtype(store._node, None) == dtype)
 
 
@@ -122,7 +158,3 @@ def _storage(dataset: Dataset) -> tuple[object, ...]:
 def _unpadded(value: Array) -> bytes:
     names = value.dtype.names
     return b"".join(_unpadded(value[name]) for name in names) if names else value.tobytes()
-
-
-def _unlike_other_versions(path: str, theirs: str) -> ValueError:
-    return ValueError(f"The other versions of {path!r} have {theirs}; use modify_metadata to change them all")

@@ -1,4 +1,4 @@
-"""The dataset that holds the chunks of all versions at one path."""
+"""The datasets that hold the chunks of all versions at one path: one for each type that it has had."""
 
 import posixpath
 from typing import Any
@@ -6,14 +6,16 @@ from typing import Any
 from .._args.compression import compression_keywords
 from .._core.dataset import Dataset
 from .._core.group import Group
+from .._native import History
 
 FILTER_KEYWORDS = frozenset({"compression", "compression_opts", "shuffle", "fletcher32", "scaleoffset"})
 
 
-def find_store(group: Group, path: str) -> Dataset | None:
-    """`path` starts at the top of a version, and `group` is any group of the file."""
-    store = Group._of(group._node).get(posixpath.join("/_version_data", path, "raw_data"))
-    return store if isinstance(store, Dataset) else None
+def find_stores(group: Group, path: str) -> dict[int, Dataset]:
+    """By number, oldest first. `path` starts at the top of a version, and `group` is any of the file."""
+    return {
+        number: Dataset._of(node) for number, node in History.stores(group._node, posixpath.normpath(path))
+    }
 
 
 def storage_keywords(store: Dataset) -> dict[str, Any]:

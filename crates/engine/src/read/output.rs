@@ -95,6 +95,11 @@ impl<'a> Output<'a> {
             self.with(part.place_bytes(self.size), |to| self.conversion.apply(from, to));
         }
     }
+
+    fn check(&self, stored: &[u8]) -> Result<()> {
+        let advised = |cause| format!("{cause}; to read what fits of it, open the file with strict=False");
+        self.conversion.check(stored).map_err(|cause| Error::invalid(advised(cause)))
+    }
 }
 
 impl Consumer for Output<'_> {
@@ -104,8 +109,7 @@ impl Consumer for Output<'_> {
             return Ok(());
         }
         if self.strict && self.conversion.can_refuse() {
-            let check =
-                |part: Run| self.conversion.check(&stored[part.stored_bytes(self.conversion.from_size())]);
+            let check = |part: Run| self.check(&stored[part.stored_bytes(self.conversion.from_size())]);
             runs.try_for_each(|run| run.contiguous_parts().try_for_each(check))?;
         }
         runs.for_each(|run| self.convert(stored, run));
@@ -116,7 +120,7 @@ impl Consumer for Output<'_> {
         let zeros = memory::zeroed(self.conversion.from_size())?;
         let value = value.unwrap_or(&zeros);
         if self.strict {
-            self.conversion.check(value)?;
+            self.check(value)?;
         }
         if self.conversion.keeps_target() {
             runs.for_each(|run| self.convert(value, Run { stored: 0, stored_step: 0, ..run }));

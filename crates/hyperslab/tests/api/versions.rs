@@ -37,9 +37,10 @@ fn a_failure_discards_the_version_and_keeps_the_files_other_changes() -> Result<
         version.create_table::<Row>("table")?.create_index("id", IndexKind::MinMax)
     });
     assert_refused(failed, "cannot be indexed");
-    let retyped = history.stage("b", |it| it.remove("g/x").and_then(|()| it.create_dataset("g/x", &[0.5])));
-    assert_refused(retyped, "not that of the other versions");
     assert_eq!((history.names()?, values(&history, "a")?), (vec!["a".into()], array![1, 2]));
     assert_eq!(place.committed(), ["_version_data", "other"]);
+    history.stage("b", |it| it.remove("g/x").and_then(|()| it.create_dataset("g/x", &[0.5]).map(drop)))?;
+    assert_eq!(history.version("b")?.dataset("g/x")?.read::<f64, _>()?, array![0.5]);
+    assert_eq!(values(&history, "a")?, array![1, 2]);
     Ok(())
 }

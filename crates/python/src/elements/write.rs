@@ -61,6 +61,16 @@ impl Elements {
     }
 }
 
+/// For a value that a file which is not strict would take.
+fn strict_refusal(error: convert::Error) -> Error {
+    let advised = |message| format!("{message}; to store what fits of it, open the file with strict=False");
+    refusal(match error {
+        convert::Error::Lossy(message) => convert::Error::Lossy(advised(message)),
+        convert::Error::Overflow(message) => convert::Error::Overflow(advised(message)),
+        other => other,
+    })
+}
+
 /// An array that the user lent for a write, and the conversion from the layout of its dtype.
 struct Source<'a, 'py> {
     array: &'a Array<'py>,
@@ -106,7 +116,7 @@ struct Writer<'a, 'e> {
 
 impl Writer<'_, '_> {
     fn check(&mut self, source: &Source) -> Result<()> {
-        source.conversion.check(source.bytes()).map_err(refusal)?;
+        source.conversion.check(source.bytes()).map_err(strict_refusal)?;
         let slots = source.conversion.slots();
         let Some(largest) = slots.iter().map(|slot| slot.to.size).max() else { return Ok(()) };
         slots.iter().try_for_each(|slot| check_pointer_size(&slot.to, self.widths))?;
@@ -137,7 +147,7 @@ impl Writer<'_, '_> {
             Class::String { padding, charset } => {
                 let text = read_string(encoded(&object, *charset)?, Padding::Nuls);
                 if self.loss != Loss::Allow {
-                    check_string(text, part.len(), *padding).map_err(refusal)?;
+                    check_string(text, part.len(), *padding).map_err(strict_refusal)?;
                 }
                 write_string(text, part, *padding);
                 Ok(())

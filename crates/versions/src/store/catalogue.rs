@@ -13,7 +13,7 @@ use super::Store;
 use super::digest::{self, Hash};
 use super::hash_index::HashIndex;
 use super::hash_table::{self, Row};
-use crate::layout::{self, HASH_INDEX, HASH_TABLE};
+use crate::layout::{self, HASH_INDEX};
 use crate::{attributes, interop_guards};
 
 const STATE: &[u8] = b"__indexed__";
@@ -72,7 +72,7 @@ impl<'a> Catalogue<'a> {
 
     /// `None` unless the table has row n for slot n, is cheap to add to, and agrees with its index.
     fn open_as_it_is(reader: &Reader, store: &'a Store) -> Result<Option<Self>> {
-        let node = reader.get(&store.path_of(HASH_TABLE))?;
+        let node = reader.get(&store.table_path())?;
         node.read_beside(reader, |table| {
             let (len, covered, dataset) = (hash_table::len(table)?, Coverage::read(table)?, table.dataset()?);
             let can_grow = dataset.space.max_shape[..] == [hyperslab_format::UNLIMITED];
@@ -106,7 +106,7 @@ impl<'a> Catalogue<'a> {
 
     /// Gives `store` a new table with a row for each slot.
     pub fn replace(editor: &mut Editor, store: &Store, rows: &[Row]) -> Result<()> {
-        let table = hash_table::create(editor, &store.path_of(HASH_TABLE), rows)?;
+        let table = hash_table::create(editor, &store.table_path(), rows)?;
         store.set_slots(editor, rows.len() as u64)?;
         if rows.iter().any(Row::is_free) {
             interop_guards::forbid_rehashing(editor)?;

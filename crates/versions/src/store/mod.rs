@@ -1,7 +1,8 @@
-//! The chunks of all versions of one dataset.
+//! The chunks of all versions of one dataset that have one type.
 
 mod catalogue;
 mod digest;
+mod generations;
 mod hash_index;
 mod hash_table;
 mod intake;
@@ -15,8 +16,9 @@ use hyperslab_format::message::{Class, Dataspace, FillValue};
 use hyperslab_format::{Dims, UNLIMITED};
 
 use crate::grid::Grid;
-use crate::layout::{CHUNKS, DATA, HASH_TABLE, RAW_DATA, find, join, quoted};
+use crate::layout::{CHUNKS, HASH_TABLE, RAW_DATA, find, join, quoted};
 use crate::{attributes, interop_guards, values};
+pub use generations::number_of;
 use hash_table::Row;
 pub use intake::{Intake, Source};
 
@@ -26,6 +28,11 @@ const DEFAULT_CHUNK_BYTES: u64 = 128 << 10;
 pub struct Store {
     /// The group that holds it.
     pub home: Vec<u8>,
+    /// The path by which versions name `raw`.
+    pub raw_path: Vec<u8>,
+    /// `None` unless the dataset has several stores.
+    pub number: Option<u64>,
+    table_name: &'static [u8],
     pub raw: Node,
     pub chunk: Dims,
     /// `raw` when it was opened: all but its length still holds.
@@ -65,21 +72,11 @@ fn default_chunk(dataset: &Dataset) -> Dims {
 }
 
 impl Store {
-    /// The store of the dataset at `path` within a version.
-    pub fn find(reader: &Reader, path: &[u8]) -> Result<Option<Self>> {
-        let home = join(DATA, path);
-        find(reader, &join(&home, RAW_DATA))?.map(|raw| Self::open(reader, home, raw)).transpose()
-    }
-
-    pub fn of_committed(reader: &Reader, path: &[u8]) -> Result<Self> {
-        Self::find(reader, path)?
-            .ok_or_else(|| Error::damaged(format!("the chunks of {} are missing", quoted(path))))
-    }
-
     fn open(reader: &Reader, home: Vec<u8>, raw: Node) -> Result<Self> {
         let like = raw.read_beside(reader, |raw| raw.dataset())?;
         like.check_storage(reader.snapshot)?;
-        Ok(Self { home, raw, chunk: like.chunking()?.shape.clone(), like })
+        let (raw_path, chunk) = (join(&home, RAW_DATA), like.chunking()?.shape.clone());
+        Ok(Self { home, raw_path, number: None, table_name: HASH_TABLE, raw, chunk, like })
     }
 
     /// An empty store for datasets like `model`.
@@ -105,6 +102,10 @@ impl Store {
         join(&self.home, member)
     }
 
+    fn table_path(&self) -> Vec<u8> {
+        self.path_of(self.table_name)
+    }
+
     /// The number of slots, free ones included.
     fn slots(&self, reader: &Reader) -> Result<u64> {
         let rows = self.raw.read_beside(reader, |raw| Ok(raw.dataset()?.shape()[0]))?;
@@ -113,7 +114,7 @@ impl Store {
 
     /// The hash table's row for each slot.
     fn rows(&self, reader: &Reader) -> Result<Vec<Row>> {
-        let (table, slots) = (reader.get(&self.path_of(HASH_TABLE))?, self.slots(reader)?);
+        let (table, slots) = (reader.get(&self.table_path())?, self.slots(reader)?);
         table.read_beside(reader, |table| hash_table::read_by_slot(table, slots, self.chunk[0]))
     }
 
@@ -133,7 +134,7 @@ impl Store {
         let (datatype, fill) = (&self.like.datatype, fill_element(&self.like)?);
         if dataset.datatype != *datatype || !values::are_same(datatype, &fill_element(dataset)?, &fill) {
             return Err(Error::invalid(
-                "its dtype or fill value is not that of the other versions; use modify_metadata to change all",
+                "its fill value is not that of the other versions; use modify_metadata to change all",
             ));
         }
         Grid::new(dataset, &self.chunk).map(drop)
@@ -152,19 +153,15 @@ impl Store {
         new_like(model, model.shape().into(), unlimited, chunked_like(&self.like, &self.chunk))
     }
 
-    /// A version's dataset at `path` that shows `slots`, once this store is at home for that path.
-    pub fn new_virtual(&self, path: &[u8], grid: &Grid, slots: &ChunkMap) -> NewDataset {
-        let layout = NewLayout::Virtual(grid.mappings(&raw_path(path), slots));
+    /// A version's dataset that shows `slots`.
+    pub fn new_virtual(&self, grid: &Grid, slots: &ChunkMap) -> NewDataset {
+        let layout = NewLayout::Virtual(grid.mappings(&self.raw_path, slots));
         new_like(&self.like, grid.shape.clone(), grid.shape.clone(), layout)
     }
 
-    /// Sets the attributes by which a version's dataset at `path` names its store.
-    pub fn sign(&self, dataset: &mut Editor, path: &[u8]) -> Result<()> {
+    /// Sets the attributes by which a version's dataset names its store.
+    pub fn sign(&self, dataset: &mut Editor) -> Result<()> {
         attributes::set_integers(dataset, CHUNKS, self.chunk.iter().map(|&length| length as i64))?;
-        attributes::set_text(dataset, RAW_DATA, &raw_path(path))
+        attributes::set_text(dataset, RAW_DATA, &self.raw_path)
     }
-}
-
-pub fn raw_path(path: &[u8]) -> Vec<u8> {
-    join(&join(DATA, path), RAW_DATA)
 }

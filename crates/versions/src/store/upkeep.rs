@@ -11,7 +11,7 @@ use super::catalogue::Catalogue;
 use super::hash_table::Row;
 use super::{Store, digest};
 use crate::grid::{Grid, selection};
-use crate::layout::{self, DATA, HASH_INDEX, HASH_TABLE, RAW_DATA};
+use crate::layout::{self, HASH_INDEX, RAW_DATA};
 use crate::{rows, values};
 
 /// How many heap objects are gathered before they are freed.
@@ -26,7 +26,7 @@ impl Store {
         let (mut seen, mut usage) = (HashSet::default(), Usage::new());
         for version in versions {
             let Some(node) = layout::dataset_in(reader, version, path)? else { continue };
-            if seen.insert(node.address()) {
+            if self.holds(reader, &node)? && seen.insert(node.address()) {
                 let grid = Grid::new(&*layout::plain_dataset(reader.snapshot, &node)?, &self.chunk)?;
                 for (position, slot) in grid.slots(reader.snapshot)? {
                     usage.entry(slot).or_insert_with(|| grid.extent(&position));
@@ -109,21 +109,18 @@ impl Store {
         let reader = editor.reader()?;
         self.free_values(editor, 0..self.slots(&reader)?)?;
         layout::retire(editor, editor.node, &self.path_of(RAW_DATA), &self.raw)?;
-        layout::unlink_any(editor, &self.path_of(HASH_TABLE))?;
+        layout::unlink_any(editor, &self.table_path())?;
         layout::unlink_any(editor, &self.path_of(HASH_INDEX))?;
-        let mut group = &self.home[..];
-        while group != DATA && layout::link_count(&reader, &reader.get(group)?)? == 0 {
-            editor.unlink(group)?;
-            group = &group[..group.iter().rposition(|&byte| byte == b'/').unwrap_or(0)];
-        }
-        Ok(())
+        layout::unlink_empty_groups(editor, &self.home)
     }
 
-    /// Makes this the store at `home`, where there is none.
-    pub fn move_to(self, editor: &mut Editor, home: &[u8]) -> Result<()> {
-        for name in [RAW_DATA, HASH_TABLE, HASH_INDEX] {
+    /// Puts this store in the place of `old`, which goes.
+    pub fn replace(self, editor: &mut Editor, old: Self) -> Result<()> {
+        let places = [RAW_DATA, old.table_name, HASH_INDEX].map(|name| old.path_of(name));
+        old.remove(editor)?;
+        for (name, place) in [RAW_DATA, self.table_name, HASH_INDEX].into_iter().zip(places) {
             if let Some(node) = layout::find(&editor.reader()?, &self.path_of(name))? {
-                editor.link_hard(&layout::join(home, name), &node)?;
+                editor.link_hard(&place, &node)?;
             }
         }
         editor.unlink(&self.home)

@@ -92,3 +92,25 @@ def test_times_durations_and_missing_values_read_back(path):
     assert counted.fetchall() == [(2, 1900, 2, 1.5)]
     spans = duckdb.sql(f"select epoch(weeks::interval), epoch(span::interval) from '{csv}'").fetchall()
     assert spans[0] == (-604_800, pytest.approx(0, abs=1e-5))
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_a_pandas_store(path, layout, monkeypatch):
+    monkeypatch.setattr("hyperslab._integrations.pandas.search._BATCH_BYTES", 500)
+    times = pd.date_range("2026-01-01", periods=50, freq="h", tz="Europe/Paris", name="when")
+    frame = pd.DataFrame({"n": np.arange(50), "word": ["a", None] * 25, "size": ["S", "L"] * 25}, times)
+    frame = frame.astype({"size": "category"}) if layout == "table" else frame
+    frame.to_hdf(path, key="shop/orders", format=layout)
+
+    def query(*words):
+        return CliRunner().invoke(main, ["query", str(path), "shop/orders", *map(str, words)]).output
+
+    [row] = json.loads(query("n % 40 == 1 and size == 'L' and when < '2026-01-02T00:00Z'", "--json"))
+    assert pd.Timestamp(row.pop("when")) == times[1]
+    assert row == {"n": 1, "word": None, "size": "L"}
+    assert query("word == 'a'").endswith("(the first 20 of 25 rows)\n")
+    assert query("True", "--csv", "-c", "size,word", "-n", 2) == "size,word\nS,a\nL,\n"
+    assert "nearest is 'word'" in query("wrod == 'a'")
+    assert query("n > 29", "-o", path.with_suffix(".parquet")) == ""
+    found = pd.read_parquet(path.with_suffix(".parquet")).set_index("when")
+    assert found.astype(object).fillna("").equals(frame[30:].astype(object).fillna(""))

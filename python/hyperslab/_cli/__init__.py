@@ -5,7 +5,10 @@ A subcommand is a function in a module, both of its name, and a line in `_NAMES`
 
 import errno
 import importlib
+import keyword
+import os
 import signal
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +22,8 @@ from .signals import handling
 _NAMES = (
     "demo",
     "diff",
+    "dump",
+    "import",
     "inspect",
     "integrate",
     "ls",
@@ -36,7 +41,8 @@ class _LazyCommands(Mapping[str, click.Command]):
     def __getitem__(self, name: str) -> click.Command:
         if name not in _NAMES:
             raise KeyError(name)
-        command: click.Command = getattr(importlib.import_module(f".{name}", __name__), name)
+        word = name + "_" * keyword.iskeyword(name)
+        command: click.Command = getattr(importlib.import_module(f".{word}", __name__), word)
         return command
 
     def __iter__(self) -> Iterator[str]:
@@ -53,6 +59,21 @@ class _Program(click.Group):
             return super().parse_args(ctx, args)  # This shows the help.
         with _errors_in_one_line():
             return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        is_file = args[0] not in _NAMES and (
+            os.path.exists(args[0]) or not args[0].replace("-", "").isalpha()
+        )
+        return super().resolve_command(ctx, ["ls", *args] if is_file else args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """click would cut each summary to one line."""
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, it.get_short_help_str(sys.maxsize)) for name, it in self.commands.items()]
+            )
 
     def invoke(self, ctx: click.Context) -> object:
         # A scheduler's time limit must not leave a large hidden draft behind, so SIGTERM acts as Ctrl-C does.
@@ -85,7 +106,10 @@ def _show_warning(message: Warning | str, *where: object, **more: object) -> Non
 def main() -> None:
     """Look into HDF5 files and look after them.
 
+    A file in place of the command is listed, as by `ls`.
+
     \b
-    Example:
-      hyperslab ls scan.h5
+    Examples:
+      hyperslab scan.h5
+      hyperslab dump scan.h5 /entry/data/data 0
     """

@@ -1,5 +1,8 @@
 """`hyperslab ls`."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import zip_longest
 from typing import TypedDict
 
 import click
@@ -28,6 +31,7 @@ class Record(TypedDict, total=False):
     target: str
     members: int
     shape: Shape | None
+    dimensions: list[str | None]
     maxshape: MaxShape | None
     dtype: str
     layout: str
@@ -39,10 +43,11 @@ class Record(TypedDict, total=False):
 @click.command()
 @click.argument("file", type=click.Path())
 @click.argument("path", default="/")
-@click.option("-a", "--attrs", is_flag=True, help="Show attributes too.")
+@click.option("-a", "--attrs", is_flag=True, help="Show attributes too, with long values cut short.")
+@click.option("-A", "--full-attrs", is_flag=True, help="Show attributes in full.")
 @click.option("-d", "--depth", type=click.IntRange(min=0), help="Go at most this many levels down.")
 @json_option
-def ls(file: str, path: str, attrs: bool, depth: int | None, as_json: bool) -> None:
+def ls(file: str, path: str, attrs: bool, full_attrs: bool, depth: int | None, as_json: bool) -> None:
     """List the groups, datasets and links in FILE, from PATH down.
 
     \b
@@ -51,7 +56,7 @@ def ls(file: str, path: str, attrs: bool, depth: int | None, as_json: bool) -> N
     """
     records: list[Record] = []
     failed: set[str] = set()
-    top = absolute(path)
+    top, attrs = absolute(path), attrs or full_attrs
 
     def add(below: Name, record: Record) -> None:
         name = joined(top, below)
@@ -62,7 +67,7 @@ def ls(file: str, path: str, attrs: bool, depth: int | None, as_json: bool) -> N
         if as_json:
             records.append(Record(path=name) | record)
         else:
-            _show(name, record, as_text(below).count("/") + bool(below))
+            _show(name, record, as_text(below).count("/") + bool(below), full_attrs)
 
     def add_failure(below: Name, error: Exception) -> None:
         add(below, {"kind": "unreadable", "error": explain(error)})
@@ -122,36 +127,49 @@ def _properties(node: Node) -> Record:
     if node.kind == GROUP:
         return {"kind": "group", "members": node.link_count()}
     if node.kind != DATASET:
-        return {"kind": "type", "dtype": _type_name(node.dtype)}
+        return {"kind": "type", "dtype": type_name(node.dtype)}
     return {
         "kind": "dataset",
         "shape": node.shape,
+        "dimensions": [_dimension(node, axis) for axis in range(len(node.shape or ()))],
         "maxshape": node.maxshape,
-        "dtype": _type_name(node.dtype),
+        "dtype": type_name(node.dtype),
         "layout": node.layout,
         "chunks": node.chunks,
         "filters": [describe_filter(entry) for entry in node.filters()],
     }
 
 
-def _type_name(dtype: DType) -> str:
+def _dimension(node: Node, axis: int) -> str | None:
+    """The axis' label, or else the name of its first scale, as in netCDF."""
+    # A reference to a scale that is gone is no reason not to list the dataset.
+    with suppress(*FILE_ERRORS):
+        if label := node.axis_label(axis):
+            return as_text(label)
+        scales = [node] if axis == 0 and node.is_scale else map(node.dereference, node.axis_scales(axis))
+        for scale in scales:
+            return as_text(scale.path or "").rpartition("/")[2] or None
+    return None
+
+
+def type_name(dtype: DType) -> str:
     if dtype.names is not None:
-        return "{" + ", ".join(f"{name}: {_type_name(dtype[name])}" for name in dtype.names) + "}"
+        return "{" + ", ".join(f"{name}: {type_name(dtype[name])}" for name in dtype.names) + "}"
     if dtype.subdtype is not None:
-        return f"{_type_name(dtype.base)}{list(dtype.shape)}"
+        return f"{type_name(dtype.base)}{list(dtype.shape)}"
     if text := check_string_dtype(dtype):
         return (
             f"string({text.encoding})" if text.length is None else f"string({text.encoding}, {text.length})"
         )
     if (base := check_vlen_dtype(dtype)) is not None:
-        return f"vlen({_type_name(base)})"
+        return f"vlen({type_name(base)})"
     if reference := check_ref_dtype(dtype):
         return reference.__name__
     name = dtype.name if dtype.byteorder != ">" else f"big-endian {dtype.name}"
     return name if check_enum_dtype(dtype) is None else f"enum({name})"
 
 
-def _show(path: str, record: Record, depth: int) -> None:
+def _show(path: str, record: Record, depth: int, in_full: bool) -> None:
     indent = "  " * depth
     name = path.rpartition("/")[2] if depth else path
     if record["kind"] == "group":
@@ -160,7 +178,7 @@ def _show(path: str, record: Record, depth: int) -> None:
     say("  ".join([indent + name, *_details(record), *problem]))
     for key, value in record.get("attrs", {}).items():
         text = repr(value)
-        if len(text) > _LONGEST_VALUE:
+        if len(text) > _LONGEST_VALUE and not in_full:
             text = text[: _LONGEST_VALUE - 3] + "..."
         say(f"{indent}  @{key} = {text}")
 
@@ -176,7 +194,7 @@ def _details(record: Record) -> list[str]:
         case "type":
             return [f"type {record['dtype']}"]
         case "dataset":
-            details = [_extent(record["shape"]), record["dtype"]]
+            details = [_extent(record["shape"], record["dimensions"]), record["dtype"]]
             if record["maxshape"] != record["shape"]:
                 details.append(f"max {_extent(record['maxshape'])}")
             if record["chunks"]:
@@ -187,7 +205,9 @@ def _details(record: Record) -> list[str]:
     return []
 
 
-def _extent(shape: tuple[int | None, ...] | None) -> str:
+def _extent(shape: tuple[int | None, ...] | None, names: Sequence[str | None] = ()) -> str:
     if not shape:
         return "empty" if shape is None else "scalar"
-    return "(" + ", ".join("unlimited" if length is None else str(length) for length in shape) + ")"
+    lengths = ["unlimited" if length is None else str(length) for length in shape]
+    named = [f"{name}: {length}" if name else length for name, length in zip_longest(names, lengths)]
+    return f"({', '.join(named)})"

@@ -72,6 +72,8 @@ def say_json(report: object) -> None:
 
 def plain(value: object) -> object:
     """Only what JSON has. It lacks NaN and the infinities, so they become strings."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "Mm":
+        value = value.astype(str)  # Nanoseconds would become a bare number.
     if isinstance(value, np.floating):
         value = float(value)
     if isinstance(value, np.ndarray | np.generic):
@@ -89,15 +91,17 @@ def plain(value: object) -> object:
     return value if value is None or isinstance(value, int) else str(value)
 
 
-def say_table(rows: Sequence[Sequence[str]]) -> None:
-    """Below a row of headings. The first column is aligned left, the others right."""
+def say_table(rows: Sequence[Sequence[str]], left_aligned: int = 1) -> None:
+    """Below a row of headings. The first columns are aligned left, the others right."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table, columns = Table(box=None, pad_edge=False), list(zip(*rows, strict=True))
     for number, column in enumerate(columns):
-        table.add_column(Text(_shown(column[0])), justify="right" if number else "left", no_wrap=True)
+        table.add_column(
+            Text(_shown(column[0])), justify="left" if number < left_aligned else "right", no_wrap=True
+        )
     if len(rows) > 1:
         # rich takes long over each cell, so a column is one cell of many lines.
         table.add_row(*(Text("\n".join(map(_shown, column[1:]))) for column in columns))

@@ -9,6 +9,7 @@ REQUIREMENTS = {
     "pandas": ["pandas>=2.1"],
     "xarray": ["xarray>=2025.10"],
     "tables": ["pandas>=2.1", "pyarrow>=16"],
+    "csv": ["duckdb>=1.5", "pyarrow>=16"],
     "remote": ["fsspec>=2024.6", "aiohttp>=3.9"],
     "s3": ["s3fs>=2024.6"],
     "integrate": ["pyFAI>=2026.9"],

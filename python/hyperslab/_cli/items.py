@@ -1,0 +1,21 @@
+"""Finding the object that a command is to read."""
+
+import click
+
+from .. import Dataset, Datatype, File, Group, VersionedHDF5File
+
+version_option = click.option(
+    "--version", metavar="VERSION", help="Read from this version: a name, a tag, a date or a time."
+)
+
+
+def find_item(file: File, path: str, version: str | None) -> Group | Dataset | Datatype:
+    if version is not None:
+        top, path = VersionedHDF5File(file)[version], path.lstrip("/") or "."
+    elif path not in file and "_version_data/versions" in file:
+        current = VersionedHDF5File(file).current_version
+        raise KeyError(f"{file.filename} has no {path!r} outside its versions; try --version {current}")
+    else:
+        top = file
+    item: Group | Dataset | Datatype = top[path]
+    return item

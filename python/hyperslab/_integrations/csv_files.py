@@ -1,0 +1,253 @@
+"""CSV through DuckDB, which finds the delimiter and the types. What it would guess, the user must say."""
+
+import codecs
+import glob
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
+
+from .._core.extras import require
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_DELIMITERS = ",;\t|"
+# Left to itself, DuckDB takes rows for comments or titles, and drops them.
+_FIXED = {"header": True, "comment": "", "quote": '"', "escape": '"', "hive_partitioning": False}
+_TIMES = ("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
+_NUMBER = r"[-+\x{2212}(']?\p{Sc}?\pZ?[-+]?[.,]?\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?[%\p{Sc}]?[-)]?"
+_DATE = r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[-. ]+\pL{3,9}[-., ]+\d{2,4}|\pL{3,9} \d\d?, \d{4})([ T,].*)?"
+# The patterns whose matches are counted in each column.
+_LOOKS = {
+    "any": r"(?s).*",
+    "mark": r"(?i)|-+|\?|\.|n/?a|n\.a\.|nan|null|none|\\N|#[A-Z/0]+[!?]?",
+    "number": _NUMBER,
+    "digits": r"\d+",
+    "grouped": r"-?\d{1,3}(\.\d{3})*",
+    "date": _DATE,
+    "year_first": r"\d{4}[-/.].*",
+    "nanoseconds": r".*:\d\d\.\d{6}0*[1-9].*",
+    "boolean": r"(?i)true|false",
+    "several": f"(?s).*[{_DELIMITERS}].*",
+}
+
+
+class CsvFormat(TypedDict):
+    encoding: str
+    delimiter: str | None
+    skip: int | None
+    decimal: str | None
+    thousands: str | None
+    date_format: str | None
+    time_format: str | None
+    missing: tuple[str, ...]
+    # The columns that stay text, whatever they look like.
+    text: tuple[str, ...]
+
+
+class _Column(NamedTuple):
+    name: str
+    kind: str
+    counts: Mapping[str, int]
+    # The first cell that is no plain number, and the first of all.
+    odd: str | None
+    first: str | None
+
+
+class _Doubt(Exception):
+    """What DuckDB has read may not be what the file means."""
+
+
+@contextmanager
+def read_csv(path: str, csv: CsvFormat, batch_values: int) -> Iterator[tuple[object, Iterable[Sized], int]]:
+    """The Arrow schema, the batches and the number of rows."""
+    duckdb = require("duckdb", "csv", "CSV")
+    with tempfile.TemporaryDirectory() as folder:
+        plain = os.path.abspath(path)
+        limits = {"memory_limit": "1GB", "temp_directory": folder, "autoinstall_known_extensions": False}
+        try:
+            plain = _in_utf8(plain, csv["encoding"], folder)
+            with duckdb.connect(config=limits) as database:
+                database.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
+                query, width, count = _plan(database, glob.escape(plain), csv)
+                stream = database.sql(query).to_arrow_reader(max(1, batch_values // width))
+                yield stream.schema, stream, count
+        except (duckdb.Error, _Doubt, UnicodeError) as error:
+            raise ValueError(f"{path}: {_cause(error).replace(plain, path)}") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnicodeError) or re.search("unicode|utf-?8|encoded", str(error), re.IGNORECASE):
+        return "its text is in another encoding; give --encoding, such as cp1252 or utf-16 for Excel's files"
+    if "for the Header options" in str(error):
+        return "it is empty"
+    if "Error when sniffing" in str(error):
+        return "its rows differ in their number of cells, or a quote is not closed; --skip leaves out a title"
+    return " ".join(re.split(r"\n\s*(Possible|This type|LINE|file =)", str(error))[0].split())
+
+
+def _in_utf8(path: str, encoding: str, folder: str) -> str:
+    try:
+        if codecs.lookup(encoding).name == "utf-8":
+            return path
+    except LookupError:
+        raise ValueError(f"There is no encoding {encoding!r}") from None
+    copy = os.path.join(folder, "utf-8.csv")
+    with (
+        open(path, encoding=encoding, newline="") as source,
+        open(copy, "w", encoding="utf-8", newline="") as out,
+    ):
+        shutil.copyfileobj(source, out)
+    return copy
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+
+
+def _name(column: str) -> str:
+    return '"' + column.replace('"', '""') + '"'
+
+
+def _call(function: str, path: str, options: Mapping[str, object]) -> str:
+    given = (f"{_name(key)} = {_literal(value)}" for key, value in options.items() if value is not None)
+    return f"{function}({_literal(path)}, {', '.join(given)})"
+
+
+def _plan(database: "DuckDBPyConnection", path: str, csv: CsvFormat) -> tuple[str, int, int]:
+    """The query that gives the rows, and how many columns and rows those have."""
+    options: dict[str, object] = _FIXED | {
+        "delim": csv["delimiter"],
+        "skip": csv["skip"] or 0,
+        "decimal_separator": csv["decimal"] or ("," if csv["thousands"] == "." else None),
+        "thousands": csv["thousands"],
+        "dateformat": csv["date_format"],
+        "timestampformat": csv["time_format"],
+        "nullstr": ["", *csv["missing"]],
+    }
+    sniffed = _call("sniff_csv", path, options | {"sample_size": -1})
+    [(options["delim"], found, dates, times)] = database.sql(
+        f"select Delimiter, Columns, DateFormat, TimestampFormat from {sniffed}"
+    ).fetchall()
+    options |= {"auto_detect": False, "dateformat": csv["date_format"] or dates}
+    options["timestampformat"] = csv["time_format"] or times
+    kinds = {column["name"]: column["type"] for column in found}
+    if unknown := set(csv["text"]) - kinds.keys():
+        raise _Doubt(f"it has no column {min(unknown)!r}, but {', '.join(kinds)}")
+    # Spreadsheets save rows and columns that hold nothing.
+    is_used = f"where coalesce({', '.join(f'{_name(name)}::varchar' for name in kinds)}) is not null"
+    texts = _call("read_csv", path, options | {"columns": dict.fromkeys(kinds, "VARCHAR")})
+    count, columns = _survey(database, f"{texts} {is_used}", kinds)
+    columns = [it for it in columns if it.counts["any"] or not _is_unnamed(it.name)]
+    _check_header(columns, csv)
+    kinds |= {it.name: _checked_kind(it, csv, str(options["delim"])) for it in columns}
+    cells = [
+        f"coalesce({_name(it.name)}, '') as {_name(it.name)}"
+        if kinds[it.name] == "VARCHAR"
+        else _name(it.name)
+        for it in columns
+    ]
+    rows = _call("read_csv", path, options | {"columns": kinds})
+    return f"select {', '.join(cells)} from {rows} {is_used}", len(cells), count
+
+
+def _survey(
+    database: "DuckDBPyConnection", texts: str, kinds: Mapping[str, str]
+) -> tuple[int, list[_Column]]:
+    def facts(name: str, kind: str) -> str:
+        cell = f"trim({_name(name)})"
+        counts = [
+            f"count(*) filter (regexp_full_match({cell}, {_literal(pattern)}))"
+            if look in _needed(kind)
+            else "0"
+            for look, pattern in _LOOKS.items()
+        ]
+        odd = f"first({cell}) filter ({cell} is not null and try_cast({cell} as double) is null)"
+        return f"([{', '.join(counts)}], {odd if kind == 'VARCHAR' else 'null'}, any_value({cell}))"
+
+    [(count, *found)] = database.sql(
+        f"select count(*), {', '.join(map(facts, kinds, kinds.values()))} from {texts}"
+    ).fetchall()
+    return count, [
+        _Column(name, kind, dict(zip(_LOOKS, counts, strict=True)), odd, first)
+        for (name, kind), (counts, odd, first) in zip(kinds.items(), found, strict=True)
+    ]
+
+
+def _needed(kind: str) -> tuple[str, ...]:
+    if kind in _TIMES:
+        return ("any", "year_first", "nanoseconds")
+    of_text = ("mark", "number", "digits", "date", "boolean", "several")
+    return ("any", *{"VARCHAR": of_text, "DOUBLE": ("grouped",), "BOOLEAN": ("boolean",)}.get(kind, ()))
+
+
+def _is_unnamed(name: str) -> bool:
+    """DuckDB numbers the columns that the header does not name."""
+    return re.fullmatch(r"column\d+", name) is not None
+
+
+def _check_header(columns: list[_Column], csv: CsvFormat) -> None:
+    if not columns:
+        raise _Doubt("it is empty")
+    first, *others = columns
+    is_split = first.counts["several"] or re.search(f"[{_DELIMITERS}]", first.name)
+    if not others and is_split and csv["delimiter"] is None:
+        raise _Doubt(
+            f"its rows differ in their number of cells from the first, {first.name!r}; "
+            "mend them, leave out a title with --skip, or give the --delimiter"
+        )
+    if csv["skip"] is not None:
+        return
+    # pandas leaves the index, which is the first column, without a name.
+    if any(_is_unnamed(it.name) for it in others) and not all(_is_unnamed(it.name) for it in columns[:2]):
+        raise _Doubt("its first row does not name every column; --skip says how many lines to leave out")
+    for it in columns:
+        if it.kind != "VARCHAR" and re.fullmatch(r"-?\d+(\.\d+|-\d\d-\d\d.*)", it.name):
+            raise _Doubt(
+                f"its first row must name the columns, and has {it.name!r}; if it does, give --skip 0"
+            )
+
+
+def _checked_kind(column: _Column, csv: CsvFormat, delimiter: str) -> str:
+    name, kind, counts, odd, first = column
+
+    def doubt(what: str, example: str | None, remedy: str) -> _Doubt:
+        return _Doubt(
+            f"the column {name!r} {what} {example!r}; give {remedy}, or --text {name} to keep it as text"
+        )
+
+    if name in csv["text"] or (kind.startswith("TIME") and kind not in _TIMES):
+        return "VARCHAR"
+    if kind in _TIMES:
+        if (
+            counts["year_first"] < counts["any"]
+            and not csv["date_format" if kind == "DATE" else "time_format"]
+        ):
+            raise doubt("has dates such as", first, "--date-format" if kind == "DATE" else "--time-format")
+        if counts["nanoseconds"] and kind != "TIMESTAMP":
+            raise doubt("has both nanoseconds and zones, as in", first, "it in Parquet")
+        return "TIMESTAMP_NS" if counts["nanoseconds"] else kind
+    if kind == "BOOLEAN":  # To DuckDB, a column of F and T is one too.
+        return kind if counts["boolean"] == counts["any"] else "VARCHAR"
+    if kind == "DOUBLE" and delimiter == ";" and counts["grouped"] == counts["any"]:
+        if not (csv["decimal"] or csv["thousands"]):
+            raise doubt("has points that may group thousands, as in", first, "--decimal or --thousands")
+    elif kind == "VARCHAR" and counts["digits"] < counts["any"]:
+        for look, remedy in [
+            ("date", "--date-format, --time-format or --missing"),
+            ("number", "--decimal, --thousands or --missing"),
+            ("boolean", "--missing"),
+        ]:
+            if counts[look] and 2 * counts[look] >= counts["any"] - counts["mark"]:
+                raise doubt(
+                    f"seems to hold {look}s, but DuckDB cannot read all, such as", odd or first, remedy
+                )
+    return {"HUGEINT": "UBIGINT", "BIGNUM": "VARCHAR"}.get(kind, kind)

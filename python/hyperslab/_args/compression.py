@@ -82,8 +82,10 @@ def _scale_offset(dtype: DType, factor: Any) -> Filter:
 def _by_number(compression: Any, options: Any) -> Filter:
     if hasattr(compression, "filter_id"):
         return new_filter(compression.filter_id, compression.filter_options)
-    if not hasattr(compression, "__index__") or not 0 <= compression <= 0xFFFF:
+    if not hasattr(compression, "__index__"):
         raise ValueError(f'Compression filter "{compression}" is unavailable')
+    if not 0 <= compression <= 0xFFFF:
+        raise ValueError(f"The filter number {compression} is invalid; it must be from 0 to 65535")
     if compression > 9:
         return new_filter(operator.index(compression), () if options is None else options)
     if options is not None:

@@ -317,7 +317,7 @@ def _matching_dataset(
 
 
 def _refuse_existing(group: Group, path: Name) -> None:
-    if path in group:
+    if Group.__contains__(group, path):  # A subclass may also list what is not in the file yet.
         raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
 
 

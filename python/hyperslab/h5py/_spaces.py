@@ -41,13 +41,23 @@ class Space:
 
     def is_regular_hyperslab(self) -> bool:
         """Whether a start, a stride, a count and a block describe it."""
-        return self._kind == "regular"
+        return self._pattern() is not None
+
+    def _pattern(self) -> list[int] | None:
+        if self._kind == "regular":
+            return list(self._stored[2])
+        # Files store a box as a list of blocks.
+        if self._kind != "blocks" or (bounds := self.get_select_bounds()) is None:
+            return None
+        axes = [(first, 1, 1, last - first + 1) for first, last in zip(*bounds, strict=True)]
+        is_box = math.prod(axis[3] for axis in axes) == self.get_select_npoints()
+        return [number for axis in axes for number in axis] if is_box else None
 
     def get_regular_hyperslab(self) -> tuple[Shape, ...]:
         """The start, stride, count and block, each with a number for every axis."""
-        if self._kind != "regular":
+        if (pattern := self._pattern()) is None:
             raise ValueError("The selection is not a regular hyperslab")
-        numbers = [UNLIMITED if number == STORED_UNLIMITED else number for number in self._stored[2]]
+        numbers = [UNLIMITED if number == STORED_UNLIMITED else number for number in pattern]
         return tuple(tuple(numbers[part::4]) for part in range(4))
 
     def __repr__(self) -> str:

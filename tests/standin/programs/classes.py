@@ -29,7 +29,7 @@ with Recording("out.h5") as file:
     print(*map(type, found), sep="\n")
     print(file.get("x", getclass=True), records.note, file.source, file.libver, Doubled(file["x"].id)[:])
     print(list(Doubled(file["x"].id)), np.asarray(Doubled(file["x"].id)))
-    print(h5py.h5z.filter_avail(h5py.h5z.FILTER_MAX))
+    print([h5py.h5z.filter_avail(number) for number in (1, 7, 32000, h5py.h5z.FILTER_MAX)])
     print(isinstance(file, h5py.Group), isinstance(records, h5py.HLObject), h5py.__name__)
     print(file.create_dataset("packed", (300, 200), "u1", compression="gzip", fletcher32=True)._filters)
     for create in (file.create_group, partial(file.create_dataset, data=1), partial(file.__setitem__, obj=1)):
@@ -37,6 +37,10 @@ with Recording("out.h5") as file:
             create("x")
         except (OSError, ValueError) as error:
             print(str(error).count("(name already exists)"))
+    try:
+        file["absent/x"]
+    except KeyError as error:
+        print("open object" in str(error))
     try:
         file.create_dataset("timed", data=1, track_times="no")
     except TypeError:

@@ -1,6 +1,7 @@
 """Datasets."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from hyperslab._args.compression import as_options
@@ -8,6 +9,7 @@ from hyperslab._args.keywords import resolve_chunks, resolve_fill_value
 from hyperslab._args.types import Array
 from hyperslab._core import filters, transfer
 from hyperslab._core.object import DATASET as _DATASET
+from hyperslab._native import Node
 from hyperslab.h5py import _ids
 from hyperslab.h5py._ids import StoreInfo
 
@@ -23,6 +25,17 @@ FILL_VALUE_UNDEFINED, FILL_VALUE_DEFAULT, FILL_VALUE_USER_DEFINED = range(3)
 
 
 class DatasetID(_ids.DatasetID, ObjectID):
+    def __new__(cls, node: Node) -> Self:
+        # As in h5py, a subclass need not call `__init__`.
+        identifier = super().__new__(cls)
+        identifier._node = node
+        return identifier
+
+    @property
+    def id(self) -> Node:
+        """What this class takes. It is no number, because libhdf5 does not know the file."""
+        return self._node
+
     def get_space(self) -> h5s.SpaceID:
         return h5s.SpaceID(self._node.shape, self._node.maxshape)
 

@@ -15,6 +15,7 @@ from hyperslab._native import Node
 from hyperslab.h5py._properties import FILL_TIMES, LAYOUTS, CreationProperties, Layout
 
 from . import h5z
+from ._libhdf5 import MappingList
 from ._objects import Closable
 from .h5s import SpaceID
 
@@ -110,17 +111,43 @@ class _Storage:
 
 
 class PropDCID(PropOCID, CreationProperties):
-    _storage: _Storage
+    # libhdf5's twin of the list, and how many mappings both have.
+    _twin: MappingList | None = None
+    _shared = 0
 
     def __init__(self) -> None:
         super().__init__()
-        self._storage = _Storage()
+        self._own = _Storage()
+
+    @property
+    def _storage(self) -> _Storage:  # type: ignore[override]
+        """With the mappings that compiled code has added."""
+        if self._twin is not None:
+            added = self._twin.read(self._shared)
+            self._own.mappings[self._shared : self._shared] = added
+            self._shared += len(added)
+        return self._own
+
+    @property
+    def id(self) -> int:
+        """For compiled code, which may read the virtual mappings and add to them."""
+        storage = self._storage
+        if storage.layout != "virtual":
+            raise ValueError("hyperslab gives libhdf5 only the properties of a virtual dataset")
+        self._twin = self._twin or MappingList()
+        for mapping in storage.mappings[self._shared :]:
+            self._twin.append(mapping)
+            self._shared += 1
+        return self._twin.id
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_own": self._storage, "_twin": None, "_shared": 0}
 
     def _describing(self, node: Node) -> Self:
         fill = np.asarray(node.fill_value(), node.dtype.base) if node.has_fill_value else None
         pipeline: list[Filter] = [compression.as_stored(entry) for entry in node.filters()]
         mappings = node.virtual_mappings() if node.layout == "virtual" else []
-        self._storage = _Storage(
+        self._own = _Storage(
             node.layout, node.chunks, node.fill_time, fill, pipeline, node.external_files(), mappings
         )
         return super()._describing(node)

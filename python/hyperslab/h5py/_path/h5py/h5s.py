@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from hyperslab._args.types import UNLIMITED, Array, MaxShape, Shape, Stored
 from hyperslab.h5py._spaces import Dataspace
 from numpy.typing import ArrayLike
 
+from ._libhdf5 import new_space
 from ._objects import Closable
 
 SCALAR, SIMPLE, NULL = range(3)
@@ -30,6 +32,15 @@ _COMBINE: dict[int, Callable[[Array, Array], Array]] = {
 
 
 class SpaceID(Dataspace, Closable):
+    @cached_property
+    def id(self) -> int:
+        """For compiled code to select in. What it selects is not known here, so this object forgets its own."""
+        if self._kind != "all":
+            raise ValueError("hyperslab gives libhdf5 only a space that is selected whole")
+        self._twin = new_space(self._whole())
+        del self._kind, self._stored
+        return self._twin.id
+
     def _select(self, stored: Stored) -> None:
         self._kind, self._stored = stored[0], stored
 

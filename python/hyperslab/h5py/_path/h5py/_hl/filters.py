@@ -59,6 +59,13 @@ class Gzip(FilterRefBase):
         self.filter_options = (level,)
 
 
+class Unknown(str):
+    """h5py's name for a plugin's compression. Unlike h5py's, it can be passed back to `create_dataset`."""
+
+    filter_id: int
+    filter_options: tuple[int, ...]
+
+
 def get_filter_name(code: int) -> str:
     return next((name for name, number in _COMP_FILTERS.items() if number == code), str(code))
 

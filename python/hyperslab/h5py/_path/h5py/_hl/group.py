@@ -21,7 +21,7 @@ from ..h5py_warnings import H5pyDeprecationWarning
 from .attrs import refuse_numpy_text
 from .base import CLASSES, HLObject, wrap
 from .dataset import Dataset
-from .filters import guess_chunk
+from .filters import Unknown, guess_chunk
 
 __all__ = ["ExternalLink", "Group", "HardLink", "SoftLink"]
 
@@ -49,7 +49,12 @@ def _choose_chunks(shape: Shape, maxshape: object, dtype: DType, _rows: object) 
 
 class Group(HLObject, core.Group):
     def __getitem__(self, name: Name | Reference) -> Any:
-        node = self._find(name)
+        try:
+            node = self._find(name)
+        except KeyError as error:
+            # By these words silx knows to wait for an object that a writer has yet to create.
+            error.args = (f"Unable to open object ({error.args[0]})",)
+            raise
         return CLASSES[node.kind]._of(node)
 
     def __setitem__(self, name: Name, obj: object) -> None:
@@ -83,6 +88,9 @@ class Group(HLObject, core.Group):
         if data is None and dtype is None and shape is not None:
             message = "Creating a dataset without passing data or dtype is deprecated. Pass dtype='f4'."
             warnings.warn(message, H5pyDeprecationWarning, stacklevel=2)
+        if isinstance(plugin := kwds.get("compression"), Unknown):
+            kwds["compression"] = plugin.filter_id
+            kwds["compression_opts"] = kwds.get("compression_opts") or plugin.filter_options
         refuse_masked(self._node, data)
         refuse_numpy_text(data, dtype)
         contents = resolve_contents(shape, h5t.as_dtype(dtype), data)

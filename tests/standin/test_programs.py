@@ -73,7 +73,9 @@ def test_zfp_and_sz_are_read_and_written(stand_in, tmp_path):
         assert file["written"].filter_ids == file["again"].filter_ids == (hdf5plugin.ZFP_ID,)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a module there does not lead to its libraries' functions")
+@pytest.mark.skipif(
+    sys.platform == "win32", reason="a module there does not lead to its libraries' functions"
+)
 def test_versioned_hdf5_whose_compiled_code_calls_libhdf5(stand_in, tmp_path):
     versioned = pytest.importorskip("versioned_hdf5")
     first = np.arange(70).reshape(10, 7)

@@ -96,7 +96,11 @@ class MappingList(Owned):
         """Those from this number on."""
         layout, fill, count = _call("H5Pget_layout", self.id), ctypes.c_int(), ctypes.c_size_t()
         _call("H5Pfill_value_defined", self.id, ctypes.byref(fill))
-        if layout not in (_CONTIGUOUS, _VIRTUAL) or fill.value != _DEFAULT_FILL or _call("H5Pget_nfilters", self.id):
+        if (
+            layout not in (_CONTIGUOUS, _VIRTUAL)
+            or fill.value != _DEFAULT_FILL
+            or _call("H5Pget_nfilters", self.id)
+        ):
             raise ValueError("hyperslab takes only virtual mappings from a property list of libhdf5's")
         if layout == _VIRTUAL:
             _call("H5Pget_virtual_count", self.id, ctypes.byref(count))

@@ -34,7 +34,7 @@ _COMBINE: dict[int, Callable[[Array, Array], Array]] = {
 class SpaceID(Dataspace, Closable):
     @cached_property
     def id(self) -> int:
-        """For compiled code to select in. What it selects is not known here, so this object forgets its own."""
+        """For compiled code to select in. That is not seen here, so this object forgets its selection."""
         if self._kind != "all":
             raise ValueError("hyperslab gives libhdf5 only a space that is selected whole")
         self._twin = new_space(self._whole())

@@ -19,7 +19,9 @@ SO_INT_MINBITS_DEFAULT = 0
 
 def filter_avail(filter_code: int) -> bool:
     # Libraries ask about every number, and a search for one loads every plugin.
-    is_likely = filter_code in _offered(os.environ.get("HDF5_PLUGIN_PATH")) or filter_code in filters._registered
+    is_likely = (
+        filter_code in _offered(os.environ.get("HDF5_PLUGIN_PATH")) or filter_code in filters._registered
+    )
     return 0 < filter_code <= FILTER_MAX and (
         filters.is_available(filter_code) if is_likely else is_builtin_filter(filter_code)
     )

@@ -45,7 +45,7 @@ class Dataset(HLObject, core.Dataset):
         self._bound = bind if isinstance(bind, h5d.DatasetID) else None
 
     def __len__(self) -> int:
-        return self.shape[0] if self.shape else super().__len__()  # type: ignore[no-any-return]
+        return self.shape[0] if self.shape else super().__len__()
 
     def asstr(self, encoding: str | None = None, errors: str = "strict") -> AsStrView:
         view = super().asstr(encoding, errors)

@@ -81,13 +81,17 @@ def read_csv(path: str, csv: CsvFormat, batch_values: int) -> Iterator[tuple[obj
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, UnicodeError) or re.search("unicode|utf-?8|encoded", str(error), re.IGNORECASE):
+    """DuckDB's advice names options that the command lacks."""
+    cause = " ".join(re.split(r"\n\s*(Possible|The search|This type|LINE|file =)", str(error))[0].split())
+    if isinstance(error, UnicodeError) or re.search("Invalid unicode|utf-16|not utf-8", cause, re.IGNORECASE):
         return "its text is in another encoding; give --encoding, such as cp1252 or utf-16 for Excel's files"
-    if "for the Header options" in str(error):
+    if "for the Header options" in cause:
         return "it is empty"
-    if "Error when sniffing" in str(error):
-        return "its rows differ in their number of cells, or a quote is not closed; --skip leaves out a title"
-    return " ".join(re.split(r"\n\s*(Possible|This type|LINE|file =)", str(error))[0].split())
+    if "Error when sniffing" in cause or "state machine" in cause:
+        return "its lines differ in their number of cells or in how they end, or a quote is not closed"
+    if "Expected Number of Columns" in cause:
+        return f"its rows differ in their number of cells, and --skip leaves out only a title. {cause}"
+    return cause
 
 
 def _in_utf8(path: str, encoding: str, folder: str) -> str:
@@ -140,6 +144,8 @@ def _plan(database: "DuckDBPyConnection", path: str, csv: CsvFormat) -> tuple[st
     options |= {"auto_detect": False, "dateformat": csv["date_format"] or dates}
     options["timestampformat"] = csv["time_format"] or times
     kinds = {column["name"]: column["type"] for column in found}
+    if len(kinds) == 1 and csv["delimiter"] is None:
+        _find_uneven_row(database, path, options, found[0]["name"])
     if unknown := set(csv["text"]) - kinds.keys():
         raise _Doubt(f"it has no column {min(unknown)!r}, but {', '.join(kinds)}")
     # Spreadsheets save rows and columns that hold nothing.
@@ -159,6 +165,16 @@ def _plan(database: "DuckDBPyConnection", path: str, csv: CsvFormat) -> tuple[st
     return f"select {', '.join(cells)} from {rows} {is_used}", len(cells), count
 
 
+def _find_uneven_row(
+    database: "DuckDBPyConnection", path: str, options: dict[str, object], header: str
+) -> None:
+    """DuckDB reads uneven rows as one column. With the header's delimiter, it fails and names the line."""
+    if count := header.count(delimiter := max(_DELIMITERS, key=header.count)):
+        columns = dict.fromkeys(map(str, range(count + 1)), "VARCHAR")
+        rows = _call("read_csv", path, options | {"delim": delimiter, "columns": columns})
+        database.sql(f"select max(columns(*)) from {rows}").fetchall()
+
+
 def _survey(
     database: "DuckDBPyConnection", texts: str, kinds: Mapping[str, str]
 ) -> tuple[int, list[_Column]]:
@@ -170,7 +186,7 @@ def _survey(
             else "0"
             for look, pattern in _LOOKS.items()
         ]
-        odd = f"first({cell}) filter ({cell} is not null and try_cast({cell} as double) is null)"
+        odd = f"first({_name(name)}) filter ({cell} is not null and try_cast({cell} as double) is null)"
         return f"([{', '.join(counts)}], {odd if kind == 'VARCHAR' else 'null'}, any_value({cell}))"
 
     [(count, *found)] = database.sql(
@@ -241,6 +257,8 @@ def _checked_kind(column: _Column, csv: CsvFormat, delimiter: str) -> str:
         if not (csv["decimal"] or csv["thousands"]):
             raise doubt("has points that may group thousands, as in", first, "--decimal or --thousands")
     elif kind == "VARCHAR" and counts["digits"] < counts["any"]:
+        if odd is None and counts["number"] and not (csv["decimal"] == "," or csv["thousands"]):
+            return "DOUBLE"  # An infinity is enough for DuckDB to choose text.
         for look, remedy in [
             ("date", "--date-format, --time-format or --missing"),
             ("number", "--decimal, --thousands or --missing"),

@@ -60,7 +60,9 @@ def write_lazily(blocks, path):
 def memory(bench, folder):
     few, many = 2 * CORES, bench.size(32, 4) * CORES
     ours, less = (peak_memory(write_lazily, blocks, folder / "memory.nc") for blocks in (many, few))
-    yield Row(f"to_netcdf: memory for {many} blocks of 16 MiB", ours, f"{few} blocks", less, 0.67, mebibytes)
+    yield Row(
+        f"to_netcdf: memory for {many} blocks of 16 MiB", ours, f"itself, {few} blocks", less, 0.67, mebibytes
+    )
 
 
 def create(file, blocks):

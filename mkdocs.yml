@@ -1,18 +1,55 @@
-# Builds the API reference, docs/api.md. The other pages are read as they are.
 site_name: hyperslab
-exclude_docs: |
-  *.png
-  *.md
-  !api.md
 use_directory_urls: false
 strict: true
+validation:
+  omitted_files: warn
+hooks: [scripts/site_hooks.py]
 theme:
-  name: mkdocs
-  highlightjs: false
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer]
+nav:
+  - Start: index.md
+  - Tutorial: tutorial.md
+  - Guides:
+      - from-h5py.md
+      - stand-in.md
+      - from-pytables.md
+      - shell.md
+      - netcdf.md
+      - training.md
+      - frames.md
+      - tables.md
+      - indexes.md
+      - ecosystem.md
+      - versions.md
+      - remote.md
+      - tuning.md
+      - repack.md
+  - Basics:
+      - arrays.md
+      - writing.md
+      - sharing.md
+      - rust.md
+  - Reference:
+      - api.md
+      - benchmarks.md
+      - CHANGELOG.md
+  - Internals:
+      - architecture.md
+      - commits.md
+      - layouts.md
+      - history-layout.md
+      - fuzzing.md
+      - CONTRIBUTING.md
 markdown_extensions:
   - attr_list
   - mkdocs-click
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
 plugins:
+  - search
   - mkdocstrings:
       handlers:
         python:

@@ -1,12 +1,14 @@
-"""The Python examples of each page run, in order, in an empty folder.
+"""The examples of each page run, in order, in an empty folder.
 
-An example that needs the reader's own files or servers is fenced as `python fragment`, and only parsed.
+Those are its Python blocks and `hyperslab` commands. In a `console` block, a command prints what follows it.
+An example that needs the reader's own files or servers is fenced as a `fragment`, and only parsed.
 """
 
 import ast
 import importlib.metadata
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -17,9 +19,19 @@ from support import oracles
 from support.surface import commands, public_names
 
 ROOT = Path(__file__).parents[1]
-_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _FRAGMENT = re.compile(r"^```python fragment\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_SHELL_FRAGMENT = re.compile(r"^```sh fragment\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _OTHER_HOST = re.compile(r"""://(?!127\.0\.0\.1\b)|Client\(["']""")
+_COMMAND_RUNNER = """
+from click.testing import CliRunner
+from hyperslab._cli import main
+
+def run(words, expected):
+    result = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    assert expected in (None, [line.rstrip() for line in result.stdout.splitlines()]), result.stdout
+"""
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -28,15 +40,28 @@ def pages_with(pattern):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+def shell_examples(text):
+    """The words of each `hyperslab` command, and the lines that follow it."""
+    for command, *output in map(
+        str.splitlines, re.split(r"^(?:\$ |(?=hyperslab ))", text.replace("\\\n", ""), flags=re.M)[1:]
+    ):
+        if command.startswith("hyperslab "):
+            yield shlex.split(command, comments=True)[1:], output
+
+
 def script(text):
     """Every block on its own lines, so that a traceback gives the line in the page."""
     code = ""
     for block in _BLOCK.finditer(text):
-        code += "\n" * (text.count("\n", 0, block.start(1)) - code.count("\n")) + block[1]
+        kind, body = block.groups()
+        if kind != "python":
+            calls = [(words, output if kind == "console" else None) for words, output in shell_examples(body)]
+            body = "".join(f"__import__('manual_commands').run{call}\n" for call in calls)
+        code += "\n" * (text.count("\n", 0, block.start(2)) - code.count("\n")) + body
     return code
 
 
-def test_the_api_reference_builds_and_has_every_public_name(tmp_path):
+def test_the_site_builds_strictly_and_has_every_public_name(tmp_path):
     oracles.package("mkdocs")
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
@@ -70,6 +95,14 @@ def test_fragments_parse(page):
         ast.parse(code)
 
 
+@pages_with(_SHELL_FRAGMENT)
+def test_commands_in_fragments_have_their_options(page):
+    for (name, *words), _ in shell_examples("".join(_SHELL_FRAGMENT.findall(page.read_text("utf-8")))):
+        command = commands().get(f"hyperslab {name}", commands()["hyperslab ls"])
+        known = {option for it in command.params for option in (*it.opts, *it.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= known
+
+
 @pages_with(_BLOCK)
 def test_examples_run(page, tmp_path):
     code = script(page.read_text("utf-8"))
@@ -80,6 +113,7 @@ def test_examples_run(page, tmp_path):
         oracles.package(name)
     source, folder = tmp_path / f"{page.stem}-page.py", tmp_path / "empty"
     source.write_text(code, "utf-8")
+    (tmp_path / "manual_commands.py").write_text(_COMMAND_RUNNER)
     folder.mkdir()
     paths = [Path(hs.__file__).parents[1], *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, paths))}

@@ -50,6 +50,14 @@ class File(Group):
 
     `libver="latest"` allows `swmr_mode`. The keywords that tune libhdf5, such as `rdcc_nbytes`, are accepted
     and have no effect.
+
+    These are refused: more than 32 axes or 32 filters, types nested over 64 deep, a chunk of over 16 GiB, a
+    path across more than 64 links, virtual datasets nested over 16 deep or with over 16,777,216 rows in
+    irregular mappings, files in several parts (libhdf5's family and multi drivers), and lengths of over 8
+    bytes. Of the references of HDF5 1.12, only those to objects of the same file are read.
+
+    A file object that can only be written gets each commit if it can seek and truncate. Otherwise it gets the
+    whole file at `close`, so close the `File` first.
     """
 
     __slots__ = ("_handle", "_own_details", "_source")
@@ -236,6 +244,14 @@ class File(Group):
         """A `with` block whose changes are committed together, or undone if it raises.
 
         Earlier changes are committed first. A nested block is part of the outer one, and fails with it.
+
+        - `flush` and `close` inside it take effect at its end. In another thread, they and `rollback` raise
+          `RuntimeError`.
+        - It includes what other threads write. Their own transactions wait for it to end, so a worker that
+          you wait for must not begin one.
+        - It covers one file. Writes through an external link or to a virtual dataset's sources are committed
+          with those files, and writes to raw external storage take effect at once.
+        - One that is still open when the interpreter exits is undone.
         """
         return transactions.Transaction(self._handle)
 

@@ -29,6 +29,10 @@ def register_filter(id: int, decode: Codec, encode: Codec | None = None, name: s
 
     Each function takes a chunk's bytes and the filter's parameters, and returns bytes or another buffer.
     They may be called from several threads at once. `name` is stored with new datasets.
+
+    A plugin of libhdf5 needs no registering. Writing through one needs elements of a fixed size. SZ runs from
+    a copy in the temporary folder, which must allow programs to run. ZFP data from a big-endian machine reads
+    only after `import hdf5plugin`.
     """
     number = operator.index(id)
     if not 0 < number <= 0xFFFF:

@@ -39,6 +39,10 @@ def diff(
     Numbers are equal if `abs(a - b) <= atol + rtol * abs(b)`, and NaN equals NaN. `progress` is as for
     `repack`. Each difference has a `path`, an `attribute` (or None), a `kind`, and what the `first` and the
     `second` have. One of the kind "values" shows the first that differs, with its `index`, and has a `count`.
+
+    Booleans and enumerations must be exactly equal, and references must name the same path. Soft and external
+    links are compared, not followed. A difference's `kind` is "link", "object", "attribute", "type", "shape",
+    "values" or "unreadable".
     """
     if not (rtol >= 0 and atol >= 0):
         raise ValueError(f"The tolerances must not be negative: rtol={rtol}, atol={atol}")

@@ -50,6 +50,18 @@ def inspect(source: Input, path: str | None = None, *, progress: Progress | None
     `source` is a file, a group or a dataset, open or by name, and `path` leads on from it. `progress` is as
     for `repack`. Only a whole file that is not being written has `space`. Each finding has a `kind`, a
     `path`, a `message`, a `remedy`, and the `repack_options` that apply it, or None if none do.
+
+    The findings are:
+
+    - `large-chunks`: a filtered chunk is above 1 MiB, the cache of libhdf5 1.x.
+    - `tiny-chunks`: 100 or more chunks are below 4 KiB.
+    - `missing-shuffle`: a sample is at least 1.15 times smaller with a shuffle.
+    - `incompressible`: a dataset has a compressor, and a ratio below 1.05.
+    - `uncompressed`: one of 2 MiB or more has none, and gzip halves a sample.
+    - `dead-space`: a tenth of the file, and 64 KiB or more, is unused.
+
+    A finding's `repack_options` apply its remedy, and are None where a repack cannot help. Variable-length
+    values count as metadata. Where damage or a missing filter hides part of the file, `unused` is None.
     """
     with opened(source, path) as item:
         file, advance = item.file, byte_counter(progress, item._node)

@@ -63,6 +63,18 @@ def repack(
 
     The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
     After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
+
+    - The target is never the source, a file that the source takes data from, or one that is open for writing.
+    - Memory stays within a small multiple of the chunk cache. Between very unlike chunk shapes, and for
+      sorting, the data passes through a temporary file beside the target.
+    - Datasets under 4 kB without chunks are not compressed. Rechunking replaces scale-offset, n-bit and
+      plugins' filters by gzip, so that nothing is rounded twice.
+    - Histories and PyTables' indexes keep their chunk shapes. Sorting or rechunking a table leaves out the
+      PyTables indexes that no longer fit.
+    - In a partly written stack, only the absent chunks show which frames are missing. Chunks that would hide
+      that are refused, unless you pass `fill_missing`.
+    - A reference to a deleted object that is no longer intact becomes null. Modification times and header
+      messages of unknown kinds are not copied.
     """
     source, target = os.fsdecode(source), os.fsdecode(target)
     chunks = chunks if chunks is None or isinstance(chunks, Mapping) else tuple(chunks)

@@ -65,6 +65,11 @@ def tune(
     The report's `["recommended"]["keywords"]` are for `create_dataset`. Its `repack_options` are the words
     that apply them on the command line, or None if a repack cannot. `plugin` is the best of the codecs that
     were not allowed, with its `gain`. `warnings` say which readers the recommendation needs a plugin in.
+
+    Up to 96 MiB is sampled, and chunks of 16 KiB to 1 MiB are tried. A time is hyperslab's CPU time on this
+    machine, shared among its threads, plus the bytes moved over the bandwidth. The goals "write" and "size"
+    keep to shapes on which the named reads take at most three times as long as on the best. Scalars and
+    variable-length values cannot be tuned.
     """
     options = TuneOptions(access=access, goal=goal, portable=portable, plugins=plugins, bandwidth=bandwidth)
     check_options(options)

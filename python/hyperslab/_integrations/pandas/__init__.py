@@ -29,6 +29,19 @@ def read_hdf(
     `path` is anything that `File` opens, or an open group. `key` may be left out if there is one object.
     `where` and `columns` need the table format. `where` is a condition in pandas' syntax, which may name
     the caller's variables; or a list of conditions, of row numbers or of booleans.
+
+    A condition compares the index, one of its levels or a data column with a literal, a list, a variable, or
+    a call of `Timestamp`, `Timedelta`, `datetime`, `date` or `timedelta`. Any other word is text. It gives
+    the rows that the same comparison gives in memory, where pandas compares the stored values. So a missing
+    value passes only `!=`, a time is never cut to the column's unit, and a list works like `isin`. Text
+    without a zone is a time in the column's zone, and a `Timestamp` without one is in UTC.
+
+    Unlike in pandas, an index of dates comes back as dates, and text keeps the dtype that was written.
+    Transposed tables and iterators are not supported.
+
+    Pickles are parsed as data. They may hold Python's plain values, containers, `Decimal` and times; NumPy's
+    scalars and arrays, except records; pandas' scalars and date offsets; and time zones. Any other type
+    raises `ValueError`, and so does a pickle that nests over 32 deep or expands far beyond its size.
     """
     require("pandas", "pandas", "read_hdf")
     from . import selection, store

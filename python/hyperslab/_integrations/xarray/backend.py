@@ -30,6 +30,17 @@ class HyperslabBackend(BackendEntrypoint):
     Beyond xarray's decoding keywords: `group` and `auto_complex`, as for the netcdf4 engine; `phony_dims`,
     "access" or "sort", to number unnamed dimensions as h5netcdf does; `storage_options` for a URL; and
     `file_options` for `hyperslab.File`.
+
+    An unlimited dimension is as long as its longest variable, and a shorter one is padded with its fill
+    value. An axis without a fitting scale gets a dimension such as `phony_dim_0`. netCDF numbers these across
+    the whole file; with `phony_dims="access"`, only the groups that you open are looked into.
+
+    References and records that netCDF cannot read are read as by `File`. Dangling links are left out. So are
+    types that NumPy lacks and external links that cannot be followed, with a warning. A damaged dataset
+    raises `DamagedFileError`, unless `drop_variables` names it.
+
+    Closing a dataset unlocks the file, and a later read opens it again. If the variable has shrunk by then,
+    or has another type, packing, unit or range of coordinates, that raises `FileChangedError`.
     """
 
     description = "Open netCDF-4 and HDF5 files on every core with hyperslab"

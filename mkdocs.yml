@@ -8,6 +8,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
+extra_css: [site.css]
 nav:
   - Start: index.md
   - Tutorial: tutorial.md

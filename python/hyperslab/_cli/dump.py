@@ -174,6 +174,6 @@ def _dump_rows(table: Table, axis: range | int, in_full: bool, as_json: bool) ->
         rows.print_json(batches)
     elif in_full or len(numbers) <= 5 * _EDGE_ROWS:
         for batch in batches:
-            rows.show([batch])
+            rows.show([batch], exact=True)
     else:
-        rows.show([read(numbers[:_EDGE_ROWS]), None, read(numbers[-_EDGE_ROWS:])])
+        rows.show([read(numbers[:_EDGE_ROWS]), None, read(numbers[-_EDGE_ROWS:])], exact=True)

@@ -73,15 +73,15 @@ def ls(file: str, path: str, attrs: bool, full_attrs: bool, depth: int | None, a
         add(below, {"kind": "unreadable", "error": explain(error)})
 
     with File(file) as opened:
-        start = opened[path]._node
+        start, dimensions = opened[path]._node, _Dimensions(opened._node)
         first_paths = {start.address: top}
-        add("", _object(start, attrs))
+        add("", _object(start, attrs, dimensions))
         for below, node in walk(start, every_link=True, by_name=False, max_depth=depth, on_error=add_failure):
             if node is None:
                 add(below, _link(start, below, first_paths))
             else:
                 first_paths[node.address] = joined(top, below)
-                add(below, _object(node, attrs))
+                add(below, _object(node, attrs, dimensions))
     if as_json:
         say_json({"file": file, "objects": records})
     if failed:
@@ -101,10 +101,10 @@ def _link(group: Node, path: Name, first_paths: dict[int, str]) -> Record:
         return {"kind": "unreadable", "error": explain(error)}
 
 
-def _object(node: Node, with_attributes: bool) -> Record:
+def _object(node: Node, with_attributes: bool, dimensions: "_Dimensions") -> Record:
     record: Record = {"kind": "unreadable"}
     try:
-        record |= _properties(node)
+        record |= _properties(node, dimensions)
         if with_attributes:
             record |= _attributes(HLObject._of(node).attrs)
     except FILE_ERRORS as error:
@@ -123,7 +123,7 @@ def _attributes(attrs: AttributeManager) -> Record:
     return {"attrs": values, "error": "; ".join(problems)} if problems else {"attrs": values}
 
 
-def _properties(node: Node) -> Record:
+def _properties(node: Node, dimensions: "_Dimensions") -> Record:
     if node.kind == GROUP:
         return {"kind": "group", "members": node.link_count()}
     if node.kind != DATASET:
@@ -131,7 +131,7 @@ def _properties(node: Node) -> Record:
     return {
         "kind": "dataset",
         "shape": node.shape,
-        "dimensions": [_dimension(node, axis) for axis in range(len(node.shape or ()))],
+        "dimensions": [dimensions.name(node, axis) for axis in range(len(node.shape or ()))],
         "maxshape": node.maxshape,
         "dtype": type_name(node.dtype),
         "layout": node.layout,
@@ -140,16 +140,31 @@ def _properties(node: Node) -> Record:
     }
 
 
-def _dimension(node: Node, axis: int) -> str | None:
-    """The axis' label, or else the name of its first scale, as in netCDF."""
-    # A reference to a scale that is gone is no reason not to list the dataset.
-    with suppress(*FILE_ERRORS):
-        if label := node.axis_label(axis):
-            return as_text(label)
-        scales = [node] if axis == 0 and node.is_scale else map(node.dereference, node.axis_scales(axis))
-        for scale in scales:
-            return as_text(scale.path or "").rpartition("/")[2] or None
-    return None
+class _Dimensions:
+    """Names axes. Asking each scale for its path would search the tree again, so one walk serves all."""
+
+    def __init__(self, root: Node) -> None:
+        self._unseen = walk(root, on_error=lambda path, error: None)
+        self._names: dict[int, str] = {}
+
+    def name(self, node: Node, axis: int) -> str | None:
+        """The axis' label, or else the name of its first scale, as in netCDF."""
+        # A reference to a scale that is gone is no reason not to list the dataset.
+        with suppress(*FILE_ERRORS):
+            if label := node.axis_label(axis):
+                return as_text(label)
+            if axis == 0 and node.is_scale:
+                return as_text(node.path or "").rpartition("/")[2]
+            for reference in node.axis_scales(axis):
+                return self._name_at(node.dereference(reference).address)
+        return None
+
+    def _name_at(self, address: int) -> str | None:
+        while address not in self._names and (found := next(self._unseen, None)):
+            path, node = found
+            if node is not None:
+                self._names[node.address] = as_text(path).rpartition("/")[2]
+        return self._names.get(address)
 
 
 def type_name(dtype: DType) -> str:

@@ -84,7 +84,12 @@ def _shown_cells(values: Array, meaning: Meaning) -> list[object]:
     ]
 
 
-def show(batches: Iterable[Columns | None]) -> int:
+def _exact_cells(values: Array, meaning: Meaning) -> list[object]:
+    """A float gets as many digits as its own type needs."""
+    return list(values) if values.ndim == 1 and values.dtype.kind == "f" else _shown_cells(values, meaning)
+
+
+def show(batches: Iterable[Columns | None], *, exact: bool = False) -> int:
     """Returns the number of rows. None stands for rows that are left out. There is at least one batch."""
     rows: list[list[str]] = []
     for columns in batches:
@@ -92,7 +97,7 @@ def show(batches: Iterable[Columns | None]) -> int:
             rows.append(["..."] * len(rows[0]))
         else:
             rows += [_header(columns)] * (not rows) + [
-                list(map(str, row)) for row in _rows(columns, _shown_cells)
+                list(map(str, row)) for row in _rows(columns, _exact_cells if exact else _shown_cells)
             ]
     say_table(rows)
     return len(rows) - 1

@@ -68,7 +68,12 @@ def read_csv(path: str, csv: CsvFormat, batch_values: int) -> Iterator[tuple[obj
     duckdb = require("duckdb", "csv", "CSV")
     with tempfile.TemporaryDirectory() as folder:
         plain = os.path.abspath(path)
-        limits = {"memory_limit": "1GB", "temp_directory": folder, "autoinstall_known_extensions": False}
+        limits = {
+            "memory_limit": "400MB",
+            "threads": 4,
+            "temp_directory": folder,
+            "autoinstall_known_extensions": False,
+        }
         try:
             plain = _in_utf8(plain, csv["encoding"], folder)
             with duckdb.connect(config=limits) as database:

@@ -214,9 +214,45 @@ class Projection:
     ) -> Self:
         """`corrections` are each pixel's normalisation and dark value, and the result for an empty bin."""
 
+    def apply(self, frames: _Frames, screens: _Screens, out: NDArray[Any]) -> None:
+        """`out` has up to three rows for each frame: results, normalisations and Poisson errors."""
+
+_Sparse: TypeAlias = tuple[NDArray[np.uint64], NDArray[np.uint32], NDArray[np.float32]]
+
+@final
+class Rings:
+    """A matrix of float32, for the averages that need all the pixels of a bin at once."""
+
+    def __new__(
+        cls,
+        bins: int,
+        starts: NDArray[np.uint64],
+        rows: NDArray[np.uint32],
+        weights: NDArray[np.float32],
+        corrections: tuple[NDArray[Any], NDArray[Any] | None, float],
+    ) -> Self: ...
     def apply(
-        self, frames: _Frames, screens: _Screens, out: NDArray[Any], sigma: NDArray[Any] | None = None
-    ) -> None: ...
+        self,
+        frames: _Frames,
+        screens: _Screens,
+        model: str | NDArray[np.float32],
+        out: NDArray[np.float32],
+        clip: tuple[float, int] | None = None,
+        pick: tuple[float, float] | None = None,
+        quantiles: tuple[float, float] | None = None,
+    ) -> _Sparse:
+        """Fills four rows for each frame. Gives each frame's number of peaks, and their pixels and values."""
+
+def split_pixels(
+    corners: NDArray[np.float32],
+    mask: NDArray[np.uint8],
+    bins: int,
+    radial_range: tuple[float, float] | None,
+    azimuth_range: tuple[float, float] | None,
+    is_positive: bool,
+    is_mirrored: bool,
+) -> tuple[_Sparse, list[float]]:
+    """The compressed sparse columns of full splitting in 1-D, and the outer edges of the bins."""
 
 @final
 class FreshRows:

@@ -2,13 +2,14 @@
 
 import os
 import signal
+from functools import partial
 
 import hyperslab as hs
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from support import oracles
-from support.frames import SHAPE, counts, geometry, write, write_master
+from support.frames import SHAPE, counts, geometry, with_peaks, write, write_master
 
 oracles.package("pyFAI")
 
@@ -74,3 +75,18 @@ def test_a_worker_is_killed_midway(client, path):
         result = integrator(file["x"], client=client, progress=kill)
     assert not victims
     np.testing.assert_array_equal(result.intensity, integrator(frames).intensity)
+
+
+def test_every_average_runs_on_the_workers(client, tmp_path):
+    master, monitor = write_master(tmp_path, with_peaks(30), per_file=20), np.arange(1, 31)
+    integrator = hs.frames.Integrator(master, 30, error_model="poisson")
+    several = hs.frames.MultiIntegrator([master, geometry(rot1=0.2)], 30, error_model="azimuthal")
+    for call in (
+        partial(integrator, master, variance=master, monitor=monitor),
+        partial(integrator.medfilt, master),
+        partial(several, [master, master], monitor=[monitor, None]),
+        partial(integrator.sigma_clip, master, cutoff_pick=4),
+    ):
+        here, there = call(), call(client=client)
+        np.testing.assert_array_equal([there.intensity, there.sigma], [here.intensity, here.sigma])
+    np.testing.assert_array_equal(there.peaks[29], here.peaks[29])

@@ -10,10 +10,11 @@ import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
 from support import oracles
-from support.frames import SHAPE, assert_like_pyfai, counts, geometry, write, write_master
+from support.frames import SHAPE, assert_like_pyfai, counts, geometry, with_peaks, write, write_master
 from support.servers import Server, address
 
 nxdata = oracles.package("silx.io.nxdata")
+validate = oracles.package("nexusformat.nexus.validate")
 
 
 @pytest.fixture(autouse=True)
@@ -99,9 +100,9 @@ def test_missing_data_file(tmp_path):
     assert "scan_data_000003.h5" in ran.stderr
     assert "Skipped scan_data_000003.h5" in integrate("scan_master.h5 -o out.nxs --skip-missing").output
     result = read_nexus("out.nxs")
-    assert (len(result.intensity), result.frames, result.layout) == (11, [*range(8), 12, 13, 14], 2)
+    assert (len(result.intensity), result.frames, result.layout) == (11, [*range(8), 12, 13, 14], 3)
     with h5py.File("out.nxs") as file:
-        assert nxdata.get_default(file).axes[0][()].tolist() == result.frames
+        assert nxdata.get_default(file).signal.shape == (11, 1000)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +114,13 @@ def test_missing_data_file(tmp_path):
         ("-o new.nxs --plot curves.doc", "picture format"),
         ("-o new.nxs --frames 20:", "no frames"),
         ("-o new.nxs --poni absent.poni", "absent.poni"),
+        ("-o new.nxs --monitor absent", "absent"),
+        ("-o new.nxs --thres 3", "--thres needs --sigma-clip"),
+        ("-o new.nxs --sigma-clip --method full", "method"),
+        ("-o new.xye --npt-azim 4", ".xye"),
+        ("-o new.csv --follow", "--follow"),
+        ("-o old.nxs --follow", "--force"),
+        ("absent.h5 -o new.nxs", "absent.h5"),
     ],
 )
 def test_a_failure_is_one_line_and_changes_no_file(tmp_path, arguments, message):
@@ -154,3 +162,79 @@ def test_a_virtual_source_is_never_the_output(tmp_path):
     assert "holds the data" in integrate("virtual.h5 x --poni a.poni -o raw.h5 --force").output
     assert (tmp_path / "raw.h5").read_bytes() == before
     assert "START:STOP" in integrate("virtual.h5 x --poni a.poni -o out.nxs --frames 5").output
+
+
+@pytest.mark.parametrize(
+    "more", ["", "--npt-azim 6 --unit 2th_deg", "--follow --timeout 0", "--sigma-clip --cutoff-pick 4"]
+)
+def test_the_output_conforms_to_nxazint(tmp_path, more):
+    with h5py.File(write_master(tmp_path, counts()), "r+") as file:
+        file["i0"], file["entry/instrument/name"] = np.arange(1, 12), "ID99"
+        file["entry/instrument/source/type"] = "Synchrotron X-ray Source"
+    ran = integrate(f"scan_master.h5 -o out.nxs -n 20 --error-model poisson --monitor i0 {more}")
+    assert ran.exit_code == 0, ran.output
+    assert validate.validate_application("out.nxs") == (0, 0)  # Warnings and errors.
+    assert validate.validate_file("out.nxs")[1] == 0
+    with h5py.File("out.nxs") as file:
+        entry, is_2d = file["entry"], "azim" in more
+        assert entry["definition"][()] == (b"NXazint2d" if is_2d else b"NXazint1d")
+        assert (entry["instrument/name"][()], entry["monitor/data"][3]) == (b"ID99", 4)
+        plot = nxdata.get_default(file)
+        assert plot.is_valid and plot.errors == entry["data/intensity_errors"]
+        assert (plot.signal, plot.axes[-1]) == (
+            entry["data/intensity"],
+            entry["data/two_theta" if is_2d else "data/q"],
+        )
+        assert not is_2d or plot.axes[1] == entry["data/chi"]
+
+
+@pytest.mark.parametrize("scan", [(2, 3), ()])
+def test_the_axes_of_a_scan_are_kept_beside_the_flat_curves(scan):
+    frames = counts(np.prod(scan, dtype=int)).reshape(*scan, *SHAPE)
+    geometry().save("a.poni")
+    write("in.h5", frames)
+    assert integrate("in.h5 /x --poni a.poni -o out.nxs -n 20").exit_code == 0
+    with h5py.File("out.nxs") as file:
+        data = file["entry/data"]
+        assert (data["I"].ndim, data["frame"].shape) == (2, scan)
+        assert_like_pyfai(
+            SimpleNamespace(radial=data["q"], intensity=data["intensity"]), geometry(), frames, 20
+        )
+
+
+def test_text_files(tmp_path):
+    master = write_master(tmp_path, with_peaks(11))
+    integrator = hs.frames.Integrator(master, 20, error_model="poisson")
+    for arguments in ("one.xye --frames 2:3 --medfilt", "all.XYE --frames 1::5", "cake.csv --npt-azim 3"):
+        assert integrate(f"scan_master.h5 -n 20 -o {arguments}").exit_code == 0
+    names = ["all_00001.XYE", "all_00006.XYE", "cake.csv", "one.xye"]
+    assert sorted(path.name for path in tmp_path.iterdir() if path.suffix != ".h5") == names
+    for name, result, number in (
+        ("one.xye", integrator.medfilt(master), 2),
+        (names[1], integrator(master), 6),
+    ):
+        np.testing.assert_allclose(
+            np.loadtxt(name).T, [result.radial, result.intensity[number], result.sigma[number]], 1e-8
+        )
+    cake, table = hs.frames.integrate(master, None, 20, 3), oracles.package("pandas").read_csv("cake.csv")
+    assert list(table) == ["frame", "chi (deg)", "q (1/nm)", "intensity"]
+    expected = [*np.meshgrid(cake.frames, cake.azimuthal, cake.radial, indexing="ij"), cake.intensity]
+    np.testing.assert_allclose(table.T, np.reshape(expected, (4, -1)), 1e-8)
+
+
+def test_several_files(tmp_path):
+    frames = with_peaks(8)
+    for name, own in (("a", frames[:4]), ("b", frames[4:])):
+        (tmp_path / name).mkdir()
+        write_master(tmp_path / name, own)
+    both, geometries = "a/scan_master.h5 b/scan_master.h5 -n 20", [geometry(), geometry(rot1=0.3)]
+    assert integrate(f"{both} -o joined.nxs --sigma-clip --thres 4 --cutoff-pick 5").exit_code == 0
+    expected = hs.frames.Integrator(geometry(), 20).sigma_clip(frames, thres=4, cutoff_pick=5)
+    np.testing.assert_allclose(read_nexus("joined.nxs").intensity, expected.intensity, 1e-6)
+    with h5py.File("joined.nxs") as file:
+        np.testing.assert_array_equal(file["entry/peaks/index"], expected.peaks.index)
+    for name, own in zip("ab", geometries, strict=True):
+        own.save(f"{name}.poni")
+    assert integrate(f"{both} -o one.nxs --combine --poni a.poni --poni b.poni").exit_code == 0
+    expected = hs.frames.MultiIntegrator(geometries, 20)([frames[:4], frames[4:]])
+    np.testing.assert_allclose(read_nexus("one.nxs").intensity, expected.intensity, 1e-6)

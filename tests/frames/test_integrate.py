@@ -152,7 +152,7 @@ def test_geometry_and_mask_of_a_master_file(tmp_path):
         assert_like_pyfai(result, geometry(), frames, 70, mask=(mask & 0xFFFF) != 0)
 
 
-def test_a_turned_detector_in_a_master_file_is_refused(tmp_path):
+def test_a_turned_detector_without_modules_is_refused(tmp_path):
     master = write_master(tmp_path, counts())
     with h5py.File(master, "r+") as file:
         detector = file["entry/instrument/detector"]
@@ -203,7 +203,9 @@ def test_public_geometries(poni, monkeypatch):
         ({"unit": "furlong"}, "2th_deg"),
         ({"radial_range": (5, 1)}, "radial_range"),
         ({"azimuth_range": (0, np.nan)}, "azimuth_range"),
-        ({"error_model": "azimuthal"}, "poisson"),
+        ({"error_model": "gaussian"}, "poisson"),
+        ({"error_model": "hybrid"}, "sigma_clip"),
+        ({"method": "quick"}, "method"),
         ({"sigma_out": np.zeros((11, 1000))}, "poisson"),
     ],
 )

@@ -9,18 +9,11 @@ import numpy as np
 import pytest
 from support import oracles
 from support.corpus import ROOT, needs_corpus
-from support.frames import PIXEL, assert_like_pyfai, counts, geometry, nx_group, nxmx
+from support.frames import PIXEL, assert_like_pyfai, counts, geometry, move, nx_group, nxmx
 
 oracles.package("pyFAI")
 
 CORNER = [40.5 * PIXEL, 20.25 * PIXEL, 0]
-
-
-def move(group, name, value, vector, depends_on=".", kind="translation", units="m", **more):
-    group[name] = value
-    group[name].attrs.update(
-        vector=vector, depends_on=depends_on, transformation_type=kind, units=units, **more
-    )
 
 
 def describe(detector):
@@ -53,7 +46,6 @@ def test_a_description_that_agrees_with_itself(path):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("axes/arm", [10.0, 10.0]),
         ("axes/arm", [0.0, 1.0]),
         ("axes/arm@offset", [0.001, 0, 0]),
         ("axes/arm@depends_on", "rail"),
@@ -65,9 +57,6 @@ def test_a_description_that_agrees_with_itself(path):
         ("axes/rail@units", "furlong"),
         ("panel/module_offset", 0.002),
         ("panel/fast_pixel_direction", 2 * PIXEL),
-        ("panel/fast_pixel_direction", -PIXEL),
-        ("panel/fast_pixel_direction@vector", [1, 0, 0]),
-        ("panel/fast_pixel_direction@vector", [-0.8, 0, 0.6]),
         ("panel/slow_pixel_direction@vector", [-1, 0, 0]),
         ("panel/data_stride", [2, 2]),
         ("geometry/orientation/value", [0, 1, 0, -1, 0, 0]),
@@ -121,9 +110,7 @@ def test_a_real_chain_of_transformations():
         found = read_placement(Catalog().placed_detector(file))
         with pytest.raises(FileNotFoundError, match=r"Therm_6_2_000001\.h5"):
             hs.frames.reduce(file, "sum")
-    np.testing.assert_allclose(
-        [found.distance, *found.beam_center], [0.21395897, 0.17253079, 0.16620416], 1e-6
-    )
+    np.testing.assert_allclose(found.panels[0].corner, [0.16620416, 0.17253079, 0.21395897], 1e-6)
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])

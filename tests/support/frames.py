@@ -18,6 +18,15 @@ def counts(count=11, shape=SHAPE, dtype="u4", seed=0):
     return np.random.default_rng(seed).poisson(20, (count, *shape)).astype(dtype)
 
 
+def with_peaks(count):
+    """Bragg peaks of two by two pixels, from weak to strong."""
+    frames, random = counts(count), np.random.default_rng(9)
+    for frame in frames:
+        for row, column in random.integers(0, SHAPE, (15, 2)):
+            frame[row : row + 2, column : column + 2] += np.uint32(10 ** random.uniform(1, 4))
+    return frames
+
+
 def write(path, frames, **options):
     """By default as an Eiger does: one bitshuffled chunk a frame."""
     options = options or {"chunks": (1,) * (frames.ndim - 2) + frames.shape[-2:], **hdf5plugin.Bitshuffle()}
@@ -58,7 +67,7 @@ def geometry(shape=SHAPE, **changes):
 
 
 def assert_like_pyfai(result, integrator, frames, npt, npt_azim=None, **options):
-    method = ("full", "csr", "cython")
+    method = options.pop("method", ("full", "csr", "cython"))
     for place in np.ndindex(frames.shape[:-2]):
         if npt_azim is None:
             expected = integrator.integrate1d(frames[place], npt, method=method, **options)
@@ -70,13 +79,21 @@ def assert_like_pyfai(result, integrator, frames, npt, npt_azim=None, **options)
         np.testing.assert_allclose(result.radial, expected.radial, rtol=1e-9)
         np.testing.assert_allclose(result.intensity[place], expected.intensity, rtol=1e-5)
         if "error_model" in options:
-            np.testing.assert_allclose(result.sigma[place], expected.sigma, rtol=1e-5)
+            # Its error is negative in the odd bin whose weights are.
+            np.testing.assert_allclose(result.sigma[place], abs(expected.sigma), rtol=1e-5, atol=1e-7)
 
 
 def nx_group(parent, name, nx_class, **attributes):
     group = parent.require_group(name)
     group.attrs.update(NX_class=nx_class, **attributes)
     return group
+
+
+def move(group, name, value, vector, depends_on=".", kind="translation", units="m", **more):
+    group[name] = value
+    group[name].attrs.update(
+        vector=vector, depends_on=depends_on, transformation_type=kind, units=units, **more
+    )
 
 
 @contextmanager

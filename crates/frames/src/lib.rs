@@ -7,8 +7,10 @@
 mod missing;
 mod project;
 mod reduce;
+mod rings;
 mod screen;
 mod simd;
+mod split;
 mod stack;
 mod tasks;
 mod window;
@@ -17,8 +19,10 @@ pub use hyperslab_reduce::{Invalid, ScalarType};
 pub use missing::{Missing, missing_frames};
 pub use project::{Columns, Corrections, Projection};
 pub use reduce::{Along, Statistic, reduce};
+pub use rings::{Average, ErrorModel, Peak, Pick, RING_ROWS, Rings};
 pub use screen::Screen;
 pub use simd::Real;
+pub use split::{Corners, Split, Splitting};
 pub use stack::{Numbers, Stack};
 
 /// The pixels that are decoded and used at a time: what bitshuffle puts in a block of 32-bit numbers.

@@ -11,10 +11,23 @@ Every function takes a `Stack`, or anything that `Stack` takes, and these keywor
 declares invalid. They take `mask` for more pixels to leave out, and `raw=True` for the stored values.
 """
 
-from ._integrate import Integration, Integrator, integrate
+from ._integrate import Integrator, integrate
 from ._map import map
+from ._multi import MultiIntegrator
 from ._project import Projector, project
 from ._reduce import reduce
+from ._results import Integration, Peaks
 from ._stack import Stack
 
-__all__ = ["Integration", "Integrator", "Projector", "Stack", "integrate", "map", "project", "reduce"]
+__all__ = [
+    "Integration",
+    "Integrator",
+    "MultiIntegrator",
+    "Peaks",
+    "Projector",
+    "Stack",
+    "integrate",
+    "map",
+    "project",
+    "reduce",
+]

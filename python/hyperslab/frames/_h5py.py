@@ -36,11 +36,13 @@ def origin_of(theirs: "h5py.Dataset", opened: list[File]) -> Origin:
         with suppress(OSError, ValueError):  # It has no signal, so it is no master file.
             opened.append(_reopen(master))
             signal = find_signal(opened[-1])
-            for member in signal.members():
+            for member in (members := signal.members()):
                 if member.dataset is not None and _is_same(member.dataset, dataset):
-                    return Origin(member.dataset, Link(signal.group, member.name))
+                    last, link = members[-1], Link(signal.group, member.name)
+                    rows = None if last.first is None or last.length is None else last.first + last.length
+                    return Origin(member.dataset, link, first_row=member.first, rows=rows)
             opened.pop().close()
-    return Origin(dataset)
+    return Origin(dataset, rows=theirs.shape[0])
 
 
 def _possible_masters(theirs: "h5py.Dataset") -> Iterator["h5py.File"]:

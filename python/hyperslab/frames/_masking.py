@@ -58,20 +58,20 @@ def check_shape(name: str, image: Array, shape: Shape) -> None:
 
 def screened(parts: Sequence[Part], dtype: DType, rules: Rules) -> list[Part]:
     screens: dict[int, Screen] = {}
-    builder = _Builder(ValidityReader(Catalog()), dtype, rules)
-    with adding_advice(RAW_ADVICE):
-        for part in parts:
-            if id(part.origin) not in screens:
-                screens[id(part.origin)] = builder.screen(part)
+    builder = ScreenBuilder(dtype, rules)
+    for part in parts:
+        if id(part.origin) not in screens:
+            screens[id(part.origin)] = builder.screen(part)
     return [replace(part, screen=screens[id(part.origin)]) for part in parts]
 
 
-class _Builder:
-    def __init__(self, reader: ValidityReader, dtype: DType, rules: Rules) -> None:
-        self._reader, self._dtype, self._rules = reader, dtype, rules
+class ScreenBuilder:
+    def __init__(self, dtype: DType, rules: Rules, *, is_growing: bool = False) -> None:
+        self._reader, self._dtype, self._rules = ValidityReader(Catalog(), is_growing), dtype, rules
         # A master file's many data files share one union. Keeping the masks keeps their ids apart.
         self._unions: dict[tuple[int, ...], tuple[list[Array], list[Array | None]]] = {}
 
+    @adding_advice(RAW_ADVICE)
     def screen(self, part: Part) -> Screen:
         rules, dataset = self._rules, part.origin.dataset
         validity, masks = Validity(), list(rules.masks)

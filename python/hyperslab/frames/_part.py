@@ -1,7 +1,7 @@
 """Some frames of one dataset: the unit of work."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias, cast
 
@@ -13,7 +13,7 @@ from .._core.dataset import Dataset
 from .._core.views import View
 from .._native import Node
 from ._invalid import DECTRIS, pixel_dtype
-from ._nexus import Link
+from ._nexus import Link, Moment
 from ._nexus.fields import place
 from ._screen import KernelScreen, Screen
 from ._types import ArraySource
@@ -35,6 +35,9 @@ class Origin:
     link: Link | None = None
     # If it shows a dataset whose file we cannot read: which, and why.
     obstacle: str = ""
+    # The rows of its file's signal that come before it, and all of them, where those are known.
+    first_row: int | None = 0
+    rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,24 @@ class Part:
     origin: Origin
     missing: Missing = "raise"
     screen: Screen = Screen()  # noqa: RUF009
+    # The frames' places in the stack that is being worked on.
+    places: range = range(0)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, places: slice) -> "Part":
-        return replace(self, numbers=self.numbers[places], names=self.names and self.names[places])
+        names = self.names and self.names[places]
+        return replace(self, numbers=self.numbers[places], names=names, places=self.places[places])
+
+    @property
+    def moment(self) -> Moment:
+        """Its frames among those of its own file's signal."""
+        first, rows, per_row = self.origin.first_row, self.origin.rows, math.prod(self.scan_shape[1:])
+        if first is None or not self.numbers or not self.scan_shape:
+            return Moment()
+        start, stop = (first * per_row + end for end in (self.numbers.start, self.numbers.stop))
+        return Moment((range(start, stop, self.numbers.step),), None if rows is None else rows * per_row)
 
     @property
     def place(self) -> str:
@@ -76,6 +91,10 @@ class Part:
         if self.array.is_virtual:
             return self.frame_bytes >= _SMALLEST_VIRTUAL_BYTES
         return self.array.chunks == (1,) * len(self.scan_shape) + self.frame_shape
+
+    @property
+    def is_live(self) -> bool:
+        return isinstance(self.array, Dataset) and bool(self.array._node.handle.options["live"])
 
     def split(self, length: int) -> Iterator["Part"]:
         """Parts of about `length` frames that end where chunks do, if memory allows."""
@@ -153,6 +172,12 @@ class Reader:
                 self._buffer = np.empty(len(part) * part.frame_bytes, np.uint8)
             frames = part.read(dtype, self._buffer)
         return frames.reshape(-1).view(np.uint8), dtype.str[1:], pixels
+
+
+def between(parts: Iterable[Part], places: range) -> list[Part]:
+    """The frames at these places of the stack."""
+    cut = (it[max(places.start - it.places.start, 0) : max(places.stop - it.places.start, 0)] for it in parts)
+    return [part for part in cut if len(part)]
 
 
 def boxes(shape: Shape, numbers: range) -> Iterator[tuple[tuple[int | slice, ...], slice, Shape]]:

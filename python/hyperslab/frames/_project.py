@@ -1,8 +1,6 @@
 """Each frame times a sparse matrix."""
 
 import math
-from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from ._invalid import Invalid
 from ._masking import Rules
 from ._part import Part, Reader
 from ._run import Output, ProgressOption, run, split
-from ._stack import Stack, StackLike, as_stack
+from ._stack import StackLike, as_stack
 from ._types import ArrayTarget, Cluster
 
 if TYPE_CHECKING:
@@ -23,56 +21,23 @@ if TYPE_CHECKING:
 _MOST_BINS = 2**32 - 1
 
 
-class Matrix:
-    """A matrix in compressed sparse column form, laid out for the kernels of each process that has it.
+class _Matrix:
+    """A matrix in compressed sparse column form, laid out for the kernels of each process that has it."""
 
-    `corrections` turn products into weighted means: each pixel's normalisation and dark value, and the
-    result for an empty bin.
-    """
-
-    def __init__(
-        self,
-        bins: int,
-        starts: Array,
-        rows: Array,
-        weights: Array,
-        corrections: "tuple[Array, Array | None, float] | None" = None,
-    ) -> None:
-        self._bins, self._dtype = bins, weights.dtype
-        self._arguments = (bins, starts, rows, weights, corrections)
+    def __init__(self, bins: int, starts: Array, rows: Array, weights: Array) -> None:
+        self.bins, self.dtype, self._arguments = bins, weights.dtype, (bins, starts, rows, weights)
         starts, rows = np.ascontiguousarray(starts, np.uint64), np.ascontiguousarray(rows, np.uint32)
-        self._projection = _native.Projection(bins, starts, rows, weights, corrections)
+        self._projection = _native.Projection(bins, starts, rows, weights, None)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Matrix, self._arguments
+        return _Matrix, self._arguments
 
-    def apply(
-        self,
-        stack: Stack,
-        parts: list[Part],
-        shape: Shape,
-        outs: Mapping[str, ArrayTarget | None],
-        progress: ProgressOption,
-        client: Cluster,
-    ) -> list[ArrayTarget]:
-        """Fills the first of `outs` with the products, and a second one with their errors."""
-        dtype = self._dtype
-        outputs = [Output(stack, shape, dtype, out, name) for name, out in outs.items()]
-
-        def collect(places: range, results: Array) -> None:
-            for output, result in zip(outputs, results, strict=True):
-                output.write(places, result.reshape(len(places), *shape))
-
-        job = partial(self._multiply, len(outputs))
-        run(parts, job, collect, len(outputs) * self._bins * dtype.itemsize, progress, client)
-        return [output.target for output in outputs]
-
-    def _multiply(self, count: int, whole: Part, read: Reader) -> Array:
-        results, done = np.empty((count, len(whole), self._bins), self._dtype), 0
+    def multiply(self, whole: Part, read: Reader) -> Array:
+        results, done = np.empty((len(whole), 1, self.bins), self.dtype), 0
         for part in split(whole, 0):
-            self._projection.apply(read(part), part.screens(), *results[:, done : done + len(part)])
+            self._projection.apply(read(part), part.screens(), results[done : done + len(part)])
             done += len(part)
-        return results
+        return results[:, 0]
 
 
 class Projector:
@@ -101,7 +66,7 @@ class Projector:
             flat = values.reshape(len(values), math.prod(self._shape[1:]))
             pixels, rows = np.nonzero(flat.T)
             starts, weights = np.searchsorted(pixels, np.arange(flat.shape[1] + 1)), flat[rows, pixels]
-        self._matrix = Matrix(self._shape[0], starts, rows, np.ascontiguousarray(weights, dtype))
+        self._matrix = _Matrix(self._shape[0], starts, rows, np.ascontiguousarray(weights, dtype))
 
     def __call__(
         self,
@@ -128,7 +93,10 @@ class Projector:
                     f"which need a column for each of {pixels} pixels{hint}"
                 )
             parts = stack._checked(Rules.from_keywords(raw, mask, invalid, stack.frame_shape))
-            return self._matrix.apply(stack, parts, self._shape[:1], {"out": out}, progress, client)[0]
+            matrix = self._matrix
+            output = Output(stack, (matrix.bins,), matrix.dtype, out)
+            run(parts, matrix.multiply, output.write, matrix.bins * matrix.dtype.itemsize, progress, client)
+            return output.target
 
 
 def project(

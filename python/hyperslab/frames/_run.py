@@ -25,6 +25,8 @@ _BATCH = 8
 # Decoded bytes for each thread in one part. Frames that stay compressed take no more memory in a longer part.
 _FUSED_BYTES = 1 << 30
 _DECODED_BYTES = 8 << 20
+# A live reader starts again if a commit gets in its way, so its parts are short.
+_LIVE_BYTES = 128 << 20
 _RESULT_BYTES = 8 << 20
 _MOST_FRAMES = 1 << 15
 # A cluster's parts do not depend on its size, so that its results do not either.
@@ -36,7 +38,8 @@ def split(part: Part, result_bytes: int) -> Iterator[Part]:
     """Parts that keep all threads busy in bounded memory. `result_bytes` is for each frame."""
     threads = configure()["threads"]
     result_bytes += part.frame_bytes if part.screen.varies else 0
-    frames = threads * (_FUSED_BYTES if part.is_fused else _DECODED_BYTES) // part.frame_bytes
+    size = (_LIVE_BYTES if part.is_live else _FUSED_BYTES) if part.is_fused else _DECODED_BYTES
+    frames = threads * size // part.frame_bytes
     frames = max(min(frames, _RESULT_BYTES // max(result_bytes, 1), _MOST_FRAMES), 2 * threads)
     return part.split(math.ceil(frames / _BATCH) * _BATCH)
 

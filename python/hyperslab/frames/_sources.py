@@ -1,7 +1,7 @@
 """The arrays behind each way to name a source."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def _signal(group: Group, skip_missing: bool) -> Source:
         found.rows = None if member.first is None or member.length is None else member.first + member.length
         if member.dataset is not None:
             _check_numbers(member.dataset)
-            origin = Origin(member.dataset, Link(signal.group, member.name))
+            origin = Origin(member.dataset, Link(signal.group, member.name), first_row=member.first)
             found.arrays.append((member.dataset, origin, member.first))
             continue
         name, cause = signal.absence(member.name)
@@ -61,12 +61,13 @@ def _signal(group: Group, skip_missing: bool) -> Source:
         raise FileNotFoundError(
             f"{place(signal.group)}: every data file is missing: {', '.join(found.missing)}"
         )
+    found.arrays = [(array, replace(origin, rows=found.rows), first) for array, origin, first in found.arrays]
     return found
 
 
 def _origin(array: ArraySource, opened: list[File]) -> Origin:
     if isinstance(array, Dataset | View):
-        return Origin(Dataset._of(array._node))
+        return Origin(Dataset._of(array._node), rows=array.shape[0])
     theirs = h5py_dataset(array)
     return Origin() if theirs is None else origin_of(theirs, opened)
 

@@ -197,7 +197,8 @@ class Stack:
             count = len(range(rest.start, min(rest.stop, offset + len(part)), rest.step))
             if count:
                 first = rest.start - offset
-                yield part[first : first + count * rest.step : rest.step]
+                done, chosen = len(self) - len(rest), part[first : first + count * rest.step : rest.step]
+                yield replace(chosen, places=range(done, done + count))
             offset, rest = offset + len(part), rest[count:]
 
     def _checked(self, rules: Rules | None = None) -> list[Part]:

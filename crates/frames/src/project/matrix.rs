@@ -27,11 +27,11 @@ pub struct Columns<'a, R> {
 }
 
 impl<R: Real> Columns<'_, R> {
-    pub(super) fn pixels(&self) -> usize {
+    pub(crate) fn pixels(&self) -> usize {
         self.starts.len().saturating_sub(1)
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let sound = self.rows.len() == self.weights.len()
             && self.starts.last().is_some_and(|&end| end <= self.rows.len() as u64)
             && self.starts.is_sorted()
@@ -45,7 +45,7 @@ impl<R: Real> Columns<'_, R> {
         Ok(())
     }
 
-    fn entries(&self, pixels: Range<usize>) -> Range<usize> {
+    pub(crate) fn entries(&self, pixels: Range<usize>) -> Range<usize> {
         self.starts[pixels.start] as usize..self.starts[pixels.end] as usize
     }
 
@@ -158,8 +158,12 @@ impl<'a, R: Real> Pieces<'a, R> {
 
 impl<R: Real> Band<R> {
     fn new(matrix: &Columns<R>, pixels: Range<usize>, used: &impl Fn(usize) -> bool) -> Self {
-        let mut bins = matrix.rows[matrix.entries(pixels.clone())].to_vec();
-        let (offsets, weights) = (Vec::with_capacity(bins.len()), Vec::with_capacity(bins.len()));
+        let rows = &matrix.rows[matrix.entries(pixels.clone())];
+        let (offsets, weights) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()));
+        // Neighbouring pixels share their bins, so most repeats need not be sorted.
+        let mut recent = [None; TILE];
+        let is_new = |&bin: &u32| recent[bin as usize % TILE].replace(bin) != Some(bin);
+        let mut bins: Vec<_> = rows.iter().copied().filter(is_new).collect();
         bins.sort_unstable();
         bins.dedup();
         bins.shrink_to_fit();

@@ -17,6 +17,7 @@ use hyperslab_reduce::{Rejected, ScalarType};
 use kernel::{Pass, Product, Totals, ValidProduct, Variance, WholeNormalisation};
 use matrix::Band;
 pub use matrix::Columns;
+pub(crate) use plane::convert;
 use plane::{Load, Plane, subtract_dark};
 
 use crate::screen::Screens;
@@ -37,6 +38,20 @@ pub struct Corrections<R> {
     pub dark: Option<Vec<R>>,
     /// The result for a bin without valid pixels.
     pub empty: R,
+}
+
+impl<R: Real> Corrections<R> {
+    pub(crate) fn check(&self, pixels: usize) -> Result<()> {
+        if self.normalisation.len() != pixels || self.dark.as_ref().is_some_and(|dark| dark.len() != pixels) {
+            return Err(Error::invalid(format!("the corrections are not for {pixels} pixels")));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn uses(&self, pixel: usize) -> bool {
+        let has_dark = self.dark.as_ref().is_none_or(|dark| dark[pixel].is_finite());
+        has_dark && self.normalisation[pixel].is_finite() && self.normalisation[pixel] != R::ZERO
+    }
 }
 
 /// A matrix that is ready to be applied to frames.
@@ -71,22 +86,17 @@ impl Sums {
 impl<R: Real> Projection<R> {
     pub fn new(matrix: &Columns<R>, corrections: Option<Corrections<R>>) -> Result<Self> {
         let (bins, pixels, instructions) = (matrix.bins, matrix.pixels(), Instructions::Best);
-        let Some(Corrections { normalisation, dark, .. }) = &corrections else {
+        let Some(given) = &corrections else {
             let bands = matrix.bands(|_| true)?;
             return Ok(Self { bins, pixels, bands, corrections, whole: Vec::new(), instructions });
         };
-        if normalisation.len() != pixels || dark.as_ref().is_some_and(|dark| dark.len() != pixels) {
-            return Err(Error::invalid(format!("the corrections are not for {pixels} pixels")));
-        }
-        let bands = matrix.bands(|pixel| {
-            let has_dark = dark.as_ref().is_none_or(|dark| dark[pixel].is_finite());
-            has_dark && normalisation[pixel].is_finite() && normalisation[pixel] != R::ZERO
-        })?;
+        given.check(pixels)?;
+        let bands = matrix.bands(|pixel| given.uses(pixel))?;
         let mut whole = memory::zeroed(bins)?;
         for band in &bands {
             for (tile, pieces) in band.tiles() {
                 let step = WholeNormalisation {
-                    factors: &normalisation[tile],
+                    factors: &given.normalisation[tile],
                     bins: &band.bins,
                     totals: &mut whole,
                 };
@@ -96,19 +106,14 @@ impl<R: Real> Projection<R> {
         Ok(Self { bins, pixels, bands, corrections, whole, instructions })
     }
 
-    /// Writes each frame's bins to `out`, and their Poisson errors to `sigma`. The frames take the `screens`
-    /// in turn. With corrections, values that are not finite are left out whatever those say.
-    pub fn apply(
-        &self,
-        stack: &Stack,
-        screens: &[Screen],
-        out: &mut [R],
-        mut sigma: Option<&mut [R]>,
-    ) -> Result<()> {
-        let (bins, size) = (self.bins, stack.count().saturating_mul(self.bins));
+    /// Writes from one to three `rows` of bins for each frame to `out`: the results, their normalisations and
+    /// their Poisson errors. The frames take the `screens` in turn. With corrections, values that are not
+    /// finite are left out whatever those say.
+    pub fn apply(&self, stack: &Stack, screens: &[Screen], rows: usize, out: &mut [R]) -> Result<()> {
+        let (bins, size) = (self.bins, self.bins.saturating_mul(rows));
         if stack.pixels != self.pixels
-            || out.len() != size
-            || sigma.as_ref().is_some_and(|sigma| sigma.len() != size)
+            || !(1..=3).contains(&rows)
+            || out.len() != stack.count().saturating_mul(size)
         {
             let cause = format!("the frames or the results do not fit a matrix of {bins} x {}", self.pixels);
             return Err(Error::invalid(cause));
@@ -118,7 +123,7 @@ impl<R: Real> Projection<R> {
         let slots: usize = self.bands.iter().map(|band| band.bins.len()).sum();
         stack.for_each_round(slots * 3 * size_of::<f64>(), |round, frames| {
             let (batches, bands) = (frames.chunks(LANES).collect::<Vec<_>>(), self.bands.len());
-            let variance = sigma.is_some();
+            let variance = rows == 3;
             memory::ensure(batches.len() * slots * 3 * size_of::<Totals>())?;
             let sums = tasks::map(batches.len() * bands, |task| {
                 let first = round.start + task / bands * LANES;
@@ -131,9 +136,7 @@ impl<R: Real> Projection<R> {
                     variance,
                 )
             })?;
-            let rows = round.start * bins..round.end * bins;
-            let mut targets =
-                self.targets(&mut out[rows.clone()], sigma.as_deref_mut().map(|sigma| &mut sigma[rows]));
+            let mut targets = self.targets(&mut out[round.start * size..round.end * size], rows);
             tasks::for_each(&mut targets, |_, target| {
                 self.gather(&sums[target.batch * bands..][..bands], target);
                 Ok(())
@@ -211,19 +214,15 @@ impl<R: Real> Projection<R> {
     }
 
     /// Cuts a round's results into parts that tasks can fill independently.
-    fn targets<'a>(&self, out: &'a mut [R], sigma: Option<&'a mut [R]>) -> Vec<Target<'a, R>> {
+    fn targets<'a>(&self, out: &'a mut [R], rows: usize) -> Vec<Target<'a, R>> {
         let (mut targets, width) = (Vec::new(), self.bins.max(1));
-        let mut sigma = sigma
-            .into_iter()
-            .flat_map(|sigma| sigma.chunks_mut(width))
-            .flat_map(|row| row.chunks_mut(GATHERED));
-        for (batch, rows) in out.chunks_mut(LANES * width).enumerate() {
+        for (batch, frames) in out.chunks_mut(LANES * rows * width).enumerate() {
             let first = targets.len();
             let ranges = (0..width).step_by(GATHERED).map(|start| start..width.min(start + GATHERED));
-            targets.extend(ranges.map(|bins| Target { batch, bins, rows: Vec::new() }));
-            for row in rows.chunks_mut(width) {
+            targets.extend(ranges.map(|bins| Target { batch, bins, rows, parts: Vec::new() }));
+            for row in frames.chunks_mut(width) {
                 for (target, part) in targets[first..].iter_mut().zip(row.chunks_mut(GATHERED)) {
-                    target.rows.push((part, sigma.next()));
+                    target.parts.push(part);
                 }
             }
         }
@@ -244,30 +243,30 @@ impl<R: Real> Projection<R> {
                 }
             }
         }
-        for (lane, (out, sigma)) in target.rows.iter_mut().enumerate() {
+        for (lane, rows) in target.parts.chunks_mut(target.rows).enumerate() {
             for (at, totals) in totals.iter().enumerate() {
                 let [signal, change, variance] = totals.each_ref().map(|totals| totals.0[lane]);
-                let finish = |sum: f64| {
-                    let Some(corrections) = &self.corrections else { return R::from_pixel(sum) };
-                    let (whole, left) = (self.whole[start + at], self.whole[start + at] + change);
-                    if left.abs() > NOTHING_LEFT * whole.abs() {
-                        R::from_pixel(sum / left)
-                    } else {
-                        corrections.empty
+                let results = match &self.corrections {
+                    None => [signal, 1.0, variance.sqrt()].map(R::from_pixel),
+                    Some(Corrections { empty, .. }) => {
+                        let (whole, left) = (self.whole[start + at], self.whole[start + at] + change);
+                        if left.abs() > NOTHING_LEFT * whole.abs() {
+                            [signal / left, left, variance.sqrt() / left.abs()].map(R::from_pixel)
+                        } else {
+                            [*empty, R::ZERO, *empty]
+                        }
                     }
                 };
-                out[at] = finish(signal);
-                if let Some(sigma) = sigma {
-                    sigma[at] = finish(variance.sqrt());
-                }
+                rows.iter_mut().zip(results).for_each(|(row, result)| row[at] = result);
             }
         }
     }
 }
 
-/// Some bins of one batch of frames: for each frame, where its results and their errors go.
+/// Some bins of one batch of frames, and their part of each row of each frame's results.
 struct Target<'a, R> {
     batch: usize,
     bins: Range<usize>,
-    rows: Vec<(&'a mut [R], Option<&'a mut [R]>)>,
+    rows: usize,
+    parts: Vec<&'a mut [R]>,
 }

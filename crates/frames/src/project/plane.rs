@@ -33,7 +33,7 @@ struct Strips<R>([[R; STRIP]; LANES]);
 impl<R: Real> Kernel<R> for Load<'_, R> {
     #[inline(always)]
     fn run<V: Vector<R>>(self) {
-        let convert = with_scalar!(self.pixel, T => convert::<T, R> as fn(_, Rejected, _, &_, &mut _));
+        let convert = with_scalar!(self.pixel, T => convert_strip::<T, R> as fn(_, Rejected, _, &_, &mut _));
         let strip_bytes = STRIP * self.pixel.size();
         let count = self.frames[0].len().div_ceil(strip_bytes);
         let mut strips = Strips([[R::ZERO; STRIP]; LANES]);
@@ -58,12 +58,24 @@ impl<R: Real> Kernel<R> for Load<'_, R> {
     }
 }
 
-fn convert<T: Scalar, R: Real>(
+/// A known length unrolls the loops.
+fn convert_strip<T: Scalar, R: Real>(
     instructions: Instructions,
     rejected: Rejected,
     blank: R,
     bytes: &[u8],
     out: &mut [R; STRIP],
+) {
+    convert::<T, R>(instructions, rejected, blank, bytes, out);
+}
+
+#[inline(always)]
+pub(crate) fn convert<T: Scalar, R: Real>(
+    instructions: Instructions,
+    rejected: Rejected,
+    blank: R,
+    bytes: &[u8],
+    out: &mut [R],
 ) {
     instructions.run(
         #[inline(always)]

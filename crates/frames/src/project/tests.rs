@@ -45,10 +45,10 @@ impl<R: Real> Case<R> {
         let projection = Projection { instructions, ..Projection::new(&matrix, Some(corrections)).unwrap() };
         let bytes = bytemuck::cast_slice(&self.frames[frames.start * PIXELS..frames.end * PIXELS]);
         let stack = Stack::in_memory(bytes, ScalarType::U32, PIXELS).unwrap();
-        let [mut out, mut sigma] = [(); 2].map(|()| vec![R::NAN; frames.len() * BINS]);
+        let mut out = vec![R::NAN; frames.len() * 3 * BINS];
         let screen = Screen { invalid: vec![INVALID], mask: None };
-        projection.apply(&stack, &[screen], &mut out, Some(&mut sigma)).unwrap();
-        [out, sigma]
+        projection.apply(&stack, &[screen], 3, &mut out).unwrap();
+        [0, 2].map(|row| out.chunks(BINS).skip(row).step_by(3).flatten().copied().collect())
     }
 
     fn expected(&self) -> [Vec<f64>; 2] {

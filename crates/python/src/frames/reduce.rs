@@ -17,7 +17,18 @@ pub fn reduce_frames(
     let outputs = states.iter_mut().map(|(name, bytes)| Ok((statistic(name)?, bytes.as_slice_mut()?)));
     let mut outputs = outputs.collect::<PyResult<Vec<_>>>()?;
     let screens = screens_of(&screens)?;
-    frames.with_stack(|stack| reduce(stack, along, &screens, std::mem::take(&mut outputs)))
+    // A repeated read must not add its frames twice.
+    let kept = outputs.iter().filter(|_| frames.may_repeat()).map(|(_, bytes)| memory::copied(bytes));
+    let kept = kept.collect::<std::io::Result<Vec<_>>>()?;
+    frames.with_stack(|stack| {
+        outputs.iter_mut().zip(&kept).for_each(|((_, bytes), kept)| bytes.copy_from_slice(kept));
+        reduce(
+            stack,
+            along,
+            &screens,
+            outputs.iter_mut().map(|(name, bytes)| (*name, &mut **bytes)).collect(),
+        )
+    })
 }
 
 fn statistic(name: &str) -> PyResult<Statistic> {

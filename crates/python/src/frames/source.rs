@@ -14,15 +14,18 @@ pub enum Frames<'py> {
     File(Bound<'py, Node>, usize, u64, u64, usize),
 }
 
-/// A live reader repeats a read that a commit overlaps, and that would add frames to a sum twice.
 #[pyfunction]
 pub fn can_fuse(node: &Node) -> PyResult<bool> {
-    let is_plain = node.reading(|reader| Ok(ScalarType::of(&reader.dataset()?.datatype).is_some()))?;
-    Ok(is_plain && !node.inner.file().options().live)
+    node.reading(|reader| Ok(ScalarType::of(&reader.dataset()?.datatype).is_some()))
 }
 
 impl Frames<'_> {
-    /// Runs `work` once, while other Python threads run.
+    /// A live reader repeats a read that a commit overlaps.
+    pub fn may_repeat(&self) -> bool {
+        matches!(self, Self::File(node, ..) if node.get().inner.file().options().live)
+    }
+
+    /// Runs `work` while other Python threads run.
     pub fn with_stack(&self, mut work: impl FnMut(&Stack) -> Result<()> + Send) -> PyResult<()> {
         match self {
             Self::Memory(bytes, code, pixels) => {
@@ -30,13 +33,10 @@ impl Frames<'_> {
                     Stack::in_memory(bytes.as_slice()?, pixel_type(bytes.py(), code)?, *pixels).raise()?;
                 host::detached(|| work(&stack)).raise()
             }
-            &Self::File(ref node, scan_rank, first, step, count) if can_fuse(node.get())? => {
-                node.get().reading(|reader| {
-                    let stack = Stack::in_file(reader, scan_rank, Numbers { first, step, count })?;
-                    host::detached(|| work(&stack))
-                })
-            }
-            Self::File(..) => Err(PyValueError::new_err("these frames must be read into memory first")),
+            &Self::File(ref node, scan_rank, first, step, count) => node.get().reading(|reader| {
+                let stack = Stack::in_file(reader, scan_rank, Numbers { first, step, count })?;
+                host::detached(|| work(&stack))
+            }),
         }
     }
 }

@@ -71,6 +71,15 @@ def subgroups(group: Group, *nx_classes: str, usual: str = "") -> Iterator[tuple
             yield text(name), child
 
 
+def most_rows(dataset: Dataset) -> int | None:
+    """The length that its first axis can reach; None if that is unlimited."""
+    return (dataset.maxshape or (1,))[0]
+
+
+def can_grow(dataset: Dataset) -> bool:
+    return bool(dataset.shape) and most_rows(dataset) != dataset.shape[0]
+
+
 def numbers(source: Dataset, name: str | None = None) -> Array:
     """The values of a field, or of one of its attributes, along one axis."""
     try:

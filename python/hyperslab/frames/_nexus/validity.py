@@ -150,8 +150,8 @@ class _Frames:
 class ValidityReader:
     """Reads each mask once, for all the datasets that share it."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, is_growing: bool = False) -> None:
+        self._catalog, self._is_growing = catalog, is_growing
         self._images: dict[tuple[Dataset, int], Array] = {}
         self._members = cache(lambda signal: {member.name: member for member in signal.members()})
 
@@ -231,6 +231,10 @@ class ValidityReader:
         if mask.shape[-rank:] != shape[-rank:]:
             raise ValueError(
                 f"The mask {place(mask)} has the shape {mask.shape}, and the frames {shape[-rank:]}"
+            )
+        if self._is_growing and mask.ndim > 2 and fields.can_grow(mask):
+            raise ValueError(
+                f"The mask {place(mask)} grows with the scan, which therefore cannot be followed"
             )
         if mask.size == math.prod(shape[-rank:]):
             if (mask, rank) not in self._images:

@@ -1,0 +1,189 @@
+"""The frames of a scan that is being written, as they become whole. Nothing here takes a lock."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _native
+from .._args.types import Array, PathLike
+from .._core.dataset import Dataset
+from .._core.file import File
+from .._core.group import Group
+from ._nexus import Catalog, Link, find_signal
+from ._nexus.fields import field, most_rows, number, place
+from ._part import Origin, Part
+
+# Frames are judged in runs of at most so many.
+_LONGEST_RUN = 1 << 12
+
+
+class NotYet(Exception):
+    """What is needed has not been written. Its cause, if any, would be an error in a finished scan."""
+
+
+@dataclass
+class _Member:
+    """The dataset that frames are coming from."""
+
+    origin: Origin
+    dataset: Dataset
+    # The frames in those before it.
+    before: int
+    # Its first frames are known to be whole.
+    whole: int = 0
+    # The last frame that held data, and those data.
+    last_seen: tuple[int, Array] | None = None
+    # The frame that was awaited when the scan's length was last read.
+    declared_at: int | None = None
+
+    def part(self, start: int, stop: int) -> Part:
+        shape, names = self.dataset.shape, range(self.before + start, self.before + stop)
+        return Part(self.dataset, shape[:-2], shape[-2:], range(start, stop), names, self.origin, "skip")
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.dataset.shape[:-2])
+
+
+class Arrivals:
+    def __init__(self, source: PathLike | Group | Dataset, start: int) -> None:
+        self._source, self.done = source, start
+        self._file: File | None = None
+        self._member: _Member | None = None
+        # The data files that are finished with, and their frames.
+        self._index = self._before = 0
+        self.declared: int | None = None
+
+    def close(self) -> None:
+        self._member = None
+        if self._file is not None:
+            self._file.close()
+
+    def forget(self) -> None:
+        """A copy that failed may be replaced by another file."""
+        self._member = None
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the file has ever opened."""
+        return self._file is not None or isinstance(self._source, Group | Dataset)
+
+    def start(self) -> Group | Dataset:
+        if isinstance(self._source, Group | Dataset):
+            self._source.file.refresh()
+            return self._source
+        if self._file is None:
+            self._file = File(os.fsdecode(self._source), swmr=True)
+        self._file.refresh()
+        return self._file
+
+    def next(self, *, is_last_look: bool) -> Part | None:
+        """The whole frames from `done` on, which may be none. None if the scan has ended."""
+        while True:
+            member = self._member = self._member or self._open(self._index, self._before)
+            member.dataset.refresh()
+            at = self.done - member.before
+            if at >= member.whole:
+                member.whole = self._count_whole(member, at, is_last_look)
+            if at < member.whole:
+                return member.part(at, member.whole)
+            if not self._move_on(member):
+                if member.declared_at != at:
+                    self.declared, member.declared_at = self._declared(member), at
+                return None if self.declared is not None and self.done >= self.declared else member.part(0, 0)
+
+    def _open(self, index: int, before: int) -> _Member:
+        start, link = self.start(), None
+        dataset: Group | Dataset | None = start
+        if isinstance(start, Group):
+            try:
+                signal = find_signal(start)
+            except ValueError as error:
+                raise NotYet from error
+            if index >= len(signal.names):
+                raise NotYet
+            link = Link(signal.group, signal.names[index])
+            dataset = signal.group.get(link.name)
+        if not isinstance(dataset, Dataset) or (link is None and index):
+            raise NotYet
+        if dataset.ndim < 3 or dataset.dtype.kind not in "biuf":
+            raise ValueError(f"{place(dataset)} is not a stack of images of numbers")
+        first_row = before // max(math.prod(dataset.shape[1:-2]), 1)
+        return _Member(Origin(dataset, link, first_row=first_row), dataset, before)
+
+    def _move_on(self, member: _Member) -> bool:
+        """A data file is finished once the next has a frame. Gives whether there is more to look at."""
+        if member.origin.link is None:
+            return False
+        try:
+            following = self._open(self._index + 1, 0)
+        except NotYet:
+            return False
+        if not self._count_stored(following, 0):
+            return False
+        # Its last frames may have come meanwhile.
+        member.dataset.refresh()
+        if (at := self.done - member.before) < member.length:
+            member.whole = self._count_stored(member, at)
+            return at < member.whole
+        self._index, self._before, self._member = self._index + 1, member.before + member.length, None
+        return True
+
+    def _count_stored(self, member: _Member, at: int) -> int:
+        """Where the frames from `at` on stop having all their chunks."""
+        stop = min(member.length, at + _LONGEST_RUN)
+        if at >= stop:
+            return min(at, member.length)
+        gaps = _native.missing_frames(member.dataset._node, member.dataset.ndim - 2, at, stop)[1]
+        return gaps[0][0] if gaps else stop
+
+    def _count_whole(self, member: _Member, at: int, is_last_look: bool) -> int:
+        stored, dataset = self._count_stored(member, at), member.dataset
+        has_own_chunks = dataset.chunks is not None and math.prod(dataset.chunks[:-2]) == 1
+        if stored <= at or (has_own_chunks and dataset.filter_ids):
+            return stored
+        # Its space can be there before a frame is, so only data show how far the writer has come.
+        for index, frame in _with_data(member, at, stored, is_last_look):
+            seen, member.last_seen = member.last_seen, (index, frame)
+            is_still = (
+                seen is not None and seen[0] == index and np.array_equal(seen[1], frame, equal_nan=True)
+            )
+            is_whole = dataset.is_virtual or (is_still and (is_last_look or _has_data(frame[-1], dataset)))
+            return index + is_whole
+        return at
+
+    def _declared(self, member: _Member) -> int | None:
+        """How many frames the scan is to have."""
+        dataset, link = member.dataset, member.origin.link
+        per_row, counts = math.prod(dataset.shape[1:-2]), []
+        is_only = link is None or not link.name.startswith("data_")
+        if is_only and (rows := most_rows(dataset)) is not None:
+            counts.append(rows * per_row)
+        if link is not None:
+            catalog = Catalog()
+            for detector in catalog.detectors_of(dataset, catalog.routes(dataset, link)):
+                images, triggers = (
+                    field(detector.group, f"detectorSpecific/n{it}") for it in ("images", "trigger")
+                )
+                if images is not None and number(images) > 0:
+                    counts.append(
+                        int(number(images) * (1 if triggers is None else max(number(triggers), 1))) * per_row
+                    )
+        return min(counts, default=None)
+
+
+def _has_data(values: Array, dataset: Dataset) -> bool:
+    """A virtual dataset's sources have fill values of their own, which are mostly zero."""
+    is_fill = np.isnan(values) if np.isnan(dataset.fillvalue) else values == dataset.fillvalue
+    return bool(np.any(~is_fill & (values != 0) if dataset.is_virtual else ~is_fill))
+
+
+def _with_data(member: _Member, start: int, stop: int, is_thorough: bool) -> Iterator[tuple[int, Array]]:
+    """Frames that hold data, the later first. Unless `is_thorough`, only a few are tried."""
+    some = {stop - 1, *(start + 2**power - 1 for power in range((stop - start).bit_length()))}
+    for index in range(stop - 1, start - 1, -1) if is_thorough else sorted(some, reverse=True):
+        if _has_data(frame := member.part(index, index + 1).frame(0, member.dataset.dtype), member.dataset):
+            yield index, frame

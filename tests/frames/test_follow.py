@@ -1,0 +1,219 @@
+"""Scans that are being written. A writer takes a step whenever the follower has looked in vain."""
+
+import json
+import subprocess
+import sys
+import time
+from itertools import count
+from types import SimpleNamespace
+
+import h5py
+import hdf5plugin
+import hyperslab as hs
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hyperslab._cli import main
+from hyperslab.frames import _follow
+from support import oracles
+from support.frames import SHAPE, counts, geometry, with_peaks, write, write_master
+
+oracles.package("pyFAI")
+
+FRAMES = with_peaks(10)
+OWN_CHUNKS = {"chunks": (1, *SHAPE), **hdf5plugin.Bitshuffle()}
+
+
+@pytest.fixture(scope="module")
+def integrator():
+    return hs.frames.Integrator(geometry(), 30, error_model="poisson")
+
+
+@pytest.fixture
+def stepping(monkeypatch):
+    """Each step of the writer takes three looks, and a second."""
+
+    def start(steps):
+        looks, clock = count(1), SimpleNamespace(now=0.0)
+
+        def sleep(_):
+            clock.now += 1 / 3
+            if next(looks) % 3 == 0:
+                next(steps, None)
+
+        monkeypatch.setattr(_follow, "time", SimpleNamespace(sleep=sleep, monotonic=lambda: clock.now))
+        return clock
+
+    return start
+
+
+def assert_whole(parts, expected, frames=range(10)):
+    assert np.concatenate([part.frames for part in parts]).tolist() == list(frames)
+    for name in ("intensity", "sigma"):
+        np.testing.assert_array_equal(
+            np.concatenate([getattr(it, name) for it in parts]), getattr(expected, name)[frames]
+        )
+
+
+@pytest.mark.parametrize("library", [h5py, hs])
+@pytest.mark.parametrize("grows", [True, False])
+@pytest.mark.parametrize(
+    "layout",
+    [OWN_CHUNKS, {"chunks": (1, 32, 83), "compression": "gzip"}, {"chunks": (4, *SHAPE)}],
+    ids=["own", "halves", "deep"],
+)
+def test_one_dataset(path, integrator, stepping, library, grows, layout):
+    def writer():
+        with library.File(path, "w", libver="latest") as file:
+            yield
+            size = {"shape": (0, *SHAPE), "maxshape": (None, *SHAPE)} if grows else {"shape": FRAMES.shape}
+            dataset = file.create_dataset("entry/data/data", dtype="u4", **size, **layout)
+            if library is h5py:
+                file.swmr_mode = True
+            for number, frame in enumerate(FRAMES):
+                if grows:
+                    dataset.resize(number + 1, 0)
+                for rows in [slice(None)] if layout is OWN_CHUNKS else [slice(32), slice(32, None)]:
+                    file.flush()
+                    yield
+                    dataset[number, rows] = frame[rows]
+            file.flush()
+            yield
+
+    clock = stepping(steps := writer())
+    parts = list(integrator.follow(path, timeout=50))
+    steps.close()
+    assert_whole(parts, integrator(FRAMES))
+    assert len(parts) == 10
+    assert (clock.now > 50) == grows
+
+
+@pytest.mark.parametrize("is_complete", [True, False])
+def test_an_eigers_files_are_copied_one_by_one(tmp_path, integrator, stepping, is_complete):
+    mask = np.eye(*SHAPE, dtype="u4")
+    master = write_master(tmp_path, FRAMES, mask=mask)
+    with h5py.File(master, "r+") as file:
+        file["entry/instrument/detector/detectorSpecific"].update(nimages=5, ntrigger=2)
+    expected = integrator(master)
+    contents = {path: path.read_bytes() for path in [master, *sorted(tmp_path.glob("*_data_*"))]}
+    for path in contents:
+        path.unlink()
+
+    def copier():
+        for path, content in contents.items():
+            ends = [0, 50, 900, len(content) // 2, len(content) - 1, len(content)]
+            with open(path, "wb", 0) as file:
+                for end in ends if is_complete or "000003" not in path.name else ends[:-1]:
+                    file.write(content[file.tell() : end])
+                    yield
+
+    clock = stepping(copier())
+    assert_whole(list(integrator.follow(master, timeout=50)), expected, range(10 if is_complete else 9))
+    assert (clock.now < 50) == is_complete
+    assert_whole(
+        list(integrator.follow(master, timeout=0, start=5)), expected, range(5, 10 if is_complete else 9)
+    )
+
+
+def test_a_virtual_dataset_of_full_size(tmp_path, integrator, stepping):
+    layout = h5py.VirtualLayout(FRAMES.shape, "u4")
+    for number in range(2):
+        layout[number::2] = h5py.VirtualSource(f"{number}.h5", "x", (5, *SHAPE))
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        file.create_virtual_dataset("x", layout)
+
+    def writers():
+        files = [h5py.File(tmp_path / f"{number}.h5", "w", libver="latest") for number in range(2)]
+        yield
+        for file in files:
+            file.create_dataset("x", (0, *SHAPE), "u4", maxshape=(None, *SHAPE), **OWN_CHUNKS)
+            file.swmr_mode = True
+        for number in (1, 0, 2, 4, 3, 5, 7, 9, 6, 8):
+            dataset = files[number % 2]["x"]
+            dataset.resize(number // 2 + 1, 0)
+            dataset[-1] = FRAMES[number]
+            dataset.flush()
+            yield
+
+    clock = stepping(writers())
+    with hs.File(tmp_path / "all.h5", swmr=True) as file:
+        assert_whole(list(integrator.follow(file["x"], timeout=50)), integrator(FRAMES))
+    assert clock.now < 50
+
+
+def test_a_monitor_that_lags_and_clipping(path, integrator, stepping):
+    def writer():
+        with hs.File(path, "w") as file:
+            file.create_dataset("data", data=FRAMES, **OWN_CHUNKS)
+            file.flush()
+            yield
+            monitor = file.create_dataset("i0", (10,), "f8")
+            for start in range(0, 10, 2):
+                monitor[start : start + 2] = start, start + 1
+                file.flush()
+                yield
+
+    stepping(writer())
+    parts = list(integrator.follow(path, operation="sigma_clip", cutoff_pick=5, monitor="i0"))
+    expected = integrator.sigma_clip(FRAMES, cutoff_pick=5, monitor=np.arange(10))
+    assert_whole(parts, expected)
+    np.testing.assert_array_equal(np.concatenate([part.peaks.index for part in parts]), expected.peaks.index)
+
+
+def test_out_is_committed_and_resumed(tmp_path, integrator):
+    master, expected = write_master(tmp_path, FRAMES), integrator(FRAMES)
+    with hs.File(tmp_path / "out.h5", "w") as file:
+        out, errors = (file.create_dataset(name, (0, 30), "f4", maxshape=(None, 30)) for name in "xy")
+        next(integrator.follow(master, out=out, sigma_out=errors))
+        with hs.File(tmp_path / "out.h5", swmr=True) as viewer:
+            np.testing.assert_array_equal(viewer["x"], expected.intensity[:4])
+        assert_whole(
+            list(integrator.follow(master, timeout=0, out=out, sigma_out=errors)), expected, range(4, 10)
+        )
+        np.testing.assert_array_equal([out, errors], [expected.intensity, expected.sigma])
+        with pytest.raises(ValueError, match="another scan"):
+            next(integrator.follow(write_master(tmp_path, counts(12)), out=out))
+
+
+def test_what_is_an_error_after_the_timeout(tmp_path, integrator):
+    with pytest.raises(FileNotFoundError):
+        next(integrator.follow(tmp_path / "absent.h5", timeout=0.01))
+    path = write(tmp_path / "damaged.h5", FRAMES)
+    with h5py.File(path, "r+") as file:
+        file["x"].id.write_direct_chunk((6, 0, 0), b"\xff" * 99)
+    with hs.File(path, swmr=True) as file:
+        parts = []
+        with pytest.raises(hs.DamagedFileError, match=r"damaged\.h5"):
+            parts.extend(integrator.follow(file["x"], timeout=0.01))
+    assert_whole(parts, integrator(FRAMES), range(6))
+
+
+def test_the_command_is_killed_and_resumes(tmp_path, integrator, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_master(tmp_path, FRAMES)
+    (tmp_path / "scan_data_000002.h5").rename("late")
+    line = "integrate scan_master.h5 -o out.nxs -n 30 --error-model poisson --follow --json"
+    arguments = line.split()
+    with subprocess.Popen([sys.executable, "-m", "hyperslab", *arguments, "--timeout", "100"]) as process:
+        try:
+            while process.poll() is None:
+                try:
+                    with h5py.File("out.nxs", swmr=True, locking=False) as viewer:
+                        if len(viewer["entry/data/I"]) == 4:
+                            break
+                except OSError:
+                    pass
+                time.sleep(0.05)
+        finally:
+            process.kill()
+    (tmp_path / "late").rename("scan_data_000002.h5")
+    assert "--force" in CliRunner().invoke(main, [*arguments, "--unit", "2th_deg"]).stderr
+    for resumed in (4, 10):
+        ran = CliRunner().invoke(main, [*arguments, "--timeout", "0"], catch_exceptions=False)
+        assert json.loads(ran.stdout or "{}").get("resumed") == resumed, ran.output
+    with h5py.File("out.nxs") as file:
+        data = file["entry/data"]
+        assert_whole(
+            [SimpleNamespace(frames=data["frame"], intensity=data["I"], sigma=data["I_errors"])],
+            integrator(FRAMES),
+        )

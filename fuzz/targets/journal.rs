@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use hyperslab_format::{Address, Superblock};
 use hyperslab_fuzz as _;
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{
     Checks, CommitReader, MemoryStorage, Options, Recovery, Storage, SuperblockCodec, Transaction,
     find_superblock, is_sealed, last_commit, recover,
@@ -61,7 +62,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let end = superblock.end.plus(base).0;
     let sealed = is_sealed(&*file, base, end, recovered.len() as u64).unwrap();
     let Ok(transaction) = Transaction::open(file.clone(), base, CODEC, Options::default()) else { return };
-    let Ok(offset) = transaction.allocate(3) else { return };
+    let Ok(offset) = transaction.allocate(3, Raw) else { return };
     assert!(offset + MOST_ENDING >= end, "used space was handed out");
     transaction.write_at(offset, b"new").unwrap();
     let encode = |end: u64| {

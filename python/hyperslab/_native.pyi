@@ -131,7 +131,11 @@ def recover(path: str) -> str:
     """Finishes or discards an interrupted commit: "clean", "finished" or "trimmed"."""
 
 def choose_chunks(
-    shape: _Shape, maxshape: Sequence[int | None] | None, dtype: np.dtype[Any], expectedrows: int | None
+    shape: _Shape,
+    maxshape: Sequence[int | None] | None,
+    dtype: np.dtype[Any],
+    expectedrows: int | None,
+    is_compressed: bool = False,
 ) -> _Shape:
     """The automatic chunks of an array."""
 
@@ -324,9 +328,14 @@ class Handle:
         follow_external: bool | Literal["anywhere"] = ...,
         userblock_size: int = 0,
         track_order: bool = False,
+        page_size: int | None = None,
     ) -> Self:
         """`source` is a path as `str`, or a binary file object. `mode` is r, r+, w, x or a."""
 
+    @property
+    def remote(self) -> RangeSource | None: ...
+    @property
+    def page_size(self) -> int | None: ...
     @property
     def filename(self) -> str: ...
     @property

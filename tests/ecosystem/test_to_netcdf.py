@@ -144,8 +144,8 @@ def test_the_file_is_that_of_the_netcdf4_engine(path, case, is_lazy):
     assert [it.encoding for it in data.variables.values()] == [
         it.encoding for it in before.variables.values()
     ]
-    # xarray loses the enumeration of a Dask array.
-    assert_as_netcdf4(CASES[case] if case == "enumerations" else data, path)
+    # xarray loses the enumeration of a Dask array, and with some versions of Dask its missing text.
+    assert_as_netcdf4(CASES[case] if case in ("enumerations", "text") else data, path)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.data import counts
+from support.data import counts, noise
 from support.values import assert_same
 
 CUBE = (64, 128, 128)
@@ -93,3 +93,15 @@ def test_cached_blocks_do_not_outlive_their_chunks_space(file):
         assert dataset[5] == array[5] + number
     assert file.io_stats()["blocks_decoded"] == 6
     assert len(set(addresses)) < len(addresses)
+
+
+def test_one_map_of_zstd_chunks_stops_early(path):
+    values = noise((16, 128, 128), "u4") % 1000
+    with hs.File(path, "w") as file:
+        file.create_dataset("x", data=values, chunks=values.shape, compression="zstd")
+    for number in (0, 5, 11):
+        with hs.File(path) as file:
+            np.testing.assert_array_equal(file["x"][number, ::3], values[number, ::3])
+            assert file.io_stats()["chunks_decoded"] == 0
+            np.testing.assert_array_equal([file["x"][at] for at in range(16)], values)
+            assert file.io_stats()["chunks_decoded"] == 1

@@ -115,7 +115,8 @@ def test_text_that_is_stored_already_takes_no_room(history, path):
         with history.stage_version(str(number)) as version:
             version["s"] = words(0)
         sizes.append(path.stat().st_size)
-    assert sizes[-1] - sizes[1] < 2000 * 50
+    # One staged copy's room may stay, for the next.
+    assert sizes[-1] - sizes[1] < 2000 * 72
 
 
 def ragged(seed):

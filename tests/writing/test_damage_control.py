@@ -102,7 +102,7 @@ def test_closing_frees_the_members_of_a_deleted_group_that_are_still_held(path):
 
 def test_a_writer_reads_through_links_to_files_that_it_cannot_edit(path, tmp_path):
     paged, empty = tmp_path / "paged.h5", tmp_path / "empty.h5"
-    with h5py.File(paged, "w", fs_strategy="page") as file:
+    with h5py.File(paged, "w", fs_strategy="page", fs_persist=True) as file:
         file["x"] = 5
     empty.touch()
     with hs.File(path, "w") as file:

@@ -96,11 +96,11 @@ def test_file_objects():
 @pytest.mark.parametrize(
     "create",
     [
-        lambda path: h5py.File(path, "w", fs_strategy="page"),
+        lambda path: h5py.File(path, "w", fs_strategy="page", fs_persist=True),
         lambda path: h5py.File(path, "w", fs_strategy="fsm", fs_persist=True),
         lambda path: create_file(path, shared_messages=True),
     ],
-    ids=["paged", "persistent free space", "shared messages"],
+    ids=["paged with persistent free space", "persistent free space", "shared messages"],
 )
 def test_files_that_cannot_be_edited_safely_are_refused(path, create):
     with create(path) as file:

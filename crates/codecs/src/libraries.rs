@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::ffi::c_int;
 
 use libdeflater::{CompressionLvl, Compressor, Decompressor};
-use zstd::zstd_safe::{CCtx, DCtx};
+use zstd::zstd_safe::{CCtx, DCtx, InBuffer, OutBuffer, ResetDirective};
 
 /// Only high levels need a larger context, and they are so slow that making it anew costs little.
 const LARGEST_KEPT_CONTEXT: usize = 4 << 20;
@@ -104,7 +104,20 @@ pub(crate) fn zstd_decode(input: &[u8], out: &mut [u8]) -> Option<usize> {
     ZSTD_DECODER.with_borrow_mut(|decoder| decoder.decompress(out, input).ok())
 }
 
-/// The same, for frames that were made with a dictionary.
+/// Fills `out` from the start of one Zstandard frame, and decodes no later block.
+pub(crate) fn zstd_decode_start(input: &[u8], out: &mut [u8]) -> Option<usize> {
+    ZSTD_DECODER.with_borrow_mut(|decoder| {
+        let (mut input, mut out) = (InBuffer::around(input), OutBuffer::around(out));
+        decoder.reset(ResetDirective::SessionOnly).ok()?;
+        let size = decoder.decompress_stream(&mut out, &mut input).ok().map(|_| out.pos());
+        if decoder.sizeof() > LARGEST_KEPT_CONTEXT {
+            *decoder = context(DCtx::try_create, DCtx::create);
+        }
+        size
+    })
+}
+
+/// Like [`zstd_decode`], for frames that were made with a dictionary.
 pub(crate) fn zstd_decode_with(dictionary: &[u8], input: &[u8], out: &mut [u8]) -> Option<usize> {
     ZSTD_DECODER.with_borrow_mut(|decoder| decoder.decompress_using_dict(out, input, dictionary).ok())
 }

@@ -32,6 +32,6 @@ pub use snapshot::{
     ChunkMap, Dataset, FollowExternal, IoStats, Listing, Mode, NodeCache, Object, Options, Snapshot,
     StoredChunk, is_builtin_filter,
 };
-pub use transaction::WriteTxn;
 pub use transaction::scales::{AXIS_SCALES, SCALE_USERS, Use as ScaleUse, Users as ScaleUsers};
+pub use transaction::{HeapBatch, WriteTxn};
 pub use write::{Editor, Elements, NewDataset, NewLayout, StoredType, transpose};

@@ -16,6 +16,12 @@ impl Encoder {
         self.bytes.len()
     }
 
+    pub fn reserve(&mut self, count: usize) -> &mut Self {
+        self.bytes.reserve_exact(count);
+        self
+    }
+
+    #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.bytes.extend_from_slice(bytes);
         self
@@ -39,6 +45,7 @@ impl Encoder {
     }
 
     /// Pads with zeros to a multiple of `multiple` bytes.
+    #[inline]
     pub fn align(&mut self, multiple: usize) -> &mut Self {
         self.bytes.resize(self.bytes.len().next_multiple_of(multiple), 0);
         self
@@ -83,7 +90,12 @@ impl Encoder {
 }
 
 /// Fills `field` with a little-endian number: the reverse of [`little_endian`](crate::cursor::little_endian).
+#[inline]
 pub(crate) fn put_number(field: &mut [u8], value: u64) {
+    if let Ok(word) = <&mut [u8; 8]>::try_from(&mut *field) {
+        *word = value.to_le_bytes();
+        return;
+    }
     let digits = value.to_le_bytes().into_iter().chain(std::iter::repeat(0));
     field.iter_mut().zip(digits).for_each(|(byte, digit)| *byte = digit);
 }

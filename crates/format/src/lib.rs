@@ -36,7 +36,7 @@ pub use bytes::Bytes;
 pub use cache_image::read_cache_image;
 pub use chunks::{ChunkIndex, ChunkRecord};
 pub use error::{Error, Result};
-pub use extension::refusal_to_edit;
+pub use extension::{PAGE_SIZES, create_paged_extension, page_size, refusal_to_edit};
 pub use group::Links;
 pub use header::{
     CONSTANT, HeaderOptions, Message, MessageKind, NewMessage, ObjectHeader, ObjectKind, SHARED, UNSHARABLE,

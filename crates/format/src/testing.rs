@@ -131,3 +131,10 @@ impl Random {
         (self.0 >> 33) % limit
     }
 }
+
+/// Stores one object in a collection of its own.
+pub fn store_in_heap(sink: &dyn Sink, bytes: &[u8]) -> Result<crate::HeapId> {
+    let mut writer = crate::GlobalHeapWriter::default();
+    let id = writer.insert(sink, bytes)?;
+    writer.flush(sink).map(|()| id)
+}

@@ -211,7 +211,7 @@ impl<'a, T: Element> DatasetBuilder<'a, T> {
                 max_shape.iter().map(|&limit| limit.clamp(1, rows)).collect()
             }
             None if is_in_history(self.group.node()) => chunks::for_version(shape, size, size),
-            None => chunks::for_array(shape, max_shape, size, self.expected_rows),
+            None => chunks::for_array(shape, max_shape, size, self.expected_rows, !filters.is_empty()),
         };
         Ok(NewLayout::Chunked { shape, filters, complete: false })
     }

@@ -125,6 +125,7 @@ impl Dataset {
                     values.shape
                 )));
             }
+            editor.keep_values_near(selection.first_row())?;
             values.store(editor, &stored::element_type(&reader)?, |editor, elements| {
                 editor.write(&selection, elements)
             })
@@ -132,11 +133,17 @@ impl Dataset {
     }
 
     /// Adds `values` at the end of the first axis. On the other axes, they must be as long as the dataset.
+    /// Without the first axis, they are one row.
     pub fn append<'a, T: Element + 'a, D: Dimension>(&self, values: impl AsArray<'a, T, D>) -> Result<()> {
         let values = Encoded::new(values.into())?;
         self.node().edit_elements(|editor| {
             let reader = editor.reader()?;
-            let count = stored::appended_length(&values.shape, reader.dataset()?.shape(), 0)?;
+            let (dataset, mut given) = (reader.dataset()?, values.shape.clone());
+            if given.len() + 1 == dataset.shape().len() {
+                given.insert(0, 1);
+            }
+            let count = stored::appended_length(&given, dataset.shape(), 0)?;
+            editor.keep_values_near(u64::MAX)?;
             values.store(editor, &stored::element_type(&reader)?, |editor, elements| {
                 editor.append(0, count, elements)
             })

@@ -167,13 +167,16 @@ impl<'a> Encoded<'a> {
         stored::each_slot(&conversion, count, |slot, from, _| check_text(text(slot, from), &slot.to))?;
         let mut bytes = memory::zeroed(count.saturating_mul(datatype.size))?;
         conversion.apply(&self.bytes, &mut bytes);
-        stored::each_slot(&conversion, count, |slot, from, to| {
-            stored::write_text(
-                editor,
-                text(slot, from).as_bytes(),
-                &slot.to,
-                &mut bytes[to..][..slot.to.size],
-            )
+        let widths = editor.snapshot.widths();
+        editor.fill_heap(|heap| {
+            stored::each_slot(&conversion, count, |slot, from, to| {
+                stored::write_text(
+                    (heap, widths),
+                    text(slot, from).as_bytes(),
+                    &slot.to,
+                    &mut bytes[to..][..slot.to.size],
+                )
+            })
         })?;
         work(editor, Elements { conversion: &Conversion::identity(datatype.size), bytes: &bytes })
     }

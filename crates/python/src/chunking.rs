@@ -33,15 +33,19 @@ fn element_bytes(dtype: &Dtype<'_>) -> u64 {
     dtype.itemsize().max(if dtype.has_object() { STORED_POINTER_BYTES } else { 1 }) as u64
 }
 
-#[pyfunction]
+#[pyfunction(signature = (shape, maxshape, dtype, expectedrows, is_compressed=false))]
 pub fn choose_chunks<'py>(
     shape: Vec<u64>,
     maxshape: Option<Vec<Option<u64>>>,
     dtype: &Dtype<'py>,
     expectedrows: Option<u64>,
+    is_compressed: bool,
 ) -> PyResult<Bound<'py, PyTuple>> {
     let limits = maxshape.as_deref().map_or_else(|| shape[..].into(), max_shape);
-    PyTuple::new(dtype.py(), chunks::for_array(&shape, &limits, element_bytes(dtype), expectedrows))
+    PyTuple::new(
+        dtype.py(),
+        chunks::for_array(&shape, &limits, element_bytes(dtype), expectedrows, is_compressed),
+    )
 }
 
 #[pyfunction]

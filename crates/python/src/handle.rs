@@ -36,7 +36,7 @@ impl Handle {
     #[new]
     #[pyo3(signature = (
         source, mode, *, node_cache_slots=None, metadata_cache_bytes=None, strict=true, sync=true, live=false,
-        locking=true, follow_external=Follow::Flag(true), userblock_size=0, track_order=false
+        locking=true, follow_external=Follow::Flag(true), userblock_size=0, track_order=false, page_size=None
     ))]
     #[expect(clippy::too_many_arguments, reason = "these are the keywords of `File`")]
     fn new(
@@ -51,6 +51,7 @@ impl Handle {
         follow_external: Follow,
         userblock_size: u64,
         track_order: bool,
+        page_size: Option<u64>,
     ) -> PyResult<Self> {
         let mode = match mode {
             "r" => Mode::Read,
@@ -60,8 +61,16 @@ impl Handle {
             "a" => Mode::EditOrCreate,
             other => return Err(PyValueError::new_err(format!("{other:?} is not a mode"))),
         };
-        let mut options =
-            Options { strict, sync, live, locking, userblock_size, track_order, ..Options::default() };
+        let mut options = Options {
+            strict,
+            sync,
+            live,
+            locking,
+            userblock_size,
+            track_order,
+            page_size,
+            ..Options::default()
+        };
         options.follow_external = follow_external.parse()?;
         options.metadata_cache_bytes = metadata_cache_bytes.unwrap_or(options.metadata_cache_bytes);
         options.node_cache = match node_cache_slots {
@@ -87,6 +96,17 @@ impl Handle {
     #[getter]
     fn path(&self) -> Option<&std::ffi::OsStr> {
         self.0.path().map(|path| path.as_os_str())
+    }
+
+    /// The `RemoteFile` that it is read through, if any.
+    #[getter]
+    fn remote(&self) -> Option<&Py<PyAny>> {
+        self.0.remote()?.as_any()?.downcast_ref()
+    }
+
+    #[getter]
+    fn page_size(&self) -> PyResult<Option<u64>> {
+        self.0.read(|snapshot| Ok(format::page_size(snapshot.source())?)).raise()
     }
 
     #[getter]

@@ -2,7 +2,9 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
+use pyo3::exceptions::PyFileNotFoundError;
 use storage::{Prefetched, Revision, Storage};
 
 use crate::interpreter::call_python;
@@ -74,5 +76,25 @@ impl Storage for Remote {
         let pairs: Vec<_> = ranges.iter().map(|range| (range.start, range.end)).collect();
         let release = self.with(|file| Ok(file.call_method1("prefetch", (pairs,))?.unbind()))?;
         Ok(Box::new(Release(release)))
+    }
+
+    fn prefetch_page(&self, offset: u64, page: Range<u64>) -> io::Result<()> {
+        self.with(|file| file.call_method1("prefetch_page", (offset, page.start, page.end)).map(drop))
+    }
+
+    fn neighbour(&self, name: &[u8]) -> io::Result<(Arc<dyn Storage>, String)> {
+        let found =
+            self.with(|file| match file.call_method1("neighbour", (PyBytes::new(file.py(), name),)) {
+                Err(error) if error.is_instance_of::<PyFileNotFoundError>(file.py()) => {
+                    Ok(Err(error.value(file.py()).to_string()))
+                }
+                other => other.and_then(|other| Ok(Ok((other.str()?.to_string(), other.unbind())))),
+            })?;
+        let (name, other) = found.map_err(|message| io::Error::new(io::ErrorKind::NotFound, message))?;
+        Ok((Arc::new(Self(other)), name))
+    }
+
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        Some(&self.0)
     }
 }

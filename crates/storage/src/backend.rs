@@ -1,7 +1,9 @@
 //! The one door to the disk.
 
+use std::any::Any;
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::Revision;
@@ -75,6 +77,21 @@ pub trait Storage: Send + Sync {
     /// Says that these ranges are about to be read, roughly in this order. It changes no result.
     fn prefetch(&self, _ranges: &[Range<u64>]) -> io::Result<Prefetched> {
         Ok(Box::new(()))
+    }
+
+    /// Says that the byte at `offset` is about to be read, and that the rest of its `page` is worth keeping.
+    fn prefetch_page(&self, _offset: u64, _page: Range<u64>) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Of remote storage: the file that it calls `name`, and that file's name for messages.
+    fn neighbour(&self, _name: &[u8]) -> io::Result<(Arc<dyn Storage>, String)> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Lets the program that made the storage find its own object in it.
+    fn as_any(&self) -> Option<&dyn Any> {
+        None
     }
 }
 

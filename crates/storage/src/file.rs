@@ -3,6 +3,7 @@
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -12,6 +13,7 @@ use crate::{Medium, Revision, Storage, os};
 
 /// The operating system takes offsets as signed numbers.
 const MAX_FILE_SIZE: u64 = i64::MAX as u64;
+const SMALLEST_PREALLOCATION: usize = 256 << 10;
 
 /// What a file is opened or locked for. Writing includes reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,7 @@ pub struct FileStorage {
     path: Option<PathBuf>,
     /// The process that took the lock.
     locker: Mutex<Option<Process>>,
+    preallocates: OnceLock<bool>,
 }
 
 impl FileStorage {
@@ -70,6 +73,7 @@ impl FileStorage {
             modified_at_opening: metadata.modified().ok(),
             path,
             locker: Mutex::new(None),
+            preallocates: OnceLock::new(),
         })
     }
 
@@ -159,6 +163,11 @@ impl Storage for FileStorage {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         if offset.saturating_add(bytes.len() as u64) > MAX_FILE_SIZE {
             return Err(ErrorKind::FileTooLarge.into());
+        }
+        if bytes.len() >= SMALLEST_PREALLOCATION
+            && *self.preallocates.get_or_init(|| os::gains_by_preallocating(&self.file))
+        {
+            os::preallocate(&self.file, offset, bytes.len() as u64);
         }
         let mut done = 0;
         while done < bytes.len() {

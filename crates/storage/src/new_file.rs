@@ -12,9 +12,11 @@ use std::sync::Arc;
 use twox_hash::XxHash64;
 
 use crate::process::Process;
-use crate::{Access, FileStorage, os};
+use crate::{Access, FileStorage, Storage, os};
 
 const MAX_SYMLINKS: usize = 40;
+/// The system takes about a millisecond to free a file of this size.
+const SMALLEST_SLOW_TO_FREE: u64 = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IfExists {
@@ -116,6 +118,12 @@ impl NewFile {
         if let Some(draft) = self.draft.take() {
             self.name_draft(&draft)?;
         }
+        if let Some(old) =
+            self.old.take().filter(|old| old.size().is_ok_and(|size| size >= SMALLEST_SLOW_TO_FREE))
+        {
+            // If no thread starts, it is closed here.
+            drop(std::thread::Builder::new().spawn(move || drop(old)));
+        }
         match self.path.parent().filter(|_| sync).map(os::sync_directory) {
             Some(Err(error)) if is_forbidden(&error) => os::sync_name(self.storage.file()),
             result => result.unwrap_or(Ok(())),
@@ -165,6 +173,11 @@ impl NewFile {
                 {
                     found.lock(Access::Write)?;
                     self.old = Some(found);
+                }
+                // Under the draft's name, the old file is kept by our lock, and is removed like any draft after a kill.
+                if self.locking && self.old.is_some() && os::exchange(draft, &self.path) {
+                    let _ = fs::remove_file(draft);
+                    return Ok(());
                 }
             }
         }

@@ -79,9 +79,9 @@ impl FreeList {
         &self.ranges
     }
 
-    /// The start of the smallest member that holds `size` bytes, and the lowest of those.
-    pub(crate) fn best_fit(&self, size: u64) -> Option<u64> {
-        self.by_size.range((size, 0)..).next().map(|&(_, start)| start)
+    /// The members that hold `size` bytes, from the smallest to the largest.
+    pub(crate) fn at_least(&self, size: u64) -> impl DoubleEndedIterator<Item = Range<u64>> {
+        self.by_size.range((size, 0)..).map(|&(size, start)| start..start + size)
     }
 
     pub(crate) fn insert(&mut self, range: Range<u64>) {
@@ -93,6 +93,9 @@ impl FreeList {
     }
 
     fn edit(&mut self, range: Range<u64>, change: fn(&mut RangeSet, Range<u64>)) {
+        if range.is_empty() {
+            return;
+        }
         let key = |member: Range<u64>| (member.end - member.start, member.start);
         let affected = with_neighbours(&range);
         for member in self.ranges.overlapping(affected.clone()) {

@@ -43,6 +43,7 @@ impl Hook for TableHook {
     }
 
     fn before_link(&self, txn: &mut WriteTxn, group: Address, name: &[u8]) {
+        pytables::notice_link(txn, name);
         dirty_rows::notice_link(txn, group, name);
     }
 

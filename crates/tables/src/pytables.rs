@@ -3,11 +3,11 @@
 //! Beside a table `t`, the group `_i_t` has a group for each indexed column, within groups for nested
 //! ones. PyTables scans, rather than trust such an index, if its attribute `DIRTY` is 1.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use hyperslab_convert::{Conversion, Loss, NATIVE, integer, read_string};
 use hyperslab_engine::runtime::host;
-use hyperslab_engine::{Editor, Elements, Node, Reader, Result, StoredType};
+use hyperslab_engine::{Editor, Elements, Node, Reader, Result, StoredType, WriteTxn};
 use hyperslab_format::ObjectKind;
 use hyperslab_format::message::{Class, Datatype, LinkTarget, Padding};
 
@@ -16,7 +16,22 @@ const INDEX_PREFIX: &[u8] = b"_i_";
 const MOST_SOFT_LINKS: usize = 64;
 
 pub(crate) fn mark_indexes_dirty(editor: &mut Editor) -> Result<()> {
-    hard_links(&editor.reader()?)?.iter().try_for_each(|(group, name)| mark_dirty(editor, group, name))
+    // Finding several names takes a search. Any name that the table gets later is marked then.
+    let (reader, table) = (editor.reader()?, editor.node.address());
+    let has_several_names = reader.object.header.link_count() > 1;
+    if has_several_names && editor.txn().hooks_have_seen.contains(&table) {
+        return Ok(());
+    }
+    hard_links(&reader)?.iter().try_for_each(|(group, name)| mark_dirty(editor, group, name))?;
+    editor.txn().hooks_have_seen.extend(has_several_names.then_some(table));
+    Ok(())
+}
+
+/// An index that is moved or copied beside a table has not been marked.
+pub(crate) fn notice_link(txn: &mut WriteTxn, name: &[u8]) {
+    if name.starts_with(INDEX_PREFIX) {
+        txn.hooks_have_seen.clear();
+    }
 }
 
 /// Marks the indexes of the table that `group` calls `name`.
@@ -29,9 +44,12 @@ pub(crate) fn mark_dirty(editor: &mut Editor, group: &Node, name: &[u8]) -> Resu
         }
     })?;
     let Some(indexes) = indexes else { return Ok(()) };
-    groups_from(&reader, indexes)?
-        .iter()
-        .try_for_each(|index| editor.beside(index, |index| update_number(index, b"DIRTY", 1)))
+    let mut groups = Vec::new();
+    visit_groups(&reader, indexes, |group| {
+        groups.push(group.node.clone());
+        Ok(true)
+    })?;
+    groups.iter().try_for_each(|index| editor.beside(index, |index| update_number(index, b"DIRTY", 1)))
 }
 
 /// Whether an object has the labels that PyTables gives its own, and that we give our tables.
@@ -65,16 +83,12 @@ fn hard_links(table: &Reader) -> Result<Vec<(Node, Vec<u8>)>> {
     match table.object.header.link_count() {
         0 => {}
         1 => links.extend(only_hard_link(table)?),
-        _ => {
-            for group in groups_from(table, table.get(b"/")?)? {
-                group.read_beside(table, |reader| {
-                    let named = reader.object.listing(reader.snapshot)?.by_name();
-                    let ours = named.filter(|(_, address)| *address == Some(table.object.address()));
-                    links.extend(ours.map(|(name, _)| (group.clone(), name.to_vec())));
-                    Ok(())
-                })?;
-            }
-        }
+        count => visit_groups(table, table.get(b"/")?, |group| {
+            let named = group.object.listing(group.snapshot)?.by_name();
+            let ours = named.filter(|(_, address)| *address == Some(table.object.address()));
+            links.extend(ours.map(|(name, _)| (group.node.clone(), name.to_vec())));
+            Ok(links.len() < count as usize)
+        })?,
     }
     Ok(links)
 }
@@ -96,22 +110,24 @@ fn only_hard_link(table: &Reader) -> Result<Option<(Node, Vec<u8>)>> {
     Ok(Some((group, name)))
 }
 
-/// `first`, if it is a group, and every group below it.
-fn groups_from(reader: &Reader, first: Node) -> Result<Vec<Node>> {
-    let (mut pending, mut seen, mut groups) = (vec![first], HashSet::new(), Vec::new());
-    while let Some(node) = pending.pop() {
+/// Visits `first`, if it is a group, and the groups below it, the nearest first, until `visit` returns false.
+fn visit_groups(reader: &Reader, first: Node, mut visit: impl FnMut(&Reader) -> Result<bool>) -> Result<()> {
+    let (mut pending, mut seen) = (VecDeque::from([first.address()]), HashSet::new());
+    while let Some(address) = pending.pop_front() {
         host::check_interrupt()?;
-        node.read_beside(reader, |group| {
-            if group.object.kind == ObjectKind::Group && seen.insert(node.address()) {
-                groups.push(node.clone());
-                for (_, address) in group.object.listing(group.snapshot)?.by_name() {
-                    pending.extend(address.map(|address| group.dereference(address)).transpose()?);
-                }
+        let goes_on = reader.dereference(address)?.read_beside(reader, |group| {
+            if group.object.kind != ObjectKind::Group || !seen.insert(address) {
+                return Ok(true);
             }
-            Ok(())
+            pending
+                .extend(group.object.listing(group.snapshot)?.by_name().filter_map(|(_, address)| address));
+            visit(group)
         })?;
+        if !goes_on {
+            break;
+        }
     }
-    Ok(groups)
+    Ok(())
 }
 
 /// Sets an attribute, in the type that it has, if it exists and is one integer.

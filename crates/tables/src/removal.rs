@@ -35,6 +35,15 @@ fn remove(editor: &mut Editor, gone: RowRange) -> Result<()> {
     let row_bytes = size + if gone.step == 1 { 0 } else { LISTED_ROW_BYTES };
     let busy_chunks = CHUNKS_A_THREAD * settings::threads().min(moved.div_ceil(chunk_rows as usize) + 1);
     memory::ensure(moved.saturating_mul(row_bytes).saturating_add(chunk_bytes.saturating_mul(busy_chunks)))?;
+    let mut lost = Vec::new();
+    for first in (0..gone.len()).step_by(window as usize).take_while(|_| dataset.datatype.holds_pointers()) {
+        let rows = Axis::stepped(
+            gone.start + first * gone.step,
+            gone.step as i64,
+            window.min(gone.len() - first) as usize,
+        );
+        memory::extend(&mut lost, &editor.values_in(&Selection::new([rows])?)?)?;
+    }
     editor.indivisibly(|editor| {
         let mut start = if gone.is_empty() { kept } else { gone.start };
         while start < kept {
@@ -53,5 +62,6 @@ fn remove(editor: &mut Editor, gone: RowRange) -> Result<()> {
             start = end;
         }
         editor.resize(&[kept])
-    })
+    })?;
+    editor.release_values(lost)
 }

@@ -52,7 +52,10 @@ fn free_values(editor: &mut Editor, staged: &Node, original: Option<&Node>) -> R
     let (snapshot, dataset) = (editor.snapshot, layout::plain_dataset(editor.snapshot, staged)?);
     let has_values = dataset.datatype.holds_pointers() && dataset.chunking().is_ok();
     if has_values && dataset.base_chunks(snapshot)?.is_some() == original.is_some() {
-        values::free_written(editor, staged, original, &dataset.own_chunk_positions(snapshot)?)?;
+        let positions = dataset.own_chunk_positions(snapshot)?;
+        values::free_written(editor, staged, original, &positions)?;
+        // Or deleting the dataset would follow their pointers again.
+        editor.beside(staged, |staged| staged.discard_chunks(positions))?;
     }
     Ok(())
 }

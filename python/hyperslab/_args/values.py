@@ -5,6 +5,7 @@ for them, and the engine, which knows whether the file is strict, does the narro
 """
 
 import operator
+from typing import TypeGuard
 
 import numpy as np
 
@@ -116,6 +117,21 @@ def for_dtype(value: object, dtype: DType) -> Array:
         copy = copy_transposed(value) if is_slow_copy else None
         return np.asarray(value, order="C") if copy is None else copy
     return np.asarray(_convert(np.asarray(value) if _is_array(value) else value, dtype.base), order="C")
+
+
+def is_broadcast(value: object) -> TypeGuard[Array]:
+    """Whether it is a large view that repeats its numbers, so that a copy would waste memory."""
+    return (
+        type(value) is np.ndarray
+        and value.nbytes >= _PARALLEL_COPY_BYTES
+        and value.dtype.kind in NUMBER_KINDS
+        and any(stride == 0 and length > 1 for stride, length in zip(value.strides, value.shape, strict=True))
+    )
+
+
+def without_repeats(view: Array) -> Array:
+    """The smallest array that broadcasts to `view`."""
+    return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
 
 
 def _convert(value: object, dtype: DType) -> Array:

@@ -63,12 +63,14 @@ def _given_words(tuning: TuneOptions, only: Sequence[str], sortby: str | None, s
 @click.option("--portable", is_flag=True, help="With --auto: keep to the filters that every libhdf5 has.")
 @click.option("--only", multiple=True, metavar="PATH", help="Change only what is here. May be repeated.")
 @click.option("--salvage", is_flag=True, help="Copy what still reads, and list what was lost.")
+@click.option("--cloud", is_flag=True, help="Keep the metadata together, for reading from an object store.")
 @click.option("-f", "--force", is_flag=True, help="Overwrite TARGET.")
 @json_option
 def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool, **options: Any) -> None:
     """Copy SOURCE to TARGET without its dead space, and store its datasets in another way if asked.
 
-    SOURCE is never changed. A salvage that loses something keeps TARGET, and ends with status 1.
+    SOURCE is never changed. Either may be a URL. A salvage that loses something keeps TARGET, and ends with
+    status 1.
 
     \b
     Example:
@@ -92,7 +94,7 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
             say(f"{source}: {report['fault']}")
         say(*finding_lines("WARNING", report["warnings"]), *finding_lines("LOST", report["lost"]))
         sizes = f"{byte_count(report['source_bytes'])} to {byte_count(report['target_bytes'])}"
-        say(f"Wrote {target}: {sizes}; datasets stored anew: {len(report['changed'])}")
+        say(f"Wrote {report['target']}: {sizes}; datasets stored anew: {len(report['changed'])}")
         if report["plugin_gain"] is not None:
             gain = gain_in_words(report["plugin_gain"], tuning.get("goal", "read"))
             say(f"With plugins, which not every reader has, {gain}:")
@@ -100,4 +102,6 @@ def repack(source: str, target: str, bitshuffle: bool, auto: bool, as_json: bool
             words += [word for name in options["unlimited"] for word in ("--unlimited", str(name))]
             say(repack_command(source, ["--auto", "--plugins", *words]))
     if report["lost"]:
-        raise click.ClickException(f"{target} lacks the parts that could not be read: {len(report['lost'])}")
+        raise click.ClickException(
+            f"{report['target']} lacks the parts that could not be read: {len(report['lost'])}"
+        )

@@ -37,7 +37,7 @@ def create_dataset(
     parent: Node,
     name: Name | None,
     contents: Contents,
-    choose: Callable[[Shape, MaxShape | None, DType, int | None], Shape] = choose_chunks,
+    choose: Callable[[Shape, MaxShape | None, DType, int | None, bool], Shape] = choose_chunks,
     /,
     *,
     chunks: ShapeLike | None = None,
@@ -77,7 +77,7 @@ def create_dataset(
         if chunks is False and needs_chunks:
             raise ValueError("Chunked format required for given storage options")
         if chunks is True or (chunks is None and needs_chunks):
-            chunks = choose(shape, maxshape, dtype, expectedrows)
+            chunks = choose(shape, maxshape, dtype, expectedrows, bool(pipeline))
         else:
             chunks = None if chunks is None or chunks is False else resolve_chunks(chunks, maxshape or shape)
         if chunks and files:

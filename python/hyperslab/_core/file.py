@@ -31,6 +31,8 @@ class _Details(NamedTuple):
 _USUAL = _Details()
 # The files that have other details, by identity, so that `dataset.file` reports them too.
 _unusual: "weakref.WeakValueDictionary[tuple[int, int], File]" = weakref.WeakValueDictionary()
+# These outlast their `File`, because a dataset keeps the file open.
+_uploads: "dict[tuple[int, int], hooks.remote.Upload]" = {}
 
 
 class File(Group):
@@ -45,7 +47,8 @@ class File(Group):
     - `swmr=True` reads, without a lock, a file that another process is writing; see `refresh`.
     - `follow_external=False` never opens the other files that this one names. Raw external storage is
       followed only below this file's directory, unless `follow_external="anywhere"`.
-    - `storage_options` go to the fsspec file system of a URL, which can only be read.
+    - `storage_options` go to the fsspec file system of a URL. A new file is uploaded when it is closed.
+    - `fs_strategy="page"` keeps a new file's metadata together, in pages of 4 MiB, for reading from afar.
     - `node_cache_slots` and `metadata_cache_bytes` bound what is remembered of the tree.
 
     `libver="latest"` allows `swmr_mode`. The keywords that tune libhdf5, such as `rdcc_nbytes`, are accepted
@@ -83,6 +86,8 @@ class File(Group):
         node_cache_slots: int | None = None,
         metadata_cache_bytes: int | None = None,
         storage_options: dict[str, object] | None = None,
+        fs_strategy: str | None = None,
+        fs_page_size: int | None = None,
         **kwds: object,
     ) -> None:
         if type(name) is not str:
@@ -102,7 +107,14 @@ class File(Group):
         opener: Callable[..., Handle] = partial(opening.open_local, timeout=timeout)
         if write_only.is_write_only(source):
             source = write_only.copy_for(cast("IO[bytes]", source), mode)
-        if is_remote(source):
+        page_size = (
+            None if fs_strategy is None else opening.resolve_page_size(fs_strategy, fs_page_size, mode)
+        )
+        upload = None
+        if isinstance(source, str) and mode in ("w", "x") and is_remote(source):
+            upload = hooks.remote.start_upload(source, mode == "w", storage_options)
+            name, source, sync = shown_name(source), upload.draft, False
+        elif is_remote(source):
             name = source = cast("FileLike", hooks.remote.connect(source, mode, swmr, storage_options))
             opener = opening.open_remote
         elif storage_options:
@@ -119,9 +131,13 @@ class File(Group):
             follow_external=follow_external if isinstance(follow_external, str) else bool(follow_external),
             userblock_size=0 if userblock_size is None else opening.resolve_userblock(userblock_size, mode),
             track_order=tracks_order(track_order),
+            page_size=page_size,
         )
         self._bind(handle, source)
-        if driver is not None or kwds or isinstance(source, write_only.Copy):
+        if upload:
+            upload.finish_at_exit(handle)
+            _uploads[self._node.identity] = upload
+        if driver is not None or kwds or upload or isinstance(source, write_only.Copy):
             filename = name if isinstance(name, str) and source is not name else None
             self._note(driver=driver, filename=filename, meta_block_size=kwds.get("meta_block_size"))
         if libver is not None and opening.allows_swmr(libver):
@@ -268,8 +284,21 @@ class File(Group):
 
     def close(self) -> None:
         """Commits and closes. Inside a transaction, that waits for the transaction's end."""
+        self._close(has_failed=False)
+
+    def _close(self, has_failed: bool) -> None:
         source = self._opener._source
-        transactions.close(self._handle)
+        upload = _uploads.pop(self._node.identity, None) if _uploads else None
+        try:
+            transactions.close(self._handle)
+        except BaseException:
+            has_failed = True
+            raise
+        finally:
+            if upload and has_failed:
+                upload.discard()
+        if upload and not has_failed and not self._handle.is_open:
+            upload.finish()
         if isinstance(source, write_only.Copy) and not self._handle.is_open:
             source.finish()
         # A temporary file lasts for as long as its object is held.
@@ -280,7 +309,8 @@ class File(Group):
 
     def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
         try:
-            self.close()
+            # A file that an error has cut short must not replace a remote one.
+            self._close(True) if exception and self._node.identity in _uploads else self.close()
         except OSError as error:
             # A full disk fails a write and then the commit. Callers look at the first error's `errno`.
             if not isinstance(exception, OSError):

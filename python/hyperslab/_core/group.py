@@ -11,10 +11,10 @@ import numpy as np
 from .._args.compression import compression_keywords
 from .._args.keywords import refuse_unsupported, resolve_contents
 from .._args.types import DatasetOptions, DTypeLike, Locking, MaxShapeLike, Name, ShapeLike, StorageOptions
-from .._args.values import NUMBER_KINDS, as_shape, storage_dtype
+from .._args.values import NUMBER_KINDS, as_shape, is_broadcast, storage_dtype
 from .._native import Node, Reference
-from . import creation, hooks, opening
-from .atomic import computed, visit
+from . import creation, hooks, opening, transfer
+from .atomic import computed, create_whole, visit
 from .dataset import Dataset, wrap_dataset
 from .links import ExternalLink, HardLink, SoftLink, read_link
 from .mapping import NameMapping
@@ -144,6 +144,18 @@ class Group(HLObject, NameMapping[Any, Any]):
             own_dtype = data.dtype
             if own_dtype.kind in NUMBER_KINDS and data.flags.c_contiguous and not config.track_order:
                 return wrap_dataset(self._node.create_dataset(name, own_dtype, data.shape, data))
+        if (
+            is_broadcast(data)
+            and shape is None
+            and (dtype is None or storage_dtype(dtype).kind in NUMBER_KINDS)
+        ):
+            contents = resolve_contents(data.shape, data.dtype if dtype is None else dtype, None)
+
+            def build(group: Node) -> Node:
+                transfer.write(node := creation.create_dataset(group, None, contents, **kwds), ..., data)
+                return node
+
+            return wrap_dataset(create_whole(self._node, name, build))
         refuse_masked(self._node, data)
         contents = resolve_contents(shape, dtype, data)
         return wrap_dataset(creation.create_dataset(self._node, name, contents, **kwds))

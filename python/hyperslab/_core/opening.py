@@ -2,6 +2,7 @@
 
 import errno
 import io
+import operator
 import os
 from typing import Any
 from weakref import WeakValueDictionary
@@ -9,15 +10,17 @@ from weakref import WeakValueDictionary
 from .._args.keywords import refuse_unsupported
 from .._args.types import Locking
 from .._args.urls import is_remote
-from .._native import Handle
+from .._native import Handle, RangeSource
 from .waiting import when_unlocked
 
+# It holds the metadata of a thousand chunked datasets, and takes about as long to fetch as to ask for.
+DEFAULT_PAGE_SIZE = 4 << 20
 MODES = {"r": "r", "r+": "r+", "w": "w", "w-": "x", "x": "x", "a": "a"}
 
 # These tune libhdf5, and change nothing that a reader of the file sees.
 _IGNORED = frozenset(
     {
-        *("fs_strategy", "fs_persist", "fs_threshold", "fs_page_size"),
+        *("fs_persist", "fs_threshold"),
         *("page_buf_size", "min_meta_keep", "min_raw_keep", "meta_block_size"),
         *("alignment_threshold", "alignment_interval"),
     }
@@ -79,6 +82,17 @@ def resolve_userblock(size: int, mode: str) -> int:
     return length
 
 
+def resolve_page_size(strategy: str | None, size: int | None, mode: str) -> int | None:
+    """The other strategies change nothing that a reader sees."""
+    if strategy not in (None, "fsm", "page", "aggregate", "none"):
+        raise ValueError(f"Invalid file space strategy {strategy!r}")
+    if strategy != "page":
+        return None
+    if mode in ("r", "r+"):
+        raise ValueError("Unable to set file space strategy of an existing file")
+    return DEFAULT_PAGE_SIZE if size is None else operator.index(size)
+
+
 def apply_driver(
     source: object, mode: str, driver: str | None, keywords: dict[str, object]
 ) -> tuple[object, str]:
@@ -126,6 +140,8 @@ def open_local(source: object, mode: str, *, timeout: float | None, **options: A
 
 def open_remote(source: object, mode: str, **options: Any) -> Handle:
     """A file from elsewhere must not choose which files of this machine are read."""
+    if isinstance(source, RangeSource):
+        return Handle(source, mode, **options)  # It looks for other files beside itself.
     handle = Handle(source, mode, **options | {"follow_external": False})
     _remote_sources[handle.root().identity[0]] = source
     return handle
@@ -133,4 +149,4 @@ def open_remote(source: object, mode: str, **options: Any) -> Handle:
 
 def source_of(handle: Handle) -> Any:
     """What opens the same remote file again, in any process; None for other files."""
-    return _remote_sources.get(handle.root().identity[0])
+    return handle.remote or _remote_sources.get(handle.root().identity[0])

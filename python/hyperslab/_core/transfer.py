@@ -11,7 +11,7 @@ from .._args.dtypes import Empty, check_enum_dtype
 from .._args.index import Plan, items_of, plan_index
 from .._args.stored_selections import plan_stored
 from .._args.types import Array, DType, Shape
-from .._args.values import ends_with, for_dtype, from_columns
+from .._args.values import NUMBER_KINDS, ends_with, for_dtype, from_columns, is_broadcast, without_repeats
 from .._native import Node, RegionReference, Selection
 from .atomic import computed, in_one_state
 from .strict import refuse_extra_fields, refuse_masked
@@ -108,12 +108,22 @@ def write(
     if names:
         refuse_masked(node, value)
         data = _for_fields(value, dtype, names)
+    elif is_broadcast(value) and dtype.kind in NUMBER_KINDS:
+        data = for_dtype(_fitted_once(value, plan_key(node, key, planner)), dtype)
     else:
         data = for_writing(node, value, dtype)
     if not node.write(key, data, refuse_fractions):
         items = tuple(map(computed, items_of(key)))
         with node.exclusive():
             write_plan(node, plan_key(node, items, planner), data, refuse_fractions)
+
+
+def _fitted_once(view: Array, plan: Plan) -> Array:
+    """The engine broadcasts again, and would let any length pass on those axes."""
+    if plan.points is not None:
+        return view
+    _aligned(view.shape, plan.shape)
+    return without_repeats(view)
 
 
 def for_writing(node: Node, value: object, dtype: DType) -> Array:

@@ -40,7 +40,7 @@ def user_of(output: str, handle: Handle) -> str | None:
         return None
 
     user = search(handle.root(), handle.path or local_paths(handle.filename)[-1])
-    while user is None and pending and handle.options["follow_external"]:
+    while user is None and pending and handle.options["follow_external"] and not handle.remote:
         with suppress(*UNREADABLE):
             if is_hdf5(place := pending.pop()):
                 with File(place, swmr=True) as file:

@@ -103,7 +103,9 @@ class StorageChange:
             if not unlimited and (not filters or is_small):
                 return None
             chunks = fitted(
-                choose_chunks(shape, maxshape if unlimited else None, node.dtype, None), shape, maxshape
+                choose_chunks(shape, maxshape if unlimited else None, node.dtype, None, bool(filters)),
+                shape,
+                maxshape,
             )
         if filters is None and chunks != node.chunks and any(entry[0] not in LOSSLESS for entry in old):
             # A second pass through such a filter could change the values.

@@ -7,6 +7,7 @@ from typing import TypedDict
 from .._args.types import Compression, CompressionOptions, PathLike
 from .._args.urls import is_remote, shown_name
 from .._core.file import File
+from .._core.opening import DEFAULT_PAGE_SIZE
 from .._core.progress import Progress
 from .._native import Node
 from . import tables
@@ -19,7 +20,7 @@ from .recipes import Chunks, StorageChange
 from .reports import Finding, byte_counter, records
 from .tune import TuneOptions
 from .unwritten import hides_gaps
-from .whole_file import whole_file
+from .whole_file import whole_file, whole_upload
 
 
 class RepackReport(TypedDict):
@@ -48,6 +49,7 @@ def repack(
     only: str | Sequence[str] | None = None,
     fill_missing: bool = False,
     salvage: bool = False,
+    cloud: bool = False,
     force: bool = False,
     progress: Progress | None = None,
 ) -> RepackReport:
@@ -58,8 +60,9 @@ def repack(
     dimensions. `unlimited` takes the limit off dimensions, by name or by the number of their axis.
     `sortby` orders each table that has that column. `auto` applies `tune`'s choice, and may be a dict of its
     keywords. `only` limits these changes to what lies at or below some paths. `fill_missing` allows chunks
-    that store a stack's unwritten frames as the fill value. `salvage` goes on past damage. `force` replaces
-    an existing `target`. `progress` is called with the bytes done and their total.
+    that store a stack's unwritten frames as the fill value. `salvage` goes on past damage. `cloud` keeps
+    the metadata together, as `fs_strategy="page"` does. `target` may be a URL, and `force` replaces an
+    existing one. `progress` is called with the bytes done and their total.
 
     The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
     After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
@@ -87,11 +90,19 @@ def repack(
     with original:
         root, user_block = original._node, stored_bytes(original, 0, original.userblock_size)
         is_slow_to_plan = tuning is not None or sortby is not None
-        with whole_file(target, replace=force, inputs=[source, original]) as draft:
+        page_size = DEFAULT_PAGE_SIZE if cloud else None if salvage else original._handle.page_size
+        output = whole_upload if is_remote(target) else whole_file
+        with output(target, replace=force, inputs=[source, original]) as draft:
             advance = byte_counter(progress, root, passes=1 + is_slow_to_plan)
             with (
                 File(
-                    draft, "x", sync=False, userblock_size=len(user_block), track_order=_tracks_order(root)
+                    draft,
+                    "x",
+                    sync=False,
+                    userblock_size=len(user_block),
+                    track_order=_tracks_order(root),
+                    fs_strategy="page" if page_size else None,
+                    fs_page_size=page_size,
                 ) as copy,
                 File(_beside(draft), "x", sync=False) as staging,
             ):
@@ -131,13 +142,14 @@ def repack(
                     file.write(user_block)
             warnings = list(_consequences(planned.recipes, stale))
             warnings += ((path, "its references", "some dangled, and are null") for path in nulled)
-            if not is_remote(source):
+            target_bytes = os.path.getsize(draft)
+            if not (is_remote(source) or is_remote(target)):
                 warnings += left_behind(other_files, source, target)
         return {
             "source": shown_name(source),
-            "target": target,
+            "target": shown_name(target),
             "source_bytes": stored_size(original),
-            "target_bytes": os.path.getsize(target),
+            "target_bytes": target_bytes,
             "changed": list(planned.recipes),
             "plugin_gain": planned.plugin_gain(),
             "fault": fault,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from .._args.urls import is_remote, shown_name
+from .._core import hooks
 from .._native import publish
 from .inputs import Input, refuse_inputs
 from .reports import byte_count
@@ -36,6 +37,23 @@ def whole_file(path: str, *, replace: bool, inputs: Iterable[Input] = ()) -> Ite
             with suppress(FileNotFoundError, PermissionError):
                 os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
             publish(draft, path, replace)
+
+
+@contextmanager
+def whole_upload(url: str, *, replace: bool, inputs: Iterable[Input] = ()) -> Iterator[str]:
+    """Like `whole_file`, for a URL."""
+    if any(isinstance(source, str) and shown_name(source) == shown_name(url) for source in inputs):
+        raise ValueError(f"{shown_name(url)} is the input too")
+    try:
+        upload = hooks.remote.start_upload(url, replace)
+    except FileExistsError as error:
+        raise FileExistsError(f"{error}; --force, or force=True, would overwrite it") from None
+    try:
+        yield upload.draft
+    except BaseException:
+        upload.discard()
+        raise
+    upload.finish()
 
 
 def check_output(path: str, *, replace: bool, inputs: Iterable[Input] = ()) -> None:

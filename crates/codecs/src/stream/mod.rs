@@ -16,6 +16,7 @@ mod word;
 mod zstd;
 
 pub use fletcher32::strip as strip_fletcher32;
+pub use zstd::decode_start as decode_zstd_start;
 
 use crate::{ChunkContext, Error, Result, id};
 

@@ -1,6 +1,6 @@
 //! Zstandard. A chunk is one frame (RFC 8878). The optional parameter is the level, in two's complement.
 
-use ::zstd::zstd_safe::{compress_bound, find_frame_compressed_size};
+use ::zstd::zstd_safe::{compress_bound, find_frame_compressed_size, get_frame_content_size};
 
 use hyperslab_memory as memory;
 
@@ -14,6 +14,15 @@ pub(super) struct Zstd;
 
 fn level(params: &[u32]) -> i32 {
     params.first().map_or(DEFAULT_LEVEL, |level| level.cast_signed())
+}
+
+/// Fills `out` with the start of a chunk of `size` bytes. False if only decoding it whole can tell that it is sound.
+pub fn decode_start(stored: &[u8], size: usize, out: &mut [u8]) -> bool {
+    const HAS_CHECKSUM: u8 = 0x04;
+    stored.get(4).is_some_and(|descriptor| descriptor & HAS_CHECKSUM == 0)
+        && get_frame_content_size(stored).is_ok_and(|declared| declared == Some(size as u64))
+        && find_frame_compressed_size(stored).is_ok()
+        && libraries::zstd_decode_start(stored, out) == Some(out.len())
 }
 
 impl Filter for Zstd {

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use arc_swap::ArcSwapOption;
+use hyperslab_storage::Storage;
 use once_cell::race::OnceBox;
 use parking_lot::Mutex;
 
@@ -27,6 +28,7 @@ pub(crate) struct Shared {
     pub(super) txn: ArcSwapOption<Mutex<WriteTxn>>,
     pub(super) related: Related,
     pub(super) path: Option<PathBuf>,
+    pub(super) remote: Option<Arc<dyn Storage>>,
     pub(super) identity: u128,
     pub(super) stats: Arc<IoStats>,
     pub(super) handles: AtomicUsize,
@@ -84,6 +86,11 @@ impl File {
     /// The absolute path, unless it is not a file on disk.
     pub fn path(&self) -> Option<&Path> {
         self.shared.path.as_deref()
+    }
+
+    /// The storage of a remote file.
+    pub fn remote(&self) -> Option<&dyn Storage> {
+        self.shared.remote.as_deref()
     }
 
     pub fn options(&self) -> &Options {

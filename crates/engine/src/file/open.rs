@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use arc_swap::ArcSwapOption;
-use hyperslab_format::{Address, Superblock, refusal_to_edit};
+use hyperslab_format::{Address, PAGE_SIZES, Superblock, page_size, refusal_to_edit};
 use hyperslab_storage::{
     self as storage, Access, Checks, CommitReader, FileStorage, IfExists, Medium, NewFile, Storage,
     Transaction,
@@ -44,6 +44,9 @@ pub(super) struct Opening<'a> {
 
 impl File {
     pub fn open(origin: Origin, mode: Mode, options: Options) -> Result<Arc<Self>> {
+        if let Some(size) = options.page_size.filter(|size| !PAGE_SIZES.contains(size)) {
+            return Err(Error::invalid(format!("a page has from 512 bytes to 1 GiB, not {size} bytes")));
+        }
         let opening = Opening {
             options: &options,
             hosted: matches!(origin, Origin::Hosted(..)),
@@ -80,6 +83,7 @@ impl File {
 
 impl Opening<'_> {
     pub(super) fn open_hosted(&self, storage: Arc<dyn Storage>, mode: Mode) -> Result<Arc<Shared>> {
+        let remote = storage.is_remote().then(|| storage.clone());
         let state = match mode {
             Mode::Read => State::Reading(self.read(storage, Checks::Unlocked)?),
             Mode::CreateNew if storage.size()? > 0 => {
@@ -88,7 +92,7 @@ impl Opening<'_> {
             Mode::Replace | Mode::CreateNew => State::Writing(self.create(storage, None)?),
             Mode::Edit | Mode::EditOrCreate => State::Writing(self.edit(storage)?),
         };
-        self.share(state, None, Identities::new())
+        self.share(state, None, remote, Identities::new())
     }
 
     fn open_path(&self, path: &Path, mode: Mode) -> Result<Arc<Shared>> {
@@ -116,7 +120,7 @@ impl Opening<'_> {
             Mode::Read => State::Reading(self.read(file, checks)?),
             _ => State::Writing(self.edit(file)?),
         };
-        self.share(state, Some(path), [identity].into_iter().collect())
+        self.share(state, Some(path), None, [identity].into_iter().collect())
     }
 
     fn create_path(&self, path: &Path, if_exists: IfExists) -> Result<Arc<Shared>> {
@@ -124,10 +128,16 @@ impl Opening<'_> {
         let file = new.storage().clone();
         let identities = std::iter::once(&*file).chain(new.replaces()).map(FileStorage::identity).collect();
         let state = State::Writing(self.create(file, Some(new))?);
-        self.share(state, Some(path), identities)
+        self.share(state, Some(path), None, identities)
     }
 
-    fn share(&self, state: State, path: Option<&Path>, identities: Identities) -> Result<Arc<Shared>> {
+    fn share(
+        &self,
+        state: State,
+        path: Option<&Path>,
+        remote: Option<Arc<dyn Storage>>,
+        identities: Identities,
+    ) -> Result<Arc<Shared>> {
         let path = path.map(std::path::absolute).transpose()?;
         // No device has such a number, so a file object's identity is no real file's.
         let identity =
@@ -143,6 +153,7 @@ impl Opening<'_> {
             txn: ArcSwapOption::new(txn),
             related: Default::default(),
             path,
+            remote,
             identity,
             stats: self.stats.clone(),
             handles: AtomicUsize::new(1),
@@ -173,7 +184,7 @@ impl Opening<'_> {
             self.fixed(Superblock::parse(commit.superblock())?, Arc::new(commit), base)?
         };
         snapshot.opened = opened;
-        snapshot.with_cache_image()
+        snapshot.with_extension()
     }
 
     /// A snapshot of the last commit of a file that another process may be writing. It keeps a copy of `wanted`.
@@ -202,7 +213,7 @@ impl Opening<'_> {
         let mut snapshot = self.snapshot(Backing::Live(storage, Box::new(commit)), base, superblock, end);
         snapshot.opened = opened;
         snapshot.set_sealed(is_sealed);
-        snapshot.with_cache_image()
+        snapshot.with_extension()
     }
 
     fn last_commit(&self, storage: Arc<dyn Storage>, base: u64) -> Result<Snapshot> {
@@ -229,8 +240,8 @@ impl Opening<'_> {
         Ok(snapshot)
     }
 
-    fn transaction_options(&self) -> storage::Options {
-        storage::Options { sync: self.options.sync, ..storage::Options::default() }
+    fn transaction_options(&self, page_size: Option<u64>) -> storage::Options {
+        storage::Options { sync: self.options.sync, page_size, ..storage::Options::default() }
     }
 
     fn edit(&self, storage: Arc<dyn Storage>) -> Result<WriteTxn> {
@@ -245,7 +256,8 @@ impl Opening<'_> {
             return Err(Error::unsupported(format!("the file cannot be edited safely: {reason}; {advice}")));
         }
         let extended = Superblock::apply_extension(&committed)?;
-        let transaction = Transaction::open(storage.clone(), base, CODEC, self.transaction_options())?;
+        let options = self.transaction_options(page_size(&committed)?);
+        let transaction = Transaction::open(storage.clone(), base, CODEC, options)?;
         // Recovery may have released a reservation.
         let bytes = superblock_bytes(&*storage, base)?;
         let end = Superblock::parse(&bytes)?.end;
@@ -261,7 +273,8 @@ impl Opening<'_> {
     fn create(&self, storage: Arc<dyn Storage>, new: Option<NewFile>) -> Result<WriteTxn> {
         let (base, superblock) = (self.options.userblock_size, Superblock::new());
         let keeps_old = new.as_ref().is_some_and(|new| new.replaces().is_some()) || storage.size()? > 0;
-        let (end, options) = (Address(superblock.size as u64), self.transaction_options());
+        let (end, options) =
+            (Address(superblock.size as u64), self.transaction_options(self.options.page_size));
         let transaction = Transaction::create(storage.clone(), new.as_ref(), base, end.0, CODEC, options)?;
         let pending = Pending::new(transaction, storage, new.is_some());
         let snapshot = self.snapshot(Backing::Changing(Box::new(pending)), base, superblock, end);

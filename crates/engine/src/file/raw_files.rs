@@ -70,6 +70,10 @@ impl<'a> RawFiles<'a> {
         }
         let name = &self.dataset.external[number].name;
         self.file.check_follows(name)?;
+        if self.file.remote().is_some() {
+            let message = format!("a remote file cannot keep raw data in another, such as {}", quoted(name));
+            return Err(Error::io(std::io::ErrorKind::PermissionDenied, message));
+        }
         let path = self.locate(name)?;
         Ok(self.found[number].get_or_init(|| path))
     }

@@ -93,18 +93,25 @@ impl File {
 
     pub(crate) fn check_follows(&self, name: &[u8]) -> Result<()> {
         if self.options().follow_external == FollowExternal::Never {
-            let message = format!(
-                "it names the file {}, and follow_external is off, as it is for every URL",
-                quoted(name)
-            );
+            let message = format!("it names the file {}, and follow_external is off", quoted(name));
             return Err(Error::io(IoKind::PermissionDenied, message));
         }
         Ok(())
     }
 
     /// Opens the first of the places where the file `name` may be.
-    fn search<T>(&self, relation: Relation, name: &[u8], open: impl Fn(&Path) -> Result<T>) -> Result<T> {
+    fn search(
+        &self,
+        relation: Relation,
+        name: &[u8],
+        open: impl Fn(&Path) -> Result<Arc<File>>,
+    ) -> Result<Arc<File>> {
         self.check_follows(name)?;
+        // A file from elsewhere must not choose which files of this machine are read.
+        if let Some(remote) = self.remote() {
+            let (storage, name) = remote.neighbour(name)?;
+            return File::open(Origin::Hosted(storage, name), Mode::Read, *self.options());
+        }
         for path in self.candidates(relation, &path_of(name)) {
             match open(&path) {
                 Err(error) if error.is_absence() => {}
@@ -131,7 +138,7 @@ impl File {
 
     /// The bits that mark a heap address as belonging to the virtual source `owner`.
     pub(crate) fn heap_mark(&self, owner: &File) -> Result<u64> {
-        let path = owner.path().unwrap_or(Path::new(""));
+        let path = owner.path().unwrap_or(Path::new(owner.given_name()));
         let mut owners = self.shared.related.heap_owners.lock();
         let number = owners.iter().position(|known| known == path).unwrap_or_else(|| {
             owners.push(path.into());

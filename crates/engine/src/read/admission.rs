@@ -36,6 +36,8 @@ impl ChunkRead<'_> {
         let (rent, price) = match (self.dataset.is_unfiltered(record), is_whole) {
             // The later chunks of this very read would push it out again.
             _ if request.bytes_to_come > bound.max(bytes) || self.keeps_encoded => return false,
+            // The first read stops early, and the second decodes it all.
+            (false, false) if self.start_wanted(record, request).is_some() => (bytes, 2 * bytes),
             (false, false) => (bytes, FREE),
             (false, true) if self.touched_bytes <= SMALL_READ_BYTES => (bytes, FREE),
             // It could be decoded straight into the result, so it has to be read twice.

@@ -144,6 +144,9 @@ impl<'a> ChunkRead<'a> {
                         taken => (record, taken.map(drop)),
                     }
                 }
+                ChunkRoute::Start { record, bytes } => {
+                    (record, self.take_start(record, bytes, &request, consumer))
+                }
                 ChunkRoute::Whole { record, is_admitted } => {
                     (record, self.take_whole(record, is_admitted, &request, consumer))
                 }
@@ -157,6 +160,18 @@ impl<'a> ChunkRead<'a> {
     fn take_plain(&self, record: ChunkRecord, request: &Request, consumer: &dyn Consumer) -> Result<()> {
         let mut bytes = Scratch::new(self.chunk_bytes)?;
         self.dataset.decode_chunk(self.snapshot, record, &mut bytes)?;
+        consumer.take(&bytes, &request.nest.runs())
+    }
+
+    fn take_start(
+        &self,
+        record: ChunkRecord,
+        wanted: usize,
+        request: &Request,
+        consumer: &dyn Consumer,
+    ) -> Result<()> {
+        let mut bytes = Scratch::new(self.chunk_bytes)?;
+        self.dataset.decode_chunk_start(self.snapshot, record, wanted, &mut bytes)?;
         consumer.take(&bytes, &request.nest.runs())
     }
 

@@ -17,6 +17,8 @@ use crate::{Dataset, Result, Selection, Snapshot};
 
 /// A smaller chunk is decoded whole: finding its blocks would cost more than it saves.
 const SMALLEST_BLOCKED_CHUNK: usize = 64 << 10;
+/// Zstandard decodes by blocks of 128 KiB, and copies each once more if it has to stop early.
+const LEAST_SKIPPED: usize = 256 << 10;
 
 pub(super) enum Route<'a> {
     /// No element is selected.
@@ -46,6 +48,8 @@ pub(super) enum ChunkRoute<'a> {
     Unfiltered(ChunkRecord),
     /// Its codec stores independent blocks, so `blocks` decodes only those wanted, on all threads.
     Blocks { record: ChunkRecord, codec: &'a Filter, has_checksum: bool, is_admitted: bool },
+    /// Its codec can stop early, and only so many bytes from its start are wanted.
+    Start { record: ChunkRecord, bytes: usize },
     /// It is decoded whole: into the cache if it is admitted, and otherwise as the consumer likes it best.
     Whole { record: ChunkRecord, is_admitted: bool },
     /// It is fetched whole, decoded and copied, with no short cut.
@@ -105,8 +109,18 @@ impl<'a> ChunkRead<'a> {
                 ChunkRoute::Blocks { record, codec, has_checksum, is_admitted }
             }
             _ if dataset.is_unfiltered(record) && !is_admitted => ChunkRoute::Unfiltered(record),
-            _ => ChunkRoute::Whole { record, is_admitted },
+            _ => match self.start_wanted(record, request).filter(|_| !is_admitted) {
+                Some(bytes) => ChunkRoute::Start { record, bytes },
+                None => ChunkRoute::Whole { record, is_admitted },
+            },
         })
+    }
+
+    /// How much of a chunk has to be decoded for a request, if that is much less than all.
+    pub fn start_wanted(&self, record: ChunkRecord, request: &Request) -> Option<usize> {
+        let bytes = request.nest.span().end * self.dataset.datatype.size;
+        let saves = bytes + LEAST_SKIPPED <= self.chunk_bytes && !self.keeps_encoded;
+        (saves && self.dataset.pipeline().decodes_start(record.filter_mask)).then_some(bytes)
     }
 
     /// The bytes of a chunk whose route is [`ChunkRoute::InMemory`], if they are to be had without waiting.

@@ -24,6 +24,10 @@ pub(crate) fn copy_run(
     if from_step == 1 && to_step == 1 && count > 1 {
         return to.copy_from_slice(from);
     }
+    if from_step == 0 && to_step == 1 && count > 16 {
+        to[..size].copy_from_slice(&from[..size]);
+        return repeat_first(size, &mut to[..count * size]);
+    }
     // A constant size turns each copy into one move.
     match size {
         1 => copy(1, count, from, from_step, to, to_step),
@@ -32,5 +36,18 @@ pub(crate) fn copy_run(
         8 => copy(8, count, from, from_step, to, to_step),
         16 => copy(16, count, from, from_step, to, to_step),
         _ => copy(size, count, from, from_step, to, to_step),
+    }
+}
+
+/// Fills `elements` with copies of the first, of `size` bytes.
+pub(crate) fn repeat_first(size: usize, elements: &mut [u8]) {
+    // The pattern stops doubling while it is in the processor's nearest cache.
+    const LONGEST_PATTERN: usize = 8 << 10;
+    let (mut pattern, mut done) = (size, size);
+    while done < elements.len() {
+        let count = pattern.min(elements.len() - done);
+        elements.copy_within(..count, done);
+        done += count;
+        pattern = if pattern < LONGEST_PATTERN { done } else { pattern };
     }
 }

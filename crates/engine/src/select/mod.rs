@@ -18,7 +18,7 @@ mod translate;
 
 pub use axis::Axis;
 pub(crate) use axis::Numbers;
-pub(crate) use copy::copy_run;
+pub(crate) use copy::{copy_run, repeat_first};
 pub(crate) use grid::{Block, Grid, volume};
 pub(crate) use nest::Nest;
 pub(crate) use pattern::{Line, MAX_ROWS, Pattern, too_many_rows};

@@ -77,6 +77,10 @@ impl Runs<'_> {
         }
     }
 
+    pub(crate) fn is_one_run(&self) -> bool {
+        matches!(self.nest.levels[..], [] | [Level::Stepped(_)])
+    }
+
     pub(crate) fn first(&self) -> Option<Run> {
         self.walk(&mut Break).break_value()
     }

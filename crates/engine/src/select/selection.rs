@@ -69,6 +69,11 @@ impl Selection {
         }
     }
 
+    /// A row of the first axis that has a selected element, or 0.
+    pub fn first_row(&self) -> u64 {
+        self.axes.first().filter(|axis| axis.len > 0).map_or(0, |axis| axis.coordinates.get(0))
+    }
+
     pub fn all(shape: &[u64]) -> Result<Self> {
         Self::new(shape.iter().map(|&extent| Axis::range(0..extent)))
     }

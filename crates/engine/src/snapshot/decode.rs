@@ -3,6 +3,7 @@
 //! Some instruments end the chunks at a dataset's edge after the last element in use, and libhdf5 reads their values.
 //! Such a short chunk is tried only once decoding a whole one has failed, and is never cached.
 
+use hyperslab_codecs::stream::decode_zstd_start;
 use hyperslab_format::ChunkRecord;
 use hyperslab_memory::Scratch;
 
@@ -23,6 +24,23 @@ impl Dataset {
             return snapshot.read_exact(record.address, out);
         }
         let stored = snapshot.stored_bytes(record)?;
+        snapshot.disk.stats.chunks_decoded.add(1);
+        self.pipeline().decode(record.filter_mask, &stored, out)
+    }
+
+    /// Like [`decode_chunk`](Self::decode_chunk), where only the first `wanted` bytes matter and the codec can stop there.
+    pub(crate) fn decode_chunk_start(
+        &self,
+        snapshot: &Snapshot,
+        record: ChunkRecord,
+        wanted: usize,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let stored = snapshot.stored_bytes(record)?;
+        if decode_zstd_start(&stored, out.len(), &mut out[..wanted]) {
+            snapshot.disk.stats.blocks_decoded.add(1);
+            return Ok(());
+        }
         snapshot.disk.stats.chunks_decoded.add(1);
         self.pipeline().decode(record.filter_mask, &stored, out)
     }

@@ -58,6 +58,13 @@ impl Disk {
         Ok(storage.prefetch(&ranges)?)
     }
 
+    /// Tells the storage that the page of `size` bytes around `address` is likely to be read.
+    pub(super) fn prefetch_page(&self, address: Address, size: u64) -> Result<()> {
+        let Backing::Fixed(storage) = &self.backing else { return Ok(()) };
+        let start = (address.0 / size * size).saturating_add(self.base);
+        Ok(storage.prefetch_page(address.plus(self.base).0, start..start.saturating_add(size))?)
+    }
+
     /// Fills as much of `buffer` as the file has, and returns how much that is.
     pub(super) fn read_some(&self, address: Address, buffer: &mut [u8]) -> Result<usize> {
         let offset = address.plus(self.base).0;

@@ -41,9 +41,11 @@ pub struct Options {
     pub live: bool,
     pub locking: bool,
     pub follow_external: FollowExternal,
-    /// For new files: the bytes left free before the superblock, and the root group's order.
+    /// For new files: the bytes left free before the superblock, the root group's order, and the size of the pages
+    /// that keep metadata and raw data apart.
     pub userblock_size: u64,
     pub track_order: bool,
+    pub page_size: Option<u64>,
 }
 
 impl Default for Options {
@@ -58,6 +60,7 @@ impl Default for Options {
             follow_external: FollowExternal::Confined,
             userblock_size: 0,
             track_order: false,
+            page_size: None,
         }
     }
 }

@@ -56,6 +56,11 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    /// Whether the start of a chunk can be decoded alone. Deflate's checksum, for one, comes last.
+    pub fn decodes_start(self, mask: u32) -> bool {
+        self.applied(mask).map(|filter| filter.id).eq([id::ZSTD])
+    }
+
     /// The mask that leaves a chunk shuffled, if its first filter was a shuffle of whole elements.
     pub fn without_shuffle(self, mask: u32) -> Option<u32> {
         let (first, size) = (self.filters.first()?, u32::try_from(self.dataset?.0.size).ok()?);

@@ -34,6 +34,8 @@ pub struct Snapshot {
     has_cached_chunks: AtomicBool,
     /// For a walk that may give up: the bytes of metadata that it has fetched, and the most that it may.
     pub(crate) ration: Option<(Counter, u64)>,
+    /// Of a remote file whose metadata is best fetched by the page.
+    page_size: Option<u64>,
 }
 
 impl Snapshot {
@@ -50,11 +52,16 @@ impl Snapshot {
             opened: None,
             has_cached_chunks: AtomicBool::new(false),
             ration: None,
+            page_size: None,
         }
     }
 
-    pub(crate) fn with_cache_image(mut self) -> Result<Self> {
+    /// Takes in what the superblock's extension says about reading.
+    pub(crate) fn with_extension(mut self) -> Result<Self> {
         self.image = read_cache_image(&self)?;
+        if self.disk.is_remote() {
+            self.page_size = format::page_size(&self)?;
+        }
         if !self.image.is_empty() {
             self.metadata.clear();
         }
@@ -145,6 +152,7 @@ impl Snapshot {
     }
 
     fn load(&self, address: Address, buffer: &mut [u8]) -> Result<()> {
+        self.page_size.map_or(Ok(()), |size| self.disk.prefetch_page(address, size))?;
         let count = self.disk.read_some(address, buffer)?;
         let (reached, end) = (address.plus(count as u64), address.plus(buffer.len() as u64));
         if reached < end.min(self.end()) {

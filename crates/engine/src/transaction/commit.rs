@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use hyperslab_format::{Address, HeaderOptions, ObjectHeader, Superblock};
+use hyperslab_format::{Address, HeaderOptions, ObjectHeader, Superblock, create_paged_extension};
 use hyperslab_storage::{Access, FileStorage, Storage};
 
 use super::{WriteTxn, Writer};
@@ -18,11 +18,12 @@ pub(super) struct Blank {
     is_rolled_back: bool,
 }
 
-/// Makes a blank file's root group, which always lands at the same address.
-pub(super) fn create_root(writer: &Writer, options: &Options) -> Result<(Address, Blank)> {
+/// Makes a blank file's root group and any extension of its superblock, which always land at the same addresses.
+pub(super) fn create_root(writer: &Writer, options: &Options) -> Result<(Address, Option<Address>, Blank)> {
+    let extension = options.page_size.map(|size| create_paged_extension(writer, size)).transpose()?;
     let root =
         ObjectHeader::create_group(writer, HeaderOptions { track_order: options.track_order, links: 1 })?;
-    Ok((root.address, Blank { steps: writer.steps.get(), is_rolled_back: false }))
+    Ok((root.address, extension, Blank { steps: writer.steps.get(), is_rolled_back: false }))
 }
 
 /// Whether a file that is being closed can have a last commit. Fails if changes are lost for want of it.
@@ -64,6 +65,10 @@ impl WriteTxn {
             self.delete_unused_orphans(usize::MAX)?;
             self.store(self.writer.pending().write_cache.keys(|_| true))
         })?;
+        if self.writer.pending().transaction.is_dirty() {
+            // What this finds is stored for the next writer.
+            self.find_space(0)?;
+        }
         // While a draft takes its name, a link could find the file that it replaces.
         if self.draft.is_none() {
             admit_readers();
@@ -109,11 +114,12 @@ impl WriteTxn {
         snapshot.forget_everything();
         lock(&self.writer.heap).restart();
         self.scales = Default::default();
+        self.hooks_have_seen.clear();
         self.created.drain().for_each(|address| snapshot.objects.remove(address));
         self.orphans = self.committed_orphans.clone();
         self.is_poisoned = false;
         if self.blank.is_some() {
-            let (_, blank) = self.indivisibly(|txn| create_root(&txn.writer, &txn.options))?;
+            let (.., blank) = self.indivisibly(|txn| create_root(&txn.writer, &txn.options))?;
             self.blank = Some(Blank { is_rolled_back: true, ..blank });
         }
         Ok(())

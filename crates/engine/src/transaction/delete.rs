@@ -4,8 +4,8 @@ use hyperslab_format::message::{Attribute, Datatype, Layout, LinkTarget};
 use hyperslab_format::{Address, HeapId, MessageKind, ObjectKind, Sink, object_extents};
 use hyperslab_memory as memory;
 
-use super::WriteTxn;
 use super::scales::Ties;
+use super::{WriteTxn, Writer};
 use crate::{Error, ErrorKind, Object, Result, Snapshot, hook};
 
 /// How the header of a deleted object starts.
@@ -17,7 +17,7 @@ struct Remains {
     extents: Vec<(Address, u64)>,
     /// The objects that it links to or shares a type with.
     held: Vec<Address>,
-    /// The values of its variable-length attributes.
+    /// The elements of its variable-length attributes.
     values: Vec<(Datatype, Vec<u8>)>,
     mappings: Option<HeapId>,
 }
@@ -96,12 +96,17 @@ impl WriteTxn {
             remains.held.extend(skip_damage(hook.before_delete(self, object))?.unwrap_or_default());
         }
         let writer = &*self.writer;
+        let release_values = || {
+            let found = writer.snapshot.object(object)?;
+            let dataset = (found.kind == ObjectKind::Dataset).then(|| found.plain_dataset(&writer.snapshot));
+            let owner = dataset.transpose()?.filter(|dataset| dataset.owns_values(writer));
+            owner.map_or(Ok(()), |dataset| writer.release_all_values(&dataset))
+        };
+        skip_unreadable(release_values())?;
         writer.pending().discard_chunks(object);
         writer.snapshot.objects.remove(object);
-        remains.mappings.map_or(Ok(()), |id| writer.free_heap_object(id))?;
-        for (datatype, mut value) in remains.values {
-            writer.free_in_heap(&datatype, &mut value)?;
-        }
+        writer.free_heap_objects(remains.mappings.into_iter().collect())?;
+        remains.values.into_iter().try_for_each(|value| writer.release_attribute_value(value))?;
         for (mut address, mut size) in remains.extents {
             if address == object {
                 // Else a reference would still open the object, and read and write space that others now use.
@@ -118,11 +123,18 @@ impl WriteTxn {
 
     /// Frees what an attribute that is gone held outside itself.
     pub(crate) fn release_attribute(&mut self, attribute: &Attribute) -> Result<()> {
-        if let Some((datatype, mut value)) = skip_damage(self.snapshot().heap_value_of(attribute))?.flatten()
-        {
-            self.writer.free_in_heap(&datatype, &mut value)?;
+        if let Some(value) = skip_damage(self.snapshot().heap_value_of(attribute))?.flatten() {
+            self.writer.release_attribute_value(value)?;
         }
         attribute.shared_owner(self.snapshot().widths())?.map_or(Ok(()), |named| self.drop_link_to(named))
+    }
+}
+
+impl Writer {
+    fn release_attribute_value(&self, (datatype, mut elements): (Datatype, Vec<u8>)) -> Result<()> {
+        let mut values = Vec::new();
+        skip_damage(self.find_values(&datatype, &mut elements, &mut values))?;
+        self.release_values(values)
     }
 }
 
@@ -174,5 +186,15 @@ pub(crate) fn skip_damage<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => Ok(None),
         result => result.map(Some),
+    }
+}
+
+/// Elements that cannot be read can still be replaced or deleted. Their values then keep their space.
+pub(crate) fn skip_unreadable<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_out_of_memory() || matches!(error.kind(), ErrorKind::MissingFilter) => {
+            Ok(None)
+        }
+        result => skip_damage(result),
     }
 }

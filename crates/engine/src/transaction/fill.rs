@@ -23,17 +23,28 @@ impl Writer {
         shape: &[u64],
         bytes: &mut [u8],
     ) -> Result<()> {
-        // Each part is a row along one axis, of which the head is inside the shape on that axis.
-        let mut part = bytes.len();
-        for ((at, length), extent) in position.iter().zip(dataset.chunk_shape()).zip(shape) {
-            let (inside, step) = (extent.saturating_sub(at.saturating_mul(*length)), part / *length as usize);
-            if inside < *length {
-                for row in bytes.chunks_exact_mut(part) {
-                    self.fill(dataset, &mut row[inside as usize * step..])?;
-                }
-            }
-            part = step;
-        }
-        Ok(())
+        for_each_part_outside(dataset, position, shape, bytes, |part| self.fill(dataset, part))
     }
+}
+
+/// Visits what lies outside `shape` in the bytes of the chunk at `position`. Some elements come more than once.
+pub(crate) fn for_each_part_outside(
+    dataset: &Dataset,
+    position: &[u64],
+    shape: &[u64],
+    bytes: &mut [u8],
+    mut visit: impl FnMut(&mut [u8]) -> Result<()>,
+) -> Result<()> {
+    // Each part is a row along one axis, of which the head is inside the shape on that axis.
+    let mut part = bytes.len();
+    for ((at, length), extent) in position.iter().zip(dataset.chunk_shape()).zip(shape) {
+        let (inside, step) = (extent.saturating_sub(at.saturating_mul(*length)), part / *length as usize);
+        if inside < *length {
+            for row in bytes.chunks_exact_mut(part) {
+                visit(&mut row[inside as usize * step..])?;
+            }
+        }
+        part = step;
+    }
+    Ok(())
 }

@@ -13,7 +13,9 @@ mod write_txn;
 mod writer;
 
 pub(crate) use commit::check_closable;
-pub(crate) use delete::skip_damage;
+pub(crate) use delete::{skip_damage, skip_unreadable};
+pub(crate) use fill::for_each_part_outside;
+pub use heap::HeapBatch;
 pub(crate) use placing::{Batch, Placed};
 pub use write_txn::WriteTxn;
 pub(crate) use writer::Writer;

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Mutex;
 
 use hyperslab_format::{Address, ChunkRecord};
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, Scratch};
+use hyperslab_storage::Contents;
 
 use super::Writer;
 use crate::runtime::{host, lock, pool};
@@ -76,10 +77,18 @@ impl Batch<'_> {
         for run in
             parts.chunk_by(|a, b| a.len().min(b.len()) < SMALL_PART && a.len().max(b.len()) < 16 * SMALL_PART)
         {
-            let joined =
-                if let [part] = run { Cow::Borrowed(&**part) } else { Cow::Owned(memory::concat(run)?) };
-            self.writer.write_raw(at, &joined)?;
-            at = at.plus(joined.len() as u64);
+            let length = run.iter().map(|part| part.len()).sum();
+            if let [part] = run {
+                self.writer.write_raw(at, part)?;
+            } else {
+                let (mut joined, mut done) = (Scratch::new(length)?, 0);
+                for part in run {
+                    joined[done..][..part.len()].copy_from_slice(part);
+                    done += part.len();
+                }
+                self.writer.write_raw(at, &joined)?;
+            }
+            at = at.plus(length as u64);
         }
         Ok(())
     }
@@ -118,7 +127,7 @@ impl Batch<'_> {
 impl Writer {
     /// The chunk cache goes by address, so all chunks get their space here.
     fn reserve_chunk(&self, size: u64) -> Result<Address> {
-        self.reserve(size).inspect(|&address| self.snapshot.forget_chunk(address))
+        self.reserve(size, Contents::Raw).inspect(|&address| self.snapshot.forget_chunk(address))
     }
 
     /// Runs `place` for each number on all threads, for chunks of up to `chunk_bytes`.

@@ -42,6 +42,10 @@ pub struct WriteTxn {
     pub(crate) raw_files: HashSet<PathBuf>,
     /// The count of allocated bytes at which to look for unused space.
     pub(super) next_search: u64,
+    /// Where the used space stopped when the file was opened.
+    pub(super) first_end: u64,
+    /// Objects for which a hook has done work that holds until a rollback.
+    pub hooks_have_seen: HashSet<Address>,
     pub(crate) scales: Survey,
     /// The latest pipelines that are known to encode.
     proven: VecDeque<Vec<Filter>>,
@@ -51,6 +55,8 @@ impl WriteTxn {
     fn new(writer: Writer, options: &Options) -> Self {
         Self {
             committed_seal: writer.snapshot.is_sealed(),
+            first_end: writer.pending().transaction.end(),
+            hooks_have_seen: HashSet::default(),
             writer: Arc::new(writer),
             options: *options,
             first_superblock: None,
@@ -76,9 +82,9 @@ impl WriteTxn {
     /// Starts with an empty root group.
     pub(crate) fn for_new(snapshot: Snapshot, draft: Option<NewFile>, options: &Options) -> Result<Self> {
         let mut writer = Writer::new(snapshot);
-        let (root, blank) = create_root(&writer, options)?;
+        let (root, extension, blank) = create_root(&writer, options)?;
         if let Some(snapshot) = Arc::get_mut(&mut writer.snapshot) {
-            snapshot.superblock.root = root;
+            (snapshot.superblock.root, snapshot.superblock.extension) = (root, extension);
         }
         Ok(Self { blank: Some(blank), draft, ..Self::new(writer, options) })
     }
@@ -158,6 +164,7 @@ impl WriteTxn {
         let object = Object::new(self.snapshot(), header)?;
         hook::all().for_each(|hook| hook.object_created(self, object.address()));
         self.created.insert(object.address());
+        self.hooks_have_seen.remove(&object.address());
         self.snapshot().objects.publish(&object);
         Ok(object.address())
     }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use hyperslab_format::message::Filter;
 use hyperslab_format::{self as format, Address, Bytes, Sink, Source, Superblock, Turn};
+use hyperslab_storage::Contents;
 
 use super::heap::Heap;
 use crate::runtime::Counter;
@@ -40,9 +41,9 @@ impl Writer {
     }
 
     /// Reserves space for raw data or a structure.
-    pub(super) fn reserve(&self, size: u64) -> Result<Address> {
+    pub(super) fn reserve(&self, size: u64, contents: Contents) -> Result<Address> {
         let (base, widths) = (self.snapshot.base(), self.snapshot.widths());
-        let address = Address(self.pending().transaction.allocate(size)? - base);
+        let address = Address(self.pending().transaction.allocate(size, contents)? - base);
         let (end, width) = (address.plus(size), widths.offset.min(widths.length));
         // The margin is for what a commit adds.
         if width < 8 && end.plus(base + 64).0 >> (8 * width) != 0 {
@@ -57,8 +58,12 @@ impl Writer {
 
     /// Runs `write` on `size` bytes of new space, which goes back if that fails.
     pub fn with_new_space(&self, size: u64, write: impl FnOnce(Address) -> Result<()>) -> Result<Address> {
-        let address = self.reserve(size)?;
+        let address = self.reserve(size, Contents::Raw)?;
         write(address).map(|()| address).inspect_err(|_| drop(self.release(address, size)))
+    }
+
+    pub fn is_committed(&self, address: Address) -> bool {
+        self.pending().transaction.is_committed(self.offset_of(address))
     }
 
     pub fn write_raw(&self, address: Address, bytes: &[u8]) -> Result<()> {
@@ -106,7 +111,7 @@ impl Source for Writer {
 
 impl Sink for Writer {
     fn allocate(&self, size: u64) -> format::Result<Address> {
-        Ok(self.reserve(size)?)
+        Ok(self.reserve(size, Contents::Metadata)?)
     }
 
     fn write(&self, address: Address, bytes: &[u8]) -> format::Result<()> {

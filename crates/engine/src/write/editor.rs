@@ -1,6 +1,6 @@
 //! The right to change a file, for as long as one operation takes.
 
-use hyperslab_format::{Address, HeapId};
+use hyperslab_format::Address;
 use hyperslab_memory as memory;
 
 use crate::file::TxnGuard;
@@ -181,17 +181,6 @@ impl<'a> Editor<'a> {
             Err(error) if error.is_out_of_memory() && self.txn.check_not_poisoned().is_ok() => Ok(()),
             result => result,
         }
-    }
-
-    /// Stores one variable-length value or region.
-    pub fn store_in_heap(&mut self, bytes: &[u8]) -> Result<HeapId> {
-        self.snapshot.refuse_in_swmr("writing variable-length values")?;
-        self.txn.indivisibly(|txn| txn.writer.store_in_heap(bytes))
-    }
-
-    /// Frees heap objects that nothing will point to once the change under way is complete.
-    pub fn free_heap_objects(&mut self, objects: Vec<HeapId>) -> Result<()> {
-        self.txn.indivisibly(|txn| txn.writer.free_heap_objects(objects))
     }
 
     /// Makes every node on this object fail from now on, so that none keeps it past its last link.

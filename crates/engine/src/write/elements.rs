@@ -1,16 +1,21 @@
 //! The caller's elements on their way into a dataset.
 
+use std::ops::Range;
+
 use hyperslab_convert::{Conversion, Loss};
 use hyperslab_format::message::Layout;
-use hyperslab_memory as memory;
+use hyperslab_memory::{self as memory, CACHE_LINE, prefetch};
 
 use super::Editor;
 use super::chunked::PlacedAhead;
 use super::editor::Role;
 use crate::hook::{self, Write};
 use crate::runtime::{changes, host};
-use crate::select::copy_run;
+use crate::select::{copy_run, repeat_first};
 use crate::{Dataset, Error, Result, Runs, Selection};
+
+const ROWS_AHEAD: usize = 4;
+const LONGEST_PREFETCHED: usize = 2048;
 
 /// A buffer, and the conversion from its elements to stored ones. That has no slots, and has been
 /// [checked](Conversion::check).
@@ -41,10 +46,23 @@ impl<'a> Elements<'a> {
     /// Puts the elements of `runs` where they belong in `stored`.
     pub(super) fn put(&self, runs: &Runs, stored: &mut [u8]) {
         let (size, stored_size) = (self.conversion.from_size(), self.conversion.to_size());
+        let mut last_start = 0;
         runs.for_each(|run| {
+            // The rows of a chunk lie far apart in the buffer, and the processor does not look that far ahead.
+            let Range { start, end } = run.place_bytes(size);
+            let ahead = ROWS_AHEAD * start.saturating_sub(std::mem::replace(&mut last_start, start));
+            if (CACHE_LINE..LONGEST_PREFETCHED).contains(&(end - start)) {
+                let later = self.bytes.get(start + ahead..end + ahead).unwrap_or_default();
+                later.iter().step_by(CACHE_LINE).for_each(prefetch);
+            }
             if self.conversion.is_identity() {
                 let (from, to) = (&self.bytes[run.place_bytes(size)], &mut stored[run.stored_bytes(size)]);
                 return copy_run(size, run.count, from, run.place_step, to, run.stored_step as isize);
+            }
+            if run.place_step == 0 && run.stored_step == 1 && !self.conversion.keeps_target() {
+                let to = &mut stored[run.stored_bytes(stored_size)];
+                self.conversion.apply(&self.bytes[run.place_bytes(size)], &mut to[..stored_size]);
+                return repeat_first(stored_size, to);
             }
             for part in run.contiguous_parts() {
                 let to = &mut stored[part.stored_bytes(stored_size)];
@@ -63,7 +81,9 @@ impl Editor<'_> {
             return Ok(());
         }
         let ahead = self.place_ahead(&dataset, dataset.shape(), selection, elements)?;
+        let replaced = self.values_replaced(&dataset, selection, elements)?;
         self.change(false, |editor| editor.write_checked(selection, elements, ahead))?;
+        self.release_values(replaced)?;
         self.store_due()
     }
 

@@ -15,12 +15,16 @@ use crate::error::quoted;
 use crate::file::raw_files::RawFiles;
 use crate::read::{byte_ranges, stretches};
 use crate::runtime::{host, pool};
-use crate::select::{Nest, Piece};
+use crate::select::{Nest, Piece, repeat_first};
 use crate::transaction::Writer;
 use crate::{Dataset, Error, Result, Selection};
 
 /// How much is converted or merged at a time.
 const WINDOW_BYTES: usize = 1 << 20;
+/// How much of one repeated value is written at a time.
+const REPEATED_BYTES: usize = 8 << 20;
+/// From this size on, an array that is replaced whole moves to new space. In place, it would be written twice.
+const SMALLEST_MOVED: u64 = 1 << 20;
 
 /// Puts elements into an array of bytes, which `read` and `write` reach by offset.
 fn put_in_array(
@@ -32,6 +36,20 @@ fn put_in_array(
     let size = elements.conversion.to_size();
     if let Some(bytes) = elements.borrow(&nest.runs()) {
         return write((nest.span().start * size) as u64, bytes);
+    }
+    if elements.bytes.len() == elements.conversion.from_size()
+        && nest.count() == nest.span().len()
+        && nest.runs().is_one_run()
+        && !elements.conversion.keeps_target()
+    {
+        // One value everywhere: every window has the same bytes.
+        let windows = nest.windows((REPEATED_BYTES / size).max(1));
+        let mut scratch = Scratch::new(windows.iter().map(Range::len).max().unwrap_or(1) * size)?;
+        elements.conversion.apply(elements.bytes, &mut scratch[..size]);
+        repeat_first(size, &mut scratch);
+        return pool::for_each_here(windows.len(), |task| {
+            write((windows[task].start * size) as u64, &scratch[..windows[task].len() * size])
+        });
     }
     let windows = nest.windows((WINDOW_BYTES / size).max(1));
     pool::for_each_here(windows.len(), |task| {
@@ -121,6 +139,8 @@ impl Editor<'_> {
         let (writer, whole) = (self.writer, Piece::whole(selection));
         let nest = whole.nest_in(dataset.shape())?;
         let covers = whole.covers(&vec![0; dataset.shape().len()], dataset.shape(), dataset.shape());
+        let (replaces, size) = (covers && !elements.conversion.keeps_target(), dataset.decoded_bytes());
+        let mut replaced = None;
         let layout = match &dataset.layout {
             Layout::Compact(bytes) => {
                 let mut bytes = bytes.to_vec();
@@ -128,6 +148,16 @@ impl Editor<'_> {
                 Layout::Compact(bytes.into())
             }
             _ if !dataset.external.is_empty() => return self.write_external(dataset, &nest, elements),
+            Layout::Contiguous { address: Some(old), size: stored_size }
+                if replaces
+                    && size >= SMALLEST_MOVED
+                    && stored_size.is_none_or(|stored| stored == size)
+                    && writer.is_committed(*old)
+                    && !self.snapshot.is_swmr() =>
+            {
+                replaced = Some(*old);
+                self.write_to_new_space(dataset, &nest, elements, replaces)?
+            }
             Layout::Contiguous { address: Some(address), .. } => {
                 // One element can be larger than a window, and stopping halfway would block all commits.
                 memory::ensure(dataset.datatype.size.saturating_mul(2))?;
@@ -137,19 +167,32 @@ impl Editor<'_> {
                 });
             }
             Layout::Contiguous { address: None, .. } => {
-                let size = dataset.decoded_bytes();
-                self.txn.find_space(size)?;
-                let address = writer.with_new_space(size, |address| {
-                    if !covers || elements.conversion.keeps_target() {
-                        writer.write_fill(dataset, address)?;
-                    }
-                    writer.write_array(address, &nest, elements)
-                })?;
-                Layout::Contiguous { address: Some(address), size: Some(size) }
+                self.write_to_new_space(dataset, &nest, elements, replaces)?
             }
             _ => return Err(Error::wrong_type("the dataset is not stored as one array")),
         };
         let layout = layout.encode(self.snapshot.widths())?;
-        self.txn.replace_message(dataset.address, MessageKind::LAYOUT, &layout)
+        self.txn.update(dataset.address, |writer, header| {
+            header.replace(writer, MessageKind::LAYOUT, &layout)?;
+            replaced.map_or(Ok(()), |old| writer.release(old, size))
+        })
+    }
+
+    fn write_to_new_space(
+        &mut self,
+        dataset: &Dataset,
+        nest: &Nest,
+        elements: Elements,
+        is_whole: bool,
+    ) -> Result<Layout> {
+        let (writer, size) = (self.writer, dataset.decoded_bytes());
+        self.txn.find_space(size)?;
+        let address = writer.with_new_space(size, |address| {
+            if !is_whole {
+                writer.write_fill(dataset, address)?;
+            }
+            writer.write_array(address, nest, elements)
+        })?;
+        Ok(Layout::Contiguous { address: Some(address), size: Some(size) })
     }
 }

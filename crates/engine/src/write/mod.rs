@@ -11,6 +11,7 @@ mod raw_chunks;
 mod resize;
 mod short_chunks;
 mod transpose;
+mod values;
 
 pub use create::{NewDataset, NewLayout, StoredType};
 pub(crate) use create::{check_chunk_shape, empty_chunks};

@@ -40,8 +40,17 @@ impl Editor<'_> {
             editor.announce(&dataset, Write::Chunk(start))?;
             editor.editable()?;
             editor.txn.find_space(stored.len() as u64)?;
-            editor.txn.enter(editor.writer.place_batches(1, stored.len(), |_, batch| {
-                batch.add_stored((dataset.address, position.clone()), &[stored.into()], filter_mask)
+            let writer = editor.writer;
+            editor.txn.enter(writer.place_batches(1, stored.len(), |_, batch| {
+                let key = (dataset.address, position.clone());
+                if !dataset.datatype.holds_variable_length() {
+                    return batch.add_stored(key, &[stored.into()], filter_mask);
+                }
+                // The chunk was read from some dataset, which still owns its values.
+                let mut bytes = Scratch::new(chunk_bytes)?;
+                dataset.pipeline().decode(filter_mask, stored, &mut bytes)?;
+                writer.unshare(&dataset.datatype, &mut bytes)?;
+                batch.encode(key, &dataset, &bytes)
             })?)
         })
     }

@@ -14,8 +14,16 @@ use crate::{Axis, Dataset, Error, Result, Selection};
 impl Editor<'_> {
     /// Gives a chunked dataset a new shape. What it loses reads as the fill value if it grows again.
     pub fn resize(&mut self, shape: &[u64]) -> Result<()> {
-        self.check_shape(&*self.reader()?.dataset()?, shape)?;
-        self.change(true, |editor| editor.resize_checked(shape))
+        let dataset = self.reader()?.dataset()?;
+        self.check_shape(&dataset, shape)?;
+        let kept: Dims = shape.iter().zip(dataset.shape()).map(|(new, old)| *new.min(old)).collect();
+        let mut lost = Vec::new();
+        if *kept != *dataset.shape() && dataset.owns_values(self.writer) {
+            dataset.check_storage(self.snapshot)?;
+            lost = self.values_outside(&dataset, &self.chunks_past(&dataset, &kept)?, &kept)?;
+        }
+        self.change(true, |editor| editor.resize_checked(shape))?;
+        self.release_values(lost)
     }
 
     fn check_shape(&self, dataset: &Dataset, shape: &[u64]) -> Result<()> {

@@ -14,8 +14,11 @@ use crate::encoder::put_number;
 use crate::{Address, Bytes, Error, Result, Source, Widths};
 
 const STRUCTURE: &str = "global heap";
+/// The reference count of an object that one element points to. libhdf5 leaves the count at 0.
+pub(super) const SOLE_USER: u16 = 1;
 
 /// The size of what precedes a collection's objects, and also each object's data.
+#[inline]
 pub(super) fn prefix_size(widths: Widths) -> usize {
     (8 + widths.length).next_multiple_of(8)
 }
@@ -39,9 +42,10 @@ impl HeapId {
     }
 
     /// Writes the ID at the start of `bytes`, which must have room for an address and 4 bytes more.
+    #[inline]
     pub fn encode(self, widths: Widths, bytes: &mut [u8]) {
         put_number(&mut bytes[..widths.offset], self.collection.0);
-        put_number(&mut bytes[widths.offset..][..4], self.index.into());
+        bytes[widths.offset..][..4].copy_from_slice(&self.index.to_le_bytes());
     }
 
     /// The object. To read many, keep their [`Collection`].
@@ -58,14 +62,25 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    #[inline]
     pub fn parse(bytes: &[u8], widths: Widths) -> Result<Self> {
+        // Nearly every file has addresses of this width, and millions of elements come here.
+        if let (8, Some(element)) = (widths.offset, bytes.first_chunk::<16>()) {
+            let all = u128::from_le_bytes(*element);
+            let id = HeapId { collection: Address((all >> 32) as u64), index: (all >> 96) as u32 };
+            return Ok(Self {
+                count: all as u32,
+                id: Some(id).filter(|id| ![0, u64::MAX].contains(&id.collection.0)),
+            });
+        }
         let mut cursor = Cursor::new("variable-length element", bytes, widths);
         Ok(Self { count: cursor.u32()?, id: HeapId::take(&mut cursor)? })
     }
 
     /// Writes the element at the start of `bytes`, which must have room for an address and 8 bytes more.
+    #[inline]
     pub fn encode(self, widths: Widths, bytes: &mut [u8]) {
-        put_number(&mut bytes[..4], self.count.into());
+        bytes[..4].copy_from_slice(&self.count.to_le_bytes());
         self.id.unwrap_or(HeapId { collection: Address(0), index: 0 }).encode(widths, &mut bytes[4..]);
     }
 }
@@ -73,7 +88,7 @@ impl Sequence {
 /// One collection, with its objects located.
 #[derive(Debug)]
 pub struct Collection {
-    address: Address,
+    pub(super) address: Address,
     pub(super) bytes: Bytes,
     /// Sorted by index.
     pub(super) objects: Vec<(u16, Range<usize>)>,
@@ -97,7 +112,7 @@ impl Collection {
         let bytes = source.read(STRUCTURE, address, Self::stored_size(source, address)?)?;
         let mut cursor = source.cursor(STRUCTURE, address, &bytes);
         cursor.skip(prefix_size)?;
-        let mut objects = Vec::new();
+        let mut objects = Vec::with_capacity((bytes.len() / 48).min(1024));
         while cursor.remaining() >= prefix_size {
             let mut object = source.cursor(STRUCTURE, address, cursor.take(prefix_size)?);
             let index = object.u16()?;
@@ -116,11 +131,13 @@ impl Collection {
         Ok(Self { address, bytes, objects })
     }
 
+    #[inline]
     pub fn object(&self, index: u32) -> Result<&[u8]> {
         self.locate(index).map(|range| &self.bytes[range])
     }
 
-    pub(super) fn locate(&self, index: u32) -> Result<Range<usize>> {
+    #[inline]
+    fn locate(&self, index: u32) -> Result<Range<usize>> {
         // Indexes mostly count from 1 without gaps.
         let expected = self
             .objects
@@ -131,6 +148,21 @@ impl Collection {
             Some((_, range)) => Ok(range.clone()),
             None => Err(Error::damaged(STRUCTURE, self.address, format!("it has no object {index}"))),
         }
+    }
+
+    /// Whether the object exists, and its writer has promised that nothing shares it.
+    pub fn has_sole_user(&self, index: u32, widths: Widths) -> bool {
+        let count_of = |data: Range<usize>| &self.bytes[data.start - prefix_size(widths) + 2..][..2];
+        self.locate(index).is_ok_and(|data| *count_of(data) == SOLE_USER.to_le_bytes())
+    }
+
+    /// Where its last object ends.
+    pub(super) fn used(&self, widths: Widths) -> usize {
+        self.objects
+            .iter()
+            .map(|(_, data)| data.end)
+            .fold(prefix_size(widths), usize::max)
+            .next_multiple_of(8)
     }
 
     /// The memory that this holds.

@@ -4,7 +4,6 @@ mod doubling;
 mod fractal;
 mod global;
 mod global_edit;
-mod global_sweep;
 mod local;
 mod local_edit;
 

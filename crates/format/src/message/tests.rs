@@ -141,7 +141,7 @@ fn selections_round_trip_at_every_width() {
         let (file, dataset) = (b"a.h5"[..].into(), b"/x"[..].into());
         let mappings = [VirtualMapping { file, dataset, source: StoredSelection::All, target: selection }];
         let bytes = VirtualMapping::encode_all(widths, &mappings).unwrap();
-        let id = crate::GlobalHeapWriter::default().insert(&sink, &bytes).unwrap();
+        let id = crate::testing::store_in_heap(&sink, &bytes).unwrap();
         assert_eq!(VirtualMapping::read_all(&sink, id).unwrap(), mappings);
     }
 }
@@ -187,7 +187,7 @@ fn unknown_flags_and_classes_are_damage() {
     assert_refuses(&[&[1, 1, 0, 4, b'x', 0][..], &all, &all].concat(), &[(3, 0x0c)], |body| {
         let sink = MemorySink::with_widths(widths);
         let bytes = crate::encoder::Encoder::new(widths).bytes(body).checksum().finish();
-        VirtualMapping::read_all(&sink, crate::GlobalHeapWriter::default().insert(&sink, &bytes)?)
+        VirtualMapping::read_all(&sink, crate::testing::store_in_heap(&sink, &bytes)?)
     });
     assert_refuses(&[3, 0x20, 1, 0, 0, 0, 7], &[(1, 0x60), (1, 0x30)], |body| {
         let (sink, messages) =

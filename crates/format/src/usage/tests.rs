@@ -2,8 +2,8 @@ use super::{object_extents, unused_space};
 use crate::message::{Class, Dataspace, Datatype, Layout, LinkTarget, ReferenceKind};
 use crate::testing::MemorySink;
 use crate::{
-    Address, Attributes, GlobalHeapWriter, HeaderOptions, Links, MessageKind, NewAttribute, NewMessage,
-    ObjectHeader, Sequence, Sink, Source,
+    Address, Attributes, HeaderOptions, Links, MessageKind, NewAttribute, NewMessage, ObjectHeader, Sequence,
+    Sink, Source,
 };
 
 const OPTIONS: HeaderOptions = HeaderOptions { track_order: false, links: 1 };
@@ -79,7 +79,7 @@ fn only_what_nothing_names_is_unused() {
         is_reclaimed(|sink, root, orphan| attach(sink, root, &REFERENCE, &orphan.address.0.to_le_bytes()));
     assert_eq!(kept, Some(false));
     let kept = is_reclaimed(|sink, root, orphan| {
-        let id = GlobalHeapWriter::default().insert(sink, &orphan.address.0.to_le_bytes()).unwrap();
+        let id = crate::testing::store_in_heap(sink, &orphan.address.0.to_le_bytes()).unwrap();
         let mut value = [0; 16];
         Sequence { count: 1, id: Some(id) }.encode(sink.superblock.widths, &mut value);
         attach(sink, root, &Datatype { size: 16, class: Class::Sequence(REFERENCE.into()) }, &value);
@@ -108,7 +108,7 @@ fn collections_are_kept_in_a_file_that_may_point_to_them() {
     let lists = dataset(&sink, &Datatype { size: 16, class: Class::Sequence(OPAQUE.into()) });
     link(&sink, &mut root, lists.address);
     let before = sink.allocate(300_001).unwrap();
-    GlobalHeapWriter::default().insert(&sink, b"alive").unwrap();
+    crate::testing::store_in_heap(&sink, b"alive").unwrap();
     let after = sink.allocate(77).unwrap();
     (sink.superblock.root, sink.superblock.end) = (root.address, sink.end());
     assert!(unused_space(&sink).unwrap().ends_with(&[(before, 300_001), (after, 77)]));

@@ -82,9 +82,13 @@ pub fn set_label(dataset: &Node, axis: usize, label: &[u8]) -> Result<()> {
         let class = Class::Text { padding: Padding::Terminated, charset: Charset::Ascii };
         let datatype = Datatype { size: 8 + editor.snapshot.widths().offset, class };
         let mut bytes = vec![0; labels.len() * datatype.size];
-        for (label, element) in labels.iter().zip(bytes.chunks_exact_mut(datatype.size)) {
-            stored::write_text(editor, label, &datatype, element)?;
-        }
+        let (widths, mut pairs) =
+            (editor.snapshot.widths(), labels.iter().zip(bytes.chunks_exact_mut(datatype.size)));
+        editor.fill_heap(|heap| {
+            pairs.try_for_each(|(label, element)| {
+                stored::write_text((heap, widths), label, &datatype, element)
+            })
+        })?;
         stored::set_attribute(editor, LABELS, datatype, Some(&[labels.len() as u64]), &bytes)
     })
 }

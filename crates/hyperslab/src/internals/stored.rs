@@ -1,9 +1,9 @@
 //! What both the Rust API and the bindings work out about stored objects, whatever holds the values.
 
 use hyperslab_convert::{Conversion, Slot, read_string, write_string};
-use hyperslab_engine::{Editor, Elements, Error, ErrorKind, Reader, Result};
+use hyperslab_engine::{Editor, Elements, Error, ErrorKind, HeapBatch, Reader, Result};
 use hyperslab_format::message::{Attribute, Class, Dataspace, Datatype};
-use hyperslab_format::{Bytes, Dims, Sequence};
+use hyperslab_format::{Bytes, Dims, Sequence, Widths};
 use hyperslab_memory as memory;
 use hyperslab_tables::{
     TextReader, has_nuls_inside, has_terminated_strings, made_by_pytables, with_whole_strings,
@@ -109,12 +109,11 @@ pub(crate) fn read_text(heap: &mut TextReader, datatype: &Datatype, element: &[u
 
 /// Fills an element of either kind of string type, which can hold `text`.
 pub(crate) fn write_text(
-    editor: &mut Editor,
+    (heap, widths): (&mut HeapBatch, Widths),
     text: &[u8],
     datatype: &Datatype,
     element: &mut [u8],
 ) -> Result<()> {
-    let widths = editor.snapshot.widths();
     match datatype.class {
         Class::String { padding, .. } => write_string(text, element, padding),
         _ if datatype.class.pointer_size(widths.offset) > Some(element.len()) => {
@@ -124,8 +123,7 @@ pub(crate) fn write_text(
             )));
         }
         // An empty string gets an object too: C programs would take a null one for a null pointer.
-        _ => Sequence { count: text.len() as u32, id: Some(editor.store_in_heap(text)?) }
-            .encode(widths, element),
+        _ => Sequence { count: text.len() as u32, id: Some(heap.store(text)?) }.encode(widths, element),
     }
     Ok(())
 }

@@ -18,8 +18,8 @@ const POINTER: usize = size_of::<usize>();
 #[repr(align(16))]
 struct Aligned([u8; SMALL]);
 
-/// An array that Python has not seen yet.
-pub struct NewArray<'py>(Array<'py>);
+/// An array that Python has not seen yet, and its memory.
+pub struct NewArray<'py>(Array<'py>, (*mut u8, usize));
 
 impl<'py> NewArray<'py> {
     /// # Safety
@@ -43,7 +43,9 @@ impl<'py> NewArray<'py> {
                 let (strides, data, parent) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
                 PY_ARRAY_API.PyArray_NewFromDescr(py, class, dtype, rank, dims, strides, data, 0, parent)
             };
-            Ok(Self(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked()))
+            let array: Array = Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked();
+            let memory = memory(&array);
+            Ok(Self(array, memory))
         }
     }
 
@@ -53,7 +55,7 @@ impl<'py> NewArray<'py> {
     /// The caller leaves the bytes of its objects alone.
     #[inline]
     pub unsafe fn bytes_mut(&mut self) -> &mut [u8] {
-        let (data, size) = memory(&self.0);
+        let (data, size) = self.1;
         // SAFETY: the array owns these bytes, and nothing else refers to it.
         unsafe { slice::from_raw_parts_mut(data, size) }
     }
@@ -131,13 +133,12 @@ pub unsafe fn with_bytes_mut<R>(array: &Array<'_>, work: impl FnOnce(&mut [u8]) 
 }
 
 /// # Safety
-/// The array's dtype has an object at `offset`, and the contract of [`bytes`] holds during the call.
+/// `memory` is an array's [`bytes`], whose dtype has an object at `offset`.
 #[inline]
-pub unsafe fn object_at<'py>(array: &Array<'py>, offset: usize) -> Any<'py> {
-    let py = array.py();
+pub unsafe fn object_at<'py>(py: Python<'py>, memory: &[u8], offset: usize) -> Any<'py> {
     // SAFETY: the place holds null, which NumPy takes for `None`, or a reference that the array owns.
     unsafe {
-        let place = bytes(array)[offset..][..POINTER].as_ptr().cast::<*mut ffi::PyObject>();
+        let place = memory[offset..][..POINTER].as_ptr().cast::<*mut ffi::PyObject>();
         Bound::from_borrowed_ptr_or_opt(py, place.read_unaligned())
             .unwrap_or_else(|| py.None().into_bound(py))
     }

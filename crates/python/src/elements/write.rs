@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use convert::{Slot, check_string, read_string, write_string};
-use engine::Elements as Buffer;
+use engine::{Elements as Buffer, HeapBatch};
 use format::{HeapId, Sequence};
 use internals::stored::each_slot;
 
@@ -27,14 +27,14 @@ impl Elements {
     ) -> Result<R> {
         let loss = if editor.node.file().options().strict { loss } else { Loss::Allow };
         let source = self.source(array, loss)?;
-        let mut writer = Writer { widths: editor.snapshot.widths(), editor, loss, storing: false };
-        writer.check(&source)?;
+        let widths = editor.snapshot.widths();
+        Writer { widths, loss, heap: None }.check(&source)?;
         if source.conversion.slots().is_empty() {
             return consume(editor, Buffer { conversion: &source.conversion, bytes: source.bytes() });
         }
-        writer.storing = true;
-        writer.encode(&source, |writer, bytes| {
-            consume(writer.editor, Buffer { conversion: &source.conversion.overlay(), bytes })
+        source.with_stored(|stored| {
+            editor.fill_heap(|heap| Writer { widths, loss, heap: Some(heap) }.encode(&source, stored))?;
+            consume(editor, Buffer { conversion: &source.conversion.overlay(), bytes: stored })
         })
     }
 
@@ -90,6 +90,15 @@ impl Source<'_, '_> {
         unsafe { raw::bytes(self.array) }
     }
 
+    /// Lends the stored elements, whose slots are still zero, as are the fields that the array lacks.
+    fn with_stored<R>(&self, lend: impl FnOnce(&mut [u8]) -> Result<R>) -> Result<R> {
+        let count = self.bytes().len() / self.conversion.from_size();
+        raw::with_scratch(self.array.py(), count as u64, self.conversion.to_size(), |stored| {
+            self.conversion.apply(self.bytes(), stored);
+            lend(stored)
+        })
+    }
+
     /// Visits each slot of each element, with its value and its offset in the stored elements.
     fn each_slot(&self, mut visit: impl FnMut(&Slot, Value, usize) -> Result<()>) -> Result<()> {
         let bytes = self.bytes();
@@ -99,19 +108,18 @@ impl Source<'_, '_> {
                     Value::Text(read_string(&bytes[from..][..slot.from.size], padding))
                 }
                 // SAFETY: in the layout of a dtype, a slot that is no string is an object.
-                _ => Value::Object(unsafe { raw::object_at(self.array, from) }),
+                _ => Value::Object(unsafe { raw::object_at(self.array.py(), bytes, from) }),
             };
             visit(slot, value, to)
         })
     }
 }
 
-/// One pass over an array's slots. The first only looks for faults; the second stores.
-struct Writer<'a, 'e> {
-    editor: &'a mut Editor<'e>,
+/// One pass over an array's slots. The first only looks for faults; the second has a heap, and stores.
+struct Writer<'a, 'h> {
+    heap: Option<&'a mut HeapBatch<'h>>,
     widths: Widths,
     loss: Loss,
-    storing: bool,
 }
 
 impl Writer<'_, '_> {
@@ -125,18 +133,12 @@ impl Writer<'_, '_> {
         })
     }
 
-    /// Lends the stored elements. Fields that the array lacks are zero.
-    fn encode<R>(&mut self, source: &Source, lend: impl FnOnce(&mut Self, &[u8]) -> Result<R>) -> Result<R> {
-        let (bytes, conversion) = (source.bytes(), &source.conversion);
-        let count = bytes.len() / conversion.from_size();
-        raw::with_scratch(source.array.py(), count as u64, conversion.to_size(), |stored| {
-            conversion.apply(bytes, stored);
-            source.each_slot(|slot, value, to| self.slot(slot, value, &mut stored[to..][..slot.to.size]))?;
-            lend(self, stored)
-        })
+    fn encode(&mut self, source: &Source, stored: &mut [u8]) -> Result<()> {
+        source.each_slot(|slot, value, to| self.slot(slot, value, &mut stored[to..][..slot.to.size]))
     }
 
     /// Encodes `value` into `part`, which holds zeros.
+    #[inline]
     fn slot(&mut self, slot: &Slot, value: Value, part: &mut [u8]) -> Result<()> {
         let object = match value {
             Value::Text(text) => return self.text(text, part),
@@ -160,8 +162,9 @@ impl Writer<'_, '_> {
         }
     }
 
+    #[inline]
     fn text(&mut self, text: &[u8], part: &mut [u8]) -> Result<()> {
-        if text.contains(&0) {
+        if self.heap.is_none() && text.contains(&0) {
             return Err(Error::invalid("VLEN strings do not support embedded NULLs"));
         }
         // An empty string gets an object too: C programs would take a null one for a null pointer.
@@ -182,21 +185,28 @@ impl Writer<'_, '_> {
         };
         let elements = Elements::of(object.py(), base)?;
         let items = elements.source(items, self.loss)?;
-        match self.storing {
+        match self.heap.is_some() {
             false => self.check(&items),
             true if count == 0 => Ok(()),
             true if items.conversion.is_identity() => self.variable_length(count, items.bytes(), part),
-            true => self.encode(&items, |writer, stored| writer.variable_length(count, stored, part)),
+            true => items.with_stored(|stored| {
+                self.encode(&items, stored)?;
+                self.variable_length(count, stored, part)
+            }),
         }
     }
 
+    #[inline]
     fn variable_length(&mut self, count: u32, bytes: &[u8], part: &mut [u8]) -> Result<()> {
-        Sequence { count, id: self.store(bytes)? }.encode(self.widths, part);
+        if let Some(id) = self.store(bytes)? {
+            Sequence { count, id: Some(id) }.encode(self.widths, part);
+        }
         Ok(())
     }
 
+    #[inline]
     fn store(&mut self, bytes: &[u8]) -> Result<Option<HeapId>> {
-        self.storing.then(|| self.editor.store_in_heap(bytes)).transpose()
+        self.heap.as_mut().map(|heap| heap.store(bytes)).transpose()
     }
 
     fn object_reference(&self, object: &Any<'_>, part: &mut [u8]) -> Result<()> {
@@ -220,11 +230,20 @@ impl Writer<'_, '_> {
 }
 
 /// The bytes of a `bytes` or a `str`.
+#[inline]
 fn encoded<'a>(object: &'a Any<'_>, charset: Charset) -> Result<&'a [u8]> {
-    if let Ok(bytes) = object.cast::<PyBytes>() {
+    // Under the stable ABI, a test for the exact class is the only one that takes no call.
+    if !object.is_exact_instance_of::<PyString>()
+        && let Ok(bytes) = object.cast::<PyBytes>()
+    {
         return Ok(bytes.as_bytes());
     }
-    let text = object.cast::<PyString>().map_err(|_| wrong_class(object, "a string"))?.to_str().lift()?;
+    let text = object
+        .cast_exact::<PyString>()
+        .or_else(|_| object.cast())
+        .map_err(|_| wrong_class(object, "a string"))?
+        .to_str()
+        .lift()?;
     if charset == Charset::Ascii && !text.is_ascii() {
         // Raises Python's own error, which points at the character.
         object.call_method1("encode", ("ascii",)).lift()?;

@@ -74,6 +74,7 @@ impl Node {
             }
             let selection = index.for_buffer(&fitted)?;
             let elements = self.elements(key.py(), &reader, &dataset)?;
+            editor.keep_values_near(selection.first_row())?;
             elements.write(editor, data, loss, |editor, buffer| editor.write(&selection, buffer))?;
             Ok(true)
         })
@@ -87,6 +88,7 @@ impl Node {
                 split_shape(data, &dataset.datatype).0.iter().map(|&length| length as u64).collect();
             let count = appended_length(&given, dataset.shape(), axis)?;
             let elements = self.elements(data.py(), &reader, &dataset)?;
+            editor.keep_values_near(u64::MAX)?;
             elements.write(editor, data, Loss::RefuseFractions, |editor, buffer| {
                 editor.append(axis, count, buffer)
             })

@@ -2,8 +2,19 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 
 pub(crate) fn start_write_back(_: &File) {}
+
+pub(crate) fn gains_by_preallocating(_: &File) -> bool {
+    false
+}
+
+pub(crate) fn preallocate(_: &File, _offset: u64, _length: u64) {}
+
+pub(crate) fn exchange(_: &Path, _: &Path) -> bool {
+    false
+}
 
 pub(crate) fn sync_name(file: &File) -> io::Result<()> {
     file.sync_all()

@@ -6,8 +6,9 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::Path;
 
-use rustix::fs::{AtFlags, StatxFlags, XattrFlags};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, RenameFlags, StatxFlags, XattrFlags};
 use rustix::io::Errno;
 
 /// The most that Linux allows for a list of extended attributes, and for a value.
@@ -16,6 +17,21 @@ const MAX_ATTRIBUTE_SIZE: usize = 64 << 10;
 pub(crate) fn start_write_back(file: &File) {
     // SAFETY: it takes no memory, only a descriptor that is open. The next sync reports any failure.
     unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+/// Whether the file is on ext4, where a large write takes a quarter less time if its blocks exist already.
+pub(crate) fn gains_by_preallocating(file: &File) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|system| i128::from(system.f_type) == 0xEF53)
+}
+
+/// The write that follows reports any failure.
+pub(crate) fn preallocate(file: &File, offset: u64, length: u64) {
+    let _ = rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, offset, length);
+}
+
+/// Swaps two names, if the file system can. Unlike a rename, that does not make ext4 write the file out at once.
+pub(crate) fn exchange(a: &Path, b: &Path) -> bool {
+    rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE).is_ok()
 }
 
 /// Makes the name of `file` survive a power loss, for one who may not open its directory.

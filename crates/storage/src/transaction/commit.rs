@@ -88,24 +88,37 @@ impl Transaction {
         let changes = changes.chain(Some(offset..offset + superblock.len() as u64)).collect();
         let map =
             writer.last_commit.map.after(record.counter, changes, used_end.min(writer.space.committed_end()));
-        let mut ending = Vec::new();
-        // A file whose addresses are nearly used up does without the map.
-        if let Some(longer) = (self.codec.with_end)(&superblock, offset, used_end + map.size() + RECORD_SIZE)
-        {
-            (superblock, ending) = (longer, map.encode(record.counter));
+        let (mut list, grid) = (writer.space.to_store(used_end), writer.space.grid());
+        // libhdf5 takes the end of a paged file for the start of a page. The room before the ending is free.
+        list.free.extend(grid.map(|_| used_end..used_end));
+        let length = list.size() + map.size() + RECORD_SIZE;
+        let mut new_size = grid.map_or(used_end + length, |grid| grid.ceiling(used_end + length));
+        list.free
+            .last_mut()
+            .filter(|_| grid.is_some())
+            .into_iter()
+            .for_each(|room| room.end = new_size - length);
+        let longer = (self.codec.with_end)(&superblock, offset, new_size);
+        // A file whose addresses are nearly used up does without the list and the map.
+        if longer.is_none() {
+            new_size = used_end + RECORD_SIZE;
         }
+        let record_offset = new_size - RECORD_SIZE;
+        let mut ending = record.encode(offset, record_offset);
+        if let Some(longer) = longer {
+            ending = [list.encode((record_offset, &ending)), map.encode(record.counter), ending].concat();
+            superblock = longer;
+        }
+        let ending_start = new_size - ending.len() as u64;
         let (was_swmr, is_swmr) = (writer.write_order.is_some(), self.is_swmr());
         if is_swmr {
             superblock = (self.codec.for_swmr)(&superblock, offset)?;
         }
-        let record_offset = used_end + ending.len() as u64;
-        ending.extend(record.encode(offset, record_offset));
-        let new_size = record_offset + RECORD_SIZE;
         writer.update(|state| {
             state.buffer.discard(&(new_size..page_ceiling(state.space.end())));
             state.commits += 1;
         });
-        writer.write(used_end, &ending)?;
+        writer.write(ending_start, &ending)?;
         writer.write(offset, &superblock)?;
 
         // The journal is found from the end, so ask where that is rather than trust our own count.
@@ -142,7 +155,7 @@ impl Transaction {
             }
             writer.update(|state| {
                 state.buffer.commit();
-                state.space.commit(new_size);
+                state.space.commit(ending_start..new_size);
                 state.last_commit =
                     LastCommit { record, record_offset: Some(record_offset), map, predecessor: None };
                 state.has_holes = false;

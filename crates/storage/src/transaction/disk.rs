@@ -13,7 +13,7 @@ use super::tail_guard::{FileAtRest, TailGuard};
 use crate::backend::{barrier, read_exact};
 use crate::ranges::RangeSet;
 use crate::seal::{self, SEAL};
-use crate::{Changed, Medium, Process, Storage, SuperblockCodec};
+use crate::{Changed, Medium, Process, Storage};
 
 /// The most that small writes are merged into.
 const BATCH_SIZE: usize = 256 << 10;
@@ -52,12 +52,10 @@ impl Disk {
     pub(super) fn new(
         storage: Arc<dyn Storage>,
         size: u64,
-        rest: FileAtRest,
-        codec: SuperblockCodec,
+        guard: TailGuard,
         sync: bool,
     ) -> io::Result<Self> {
         let in_memory = storage.medium() == Medium::Memory;
-        let guard = TailGuard::new(rest, codec);
         Ok(Self {
             storage,
             size: size.into(),

@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::RwLock;
 
 use crate::swmr::WriteOrder;
-use crate::{SuperblockCodec, process};
+use crate::{Contents, SuperblockCodec, process};
 use buffer::Buffer;
 use commit::LastCommit;
 use disk::Disk;
@@ -40,11 +40,13 @@ pub struct Options {
     pub sync: bool,
     /// The most bytes to buffer. A commit briefly needs as much again.
     pub memory_budget: usize,
+    /// For a file whose space is divided into pages.
+    pub page_size: Option<u64>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sync: true, memory_budget: 32 << 20 }
+        Self { sync: true, memory_budget: 32 << 20, page_size: None }
     }
 }
 
@@ -164,14 +166,25 @@ impl Transaction {
     /// Finds room for `size` bytes: the smallest free range that holds them, or else at the end.
     ///
     /// **The bytes are not zero.** Until written they hold anything, and not always the same.
-    pub fn allocate(&self, size: u64) -> io::Result<u64> {
+    pub fn allocate(&self, size: u64, contents: Contents) -> io::Result<u64> {
         let mut writer = self.writer()?;
-        let offset = writer.update(|state| state.space.allocate(size).inspect(|_| state.dirty = true))?;
+        let offset =
+            writer.update(|state| state.space.allocate(size, contents).inspect(|_| state.dirty = true))?;
         self.disk.expect(writer.space.end());
         if !writer.buffer.spill.is_empty() {
             self.latch(writer.clear_spill_of_used_space(u64::MAX))?;
         }
         Ok(offset)
+    }
+
+    /// Where the used space stops.
+    pub fn end(&self) -> u64 {
+        self.state.read().space.end()
+    }
+
+    /// Whether the last commit uses the byte at `offset`, so that a change to it is written twice.
+    pub fn is_committed(&self, offset: u64) -> bool {
+        self.state.read().space.is_committed(&(offset..offset + 1))
     }
 
     /// Writes to space that is in use, whether by the last commit or newly allocated.

@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::RwLock;
 
 use super::commit::{LastCommit, Predecessor};
-use super::tail_guard::FileAtRest;
+use super::tail_guard::{FileAtRest, TailGuard};
 use super::{Buffer, Disk, Options, Space, State, Transaction, Writer};
 use crate::change_map::ChangeMap;
+use crate::free_list::StoredFreeList;
+use crate::pages::PageGrid;
 use crate::record::{RECORD_SIZE, Record};
 use crate::reservation::Reservation;
 use crate::superblock::{Head, VERSION_OFFSET};
@@ -32,9 +34,15 @@ impl Transaction {
         let map =
             record_offset.map_or(Ok(None), |offset| ChangeMap::read(&*storage, offset, record.counter))?;
         let end = record_offset.unwrap_or(rest.size) - map.as_ref().map_or(0, ChangeMap::size);
+        let read_list =
+            |at| StoredFreeList::read(&*storage, end, (at, &record.encode(superblock_offset, at)));
+        let list = record_offset.map(read_list).transpose()?.filter(|list| list.size() > 0);
+        let end = end - list.as_ref().map_or(0, StoredFreeList::size);
         let map = map.unwrap_or_else(|| ChangeMap::blank(record.counter));
         let last_commit = LastCommit { record, record_offset, map, predecessor: None };
-        Self::new(storage, (superblock_offset, codec), end, rest, last_commit, options)
+        let mut new = Self::new(storage, (superblock_offset, codec), end, rest, last_commit, options)?;
+        list.into_iter().for_each(|list| new.state.get_mut().space.restore(list));
+        Ok(new)
     }
 
     /// Starts a new file in `storage`, whose contents, if it has any, stay until the first commit.
@@ -93,11 +101,12 @@ impl Transaction {
         last_commit: LastCommit,
         options: Options,
     ) -> io::Result<Self> {
-        let space = Space::new(superblock_offset + VERSION_OFFSET as u64 + 1, end, rest.size)?;
+        let grid = options.page_size.map(|size| PageGrid { base: superblock_offset, size });
+        let space = Space::new(superblock_offset + VERSION_OFFSET as u64 + 1, end, rest.size, grid)?;
         let buffer = Buffer::new(options.memory_budget);
         let size = storage.size()?;
         Ok(Self {
-            disk: Disk::new(storage, size, rest, codec, options.sync)?,
+            disk: Disk::new(storage, size, TailGuard::new(rest, codec, grid), options.sync)?,
             in_flight: RwLock::new(()),
             state: RwLock::new(State {
                 space,

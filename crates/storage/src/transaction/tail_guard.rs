@@ -6,6 +6,7 @@
 use std::io::{self, ErrorKind};
 
 use crate::backend::barrier;
+use crate::pages::PageGrid;
 use crate::reservation::Reservation;
 use crate::superblock::{CommitMark, Head, SuperblockCodec, VersionByte};
 use crate::{Medium, Storage};
@@ -31,6 +32,7 @@ pub(super) struct FileAtRest {
 pub(super) struct TailGuard {
     pub(super) rest: FileAtRest,
     codec: SuperblockCodec,
+    grid: Option<PageGrid>,
     reservation: Option<Reservation>,
     marked: bool,
     /// Whether the mark stands in for a reservation, so that the tail holds the only copy of what was written.
@@ -38,12 +40,12 @@ pub(super) struct TailGuard {
 }
 
 impl TailGuard {
-    pub(super) fn new(rest: FileAtRest, codec: SuperblockCodec) -> Self {
-        Self { rest, codec, reservation: None, marked: false, stays_marked: false }
+    pub(super) fn new(rest: FileAtRest, codec: SuperblockCodec, grid: Option<PageGrid>) -> Self {
+        Self { rest, codec, grid, reservation: None, marked: false, stays_marked: false }
     }
 
     pub(super) fn restart(&mut self, rest: FileAtRest) {
-        *self = Self::new(rest, self.codec);
+        *self = Self::new(rest, self.codec, self.grid);
     }
 
     fn stored_size(&self) -> u64 {
@@ -78,6 +80,7 @@ impl TailGuard {
         self.mark(storage)?;
         let (end, superblock) = loop {
             let end = Reservation::end_for(limit + spare);
+            let end = self.grid.map_or(end, |grid| grid.ceiling(end));
             match (self.codec.with_end)(&head.bytes, offset, end) {
                 Some(superblock) => match storage.set_size(end) {
                     Ok(()) => break (end, superblock),

@@ -12,6 +12,7 @@ use super::buffer::spans;
 use super::page::{PAGE_SIZE, Page, Piece, Transfers, blank_page};
 use super::{State, Transaction};
 use crate::change_map::MAX_MAP_SIZE;
+use crate::free_list::MAX_LIST_SIZE;
 use crate::record::RECORD_SIZE;
 
 pub(super) struct Writer<'a> {
@@ -128,7 +129,8 @@ impl Writer<'_> {
     /// Makes sure that the spill area starts after the used space. If it moves, it leaves a gap of at least `gap`
     /// bytes or the buffer's size.
     pub(super) fn clear_spill_of_used_space(&mut self, gap: u64) -> io::Result<()> {
-        let floor = (self.space.end() + MAX_MAP_SIZE + RECORD_SIZE).max(self.space.protected_end());
+        let end = self.space.end() + MAX_LIST_SIZE + MAX_MAP_SIZE + RECORD_SIZE;
+        let floor = self.space.grid().map_or(end, |grid| grid.ceiling(end)).max(self.space.protected_end());
         let gap = gap.min(self.buffer.capacity() as u64 * PAGE_SIZE);
         if let Some(start) = self.buffer.spill.copy_clear_of(floor, gap, &self.transaction.disk)? {
             self.update(|state| state.buffer.move_spill(start));

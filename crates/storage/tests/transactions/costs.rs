@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{IfExists, NewFile, Options, Transaction};
 
 use crate::faults::{Operation, RecordingStorage};
@@ -92,7 +93,7 @@ fn new_data_is_written_once_and_new_zeros_not_at_all() {
     let disk = Arc::new(RecordingStorage::new(Vec::new()));
     let transaction = create(disk.clone(), Options::default());
     store(&transaction, &pattern(1, 2_000_000));
-    let zeros = transaction.allocate(5_000_000).unwrap();
+    let zeros = transaction.allocate(5_000_000, Raw).unwrap();
     transaction.write_zeros(zeros, 5_000_000).unwrap();
     commit(&transaction);
     let length = |operation| if let Operation::Write { bytes, .. } = operation { bytes.len() } else { 0 };
@@ -125,7 +126,7 @@ fn a_large_overwrite_goes_to_the_spill_area_in_one_write() {
 fn the_edges_of_large_writes_do_not_wait_for_the_commit() {
     const STEP: u64 = 40_001;
     let disk = Arc::new(RecordingStorage::new(plain_file(&[7; 10_000])));
-    let transaction = open(disk.clone(), Options { sync: false, memory_budget: 1 << 20 });
+    let transaction = open(disk.clone(), Options { sync: false, memory_budget: 1 << 20, page_size: None });
     let offsets: Vec<u64> = (0..200).map(|seed| store(&transaction, &pattern(seed, STEP))).collect();
     let before = disk.operations();
     commit(&transaction);

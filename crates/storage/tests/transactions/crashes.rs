@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{
     Options, Recovery, Storage, SuperblockCodec, Transaction, find_superblock, last_commit, recover,
 };
@@ -40,7 +41,7 @@ fn scripts(sync: bool) -> Vec<Script> {
     let script = |(at, edits): (usize, _)| Script {
         edits,
         superblock_offset: [0, 512, 0][at % 3],
-        options: Options { sync, memory_budget: [0, 32 << 20][at % 2] },
+        options: Options { sync, memory_budget: [0, 32 << 20][at % 2], page_size: None },
     };
     all.enumerate().map(script).collect()
 }
@@ -224,7 +225,7 @@ fn after_a_failure_only_reading_works_and_no_more_data_is_written() {
             if !matches!(failed, Edit::Abandon) {
                 let transaction = &model.transaction;
                 model.current.assert_in(|offset, length| read_own(transaction, offset, length));
-                assert!(transaction.allocate(1).is_err() && transaction.write_at(0, b"x").is_err());
+                assert!(transaction.allocate(1, Raw).is_err() && transaction.write_at(0, b"x").is_err());
                 assert!(
                     transaction.commit(|end| superblock(end, 0)).is_err() && transaction.rollback().is_err()
                 );

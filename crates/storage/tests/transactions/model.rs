@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
+use hyperslab_storage::Contents::{Metadata, Raw};
 use hyperslab_storage::{Changed, Options, Recovery, Storage, Transaction, recover};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -133,7 +134,12 @@ impl Model {
         self.steps += 1;
         match *edit {
             Edit::Add(size) | Edit::AddZeros(size) => {
-                let offset = self.transaction.allocate(size)?;
+                let contents = if size % 2 == 0 { Raw } else { Metadata };
+                let offset = self.transaction.allocate(size, contents)?;
+                if let Some(page) = self.options.page_size {
+                    let within = (offset - self.superblock_offset) % page;
+                    assert!(within == 0 || size < page && (contents == Raw || within + size <= page));
+                }
                 self.assert_unused(offset..offset + size);
                 let bytes = self.write(offset, size, matches!(edit, Edit::AddZeros(_)))?;
                 self.current.0.insert(offset, bytes);
@@ -169,6 +175,8 @@ impl Model {
                 let generation = self.commits.len() as u64;
                 self.commits.push(self.current.clone());
                 self.transaction.commit(|end| superblock(end, generation))?;
+                let length = self.committed_end() - self.superblock_offset;
+                assert!(self.options.page_size.is_none_or(|page| length.is_multiple_of(page)));
                 self.assert_no_tail();
             }
             Edit::Rollback => {
@@ -198,9 +206,10 @@ proptest! {
         edits in prop::collection::vec((edit(), prop::bool::weighted(0.3)), 1..80),
         superblock_offset in prop::sample::select(vec![0, 512, 8192]),
         memory_budget in prop::sample::select(vec![0, 60_000, 32 << 20]),
+        page_size in prop::sample::select(vec![None, None, Some(512), Some(10_000), Some(1 << 17)]),
     ) {
         let storage = memory(&Model::first_file(superblock_offset));
-        let mut model = Model::new(storage.clone(), superblock_offset, Options { sync: false, memory_budget }).unwrap();
+        let mut model = Model::new(storage.clone(), superblock_offset, Options { sync: false, memory_budget, page_size }).unwrap();
         for (edit, look) in edits.iter().chain([&(Edit::Commit, true)]) {
             model.apply(edit).unwrap();
             model.committed().assert_in(|offset, length| read(&*storage, offset, length));
@@ -217,7 +226,7 @@ proptest! {
         memory_budget in prop::sample::select(vec![0, 32 << 20]),
     ) {
         let storage = memory(&Model::first_file(0));
-        let mut model = Model::new(storage.clone(), 0, Options { sync: edits.len() % 2 == 0, memory_budget }).unwrap();
+        let mut model = Model::new(storage.clone(), 0, Options { sync: edits.len() % 2 == 0, memory_budget, page_size: None }).unwrap();
         let mut snapshots = Vec::new();
         for (edit, look) in &edits {
             model.apply(edit).unwrap();

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{Options, Storage};
 
 use crate::toy::*;
@@ -23,12 +24,12 @@ fn freed_space_is_reused_by_best_fit_and_only_when_safe() {
     commit(&transaction);
     transaction.free(large, 300).unwrap();
     transaction.free(small, 100).unwrap();
-    let new = transaction.allocate(50).unwrap();
+    let new = transaction.allocate(50, Raw).unwrap();
     assert!(new > small + 100);
     transaction.free(new, 50).unwrap();
-    assert_eq!(transaction.allocate(80).unwrap(), new);
+    assert_eq!(transaction.allocate(80, Raw).unwrap(), new);
     commit(&transaction);
-    assert_eq!([90, 90].map(|size| transaction.allocate(size).unwrap()), [small, large]);
+    assert_eq!([90, 90].map(|size| transaction.allocate(size, Raw).unwrap()), [small, large]);
 }
 
 #[test]
@@ -77,7 +78,7 @@ fn mistakes_are_refused_and_change_nothing() {
         );
     }
     assert!(transaction.free(0, 8).is_err());
-    assert_eq!(transaction.allocate(u64::MAX).unwrap_err().kind(), ErrorKind::FileTooLarge);
+    assert_eq!(transaction.allocate(u64::MAX, Raw).unwrap_err().kind(), ErrorKind::FileTooLarge);
     assert!(transaction.commit(|_| b"nonsense".to_vec()).is_err());
     assert_eq!(transaction.read_at(u64::MAX, &mut [0; 4]).unwrap(), 0);
     commit(&transaction);

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::thread;
 
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{Access, Changed, FileStorage, MemoryStorage, Options, Storage, Transaction};
 use parking_lot::Mutex;
 
@@ -14,7 +15,7 @@ use crate::toy::*;
 fn threads_write_neighbouring_chunks_while_commits_go_on() {
     let path = tempfile::NamedTempFile::new().unwrap();
     let file = Arc::new(FileStorage::open(&path, Access::Write).unwrap());
-    let transaction = &create(file.clone(), Options { sync: false, memory_budget: 40_000 });
+    let transaction = &create(file.clone(), Options { sync: false, memory_budget: 40_000, page_size: None });
     let write = |thread: u64| {
         let chunk = |round: u64| {
             let bytes =
@@ -84,7 +85,7 @@ fn threads_allocate_write_read_and_free_between_commits_and_rollbacks() {
         let path = tempfile::NamedTempFile::new().unwrap();
         let file = Arc::new(FileStorage::open(&path, Access::Write).unwrap());
         let memory_budget = [0, 100_000, 1 << 20, 32 << 20][seed as usize % 4];
-        let transaction = &create(file.clone(), Options { sync: false, memory_budget });
+        let transaction = &create(file.clone(), Options { sync: false, memory_budget, page_size: None });
         let mut committed = vec![Vec::new(); 4];
         for round in 0..5 {
             let mut blocks = committed.clone();
@@ -124,7 +125,7 @@ fn write_generations(transaction: &Transaction, count: u64) {
             if data != 0 {
                 transaction.free(data, DATA_SIZE).unwrap();
             }
-            data = transaction.allocate(DATA_SIZE).unwrap();
+            data = transaction.allocate(DATA_SIZE, Raw).unwrap();
         }
         transaction.write_at(data, &pattern(generation, DATA_SIZE)).unwrap();
         for root in ROOTS {

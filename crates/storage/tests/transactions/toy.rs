@@ -3,15 +3,16 @@
 use std::io;
 use std::sync::Arc;
 
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{
     Checks, CommitReader, MemoryStorage, Options, Storage, SuperblockCodec, Transaction,
 };
 
 pub const SUPERBLOCK_SIZE: u64 = 32;
 /// Four pages, so that small tests evict and spill.
-pub const TIGHT: Options = Options { sync: false, memory_budget: 0 };
+pub const TIGHT: Options = Options { sync: false, memory_budget: 0, page_size: None };
 
-pub const UNSYNCED: Options = Options { sync: false, memory_budget: 32 << 20 };
+pub const UNSYNCED: Options = Options { sync: false, memory_budget: 32 << 20, page_size: None };
 
 pub fn superblock(end: u64, generation: u64) -> Vec<u8> {
     [&b"\x89HDF\r\n\x1a\n\x02\0\0\0\0\0\0\0"[..], &end.to_le_bytes(), &generation.to_le_bytes()].concat()
@@ -58,7 +59,7 @@ pub fn pattern(seed: u64, length: u64) -> Vec<u8> {
 }
 
 pub fn store(transaction: &Transaction, bytes: &[u8]) -> u64 {
-    let offset = transaction.allocate(bytes.len() as u64).unwrap();
+    let offset = transaction.allocate(bytes.len() as u64, Raw).unwrap();
     transaction.write_at(offset, bytes).unwrap();
     offset
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
+use hyperslab_storage::Contents::Raw;
 use hyperslab_storage::{MemoryStorage, Options, Storage, Transaction};
 
 use crate::toy::*;
@@ -84,7 +85,7 @@ fn at_stop(when: usize, mut meanwhile: impl FnMut()) -> impl FnMut(usize) {
 fn begin(pages: usize) -> (Transaction, Vec<u8>) {
     let bytes = plain_file(&pattern(0, OLD - SUPERBLOCK_SIZE));
     let disk = Arc::new(Stopping(MemoryStorage::new(bytes.clone())));
-    (open(disk, Options { sync: true, memory_budget: pages * 4096 }), bytes)
+    (open(disk, Options { sync: true, memory_budget: pages * 4096, page_size: None }), bytes)
 }
 
 fn overwrite(transaction: &Transaction, model: &mut [u8], seed: u64, offset: u64, length: u64) {
@@ -179,7 +180,7 @@ fn a_write_that_fetches_its_page_holds_up_no_other_and_undoes_none() {
 #[test]
 fn a_slow_read_of_the_last_page_outlasts_the_cut() {
     let (transaction, model) = begin(8192);
-    let offset = transaction.allocate(2_000_000).unwrap();
+    let offset = transaction.allocate(2_000_000, Raw).unwrap();
     transaction.write_at(offset + 1_000_000, &[1; 1_000_000]).unwrap();
     let stops = in_steps(
         || assert_reads(&transaction, &model, OLD - 100, 100),

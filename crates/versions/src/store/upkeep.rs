@@ -107,7 +107,12 @@ impl Store {
     /// Deletes the store, and the groups that held nothing else.
     pub fn remove(self, editor: &mut Editor) -> Result<()> {
         let reader = editor.reader()?;
-        self.free_values(editor, 0..self.slots(&reader)?)?;
+        let slots = 0..self.slots(&reader)?;
+        self.free_values(editor, slots.clone())?;
+        if self.like.datatype.holds_pointers() {
+            // Or deleting the dataset would follow their pointers again.
+            editor.beside(&self.raw, |raw| raw.discard_chunks(slots.map(|slot| self.position(slot))))?;
+        }
         layout::retire(editor, editor.node, &self.path_of(RAW_DATA), &self.raw)?;
         layout::unlink_any(editor, &self.table_path())?;
         layout::unlink_any(editor, &self.path_of(HASH_INDEX))?;

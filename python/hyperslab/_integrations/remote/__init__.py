@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fsspec.spec import AbstractBufferedFile
 
     from .file import RemoteFile as RemoteFile
+    from .upload import Upload as Upload
 
 
 def connect(
@@ -16,12 +17,10 @@ def connect(
 ) -> object:
     """What `open_remote` takes for a remote source."""
     if mode != "r":
-        raise ValueError("A remote file can only be read; write a local file and upload it")
+        raise ValueError('A remote file can only be read, or made anew by its URL with the mode "w" or "x"')
     if swmr:
         raise ValueError("swmr=True cannot follow a remote file; open it again to see a newer state")
-    if isinstance(source, str) and source.startswith(("s3://", "s3a://")):
-        require("s3fs", "s3", "Reading a remote file")  # First, because it brings fsspec too.
-    require("fsspec", "remote", "Reading a remote file")
+    _require_packages(source, "Reading a remote file")
     from .file import RemoteFile
     from .protocols import for_file_object, for_url
 
@@ -30,6 +29,19 @@ def connect(
     if (protocol := for_file_object(source)) is not None:
         return RemoteFile(protocol)
     return source if shown(source.path) == source.path else _Discreet(source)
+
+
+def start_upload(url: str, replace: bool, storage_options: dict[str, object] | None = None) -> "Upload":
+    _require_packages(url, "Writing a remote file")
+    from .upload import Upload
+
+    return Upload(url, replace, storage_options or {})
+
+
+def _require_packages(source: object, purpose: str) -> None:
+    if isinstance(source, str) and source.startswith(("s3://", "s3a://")):
+        require("s3fs", "s3", purpose)  # First, because it brings fsspec too.
+    require("fsspec", "remote", purpose)
 
 
 class _Discreet:

@@ -14,11 +14,13 @@ from ..._native import RangeSource
 from .base import Protocol, Version
 from .fetch import check_version, fetch, request
 from .pool import IN_FLIGHT, pool
+from .protocols import for_neighbour
 
 _BLOCK = 256 << 10
 _FIRST_READ = 4 * _BLOCK
 _LARGEST_CACHED_READ = 8 * _BLOCK
 _CACHE_BYTES = 32 << 20
+_LARGEST_PAGE = _CACHE_BYTES // 2
 _SMALLEST_REQUEST = 512 << 10
 _LARGEST_REQUEST = 4 << 20
 # Fetching a gap of this size is quicker than another request; but a batch fetches only so much in vain.
@@ -133,6 +135,21 @@ class RemoteFile(RangeSource):
             batch = [self._start(*bounds) for bounds in requests] if len(requests) > 1 else []
             held.batches += (batch,)
         return partial(held.release, batch)
+
+    def prefetch_page(self, offset: int, start: int, stop: int) -> None:
+        """Unless the byte at `offset` is at hand, starts one request for what is missing of its page."""
+        held, wanted = self._held, offset // _BLOCK
+        with held.lock:
+            if _BLOCK < stop - start <= _LARGEST_PAGE and offset < self.size and held.find(offset) is None:
+                page = _block_numbers(start, min(stop, self.size))
+                cached = [number for number in page if number in held.blocks]
+                first = max((number + 1 for number in cached if number < wanted), default=page.start)
+                end = min((number for number in cached if number > wanted), default=page.stop)
+                held.keep(self._start(first * _BLOCK, min(end * _BLOCK, self.size)))
+
+    def neighbour(self, name: bytes) -> "RemoteFile":
+        """The file that this one calls `name`."""
+        return RemoteFile(for_neighbour(self._protocol, name))
 
     def pieces(self, offset: int, length: int) -> Iterator[tuple[bytes, int, int]]:
         """Slices of buffers that make up the range, as far as the file reaches."""

@@ -1,11 +1,15 @@
 """The protocol for each kind of file system."""
 
+import os
+import posixpath
 from typing import Any
+from urllib.parse import quote, unquote
 
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.spec import AbstractBufferedFile
 
+from ..._args.urls import is_remote, shown
 from ..._core.extras import require
 from .base import (
     NOTHING,
@@ -92,6 +96,26 @@ def for_url(url: str, options: dict[str, Any]) -> Protocol:
     except Exception as error:
         safe = explained(error, url, (ImportError, TypeError, ValueError))
     raise safe
+
+
+def for_neighbour(protocol: Protocol, stored_name: bytes) -> Protocol:
+    """The file that another names. It must lie below that file's folder, which is all that the user chose."""
+    name, fs, own = os.fsdecode(stored_name), protocol.fs, protocol._path
+    is_http = own.startswith(("http://", "https://"))
+    folder, _, own_name = (own.partition("#")[0].partition("?")[0] if is_http else own).rpartition("/")
+    before, _, after = str(protocol).rpartition(own_name.partition("?")[0])
+    if is_remote(name) and shown(name).startswith(before):
+        name = shown(name).removeprefix(before)
+        name = unquote(name) if is_http else name
+    elif name.startswith("/"):
+        name = posixpath.basename(name)  # As libhdf5 does for a file that has moved.
+    # The name may leave the folder and come back.
+    inside = posixpath.join("/top", posixpath.basename(folder), "")
+    path = posixpath.normpath(inside + name)
+    if is_remote(name) or not path.startswith(inside) or "\\" in name or ("?" in name and not is_http):
+        raise PermissionError(f"{protocol} names the file {shown(name)!r}, which is not below its own folder")
+    relative = quote(os.fsencode(path.removeprefix(inside))) if is_http else path.removeprefix(inside)
+    return _for_file_system(before + relative + after, fs, f"{folder}/{relative}" if "/" in own else relative)
 
 
 def for_file_object(file: AbstractBufferedFile) -> Protocol | None:

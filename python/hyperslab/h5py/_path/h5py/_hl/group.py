@@ -43,7 +43,7 @@ def _in_libhdf5s_words() -> Iterator[None]:
         raise
 
 
-def _choose_chunks(shape: Shape, maxshape: object, dtype: DType, _rows: object) -> Shape:
+def _choose_chunks(shape: Shape, maxshape: object, dtype: DType, *_hints: object) -> Shape:
     return guess_chunk(shape, maxshape, dtype.itemsize)
 
 

@@ -4,9 +4,7 @@ import io
 import os
 import warnings
 import weakref
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import IO, Any, Literal, NamedTuple, Self, cast
 
 from .. import _native
@@ -104,8 +102,8 @@ class File(Group):
             source, mode = opening.apply_driver(source, mode, driver, kwds)
         if swmr and mode != "r":
             warnings.warn("swmr=True only affects read ('r') mode; any writer can be followed", stacklevel=2)
-        opener: Callable[..., Handle] = partial(opening.open_local, timeout=timeout)
-        if write_only.is_write_only(source):
+        is_url = False
+        if type(source) is not str and write_only.is_write_only(source):
             source = write_only.copy_for(cast("IO[bytes]", source), mode)
         page_size = (
             None if fs_strategy is None else opening.resolve_page_size(fs_strategy, fs_page_size, mode)
@@ -116,23 +114,27 @@ class File(Group):
             name, source, sync = shown_name(source), upload.draft, False
         elif is_remote(source):
             name = source = cast("FileLike", hooks.remote.connect(source, mode, swmr, storage_options))
-            opener = opening.open_remote
+            is_url = True
         elif storage_options:
             raise ValueError("storage_options are only for URLs")
-        handle = opener(
-            source,
-            mode,
-            node_cache_slots=node_cache_slots,
-            metadata_cache_bytes=metadata_cache_bytes,
-            strict=bool(strict),
-            sync=bool(sync),
-            live=bool(swmr) and mode == "r",
-            locking=opening.resolve_locking(locking),
-            follow_external=follow_external if isinstance(follow_external, str) else bool(follow_external),
-            userblock_size=0 if userblock_size is None else opening.resolve_userblock(userblock_size, mode),
-            track_order=tracks_order(track_order),
-            page_size=page_size,
-        )
+        options: dict[str, Any] = {
+            "node_cache_slots": node_cache_slots,
+            "metadata_cache_bytes": metadata_cache_bytes,
+            "strict": bool(strict),
+            "sync": bool(sync),
+            "live": bool(swmr) and mode == "r",
+            "locking": opening.resolve_locking(locking),
+            "follow_external": follow_external if isinstance(follow_external, str) else bool(follow_external),
+            "userblock_size": 0
+            if userblock_size is None
+            else opening.resolve_userblock(userblock_size, mode),
+            "track_order": tracks_order(track_order),
+            "page_size": page_size,
+        }
+        if is_url:
+            handle = opening.open_remote(source, mode, **options)
+        else:
+            handle = opening.open_local(source, mode, timeout, options)
         self._bind(handle, source)
         if upload:
             upload.finish_at_exit(handle)

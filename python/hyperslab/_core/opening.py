@@ -125,7 +125,7 @@ def _copy_in_memory(path: str, mode: str) -> tuple[io.BytesIO, str]:
     return io.BytesIO(), "w"
 
 
-def open_local(source: object, mode: str, *, timeout: float | None, **options: Any) -> Handle:
+def open_local(source: object, mode: str, timeout: float | None, options: dict[str, Any]) -> Handle:
     def attempt() -> Handle:
         try:
             return Handle(source, mode, **options)

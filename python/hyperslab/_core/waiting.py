@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Real
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -16,8 +17,8 @@ def when_unlocked(attempt: Callable[[], _T], source: object, timeout: float | No
 
     It polls, because the system's own wait for a lock has no time limit.
     """
-    if timeout is not None and not timeout >= 0:
-        raise ValueError(f"timeout must be a number of seconds that is not negative, not {timeout}")
+    if timeout is not None and not (isinstance(timeout, Real) and timeout >= 0):
+        raise ValueError(f"timeout must be a number of seconds that is not negative, not {timeout!r}")
     deadline, pause = time.monotonic() + (timeout or 0), _FIRST_PAUSE
     while True:
         try:

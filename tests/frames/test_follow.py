@@ -175,6 +175,27 @@ def test_out_is_committed_and_resumed(tmp_path, integrator):
             next(integrator.follow(write_master(tmp_path, counts(12)), out=out))
 
 
+@pytest.mark.parametrize("library", ["h5py", "hyperslab"])
+def test_a_writer_in_another_process_that_never_waits(tmp_path, integrator, library):
+    frames = counts(150)
+    np.save(tmp_path / "frames.npy", frames)
+    program = f"""if True:
+        import numpy as np, {library} as library
+        frames = np.load("frames.npy")
+        with library.File("scan.h5", "w", libver="latest") as file:
+            options = dict(maxshape=frames.shape, chunks=frames[:1].shape, compression="gzip")
+            dataset = file.create_dataset("data", frames[:0].shape, "u4", **options)
+            if library.__name__ == "h5py":
+                file.swmr_mode = True
+            for number, frame in enumerate(frames):
+                dataset.resize(number + 1, 0)
+                dataset[number] = frame
+                dataset.flush()
+    """
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path):
+        assert_whole(list(integrator.follow(tmp_path / "scan.h5")), integrator(frames), range(150))
+
+
 def test_what_is_an_error_after_the_timeout(tmp_path, integrator):
     with pytest.raises(FileNotFoundError):
         next(integrator.follow(tmp_path / "absent.h5", timeout=0.01))
@@ -217,3 +238,34 @@ def test_the_command_is_killed_and_resumes(tmp_path, integrator, monkeypatch):
             [SimpleNamespace(frames=data["frame"], intensity=data["I"], sigma=data["I_errors"])],
             integrator(FRAMES),
         )
+
+
+def test_the_command_starts_before_any_data_file(tmp_path, integrator, stepping):
+    master, first = write_master(tmp_path, FRAMES), tmp_path / "scan_data_000001.h5"
+    held = {path: path.rename(path.with_suffix(".late")) for path in (master, first)}
+
+    def mover():
+        for path, late in held.items():
+            yield late.rename(path)
+
+    stepping(mover())
+    arguments = ["integrate", str(master), "-n", "30", "--follow", "-o", str(tmp_path / "out.nxs")]
+    assert "Integrated 10 frames" in CliRunner().invoke(main, arguments).output
+    with h5py.File(tmp_path / "out.nxs") as file:
+        np.testing.assert_allclose(file["entry/data/I"], integrator(FRAMES).intensity, rtol=1e-6)
+
+
+def test_what_cannot_be_followed_is_named(tmp_path, integrator):
+    master = write_master(tmp_path, FRAMES)
+    with h5py.File(master, "r+") as file:
+        file["i0"], detector = np.arange(1, 11), file["entry/instrument/detector"]
+        detector.create_dataset("pixel_mask", (1, *SHAPE), "u4", maxshape=(None, *SHAPE))
+        del detector["beam_center_x"]
+        detector.create_dataset("beam_center_x", data=[40.5], maxshape=(None,))
+    with hs.File(master, swmr=True) as file:
+        with pytest.raises(ValueError, match="pixel_mask grows"):
+            next(integrator.follow(file))
+        with pytest.raises(ValueError, match="beam_center_x grows"):
+            hs.frames.Integrator(file)
+        with pytest.raises(ValueError, match="i0 is for the whole scan"):
+            next(integrator.follow(file["entry/data/data_000002"], monitor="i0"))

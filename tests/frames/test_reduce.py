@@ -1,4 +1,5 @@
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import hyperslab as hs
 import numpy as np
@@ -109,3 +110,16 @@ def test_fractions_are_not_cut_to_fit_out(path):
                 hs.frames.reduce(counts(), "mean", "pixels", out=out)
             with pytest.raises(TypeError, match="int64"):
                 hs.frames.map(np.mean, counts(), out=out)
+
+
+def test_a_live_reader_adds_each_frame_once(path):
+    frames = counts(20)
+    with hs.File(path, "w") as writer:
+        dataset = writer.create_dataset("x", data=frames, chunks=frames[:1].shape, compression="gzip")
+        writer.flush()
+        with hs.File(path, swmr=True) as live, ThreadPoolExecutor(1) as pool:
+            totals = pool.submit(lambda: [hs.frames.reduce(live["x"], "sum") for _ in range(20)])
+            for number in range(100):
+                dataset[number % 20] = frames[number % 20]
+                writer.flush()
+            np.testing.assert_array_equal(totals.result(), [frames.sum(0)] * 20)

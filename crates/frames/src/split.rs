@@ -12,6 +12,7 @@ use crate::tasks;
 
 /// The pixels of one task.
 const RUN: usize = 1 << 16;
+const NO_BOUNDS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
 /// The radius and the azimuth of a pixel's corners, in order around it.
 pub type Corners = [[f32; 2]; 4];
@@ -75,9 +76,10 @@ impl Splitting<'_> {
         let runs = tasks::map(self.corners.len().div_ceil(RUN), |index| {
             let pixels = self.corners[index * RUN..].iter().zip(&self.mask[index * RUN..]).take(RUN);
             let kept = pixels.filter(|&(_, &masked)| masked == 0);
-            Ok(bounds(kept.flat_map(|(corners, _)| bounds(corners.map(|[radius, _]| radius.into())))))
+            let each = kept.map(|(corners, _)| bounds(corners.map(|[radius, _]| radius.into())));
+            Ok(each.filter(|[low, high]| (high - low).is_finite()).fold(NO_BOUNDS, widened))
         })?;
-        let [low, high] = bounds(runs.into_iter().filter(|[low, high]| low <= high).flatten());
+        let [low, high] = runs.into_iter().fold(NO_BOUNDS, widened);
         let ends = if low <= high { [low, high] } else { [0.0; 2] };
         Ok(ends.map(|end| if self.is_positive { end.max(0.0) } else { end }))
     }
@@ -93,22 +95,27 @@ impl Splitting<'_> {
         weights: &mut Vec<f32>,
     ) -> Result<()> {
         let radii = corners.map(|[radius, _]| f64::from(radius));
-        let azimuths = self.unwrapped(radii, corners.map(|[_, azimuth]| f64::from(azimuth)));
+        let azimuths = || self.unwrapped(radii, corners.map(|[_, azimuth]| f64::from(azimuth)));
         let places = radii.map(|radius| (radius - low) / width);
-        let ([near, far], [least, most]) = (bounds(places), bounds(azimuths));
-        let is_aside = self.azimuth_range.is_some_and(|[start, end]| most < start || least > end);
-        if is_aside || far < 0.0 || near >= self.bins as f64 || !places.iter().all(|at| at.is_finite()) {
+        let [near, far] = bounds(places);
+        let is_aside = self.azimuth_range.is_some_and(|[start, end]| {
+            let [least, most] = bounds(azimuths());
+            most < start || least > end
+        });
+        if is_aside || far < 0.0 || near >= self.bins as f64 || !places.iter().sum::<f64>().is_finite() {
             return Ok(());
         }
-        let bins = near as usize..(far as usize).min(self.bins - 1) + 1;
-        memory::reserve(rows, bins.len())?;
-        memory::reserve(weights, bins.len())?;
-        rows.extend(bins.clone().map(|bin| bin as u32));
+        let bins = near as u32..(far as u32).min(self.bins as u32 - 1) + 1;
+        if rows.capacity().min(weights.capacity()) < rows.len() + bins.len() {
+            memory::reserve(rows, bins.len().max(2 * RUN))?;
+            memory::reserve(weights, bins.len().max(2 * RUN))?;
+        }
+        bins.clone().for_each(|bin| rows.push(bin));
         if bins.len() == 1 {
             weights.push(1.0);
             return Ok(());
         }
-        let first = weights.len();
+        let (first, azimuths) = (weights.len(), azimuths());
         weights.resize(first + bins.len(), 0.0);
         let areas = &mut weights[first..];
         for (from, to) in [(0, 1), (1, 2), (2, 3), (3, 0)] {
@@ -119,7 +126,7 @@ impl Splitting<'_> {
             let slope = (azimuths[to] - azimuths[from]) / (places[to] - places[from]);
             let intercept = azimuths[from] - slope * places[from];
             for (area, bin) in areas.iter_mut().zip(bins.clone()) {
-                let [a, b] = [places[from], places[to]].map(|at| at.clamp(bin as f64, bin as f64 + 1.0));
+                let [a, b] = [places[from], places[to]].map(|at| at.clamp(bin.into(), f64::from(bin) + 1.0));
                 *area = (f64::from(*area) + (b - a) * (0.5 * slope * (b + a) + intercept)) as f32;
             }
         }
@@ -144,13 +151,13 @@ impl Splitting<'_> {
     }
 }
 
-/// The least and the greatest of those that are finite.
 #[inline]
-fn bounds(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    values
-        .into_iter()
-        .filter(|value| value.is_finite())
-        .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| {
-            [if value < low { value } else { low }, if value > high { value } else { high }]
-        })
+fn widened([low, high]: [f64; 2], [least, most]: [f64; 2]) -> [f64; 2] {
+    [if least < low { least } else { low }, if most > high { most } else { high }]
+}
+
+/// The least and the greatest.
+#[inline]
+fn bounds(values: [f64; 4]) -> [f64; 2] {
+    values.into_iter().fold(NO_BOUNDS, |bounds, value| widened(bounds, [value; 2]))
 }

@@ -17,6 +17,8 @@ from ._run import split
 from ._stack import Stack
 
 _RING_ROWS = 4
+# No bin has more pixels to drop.
+_MOST_ROUNDS = 2**32
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Average:
             raise ValueError("sigma_clip needs an error_model to tell which pixels are outliers")
         clip = (
             _keywords.number("thres", thres, 0),
-            int(_keywords.number("max_iter", operator.index(max_iter), 0)),
+            int(min(_keywords.number("max_iter", operator.index(max_iter), 0), _MOST_ROUNDS)),
         )
         if cutoff_pick is None and noise:
             raise ValueError("noise needs cutoff_pick")

@@ -131,6 +131,12 @@ class _Monitor:
                 self._dataset = find_monitor(self._path, part, Catalog())
             except (KeyError, FileNotFoundError) as error:
                 raise NotYet from error
+            frames = part.origin.dataset
+            if part.origin.link is None and frames is not None and frames.file != self._dataset.file:
+                raise ValueError(
+                    f"The monitor {place(self._dataset)} is for the whole scan, and {part.place} may be only "
+                    "a part of it; follow the master file"
+                )
         if (dataset := self._dataset) is None:
             return part, None
         dataset.refresh()

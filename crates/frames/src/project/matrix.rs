@@ -185,7 +185,7 @@ impl<R: Real> Band<R> {
     }
 
     fn add_tile(&mut self, pixels: Range<usize>, entries: &mut [(u32, u16, R)]) {
-        entries.sort_by_key(|&(bin, ..)| bin);
+        sort_by_bin(entries);
         let mut by_length: [Vec<_>; LONGEST] = Default::default();
         for row in entries.chunk_by(|left, right| left.0 == right.0) {
             let slot = self.bins.partition_point(|&bin| bin < row[0].0) as u32;
@@ -208,5 +208,22 @@ impl<R: Real> Band<R> {
             let (slots, offsets, weights) = rest.advance(counts.iter().sum(), entries);
             (pixels.clone(), Pieces { counts, slots, offsets, weights })
         })
+    }
+}
+
+/// Keeps the order within each bin. The bins of a tile are mostly close together, and can then be counted.
+fn sort_by_bin<R: Copy>(entries: &mut [(u32, u16, R)]) {
+    let (low, high) = entries.iter().fold((u32::MAX, 0), |(low, high), it| (low.min(it.0), high.max(it.0)));
+    let span = high.saturating_sub(low) as usize + 1;
+    if span > 4 * entries.len() {
+        return entries.sort_by_key(|&(bin, ..)| bin);
+    }
+    let (unsorted, mut next) = (entries.to_vec(), vec![0; span + 1]);
+    unsorted.iter().for_each(|entry| next[(entry.0 - low) as usize + 1] += 1);
+    (1..span).for_each(|at| next[at] += next[at - 1]);
+    for entry in unsorted {
+        let place = &mut next[(entry.0 - low) as usize];
+        entries[*place] = entry;
+        *place += 1;
     }
 }

@@ -115,6 +115,23 @@ def test_an_eigers_files_are_copied_one_by_one(tmp_path, integrator, stepping, i
     )
 
 
+def test_links_that_are_added_leave_no_files_open(tmp_path, integrator, stepping):
+    frames, open_files = counts(60), []
+
+    def writer():
+        with hs.File(tmp_path / "master.h5", "w") as file:
+            for number, frame in enumerate(frames, 1):
+                write(tmp_path / f"{number}.h5", frame[None])
+                file[f"entry/data/data_{number:06}"] = hs.ExternalLink(f"{number}.h5", "/x")
+                file.flush()
+                open_files.append(len(oracles.package("psutil").Process().open_files()))
+                yield
+
+    stepping(writer())
+    assert_whole(list(integrator.follow(tmp_path / "master.h5", timeout=5)), integrator(frames), range(60))
+    assert open_files[-1] < open_files[40] + 5
+
+
 def test_a_virtual_dataset_of_full_size(tmp_path, integrator, stepping):
     layout = h5py.VirtualLayout(FRAMES.shape, "u4")
     for number in range(2):

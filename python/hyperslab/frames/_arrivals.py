@@ -14,6 +14,7 @@ from .._core.file import File
 from .._core.group import Group
 from ._nexus import Catalog, Link, find_signal
 from ._nexus.fields import field, most_rows, number, place
+from ._nexus.signal import Signal, numbered_series
 from ._part import Origin, Part
 
 # Frames are judged in runs of at most so many.
@@ -56,6 +57,10 @@ class Arrivals:
         # The data files that are finished with, and their frames.
         self._index = self._before = 0
         self.declared: int | None = None
+        # The signal, and how many links its group had before it was read.
+        self._signal: Signal | None = None
+        self._links = 0
+        self._catalog = Catalog()
 
     def close(self) -> None:
         self._member = None
@@ -99,12 +104,7 @@ class Arrivals:
         start, link = self.start(), None
         dataset: Group | Dataset | None = start
         if isinstance(start, Group):
-            try:
-                signal = find_signal(start)
-            except ValueError as error:
-                raise NotYet from error
-            if index >= len(signal.names):
-                raise NotYet
+            signal = self._signal_with(index, start)
             link = Link(signal.group, signal.names[index])
             dataset = signal.group.get(link.name)
         if not isinstance(dataset, Dataset) or (link is None and index):
@@ -113,6 +113,21 @@ class Arrivals:
             raise ValueError(f"{place(dataset)} is not a stack of images of numbers")
         first_row = before // max(math.prod(dataset.shape[1:-2]), 1)
         return _Member(Origin(dataset, link, first_row=first_row), dataset, before)
+
+    def _signal_with(self, index: int, start: Group) -> Signal:
+        """A search opens every data file, so it is not repeated for a known series."""
+        links = -1 if self._signal is None else len(self._signal.group)
+        if self._signal is None or (links != self._links and len(self._signal.names) == 1):
+            try:
+                self._signal = find_signal(start)
+            except ValueError as error:
+                raise NotYet from error
+        elif links != self._links:
+            self._signal = numbered_series(self._signal.group)
+        self._links = links
+        if index >= len(self._signal.names):
+            raise NotYet
+        return self._signal
 
     def _move_on(self, member: _Member) -> bool:
         """A data file is finished once the next has a frame. Gives whether there is more to look at."""
@@ -163,7 +178,7 @@ class Arrivals:
         if is_only and (rows := most_rows(dataset)) is not None:
             counts.append(rows * per_row)
         if link is not None:
-            catalog = Catalog()
+            catalog = self._catalog
             for detector in catalog.detectors_of(dataset, catalog.routes(dataset, link)):
                 images, triggers = (
                     field(detector.group, f"detectorSpecific/n{it}") for it in ("images", "trigger")

@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +19,8 @@ from .signal import NUMBERED, Signal, find_signal
 
 # A link to frames lies no deeper than /entry/subentry/instrument/detector/plot.
 _DEEPEST_LINK = 5
+# A group that is remembered keeps its file open, and a scan that is followed may have thousands.
+_REMEMBERED = 32
 _IMAGE_FIELDS = ("pixel_mask", "detectorSpecific/pixel_mask", "data")
 _AREA_FIELDS = ("pixel_mask", "detectorSpecific", "x_pixel_size", "saturation_value", "underload_value")
 
@@ -109,6 +111,7 @@ class Catalog:
 
     def __init__(self) -> None:
         self._reopened: dict[str, File] = {}
+        cache = lru_cache(_REMEMBERED)
         self._detectors_in, self._signal_of = cache(_detectors_in), cache(_signal_of)
         self._external_links, self._route_to = cache(_external_links), cache(_route_to)
 

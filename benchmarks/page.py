@@ -20,7 +20,9 @@ HEADLINES = [
     ("Recompress 512 MiB", "h5repack", "Repack 512 MiB, to gzip", "h5repack"),
 ]
 # These rows compare hyperslab with itself, so a ratio below 1 is no loss to anybody.
-_OURSELVES = re.compile(r"itself|\d+ commits|commit \d|by name|best of|a scan|a plain file|an unsorted copy")
+_OURSELVES = re.compile(
+    r"itself|the goal|\d+ commits|commit \d|by name|best of|a scan|a plain file|an unsorted copy"
+)
 _SHOW = {unit: show for show, unit in UNITS.items()}
 
 

@@ -2,7 +2,7 @@
 
 use hyperslab_memory::{self as memory, Scratch};
 
-use super::filters::{Filter, Shuffle};
+use super::filters::{Filter, Shuffle, byte_delta};
 use super::frame::{self, Envelope};
 use super::header::{self, BLOSC_VERSION, BLOSC2_VERSION, EXTENDED_LEN, SHORT_LEN};
 use super::params::{self, Settings};
@@ -112,9 +112,18 @@ impl Encoder {
             Some(shuffle) => {
                 let shuffled = &mut *Scratch::new(block.len())?;
                 shuffle.apply(block, shuffled);
-                self.compress(shuffled, out)
+                let Some(planes) = self.delta_planes() else { return self.compress(shuffled, out) };
+                let differences = &mut *Scratch::new(block.len())?;
+                byte_delta(planes.into(), shuffled, differences);
+                self.compress(differences, out)
             }
         }
+    }
+
+    /// The size of an element, if a byte delta follows the shuffle.
+    fn delta_planes(&self) -> Option<u8> {
+        let size = params::header_element_size(self.item_size);
+        (self.settings.shuffle == Filter::BYTE_DELTA.into() && size > 1 && !self.copied).then_some(size)
     }
 
     fn compress(&self, block: &[u8], out: &mut Vec<u8>) -> Result<()> {
@@ -166,7 +175,7 @@ impl Encoder {
             Shuffle::Bytes { .. } => Filter::SHUFFLE,
             Shuffle::Bits { .. } => Filter::BITSHUFFLE,
         });
-        [0, 0, 0, 0, 0, last]
+        self.delta_planes().map_or([0, 0, 0, 0, 0, last], |_| [0, 0, 0, 0, last, Filter::BYTE_DELTA])
     }
 
     fn chunk_header(&self, stored_len: usize) -> Vec<u8> {
@@ -186,6 +195,8 @@ impl Encoder {
         if self.framed {
             out[SHORT_LEN..][..6].copy_from_slice(&self.filters());
             out[SHORT_LEN + 6] = self.settings.codec_number;
+            // The last filter's argument.
+            out[SHORT_LEN + 13] = self.delta_planes().unwrap_or(0);
         }
         out
     }

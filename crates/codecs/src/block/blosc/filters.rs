@@ -53,7 +53,7 @@ impl Filter {
     pub(super) const BITSHUFFLE: u8 = 2;
     pub(super) const DELTA: u8 = 3;
     const TRUNCATE_FLOATS: u8 = 4;
-    const BYTE_DELTA: u8 = 35;
+    pub(super) const BYTE_DELTA: u8 = 35;
     const TRUNCATE_INTEGERS: u8 = 36;
 
     fn undo(self, input: &[u8], out: &mut [u8]) {
@@ -63,14 +63,40 @@ impl Filter {
                 out.copy_from_slice(input);
                 let plane_len = input.len() / planes;
                 for plane in out[..planes * plane_len].chunks_mut(plane_len.max(1)) {
-                    let mut sum = 0u8;
-                    for byte in plane {
+                    let (mut sum, (words, rest)) = (0u8, plane.as_chunks_mut::<8>());
+                    for word in words {
+                        let sums = running_sums(u64::from_le_bytes(*word));
+                        *word = add_bytes(sums, u64::from(sum) * 0x0101_0101_0101_0101).to_le_bytes();
+                        sum = sum.wrapping_add((sums >> 56) as u8);
+                    }
+                    for byte in rest {
                         sum = sum.wrapping_add(*byte);
                         *byte = sum;
                     }
                 }
             }
         }
+    }
+}
+
+/// Adds each of eight bytes to its counterpart, with no carry between them.
+fn add_bytes(a: u64, b: u64) -> u64 {
+    const TOPS: u64 = 0x8080_8080_8080_8080;
+    ((a & !TOPS) + (b & !TOPS)) ^ ((a ^ b) & TOPS)
+}
+
+fn running_sums(bytes: u64) -> u64 {
+    [8, 16, 32].into_iter().fold(bytes, |sums, shift| add_bytes(sums, sums << shift))
+}
+
+/// Replaces each byte by its difference from the one before it, within each of `planes` equal parts.
+pub(super) fn byte_delta(planes: usize, input: &[u8], out: &mut [u8]) {
+    out.copy_from_slice(input);
+    let plane_len = (input.len() / planes).max(1);
+    for (plane, out) in
+        input[..input.len() / planes * planes].chunks(plane_len).zip(out.chunks_mut(plane_len))
+    {
+        out[1..].iter_mut().zip(plane).for_each(|(byte, before)| *byte = byte.wrapping_sub(*before));
     }
 }
 

@@ -4,8 +4,10 @@
 //! 0 filter revision     1 Blosc: format version; Blosc2: block size or 0     2 element size     3 chunk size
 //! 4 level     5 shuffle     6 codec     7 Blosc2: rank, if 2 or more     8... the chunk's shape
 //! ```
+//! A shuffle of 35, the number of Blosc2's byte delta, is written as a byte shuffle and then that filter.
 //! Those from 4 on are optional. For variable-length strings libhdf5 leaves the first four at 0.
 
+use super::filters::Filter;
 use super::header::BLOSC_VERSION;
 use super::{FRAME_NAME, NAME};
 use crate::block::codec::Compressor;
@@ -81,7 +83,7 @@ impl Settings {
         if level > 9 {
             return Err(Error::refused(name, format!("the level must be 0 to 9, not {level}")));
         }
-        if shuffle > if framed { 4 } else { 2 } {
+        if shuffle > if framed { 4 } else { 2 } && !(framed && shuffle == Filter::BYTE_DELTA.into()) {
             return Err(Error::unsupported(name, format!("shuffle {shuffle}")));
         }
         // The levels map as in the reference libraries, so that a level means the same size and speed.

@@ -40,6 +40,7 @@ nav:
       - architecture.md
       - commits.md
       - layouts.md
+      - column-layout.md
       - history-layout.md
       - fuzzing.md
       - CONTRIBUTING.md

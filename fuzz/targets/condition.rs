@@ -49,7 +49,7 @@ static ROW: LazyLock<Datatype> = LazyLock::new(|| {
 });
 
 static VARIABLES: LazyLock<Variables> = LazyLock::new(|| {
-    let time = |nanoseconds, is_duration| Value::Time(Time { nanoseconds, is_duration });
+    let time = |nanoseconds, is_duration| Value::Time(Time { nanoseconds, is_duration, is_local: false });
     let values = [
         ("A", Value::Typed(Kind::Signed(1), Number::Int(-128))),
         ("D", time(Some(1_500_000_000), true)),

@@ -32,7 +32,7 @@ from ._core.links import ExternalLink, HardLink, SoftLink
 from ._core.object import Datatype, HLObject
 from ._core.settings import configure, get_config
 from ._core.virtual import VirtualLayout, VirtualSource
-from ._integrations.pandas import read_hdf
+from ._integrations.pandas import read_hdf, to_hdf
 from ._native import (
     DamagedFileError,
     FileChangedError,
@@ -42,7 +42,7 @@ from ._native import (
     RegionReference,
     __version__,
 )
-from ._tables import Table
+from ._tables import ColumnTable, Table
 
 if _typing.TYPE_CHECKING:
     from . import frames
@@ -58,6 +58,7 @@ if _typing.TYPE_CHECKING:
 __all__ = [
     "UNLIMITED",
     "AttributeManager",
+    "ColumnTable",
     "DamagedFileError",
     "Dataset",
     "Datatype",
@@ -107,6 +108,7 @@ __all__ = [
     "special_dtype",
     "store",
     "string_dtype",
+    "to_hdf",
     "to_netcdf",
     "tune",
     "verify",
@@ -118,6 +120,7 @@ _hooks.providers.update(
     group="._core.group",
     ids=".h5py._ids",
     spaces=".h5py._spaces",
+    engines="._integrations.engines",
     tables="._tables",
     arrow="._integrations.arrow",
     dask="._integrations.dask",

@@ -498,6 +498,26 @@ class Node:
         """Whether PyTables made this dataset with strings, which are marked as ending at a NUL but do not."""
     def with_whole_strings(self) -> Node:
         """The same dataset, read and written as if no NUL ended a string."""
+    @property
+    def is_column_table(self) -> bool: ...
+    @property
+    def table_rows(self) -> int: ...
+    @property
+    def column_names(self) -> list[str]: ...
+    def column_storage(self) -> tuple[int | None, list[list[_Filter]]] | None: ...
+    def column_row_bytes(self, paths: Sequence[str]) -> int: ...
+    def create_columns(
+        self, schema: object, title: str, chunk: int | None, pipelines: Sequence[Sequence[_Filter]]
+    ) -> Node:
+        """A column table without a name or rows, with the types of an Arrow stream."""
+    def read_columns(
+        self, paths: Sequence[str], rows: tuple[int, int, int] | NDArray[np.int64], keeps_codes: bool
+    ) -> ArrowColumn: ...
+    def append_columns(self, source: object) -> None: ...
+    def modify_columns(self, rows: NDArray[np.int64], source: object) -> None: ...
+    def add_columns(self, source: object) -> None: ...
+    def remove_column(self, name: str) -> None: ...
+    def keep_bounds(self) -> None: ...
     def label_table(self, title: bytes) -> None:
         """Gives a new table the attributes by which PyTables knows its own."""
     def create_index(self, column: str, kind: str) -> None: ...
@@ -665,7 +685,7 @@ def read_rows(table: Node, key: object) -> NDArray[Any] | None:
 def pack_records(rows: list[Any], dtype: np.dtype[Any]) -> bytearray | None:
     """None unless the rows are tuples of numbers and strings that plainly fit their fields."""
 
-def remove_rows(table: Node, rows: tuple[int, int, int]) -> None: ...
+def remove_rows(table: Node, rows: tuple[int, int, int] | NDArray[np.int64]) -> int: ...
 
 @final
 class ArrowColumn:
@@ -683,6 +703,11 @@ class ArrowColumn:
     def lists(self, offsets: NDArray[np.int64]) -> ArrowColumn: ...
     def ordered(self, categories: ArrowColumn) -> tuple[ArrowColumn, list[int]]:
         """An ordered dictionary, and the first row of each value that the categories lack."""
+
+    def __len__(self) -> int: ...
+    def nulls(self) -> NDArray[np.bool_] | None: ...
+    def contents(self) -> tuple[Any, ...]:
+        """A word for its form, which is values, strings, coded, lists or records, and then its parts."""
 
     def stream(self, batches: Iterator[ArrowColumn]) -> object:
         """A capsule with a stream of the batches, which have this one's type."""
@@ -715,9 +740,14 @@ class Search:
         rows: tuple[int, int, int],
         paths: Sequence[str] | None,
         limit: int | None,
+        zones: Callable[[], list[tuple[str, str]]],
+        utc_offset: Callable[[str, int], int],
     ) -> Self: ...
-    def has_zoneless_time(self, column: str | None = None) -> bool:
-        """Whether it compares this column of times, or any, with text that names no zone."""
+    def step_numbers(self) -> tuple[NDArray[np.int64], Search]:
+        """The numbers of some of the next matches in a column table."""
+    @property
+    def is_stale(self) -> bool:
+        """Whether a column table has changed since the last step."""
     @property
     def dtype(self) -> np.dtype[Any]: ...
     @property

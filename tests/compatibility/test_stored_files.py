@@ -176,6 +176,17 @@ def test_a_table_remembers_its_zones_and_categories(path, copy_of):
         pd.testing.assert_frame_equal(file["t"].to_pandas(), layouts.described_frame())
 
 
+@pytest.mark.parametrize("copy_of", [*RELEASES[3:], "today"], indirect=True)
+def test_a_column_table_keeps_its_values_and_its_bounds(path, copy_of):
+    copy_of("columns")
+    frame = layouts.column_frame()
+    with hs.File(path, "r+") as file:
+        assert file["t"].explain("row == 5").startswith("Test 4,096 of")
+        file["t"].append(frame[:9])
+        pd.testing.assert_frame_equal(file["t"].to_pandas(), pd.concat([frame, frame[:9]]))
+    assert_sound(path)
+
+
 def assert_versions(path, numbers):
     with hs.File(path) as file, h5py.File(path) as plain:
         history = hs.VersionedHDF5File(file)

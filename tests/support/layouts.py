@@ -199,7 +199,25 @@ def described_frame():
 def _described():
     buffer = io.BytesIO()
     with hs.File(buffer, "w") as file:
-        file.create_table("t", described_frame())
+        file.create_table("t", described_frame(), layout="rows")
+    return buffer.getvalue()
+
+
+def column_frame():
+    """Long enough for bounds, with a column of each form."""
+    numbers = np.arange(33_000)
+    frame = described_frame().iloc[numbers % 4].set_index("time")
+    frame["full"] = pd.arrays.IntegerArray((numbers % 256).astype("u1"), numbers % 1000 == 7)
+    frame["flag"] = pd.arrays.BooleanArray(numbers % 3 == 0, numbers % 5 == 0)
+    frame["a/b"] = [None, *(f"{number:05}" for number in numbers[1:])]
+    frame["nested"] = [None, [], *([{"x": 0.5, "word": "same"}] for _ in numbers[2:])]
+    return frame.assign(row=numbers)
+
+
+def _columns():
+    buffer = io.BytesIO()
+    with hs.File(buffer, "w") as file:
+        file.create_table("t", column_frame(), compression="auto")
     return buffer.getvalue()
 
 
@@ -207,5 +225,5 @@ def samples():
     """The bytes of each sample, as the installed hyperslab writes it."""
     behind_user_block = {"marked-after-user-block": _commit_samples(512)["marked-half-applied"]}
     others = {"indexed": _indexed(), "history": _history(), "indexed-history": _indexed_history()}
-    others |= {"indexed-digests": _indexed_digests(), "described": _described()}
+    others |= {"indexed-digests": _indexed_digests(), "described": _described(), "columns": _columns()}
     return _commit_samples(0) | behind_user_block | others

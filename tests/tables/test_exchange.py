@@ -38,7 +38,7 @@ def test_what_a_dataframe_has_beyond_numpy(file):
     first = file.create_table("t", frame).read()[0]
     assert (first["id"], first["kind"], first["when"]) == (4, b"a", np.datetime64("2023-12-31T23"))
     with pytest.raises(ValueError, match="missing"):
-        file.create_table("u", pd.DataFrame({"n": pd.array([1, None])}))
+        file.create_table("u", pd.DataFrame({"n": pd.array([1, None])}), layout="rows")
 
 
 def test_an_arrow_round_trip(file):
@@ -71,7 +71,7 @@ def test_numpy_types_that_arrow_lacks(file):
 def test_a_stream_that_fails_adds_nothing(file):
     table = file.create_table("t", {"n": [1]})
     source = pa.concat_tables([pa.table({"n": [2, 3]}), pa.table({"n": [4, None]})])
-    for action in [table.append, lambda data: file.create_table("u", data)]:
+    for action in [table.append, lambda data: file.create_table("u", data, layout="rows")]:
         with pytest.raises(ValueError, match="missing"):
             action(source)
     assert (table.col("n").tolist(), list(file)) == ([1], ["t"])
@@ -121,7 +121,7 @@ def test_polars_and_duckdb_need_no_pyarrow(path, tmp_path):
 def test_new_values_follow_the_ordered_categories(file, values):
     first, second, high, low = values
     table = file.create_table(
-        "t", pd.DataFrame({"c": pd.Categorical([second], [first, second], ordered=True)})
+        "t", pd.DataFrame({"c": pd.Categorical([second], [first, second], ordered=True)}), layout="rows"
     )
     table.append(pd.DataFrame({"c": [high, first, low, high]}))
     column = pa.table(table)["c"].combine_chunks()

@@ -34,9 +34,13 @@ FRAME = pd.DataFrame(
 )
 
 
-def test_zones_categories_and_nullable_types_come_back(path):
+BOTH_LAYOUTS = pytest.mark.parametrize("layout", ["rows", "columns"])
+
+
+@BOTH_LAYOUTS
+def test_zones_categories_and_nullable_types_come_back(path, layout):
     with hs.File(path, "w") as file:
-        table = file.create_table("t", FRAME[:1])
+        table = file.create_table("t", FRAME[:1], layout=layout)
         table.append(FRAME[1:])
         table.copy(file, "copy")
         file.create_table("found", table.where("count > 0"))
@@ -52,18 +56,20 @@ def test_zones_categories_and_nullable_types_come_back(path):
         assert lazy[lazy["grade"] > "low"]["paris"].compute().tolist() == FRAME["paris"][::2].tolist()
 
 
-def test_arrow_keeps_zones_and_ordered_categories(file):
+@BOTH_LAYOUTS
+def test_arrow_keeps_zones_and_ordered_categories(file, layout):
     pl = package("polars")
     when = pa.array([0, None, 5], pa.timestamp("ns", "America/Lima"))
     grade = pa.DictionaryArray.from_arrays(pa.array([1, 0, 1], pa.int32()), ["z", "a"], ordered=True)
     source = pa.table({"when": when, "inner": pa.StructArray.from_arrays([when], ["when"]), "grade": grade})
     columns = {"when": pl.Series(when), "inner": {"when": when}, "grade": source["grade"]}
     for data in (source, columns):
-        assert pa.table(file.create_table(None, data)).equals(source)
+        assert pa.table(file.create_table(None, data, layout=layout)).equals(source)
 
 
-def test_a_value_outside_the_categories_comes_last(file):
-    table = file.create_table("t", FRAME[["grade"]])
+@BOTH_LAYOUTS
+def test_a_value_outside_the_categories_comes_last(file, layout):
+    table = file.create_table("t", FRAME[["grade"]], layout=layout)
     table.append([("extra",)])
     for frame in (table.to_pandas(), pa.table(table).to_pandas()):
         assert frame["grade"].sort_values().tolist() == ["low", "high", "high", "extra"]
@@ -88,15 +94,16 @@ def test_objects_in_a_frame_are_not_turned_into_text(file):
     assert file.create_table("t", frame).col("raw").tolist() == [b"\xff", b"a"]
 
 
-def test_rows_that_would_mean_something_else_are_refused(file):
-    table = file.create_table("t", FRAME)
+@BOTH_LAYOUTS
+def test_rows_that_would_mean_something_else_are_refused(file, layout):
+    table = file.create_table("t", FRAME, layout=layout)
     for name, column in {
         "paris": DAYS,
         "naive": FRAME["utc"],
         "grade": GRADES.set_categories(["high", "low"]),
     }.items():
         frame = FRAME.assign(**{name: column})
-        for rows in (frame, pa.table(frame), file.create_table(None, frame)):
+        for rows in (frame, pa.table(frame), file.create_table(None, frame, layout=layout)):
             with pytest.raises(ValueError, match=name):
                 table.append(rows)
         with pytest.raises(ValueError, match=name):
@@ -119,12 +126,14 @@ def test_what_a_table_cannot_hold_is_refused_by_name(file, column):
     frame = pd.DataFrame({"odd": column})
     for data in (frame, dict(frame), pa.table(frame), {"odd": column}, {"in": {"odd": pa.array(column)}}):
         with pytest.raises((TypeError, ValueError), match="odd"):
-            file.create_table("t", data)
+            file.create_table("t", data, layout="rows")
 
 
 def test_the_attribute_is_versioned_and_pytables_ignores_it(path):
     with hs.File(path, "w") as file:
-        table = file.create_table("t", pd.DataFrame({"n": pd.Categorical([2], [2, 1], ordered=True)}))
+        table = file.create_table(
+            "t", pd.DataFrame({"n": pd.Categorical([2], [2, 1], ordered=True)}), layout="rows"
+        )
         columns = {"n": {"categories": [2, 1], "category_type": "<i8", "ordered": True}}
         assert json.loads(table.attrs["hyperslab_columns"]) == {"version": 1, "columns": columns}
     with tables.open_file(path) as file:
@@ -150,14 +159,15 @@ def test_the_attribute_is_versioned_and_pytables_ignores_it(path):
 @pytest.mark.parametrize("name", ["x", "index"])
 def test_an_index_without_a_name_becomes_a_column(file, index, name):
     frame = pd.DataFrame({name: [1.5, 2.5, 3.5]}, index)
-    table = file.create_table("t", frame.iloc[:2])
+    table = file.create_table("t", frame.iloc[:2], layout="rows")
     table.append(frame.iloc[2:])
     assert_frame_equal(table.to_pandas(), frame.reset_index())
 
 
-def test_an_index_is_left_out_only_if_it_numbers_the_rows(file):
+@BOTH_LAYOUTS
+def test_an_index_is_left_out_only_if_it_numbers_the_rows(file, layout):
     frame = pd.DataFrame({"x": np.arange(6.0)})
-    table = file.create_table("t", frame.iloc[[0, 1]])
+    table = file.create_table("t", frame.iloc[[0, 1]], layout=layout)
     table.append(frame[2:])
     table.append(frame[:1])
     table.modify_rows(1, step=2, rows=-frame[1::2])
@@ -166,7 +176,7 @@ def test_an_index_is_left_out_only_if_it_numbers_the_rows(file):
         with pytest.raises(ValueError, match=r"reset_index\(drop=True\)"):
             write(frame[3:])
     assert table.read().tolist() == [(x,) for x in (0, -1, 20, -3, 40, -5, 0)]
-    labelled = file.create_table("u", frame[4:])
+    labelled = file.create_table("u", frame[4:], layout=layout)
     labelled.append(frame[:2])
     assert labelled.col("index").tolist() == [4, 5, 0, 1]
     with pytest.raises(ValueError, match="the table has"):

@@ -100,11 +100,11 @@ def test_a_time_that_they_cannot_hold_is_refused(file, times):
             export()
 
 
-@pytest.fixture
-def zoned(file):
+@pytest.fixture(params=["rows", "columns"])
+def zoned(request, file):
     times = pd.date_range("2024-11-02", periods=96, freq="30min", tz="America/New_York")
     frame = pd.DataFrame({"plain": times.tz_localize(None), "local": times, "utc": times.tz_convert("UTC")})
-    return file.create_table("t", frame), frame
+    return file.create_table("t", frame, layout=request.param), frame
 
 
 @pytest.mark.parametrize("zone", ["Z", "-05:00", "+0530", "-04", "+00:00"])
@@ -114,14 +114,14 @@ def test_text_with_a_zone_finds_the_rows_that_pandas_does(zoned, time, zone):
     assert table.count_where(f"local >= '{time}{zone}'") == (frame["local"] >= time + zone).sum()
 
 
-def test_text_without_a_zone_is_refused_where_it_is_ambiguous(zoned):
+def test_text_without_a_zone_is_in_the_columns(zoned):
     table, frame = zoned
     time = "2024-11-03 12:00"
     for column in "plain", "utc":
         assert table.count_where(f"{column} < time", {"time": time}) == (frame[column] < time).sum()
-    for condition in f"local < '{time}'", "time > local", f"local in ['{time}Z', '{time}']":
-        with pytest.raises(ValueError, match="'local' are in America/New_York"):
-            table.count_where(condition, {"time": time})
+    assert table.count_where("time > local", {"time": time}) == (frame["local"] < time).sum()
+    with pytest.raises(TypeError, match="comes twice in America/New_York"):
+        table.count_where("local < '2024-11-03 01:30'")
     for zone in "+24:00", "+5", "Z1", "-05:60":
         with pytest.raises(TypeError, match="a time is written"):
             table.count_where(f"local < '{time}{zone}'")

@@ -51,7 +51,14 @@ impl Column {
         Self::new(offset, datatype)
     }
 
-    pub(crate) fn new(offset: usize, datatype: &Datatype) -> Result<Self> {
+    pub fn offset(self) -> usize {
+        match self {
+            Self::Number(column) => column.offset,
+            Self::Text(column) => column.offset,
+        }
+    }
+
+    pub fn new(offset: usize, datatype: &Datatype) -> Result<Self> {
         let size = datatype.size;
         let number = |order, kind, coding| {
             Self::Number(NumberColumn { offset, size, big_endian: order == ByteOrder::Big, kind, coding })
@@ -108,7 +115,7 @@ pub(crate) fn descend<'a>(record: &'a Datatype, path: &[u8]) -> Option<(usize, &
 }
 
 /// The paths of all fields, nested ones too.
-pub(crate) fn paths(record: &Datatype) -> Vec<String> {
+pub fn paths(record: &Datatype) -> Vec<String> {
     let mut all = Vec::new();
     for field in fields(record) {
         let name = String::from_utf8_lossy(&field.name);

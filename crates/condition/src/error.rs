@@ -37,7 +37,7 @@ impl Error {
     }
 
     /// `what` is the sort of thing that was looked for among `known`.
-    pub(crate) fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>) -> Self {
+    pub fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>) -> Self {
         let wanted: String = name.to_lowercase().chars().take(CONTEXT).collect();
         let hint = known
             .min_by_key(|other| strsim::levenshtein(&wanted, &other.to_lowercase()))

@@ -12,6 +12,7 @@ mod graph;
 mod intervals;
 mod key;
 mod logic;
+mod meaning;
 mod number;
 mod range;
 mod run;
@@ -20,13 +21,14 @@ mod value;
 
 use hyperslab_format::message::Datatype;
 
-pub use column::{Column, NumberColumn, TextColumn, field};
+pub use column::{Column, NumberColumn, TextColumn, field, paths};
 pub use error::{Error, ErrorKind, Result};
 pub use intervals::Intervals;
 pub use key::NAN_KEY;
 pub use logic::Logic;
+pub use meaning::{Categories, Meaning, Meanings, NullMark, UtcOffset};
 pub use number::{Kind, Number};
-pub use run::{Matcher, Overflow, Rows, Texts};
+pub use run::{Cells, Matcher, Overflow, Rows, Texts};
 pub use value::{Time, Value, Variables};
 
 /// The longest condition, in bytes. A long list belongs in a variable.
@@ -40,27 +42,43 @@ pub const DEEPEST: usize = 400;
 pub struct Condition {
     logic: Logic,
     plan: run::Plan,
-    zoneless: Vec<usize>,
 }
 
 impl Condition {
     /// `row` is the compound type as the file stores it.
     pub fn new(text: &str, row: &Datatype, variables: &Variables) -> Result<Self> {
+        Self::with_meanings(text, row, variables, &Meanings::default())
+    }
+
+    pub fn with_meanings(
+        text: &str,
+        row: &Datatype,
+        variables: &Variables,
+        meanings: &Meanings,
+    ) -> Result<Self> {
         let tree = syntax::parse(text).map_err(|error| error.within(text))?;
-        let (graph, root, zoneless) =
-            bind::bind(&tree, row, variables).map_err(|error| error.within(text))?;
+        let (graph, root) =
+            bind::bind(&tree, row, variables, meanings).map_err(|error| error.within(text))?;
         let term = logic::Term::new(&graph, root);
-        Ok(Self { logic: term.logic(&graph), plan: run::Plan::new(&graph, &term)?, zoneless })
+        Ok(Self { logic: term.logic(&graph), plan: run::Plan::new(&graph, &term)? })
     }
 
     /// The names in `text` that may stand for variables.
     pub fn names(text: &str) -> Result<Vec<String>> {
-        syntax::names(text).map_err(|error| error.within(text))
+        syntax::names(text, false).map_err(|error| error.within(text))
     }
 
-    /// The offsets of the columns of times that it compares with text which names no zone.
-    pub fn zoneless_times(&self) -> &[usize] {
-        &self.zoneless
+    /// The names and paths in `text` that may stand for columns.
+    pub fn paths(text: &str) -> Result<Vec<String>> {
+        syntax::names(text, true).map_err(|error| error.within(text))
+    }
+
+    /// The offsets in the row at which it reads, ascending.
+    pub fn offsets(&self) -> Vec<usize> {
+        let mut offsets = self.plan.offsets();
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
     }
 
     /// What an index can know of the condition.

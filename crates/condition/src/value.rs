@@ -4,15 +4,19 @@ use std::collections::HashMap;
 
 use crate::{Kind, Number};
 
+const SECOND: i128 = 1_000_000_000;
+
 pub type Variables = HashMap<String, Value>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     /// A Python number, which takes the type of what it meets.
     Weak(Number),
     /// A boolean or a NumPy scalar.
     Typed(Kind, Number),
     Complex(f64, f64),
+    /// Its digits, and how many of them are after the point.
+    Decimal(i128, i32),
     Text(Vec<u8>),
     Time(Time),
     /// The right side of `in`.
@@ -25,6 +29,8 @@ pub struct Time {
     /// Since 1970, unless it is a duration. `None` is NaT.
     pub nanoseconds: Option<i128>,
     pub is_duration: bool,
+    /// Whether it is what the clocks show in a column's zone, and not UTC.
+    pub is_local: bool,
 }
 
 impl Time {
@@ -44,34 +50,91 @@ impl Time {
         })
     }
 
-    /// Reads `YYYY-MM-DD`, then optionally `Thh:mm`, `:ss`, `.fraction`, and `Z` or `+hh:mm`. Says too whether it
-    /// has that zone.
-    pub(crate) fn parse(text: &[u8]) -> Option<(Self, bool)> {
+    /// Reads `YYYY-MM`, then optionally `-DD`, `Thh:mm`, `:ss`, `.fraction`, and `Z` or `+hh:mm`. Gives the start and
+    /// the end of the stretch that its last digit stands for.
+    pub(crate) fn parse(text: &[u8]) -> Option<[Self; 2]> {
         let text = std::str::from_utf8(text).ok()?;
         let zone = text.find(['T', ' ']).and_then(|at| Some(at + text[at..].find(['Z', '+', '-'])?));
         let (local, zone) = text.split_at(zone.unwrap_or(text.len()));
-        let nanoseconds = Self::parse_local(local)? - i128::from(offset_minutes(zone)?) * 60_000_000_000;
-        Some((Self { nanoseconds: Some(nanoseconds), is_duration: false }, !zone.is_empty()))
+        let (start, length) = parse_local(local.trim_end())?;
+        let start = start - i128::from(offset_minutes(zone)?) * 60 * SECOND;
+        let time = |at| Self { nanoseconds: Some(at), is_duration: false, is_local: zone.is_empty() };
+        Some([start, start + length].map(time))
     }
 
-    fn parse_local(text: &str) -> Option<i128> {
-        let (text, fraction) = text.split_once('.').unwrap_or((text, "0"));
-        let (date, clock) = text.split_once(['T', ' ']).unwrap_or((text, "00:00"));
-        let numbers = |text: &str, separator| -> Option<Vec<i128>> {
-            text.split(separator).map(|part| part.parse::<u16>().ok().map(i128::from)).collect()
-        };
-        let [year, month @ 1..=12, day @ 1..=31] = numbers(date, '-')?[..] else { return None };
-        let seconds = match numbers(clock, ':')?[..] {
-            [hour @ ..24, minute @ ..60] if fraction == "0" => hour * 3600 + minute * 60,
-            [hour @ ..24, minute @ ..60, second @ ..60] => hour * 3600 + minute * 60 + second,
-            _ => return None,
-        };
-        let days = first_day(year, month) + day - 1;
-        let scale = 10i128.pow(9u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
-        let nanoseconds =
-            (days * 86_400 + seconds) * 1_000_000_000 + i128::from(fraction.parse::<u32>().ok()?) * scale;
-        (days < first_day(year, month + 1)).then_some(nanoseconds)
+    pub(crate) fn is_month(text: &[u8]) -> bool {
+        text.iter().filter(|&&byte| byte == b'-').count() == 1
     }
+
+    /// Reads numbers with units, such as `1h 30min`, or `hh:mm:ss`.
+    pub(crate) fn parse_duration(text: &[u8]) -> Option<Self> {
+        let text = std::str::from_utf8(text).ok()?.trim();
+        let (sign, mut rest) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
+        let mut total = 0i128;
+        loop {
+            let (number, after) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
+            let (unit, after) =
+                after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
+            let part = if unit.is_empty() { parse_clock(number)?.0 } else { in_units(number.trim(), unit)? };
+            (total, rest) = (total.checked_add(part)?, after.trim_start());
+            if rest.is_empty() {
+                return Some(Self { nanoseconds: Some(sign * total), is_duration: true, is_local: false });
+            }
+        }
+    }
+}
+
+fn numbers(text: &str, separator: char) -> Option<Vec<i128>> {
+    text.split(separator).map(|part| part.parse::<u16>().ok().map(i128::from)).collect()
+}
+
+/// In nanoseconds, as is the length of the stretch that its last digit stands for.
+fn parse_local(text: &str) -> Option<(i128, i128)> {
+    const DAY: i128 = 86_400 * SECOND;
+    let (date, clock) = text.split_once(['T', ' ']).map_or((text, None), |(date, clock)| (date, Some(clock)));
+    match numbers(date, '-')?[..] {
+        [year @ 1000..=9999, month @ 1..=12] if clock.is_none() => {
+            Some((first_day(year, month) * DAY, (first_day(year, month + 1) - first_day(year, month)) * DAY))
+        }
+        [year, month @ 1..=12, day @ 1..=31] => {
+            let (days, (clock, length)) =
+                (first_day(year, month) + day - 1, clock.map_or(Some((0, DAY)), parse_clock)?);
+            (days < first_day(year, month + 1)).then_some((days * DAY + clock, length))
+        }
+        _ => None,
+    }
+}
+
+/// Like [`parse_local`], for a time of day.
+fn parse_clock(text: &str) -> Option<(i128, i128)> {
+    let (clock, fraction) = text.split_once('.').map_or((text, None), |(clock, rest)| (clock, Some(rest)));
+    let (seconds, length) = match numbers(clock, ':')?[..] {
+        [hour @ ..24, minute @ ..60] if fraction.is_none() => (hour * 3600 + minute * 60, 60 * SECOND),
+        [hour @ ..24, minute @ ..60, second @ ..60] => (hour * 3600 + minute * 60 + second, SECOND),
+        _ => return None,
+    };
+    let Some(fraction) = fraction else { return Some((seconds * SECOND, length)) };
+    let scale = 10i128.pow(9u32.checked_sub(u32::try_from(fraction.len()).ok()?)?);
+    Some((seconds * SECOND + i128::from(fraction.parse::<u32>().ok()?) * scale, scale))
+}
+
+/// The nanoseconds in a decimal number of units, if they are whole.
+fn in_units(number: &str, unit: &str) -> Option<i128> {
+    let unit = Time::unit_nanoseconds(match unit {
+        "w" | "week" | "weeks" => b"W",
+        "d" | "day" | "days" => b"D",
+        "hour" | "hours" => b"h",
+        "min" | "minute" | "minutes" => b"m",
+        "sec" | "second" | "seconds" => b"s",
+        "millisecond" | "milliseconds" => b"ms",
+        "microsecond" | "microseconds" => b"us",
+        "nanosecond" | "nanoseconds" => b"ns",
+        other => other.as_bytes(),
+    })?;
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits = i128::from([whole, fraction].concat().parse::<u64>().ok()?) * i128::from(unit);
+    let scale = 10i128.checked_pow(fraction.len().try_into().ok()?)?;
+    (digits % scale == 0).then_some(digits / scale)
 }
 
 /// How far a zone, written as nothing, `Z`, `+hh`, `+hhmm` or `+hh:mm`, is ahead of UTC.

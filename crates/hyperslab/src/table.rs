@@ -83,8 +83,9 @@ impl<T: OwnedElement> Table<T> {
 
     /// Removes a range of rows. The later ones move up.
     pub fn remove_rows(&self, range: impl RangeBounds<usize>) -> Result<()> {
-        self.node()
-            .edit(|table| remove_rows(table, within(&range, row_count(&*table.reader()?.dataset()?)?)?))
+        self.node().edit(|table| {
+            remove_rows(table, &within(&range, row_count(&*table.reader()?.dataset()?)?)?.to_set()?)
+        })
     }
 
     /// The rows that pass a condition, such as `"(energy > 5) & (detector == 'north')"`.

@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::types::Float16Type;
-use arrow_array::{ArrowPrimitiveType, RecordBatch, RecordBatchIterator, make_array};
+use arrow_array::{ArrowPrimitiveType, RecordBatch, RecordBatchIterator, RecordBatchReader, make_array};
 use arrow_buffer::bit_util::get_bit;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_data::{ArrayData, ArrayDataBuilder};
 pub use arrow_schema::ArrowError;
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, Metadata, Schema, SchemaRef};
 use foldhash::HashMap;
 use hyperslab_convert::read_string;
 use hyperslab_engine::{Error, Result};
 use hyperslab_format::message::Padding;
 use hyperslab_memory as memory;
+
+use crate::columns::arrays::{self, Strings, refusal};
+use crate::columns::types;
 
 type Half = <Float16Type as ArrowPrimitiveType>::Native;
 
@@ -23,7 +27,40 @@ const NOT_A_TIME: i64 = i64::MIN;
 
 /// An Arrow array. A batch is a column of [records](Self::records).
 #[derive(Clone)]
-pub struct Column(ArrayData);
+pub struct Column(ArrayData, Metadata);
+
+/// All that a stream has given.
+pub struct Batches {
+    pub(crate) schema: SchemaRef,
+    pub(crate) batches: Vec<RecordBatch>,
+}
+
+impl Batches {
+    pub fn new(stream: FFI_ArrowArrayStream) -> Result<Self> {
+        let stream = RecordBatchStreamReader::try_new(stream).map_err(refusal)?;
+        Ok(Self {
+            schema: stream.schema(),
+            batches: stream.map(|batch| batch.map_err(refusal)).collect::<Result<_>>()?,
+        })
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.batches.iter().map(|batch| batch.num_rows() as u64).sum()
+    }
+}
+
+/// What an array holds, in the terms of NumPy.
+pub enum Contents {
+    /// Arrow's name for the type, and the bytes of the values. A boolean takes one.
+    Values(String, Vec<u8>),
+    /// Whether they are text.
+    Strings(bool, Strings),
+    /// Each row's position among the categories.
+    Coded(Vec<usize>, Column),
+    /// Where each list starts and the last ends, and their size if that is fixed.
+    Lists(Vec<i64>, Option<i32>, Column),
+    Records(Vec<(Arc<Field>, Column)>),
+}
 
 impl Column {
     /// From values of `width` bytes each, laid out as in NumPy. `kind` is Arrow's name for their type, such as `Int8`.
@@ -106,8 +143,59 @@ impl Column {
         batches: impl Iterator<Item = std::result::Result<Self, ArrowError>> + Send + 'static,
     ) -> FFI_ArrowArrayStream {
         let batch = |records: Self| RecordBatch::from(make_array(records.0).as_struct());
-        let batches = batches.map(move |records| records.map(batch));
-        FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, batch(self.clone()).schema())))
+        let schema = Schema::new(batch(self.clone()).schema().fields().clone()).with_metadata(self.1.clone());
+        // The interface passes on no types with a batch, so the consumer would read it as the wrong ones.
+        let kind = self.0.data_type().clone();
+        let checked = move |records: Self| match records.0.data_type().equals_datatype(&kind) {
+            true => Ok(batch(records)),
+            false => {
+                Err(ArrowError::ExternalError("the table's types have changed during the stream".into()))
+            }
+        };
+        let batches = batches.map(move |records| records.and_then(&checked));
+        FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(batches, schema.into())))
+    }
+
+    fn of(data: ArrayData) -> Self {
+        Self(data, Metadata::default())
+    }
+
+    pub(crate) fn batch(records: ArrayData, metadata: Metadata) -> Self {
+        Self(records, metadata)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.len()
+    }
+
+    /// True for each null, if there is one.
+    pub fn nulls(&self) -> Result<Option<Vec<bool>>> {
+        let nulls = make_array(self.0.clone()).logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        Ok(nulls.map(|nulls| memory::collect(nulls.iter().map(|is_valid| !is_valid))).transpose()?)
+    }
+
+    pub fn contents(&self) -> Result<Contents> {
+        let (data, kind) = (&self.0, self.0.data_type());
+        let part = || Self::of(data.child_data()[0].clone());
+        Ok(match (kind, types::width(kind)) {
+            (DataType::Null, _) => Contents::Values("Boolean".into(), memory::zeroed(data.len())?),
+            (DataType::Boolean, _) => Contents::Values(kind.to_string(), arrays::truths(data)?),
+            (_, Some(width)) => {
+                Contents::Values(kind.to_string(), memory::copied(arrays::values(data, width))?)
+            }
+            _ if types::is_text(kind) => Contents::Strings(types::is_utf8(kind), Strings::of(data)?),
+            (DataType::Dictionary(..), _) => Contents::Coded(arrays::keys(data)?, part()),
+            (DataType::Struct(fields), _) => Contents::Records(
+                (0..)
+                    .zip(fields)
+                    .map(|(at, field)| (field.clone(), Self::of(arrays::field(data, at))))
+                    .collect(),
+            ),
+            (DataType::FixedSizeList(_, size), _) => {
+                Contents::Lists(arrays::list_starts(data)?, Some(*size), part())
+            }
+            _ => Contents::Lists(arrays::list_starts(data)?, None, part()),
+        })
     }
 
     /// The bytes of each value or string.
@@ -130,7 +218,7 @@ impl Column {
     }
 
     fn checked(builder: ArrayDataBuilder) -> Result<Self> {
-        builder.align_buffers(true).build().map(Self).map_err(refusal)
+        builder.align_buffers(true).build().map(Self::of).map_err(refusal)
     }
 }
 
@@ -146,8 +234,4 @@ fn day(bytes: &[u8; 8]) -> Result<i32> {
         NOT_A_TIME => Ok(0),
         day => day.try_into().map_err(|_| Error::invalid("A date is out of Arrow's range")),
     }
-}
-
-fn refusal(error: ArrowError) -> Error {
-    Error::invalid(error.to_string())
 }

@@ -4,6 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hyperslab_engine::{Axis, Result};
+use hyperslab_memory as memory;
+
+use crate::index::RowSet;
 
 /// Every `step`th row from `start` up to, but without, `stop`. The step is not zero.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +27,15 @@ impl RowRange {
 
     pub fn contains(&self, row: u64) -> bool {
         (self.start..self.stop).contains(&row) && (row - self.start).is_multiple_of(self.step)
+    }
+
+    pub fn to_set(self) -> Result<RowSet> {
+        match self.step {
+            1 => Ok((self.start..self.stop).into()),
+            step => RowSet::of_rows(&memory::collect(
+                (0..self.len() as usize).map(|at| self.start + at as u64 * step),
+            )?),
+        }
     }
 
     /// Those of its rows that lie in `window`.
@@ -54,6 +66,14 @@ impl Part {
                 Ok(Axis::stepped(range.start, range.step.cast_signed(), range.len() as usize))
             }
             Self::Rows(rows) => Axis::listed(rows),
+        }
+    }
+
+    /// Ranges that hold its rows, and those between the steps.
+    pub fn spans(&self) -> Vec<Range<u64>> {
+        match self {
+            Self::Range(range) => std::iter::once(range.start..range.stop).collect(),
+            Self::Rows(rows) => rows.iter().map(|&row| row..row + 1).collect(),
         }
     }
 

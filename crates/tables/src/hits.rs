@@ -53,6 +53,15 @@ impl Hits {
         self.count
     }
 
+    /// What [`Keep::Numbers`] has kept.
+    pub fn numbers(&self) -> Result<Vec<u64>> {
+        let mut numbers = hyperslab_memory::with_capacity(self.count as usize)?;
+        for (_, bytes) in &self.pieces {
+            numbers.extend(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes));
+        }
+        Ok(numbers)
+    }
+
     /// Adds later rows, until there are `limit` in all.
     pub(crate) fn extend(&mut self, mut pieces: Vec<Piece>, limit: u64) {
         pieces.sort_unstable_by_key(|piece| piece.first_row);

@@ -12,7 +12,7 @@ pub struct TableHook;
 impl Hook for TableHook {
     fn before_change(&self, editor: &mut Editor, dataset: &Dataset) -> Result<()> {
         if !is_table(dataset) {
-            return Ok(());
+            return dirty_rows::notice_member(editor, editor.node);
         }
         if editor.snapshot.is_swmr() && dirty_rows::is_registered(editor.snapshot, dataset.address)? {
             return editor.snapshot.refuse_in_swmr("changing a table that has an index");
@@ -38,6 +38,7 @@ impl Hook for TableHook {
     }
 
     fn name_reassigned(&self, editor: &mut Editor, group: &Node, name: &[u8]) -> Result<()> {
+        dirty_rows::notice_member(editor, group)?;
         // PyTables finds an index by its table's name, and would trust it for whatever has that name next.
         pytables::mark_dirty(editor, group, name)
     }

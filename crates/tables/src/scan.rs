@@ -111,7 +111,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn overflow(row: u64) -> Error {
+pub(crate) fn overflow(row: u64) -> Error {
     let advice = "multiply a column by 1.0 to work in floats";
     let message = format!("an integer in the condition passes 64 bits in row {row}; {advice}");
     Error::new(ErrorKind::Overflow, message)

@@ -5,6 +5,7 @@ use hyperslab_engine::{Dataset, Error, Reader, Result};
 use hyperslab_format::MessageKind;
 use hyperslab_format::message::{Class, Datatype, Field, Padding};
 
+use crate::columns::{ColumnTable, is_column_table};
 use crate::made_by_pytables;
 
 /// Complex numbers are stored as records too, but are not rows.
@@ -24,6 +25,11 @@ pub fn opens_as_table(reader: &Reader) -> bool {
 
 pub fn row_count(dataset: &Dataset) -> Result<u64> {
     if is_table(dataset) { Ok(dataset.shape()[0]) } else { Err(Error::wrong_type("it is not a table")) }
+}
+
+/// Of a table of either layout.
+pub fn table_rows(table: &Reader) -> Result<u64> {
+    if is_column_table(table) { ColumnTable::row_count(table) } else { row_count(&*table.dataset()?) }
 }
 
 /// The same layout, with PyTables' booleans as booleans.

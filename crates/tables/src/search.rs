@@ -7,18 +7,25 @@ use hyperslab_engine::runtime::{host, settings};
 use hyperslab_engine::{Reader, Result};
 use hyperslab_format::message::Layout;
 
+use crate::candidates::Part;
+use crate::columns::{self, Slots};
+use crate::hits::Piece;
 use crate::index::{self, Plan};
 use crate::scan::Scan;
-use crate::{Hits, Keep, RowRange, row_count};
+use crate::{Hits, Keep, RowRange, table_rows};
 
 /// Waves start small, so that the first matches come quickly, and double up to a bound for each thread.
 const FIRST_WAVE_BYTES: u64 = 256 << 10;
 const LARGEST_WAVE_BYTES: u64 = 8 << 20;
+/// What a row of a column table counts as.
+const COLUMN_ROW_BYTES: u64 = 16;
 
 /// A copy goes on from the same place, which lets a live reader try a step again.
 #[derive(Clone)]
 pub struct Search {
     pub condition: Arc<Condition>,
+    /// For a column table, what the condition is bound to.
+    slots: Option<Arc<Slots>>,
     /// The plan, and the generation of the file for which it holds.
     planned: Option<((u64, u64), Arc<Plan>)>,
     /// The rows not yet looked at.
@@ -33,7 +40,13 @@ impl Search {
     /// bound to the table's stored type.
     pub fn new(condition: Arc<Condition>, range: RowRange, limit: Option<u64>) -> Self {
         let limit = limit.unwrap_or(u64::MAX);
-        Self { condition, planned: None, range, limit, wave_bytes: FIRST_WAVE_BYTES }
+        Self { condition, slots: None, planned: None, range, limit, wave_bytes: FIRST_WAVE_BYTES }
+    }
+
+    /// The same search of a column table, with a condition that is bound to its present state. It keeps no records.
+    #[must_use]
+    pub fn of_columns(self, condition: Arc<Condition>, slots: Arc<Slots>) -> Self {
+        Self { condition, slots: Some(slots), planned: None, ..self }
     }
 
     /// Goes on after `row`, which is match number `count` from here, in a table that is being changed.
@@ -85,24 +98,40 @@ impl Search {
     }
 
     fn advance(&mut self, reader: &Reader, keep: Keep<'_>, to_end: bool) -> Result<Hits> {
-        let dataset = reader.dataset()?;
         // The table may have shrunk since the last step.
-        self.range = self.range.within(0..row_count(&dataset)?);
+        self.range = self.range.within(0..table_rows(reader)?);
+        let (condition, limit) = (self.condition.clone(), self.limit);
+        if let Some(slots) = self.slots.clone() {
+            let scan = |parts: &[Part]| columns::find_rows(reader, &slots, &condition, parts, keep);
+            let is_one_wave = to_end && limit >= self.range.len();
+            return self.waves(reader, (COLUMN_ROW_BYTES, columns::CHUNK_ROWS), to_end, is_one_wave, &scan);
+        }
+        let dataset = reader.dataset()?;
         dataset.check_storage(reader.snapshot)?;
-        let row_size = dataset.datatype.size as u64;
-        let chunk_rows = dataset.chunking().map_or(1, |chunking| chunking.shape[0]);
+        let sizes =
+            (dataset.datatype.size as u64, dataset.chunking().map_or(1, |chunking| chunking.shape[0]));
+        let is_one_wave =
+            to_end && limit >= self.range.len() && !matches!(dataset.layout, Layout::Virtual(_));
+        let scan = Scan::new(reader, &dataset, &condition, keep);
+        self.waves(reader, sizes, to_end, is_one_wave, &|parts| scan.run(parts))
+    }
+
+    fn waves(
+        &mut self,
+        reader: &Reader,
+        (row_size, chunk_rows): (u64, u64),
+        to_end: bool,
+        is_one_wave: bool,
+        scan: &dyn Fn(&[Part]) -> Result<Vec<Piece>>,
+    ) -> Result<Hits> {
         let largest =
             LARGEST_WAVE_BYTES.max(chunk_rows * row_size).saturating_mul(settings::threads() as u64);
-        let is_one_wave =
-            to_end && self.limit >= self.range.len() && !matches!(dataset.layout, Layout::Virtual(_));
-
-        let (plan, condition, limit) = (self.plan(reader)?, self.condition.clone(), self.limit);
-        let (scan, mut hits) = (Scan::new(reader, &dataset, &condition, keep), Hits::default());
+        let (plan, limit, mut hits) = (self.plan(reader)?, self.limit, Hits::default());
         while !self.range.is_empty() && self.limit > 0 && (to_end || hits.count() == 0) {
             host::check_interrupt()?;
             let budget = if is_one_wave { u64::MAX } else { self.wave_bytes.div_ceil(row_size) };
             let (parts, next) = plan.candidates.first(self.range, budget, chunk_rows);
-            hits.extend(scan.run(&parts)?, limit);
+            hits.extend(scan(&parts)?, limit);
             self.range = self.range.within(next..u64::MAX);
             self.limit = limit - hits.count();
             self.wave_bytes = (2 * self.wave_bytes).max(2 * chunk_rows * row_size).min(largest);

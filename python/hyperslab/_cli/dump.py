@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import click
 import numpy as np
 
-from .. import Dataset, File, Table
+from .. import ColumnTable, Dataset, File, Table
 from .._args.types import Array
 from .._tables.column_metadata import PLAIN
 from . import rows
@@ -46,12 +46,12 @@ def dump(file: str, path: str, index: str, in_full: bool, version: str | None, a
         if not index and path.endswith("]") and "[" in path and path not in opened:
             path, _, index = path.rpartition("[")
         item = find_item(opened, path, version)
-        if not isinstance(item, Dataset):
+        if not isinstance(item, Dataset | ColumnTable):
             raise TypeError(f"{file}:{path} has no values of its own; `hyperslab ls` shows what is in it")
         axes = _parse(index, item.shape or ())
         if item.shape is None:
             say("null" if as_json else "(empty)")
-        elif isinstance(item, Table):
+        elif isinstance(item, Table | ColumnTable):
             _dump_rows(item, axes[0], in_full, as_json)
         elif as_json:
             sys.stdout.writelines(_json_pieces(item, axes))
@@ -160,7 +160,7 @@ def _lines(values: Array, threshold: int, edgeitems: int = 3) -> list[str]:
     ).split("\n")
 
 
-def _dump_rows(table: Table, axis: range | int, in_full: bool, as_json: bool) -> None:
+def _dump_rows(table: Table | ColumnTable, axis: range | int, in_full: bool, as_json: bool) -> None:
     numbers = range(axis, axis + 1) if isinstance(axis, int) else axis
 
     def read(part: range) -> rows.Columns:

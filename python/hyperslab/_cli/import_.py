@@ -6,7 +6,7 @@ from typing import Unpack
 
 import click
 
-from .. import File, Table
+from .. import ColumnTable, File, Table
 from .._args.dtypes import check_string_dtype
 from .._args.types import StorageOptions
 from .._core.progress import progress_bar
@@ -51,7 +51,7 @@ def import_(
         opened = stack.enter_context(File(path, "a"))
         stack.enter_context(opened.transaction())
         target = opened.get(table)
-        if target is not None and not isinstance(target, Table):
+        if target is not None and not isinstance(target, Table | ColumnTable):
             raise TypeError(f"{file}:{table} exists, and is not a table")
         if target is not None and compression is not None:
             raise ValueError(f"{file}:{table} exists; `hyperslab repack` changes its compression")

@@ -2,14 +2,14 @@
 
 import click
 
-from .. import Dataset, Datatype, File, Group, VersionedHDF5File
+from .. import ColumnTable, Dataset, Datatype, File, Group, VersionedHDF5File
 
 version_option = click.option(
     "--version", metavar="VERSION", help="Read from this version: a name, a tag, a date or a time."
 )
 
 
-def find_item(file: File, path: str, version: str | None) -> Group | Dataset | Datatype:
+def find_item(file: File, path: str, version: str | None) -> ColumnTable | Group | Dataset | Datatype:
     if version is not None:
         top, path = VersionedHDF5File(file)[version], path.lstrip("/") or "."
     elif path not in file and "_version_data/versions" in file:
@@ -17,5 +17,5 @@ def find_item(file: File, path: str, version: str | None) -> Group | Dataset | D
         raise KeyError(f"{file.filename} has no {path!r} outside its versions; try --version {current}")
     else:
         top = file
-    item: Group | Dataset | Datatype = top[path]
+    item: ColumnTable | Group | Dataset | Datatype = top[path]
     return item

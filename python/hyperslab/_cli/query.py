@@ -9,11 +9,10 @@ from typing import Protocol
 import click
 import numpy as np
 
-from .. import File, Group, Table
+from .. import ColumnTable, File, Group, Table
 from .._args.types import Array
 from .._core.extras import require
 from .._core.progress import Progress, progress_bar
-from .._tables.arrow_stream import Batch
 from .._tables.columns import chosen
 from .._tables.matches import batches_of
 from .._tools.whole_file import whole_file
@@ -33,7 +32,7 @@ class _Search(Protocol):
 
 
 class _TableSearch:
-    def __init__(self, table: Table, condition: str, paths: list[str] | None) -> None:
+    def __init__(self, table: Table | ColumnTable, condition: str, paths: list[str] | None) -> None:
         self._table, self._condition, self._paths = table, condition, paths
         table.where(condition, columns=paths)  # A faulty condition fails here.
 
@@ -50,8 +49,7 @@ class _TableSearch:
         return (rows.columns_of(records, meanings) for records in self._records(limit, progress))
 
     def arrow(self, limit: int | None, progress: Progress | None) -> Iterator[object]:
-        meanings = self._table._meanings()
-        return (Batch(records, meanings) for records in self._records(limit, progress))
+        return self._table.where(self._condition, columns=self._paths, limit=limit)._streams(False, progress)
 
 
 @click.command()
@@ -121,7 +119,7 @@ def query(
 def _search(source: object, place: str, condition: str, columns: str | None) -> _Search:
     paths = chosen(None, None if columns is None else columns.split(","))
     try:
-        if isinstance(source, Table):
+        if isinstance(source, Table | ColumnTable):
             return _TableSearch(source, condition, paths)
         if isinstance(source, Group) and "pandas_type" in source.attrs:
             require("pandas", "tables", "A pandas store")

@@ -54,6 +54,7 @@ def _given_words(tuning: TuneOptions, only: Sequence[str], sortby: str | None, s
     "--fill-missing", is_flag=True, help="Allow chunks that store unwritten frames as the fill value."
 )
 @click.option("--sortby", metavar="COLUMN", help="Order each table that has this column.")
+@click.option("--layout", type=click.Choice(["rows", "columns"]), help="Store each table in this layout.")
 @click.option("--auto", is_flag=True, help="Apply the choice of `hyperslab tune` to each dataset.")
 @click.option("--access", multiple=True, metavar="PATTERN", help="With --auto: as for `hyperslab tune`.")
 @click.option("--goal", metavar="GOAL", help="With --auto: read, write or size.")

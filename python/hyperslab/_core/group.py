@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
-from typing import Any, TypeVar, Unpack, cast
+from typing import Any, Literal, TypeVar, Unpack, cast
 
 import numpy as np
 
@@ -168,15 +168,19 @@ class Group(HLObject, NameMapping[Any, Any]):
         *,
         title: str = "",
         expectedrows: int | None = None,
+        layout: Literal["rows", "columns"] | None = None,
         **kwds: Unpack[StorageOptions],
-    ) -> "hooks.tables.Table":
+    ) -> Any:
         """Creates a table that can grow, from a dtype, from data, or from both.
 
         `data` is records, a dict of columns, a DataFrame, another table or an Arrow stream, and may come in
-        place of `dtype`. `expectedrows` sizes the chunks. Other keywords are those of `create_dataset`;
-        compression by name shuffles unless `shuffle=False`.
+        place of `dtype`. Unless `layout` says otherwise, a DataFrame or an Arrow stream without a dtype makes
+        a `ColumnTable`, and anything else a `Table`, whose chunks `expectedrows` sizes. Other keywords are
+        those of `create_dataset`; compression by name shuffles unless `shuffle=False`.
         """
-        return hooks.tables.create_table(self._node, name, dtype, data, title, expectedrows, dict(kwds))
+        return hooks.tables.create_table(
+            self._node, name, dtype, data, title, expectedrows, layout, dict(kwds)
+        )
 
     def require_dataset(
         self, name: Name, shape: ShapeLike | None, dtype: DTypeLike | None, exact: bool = False, **kwds: Any
@@ -333,4 +337,8 @@ def _refuse_existing(group: Group, path: Name) -> None:
         raise RuntimeError(f"Unable to copy to {path!r}: the destination already exists")
 
 
-_WRAPPERS: tuple[Callable[[Node], HLObject], ...] = (Group._of, wrap_dataset, Datatype._of)
+def wrap_group(node: Node) -> HLObject:
+    return hooks.tables.ColumnTable._of(node) if node.is_column_table else Group._of(node)
+
+
+_WRAPPERS: tuple[Callable[[Node], HLObject], ...] = (wrap_group, wrap_dataset, Datatype._of)

@@ -11,12 +11,24 @@ providers: dict[str, str] = {}
 
 if TYPE_CHECKING:
     from .. import _tables as tables
-    from .._integrations import arrow, dask, notebooks, plugins, remote
+    from .._integrations import arrow, dask, engines, notebooks, plugins, remote
     from ..h5py import _ids as ids
     from ..h5py import _spaces as spaces
     from . import file, group
 
-    __all__ = ["arrow", "dask", "file", "group", "ids", "notebooks", "plugins", "remote", "spaces", "tables"]
+    __all__ = [
+        "arrow",
+        "dask",
+        "engines",
+        "file",
+        "group",
+        "ids",
+        "notebooks",
+        "plugins",
+        "remote",
+        "spaces",
+        "tables",
+    ]
 else:
 
     def __getattr__(name):

@@ -11,7 +11,8 @@ import numpy as np
 from .._args.dtypes import string_dtype, vlen_dtype
 from .._args.values import from_columns
 from .._core.extras import require
-from .._tables.column_metadata import PLAIN, ZONE_NAME, Described, Meaning, naming
+from .._tables.column_metadata import PLAIN, Described, Meaning, naming
+from .._tables.zones import ZONE_NAME
 
 _MEMORY_BYTES = 64 << 20
 

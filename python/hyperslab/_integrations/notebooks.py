@@ -13,6 +13,7 @@ from .._core.dataset import Dataset
 from .._core.group import Group
 from .._core.links import ExternalLink, SoftLink
 from .._core.object import HLObject
+from .._tables import ColumnTable
 
 _MOST_IN_LIST = 100
 _MOST_IN_ALL = 2000
@@ -44,8 +45,8 @@ class _Page:
             return _line(label, f"{summary} …")
         lines = [_line(*fact) for fact in _storage(item)] if isinstance(item, Dataset) else []
         lines += self._listed(item.attrs, partial(_attribute, item), "attributes")
-        if isinstance(item, Group):
-            lines += self._listed(item, partial(self._member, item, depth + 1), "members")
+        if isinstance(group := item.group if isinstance(item, ColumnTable) else item, Group):
+            lines += self._listed(group, partial(self._member, group, depth + 1), "members")
         if not lines:
             return _line(label, summary)
         opening = "<details>" if depth else '<details open="open">'
@@ -72,6 +73,8 @@ class _Page:
 
 
 def _summary(item: HLObject) -> str:
+    if isinstance(item, ColumnTable):
+        return f"table of {len(item):,} rows"
     if isinstance(item, Group):
         return f"group of {len(item):,}"
     if isinstance(item, Dataset):

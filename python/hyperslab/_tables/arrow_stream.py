@@ -1,6 +1,7 @@
 """Records as an Arrow stream, which other libraries read without pyarrow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Protocol
 
 import numpy as np
 
@@ -11,10 +12,21 @@ from .._native import ArrowColumn
 from .column_metadata import PLAIN, Meanings, naming
 
 
+class Source(Protocol):
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
 def capsule(dtype: DType, batches: Iterable[Array], meanings: Meanings) -> object:
     """What `__arrow_c_stream__` returns. Each batch is converted when it is asked for."""
-    columns = (_column("", records, meanings) for records in batches)
-    return _column("", np.empty(0, dtype), meanings).stream(columns)
+    model, rest = columns(dtype, batches, meanings)
+    return model.stream(rest)
+
+
+def columns(
+    dtype: DType, batches: Iterable[Array], meanings: Meanings
+) -> tuple[ArrowColumn, Iterator[ArrowColumn]]:
+    """A batch without rows, and those of the records."""
+    return _column("", np.empty(0, dtype), meanings), (_column("", records, meanings) for records in batches)
 
 
 class Batch:

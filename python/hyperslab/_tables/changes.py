@@ -1,11 +1,10 @@
-"""Adding, replacing and removing rows."""
+"""Adding and replacing rows."""
 
 from collections.abc import Iterable
 from typing import TypeVar, cast
 
 import numpy as np
 
-from .. import _native
 from .._args.types import Array, Index
 from .._args.values import from_columns
 from .._core import hooks, transfer
@@ -14,7 +13,8 @@ from . import conversion
 from .column_metadata import Described, check_agreement
 from .columns import steps
 from .conversion import Numbers
-from .rows import Rows, as_slice, as_triple
+from .reading import as_slice
+from .rows import Rows
 
 _CHUNKS_TO_UNDO = 6
 _B = TypeVar("_B")
@@ -78,21 +78,6 @@ class Changes(Rows):
             values = from_columns({name: values}, values.shape[:1])
         with self._node.exclusive():
             return self._write(self._span(start, stop, step, len(values)), values)
-
-    def remove_rows(self, start: int | None = None, stop: int | None = None, step: int | None = None) -> int:
-        """Removes rows, moves the later ones up, and returns how many went."""
-        with self._node.exclusive():
-            rows = range(len(self))[start:stop:step]
-            if rows:
-                rows = rows if rows.step > 0 else rows[::-1]
-                _native.remove_rows(self._node, as_triple(rows))
-        return len(rows)
-
-    def remove_row(self, n: int) -> None:
-        """Removes one row, and moves the later ones up."""
-        with self._node.exclusive():
-            row = range(len(self))[n]
-            self.remove_rows(row, row + 1)
 
     def _append(self, batches: Iterable[object]) -> None:
         for records in self._as_stored(batches, self._next_numbers):

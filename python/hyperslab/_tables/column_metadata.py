@@ -4,18 +4,24 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from .._args.types import Array
 from .._core.object import HLObject
+from .zones import ZONE_NAME
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # JSON: the version, and for a column's path the fields of its `Meaning` that differ from the default.
 ATTRIBUTE = "hyperslab_columns"
 _VERSION = 1
-# pandas would take other text for the path of a file with a zone's rules.
-ZONE_NAME = re.compile(r"[\w+:-]+(/[\w+-]+)*")
+# In the metadata of a column table's fields: JSON with what pandas said, and the mark of floats and times
+# in which NaN and NaT are the only missing values.
+PANDAS_NOTES = "hyperslab:pandas"
+FROM_NUMPY = "hyperslab:numpy"
 PANDAS_TYPE = re.compile(r"(U?Int|Float)\d+|boolean|string|\w+(\[\w+\])?\[pyarrow\]")
 _CATEGORY_TYPE = re.compile(r"str|bytes|[<>|][biufMm]\d\d?(\[\w+\])?")
 
@@ -72,11 +78,19 @@ def naming(column: str) -> Iterator[None]:
     """Puts the column's name in front of a refusal."""
     try:
         yield
-    except (TypeError, ValueError, OverflowError) as error:
-        if type(error) not in (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
+        kind = type(error)
+        if kind.__module__.startswith("pyarrow"):
+            kind = ValueError if isinstance(error, ValueError) else TypeError
+        if kind not in (TypeError, ValueError, OverflowError):
             error.add_note(f"In the column {column!r}")
             raise
-        raise type(error)(f"In the column {column!r}: {error}") from None
+        raise kind(f"In the column {column!r}: {error}") from None
+
+
+def notes_of(described: "pa.Field | pa.Schema") -> dict[str, Any]:
+    """What pandas said of a column of a column table, or of its labels."""
+    return dict(json.loads((described.metadata or {}).get(PANDAS_NOTES.encode(), b"{}")))
 
 
 def store(table: HLObject, meanings: Meanings) -> None:

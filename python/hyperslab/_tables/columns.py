@@ -21,6 +21,11 @@ def chosen(field: str | None, columns: Columns) -> list[str] | None:
     return paths
 
 
+def quoted(path: str) -> str:
+    """For a condition."""
+    return "`" + path.replace("`", "``") + "`"
+
+
 def steps(dtype: DType, path: str) -> list[str] | None:
     """The names that lead to a field. A name may itself hold a slash."""
     names = dtype.names or ()

@@ -1,4 +1,4 @@
-"""New tables, laid out and labelled as PyTables does its own."""
+"""New tables. Those of rows are laid out and labelled as PyTables does its own."""
 
 import itertools
 import operator
@@ -14,6 +14,7 @@ from .._core.atomic import create_whole
 from .._native import Node, table_chunks
 from . import column_metadata, conversion
 from .column_metadata import Described, Meaning, Meanings
+from .column_table import create_column_table, storage_of
 from .columns import steps
 from .table import Table
 
@@ -28,12 +29,43 @@ def create_table(
     data: object,
     title: str,
     expectedrows: int | None,
+    layout: str | None,
     options: dict[str, Any],
-) -> Table:
+) -> Any:
     if data is None and dtype is None:
         raise TypeError("A table needs a dtype or data")
     if data is None and not isinstance(dtype, np.dtype | list | str) and not _describes_dtype(dtype):
         dtype, data = None, dtype
+    if expectedrows is not None and operator.index(expectedrows) < 1:
+        raise ValueError(f"expectedrows must be at least 1, not {expectedrows}")
+    if (checked_layout(layout) or _usual_layout(dtype, data)) == "columns":
+        record = None if dtype is None else storage_dtype(np.dtype(dtype))
+        return create_column_table(parent, name, data, record, title, storage_of(options))
+    return _create_rows(parent, name, dtype, data, title, expectedrows, options)
+
+
+def checked_layout(layout: str | None) -> str | None:
+    if layout not in (None, "rows", "columns"):
+        raise ValueError(f"A table's layout is 'rows' or 'columns', not {layout!r}")
+    return layout
+
+
+def _usual_layout(dtype: object, data: object) -> str:
+    """A dtype describes records, and so do the rows of a `Table`."""
+    is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
+    is_stream = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "_batches")
+    return "columns" if dtype is None and (is_frame or is_stream) else "rows"
+
+
+def _create_rows(
+    parent: Node,
+    name: Name | None,
+    dtype: Any,
+    data: object,
+    title: str,
+    expectedrows: int | None,
+    options: dict[str, Any],
+) -> Table:
     batches = iter(()) if data is None else conversion.batches(data)
     first = list(itertools.islice(batches, 1))
     if first and isinstance(first[0], Described):
@@ -43,8 +75,6 @@ def create_table(
         raise TypeError(f"A table's dtype must have fields, and {row} has none")
     known = _kept_meanings(conversion.meanings_of(data, first[0]), row, dtype is None) if first else {}
     records = [conversion.as_records(first.pop(), row)] if first else []
-    if expectedrows is not None and operator.index(expectedrows) < 1:
-        raise ValueError(f"expectedrows must be at least 1, not {expectedrows}")
 
     defaults: dict[str, Any] = {"maxshape": (None,)}
     if options.get("chunks") in (None, True):

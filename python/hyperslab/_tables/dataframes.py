@@ -1,7 +1,5 @@
 """Records to a pandas DataFrame and back."""
 
-import datetime
-import re
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -11,8 +9,9 @@ from .._args.dtypes import check_string_dtype
 from .._args.times import in_common_unit
 from .._args.types import Array
 from .._core.extras import require
-from .column_metadata import PANDAS_TYPE, PLAIN, ZONE_NAME, Described, Meaning, Meanings, naming
+from .column_metadata import PANDAS_TYPE, PLAIN, Described, Meaning, Meanings, naming
 from .columns import leaves
+from .zones import zone_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,20 +88,8 @@ def _from_series(series: "pd.Series") -> tuple[Array, Meaning]:
     meaning = Meaning(pandas_type=str(dtype) if PANDAS_TYPE.fullmatch(str(dtype)) else None)
     if dtype.kind == "M":
         zone = getattr(series.dt, "tz", None)
-        meaning = meaning._replace(zone="" if zone is None else _zone_name(zone))
+        meaning = meaning._replace(zone="" if zone is None else zone_name(zone))
         if zone is not None:
             series = series.dt.tz_convert("UTC").dt.tz_localize(None)
     values = series.to_numpy()
     return values.astype(str) if values.dtype == object and not len(values) else values, meaning
-
-
-def _zone_name(zone: datetime.tzinfo) -> str:
-    """zoneinfo, pytz and dateutil each keep the name in a place of their own."""
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or getattr(zone, "_filename", "")
-    name = re.sub(".*zoneinfo/", "", str(name))
-    if ZONE_NAME.fullmatch(name):
-        return name
-    offset = zone.utcoffset(None)
-    if offset is None or offset % datetime.timedelta(minutes=1):
-        raise ValueError(f"The time zone {zone} has no name to store; use tz_convert")
-    return str(datetime.timezone(offset)).removeprefix("UTC") or "UTC"

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
@@ -16,18 +16,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Matches:
-    """An iterator over matching rows, in bounded memory. `Table.where` makes one.
+class Searching(Protocol):
+    """A query, at some point in a table of either layout."""
 
-    Its other methods each run the query from the start.
-    """
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def rows_left(self) -> int: ...
+    def plan(self) -> tuple[int, int, list[tuple[str, str, int]] | None]: ...
+    def usable_indexes(self) -> list[str]: ...
+    def count(self) -> int: ...
+    def numbers(self) -> Array: ...
+    def records(self) -> Array: ...
+    def step(self) -> tuple[Array, Self]: ...
 
-    __slots__ = ("_meanings", "_rows", "_search")
 
-    def __init__(self, search: Search, meanings: Callable[[], Meanings]) -> None:
-        self._meanings = meanings
-        self._search = search
-        self._rows: Iterator[np.void] = itertools.chain.from_iterable(_fresh_rows(search))
+class Found:
+    """What `where` gives in either layout."""
+
+    __slots__ = ("_rows", "_search")
+    _rows: Iterator[np.void]
+    _search: Searching
 
     def __iter__(self) -> Iterator[np.void]:
         return self._rows
@@ -44,6 +53,29 @@ class Matches:
         """The rows in arrays of records, none of them empty."""
         return batches_of(self._search)
 
+    if TYPE_CHECKING:
+        # What each layout has its own of.
+        def to_pandas(self) -> "pd.DataFrame": ...
+        def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+        def _streams(
+            self, keeps_codes: bool, progress: Progress | None = None
+        ) -> Iterator[arrow_stream.Source]: ...
+
+
+class Matches(Found):
+    """An iterator over matching rows, in bounded memory. `Table.where` makes one.
+
+    Its other methods each run the query from the start.
+    """
+
+    __slots__ = ("_meanings",)
+    _search: Search
+
+    def __init__(self, search: Search, meanings: Callable[[], Meanings]) -> None:
+        self._meanings = meanings
+        self._search = search
+        self._rows = itertools.chain.from_iterable(_fresh_rows(search))
+
     def to_pandas(self) -> "pd.DataFrame":
         """The rows as a DataFrame. A nested column becomes one column for each of its fields."""
         return dataframes.to_pandas(self._search.records(), self._meanings())
@@ -52,9 +84,14 @@ class Matches:
         """Streams the rows to DuckDB, Polars, pyarrow and others."""
         return arrow_stream.capsule(self.dtype, self.batches(), self._meanings())
 
-    def _batches(self) -> Iterator[Array]:
+    def _streams(self, keeps_codes: bool, progress: Progress | None = None) -> Iterator[arrow_stream.Source]:
+        """An Arrow stream for each batch, of which there is at least one."""
+        meanings = self._meanings()
+        return (arrow_stream.Batch(records, meanings) for records in self._batches(progress))
+
+    def _batches(self, progress: Progress | None = None) -> Iterator[Array]:
         """What another table copies from: the stored types, which Arrow would change."""
-        return itertools.chain([np.empty(0, self.dtype)], self.batches())
+        return itertools.chain([np.empty(0, self.dtype)], batches_of(self._search, progress))
 
 
 def _fresh_rows(search: Search) -> Iterator[FreshRows]:
@@ -74,7 +111,7 @@ def _fresh_rows(search: Search) -> Iterator[FreshRows]:
             search = search.resume(rows.taken)
 
 
-def batches_of(search: Search, progress: Progress | None = None) -> Iterator[Array]:
+def batches_of(search: Searching, progress: Progress | None = None) -> Iterator[Array]:
     total = search.rows_left
     while True:
         records, search = search.step()

@@ -2,19 +2,21 @@
 
 import operator
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from .._args.types import Array
 from .._core.atomic import in_one_commit
 from .._native import Search
 from .columns import Columns, chosen
-from .matches import Matches
-from .rows import Rows, as_triple
+from .matches import Found, Searching
+from .reading import Reading, as_triple
+from .zones import utc_offset
 
 Variables = Mapping[str, object] | None
 
 
-class Queries(Rows):
-    """The methods of `Table` that take a condition."""
+class Queries(Reading):
+    """The methods that take a condition."""
 
     __slots__ = ()
 
@@ -78,10 +80,10 @@ class Queries(Rows):
         *,
         columns: Columns = None,
         limit: int | None = None,
-    ) -> Matches:
+    ) -> Found:
         """An iterator over the matching rows, which also gives batches, a DataFrame or an Arrow stream."""
         rows = slice(start, stop, step)
-        return Matches(self._search(condition, condvars, rows, chosen(None, columns), limit), self._meanings)
+        return self._matches(self._search(condition, condvars, rows, chosen(None, columns), limit))
 
     def will_query_use_indexing(self, condition: str, condvars: Variables = None) -> frozenset[str]:
         """The columns whose indexes can narrow the query. `explain` tells whether a scan is quicker."""
@@ -104,7 +106,7 @@ class Queries(Rows):
         """Streams all rows to DuckDB, Polars, pyarrow and others."""
         return self.where("True").__arrow_c_stream__(requested_schema)
 
-    def _search(
+    def _find(
         self, condition: str, variables: Variables, rows: slice, paths: list[str] | None, limit: int | None
     ) -> Search:
         if limit is not None and operator.index(limit) < 0:
@@ -113,22 +115,28 @@ class Queries(Rows):
         if span.step < 0:
             raise ValueError("A query's step must be positive")
         limit = None if limit is None else min(limit, len(span))
-        search = Search(self._node, condition, variables, as_triple(span), paths, limit)
-        if search.has_zoneless_time():
-            self._refuse_local_times(search)
-        return search
+        return Search(
+            self._node, condition, variables, as_triple(span), paths, limit, self._zones, utc_offset
+        )
 
-    def _refuse_local_times(self, search: Search) -> None:
-        """The rows hold UTC and pandas shows local time, so such text could mean either."""
-        for path, meaning in self._meanings().items():
-            if meaning.zone not in (None, "", "UTC") and search.has_zoneless_time(path):
-                raise ValueError(
-                    f"{self.file.filename}:{self.name}: the times of {path!r} are in {meaning.zone}, so text "
-                    "that is compared with them must end in Z for UTC, or in an offset such as -05:00"
-                )
+    def _zones(self) -> list[tuple[str, str]]:
+        """The paths and zones of the columns whose stored types do not tell them."""
+        return []
+
+    if TYPE_CHECKING:
+        # What each layout has its own of.
+        def _search(
+            self,
+            condition: str,
+            variables: Variables,
+            rows: slice,
+            paths: list[str] | None,
+            limit: int | None,
+        ) -> Searching: ...
+        def _matches(self, search: Searching) -> Found: ...
 
 
-def _explain(search: Search) -> str:
+def _explain(search: Searching) -> str:
     tested, changed, uses = search.plan()
     if uses is None:
         usable = ", ".join(search.usable_indexes())

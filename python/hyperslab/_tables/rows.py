@@ -1,4 +1,4 @@
-"""Reading a table's rows by their numbers."""
+"""Reading a dataset of records."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -14,48 +14,21 @@ from .._core.dataset import Dataset
 from . import column_metadata, dataframes
 from .column_metadata import Meanings
 from .columns import Columns, chosen, steps
+from .reading import BATCH_BYTES, Reading, as_slice
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BATCH_BYTES = 8 << 20
 
-
-class Rows(Dataset):
+class Rows(Dataset, Reading):
     """The methods of `Table` that read rows, on which the others build."""
 
     __slots__ = ()
 
     @property
-    def nrows(self) -> int:
-        """The number of rows."""
-        return len(self)
-
-    @property
     def colnames(self) -> list[str]:
         """The names of the columns, without those inside nested ones."""
         return list(self._row_dtype().names or ())
-
-    def read(
-        self,
-        start: int | None = None,
-        stop: int | None = None,
-        step: int | None = None,
-        field: str | None = None,
-        *,
-        columns: Columns = None,
-    ) -> Array:
-        """A slice of the rows."""
-        return self._read(slice(start, stop, step), field, columns)
-
-    def read_coordinates(self, coords: Index, field: str | None = None, *, columns: Columns = None) -> Array:
-        """The rows with these numbers, in this order."""
-        is_numbers = isinstance(coords, list) and set(map(type, coords)) == {int}
-        return self._read(np.array(coords) if is_numbers else coords, field, columns)
-
-    def col(self, name: str) -> Array:
-        """One whole column."""
-        return self.read(field=name)
 
     def to_pandas(
         self,
@@ -96,12 +69,3 @@ class Rows(Dataset):
         size = max(1, BATCH_BYTES // self._row_dtype().itemsize)
         for start in range(0, max(1, len(numbers)), size):
             yield self._read(as_slice(numbers[start : start + size]), None, None)
-
-
-def as_slice(rows: range) -> slice:
-    return slice(rows.start, None if rows.stop < 0 else rows.stop, rows.step) if rows else slice(0)
-
-
-def as_triple(rows: range) -> tuple[int, int, int]:
-    """An ascending range, with numbers that the engine's integers hold."""
-    return (rows.start, rows[-1] + 1, rows.step if len(rows) > 1 else 1) if rows else (0, 0, 1)

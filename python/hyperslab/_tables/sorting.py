@@ -8,7 +8,8 @@ from .. import _native
 from .._args.types import Array
 from .._core.atomic import in_one_commit
 from .columns import Columns, chosen
-from .rows import BATCH_BYTES, Rows
+from .reading import BATCH_BYTES, Reading
+from .rows import Rows
 
 # Batches start small, so that the first rows come quickly. Each may take a pass over the table.
 _FIRST_BATCH_ROWS = 1024
@@ -17,8 +18,8 @@ _GATHER_BYTES = 64 << 20
 _NUMBER_BYTES = 32
 
 
-class Sorting(Rows):
-    """The methods of `Table` that give rows in order."""
+class Sorting(Reading):
+    """The methods that give rows in order."""
 
     __slots__ = ()
 
@@ -33,7 +34,7 @@ class Sorting(Rows):
         *,
         columns: Columns = None,
     ) -> Array:
-        """A slice of the rows in the order of a column: NaN last, and equal values by row.
+        """A slice of the rows in the order of a column: NaN and nulls last, and equal values by row.
 
         A sorted index saves the sort. The order is always complete, whatever `checkCSI` is.
         """
@@ -67,6 +68,10 @@ class Sorting(Rows):
         while len(rows := order.take(size)):
             yield from self._read(rows, None, columns)
             size = min(8 * size, most)
+
+
+class RecordSorting(Rows, Sorting):
+    __slots__ = ()
 
     def _sorted_batches(self, column: str, rows: slice) -> Iterator[Array]:
         """A small part is fetched row by row. Anything larger is cut out of a sort of all the records."""

@@ -1,6 +1,6 @@
 """Which datasets a repack stores anew, and how."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,11 +53,17 @@ def plan(
     unlimited: Sequence[str | int],
     only: Sequence[str] | None,
     fill_missing: bool,
+    remade: Collection[str],
     staging: Node,
     advance: Callable[[int], None] | None,
 ) -> Plan:
-    """`tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`."""
+    """`tuning` has the keywords of `tune`, if that is to choose. Sorted rows go to `staging`.
+
+    The tables at the paths `remade` are left out.
+    """
     chosen = _chosen(root, only)
+    is_sorted_elsewhere = any(tables.has_column(root.get(path), sortby) for path in remade)
+    chosen = [found for found in chosen if not any(f"{found[0]}/".startswith(f"{path}/") for path in remade)]
     names = [*unlimited, *(change.chunks if isinstance(change.chunks, Mapping) else ())]
     everything = (_chosen(root, None) if only else chosen) if names else []
     axes = scales_by_axis(everything)
@@ -67,7 +73,7 @@ def plan(
         raise ValueError(f"No dataset can take chunks of {len(change.chunks)} dimensions")
     sortable = [found for found in chosen if not recipes.has_fixed_chunks(found[0])]
     to_sort = {path for path, node in sortable if sortby is not None and tables.has_column(node, sortby)}
-    if sortby is not None and not to_sort:
+    if sortby is not None and not to_sort and not is_sorted_elsewhere:
         raise ValueError(f"No table has a column {sortby!r}")
     if tuning is not None:
         _check_tuning(tuning, [node.shape or () for _, node in chosen])

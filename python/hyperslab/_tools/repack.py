@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from .._args.types import Compression, CompressionOptions, PathLike
 from .._args.urls import is_remote, shown_name
@@ -45,6 +45,7 @@ def repack(
     chunks: Chunks | None = None,
     unlimited: str | int | Sequence[str | int] = (),
     sortby: str | None = None,
+    layout: Literal["rows", "columns"] | None = None,
     auto: bool | TuneOptions = False,
     only: str | Sequence[str] | None = None,
     fill_missing: bool = False,
@@ -58,11 +59,12 @@ def repack(
     `compression`, `level` and `shuffle` are as for `create_dataset`; "none" removes compression. `chunks`
     applies to each dataset of its rank, where None is a whole axis; or it is a dict by the names of
     dimensions. `unlimited` takes the limit off dimensions, by name or by the number of their axis.
-    `sortby` orders each table that has that column. `auto` applies `tune`'s choice, and may be a dict of its
-    keywords. `only` limits these changes to what lies at or below some paths. `fill_missing` allows chunks
-    that store a stack's unwritten frames as the fill value. `salvage` goes on past damage. `cloud` keeps
-    the metadata together, as `fs_strategy="page"` does. `target` may be a URL, and `force` replaces an
-    existing one. `progress` is called with the bytes done and their total.
+    `sortby` orders each table that has that column, and `layout` stores each table by rows or by columns.
+    `auto` applies `tune`'s choice, and may be a dict of its keywords. `only` limits these changes to what
+    lies at or below some paths. `fill_missing` allows chunks that store a stack's unwritten frames as the
+    fill value. `salvage` goes on past damage. `cloud` keeps the metadata together, as `fs_strategy="page"`
+    does. `target` may be a URL, and `force` replaces an existing one. `progress` is called with the bytes
+    done and their total.
 
     The report has both files' sizes, the paths that were `changed`, what was `lost`, and `warnings`.
     After `auto`, `plugin_gain` is what `auto={"plugins": True}` would gain for the goal, as a factor.
@@ -106,7 +108,10 @@ def repack(
                 ) as copy,
                 File(_beside(draft), "x", sync=False) as staging,
             ):
-                planned = Plan()
+                planned, remade = (
+                    Plan(),
+                    tables.to_remake(root, layout, sortby, [only] if isinstance(only, str) else only),
+                )
                 if change or is_slow_to_plan or only or unlimited:
                     planned = plan(
                         root,
@@ -116,11 +121,13 @@ def repack(
                         unlimited=unlimited,
                         only=[only] if isinstance(only, str) else only,
                         fill_missing=fill_missing,
+                        remade=remade,
                         staging=staging._node,
                         advance=advance if is_slow_to_plan else None,
                     )
-                stale = _stale_indexes(root, planned.recipes)
+                stale = _stale_indexes(root, planned.recipes, remade)
                 without = [group.address for groups in stale.values() for group in groups]
+                without += [table._node.address for table in remade.values()]
                 if (registry := tables.registry_address(root)) is not None:
                     without.append(registry)
                 lost, nulled, other_files = copy._node.repack(
@@ -136,7 +143,19 @@ def repack(
                     destination=os.path.dirname(os.path.abspath(target)),
                 )
                 staging.rollback()
-                losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage)]
+                keywords = {
+                    "layout": layout,
+                    "compression_opts": level,
+                    "shuffle": shuffle,
+                    "compression": compression,
+                }
+                keywords = {
+                    key: None if value == "none" else value
+                    for key, value in keywords.items()
+                    if value is not None
+                }
+                tables.remake(remade, root, copy._node, sortby, keywords)
+                losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage, remade)]
                 # Before the last commit, as a later write would break the indexes' seal.
                 with open(draft, "r+b") as file:
                     file.write(user_block)
@@ -150,7 +169,7 @@ def repack(
             "target": shown_name(target),
             "source_bytes": stored_size(original),
             "target_bytes": target_bytes,
-            "changed": list(planned.recipes),
+            "changed": [*planned.recipes, *remade],
             "plugin_gain": planned.plugin_gain(),
             "fault": fault,
             "lost": records(losses),
@@ -171,9 +190,12 @@ def _tracks_order(root: Node) -> bool:
         return False  # The copy meets the same damage, and tells it.
 
 
-def _stale_indexes(root: Node, recipes: Mapping[str, Recipe]) -> dict[str, list[Node]]:
+def _stale_indexes(
+    root: Node, recipes: Mapping[str, Recipe], remade: Collection[str]
+) -> dict[str, list[Node]]:
     """By the table's path, the indexes of PyTables' that would be wrong in the copy."""
-    indexes, stale = tables.pytables_indexes(root) if recipes else {}, {}
+    indexes = tables.pytables_indexes(root) if recipes or remade else {}
+    stale = {path: indexes.get(root.get(path).address, []) for path in remade}
     for path, recipe in recipes.items():
         groups = indexes.get(recipe.source.address, [])
         if recipe.rows is not None:
@@ -185,6 +207,8 @@ def _stale_indexes(root: Node, recipes: Mapping[str, Recipe]) -> dict[str, list[
 
 def _consequences(recipes: Mapping[str, Recipe], stale: Collection[str]) -> Iterator[Finding]:
     """What the copy's readers will notice."""
+    for path in (path for path in stale if path not in recipes):
+        yield path, "PyTables' indexes", "they do not fit the new layout, and are left out"
     for path, recipe in recipes.items():
         if path in stale:
             change = "chunks" if recipe.rows is None else "order"

@@ -1,17 +1,20 @@
-"""Tables in a repack and a check: their order and their indexes."""
+"""Tables in a repack and a check: their layout, their order and their indexes."""
 
-from collections.abc import Iterable, Iterator
+import posixpath
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from .._args.compression import build_pipeline
 from .._args.dtypes import holds_references
 from .._args.names import as_text
 from .._core.object import GROUP
-from .._core.walk import UNREADABLE, datasets, objects
-from .._native import Node, SortedRecords, choose_chunks
-from .._tables import Table, sorting
+from .._core.walk import UNREADABLE, objects, walk
+from .._native import DamagedFileError, Node, SortedRecords, choose_chunks
+from .._tables import ColumnTable, Table, copy_table, sorting
 from .._tables.columns import steps
-from .._tables.rows import BATCH_BYTES
+from .._tables.creation import checked_layout
+from .._tables.reading import BATCH_BYTES
 from .reports import Finding
 
 # Indexes are filed in this group of the root by their table's address, so a copy needs its own.
@@ -24,8 +27,9 @@ def _is_table(node: Node) -> bool:
     return False
 
 
-def has_column(node: Node, column: str) -> bool:
-    return _is_table(node) and steps(node.dtype, column) is not None
+def has_column(node: Node, column: str | None) -> bool:
+    dtype = ColumnTable._of(node).dtype if _is_column_table(node) else node.dtype if _is_table(node) else None
+    return column is not None and dtype is not None and steps(dtype, column) is not None
 
 
 def registry_address(root: Node) -> int | None:
@@ -38,7 +42,66 @@ def registry_address(root: Node) -> int | None:
 def _tables_with_registry(root: Node) -> Iterator[tuple[str, Node]]:
     """The tables that may have an index."""
     if registry_address(root) is not None:
-        yield from (found for found in datasets(root) if _is_table(found[1]))
+        yield from _tables(root)
+
+
+def _tables(root: Node) -> Iterator[tuple[str, Node]]:
+    return (found for found in objects(root) if _is_column_table(found[1]) or _is_table(found[1]))
+
+
+def _is_column_table(node: Node) -> bool:
+    with suppress(*UNREADABLE):
+        return node.kind == GROUP and node.is_column_table
+    return False
+
+
+def to_remake(
+    root: Node, layout: str | None, sortby: str | None, only: Sequence[str] | None
+) -> dict[str, Table | ColumnTable]:
+    """The tables that a repack builds anew: those that change their layout, and sorted column tables."""
+    places = (
+        [root.get(path) for path in only or ["/"]] if checked_layout(layout) or sortby is not None else []
+    )
+    found: dict[int, tuple[str, Table | ColumnTable]] = {}
+    for place in places:
+        for path, node in _tables(place):
+            path = as_text(node.path or path)
+            # A history and pandas know their tables by their layout.
+            if (
+                path == "/"
+                or path.startswith("/_version_data/")
+                or root.get(posixpath.dirname(path)).has_attribute("pandas_type")
+            ):
+                continue
+            if node.kind != GROUP:
+                found |= {node.address: (path, Table._of(node))} if layout == "columns" else {}
+            elif layout == "rows" or has_column(node, sortby):
+                found[node.address] = path, ColumnTable._of(node)
+    return dict(found.values())
+
+
+def remake(
+    tables: Mapping[str, Table | ColumnTable],
+    source: Node,
+    target: Node,
+    sortby: str | None,
+    keywords: Mapping[str, object],
+) -> None:
+    """Makes these tables of `source` in `target`, under all of their links."""
+    copies = {}
+    for path, table in tables.items():
+        order = sortby if has_column(table._node, sortby) else None
+        copies[table._node.address] = copy_table(
+            table, target, path, slice(None), order, True, dict(keywords)
+        )._node
+    for link, node in walk(source, every_link=True) if tables else ():
+        if (
+            node is None
+            and isinstance(address := source.link(link), int)
+            and address in copies
+            and not target.contains(link)
+        ):
+            target.link_hard(link, copies[address])
 
 
 def pytables_indexes(root: Node) -> dict[int, list[Node]]:
@@ -97,12 +160,14 @@ def sorted_copy(path: str, table: Node, column: str, staging: Node) -> Node:
     return copy
 
 
-def rebuild_indexes(source: Node, target: Node, salvage: bool) -> Iterator[Finding]:
+def rebuild_indexes(source: Node, target: Node, salvage: bool, remade: Collection[str]) -> Iterator[Finding]:
     """Gives each table of `target` the indexes that it has in `source`. A salvage yields those that fail."""
     for path, table in _tables_with_registry(source):
         try:
-            for column, kind in table.indexes():
+            for column, kind in () if path in remade else table.indexes():
                 target.get(path).create_index(column, kind or "sorted")
+            if _is_column_table(table) and path not in remade:
+                target.get(path).keep_bounds()
         except (OSError, KeyError) as error:
             # The system's errors, such as a full disk, are not the source's fault.
             if not salvage or getattr(error, "errno", None):
@@ -117,3 +182,15 @@ def index_damage(root: Node) -> Iterator[Finding]:
         except OSError as error:
             causes = [str(error)]
         yield from ((path, "its indexes", cause) for cause in causes)
+
+
+def column_damage(root: Node) -> Iterator[Finding]:
+    """What only a column table's own rules forbid, such as a code without a category."""
+    for path, node in objects(root):
+        if _is_column_table(node):
+            try:
+                deque(ColumnTable._of(node).where("True")._streams(True), 0)
+            except DamagedFileError as error:
+                yield path, "its columns", str(error)
+            except UNREADABLE:
+                pass  # The check of its datasets tells what cannot be read here.

@@ -39,7 +39,7 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
     with file:
         root = file._node
         objects, chunks, size, unchecked, found, suspect = root.verify(byte_counter(progress, root))
-        damage += [*found, *tables.index_damage(root)]
+        damage += [*found, *tables.column_damage(root), *tables.index_damage(root)]
         warnings: list[Finding] = [("/", "the file", _INTERRUPTED)] if _is_in_commit(file) else []
     return {
         "file": shown_name(name),

@@ -9,7 +9,7 @@ from .._core.group import Group
 from .._core.iteration import chunk_slices
 from .._core.object import DATASET, GROUP, Datatype, HLObject
 from .._native import Node
-from .._tables import Table
+from .._tables import ColumnTable, Table
 from .export import export
 
 
@@ -47,6 +47,17 @@ class CommittedTable(CommittedDataset, Table):
     __slots__ = ()
 
 
+class CommittedColumnTable(ColumnTable):
+    __slots__ = ()
+
+    @property
+    def group(self) -> Group:
+        return CommittedGroup._of(self._node)
+
+    def _copy_to(self, group: Group, path: Name, **options: bool) -> None:
+        self.group._copy_to(group, path, **options)
+
+
 class CommittedGroup(Group):
     __slots__ = ()
 
@@ -70,4 +81,6 @@ def _wrap(node: Node) -> HLObject:
     kind = node.kind
     if kind == DATASET:
         return (CommittedTable if node.is_table else CommittedDataset)._of(node)
-    return CommittedGroup._of(node) if kind == GROUP else Datatype._of(node)
+    if kind == GROUP:
+        return (CommittedColumnTable if node.is_column_table else CommittedGroup)._of(node)
+    return Datatype._of(node)

@@ -10,6 +10,7 @@ from .._core.dataset import Dataset
 from .._core.group import Group
 from .._core.object import copy_attributes
 from .._native import DamagedFileError, Node
+from .._tables import ColumnTable
 from .comparison import chunk_differences
 from .log import MESSAGE
 from .stores import storage_keywords
@@ -45,6 +46,10 @@ def export_values(
     return copy
 
 
+def _as_stored(member: Group | Dataset | ColumnTable) -> Group | Dataset:
+    return member.group if isinstance(member, ColumnTable) else member
+
+
 def _attach_scales(copies: dict[Dataset, Dataset]) -> None:
     """As in any copy, except that a scale within the history cannot gain a user."""
     for copy in copies.values():
@@ -74,7 +79,7 @@ def export(member: Group | Dataset, group: Group, name: Name, *, shallow: bool, 
             else:
                 copy = below = parent.create_group(key)
                 if source is member or not shallow:
-                    pending += [(source[child], below, child) for child in source]
+                    pending += [(_as_stored(source[child]), below, child) for child in source]
             if with_attrs:
                 export_attributes(source, copy)
             if key is None:

@@ -8,6 +8,8 @@ use crate::{Error, Kind, Number, Result};
 impl Binder<'_> {
     pub(super) fn binary(&mut self, operator: Binary, a: &Bound, b: &Bound) -> Result<Bound> {
         match (a, b) {
+            _ if a.is_duration().or(b.is_duration()).is_some() => self.time_binary(operator, a, b),
+            (Bound::Decimal(..), _) | (_, Bound::Decimal(..)) => self.decimal_binary(operator, a, b),
             (Bound::Complex(_), _) | (_, Bound::Complex(_)) => {
                 self.complex_binary(operator, self.parts(a)?, self.parts(b)?).map(Bound::Complex)
             }
@@ -86,6 +88,7 @@ impl Binder<'_> {
 
     pub(super) fn negate(&mut self, bound: &Bound) -> Result<Bound> {
         match *bound {
+            Bound::Decimal(digits, scale) => Ok(Bound::Decimal(self.negative(digits)?, scale)),
             Bound::Complex([re, im]) => Ok(Bound::Complex([self.negative(re)?, self.negative(im)?])),
             _ => self.negative(bound.real()?).map(Bound::Real),
         }

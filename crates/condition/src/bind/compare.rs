@@ -35,6 +35,9 @@ impl Binder<'_> {
                 return Ok(self.contains(whole, part));
             }
             _ if written.bracketed => std::slice::from_ref(whole),
+            (Bound::Times(_, Clock { is_duration: false, .. }), Bound::Text(Text::Constant(text))) => {
+                return self.during(item, text);
+            }
             // A variable that was set to `('A')` was meant as a list.
             (Bound::Text(Text::Column(_)), Bound::Text(_)) if matches!(written.form, Form::Name(_)) => {
                 return Err(Error::mistyped(
@@ -74,7 +77,11 @@ impl Binder<'_> {
         self.emit(Kind::Bool, Op::TextContains([whole.clone(), part.clone()]), &[])
     }
 
-    fn compare(&mut self, comparison: Comparison, a: &Bound, b: &Bound) -> Result<NodeId> {
+    pub(super) fn compare(&mut self, comparison: Comparison, a: &Bound, b: &Bound) -> Result<NodeId> {
+        if let Some(test) = self.by_rank(comparison, a, b)? {
+            return Ok(test);
+        }
+        let unlike = || Error::mistyped(format!("cannot compare {} with {}", a.describe(), b.describe()));
         Ok(match (a, b) {
             (Bound::Real(a), Bound::Real(b)) => self.compare_reals(comparison, *a, *b),
             (Bound::Real(_) | Bound::Complex(_), Bound::Real(_) | Bound::Complex(_)) => {
@@ -96,37 +103,34 @@ impl Binder<'_> {
             (Bound::Text(Text::Column(column)), Bound::Text(Text::Constant(text))) => {
                 self.emit(Kind::Bool, Op::TextWithin(*column, text_set(comparison, column, text)), &[])
             }
-            (Bound::Times(id, clock), Bound::Text(Text::Constant(text))) if !clock.is_duration => {
-                let bad = || {
-                    Error::mistyped(
-                        "a time is written as 2024-01-31 or 2024-01-31T23:59:59.5, then Z or +01:00 if it has a zone",
-                    )
-                };
-                let (time, has_zone) = Time::parse(text).ok_or_else(bad)?;
-                if !has_zone && let Op::Load(column) = self.graph[*id].op {
-                    self.zoneless.push(column.offset);
+            (Bound::Text(Text::Constant(_)), Bound::Text(_) | Bound::Times(..) | Bound::Time(_)) => {
+                self.compare(comparison.mirrored(), b, a)?
+            }
+            (Bound::Times(..) | Bound::Time(_), _) => {
+                self.compare_times(comparison, a, b)?.ok_or_else(unlike)?
+            }
+            (Bound::Decimal(..), _) | (_, Bound::Decimal(..)) => {
+                match self.compare_decimals(comparison, a, b) {
+                    Some(exact) => exact,
+                    None => {
+                        let (a, b) = (self.inexact(a)?, self.inexact(b)?);
+                        self.compare(comparison, &a, &b)?
+                    }
                 }
-                self.compare(comparison, a, &Bound::Time(time))?
             }
-            (Bound::Times(id, clock), Bound::Time(time)) if clock.is_duration == time.is_duration => {
-                self.emit(Kind::Bool, Op::Within(time_set(comparison, *clock, *time)), &[*id])
-            }
-            (Bound::Times(a, clock), Bound::Times(b, other)) if clock == other => {
-                self.compare_times(comparison, [*a, *b])
-            }
-            (Bound::Times(..), Bound::Times(..)) => {
-                return Err(Error::mistyped("these columns have different units"));
-            }
-            (Bound::Text(Text::Constant(_)), Bound::Text(_) | Bound::Times(..))
-            | (Bound::Time(_), Bound::Times(..)) => self.compare(comparison.mirrored(), b, a)?,
-            _ => {
-                return Err(Error::mistyped(format!(
-                    "cannot compare {} with {}",
-                    a.describe(),
-                    b.describe()
-                )));
-            }
+            _ => return Err(unlike()),
         })
+    }
+
+    pub(super) fn starts_with(&mut self, whole: &Text, start: &[u8]) -> NodeId {
+        match whole {
+            Text::Constant(whole) => self.truth(whole.starts_with(start)),
+            Text::Column(column) => {
+                let last = start.iter().rposition(|&byte| byte < u8::MAX);
+                let end = last.map(|last| [&start[..last], &[start[last] + 1]].concat());
+                self.emit(Kind::Bool, Op::TextWithin(*column, Intervals::between(start.to_vec(), end)), &[])
+            }
+        }
     }
 
     pub(super) fn compare_reals(&mut self, comparison: Comparison, a: Real, b: Real) -> NodeId {
@@ -158,17 +162,6 @@ impl Binder<'_> {
             }
         }
     }
-
-    fn compare_times(&mut self, comparison: Comparison, pair: [NodeId; 2]) -> NodeId {
-        if comparison == Comparison::Unequal {
-            let equal = self.compare_times(Comparison::Equal, pair);
-            return self.emit(Kind::Bool, Op::Not, &[equal]);
-        }
-        let [a, b] =
-            pair.map(|id| self.emit(Kind::Bool, Op::Within(Intervals::between(0, Some(NAN_KEY))), &[id]));
-        let holds = self.emit(Kind::Bool, Op::Compare(comparison), &pair);
-        self.emit(Kind::Bool, Op::All, &[holds, a, b])
-    }
 }
 
 fn number_set(comparison: Comparison, domain: Domain, bound: Number) -> Intervals<u64> {
@@ -179,7 +172,7 @@ fn number_set(comparison: Comparison, domain: Domain, bound: Number) -> Interval
     key_set(comparison, ordered, (!bound.to_f64().is_nan()).then(|| domain.locate(bound)))
 }
 
-fn time_set(comparison: Comparison, clock: Clock, time: Time) -> Intervals<u64> {
+pub(super) fn time_set(comparison: Comparison, clock: Clock, time: Time) -> Intervals<u64> {
     let tick = i128::from(clock.tick_nanoseconds);
     let located = time.nanoseconds.map(|nanoseconds| {
         let (ticks, exact) = (nanoseconds.div_euclid(tick), nanoseconds % tick == 0);

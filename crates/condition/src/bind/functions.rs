@@ -2,7 +2,7 @@
 
 use super::complex::ZERO;
 use super::{Binder, Bound, Real};
-use crate::graph::{Binary, Comparison, NodeId, Op, Unary};
+use crate::graph::{Binary, Comparison, NodeId, Op, Text, Unary};
 use crate::{Error, Intervals, Kind, NAN_KEY, Number, Result};
 
 #[derive(Clone, Copy)]
@@ -26,6 +26,7 @@ enum Function {
     Sign,
     SignBit,
     Sqrt,
+    StartsWith,
     Where,
 }
 
@@ -70,6 +71,7 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("sin", Function::Math(|x, _| x.sin())),
     ("sinh", Function::Math(|x, _| x.sinh())),
     ("sqrt", Function::Sqrt),
+    ("startswith", Function::StartsWith),
     ("tan", Function::Math(|x, _| x.tan())),
     ("tanh", Function::Math(|x, _| x.tanh())),
     ("trunc", Function::Rounding(|x, _| x.trunc())),
@@ -91,7 +93,7 @@ impl Function {
     fn arity(self) -> usize {
         match self {
             Self::Where => 3,
-            Self::Math2(_) | Self::Binary(_) | Self::Complex | Self::Contains => 2,
+            Self::Math2(_) | Self::Binary(_) | Self::Complex | Self::Contains | Self::StartsWith => 2,
             _ => 1,
         }
     }
@@ -115,6 +117,12 @@ impl Binder<'_> {
             (Function::Copy, [any]) => any.clone(),
             (Function::Contains, [Bound::Text(whole), Bound::Text(part)]) => {
                 self.contains(whole, part).into()
+            }
+            (Function::StartsWith, [Bound::Text(whole), Bound::Text(Text::Constant(start))]) => {
+                self.starts_with(whole, start).into()
+            }
+            (Function::StartsWith, _) => {
+                return Err(Error::mistyped("startswith takes a string and a constant one"));
             }
             (Function::IsNan, [Bound::Times(id, _)]) => {
                 self.emit(Kind::Bool, Op::Within(Intervals::between(NAN_KEY, None)), &[*id]).into()
@@ -172,7 +180,9 @@ impl Binder<'_> {
             Function::Complex => {
                 return Ok(Bound::Complex([x, y].map(|part| Real::Node(self.node(part, Kind::Float(8))))));
             }
-            Function::Contains => return Err(Error::mistyped("contains takes two strings")),
+            Function::Contains | Function::StartsWith => {
+                return Err(Error::mistyped("contains takes two strings"));
+            }
             Function::Conj | Function::Copy | Function::RealPart | Function::Where => x,
         }))
     }
@@ -198,7 +208,7 @@ impl Binder<'_> {
 
     pub(super) fn choose(&mut self, test: NodeId, a: Real, b: Real) -> Real {
         let kind = self.common_kind(a, b);
-        let operands = [test, self.node(a, kind), self.node(b, kind)];
+        let operands = [self.surely(test, true), self.node(a, kind), self.node(b, kind)];
         Real::Node(self.emit(kind, Op::Choose, &operands))
     }
 }

@@ -1,11 +1,15 @@
 //! Resolves names, gives every operation its type, and works out what is constant.
 
 mod arithmetic;
+mod categories;
 mod compare;
 mod complex;
+mod decimals;
 mod functions;
 mod integers;
 mod names;
+mod nulls;
+mod times;
 
 use std::collections::HashMap;
 
@@ -15,13 +19,15 @@ use crate::column::Clock;
 use crate::graph::{Binary, Graph, NodeId, Op, Text};
 use crate::range::Range;
 use crate::syntax::{Expr, Form};
-use crate::{Error, Kind, Number, Result, Time, Value, Variables, run};
+use crate::{Categories, Error, Kind, Meanings, Number, Result, TextColumn, Time, Value, Variables, run};
 
 /// What a part of the condition stands for.
 #[derive(Clone)]
 enum Bound {
     Real(Real),
     Complex([Real; 2]),
+    /// An integer, and how many of its digits are after the point.
+    Decimal(Real, i32),
     Text(Text),
     Time(Time),
     Times(NodeId, Clock),
@@ -37,7 +43,7 @@ enum Real {
 impl Bound {
     fn describe(&self) -> &'static str {
         match self {
-            Self::Real(_) => "a number",
+            Self::Real(_) | Self::Decimal(..) => "a number",
             Self::Complex(_) => "a complex number",
             Self::Text(_) => "a string",
             Self::Time(Time { is_duration: true, .. }) | Self::Times(_, Clock { is_duration: true, .. }) => {
@@ -66,28 +72,48 @@ struct Binder<'a> {
     graph: Graph,
     /// Of the results of integer arithmetic.
     ranges: HashMap<NodeId, Range>,
-    zoneless: Vec<usize>,
+    /// The node that says where a node is not null, unless that is everywhere.
+    known: HashMap<NodeId, Option<NodeId>>,
+    known_texts: HashMap<TextColumn, NodeId>,
+    /// What [`Self::surely`] has given.
+    sure: HashMap<(NodeId, bool), NodeId>,
+    zones: HashMap<NodeId, &'a str>,
+    /// By the offset of a column's values.
+    categories: HashMap<usize, &'a Categories>,
+    meanings: &'a Meanings<'a>,
     row: &'a Datatype,
     variables: &'a Variables,
 }
 
-/// The graph, its boolean result, and what [`Condition::zoneless_times`](crate::Condition::zoneless_times) gives.
+/// The graph, and its boolean result.
 pub(crate) fn bind(
     tree: &Expr,
     row: &Datatype,
     variables: &Variables,
-) -> Result<(Graph, NodeId, Vec<usize>)> {
-    let mut binder =
-        Binder { graph: Graph::default(), ranges: HashMap::new(), zoneless: Vec::new(), row, variables };
+    meanings: &Meanings,
+) -> Result<(Graph, NodeId)> {
+    let mut binder = Binder {
+        graph: Graph::default(),
+        ranges: HashMap::new(),
+        known: HashMap::new(),
+        known_texts: HashMap::new(),
+        sure: HashMap::new(),
+        zones: HashMap::new(),
+        categories: HashMap::new(),
+        meanings,
+        row,
+        variables,
+    };
     let root =
         binder.bind(tree).and_then(|root| binder.boolean(&root)).map_err(|error| error.at(&tree.span))?;
-    Ok((binder.graph, root, binder.zoneless))
+    let root = binder.surely(root, true);
+    Ok((binder.graph, root))
 }
 
 impl Binder<'_> {
     fn bind(&mut self, expr: &Expr) -> Result<Bound> {
         let mut operands = Vec::new();
-        if !matches!(expr.form, Form::Field(_) | Form::Element) {
+        if !matches!(expr.form, Form::Field(_) | Form::Element | Form::IsNull) {
             for operand in &expr.operands {
                 operands.push(self.bind(operand)?);
             }
@@ -102,7 +128,11 @@ impl Binder<'_> {
             Form::Literal(value) => self.value(value),
             Form::Name(name) => self.name(name),
             Form::Quoted(_) | Form::Field(_) | Form::Element => self.column(expr),
-            Form::Call(name) => self.call(name, &operands),
+            Form::Call(name) => {
+                let arguments = operands.iter().map(|it| self.inexact(it)).collect::<Result<Vec<_>>>()?;
+                self.call(name, &arguments)
+            }
+            Form::IsNull => self.null_test(&expr.operands[0]).map(Bound::from),
             Form::List => Ok(Bound::List(operands)),
             Form::Plus => self.parts(&operands[0]).map(|_| operands.remove(0)),
             Form::Minus => self.negate(&operands[0]),
@@ -148,6 +178,7 @@ impl Binder<'_> {
             Value::Complex(real, imaginary) => {
                 Bound::Complex([real, imaginary].map(|&x| Real::Weak(Number::Float(x))))
             }
+            Value::Decimal(digits, scale) => Bound::Decimal(Real::Weak(Number::Int(*digits)), *scale),
             Value::Text(text) => Bound::Text(Text::Constant(text.clone())),
             Value::Time(time) => Bound::Time(*time),
             Value::List(items) => {

@@ -4,7 +4,7 @@ use hyperslab_format::message::{Class, Datatype};
 
 use super::{Binder, Bound, Real};
 use crate::column::{self, Coding};
-use crate::graph::Text;
+use crate::graph::{NodeId, Text};
 use crate::syntax::{Expr, Form};
 use crate::{Column, Error, Number, Result, Value, field};
 
@@ -77,12 +77,42 @@ impl<'a> Binder<'a> {
             let [real, imaginary] = parts.map(|(within, part)| self.load((offset + within, part))?.real());
             return Ok(Bound::Complex([real?, imaginary?]));
         }
-        Ok(match Column::new(offset, datatype)? {
-            Column::Text(column) => Bound::Text(Text::Column(column)),
-            Column::Number(column) => match column.coding {
-                Coding::Ticks(clock) => Bound::Times(self.graph.load(column), clock),
-                _ => Bound::Real(Real::Node(self.graph.load(column))),
-            },
+        let meaning = self.meanings.columns.get(&(offset, datatype.clone()));
+        let known = meaning.and_then(|meaning| self.unmarked(&meaning.nulls));
+        if let Some(categories) = meaning.and_then(|meaning| meaning.categories.as_ref()) {
+            self.categories.insert(offset, categories);
+            self.known.insert(self.graph.load(categories.codes), known);
+        }
+        let column = match Column::new(offset, datatype)? {
+            Column::Number(column) => column,
+            Column::Text(column) => {
+                self.known_texts.extend(known.map(|known| (column, known)));
+                return Ok(Bound::Text(Text::Column(column)));
+            }
+        };
+        let id = self.graph.load(column);
+        self.known.insert(id, known);
+        self.zones.extend(meaning.and_then(|meaning| Some((id, meaning.zone.as_deref()?))));
+        Ok(match (column.coding, meaning.and_then(|meaning| meaning.scale)) {
+            (Coding::Ticks(clock), _) => Bound::Times(id, clock),
+            (_, Some(scale)) => Bound::Decimal(Real::Node(id), scale),
+            _ => id.into(),
         })
+    }
+
+    /// A column need not have values that can be compared.
+    pub(super) fn null_test(&mut self, subject: &Expr) -> Result<NodeId> {
+        let is_variable = matches!(&subject.form, Form::Name(name) if self.variables.contains_key(name));
+        if !is_variable && let Ok((offset, datatype)) = self.place(subject) {
+            let meaning = self.meanings.columns.get(&(offset, datatype.clone()));
+            if let Some(known) = meaning.and_then(|meaning| self.unmarked(&meaning.nulls)) {
+                return Ok(self.lacking(known));
+            }
+            if !matches!(Column::new(offset, datatype), Ok(Column::Number(_))) {
+                return Ok(self.truth(false));
+            }
+        }
+        let bound = self.bind(subject)?;
+        self.is_null(&bound)
     }
 }

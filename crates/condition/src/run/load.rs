@@ -57,6 +57,8 @@ pub(super) fn gather<const N: usize, T>(
     out: &mut [T],
     decode: impl Fn([u8; N]) -> T,
 ) {
+    let (rows, offset) = batch.rows.holding(offset);
+    let batch = Batch { rows, picked: batch.picked };
     let (bytes, size, len) = (batch.rows.bytes, batch.rows.row_size(), batch.rows.len());
     match (batch.picked, batch.rows.plane_len) {
         (Some(picked), _) => {
@@ -66,6 +68,10 @@ pub(super) fn gather<const N: usize, T>(
                 *out = decode(value);
             }
         }
+        (None, None) if size == N => simd.run(
+            #[inline(always)]
+            || out[..len].iter_mut().zip(bytes.as_chunks().0).for_each(|(out, value)| *out = decode(*value)),
+        ),
         (None, None) => {
             assert!(offset < size && N <= size - offset);
             let value = |row: &[u8]| decode(std::array::from_fn(|byte| row[offset..][..N][byte]));

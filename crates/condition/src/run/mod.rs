@@ -16,8 +16,9 @@ mod text;
 pub use matcher::{Matcher, Overflow};
 pub(crate) use plan::Plan;
 pub(crate) use program::evaluate_constant;
-pub use rows::Rows;
+pub use rows::{Cells, Rows};
 pub use text::Texts;
+pub(crate) use text::{columns as text_columns, contains};
 
 /// The most rows that a kernel sees at once.
 const BATCH: usize = 1024;

@@ -47,6 +47,13 @@ impl Plan {
         })
     }
 
+    pub fn offsets(&self) -> Vec<usize> {
+        match &self.shape {
+            Shape::Group { terms, .. } => terms.iter().flat_map(Self::offsets).collect(),
+            Shape::Test(program, _) => program.offsets().collect(),
+        }
+    }
+
     fn group(all: bool, mut terms: Vec<Self>) -> Self {
         terms.sort_by(|a, b| a.cost.total_cmp(&b.cost));
         let cost = terms.iter().map(|term| term.cost).sum();

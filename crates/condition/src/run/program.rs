@@ -65,6 +65,16 @@ impl Program {
         }
     }
 
+    /// Those of the columns that it reads.
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        let offsets = self.steps.iter().flat_map(|step| match &step.op {
+            Op::Load(column) => [Some(column.offset), None],
+            Op::Prefix(column) => [Some(column.offset), None],
+            other => super::text::columns(other).map(|column| Some(column?.offset)),
+        });
+        offsets.flatten()
+    }
+
     pub fn len(&self) -> usize {
         self.steps.len()
     }

@@ -1,4 +1,14 @@
-//! A block of rows, as records or as the planes of a byte shuffle.
+//! A block of rows, as records, as the planes of a byte shuffle, or as separate columns.
+
+/// One column of some rows, which stands for the bytes from `offset` on in each.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub offset: usize,
+    pub size: usize,
+    pub bytes: &'a [u8],
+    /// For strings: where each starts in `bytes`, and where the last ends.
+    pub starts: &'a [i64],
+}
 
 /// Rows in their stored type.
 #[derive(Clone, Copy)]
@@ -9,12 +19,39 @@ pub struct Rows<'a> {
     row_size: usize,
     /// The distance between a row's bytes, if the rows are shuffled.
     pub(super) plane_len: Option<usize>,
+    /// If there are any, the rows are these from `first` on, and `bytes` is empty.
+    columns: &'a [Cells<'a>],
+    first: usize,
 }
 
 impl<'a> Rows<'a> {
     /// Whole rows, one after another. `row_size` is not zero.
     pub fn records(bytes: &'a [u8], row_size: usize) -> Self {
-        Self { bytes, len: bytes.len() / row_size, row_size, plane_len: None }
+        Self { bytes, len: bytes.len() / row_size, row_size, plane_len: None, columns: &[], first: 0 }
+    }
+
+    /// `columns` ascend by their offsets, and have all that is going to be read.
+    pub fn columns(columns: &'a [Cells<'a>], len: usize) -> Self {
+        Self { bytes: &[], len, row_size: 0, plane_len: None, columns, first: 0 }
+    }
+
+    fn cells(&self, offset: usize) -> Option<&'a Cells<'a>> {
+        self.columns[..self.columns.partition_point(|cells| cells.offset <= offset)].last()
+    }
+
+    /// Records or planes that have what is at `offset`, and its offset in them.
+    #[inline]
+    pub(super) fn holding(self, offset: usize) -> (Self, usize) {
+        self.cells(offset).map_or((self, offset), |cells| {
+            let bytes = &cells.bytes[self.first * cells.size..][..self.len * cells.size];
+            (Self::records(bytes, cells.size), offset - cells.offset)
+        })
+    }
+
+    /// A row's string, if the rows are columns.
+    pub(super) fn text(&self, row: usize, offset: usize) -> Option<&'a [u8]> {
+        let (cells, row) = (self.cells(offset)?, self.first + row);
+        Some(&cells.bytes[cells.starts[row] as usize..cells.starts[row + 1] as usize])
     }
 
     /// Byte 0 of every row, then byte 1, and so on.
@@ -43,7 +80,12 @@ impl<'a> Rows<'a> {
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
         assert!(rows.end <= self.len);
         let row_step = if self.plane_len.is_some() { 1 } else { self.row_size };
-        Self { bytes: &self.bytes[rows.start * row_step..], len: rows.len(), ..*self }
+        Self {
+            bytes: &self.bytes[rows.start * row_step..],
+            len: rows.len(),
+            first: self.first + rows.start,
+            ..*self
+        }
     }
 
     /// Fills `out` with a row's bytes from `offset` on.

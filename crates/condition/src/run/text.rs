@@ -14,6 +14,9 @@ pub type Texts<'a> = &'a mut dyn FnMut(&mut Vec<u8>);
 impl TextColumn {
     /// Replaces `out` by a row's string, without its padding.
     pub fn read(&self, rows: &Rows<'_>, row: usize, texts: Texts<'_>, out: &mut Vec<u8>) {
+        if let Some(text) = rows.text(row, self.offset) {
+            return text.clone_into(out);
+        }
         out.resize(self.size, 0);
         rows.copy(row, self.offset, out);
         match self.padding {
@@ -50,13 +53,17 @@ pub(super) fn test(op: &Op, batch: &Batch<'_>, texts: Texts<'_>, out: &mut [i32]
         *out = i32::from(match op {
             Op::TextWithin(_, set) => set.contains(a),
             Op::TextCompare(comparison, _) => comparison.holds(a.partial_cmp(b)),
-            _ => b.is_empty() || a.windows(b.len()).any(|window| window[0] == b[0] && window == b),
+            _ => contains(a, b),
         });
     }
 }
 
+pub(crate) fn contains(whole: &[u8], part: &[u8]) -> bool {
+    part.is_empty() || whole.windows(part.len()).any(|window| window[0] == part[0] && window == part)
+}
+
 /// The columns that an operation reads as its first and second string.
-pub(super) fn columns(op: &Op) -> [Option<&TextColumn>; 2] {
+pub(crate) fn columns(op: &Op) -> [Option<&TextColumn>; 2] {
     match op {
         Op::TextWithin(column, _) => [Some(column), None],
         Op::TextCompare(_, columns) => columns.each_ref().map(Some),

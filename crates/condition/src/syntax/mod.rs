@@ -33,6 +33,7 @@ pub(crate) enum Form {
     Minus,
     Invert,
     Not,
+    IsNull,
     /// Folded from the left over two or more operands.
     Binary(Binary),
     And,
@@ -48,7 +49,11 @@ pub(crate) enum Relation {
     NotIn,
 }
 
-pub(crate) fn names(text: &str) -> Result<Vec<String>> {
-    let name = |(token, _)| if let Token::Name(name) = token { Some(name) } else { None };
+pub(crate) fn names(text: &str, with_quoted: bool) -> Result<Vec<String>> {
+    let name = |(token, _)| match token {
+        Token::Name(name) => Some(name),
+        Token::Quoted(path) => with_quoted.then_some(path),
+        _ => None,
+    };
     Ok(token::split(text)?.into_iter().filter_map(name).collect())
 }

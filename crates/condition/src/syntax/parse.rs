@@ -63,6 +63,10 @@ impl Parser {
                 left = self.chain(left)?;
                 continue;
             }
+            if least <= RELATION && self.take_word(&["is"]) {
+                left = self.null_test(left, span)?;
+                continue;
+            }
             let Some((level, form)) = infix(symbol).filter(|(level, _)| *level >= least) else { break };
             let mut operands = vec![left];
             while self.take(symbol) {
@@ -72,6 +76,24 @@ impl Parser {
         }
         self.nesting -= 1;
         Ok(left)
+    }
+
+    /// These are no keywords, so that columns can have such names.
+    fn take_word(&mut self, words: &[&str]) -> bool {
+        let found =
+            matches!(self.peek(), Token::Name(name) if words.iter().any(|it| name.eq_ignore_ascii_case(it)));
+        self.at += usize::from(found);
+        found
+    }
+
+    /// What follows `is`.
+    fn null_test(&mut self, subject: Expr, span: Span) -> Result<Expr> {
+        let is_negated = self.take("not") || self.take_word(&["not"]);
+        if !self.take_word(&["null", "none"]) {
+            return Err(self.expected("'null' or 'not null'"));
+        }
+        let test = node(Form::IsNull, vec![subject], span.clone())?;
+        if is_negated { node(Form::Not, vec![test], span) } else { Ok(test) }
     }
 
     fn chain(&mut self, first: Expr) -> Result<Expr> {
@@ -135,8 +157,14 @@ impl Parser {
                 let (Token::Name(name) | Token::Quoted(name)) = self.peek() else {
                     return Err(self.expected("a field's name"));
                 };
-                whole = node(Form::Field(name.clone()), vec![whole], self.span())?;
+                let (name, span) = (name.clone(), self.span());
                 self.at += 1;
+                whole = match self.take("(") {
+                    true => {
+                        node(Form::Call(name), [whole].into_iter().chain(self.items(")")?.0).collect(), span)?
+                    }
+                    false => node(Form::Field(name), vec![whole], span)?,
+                };
             } else {
                 return Ok(whole);
             }

@@ -1,13 +1,13 @@
 //! NumPy's columns as Arrow's, and Arrow's stream in a capsule.
 
-use internals::tables::arrow::{ArrowError, Column};
+use internals::tables::arrow::{ArrowError, Column, Contents};
 
 use crate::errors::exception;
 use crate::interpreter::call_python;
 use crate::prelude::*;
 
 #[pyclass(frozen, module = "hyperslab._native")]
-pub struct ArrowColumn(Column);
+pub struct ArrowColumn(pub(super) Column);
 
 #[pymethods]
 impl ArrowColumn {
@@ -37,6 +37,47 @@ impl ArrowColumn {
 
     fn ordered(&self, categories: &Self) -> PyResult<(Self, Vec<usize>)> {
         self.0.ordered(&categories.0).map(|(column, lacking)| (Self(column), lacking)).raise()
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.rows()
+    }
+
+    fn nulls<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray1<bool>>>> {
+        Ok(self.0.nulls().raise()?.map(|nulls| PyArray1::from_vec(py, nulls)))
+    }
+
+    /// A word for the form, and then its parts.
+    fn contents<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        match self.0.contents().raise()? {
+            Contents::Values(kind, bytes) => {
+                ("values", kind, PyArray1::from_vec(py, bytes)).into_bound_py_any(py)
+            }
+            Contents::Strings(is_text, strings) => {
+                let bytes = |text: &[u8]| {
+                    PyBytes::new_with(py, text.len(), |out| {
+                        out.copy_from_slice(text);
+                        Ok(())
+                    })
+                };
+                ("strings", is_text, strings.iter().map(bytes).collect::<PyResult<Vec<_>>>()?)
+                    .into_bound_py_any(py)
+            }
+            Contents::Coded(codes, labels) => {
+                ("coded", PyArray1::from_vec(py, codes), Self(labels)).into_bound_py_any(py)
+            }
+            Contents::Lists(starts, size, items) => {
+                ("lists", PyArray1::from_vec(py, starts), size, Self(items)).into_bound_py_any(py)
+            }
+            Contents::Records(fields) => {
+                let fields = fields.into_iter().map(|(field, part)| {
+                    let metadata: Vec<_> =
+                        field.metadata().iter().map(|(key, value)| (key.clone(), value.clone())).collect();
+                    (field.name().clone(), metadata, Self(part))
+                });
+                ("records", fields.collect::<Vec<_>>()).into_bound_py_any(py)
+            }
+        }
     }
 
     fn stream<'py>(&self, batches: Bound<'py, PyIterator>) -> PyResult<Bound<'py, PyCapsule>> {

@@ -12,7 +12,7 @@ use crate::prelude::*;
 const KINDS: [(&str, IndexKind); 2] = [("sorted", IndexKind::Sorted), ("minmax", IndexKind::MinMax)];
 
 pub(super) fn kind_name(kind: IndexKind) -> &'static str {
-    KINDS[kind as usize].0
+    KINDS.get(kind as usize).map_or("bounds", |(name, _)| name)
 }
 
 #[pymethods]

@@ -1,7 +1,9 @@
 //! Tables: their rows, their queries and their indexes.
 
 mod arrow;
+mod column_table;
 mod columns;
+mod import;
 mod index;
 mod pack;
 mod rows;

@@ -1,6 +1,7 @@
 //! Reading and removing rows.
 
 use internals::table_layout;
+use internals::tables::index::RowSet;
 use internals::tables::{self, RowRange, has_nuls_inside, made_by_pytables, opens_as_table, row_count};
 
 use super::columns::Columns;
@@ -66,8 +67,23 @@ fn plain_rows(key: &Any<'_>, length: u64) -> Option<Axis> {
     (!rows.is_empty() && rows.iter().all(|&row| row < length)).then(|| Axis::listed(rows).ok()).flatten()
 }
 
+/// Rows as a start, a stop and a step, or by their numbers.
+#[derive(FromPyObject)]
+pub enum RowsArgument<'py> {
+    Range((u64, u64, u64)),
+    Listed(PyReadonlyArray1<'py, i64>),
+}
+
+pub(super) fn row_numbers<'a>(rows: &'a PyReadonlyArray1<i64>) -> PyResult<&'a [u64]> {
+    Ok(bytemuck::cast_slice(rows.as_slice()?))
+}
+
 #[pyfunction]
-pub fn remove_rows(table: &Node, rows: (u64, u64, u64)) -> PyResult<()> {
-    let rows = row_range(rows)?;
-    table.editing(|editor| tables::remove_rows(editor, rows))
+pub fn remove_rows(table: &Node, rows: RowsArgument) -> PyResult<u64> {
+    let rows = match rows {
+        RowsArgument::Range(range) => row_range(range)?.to_set(),
+        RowsArgument::Listed(rows) => RowSet::of_rows(row_numbers(&rows)?),
+    };
+    let rows = rows.raise()?;
+    table.editing(|editor| tables::remove_rows(editor, &rows)).map(|()| rows.count())
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use convert::integer;
-use internals::condition::{self, Condition, Variables};
+use internals::condition::{self, Condition, Meaning, Meanings, Variables};
+use internals::tables::columns::{Slots, is_column_table};
 use internals::tables::{Hits, Keep, Search};
 
 use super::columns::Columns;
@@ -17,10 +18,60 @@ use crate::prelude::*;
 pub struct PySearch {
     #[pyo3(get)]
     table: Py<Node>,
-    columns: Arc<Columns>,
+    layout: Layout,
     search: Search,
     /// The search before the step that gave this one, and the rows that it found.
     last_step: Option<(Search, Vec<u64>)>,
+}
+
+#[derive(Clone)]
+enum Layout {
+    Rows(Arc<Columns>),
+    /// With the state of the file and of the table that the condition was last bound to.
+    Columns(Arc<Question>, (u64, u64), Arc<engine::Object>),
+}
+
+/// A condition as it was given. A change to a column table can change what it compiles to.
+struct Question {
+    text: String,
+    variables: Variables,
+    /// Takes a zone and local seconds, and gives the seconds ahead of UTC.
+    utc_offset: Py<PyAny>,
+}
+
+impl Question {
+    fn utc_offset(&self, zone: &str, seconds: i64) -> std::result::Result<i64, String> {
+        Python::attach(|py| {
+            let offset = self.utc_offset.call1(py, (zone, seconds)).and_then(|offset| offset.extract(py));
+            offset.map_err(|error: PyErr| error.value(py).to_string())
+        })
+    }
+
+    fn bind_columns(&self, table: &Reader) -> Result<(Arc<Condition>, Arc<Slots>)> {
+        let slots = Slots::new(table, &Condition::paths(&self.text).map_err(condition_error).lift()?, true)?;
+        let condition =
+            slots.bind(&self.text, &self.variables, Some(&|zone, seconds| self.utc_offset(zone, seconds)));
+        Ok((condition.map_err(condition_error).lift()?.into(), slots.into()))
+    }
+
+    /// `zones` gives a pair of a path and a zone for each column that has one.
+    fn bind_rows(&self, row: &Datatype, zones: &Any<'_>) -> PyResult<Condition> {
+        let utc_offset = |zone: &str, seconds| self.utc_offset(zone, seconds);
+        let mut meanings = Meanings { utc_offset: Some(&utc_offset), ..Meanings::default() };
+        let has_times = row.contains(&|part| matches!(part.class, Class::Opaque { .. }));
+        let zones: Vec<(String, String)> = if has_times { zones.call0()?.extract()? } else { Vec::new() };
+        for (path, zone) in zones {
+            let Ok((start, datatype)) = condition::field(row, &path) else { continue };
+            let base = innermost(datatype).0;
+            for offset in (start..start + datatype.size).step_by(base.size.max(1)) {
+                meanings.columns.insert(
+                    (offset, base.clone()),
+                    Meaning { zone: Some(zone.clone()), ..Meaning::default() },
+                );
+            }
+        }
+        Condition::with_meanings(&self.text, row, &self.variables, &meanings).map_err(condition_error)
+    }
 }
 
 /// The rows to test, those of them that are not indexed, and unless it is a scan what each lookup gave.
@@ -38,25 +89,41 @@ fn condition_error(error: condition::Error) -> PyErr {
 impl PySearch {
     /// Gives `work` a copy of the search, and the table as it is now.
     fn run<T>(&self, mut work: impl FnMut(&Reader, Search) -> Result<T>) -> PyResult<T> {
-        self.table.get().reading(|reader| {
-            self.columns.check(reader)?;
-            work(reader, self.search.clone())
+        self.table.get().reading(|reader| match &self.layout {
+            Layout::Rows(columns) => columns.check(reader).and_then(|()| work(reader, self.search.clone())),
+            Layout::Columns(_, bound, _) if *bound == reader.snapshot.generation() => {
+                work(reader, self.search.clone())
+            }
+            Layout::Columns(question, ..) => {
+                let (condition, slots) = question.bind_columns(reader)?;
+                work(reader, self.search.clone().of_columns(condition, slots))
+            }
         })
+    }
+
+    fn columns(&self) -> Result<&Columns> {
+        match &self.layout {
+            Layout::Rows(columns) => Ok(columns),
+            Layout::Columns(..) => {
+                Err(Error::wrong_type("the search of a column table gives only row numbers"))
+            }
+        }
     }
 
     /// The same query, further on.
     fn at(&self, py: Python<'_>, search: Search, last_step: Option<(Search, Vec<u64>)>) -> Self {
-        Self { table: self.table.clone_ref(py), columns: self.columns.clone(), search, last_step }
+        Self { table: self.table.clone_ref(py), layout: self.layout.clone(), search, last_step }
     }
 
     fn to_records<'py>(&self, py: Python<'py>, reader: &Reader, hits: &Hits) -> Result<Any<'py>> {
-        self.columns.read(py, reader, hits.count(), &|conversion, out| hits.convert_into(conversion, out))
+        self.columns()?.read(py, reader, hits.count(), &|conversion, out| hits.convert_into(conversion, out))
     }
 }
 
 #[pymethods]
 impl PySearch {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "these are the arguments of a query")]
     fn new(
         table: Bound<'_, Node>,
         condition: &str,
@@ -64,6 +131,8 @@ impl PySearch {
         rows: (u64, u64, u64),
         paths: Option<Vec<String>>,
         limit: Option<u64>,
+        zones: &Any<'_>,
+        utc_offset: Py<PyAny>,
     ) -> PyResult<Self> {
         let variables = match variables {
             Some(mapping) => {
@@ -71,23 +140,26 @@ impl PySearch {
             }
             None => Variables::new(),
         };
-        let columns = table.get().reading(|reader| Columns::of(table.py(), reader, paths.as_deref()))?;
-        let condition = Condition::new(condition, &columns.row, &variables).map_err(condition_error)?;
-        let search = Search::new(Arc::new(condition), row_range(rows)?, limit);
-        Ok(Self { table: table.unbind(), columns, search, last_step: None })
-    }
-
-    #[pyo3(signature = (column=None))]
-    fn has_zoneless_time(&self, column: Option<&str>) -> bool {
-        let offsets = self.search.condition.zoneless_times();
-        column.map_or(!offsets.is_empty(), |path| {
-            condition::field(&self.columns.row, path).is_ok_and(|(at, _)| offsets.contains(&at))
-        })
+        let (question, rows) =
+            (Arc::new(Question { text: condition.into(), variables, utc_offset }), row_range(rows)?);
+        let (layout, search) = if table.get().reading(|reader| Ok(is_column_table(reader)))? {
+            table.get().reading(|reader| {
+                let (condition, slots) = question.bind_columns(reader)?;
+                let layout =
+                    Layout::Columns(question.clone(), reader.snapshot.generation(), reader.object.clone());
+                Ok((layout, Search::new(condition.clone(), rows, limit).of_columns(condition, slots)))
+            })?
+        } else {
+            let columns = table.get().reading(|reader| Columns::of(table.py(), reader, paths.as_deref()))?;
+            let condition = question.bind_rows(&columns.row, zones)?;
+            (Layout::Rows(columns), Search::new(Arc::new(condition), rows, limit))
+        };
+        Ok(Self { table: table.unbind(), layout, search, last_step: None })
     }
 
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Dtype<'py>> {
-        self.columns.elements.dtype(py).raise()
+        self.columns().raise()?.elements.dtype(py).raise()
     }
 
     #[getter]
@@ -120,13 +192,13 @@ impl PySearch {
     }
 
     fn records<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        let keep = Keep::Records(&self.columns.projection);
+        let keep = Keep::Records(&self.columns().raise()?.projection);
         self.run(|reader, mut search| self.to_records(py, reader, &search.finish(reader, keep)?))
     }
 
     #[pyo3(signature = (resumable=false))]
     fn step<'py>(&self, py: Python<'py>, resumable: bool) -> PyResult<(Any<'py>, Self)> {
-        let projection = &self.columns.projection;
+        let projection = &self.columns().raise()?.projection;
         let keep = if resumable { Keep::NumberedRecords(projection) } else { Keep::Records(projection) };
         self.run(|reader, mut search| {
             let hits = search.step(reader, keep)?;
@@ -136,10 +208,36 @@ impl PySearch {
         })
     }
 
+    /// The numbers of some of the next matches in a column table.
+    fn step_numbers<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyArray1<i64>>, Self)> {
+        self.run(|reader, mut search| {
+            let numbers = search.step(reader, Keep::Numbers)?.numbers()?;
+            let array =
+                PyArray1::from_vec(py, memory::collect(numbers.iter().map(|&row| row.cast_signed()))?);
+            let mut next = self.at(py, search, Some((self.search.clone(), numbers)));
+            if let Layout::Columns(_, bound, table) = &mut next.layout {
+                (*bound, *table) = (reader.snapshot.generation(), reader.object.clone());
+            }
+            Ok((array, next))
+        })
+    }
+
+    /// Whether a column table has changed since the last step.
+    #[getter]
+    fn is_stale(&self) -> PyResult<bool> {
+        let Layout::Columns(_, _, table) = &self.layout else { return Ok(false) };
+        self.table.get().reading(|reader| Ok(!Arc::ptr_eq(table, &reader.object)))
+    }
+
     fn resume(&self, py: Python<'_>, taken: usize) -> PyResult<Self> {
         let (before, row) = (self.last_step.as_ref())
             .and_then(|(before, rows)| Some((before, *rows.get(taken.checked_sub(1)?)?)))
             .ok_or_else(|| PyIndexError::new_err("the last step has no such match"))?;
-        Ok(self.at(py, before.after(row, taken as u64), None))
+        let mut next = self.at(py, before.after(row, taken as u64), None);
+        if let Layout::Columns(_, bound, _) = &mut next.layout {
+            // That search may be bound to an earlier state.
+            *bound = (u64::MAX, u64::MAX);
+        }
+        Ok(next)
     }
 }

@@ -68,16 +68,57 @@ fn scalar(object: &Any<'_>) -> PyResult<Option<Value>> {
         return numpy_scalar(object);
     } else if let Some(time) = object.getattr_opt(intern!(py, "asm8"))? {
         // pandas' times, with their nanoseconds.
-        return numpy_scalar(&time);
+        let is_local = object.getattr_opt("tzinfo")?.is_some_and(|zone| zone.is_none());
+        return Ok(numpy_scalar(&time)?.map(|value| in_zone(value, is_local)));
+    } else if object.is_instance(&py.import("decimal")?.getattr("Decimal")?)? {
+        return decimal(object).map(Some);
     } else {
-        let datetime = py.import("datetime")?;
-        let class = match object {
-            _ if object.is_instance(&datetime.getattr("date")?)? => "datetime64",
-            _ if object.is_instance(&datetime.getattr("timedelta")?)? => "timedelta64",
-            _ => return Ok(None),
-        };
-        return numpy_scalar(&py.import("numpy")?.call_method1(class, (object,))?);
+        return python_time(object);
     }))
+}
+
+fn in_zone(value: Value, is_local: bool) -> Value {
+    if let Value::Time(time) = value { Value::Time(Time { is_local, ..time }) } else { value }
+}
+
+fn python_time(object: &Any<'_>) -> PyResult<Option<Value>> {
+    let (datetime, numpy) = (object.py().import("datetime")?, object.py().import("numpy")?);
+    let is = |class: &str| object.is_instance(&datetime.getattr(class)?);
+    if is("time")? {
+        return Ok(Some(Value::Text(object.call_method0("isoformat")?.extract::<String>()?.into())));
+    }
+    if is("timedelta")? {
+        return numpy_scalar(&numpy.call_method1("timedelta64", (object,))?);
+    }
+    if !is("date")? {
+        return Ok(None);
+    }
+    let offset = if is("datetime")? {
+        object.call_method0("utcoffset")?
+    } else {
+        object.py().None().into_bound(object.py())
+    };
+    let utc = match offset.is_none() {
+        true => object.clone(),
+        false => object
+            .call_method("replace", (), Some(&[("tzinfo", object.py().None())].into_py_dict(object.py())?))?
+            .sub(&offset)?,
+    };
+    Ok(numpy_scalar(&numpy.call_method1("datetime64", (utc,))?)?
+        .map(|value| in_zone(value, offset.is_none())))
+}
+
+/// One that has too many digits counts as a float.
+fn decimal(object: &Any<'_>) -> PyResult<Value> {
+    let exact = || {
+        let (sign, digits, exponent): (u8, Vec<u8>, i16) =
+            object.call_method0("as_tuple").ok()?.extract().ok()?;
+        let whole = digits
+            .iter()
+            .try_fold(0i128, |whole, &digit| whole.checked_mul(10)?.checked_add(digit.into()))?;
+        Some(Value::Decimal(if sign == 0 { whole } else { -whole }, -i32::from(exponent)))
+    };
+    exact().map_or_else(|| Ok(Value::Weak(Number::Float(object.extract()?))), Ok)
 }
 
 /// Beyond 128 bits, an integer compares with every column as a float does.
@@ -112,7 +153,7 @@ fn numpy_scalar(object: &Any<'_>) -> PyResult<Option<Value>> {
 fn time(array: &Any<'_>, is_duration: bool) -> PyResult<Option<Time>> {
     let ticks: i64 = array.call_method1("astype", ("i8",))?.call_method0("item")?.extract()?;
     if ticks == i64::MIN {
-        return Ok(Some(Time { nanoseconds: None, is_duration }));
+        return Ok(Some(Time { nanoseconds: None, is_duration, is_local: false }));
     }
     let numpy = array.py().import("numpy")?;
     let (unit, count): (String, i128) =
@@ -120,7 +161,7 @@ fn time(array: &Any<'_>, is_duration: bool) -> PyResult<Option<Time>> {
     match Time::unit_nanoseconds(unit.as_bytes()) {
         Some(tick) => {
             let nanoseconds = (i128::from(ticks) * count).saturating_mul(tick.into());
-            Ok(Some(Time { nanoseconds: Some(nanoseconds), is_duration }))
+            Ok(Some(Time { nanoseconds: Some(nanoseconds), is_duration, is_local: false }))
         }
         None if !is_duration && matches!(&unit[..], "Y" | "M") => {
             time(&array.call_method1("astype", ("M8[D]",))?, false)

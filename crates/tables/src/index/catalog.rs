@@ -27,6 +27,10 @@ impl Listed {
         index.downcast_ref::<Index<K>>().filter(|index| index.column == column)
     }
 
+    pub fn is_automatic(&self) -> bool {
+        self.index.as_ref().is_ok_and(|index| index.kind() == Kind::Bounds)
+    }
+
     /// Whether [`changed`](Self::changed) has yet to read the whole column.
     pub fn needs_check(&self) -> bool {
         self.changed.get().is_none()
@@ -50,8 +54,7 @@ impl Listed {
 pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
     table.memo(|| {
         // A live libhdf5 writer changes rows without any sign.
-        let may_have =
-            can_be_tracked(&*table.dataset()?) && !table.snapshot.source().superblock().open_for_writing();
+        let may_have = can_be_tracked(table)? && !table.snapshot.source().superblock().open_for_writing();
         let entry = if may_have { registry::find_entry(table)? } else { None };
         let Some(entry) = entry else { return Ok(Vec::new()) };
         let noted = if table.snapshot.is_sealed() {
@@ -73,5 +76,5 @@ pub(super) fn catalog(table: &Reader) -> Result<Arc<Vec<Listed>>> {
 /// Each indexed column, with the kind of its index unless that cannot be read.
 pub fn list_indexes(table: &Reader) -> Result<Vec<(String, Option<Kind>)>> {
     let describe = |it: &Listed| (it.column.clone(), it.index.as_ref().ok().map(|index| index.kind()));
-    Ok(catalog(table)?.iter().map(describe).collect())
+    Ok(catalog(table)?.iter().filter(|it| !it.is_automatic()).map(describe).collect())
 }

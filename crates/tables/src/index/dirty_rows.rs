@@ -12,11 +12,12 @@
 
 use hyperslab_convert::{Conversion, integer};
 use hyperslab_engine::hook::Write;
-use hyperslab_engine::{Dataset, Editor, Elements, Result, Snapshot, WriteTxn};
+use hyperslab_engine::{Dataset, Editor, Elements, Node, Reader, Result, Snapshot, WriteTxn};
 use hyperslab_format::Address;
 use hyperslab_format::message::{ByteOrder, Dataspace, Layout, LinkTarget};
 
 use super::RowSet;
+use crate::columns::{is_column_table, is_watched};
 use crate::is_table;
 
 /// A group in the root. PyTables hides names that start like this.
@@ -32,11 +33,12 @@ pub fn entry_name(table: Address) -> Vec<u8> {
 }
 
 /// Whether a table's rows change only by writes to it, and then only those written.
-pub(super) fn can_be_tracked(table: &Dataset) -> bool {
-    is_table(table)
-        && table.is_lossless()
-        && table.external.is_empty()
-        && !matches!(table.layout, Layout::Virtual(_))
+pub(super) fn can_be_tracked(table: &Reader) -> Result<bool> {
+    Ok(is_column_table(table) || table.dataset().map(|it| is_table(&it) && is_written_plainly(&it))?)
+}
+
+pub(super) fn is_written_plainly(dataset: &Dataset) -> bool {
+    dataset.is_lossless() && dataset.external.is_empty() && !matches!(dataset.layout, Layout::Virtual(_))
 }
 
 fn child(snapshot: &Snapshot, group: Address, name: &[u8]) -> Result<Option<Address>> {
@@ -95,7 +97,26 @@ pub(super) fn write(editor: &mut Editor, entry: Address, rows: &RowSet) -> Resul
 
 /// Comes before the change, as noting a row without need does no harm.
 pub(crate) fn note(editor: &mut Editor, table: &Dataset, change: Write) -> Result<()> {
-    let noted = match entry_of(editor.snapshot, table.address) {
+    let chunk_rows = table.chunking().map_or(u64::MAX, |chunking| chunking.shape[0]);
+    note_rows(editor, table.address, || match change {
+        Write::Elements(selection) => selection.row_ranges(16 * MOST_RANGES).collect(),
+        Write::Chunk(start) => (start[0]..start[0].saturating_add(chunk_rows)).into(),
+        Write::Resize(shape) => (shape[0].min(table.shape()[0])..u64::MAX).into(),
+    })
+}
+
+/// The caller is changing an object. If that is part of a column table, the notes miss the change.
+pub(crate) fn notice_member(editor: &mut Editor, object: &Node) -> Result<()> {
+    if editor.snapshot.is_sealed()
+        && object.read_beside(&editor.reader()?, |object| Ok(is_watched(object)))?
+    {
+        editor.txn().set_sealed(false);
+    }
+    Ok(())
+}
+
+pub(crate) fn note_rows(editor: &mut Editor, table: Address, rows: impl FnOnce() -> RowSet) -> Result<()> {
+    let noted = match entry_of(editor.snapshot, table) {
         Ok(None) => return Ok(()),
         Ok(Some(entry)) => read(editor.snapshot, entry).ok().flatten().map(|noted| (entry, noted)),
         Err(_) => None,
@@ -105,11 +126,7 @@ pub(crate) fn note(editor: &mut Editor, table: &Dataset, change: Write) -> Resul
         editor.txn().set_sealed(false);
         return Ok(());
     };
-    let all = noted.union(&match change {
-        Write::Elements(selection) => selection.row_ranges(16 * MOST_RANGES).collect(),
-        Write::Chunk(start) => (start[0]..start[0].saturating_add(table.chunking()?.shape[0])).into(),
-        Write::Resize(shape) => (shape[0].min(table.shape()[0])..u64::MAX).into(),
-    });
+    let all = noted.union(&rows());
     if all == noted { Ok(()) } else { write(editor, entry, &all) }
 }
 

@@ -24,9 +24,9 @@ pub use layout::Kind as IndexKind;
 pub use order::{Order, Positions};
 pub use plan::{Plan, Use};
 pub(crate) use plan::{count, plan, usable_indexes};
-pub(crate) use row_set::RowSet;
+pub use row_set::RowSet;
 pub use sorted_records::SortedRecords;
-pub(crate) use upkeep::after_change;
+pub(crate) use upkeep::{add_bounds, after_change, drop_indexes, renew_indexes};
 pub use upkeep::{create_index, reindex, remove_index, update_indexes};
 pub use verify::verify_indexes;
 

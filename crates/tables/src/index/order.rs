@@ -1,10 +1,10 @@
-//! A table's row numbers in the order of a column: NaN last, and equal values by row.
+//! A table's row numbers in the order of a column: NaN and then nulls last, and equal values by row.
 
 use std::sync::Arc;
 
 use hyperslab_condition::Column;
 use hyperslab_engine::runtime::settings;
-use hyperslab_engine::{Reader, Result};
+use hyperslab_engine::{Error, Reader, Result};
 use hyperslab_memory as memory;
 
 use super::RowSet;
@@ -12,7 +12,8 @@ use super::catalog::catalog;
 use super::column::{self, Keys};
 use super::layout::{Key, Kind};
 use super::sort::{Merge, Segments, Sort, in_lanes};
-use crate::row_count;
+use crate::columns::Slots;
+use crate::{Keep, RowRange, Search, table_rows};
 
 /// Which places of the order are wanted: `count` of them, `step` apart, after the first `skip`.
 #[derive(Clone, Copy)]
@@ -36,25 +37,63 @@ pub struct Order {
 }
 
 /// The column's sorted index, if it has one, and a sort of the rows which that does not describe.
-fn merge<K: Key>(table: &Reader, column: K::Column) -> Result<Merge<K>> {
+fn merge<K: Key>(keys: &Keys<K>, nulls: &RowSet) -> Result<Merge<K>> {
+    let (table, column) = (keys.table, keys.column);
     let (indexes, mut sources, mut unsorted) = (catalog(table)?, Vec::new(), RowSet::from(0..u64::MAX));
     let found = indexes.iter().find_map(|listed| Some((listed, listed.of_column::<K>(column)?)));
     if let Some((listed, index)) = found.filter(|(_, index)| index.summary.kind == Kind::Sorted) {
         unsorted = listed.changed(table)?.clone();
-        sources = index.sources(table, &unsorted)?;
+        sources = index.sources(table, &unsorted.union(nulls))?;
     }
-    let (keys, rows) = (Keys { table, column }, unsorted.below(row_count(&*table.dataset()?)?));
-    sources.extend(Sort::new(&keys, &rows)?.run(|(), _, _| (), |(), _| Ok(()))?.0);
+    let rows = unsorted.below(table_rows(table)?).intersection(&nulls.complement());
+    sources.extend(Sort::new(keys, &rows)?.run(|(), _, _| (), |(), _| Ok(()))?.0);
     Ok(Merge::new(sources))
 }
 
+/// What a null is stored as has no place in the order, so its rows are a last segment of their own.
+struct NullsLast(Box<dyn Segments>, RowSet);
+
+impl Segments for NullsLast {
+    fn segments(&self) -> usize {
+        self.0.segments() + usize::from(!self.1.is_empty())
+    }
+
+    fn task_bytes(&self) -> usize {
+        self.0.task_bytes()
+    }
+
+    fn count(&self, segment: usize) -> Option<u64> {
+        if segment < self.0.segments() { self.0.count(segment) } else { Some(self.1.count()) }
+    }
+
+    fn rows(&self, table: &Reader, segment: usize) -> Result<Vec<u64>> {
+        if segment < self.0.segments() {
+            return self.0.rows(table, segment);
+        }
+        let mut rows = memory::with_capacity(self.1.count() as usize)?;
+        rows.extend(self.1.rows());
+        Ok(rows)
+    }
+}
+
+fn null_rows(table: &Reader, path: &str) -> Result<RowSet> {
+    let slots = Arc::new(Slots::new(table, &[path.into()], false)?);
+    let condition = slots.bind(&format!("`{}` is null", path.replace('`', "``")), &Default::default(), None);
+    let condition = Arc::new(condition.map_err(|error| Error::wrong_type(error.to_string()))?);
+    let search = Search::new(condition.clone(), RowRange { start: 0, stop: u64::MAX, step: 1 }, None);
+    RowSet::of_rows(&search.of_columns(condition, slots).finish(table, Keep::Numbers)?.numbers()?)
+}
+
 impl Order {
-    pub fn new(table: &Reader, column: &str, wanted: Positions) -> Result<Self> {
-        let merge: Arc<dyn Segments> = match column::find(table, column)? {
-            Column::Number(column) => Arc::new(merge::<u64>(table, column)?),
-            Column::Text(column) => Arc::new(merge::<Vec<u8>>(table, column)?),
+    pub fn new(table: &Reader, path: &str, wanted: Positions) -> Result<Self> {
+        let (column, slot) = column::find(table, path, true)?;
+        let (nulls, slot) =
+            (if slot.is_some() { null_rows(table, path)? } else { RowSet::default() }, slot.as_ref());
+        let merge: Box<dyn Segments> = match column {
+            Column::Number(column) => Box::new(merge::<u64>(&Keys { table, column, slot }, &nulls)?),
+            Column::Text(column) => Box::new(merge::<Vec<u8>>(&Keys { table, column, slot }, &nulls)?),
         };
-        Ok(Self::of(merge, wanted))
+        Ok(Self::of(Arc::new(NullsLast(merge, nulls)), wanted))
     }
 
     pub(super) fn of(merge: Arc<dyn Segments>, wanted: Positions) -> Self {

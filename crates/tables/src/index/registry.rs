@@ -16,6 +16,7 @@ use hyperslab_format::{Address, ObjectKind};
 
 use super::dirty_rows::{self, REGISTRY, can_be_tracked, entry_name, entry_of, find_registry};
 use super::{RowSet, or_fault, stored, warn};
+use crate::columns::watch_members;
 
 const TABLE: &[u8] = b"table";
 const ESCAPES: [(&str, &str); 3] = [("%", "%25"), ("/", "%2F"), (".", "%2E")];
@@ -120,7 +121,10 @@ pub fn seal_indexes(editor: &mut Editor) -> Result<()> {
             && let Ok(true) = or_fault(is_still_a_table(&reader, table))?
         {
             let entry = reader.dereference(entry)?;
-            if check_entry(editor, &reader.dereference(table)?, &entry)? {
+            let node = reader.dereference(table)?;
+            let is_watched =
+                node.kind() != ObjectKind::Group || or_fault(editor.beside(&node, watch_members))?.is_ok();
+            if is_watched && check_entry(editor, &node, &entry)? {
                 kept.push((table, entry));
             }
         }
@@ -138,8 +142,7 @@ pub fn seal_indexes(editor: &mut Editor) -> Result<()> {
 /// The header of a deleted table may linger in unused space, so one must have a path or be the caller's.
 fn is_still_a_table(reader: &Reader, address: Address) -> Result<bool> {
     reader.dereference(address)?.read_beside(reader, |table| {
-        let dataset = table.dataset()?;
-        Ok(can_be_tracked(&dataset) && (address == reader.node.address() || table.path()?.is_some()))
+        Ok(can_be_tracked(table)? && (address == reader.node.address() || table.path()?.is_some()))
     })
 }
 

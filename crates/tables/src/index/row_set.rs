@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use hyperslab_engine::{Axis, Result};
+use hyperslab_memory as memory;
+
 /// Ranges that ascend, are not empty and do not touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RowSet(Vec<Range<u64>>);
@@ -22,6 +25,32 @@ impl FromIterator<Range<u64>> for RowSet {
 }
 
 impl RowSet {
+    /// From numbers in any order.
+    pub fn of_rows(rows: &[u64]) -> Result<Self> {
+        let mut ranges = Vec::new();
+        for run in rows.chunk_by(|a, b| a.checked_add(1) == Some(*b)) {
+            memory::push(&mut ranges, run[0]..run[0].saturating_add(run.len() as u64))?;
+        }
+        ranges.sort_unstable_by_key(|range| range.start);
+        Ok(Self(ranges).bridged(0))
+    }
+
+    pub fn axis(&self) -> Result<Axis> {
+        match self.ranges() {
+            [range] => Ok(Axis::range(range.clone())),
+            _ => Axis::listed(&self.rows().collect::<Vec<_>>()),
+        }
+    }
+
+    #[must_use]
+    pub fn complement(&self) -> Self {
+        let starts = std::iter::once(0).chain(self.0.iter().map(|range| range.end));
+        starts
+            .zip(self.0.iter().map(|range| range.start).chain([u64::MAX]))
+            .map(|(start, end)| start..end)
+            .collect()
+    }
+
     pub fn ranges(&self) -> &[Range<u64>] {
         &self.0
     }

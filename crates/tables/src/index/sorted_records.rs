@@ -30,9 +30,9 @@ pub struct SortedRecords {
 
 impl SortedRecords {
     pub fn new(table: &Reader, column: &str, from_end: bool) -> Result<Self> {
-        match column::find(table, column)? {
-            Column::Number(column) => Self::sort(&Keys::<u64> { table, column }, from_end),
-            Column::Text(column) => Self::sort(&Keys::<Vec<u8>> { table, column }, from_end),
+        match column::find(table, column, true)?.0 {
+            Column::Number(column) => Self::sort(&Keys::<u64> { table, column, slot: None }, from_end),
+            Column::Text(column) => Self::sort(&Keys::<Vec<u8>> { table, column, slot: None }, from_end),
         }
     }
 

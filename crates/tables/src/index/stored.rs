@@ -6,17 +6,19 @@ use std::sync::{Arc, OnceLock};
 
 use hyperslab_condition::Column;
 use hyperslab_convert::{Conversion, integer};
-use hyperslab_engine::{Axis, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result};
+use hyperslab_engine::{Axis, Dataset, Editor, Elements, Error, NewDataset, NewLayout, Node, Reader, Result};
 use hyperslab_format::message::{ByteOrder, Dataspace, FillValue, Layout};
 use hyperslab_format::{Address, Dims, UNLIMITED};
 use hyperslab_memory::Scratch;
 
 use super::RowSet;
 use super::column::{self, Keys};
+use super::dirty_rows::is_written_plainly;
 use super::layout::{BLOCK_ROWS, Key, Kind, Page, Summary, decode_directory};
 use super::sort::{Source, Store};
-use crate::row_count;
+use crate::columns::Slot;
 use crate::stream::read_stored;
+use crate::table_rows;
 
 pub(super) const SUMMARY: &[u8] = b"summary";
 /// More than any one part of an index takes.
@@ -61,6 +63,8 @@ pub(super) fn new_bytes(editor: &mut Editor, bytes: &[u8], chunk: Option<u64>) -
 /// What can be done with an index, whatever its keys are.
 pub(super) trait AnyIndex: Any + Send + Sync {
     fn kind(&self) -> Kind;
+    /// The one that a scan for its column reads.
+    fn dataset(&self, table: &Reader) -> Result<Arc<Dataset>>;
     /// Whether its strings were read by another rule than they are now, so that only a check finds where it is wrong.
     fn is_outdated(&self) -> bool;
     /// The rows that it no longer describes, found by reading the column. It ends with all future rows.
@@ -74,6 +78,7 @@ pub(super) trait AnyIndex: Any + Send + Sync {
 pub(super) struct Index<K: Key> {
     pub group: Address,
     pub column: K::Column,
+    slot: Option<Slot>,
     /// What the summary should say.
     pub past_nuls: bool,
     pub summary: Summary<K>,
@@ -87,12 +92,27 @@ pub(super) fn open(
     group: Address,
     new: Option<Kind>,
 ) -> Result<Box<dyn AnyIndex>> {
-    let column = column::find(table, path)?;
-    let past_nuls = column != column::find_in(&table.dataset()?.datatype, path)?;
+    let (column, slot) = column::find(table, path, false)?;
+    let past_nuls = slot.is_none() && column != column::find_in(&table.dataset()?.datatype, path)?;
+    if let Some(slot) = &slot
+        && !(slot.is_in_file_of(table) && slot.datasets(table)?.iter().all(|it| is_written_plainly(it)))
+    {
+        return Err(Error::wrong_type(
+            "the column is virtual, in another file or behind a filter that may be lossy",
+        ));
+    }
     Ok(match column {
-        Column::Number(column) => Box::new(Index::<u64>::open(table, column, past_nuls, group, new)?),
-        Column::Text(column) => Box::new(Index::<Vec<u8>>::open(table, column, past_nuls, group, new)?),
+        Column::Number(column) => Box::new(Index::<u64>::open(table, (column, slot), past_nuls, group, new)?),
+        Column::Text(column) => {
+            Box::new(Index::<Vec<u8>>::open(table, (column, slot), past_nuls, group, new)?)
+        }
     })
+}
+
+/// That of the index in `group`, whatever its column has become.
+pub(super) fn kind(table: &Reader, group: Address) -> Result<Kind> {
+    member(table, group, SUMMARY)?
+        .read_beside(table, |summary| Kind::of_summary(&read_bytes(summary, 0..Kind::END)?))
 }
 
 fn member(table: &Reader, group: Address, name: &[u8]) -> Result<Node> {
@@ -107,7 +127,7 @@ fn member(table: &Reader, group: Address, name: &[u8]) -> Result<Node> {
 impl<K: Key> Index<K> {
     fn open(
         table: &Reader,
-        column: K::Column,
+        (column, slot): (K::Column, Option<Slot>),
         past_nuls: bool,
         group: Address,
         new: Option<Kind>,
@@ -119,11 +139,11 @@ impl<K: Key> Index<K> {
             None => member(table, group, SUMMARY)?.read_beside(table, read)?,
         };
         let directories = summary.runs.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { group, column, past_nuls, summary, directories })
+        Ok(Self { group, column, slot, past_nuls, summary, directories })
     }
 
-    pub fn keys<'a>(&self, table: &'a Reader<'a>) -> Keys<'a, K> {
-        Keys { table, column: self.column }
+    pub fn keys<'a>(&'a self, table: &'a Reader<'a>) -> Keys<'a, K> {
+        Keys { table, column: self.column, slot: self.slot.as_ref() }
     }
 
     /// One of its runs, with nothing taken for stale.
@@ -162,7 +182,7 @@ impl<K: Key> Index<K> {
 
     /// `changed`, and all the rows past those that both it and the table have.
     pub fn with_tail(&self, table: &Reader, changed: &RowSet) -> Result<RowSet> {
-        Ok(changed.union(&(self.summary.rows.min(row_count(&*table.dataset()?)?)..u64::MAX).into()))
+        Ok(changed.union(&(self.summary.rows.min(table_rows(table)?)..u64::MAX).into()))
     }
 }
 
@@ -171,13 +191,17 @@ impl<K: Key> AnyIndex for Index<K> {
         self.summary.kind
     }
 
+    fn dataset(&self, table: &Reader) -> Result<Arc<Dataset>> {
+        self.keys(table).dataset()
+    }
+
     fn is_outdated(&self) -> bool {
         self.summary.past_nuls != self.past_nuls
     }
 
     fn check(&self, table: &Reader) -> Result<RowSet> {
         let Summary { rows, blocks, .. } = &self.summary;
-        let shared = RowSet::from(0..row_count(&*table.dataset()?)?.min(*rows));
+        let shared = RowSet::from(0..table_rows(table)?.min(*rows));
         let changed = self.keys(table).map_blocks(&shared, |first, keys| {
             let described = &keys[..keys.len().min((rows - first) as usize)];
             let is_same = K::checksum(described) == blocks[(first / BLOCK_ROWS) as usize].checksum;

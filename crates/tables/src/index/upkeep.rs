@@ -13,7 +13,8 @@ use super::registry::{self, seal_indexes};
 use super::sort::{Merge, Segments, Sort, in_lanes};
 use super::stored::{self, AnyIndex, Index, SUMMARY, new_bytes, run_name};
 use super::{RowSet, column, or_fault, warn};
-use crate::row_count;
+use crate::columns::{self, Slots, is_column_table, watch_members};
+use crate::table_rows;
 
 /// Changed rows wait until they are this many, and this share of the table.
 const WAITING_ROWS: u64 = 1 << 15;
@@ -24,23 +25,36 @@ const WAITING_RANGES: usize = 256;
 const GROWTH: u64 = 3;
 
 pub fn create_index(table: &mut Editor, column: &str, kind: Kind) -> Result<()> {
-    let (reader, dataset) = (table.reader()?, table.reader()?.dataset()?);
-    let rows = row_count(&dataset)?;
-    column::find(&reader, column)?;
-    if !can_be_tracked(&dataset) {
+    let reader = table.reader()?;
+    table_rows(&reader)?;
+    column::find(&reader, column, false)?;
+    if !can_be_tracked(&reader)? {
         return Err(Error::wrong_type(
             "a table that is virtual, in external files or behind a filter that may be lossy cannot be \
              indexed, as its rows can change unnoticed; index a copy",
         ));
     }
-    update_indexes(table)?;
+    catch_up(table)?;
     seal_indexes(table)?;
-    if has_index(table, column)? {
+    if has_own_index(table, column)? {
         return Err(Error::invalid(format!("the column {column:?} has an index already")));
     }
+    if is_column_table(&reader) {
+        watch_members(table)?;
+    }
+    build(table, column, kind, has_index(table, column)?)
+}
+
+/// The table's other indexes are up to date, and the file is sealed.
+fn build(table: &mut Editor, column: &str, kind: Kind, replaces: bool) -> Result<()> {
+    let reader = table.reader()?;
+    let rows = table_rows(&reader)?;
     let group = table.place(None, |editor| editor.new_group(false))?;
     stored::open(&reader, column, group.address(), Some(kind))?.update(table, &RowSet::default())?;
     table.indivisibly(|table| {
+        if replaces {
+            registry::remove(table, column)?;
+        }
         registry::add(table, column, &group)?;
         table.txn().set_sealed(true);
         note_current(table, rows)
@@ -48,15 +62,61 @@ pub fn create_index(table: &mut Editor, column: &str, kind: Kind) -> Result<()> 
 }
 
 pub fn remove_index(table: &mut Editor, column: &str) -> Result<()> {
-    if !has_index(table, column)? {
+    if !has_own_index(table, column)? {
         return Err(Error::new(ErrorKind::NotFound, format!("the column {column:?} has no index")));
     }
-    seal_indexes(table)?;
-    if has_index(table, column)? {
-        table.indivisibly(|table| registry::remove(table, column))
-    } else {
-        Ok(())
+    drop_indexes(table, &[column.into()])?;
+    keep_bounds(table)
+}
+
+fn keep_bounds(table: &mut Editor) -> Result<()> {
+    if is_column_table(&table.reader()?) { columns::keep_bounds(table) } else { Ok(()) }
+}
+
+/// Removes whatever index each of these columns has.
+pub(crate) fn drop_indexes(table: &mut Editor, columns: &[String]) -> Result<()> {
+    for column in columns {
+        if has_index(table, column)? {
+            seal_indexes(table)?;
+        }
+        if has_index(table, column)? {
+            table.indivisibly(|table| registry::remove(table, column))?;
+        }
     }
+    Ok(())
+}
+
+/// Gives bounds to those of the columns that have no index and can have one.
+pub(crate) fn add_bounds(table: &mut Editor, columns: &[String]) -> Result<()> {
+    let indexed = indexed_columns(table)?;
+    if columns.iter().all(|column| indexed.iter().any(|(path, _)| path == column)) {
+        return Ok(());
+    }
+    catch_up(table)?;
+    seal_indexes(table)?;
+    watch_members(table)?;
+    let indexed = indexed_columns(table)?;
+    let mut lacking = columns.iter().filter(|&column| indexed.iter().all(|(path, _)| path != column));
+    lacking.try_for_each(|column| or_fault(build(table, column, Kind::Bounds, false)).map(drop))
+}
+
+/// Follows a change to the form of some columns of a column table, after which their indexes describe nothing.
+pub(crate) fn renew_indexes(table: &mut Editor, names: &[String]) -> Result<()> {
+    let (reader, mut own) = (table.reader()?, Vec::new());
+    let is_within = |path: &str, name: &String| {
+        path.strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with('/'))
+    };
+    let Some(entry) = registry::find_entry(&reader)? else { return Ok(()) };
+    let keyed = Slots::new(&reader, names, false)?.keyed();
+    for (path, group) in registry::columns(&reader, entry)? {
+        if names.iter().any(|name| is_within(&path, name)) {
+            let kind = or_fault(stored::kind(&reader, group))?.unwrap_or(Kind::Bounds);
+            table.beside(&reader.dereference(entry)?, |entry| entry.unlink(&registry::index_name(&path)))?;
+            own.extend((kind != Kind::Bounds && keyed.contains(&path)).then_some((path, kind)));
+        }
+    }
+    own.iter().try_for_each(|(path, kind)| create_index(table, path, *kind))?;
+    keep_bounds(table)
 }
 
 /// Builds all of a table's indexes anew. One whose kind cannot be read becomes sorted.
@@ -67,15 +127,20 @@ pub fn reindex(table: &mut Editor) -> Result<()> {
             or_fault(stored::open(&reader, column, *group, None))?.map_or(Kind::Sorted, |index| index.kind());
         stored::open(&reader, column, *group, Some(kind))?.update(table, &RowSet::default())?;
     }
-    if columns.is_empty() {
-        return Ok(());
+    if !columns.is_empty() {
+        seal_indexes(table)?;
+        note_current(table, table_rows(&reader)?)?;
     }
-    seal_indexes(table)?;
-    note_current(table, row_count(&*reader.dataset()?)?)
+    keep_bounds(table)
 }
 
 /// Takes every changed row into the table's indexes, and has the file sealed.
 pub fn update_indexes(table: &mut Editor) -> Result<()> {
+    catch_up(table)?;
+    keep_bounds(table)
+}
+
+fn catch_up(table: &mut Editor) -> Result<()> {
     update_if(table, |_, _| true)
 }
 
@@ -95,7 +160,7 @@ fn update_if(table: &mut Editor, is_due: impl Fn(&RowSet, u64) -> bool) -> Resul
     seal_indexes(table)?;
     let Some(entry) = entry_of(table.snapshot, table.node.address())? else { return Ok(()) };
     let changed = dirty_rows::read(table.snapshot, entry)?.unwrap_or_else(|| (0..u64::MAX).into());
-    let rows = row_count(&*reader.dataset()?)?;
+    let rows = table_rows(&reader)?;
     if !is_due(&changed.below(rows), rows) {
         return Ok(());
     }
@@ -118,6 +183,15 @@ fn has_index(table: &Editor, column: &str) -> Result<bool> {
     Ok(indexed_columns(table)?.iter().any(|(path, _)| path == column))
 }
 
+/// Whether the user has made one.
+fn has_own_index(table: &Editor, column: &str) -> Result<bool> {
+    let Some((_, group)) = indexed_columns(table)?.into_iter().find(|(path, _)| path == column) else {
+        return Ok(false);
+    };
+    Ok(!or_fault(stored::open(&table.reader()?, column, group, None))?
+        .is_ok_and(|index| index.kind() == Kind::Bounds))
+}
+
 /// Future rows count as changed, so an append has nothing to note.
 fn note_current(table: &mut Editor, rows: u64) -> Result<()> {
     let Some(entry) = entry_of(table.snapshot, table.node.address())? else { return Ok(()) };
@@ -127,7 +201,7 @@ fn note_current(table: &mut Editor, rows: u64) -> Result<()> {
 /// Until its last step this only adds objects without a name, so it may stop anywhere.
 pub(super) fn update<K: Key>(index: &Index<K>, table: &mut Editor, changed: &RowSet) -> Result<()> {
     let (reader, old) = (table.reader()?, &index.summary);
-    let (rows, mut changed) = (row_count(&*reader.dataset()?)?, index.with_tail(&reader, changed)?);
+    let (rows, mut changed) = (table_rows(&reader)?, index.with_tail(&reader, changed)?);
     if index.is_outdated() {
         changed = changed.union(&index.check(&reader)?);
     }
@@ -144,7 +218,7 @@ pub(super) fn update<K: Key>(index: &Index<K>, table: &mut Editor, changed: &Row
     let (keys, describe) = (index.keys(&reader), |first, keys: &[K]| (first / BLOCK_ROWS, Block::of(keys)));
     let kept: Vec<_> = runs.iter().map(|run| run_name(run.name)).collect();
     let mut links = Vec::new();
-    let described = if old.kind == Kind::MinMax || fresh.is_empty() {
+    let described = if old.kind != Kind::Sorted || fresh.is_empty() {
         keys.map_blocks(&fresh, describe)?
     } else {
         let see_block = |seen: &mut Vec<_>, first, keys: &[K]| seen.push(describe(first, keys));

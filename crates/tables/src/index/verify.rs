@@ -7,7 +7,7 @@ use super::layout::{BLOCK_ROWS, Key, Kind, checksum};
 use super::sort::in_lanes;
 use super::stored::Index;
 use super::{RowSet, or_fault};
-use crate::row_count;
+use crate::table_rows;
 
 /// A sentence for each of the table's indexes that is damaged or could miss a row. Rows that are known
 /// to have changed are no fault, as queries test them anyway.
@@ -41,7 +41,7 @@ pub(super) fn verify<K: Key>(index: &Index<K>, table: &Reader, changed: &RowSet)
     if index.with_tail(table, changed)? != *changed {
         return Err(Error::damaged("the table's length has changed unnoticed"));
     }
-    let rows = RowSet::from(0..row_count(&*table.dataset()?)?.min(index.summary.rows));
+    let rows = RowSet::from(0..table_rows(table)?.min(index.summary.rows));
     let blocks = index.keys(table).map_blocks(&rows, |first, keys| {
         let block = &index.summary.blocks[(first / BLOCK_ROWS) as usize];
         let unchanged = || keys.iter().zip(first..).filter(|(_, row)| !changed.contains(*row));
@@ -59,7 +59,7 @@ pub(super) fn verify<K: Key>(index: &Index<K>, table: &Reader, changed: &RowSet)
     })?;
     let mut difference =
         blocks.into_iter().try_fold(0u64, |sum, digest| digest.map(|digest| sum.wrapping_add(digest)))?;
-    if index.summary.kind == Kind::MinMax {
+    if index.summary.kind != Kind::Sorted {
         return Ok(());
     }
     for source in index.sources(table, changed)? {

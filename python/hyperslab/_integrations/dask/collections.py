@@ -11,8 +11,9 @@ import numpy as np
 from ..._args.types import Array, Shape
 from ..._core.dataset import Dataset
 from ..._core.extras import require
+from ..._tables import ColumnTable, Table
+from ..._tables.columns import chosen, quoted
 from ..._tables.dataframes import to_pandas
-from ..._tables.table import Table
 from .identity import Pinned, token
 
 if TYPE_CHECKING:
@@ -39,10 +40,14 @@ def to_array(dataset: Dataset, chunks: object) -> "da.Array":
     return result
 
 
+def _block_bytes() -> int:
+    dask = require("dask", "dask", "A Dask collection")
+    return int(dask.utils.parse_bytes(dask.config.get("array.chunk-size", "128MiB")))
+
+
 def _aligned_block(dataset: Dataset) -> Shape:
     """Whole chunks, joined along the last axes first, up to Dask's `array.chunk-size`."""
-    dask = require("dask", "dask", "A Dask collection")
-    limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size", "128MiB")) // dataset.dtype.itemsize
+    limit = _block_bytes() // dataset.dtype.itemsize
     shape = [max(size, 1) for size in dataset.shape]
     block = list(map(min, dataset.chunks or (1,) * len(shape), shape))
     for axis in reversed(range(len(shape))):
@@ -51,14 +56,14 @@ def _aligned_block(dataset: Dataset) -> Shape:
 
 
 def to_dataframe(
-    table: Table,
+    table: Table | ColumnTable,
     condition: str | None,
     condvars: Mapping[str, object] | None,
     columns: Sequence[str] | None,
     partition_rows: int | None,
 ) -> "dd.DataFrame":
     dataframe = require("dask.dataframe", "dask", "A Dask DataFrame")
-    size = _aligned_block(table)[0] if partition_rows is None else operator.index(partition_rows)
+    size = _partition_rows(table) if partition_rows is None else operator.index(partition_rows)
     if size < 1:
         raise ValueError(f"partition_rows must be positive, not {size}")
     if condition is not None:
@@ -79,8 +84,24 @@ def to_dataframe(
     return result
 
 
-def _empty_frame(table: Table, columns: Sequence[str] | None) -> "pd.DataFrame":
-    frame = table.to_pandas(0, 0, columns=columns).set_axis(np.empty(0, np.int64))
+def _partition_rows(table: Table | ColumnTable) -> int:
+    return _aligned_block(table)[0] if isinstance(table, Table) else table._batch_rows(None, _block_bytes())
+
+
+def _empty_frame(table: Table | ColumnTable, columns: Sequence[str] | None) -> "pd.DataFrame":
+    if isinstance(table, Table):
+        frame = table.to_pandas(0, 0, columns=columns)
+    else:
+        frame = table._plain_frame(range(0), chosen(None, columns))
+        # Every partition must have the type that a missing value in any of them asks for.
+        whole = (
+            name
+            for name, dtype in frame.dtypes.items()
+            if isinstance(dtype, np.dtype) and dtype.kind in "biu"
+        )
+        gaps = [name for name in whole if table.count_where(f"{quoted(name)} is null", limit=1)]
+        frame = frame.astype({name: frame[name].convert_dtypes().dtype for name in gaps})
+    frame = frame.set_axis(np.empty(0, np.int64))
     # A partition can hold values that were added later. Dask can only order categories that it knows.
     unordered = [name for name, column in frame.select_dtypes("category").items() if not column.cat.ordered]
     return require("dask.dataframe.utils", "dask", "A Dask DataFrame").clear_known_categories(
@@ -92,7 +113,11 @@ class _Partitions:
     """Reads the matches in a range of rows. Dask passes `columns` when it needs only some."""
 
     def __init__(
-        self, table: Table, condition: str | None, condvars: dict[str, object], empty: "pd.DataFrame"
+        self,
+        table: Table | ColumnTable,
+        condition: str | None,
+        condvars: dict[str, object],
+        empty: "pd.DataFrame",
     ) -> None:
         self._table = Pinned(table)
         self._condition = condition
@@ -115,5 +140,13 @@ class _Partitions:
             )
         if empty.columns.empty:
             return empty.reindex(numbers)
+        if isinstance(table, ColumnTable):
+            frame = table._plain_frame(rows if self._condition is None else numbers, list(empty.columns))
+            widened = {
+                name: dtype
+                for name, dtype in empty.dtypes.items()
+                if dtype.kind in "biu" and dtype != frame[name].dtype
+            }
+            return frame.astype(widened).set_axis(numbers)
         records = table.read_coordinates(key, columns=list(empty.columns))
         return to_pandas(records, table._meanings()).set_axis(numbers)

@@ -14,8 +14,9 @@ from ..._core.object import DATASET, GROUP, HLObject
 from ..._core.views import View
 from ..._core.walk import walk
 from ..._native import FileChangedError, Handle, Node
+from ..._tables import ColumnTable
 
-_D = TypeVar("_D", bound=Dataset)
+_D = TypeVar("_D", bound=Dataset | ColumnTable)
 _PROCESS = uuid.uuid4().hex
 _SECOND = 10**9
 # A file's times advance in steps, so a change that closely follows another can leave them as they were.
@@ -135,7 +136,7 @@ class Pinned(Generic[_D]):
         return self._dataset
 
 
-def _version(dataset: Dataset) -> tuple[int, ...] | None:
+def _version(dataset: Dataset | ColumnTable) -> tuple[int, ...] | None:
     """What every machine sees alike. A remote file checks itself, and a live one is meant to change."""
     handle = dataset._node.handle
     if handle.path is None or handle.options.get("live"):

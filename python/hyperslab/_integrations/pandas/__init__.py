@@ -1,14 +1,14 @@
-"""Reads what pandas' `to_hdf` and `HDFStore` write. Only this module loads without pandas."""
+"""Reads and writes pandas' own formats. Only this module loads without pandas."""
 
 import sys
 from collections import ChainMap
 from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from ..._args.types import FileLike
+from ..._args.types import FileLike, StorageOptions
 from ..._core.atomic import in_one_commit
 from ..._core.extras import require
 from ..._core.file import File
@@ -51,3 +51,32 @@ def read_hdf(
     with nullcontext(path) if isinstance(path, Group) else File(path, "r") as group:
         request = selection.Request(where, variables, columns, slice(start, stop))
         return in_one_commit(group._node, lambda: store.read(group, key, request))
+
+
+def to_hdf(
+    frame: Any,
+    path: FileLike | Group,
+    key: str,
+    append: bool = False,
+    data_columns: Sequence[str] | bool | None = None,
+    **kwds: Unpack[StorageOptions],
+) -> None:
+    """Writes a DataFrame or a Series in pandas' table format, which `pandas.read_hdf` reads and queries.
+
+    `path` is a file, which is created if need be, or an open group. What has the name `key` is replaced,
+    unless `append` adds rows to it. `data_columns` are the columns that `where` can name, or True for all.
+    They and the other keywords, which are those of `create_table`, count only for a new table.
+    """
+    pandas = require("pandas", "pandas", "to_hdf")
+    from . import writing
+
+    if not isinstance(frame, pandas.DataFrame | pandas.Series):
+        raise TypeError(f"to_hdf writes a DataFrame or a Series, not a {type(frame).__name__}")
+    with nullcontext(path) if isinstance(path, Group) else File(path, "a") as group, group._node.exclusive():
+        if append and key in group:
+            writing.append(group[key], frame)
+            return
+        stored = writing.create(Group._of(group._node), frame, data_columns, dict(kwds))
+        if key in group:
+            del group[key]
+        group[key] = stored

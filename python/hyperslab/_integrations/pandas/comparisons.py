@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..._args.types import DType
+from ..._tables.columns import quoted
 from .fields import Field
 from .operands import JustAbove, category_code, stored_value
 from .values import is_time
@@ -20,7 +21,7 @@ class Column:
         self._field = field
         self._dtype = dtype
         self._variable = variable
-        self._name = f"`{field.name}`"
+        self._name = quoted(field.name)
 
     def compare(self, symbol: str, value: object) -> str:
         """A missing value, on either side, passes only `!=`."""
@@ -71,9 +72,9 @@ class Column:
             is_missing = pd.isna([] if field.categories is None else field.categories)
             marks = [-1, *np.flatnonzero(is_missing).tolist()]
         elif self._dtype.kind in "fMm":
-            return f"isnan({self._name})"
+            return f"({self._name} is null or isnan({self._name}))"
         elif is_time(field.kind) or field.period_dtype is not None:
             marks = [pd.NaT.value]
         elif self._dtype.kind == "S" and field.missing_text is not None:
             marks = [field.encoding.encode(field.missing_text)]
-        return f"({self._name} in {self._variable(marks)})"
+        return f"({self._name} is null or {self._name} in {self._variable(marks)})"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..._args.types import Array, DType, Shape
-from ..._tables.column_metadata import ZONE_NAME
+from ..._tables.zones import ZONE_NAME
 
 # Making an integer of a Decimal takes quadratic time. This is Python's own limit for making one of text.
 _MOST_DIGITS = 4300

@@ -51,7 +51,7 @@ def stored_value(field: Field, dtype: DType, value: Any) -> Any:
             return _number(value)
         case "S" | "O", str():
             return field.encoding.encode(value)
-        case "O", bytes():
+        case "O", _ if is_number:
             return value
     raise TypeError(
         f"Cannot compare the {field.period_dtype or field.kind} column {field.name} with {value!r}"

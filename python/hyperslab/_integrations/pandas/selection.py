@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._args.types import Array
-from ..._tables import Table
+from ..._tables import ColumnTable, Table
 from .fields import Field
 from .values import Part, assemble, typed
 from .where import Where
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 
 
 def select(table: Table, layout: Layout, request: Request) -> pd.DataFrame:
-    where = _parsed(table, layout, request)
+    where = parsed(table, layout.searchable, request)
     positions = _positions(layout, request.columns, where)
     sources = _sources(layout)
     # By the field's name: for each of its columns in the result, the place in the field.
@@ -59,7 +59,7 @@ def _parts(field: Field, values: Array, places: dict[int, int]) -> list[Part]:
     return [Part([target], field.column(matrix[:, place])) for target, place in places.items()]
 
 
-def _parsed(table: Table, layout: Layout, request: Request) -> object:
+def parsed(table: Table | ColumnTable, searchable: Mapping[str, Field], request: Request) -> object:
     """A `Where`; None for all rows; or else what should be row numbers or booleans."""
     where = request.where
     is_text_array = isinstance(where, np.ndarray) and where.dtype.kind == "U"
@@ -69,7 +69,7 @@ def _parsed(table: Table, layout: Layout, request: Request) -> object:
     if not all(isinstance(term, str) for term in terms):
         return where
     texts = [text for text in map(str, terms) if text.strip()]
-    return Where(texts, layout.searchable, table.read(0, 0).dtype, request.variables) if texts else None
+    return Where(texts, searchable, table.read(0, 0).dtype, request.variables) if texts else None
 
 
 def _flattened(items: Iterable[object]) -> Iterator[object]:
@@ -112,7 +112,16 @@ def _records(table: Table, where: object, rows: slice, names: list[str]) -> Arra
         return table.read_where(
             where.condition, where.condvars, start=rows.start, stop=rows.stop, columns=names
         )
-    span, numbers = range(len(table))[rows], np.asarray(where)
+    return table.read_coordinates(matching_rows(table, where, rows), columns=names)
+
+
+def matching_rows(table: Table | ColumnTable, where: object, rows: slice) -> "range | Array":
+    span = range(len(table))[rows]
+    if where is None:
+        return span
+    if isinstance(where, Where):
+        return table.get_where_list(where.condition, where.condvars, start=rows.start, stop=rows.stop)
+    numbers = np.asarray(where)
     if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "biu"):
         raise TypeError("where must be a condition, or a list of conditions, row numbers or booleans")
     if numbers.dtype == bool:
@@ -121,4 +130,4 @@ def _records(table: Table, where: object, rows: slice, names: list[str]) -> Arra
         numbers = span.start + np.flatnonzero(numbers)
     if ((numbers < span.start) | (numbers >= span.stop)).any():
         raise ValueError(f"The row numbers in where must be at least {span.start} and below {span.stop}")
-    return table.read_coordinates(numbers.astype(np.int64), columns=names)
+    return numbers.astype(np.int64)

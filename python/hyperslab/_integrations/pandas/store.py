@@ -6,10 +6,10 @@ from ..._args.names import as_text
 from ..._args.types import Name
 from ..._core.group import Group
 from ..._core.object import HLObject
-from ..._tables import Table
+from ..._tables import ColumnTable, Table
 from . import fixed
 from .selection import Request
-from .table import read_plain_table, read_table
+from .table import read_column_table, read_plain_table, read_table
 from .values import attribute
 
 
@@ -24,6 +24,8 @@ def read(root: Group, key: str | None, request: Request) -> pd.DataFrame | pd.Se
 
 
 def _read(item: Group, request: Request) -> pd.DataFrame | pd.Series:
+    if isinstance(item, ColumnTable):
+        return read_column_table(item, request)
     kind = attribute(item, "pandas_type")
     if kind in ("frame_table", "series_table"):
         return read_table(item, request)
@@ -44,7 +46,7 @@ def _only_key(root: Group) -> str:
         path = as_text(name)
         # The walk is depth first, so an object's own parts directly follow it.
         is_part = keys and path.startswith((f"{keys[-1]}/meta/", f"{keys[-1]}/table"))
-        if not is_part and ("pandas_type" in item.attrs or isinstance(item, Table)):
+        if not is_part and ("pandas_type" in item.attrs or isinstance(item, Table | ColumnTable)):
             keys.append(path)
 
     if "pandas_type" in root.attrs:

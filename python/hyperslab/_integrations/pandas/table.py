@@ -9,11 +9,11 @@ import pandas as pd
 
 from ..._args.types import DType
 from ..._core.group import Group
-from ..._tables import Table, column_metadata
+from ..._tables import ColumnTable, Table, column_metadata
 from ..._tables.column_metadata import PLAIN, Meaning
 from ..._tables.dataframes import to_column
 from .fields import Field, PlainField
-from .selection import Layout, Request, select
+from .selection import Layout, Request, matching_rows, parsed, select
 from .values import Encoding, attribute
 
 
@@ -22,8 +22,8 @@ def read_table(group: Group, request: Request) -> pd.DataFrame | pd.Series:
     (axis, index_name), *others = attribute(group, "index_cols")
     if axis != 0 or others:
         raise ValueError(f"{group.name} is a transposed table or a panel, which read_hdf does not support")
-    index = _field(group, index_name, info, is_index=True)
-    fields = [_field(group, name, info) for name in attribute(group, "values_cols")]
+    index = stored_field(group, index_name, info, is_index=True)
+    fields = [stored_field(group, name, info) for name in attribute(group, "values_cols")]
     data_columns = attribute(group, "data_columns") or []
     searchable = {
         field.name: field for field in [index, *fields] if field is index or field.name in data_columns
@@ -54,6 +54,27 @@ def read_plain_table(table: Table, request: Request) -> pd.DataFrame:
     return select(table, Layout(None, list(fields.values()), fields, pd.Index(table.colnames), []), request)
 
 
+def read_column_table(table: ColumnTable, request: Request) -> pd.DataFrame:
+    """Every column is a data column, and so is each level of the index."""
+    empty, dtype, meanings = table._plain_frame(range(0), None), table.dtype, table._meanings()
+    index, fields = table._index_names(), {}
+    for name, column in empty.items():
+        categories = getattr(column.dtype, "categories", None)
+        zone = meanings.get(name, PLAIN).zone
+        info: dict[str, object] = {"tz": zone or None, "ordered": getattr(column.dtype, "ordered", False)}
+        kind = str(column.dtype) if isinstance(column.dtype, pd.PeriodDtype) else dtype[name].name
+        fields[name] = PlainField(name, [name], kind, Encoding(table), info, categories=categories)
+    searchable = ({"index": fields[index[0]]} if len(index) == 1 else {}) | fields
+    where = parsed(table, searchable, request)
+    names = table.colnames if request.columns is None else dict.fromkeys(map(str, request.columns))
+    keeps = getattr(where, "keeps", lambda _: True)
+    names = [name for name in names if name in fields and name not in index and keeps(name)]
+    frame = table._frame(
+        matching_rows(table, where, request.rows), names or (None if index else table.colnames[:1])
+    )
+    return frame if names else frame.iloc[:, :0]
+
+
 def _plain_field(name: str, dtype: DType, encoding: Encoding, meaning: Meaning) -> Field:
     info: dict[str, object] = {"tz": meaning.zone or None, "ordered": meaning.ordered}
     categories = None
@@ -62,7 +83,9 @@ def _plain_field(name: str, dtype: DType, encoding: Encoding, meaning: Meaning) 
     return PlainField(name, [name], dtype.name, encoding, info, categories=categories, meaning=meaning)
 
 
-def _field(group: Group, name: str, info: dict[object, dict[str, object]], is_index: bool = False) -> Field:
+def stored_field(
+    group: Group, name: str, info: dict[object, dict[str, object]], is_index: bool = False
+) -> Field:
     table = group["table"]
     kind, meta = attribute(table, f"{name}_kind"), attribute(table, f"{name}_meta")
     categories = None

@@ -95,7 +95,7 @@ class Where:
             raise ValueError(f"where cannot compare two columns; if {right.id} is text, put it in quotes")
         if is_order and len(values) != 1:
             raise ValueError(f"In where, {name} {symbol} needs one value, not {len(values)}")
-        column = Column(self._fields[name], self._dtype[name], self._variable)
+        column = Column(self._fields[name], self._dtype[self._fields[name].name], self._variable)
         if is_order or not (is_list or operator in (ast.In, ast.NotIn)):
             return column.compare(symbol, values[0])
         return column.is_in(values) if symbol == "==" else f"(not {column.is_in(values)})"

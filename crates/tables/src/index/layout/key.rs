@@ -9,6 +9,7 @@
 
 use hyperslab_condition::{NAN_KEY, NumberColumn, Rows, TextColumn};
 use hyperslab_engine::{Error, Reader, Result};
+use hyperslab_memory::Instructions;
 
 use super::bytes::{Cursor, checksum, malformed, put_string, put_word};
 use super::packing::{pack, unpack};
@@ -33,6 +34,13 @@ pub trait Key: Ord + Clone + Default + Send + Sync + 'static {
     fn pack(entries: &[Entry<Self>], out: &mut Vec<u8>);
     fn unpack(cursor: &mut Cursor<'_>, count: usize) -> Result<Vec<Self>>;
 
+    /// The least and the greatest key but for the missing one, unless there is no other, and whether that is there.
+    fn bounds(keys: &[Self]) -> (Self, Self, bool) {
+        let [least, greatest] =
+            [keys.iter().min(), keys.iter().max()].map(|key| key.cloned().unwrap_or_default());
+        (least, greatest, false)
+    }
+
     fn checksum(keys: &[Self]) -> u64 {
         let mut bytes = Vec::with_capacity(size_of_val(keys));
         keys.iter().for_each(|key| key.put(&mut bytes));
@@ -49,6 +57,22 @@ impl Key for u64 {
         let mut keys = Vec::with_capacity(rows.len());
         column.keys(rows, &mut keys);
         Ok(keys)
+    }
+
+    fn bounds(keys: &[Self]) -> (Self, Self, bool) {
+        // One more than the missing key is the least of all.
+        let step = |(least, above, top): (u64, u64, u64), &key: &u64| {
+            (least.min(key), above.max(key.wrapping_add(1)), top.max(key))
+        };
+        let (least, above, top) = Instructions::Best.run(
+            #[inline(always)]
+            || keys.iter().fold((NAN_KEY, 0, 0), step),
+        );
+        (least, above.wrapping_sub(1), top == NAN_KEY)
+    }
+
+    fn checksum(keys: &[Self]) -> u64 {
+        checksum(keys.iter().map(|key| key.to_le_bytes()).collect::<Vec<_>>().as_flattened())
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! ```text
 //! 7 bytes  "HSLABIX"
 //! byte     version: 1
-//! byte     kind: 0 sorted, 1 minmax
+//! byte     kind: 0 sorted, 1 minmax, 2 bounds
 //! byte     keys: 0 integers, 1 strings, 2 strings that go on past a NUL although their type says otherwise
 //! number   the rows described
 //! blocks   for every 4096 rows: the least key, the greatest key, a byte that is 1 if there is a NaN,
@@ -31,6 +31,21 @@ pub enum Kind {
     Sorted = 0,
     /// Has no runs.
     MinMax = 1,
+    /// The same, made by a column table for itself.
+    Bounds = 2,
+}
+
+impl Kind {
+    /// Where it ends in a summary.
+    pub(crate) const END: u64 = MAGIC.len() as u64 + 2;
+
+    pub(crate) fn of_summary(bytes: &[u8]) -> Result<Self> {
+        let kinds = [Self::Sorted, Self::MinMax, Self::Bounds];
+        bytes
+            .get(Self::END as usize - 1)
+            .and_then(|&kind| kinds.get(usize::from(kind)).copied())
+            .ok_or_else(malformed)
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -45,14 +60,8 @@ pub struct Block<K> {
 impl<K: Key> Block<K> {
     /// There is at least one key.
     pub fn of(keys: &[K]) -> Self {
-        let missing = K::MISSING;
-        let present = || keys.iter().filter(|&key| Some(key) != missing.as_ref());
-        Self {
-            least: present().min().unwrap_or(&keys[0]).clone(),
-            greatest: present().max().unwrap_or(&keys[0]).clone(),
-            has_missing: missing.as_ref().is_some_and(|missing| keys.contains(missing)),
-            checksum: K::checksum(keys),
-        }
+        let (least, greatest, has_missing) = K::bounds(keys);
+        Self { least, greatest, has_missing, checksum: K::checksum(keys) }
     }
 
     pub fn admits(&self, key: &K) -> bool {
@@ -121,8 +130,7 @@ impl<K: Key> Summary<K> {
         }
         let (body, expected) = bytes.split_last_chunk().ok_or_else(malformed)?;
         let mut cursor = Cursor::checked(body, u64::from_le_bytes(*expected))?;
-        cursor.take(MAGIC.len() + 1)?;
-        let kind = *[Kind::Sorted, Kind::MinMax].get(usize::from(cursor.byte()?)).ok_or_else(malformed)?;
+        let kind = Kind::of_summary(cursor.take(Kind::END as usize)?)?;
         let keys = cursor.byte()?;
         let past_nuls = keys == PAST_NULS;
         if K::TAG != if past_nuls { <Vec<u8>>::TAG } else { keys } {

@@ -12,7 +12,7 @@ use hyperslab_engine::{Reader, Result};
 use super::catalog::{Listed, catalog};
 use super::layout::{BLOCK_ROWS, Key, Kind};
 use super::{RowSet, or_fault, warn};
-use crate::{Candidates, RowRange, row_count};
+use crate::{Candidates, RowRange, table_rows};
 use costs::Costs;
 use lookup::{Lookup, Probe};
 
@@ -166,18 +166,23 @@ pub(crate) fn count(
     range: RowRange,
     limit: u64,
 ) -> Result<Option<(u64, Plan)>> {
-    let (indexes, dataset) = (catalog(table)?, table.dataset()?);
+    let indexes = catalog(table)?;
     let Some(Tree::Test(listed, lookup)) = Tree::new(logic, &indexes) else { return Ok(None) };
-    let length = row_count(&dataset)?;
+    let length = table_rows(table)?;
     let span = RowSet::from(range.start..range.stop.min(length));
     if !repays_check(&[listed], &span, length) {
         return Ok(None);
     }
-    let most_pages = Costs::new(&dataset).pages_to_count(&span, limit);
+    let most_pages = costs_of(table, listed)?.pages_to_count(&span, limit);
     let counted = listed.changed(table).and_then(|changed| lookup.count(table, changed, range, most_pages));
     Ok(or_fault(counted)?.ok().flatten().map(|(count, others)| {
         (count, Plan { candidates: Candidates::Ranges(others.ranges().into()), ..Plan::scan() })
     }))
+}
+
+fn costs_of(table: &Reader, listed: &Listed) -> Result<Costs> {
+    let dataset = listed.index.as_ref().map_or_else(|_| table.dataset(), |index| index.dataset(table))?;
+    Ok(Costs::new(&dataset))
 }
 
 /// The check of an index reads all of its column, which a query of a small part must not pay for.
@@ -186,8 +191,15 @@ fn repays_check(indexes: &[&Listed], span: &RowSet, length: u64) -> bool {
 }
 
 fn plan_with(table: &Reader, tree: &Tree, range: RowRange, limit: u64) -> Result<Plan> {
-    let (dataset, indexes) = (table.dataset()?, tree.indexes());
-    let (length, costs) = (row_count(&dataset)?, Costs::new(&dataset));
+    let indexes = tree.indexes();
+    let costs = match indexes.first() {
+        Some(listed) => costs_of(table, listed)?,
+        // No row can match.
+        None => {
+            return Ok(Plan { candidates: Candidates::Ranges([].into()), tested: Some(0), ..Plan::scan() });
+        }
+    };
+    let length = table_rows(table)?;
     let span = RowSet::from(range.start..range.stop.min(length));
     if !repays_check(&indexes, &span, length) {
         return Ok(Plan::scan());
@@ -223,5 +235,7 @@ fn columns(tree: &Tree) -> Vec<String> {
 /// The columns whose indexes can narrow a condition, whether or not that pays.
 pub(crate) fn usable_indexes(table: &Reader, logic: &Logic) -> Result<Vec<String>> {
     let indexes = catalog(table)?;
-    Ok(Tree::new(logic, &indexes).map_or_else(Vec::new, |tree| columns(&tree)))
+    let mut usable = Tree::new(logic, &indexes).map_or_else(Vec::new, |tree| columns(&tree));
+    usable.retain(|column| !indexes.iter().any(|listed| listed.column == *column && listed.is_automatic()));
+    Ok(usable)
 }

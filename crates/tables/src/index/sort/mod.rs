@@ -70,7 +70,7 @@ pub(super) struct Sort<'a, K: Key> {
 
 impl<'a, K: Key> Sort<'a, K> {
     pub fn new(keys: &'a Keys<'a, K>, rows: &'a RowSet) -> Result<Self> {
-        let row_size = keys.table.dataset()?.datatype.size as u64;
+        let row_size = keys.row_size()?;
         let read = rows.stretches(BLOCK_ROWS).count().saturating_mul(BLOCK_ROWS);
         let balanced = read.saturating_mul((PAGES_PER_SOURCE * PAGE_ENTRIES) as u64).isqrt();
         let stretch_rows = balanced.min(STRETCH_BYTES / row_size).max(1).next_multiple_of(BLOCK_ROWS);

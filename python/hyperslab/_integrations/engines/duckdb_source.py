@@ -1,0 +1,186 @@
+"""A table as a dataset of pyarrow's, the kind of source that DuckDB passes columns and filters to."""
+
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
+
+from ..._tables.queries import Queries
+from .filters import EVERY_ROW, MIRRORED, Tests, joined
+
+_SYMBOLS = {
+    "less": "<",
+    "less_equal": "<=",
+    "equal": "==",
+    "not_equal": "!=",
+    "greater_equal": ">=",
+    "greater": ">",
+}
+_JOINS = {"and": "and", "and_kleene": "and", "or": "or", "or_kleene": "or"}
+# A function's name, its arguments and its options; a column's name; or a value.
+Tree: TypeAlias = tuple[str, list["Tree"], Any] | str | pa.Scalar
+
+
+def relation(table: Queries, connection: duckdb.DuckDBPyConnection | None) -> duckdb.DuckDBPyRelation:
+    return (duckdb if connection is None else connection).from_arrow(_Source(table))
+
+
+def _reader(stream: object) -> pa.RecordBatchReader:
+    return pa.RecordBatchReader.from_stream(stream)
+
+
+class _Source(pyarrow.dataset.Dataset):  # type: ignore[misc]
+    """DuckDB uses only its schema and its scanner."""
+
+    def __init__(self, table: Queries) -> None:
+        self._table = table
+        self._schema = _reader(next(table.where(EVERY_ROW, stop=0)._streams(True))).schema
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def __repr__(self) -> str:
+        return repr(self._table)
+
+    def scanner(
+        self, columns: list[str] | None = None, filter: pc.Expression | None = None, **_: object
+    ) -> Any:
+        names = self._schema.names if columns is None else list(columns)
+        tree, tests = None if filter is None else _tree(filter), Tests(self._table)
+        condition = EVERY_ROW if tree is None else tests.checked(self._condition(tree, tests))
+        tested = [] if filter is None else self._schema.names if tree is None else list(_columns(tree))
+        needed = list(dict.fromkeys(names + tested)) or self._schema.names[:1]
+        streams = self._table.where(condition, tests.variables, columns=needed)._streams(True)
+        schema = pa.schema(map(self._schema.field, names or needed))
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for stream in streams:
+                found = _reader(stream).read_all()
+                found = found if filter is None else _filtered(found, filter)
+                yield from found.select(schema.names).cast(schema).to_batches(122_880)
+
+        return _Scanner(pa.RecordBatchReader.from_batches(schema, batches()))
+
+    def _condition(self, tree: Any, tests: Tests) -> str:
+        match tree:
+            case (name, terms, _) if name in _JOINS:
+                return joined(_JOINS[name], [self._condition(term, tests) for term in terms])
+            case (name, [pa.Scalar() as value, str(column)], _) if name in _SYMBOLS:
+                return self._compare(column, MIRRORED[_SYMBOLS[name]], value, tests)
+            case (name, [str(column), pa.Scalar() as value], _) if name in _SYMBOLS:
+                return self._compare(column, _SYMBOLS[name], value, tests)
+            case ("is_null", [str(column)], options) if not options["nan_is_null"].as_py():
+                return tests.test(column, "{0} is null")
+            case ("is_valid", [str(column)], _):
+                return tests.test(column, "{0} is not null")
+            case ("is_nan", [str(column)], _):
+                return tests.test(column, "isnan({0})")
+            case ("is_in", [str(column)], options) if not (values := options["value_set"].values).null_count:
+                if self._is_like(column, values.type) and not pa.types.is_floating(values.type):
+                    return tests.test(column, "{0} in {1}", list(map(_value, values)))
+        return EVERY_ROW
+
+    def _is_like(self, column: str, kind: pa.DataType) -> bool:
+        """Whether no cast comes between the column and a value of this type."""
+        own = self._schema.field(column).type
+        own = own.value_type if pa.types.is_dictionary(own) else own
+        return any(is_kind(own) and is_kind(kind) for is_kind in _FAMILIES)
+
+    def _compare(self, column: str, symbol: str, value: pa.Scalar, tests: Tests) -> str:
+        # To DuckDB, categories are text without an order of its own.
+        has_order = symbol not in ("==", "!=") and getattr(self._schema.field(column).type, "ordered", False)
+        if has_order or not value.is_valid or not self._is_like(column, value.type):
+            return EVERY_ROW
+        return tests.test(column, f"{{0}} {symbol} {{1}}", _value(value))
+
+
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_FAMILIES = (
+    *(pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean),
+    *(pa.types.is_timestamp, pa.types.is_date, pa.types.is_duration, _TEXT.__contains__),
+)
+
+
+def _value(scalar: pa.Scalar) -> object:
+    kind = scalar.type
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        return np.array(scalar.value, f"{'M' if pa.types.is_timestamp(kind) else 'm'}8[{kind.unit}]")[()]
+    return np.float64(scalar.as_py()) if pa.types.is_floating(kind) else scalar.as_py()
+
+
+def _filtered(table: pa.Table, test: pc.Expression) -> pa.Table:
+    """pyarrow has no kernels that pick from string views, so columns that have them are cast."""
+    fields = [field.with_type(_without_views(field.type)) for field in table.schema]
+    table = table.cast(pa.schema(fields))
+    return pyarrow.dataset.dataset(table).to_table(filter=test, use_threads=False)
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
+
+
+class _Scanner:
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        self._reader = reader
+
+    def to_reader(self) -> pa.RecordBatchReader:
+        return self._reader
+
+
+def _columns(tree: Tree) -> Iterator[str]:
+    if isinstance(tree, tuple):
+        yield from itertools.chain.from_iterable(map(_columns, tree[1]))
+    elif isinstance(tree, str):
+        yield tree
+
+
+def _tree(expression: pc.Expression) -> Tree | None:
+    """Only its pickle shows an expression's parts: an Arrow file whose metadata has them in prefix order."""
+    try:
+        stored = expression.__reduce__()[1][0]
+        values = pa.ipc.open_file(stored).get_batch(0)
+        stack: list[list[Any]] = [["", [], None]]
+        for key, text in _metadata(stored.to_pybytes()):
+            if key == "call":
+                stack.append([text, [], None])
+            elif key == "options":
+                stack[-1][2] = values.column(int(text))[0]
+            elif key == "end":
+                call = tuple(stack.pop())
+                stack[-1][1].append(call)
+            elif key in ("field_ref", "literal"):
+                stack[-1][1].append(text if key == "field_ref" else values.column(int(text))[0])
+            else:
+                return None
+        (root,) = stack[0][1]
+    except (pa.ArrowException, struct.error, LookupError, ValueError, TypeError, AttributeError):
+        return None
+    return root
+
+
+def _metadata(file: bytes) -> Iterator[tuple[str, str]]:
+    """That of the schema in the file's footer, a FlatBuffer. pyarrow would drop its repeated keys."""
+
+    def number(at: int, form: str = "<i") -> int:
+        return int(struct.unpack_from(form, file, at)[0])
+
+    def field(table: int, position: int) -> int:
+        at = table + number(table - number(table) + 4 + 2 * position, "<H")
+        return at + number(at)
+
+    def text(at: int) -> str:
+        return file[at + 4 : at + 4 + number(at)].decode()
+
+    footer = len(file) - 10 - number(len(file) - 10)
+    pairs = field(field(footer + number(footer), 1), 2)
+    for at in range(pairs + 4, pairs + 4 + 4 * number(pairs), 4):
+        yield text(field(at + number(at), 0)), text(field(at + number(at), 1))

@@ -1,0 +1,173 @@
+"""Arrow's tables in the types of a column table. A value that would change on the way is refused."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._args.types import Array
+from .arrow_input import Values, whole
+from .column_metadata import naming, notes_of
+from .zones import ZONE_NAME
+
+_TYPES = pa.types
+_TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def _index_names(schema: pa.Schema) -> list[str]:
+    """The columns that were a DataFrame's index."""
+    return [field.name for field in schema if "index" in notes_of(field)]
+
+
+def without_numbering(table: pa.Table, schema: pa.Schema | None, numbers: Callable[[int], Array]) -> pa.Table:
+    """Leaves out a DataFrame's index that only numbers its rows: from 0, or as a table of `schema` will."""
+    names = _index_names(table.schema)
+    if len(names) != 1 or notes_of(table.schema.field(names[0])).get("label") is not None:
+        return table
+    if schema is not None and names[0] in _index_names(schema):
+        return table
+    index, is_wanted = table[names[0]], schema is None or names[0] in schema.names
+    if index.type == pa.int64() or (schema is not None and _TYPES.is_integer(index.type)):
+        says_nothing = any(np.array_equal(index.to_numpy(), it(len(index))) for it in (np.arange, numbers))
+    else:
+        says_nothing = not len(index) and (index.type in _TEXT or not is_wanted)
+    if not says_nothing and not is_wanted:
+        raise ValueError(
+            "The table has no column for the DataFrame's index; to leave it out, use reset_index(drop=True)"
+        )
+    return table.drop_columns(names) if says_nothing else table
+
+
+def storable(table: pa.Table) -> pa.Table:
+    """Refuses what a new table could not give back."""
+    if len(set(table.schema.names)) < len(table.schema):
+        raise ValueError("Two columns have the same name")
+    for field in table.schema:
+        if not ZONE_NAME.fullmatch(zone := getattr(field.type, "tz", None) or "UTC"):
+            raise ValueError(f"In the column {field.name!r}: {zone!r} is not the name of a time zone")
+    return table
+
+
+def fitted(table: pa.Table, model: pa.RecordBatch) -> pa.Table:
+    """`model` has the columns that are wanted, with their categories."""
+    given, own = tuple(table.schema.names), tuple(model.schema.names)
+    if sorted(given) != sorted(own):
+        raise ValueError(f"The rows have the columns {given}, and the table has {own}")
+    arrays = []
+    for field, known in zip(model.schema, model.columns, strict=True):
+        with naming(field.name):
+            new, old = (str(notes_of(it).get("type")) for it in (table.schema.field(field.name), field))
+            if new != old and "period[" in new + old and table[field.name].null_count < len(table):
+                raise TypeError("Periods can only be added to periods of their frequency")
+            arrays.append(_fitted(table[field.name], field.type))
+            if getattr(field.type, "ordered", False) and getattr(table[field.name].type, "ordered", False):
+                _check_order(arrays[-1], known.dictionary)
+    return pa.Table.from_arrays(arrays, model.schema.names)
+
+
+def _check_order(values: pa.ChunkedArray, known: pa.Array) -> None:
+    """Each batch may lack categories, and may have further ones after the table's."""
+    places = {label: place for place, label in enumerate(map(repr, known.to_pylist()))}
+    for chunk in values.chunks:
+        order = [
+            places.setdefault(label, len(places))
+            for label in map(repr, chunk.dictionary.drop_null().to_pylist())
+        ]
+        if order != sorted(order):
+            raise ValueError("The ordered categories differ from the table's")
+
+
+def _fitted(values: Values, kind: pa.DataType) -> Values:
+    given = values.type
+    if given == kind:
+        return values
+    if isinstance(values, pa.ChunkedArray):
+        return pa.chunked_array([_fitted(chunk, kind) for chunk in values.chunks or [whole(values)]])
+    if isinstance(kind, pa.BaseExtensionType) and not isinstance(given, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, _fitted(values, kind.storage_type))
+    if _TYPES.is_dictionary(given):
+        labels = values.dictionary
+        if _TYPES.is_dictionary(kind):
+            return pa.DictionaryArray.from_arrays(
+                values.indices, _fitted(labels, kind.value_type), safe=False
+            )
+        labels = labels.cast(pa.large_string()) if labels.type == pa.string_view() else labels
+        return _fitted(labels.take(values.indices), kind)
+    if _TYPES.is_dictionary(kind):
+        # The table joins equal labels.
+        labels = _fitted(values, kind.value_type)
+        return pa.DictionaryArray.from_arrays(
+            pa.array(np.arange(len(values)), mask=np.asarray(values.is_null())), labels
+        )
+    if values.null_count == len(values):
+        return pa.nulls(len(values), kind)
+    mask = values.is_null() if values.null_count else None
+    if _TYPES.is_struct(given) and _TYPES.is_struct(kind):
+        if sorted(names := [field.name for field in kind]) != sorted(field.name for field in given):
+            raise ValueError(
+                f"The values have the fields {[field.name for field in given]}, and the table has {names}"
+            )
+        return pa.StructArray.from_arrays(
+            [_fitted(values.field(it.name), it.type) for it in kind], names, mask=mask
+        )
+    if _is_list(given) and _is_list(kind):
+        values = values.cast(pa.large_list(given.value_type))
+        offsets = values.offsets.to_numpy()
+        items = _fitted(values.values[offsets[0] : offsets[-1]], kind.value_type)
+        lists = pa.LargeListArray.from_arrays(offsets - offsets[0], items, mask=mask)
+        if _TYPES.is_fixed_size_list(kind):
+            return lists.cast(pa.list_(items.type, kind.list_size))
+        return lists if _TYPES.is_large_list(kind) else lists.cast(pa.list_(items.type))
+    return _cast(values, kind)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(_TYPES.is_list(kind) or _TYPES.is_large_list(kind) or _TYPES.is_fixed_size_list(kind))
+
+
+def _family(kind: pa.DataType) -> str:
+    if (
+        _TYPES.is_boolean(kind)
+        or _TYPES.is_integer(kind)
+        or _TYPES.is_floating(kind)
+        or _TYPES.is_decimal(kind)
+    ):
+        return "number"
+    if kind in _TEXT or _TYPES.is_fixed_size_binary(kind):
+        return "text"
+    if _TYPES.is_timestamp(kind) or _TYPES.is_date(kind):
+        return "time with a zone" if getattr(kind, "tz", None) else "time without a zone"
+    return (
+        "duration"
+        if _TYPES.is_duration(kind) or _TYPES.is_time(kind)
+        else "map"
+        if _TYPES.is_map(kind)
+        else str(kind)
+    )
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    given, family = values.type, _family(kind)
+    if _family(given) != family:
+        if family.startswith("time") and _family(given).startswith("time"):
+            zones = [getattr(it, "tz", None) or "no zone" for it in (given, kind)]
+            raise ValueError(f"The times are in {zones[0]}, and the table's are in {zones[1]}")
+        raise TypeError(f"It holds {kind}, not {given}")
+    if _TYPES.is_decimal(kind) != _TYPES.is_decimal(given):
+        # By way of the shortest text that gives a float.
+        values = values.cast(pa.string()) if not _TYPES.is_integer(kind) else values
+    elif _TYPES.is_duration(given) and _TYPES.is_time(kind):
+        ticks = values.cast(pa.duration(kind.unit)).view(pa.int64())
+        times = ticks.cast(pa.int32() if _TYPES.is_time32(kind) else pa.int64()).view(kind)
+        times.validate(full=True)
+        return times
+    result = values.cast(kind, safe=not _TYPES.is_floating(kind))
+    if _TYPES.is_floating(kind) and _TYPES.is_floating(given):
+        if np.isinf(result.to_numpy(False)).sum() != np.isinf(values.to_numpy(False)).sum():
+            raise OverflowError(f"A value is too large for {kind}")
+    elif _TYPES.is_boolean(kind) and not pc.all(pc.equal(result.cast(given), values)).as_py():
+        raise ValueError("Only 0 and 1 can be stored as booleans")
+    elif _TYPES.is_date(kind) and not result.cast(given).equals(values):
+        raise ValueError("A time of day cannot be stored in a column of dates")
+    return result

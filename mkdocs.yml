@@ -20,6 +20,7 @@ nav:
       - netcdf.md
       - training.md
       - frames.md
+      - integration.md
       - tables.md
       - indexes.md
       - ecosystem.md

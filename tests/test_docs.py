@@ -19,10 +19,10 @@ from support import oracles
 from support.surface import commands, public_names
 
 ROOT = Path(__file__).parents[1]
-_BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"^```(python|sh|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _FRAGMENT = re.compile(r"^```python fragment\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _SHELL_FRAGMENT = re.compile(r"^```sh fragment\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_OTHER_HOST = re.compile(r"""://(?!127\.0\.0\.1\b)|Client\(["']""")
+_OTHER_HOST = re.compile(r"""(?<!memory)://(?!127\.0\.0\.1\b)|Client\(["']""")
 _COMMAND_RUNNER = """
 from click.testing import CliRunner
 from hyperslab._cli import main

@@ -31,6 +31,10 @@ def one_string(file, rng):
         file["flat"][rng.integers(COUNT)] = words(rng, 1)[0]
 
 
+def scattered_strings(file, rng):
+    file["flat"][np.sort(rng.choice(COUNT, 300, replace=False))] = words(rng, 300)
+
+
 def all_strings(file, rng):
     file["grown"][...] = words(rng, COUNT)
 
@@ -64,7 +68,7 @@ def all_numbers(file, rng):
 
 
 EDITS = [one_string, all_strings, shrink_and_append, delete_and_create, rolling_table, one_column]
-EDITS += [attribute, all_numbers]
+EDITS += [attribute, all_numbers, scattered_strings]
 
 
 @pytest.mark.parametrize("pause", ["none", "flush", "close"])
@@ -115,10 +119,13 @@ def test_values_outlive_the_edits_of_both_libraries(path, seed):
                     part = np.s_[rng.integers(4) :: rng.integers(1, 4), rng.integers(2) :]
                     new = words(rng, model[name][part].size).reshape(model[name][part].shape)
                     file[name][part] = model[name][part] = new
+        expected = {name: it.tolist() for name, it in model.items()}
+        with hs.File(path) as file:
+            assert {name: it.asstr()[...].tolist() for name, it in file.items()} == expected
         # libhdf5 writes to the heap when it reads such a fill value.
         with h5py.File(io.BytesIO(path.read_bytes()), "r+") as file:
             found = {name: it.asstr()[...].tolist() for name, it in file.items()}
-        assert found == {name: it.tolist() for name, it in model.items()}
+        assert found == expected
     assert_h5py_can_dismantle(path)
 
 
@@ -134,6 +141,19 @@ def test_a_copy_of_a_stored_chunk_keeps_its_values(path, library):
         file["c"] = ["p", "q"]
     with h5py.File(path) as file:
         assert file["b"].asstr()[:].tolist() == ["x", "y"]
+
+
+def test_the_size_levels_off_though_another_library_adds_to_the_file(path):
+    values = np.array(["x" * 96] * 1000, TEXT)
+    with hs.File(path, "w") as file:
+        file["x"] = values
+    first = path.stat().st_size
+    for number in range(20):
+        with hs.File(path, "r+", sync=False) as file:
+            file["x"][:] = values
+        with h5py.File(path, "r+") as file:
+            file[f"n{number}"] = [number]
+    assert path.stat().st_size < 3 * first
 
 
 def test_a_log_that_is_opened_for_each_line(path):

@@ -125,7 +125,7 @@ impl Dataset {
                     values.shape
                 )));
             }
-            editor.keep_values_near(selection.first_row())?;
+            editor.keep_values_among(&selection)?;
             values.store(editor, &stored::element_type(&reader)?, |editor, elements| {
                 editor.write(&selection, elements)
             })

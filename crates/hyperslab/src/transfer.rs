@@ -168,7 +168,7 @@ impl<'a> Encoded<'a> {
         let mut bytes = memory::zeroed(count.saturating_mul(datatype.size))?;
         conversion.apply(&self.bytes, &mut bytes);
         let widths = editor.snapshot.widths();
-        editor.fill_heap(|heap| {
+        editor.fill_heap(self.texts.iter().map(|text| text.len()).sum(), |heap| {
             stored::each_slot(&conversion, count, |slot, from, to| {
                 stored::write_text(
                     (heap, widths),

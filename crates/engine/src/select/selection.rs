@@ -70,7 +70,7 @@ impl Selection {
     }
 
     /// A row of the first axis that has a selected element, or 0.
-    pub fn first_row(&self) -> u64 {
+    pub(crate) fn first_row(&self) -> u64 {
         self.axes.first().filter(|axis| axis.len > 0).map_or(0, |axis| axis.coordinates.get(0))
     }
 

@@ -16,12 +16,32 @@ const OFFERED_COLLECTIONS: usize = 16;
 impl Editor<'_> {
     /// Stores one variable-length value or region.
     pub fn store_in_heap(&mut self, bytes: &[u8]) -> Result<HeapId> {
-        self.fill_heap(|heap| heap.store(bytes))
+        self.fill_heap(bytes.len(), |heap| heap.store(bytes))
     }
 
-    /// Stores any number of them. They can be read once `work` has returned.
-    pub fn fill_heap<T>(&mut self, work: impl FnOnce(&mut HeapBatch) -> Result<T>) -> Result<T> {
+    /// Stores any number of them, of about `bytes` in all. They can be read once `work` has returned.
+    pub fn fill_heap<T>(
+        &mut self,
+        bytes: usize,
+        work: impl FnOnce(&mut HeapBatch) -> Result<T>,
+    ) -> Result<T> {
+        self.txn.find_space(bytes as u64)?;
         self.writer.fill_heap(work)
+    }
+
+    /// Lets the values of a write fill the room that earlier writes left among those that it replaces.
+    pub fn keep_values_among(&mut self, selection: &Selection) -> Result<()> {
+        let dataset = self.reader()?.dataset()?;
+        if !dataset.owns_values(self.writer) || selection.check(dataset.shape()).is_err() {
+            return Ok(());
+        }
+        self.keep_values_near(selection.first_row())?;
+        if (2..dataset.space.count()).contains(&(selection.count() as u64)) && !selection.broadcast {
+            let values = self.values_in(selection)?;
+            let runs = values.chunk_by(|a, b| a.collection == b.collection);
+            runs.for_each(|run| self.writer.offer_collection(run[0].collection));
+        }
+        Ok(())
     }
 
     /// Lets the next values join those of the elements near `row`, or each opening would start a collection.

@@ -84,7 +84,7 @@ pub fn set_label(dataset: &Node, axis: usize, label: &[u8]) -> Result<()> {
         let mut bytes = vec![0; labels.len() * datatype.size];
         let (widths, mut pairs) =
             (editor.snapshot.widths(), labels.iter().zip(bytes.chunks_exact_mut(datatype.size)));
-        editor.fill_heap(|heap| {
+        editor.fill_heap(0, |heap| {
             pairs.try_for_each(|(label, element)| {
                 stored::write_text((heap, widths), label, &datatype, element)
             })

@@ -13,6 +13,8 @@ use super::layout::memory_type;
 use super::{Elements, Reference, RegionReference, check_pointer_size, raw, refusal};
 use crate::prelude::*;
 
+const HEAP_PREFIX_BYTES: usize = 16;
+
 impl Elements {
     /// Calls `consume` with the array, ready to be stored.
     ///
@@ -28,12 +30,15 @@ impl Elements {
         let loss = if editor.node.file().options().strict { loss } else { Loss::Allow };
         let source = self.source(array, loss)?;
         let widths = editor.snapshot.widths();
-        Writer { widths, loss, heap: None }.check(&source)?;
+        let mut trial = Writer { widths, loss, heap: None, bytes: 0 };
+        trial.check(&source)?;
         if source.conversion.slots().is_empty() {
             return consume(editor, Buffer { conversion: &source.conversion, bytes: source.bytes() });
         }
         source.with_stored(|stored| {
-            editor.fill_heap(|heap| Writer { widths, loss, heap: Some(heap) }.encode(&source, stored))?;
+            editor.fill_heap(trial.bytes, |heap| {
+                Writer { widths, loss, heap: Some(heap), bytes: 0 }.encode(&source, stored)
+            })?;
             consume(editor, Buffer { conversion: &source.conversion.overlay(), bytes: stored })
         })
     }
@@ -118,6 +123,8 @@ impl Source<'_, '_> {
 /// One pass over an array's slots. The first only looks for faults; the second has a heap, and stores.
 struct Writer<'a, 'h> {
     heap: Option<&'a mut HeapBatch<'h>>,
+    /// About how much of the heap the values so far need.
+    bytes: usize,
     widths: Widths,
     loss: Loss,
 }
@@ -186,7 +193,7 @@ impl Writer<'_, '_> {
         let elements = Elements::of(object.py(), base)?;
         let items = elements.source(items, self.loss)?;
         match self.heap.is_some() {
-            false => self.check(&items),
+            false => self.store(items.bytes()).and_then(|_| self.check(&items)),
             true if count == 0 => Ok(()),
             true if items.conversion.is_identity() => self.variable_length(count, items.bytes(), part),
             true => items.with_stored(|stored| {
@@ -206,6 +213,7 @@ impl Writer<'_, '_> {
 
     #[inline]
     fn store(&mut self, bytes: &[u8]) -> Result<Option<HeapId>> {
+        self.bytes += HEAP_PREFIX_BYTES + bytes.len();
         self.heap.as_mut().map(|heap| heap.store(bytes)).transpose()
     }
 

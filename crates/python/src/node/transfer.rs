@@ -74,7 +74,7 @@ impl Node {
             }
             let selection = index.for_buffer(&fitted)?;
             let elements = self.elements(key.py(), &reader, &dataset)?;
-            editor.keep_values_near(selection.first_row())?;
+            editor.keep_values_among(&selection)?;
             elements.write(editor, data, loss, |editor, buffer| editor.write(&selection, buffer))?;
             Ok(true)
         })

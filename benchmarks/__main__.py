@@ -28,6 +28,12 @@ PEERS = [
     "icechunk",
     "pandas",
     "xarray",
+    "zarr",
+    "zarrs",
+    "tensorstore",
+    "duckdb",
+    "polars",
+    "pyFAI",
 ]
 
 

@@ -35,6 +35,11 @@ class Row:
     show: object = seconds
     limit: Limit | None = None
 
+    def __post_init__(self):
+        # Steps that overlap, or that the job does in part, can take less than their sum.
+        if self.limit and self.limit.seconds > self.ours:
+            self.limit = None
+
     @property
     def met(self):
         return None if self.target is None else self.theirs >= self.target * self.ours

@@ -6,7 +6,6 @@ import hyperslab as hs
 import numpy as np
 import tables
 
-from benchmarks import limits
 from benchmarks.harness import CORES
 
 ROW = np.dtype([("col1", "i4"), ("col2", "i4"), ("col3", "f8"), ("col4", "f8")])
@@ -61,8 +60,3 @@ def _write_large(count, path):
         table = file.create_table("t", ROW, expectedrows=count, **CODECS["Blosc2 LZ4"][0])
         for rows in batches(count):
             table.append(rows)
-
-
-def scan_limit(path, codec):
-    """The codec undoes its shuffle, which a scan does not, so a scan may beat this."""
-    return limits.read(path) if CODECS[codec][1] is None else limits.read(path) + limits.decode(path, "t")

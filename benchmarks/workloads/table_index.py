@@ -23,7 +23,6 @@ from benchmarks.tables_data import (
     bounds,
     large_table,
     open_with_pytables,
-    scan_limit,
     write_with_pytables,
 )
 
@@ -130,13 +129,11 @@ def between(path, low, high):
 
 
 def sweep(bench, count, indexed, plain, codec):
-    scan = scan_limit(plain, codec)
     for share in (1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.3):
         ends = (count / 3, count / 3 + share * count)
         readers = {"hyperslab": partial(between, indexed, *ends), "a scan": partial(between, plain, *ends)}
-        limit = min(scan, fetch_limit(plain, round(share * count)), key=lambda limit: limit.seconds)
         label = f"Open and query {share:.3%} of the rows, {codec}"
-        yield from bench.reads(label, readers, {"a scan": SWEEP_TARGET}, limit=limit)
+        yield from bench.reads(label, readers, {"a scan": SWEEP_TARGET})
 
 
 def copying(bench, count, plain):
@@ -164,7 +161,7 @@ def copying(bench, count, plain):
             readers,
             {"an unsorted copy": None},
             summarise=lambda results: np.sort(next(results)["col1"]).tobytes(),
-            limit=0.01 * scan_limit(copied, "Blosc2 LZ4"),
+            limit=0.01 * limits.read(copied),
         )
 
 

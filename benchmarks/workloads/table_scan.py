@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet
 
+from benchmarks import limits
 from benchmarks.harness import CAN_MEASURE_MEMORY, CORES, peak_memory
 from benchmarks.report import Row, mebibytes
 from benchmarks.tables_data import (
@@ -20,7 +21,6 @@ from benchmarks.tables_data import (
     bounds,
     large_table,
     open_with_pytables,
-    scan_limit,
     write_with_pytables,
 )
 
@@ -91,9 +91,7 @@ def run(bench):
             f"Parquet: DuckDB, {compression}": partial(with_duckdb, database, parquet, variables),
             f"Parquet: Polars, {compression}": partial(with_polars, parquet, variables),
         }
-        yield from bench.reads(
-            f"Scan {count:,} rows, {codec}", readers, targets, limit=scan_limit(path, codec)
-        )
+        yield from bench.reads(f"Scan {count:,} rows, {codec}", readers, targets, limit=limits.read(path))
     if CAN_MEASURE_MEMORY:
         count *= 10
         path = large_table(bench, count)

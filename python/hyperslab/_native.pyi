@@ -14,6 +14,8 @@ from typing_extensions import disjoint_base
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
+_Array: TypeAlias = NDArray[Any]
+_DType: TypeAlias = np.dtype[Any]
 _Name: TypeAlias = str | bytes
 _Shape: TypeAlias = tuple[int, ...]
 # ID, whether a writer may skip it, parameters, name.
@@ -120,7 +122,7 @@ def configure(threads: int | None, cache_bytes: int | None) -> tuple[int, int]:
 def set_plain_reads(is_plain: bool) -> None:
     """For tests: makes every read fetch whole chunks, decode them and copy, with no short cut."""
 
-def copy_transposed(array: NDArray[Any]) -> NDArray[Any] | None:
+def copy_transposed(array: _Array) -> _Array | None:
     """A copy in C order, made on all threads. None unless it is a contiguous array with exchanged axes."""
 
 def is_hdf5(path: str) -> bool: ...
@@ -133,14 +135,14 @@ def recover(path: str) -> str:
 def choose_chunks(
     shape: _Shape,
     maxshape: Sequence[int | None] | None,
-    dtype: np.dtype[Any],
+    dtype: _DType,
     expectedrows: int | None,
     is_compressed: bool = False,
 ) -> _Shape:
     """The automatic chunks of an array."""
 
-def table_chunks(row: np.dtype[Any], expectedrows: int | None, known_rows: int) -> _Shape: ...
-def version_chunks(shape: _Shape, dtype: np.dtype[Any]) -> _Shape: ...
+def table_chunks(row: _DType, expectedrows: int | None, known_rows: int) -> _Shape: ...
+def version_chunks(shape: _Shape, dtype: _DType) -> _Shape: ...
 def even_part(length: int, most: int) -> int:
     """Cuts `length` into equal parts, so that the last chunk is not mostly padding."""
 
@@ -163,8 +165,8 @@ class Plugin:
 
 def is_builtin_filter(id: int) -> bool: ...
 def set_filter_hooks(
-    decode: Callable[[int, bytes, tuple[int, ...], bytes, np.dtype[Any] | None, _Shape], Any],
-    encode: Callable[[int, bytes, tuple[int, ...], bytes, np.dtype[Any] | None, _Shape], Any],
+    decode: Callable[[int, bytes, tuple[int, ...], bytes, _DType | None, _Shape], Any],
+    encode: Callable[[int, bytes, tuple[int, ...], bytes, _DType | None, _Shape], Any],
 ) -> None:
     """Installs what runs the filters that are not built in, from any thread.
 
@@ -190,7 +192,7 @@ def missing_frames(
 def unmapped_pixels(node: Node, scan_rank: int) -> NDArray[np.uint8] | None:
     """1 for each pixel that a virtual dataset maps in no frame, or None if there is no such pixel."""
 
-def stored_dtypes(node: Node) -> list[np.dtype[Any]]:
+def stored_dtypes(node: Node) -> list[_DType]:
     """The dataset's type, or those of a virtual dataset's sources."""
 
 def referrers(node: Node) -> list[tuple[Handle | None, str | None]]:
@@ -213,12 +215,12 @@ class Projection:
         bins: int,
         starts: NDArray[np.uint64],
         rows: NDArray[np.uint32],
-        weights: NDArray[Any],
-        corrections: tuple[NDArray[Any], NDArray[Any] | None, float] | None,
+        weights: _Array,
+        corrections: tuple[_Array, _Array | None, float] | None,
     ) -> Self:
         """`corrections` are each pixel's normalisation and dark value, and the result for an empty bin."""
 
-    def apply(self, frames: _Frames, screens: _Screens, out: NDArray[Any]) -> None:
+    def apply(self, frames: _Frames, screens: _Screens, out: _Array) -> None:
         """`out` has up to three rows for each frame: results, normalisations and Poisson errors."""
 
 _Sparse: TypeAlias = tuple[NDArray[np.uint64], NDArray[np.uint32], NDArray[np.float32]]
@@ -233,7 +235,7 @@ class Rings:
         starts: NDArray[np.uint64],
         rows: NDArray[np.uint32],
         weights: NDArray[np.float32],
-        corrections: tuple[NDArray[Any], NDArray[Any] | None, float],
+        corrections: tuple[_Array, _Array | None, float],
     ) -> Self: ...
     def apply(
         self,
@@ -308,7 +310,7 @@ class PickleReader:
 class RangeSource:
     """The base of `_remote.RemoteFile`, which `Handle` reads through its `size`, `pieces` and `prefetch`."""
 
-    def __new__(cls, *_arguments: Any) -> Self: ...
+    def __new__(cls, *_arguments: object) -> Self: ...
 
 @final
 class Handle:
@@ -316,7 +318,7 @@ class Handle:
 
     def __new__(
         cls,
-        source: Any,
+        source: object,
         mode: str,
         *,
         node_cache_slots: int | None = None,
@@ -472,14 +474,14 @@ class Node:
     def attribute(self, name: _Name) -> Any:
         """The value as h5py gives it, or None if its dataspace is null. KeyError if there is none."""
 
-    def attribute_info(self, name: _Name) -> tuple[_Shape | None, np.dtype[Any]]: ...
+    def attribute_info(self, name: _Name) -> tuple[_Shape | None, _DType]: ...
     def attribute_names(self) -> list[_Name]: ...
     def attribute_count(self) -> int: ...
     def has_attribute(self, name: _Name) -> bool: ...
 
     # Datasets; `dtype` is for named types too.
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def dtype(self) -> _DType: ...
     @property
     def shape(self) -> _Shape | None:
         """None if the dataspace is null."""
@@ -546,14 +548,14 @@ class Node:
     def virtual_mappings(self) -> list[_Mapping]: ...
     def storage_size(self) -> int: ...
     def data_offset(self) -> int | None: ...
-    def read(self, key: Any, dtype: np.dtype[Any] | None = None) -> Any:
+    def read(self, key: object, dtype: _DType | None = None) -> Any:
         """Reads a Selection, or ints, slices of any step and one ellipsis, alone or in a tuple.
 
         The result, scalar or array, is h5py's. `dtype` converts as libhdf5 does, and picks fields by
         name. Returns NotImplemented for any other key, and if the dataspace is null.
         """
 
-    def read_into(self, key: Any, out: NDArray[Any]) -> bool:
+    def read_into(self, key: object, out: _Array) -> bool:
         """Like `read`, into a writable C-contiguous array of that shape and no objects.
 
         Returns False, having done nothing, for any other key or array.
@@ -579,18 +581,18 @@ class Node:
     # Changes. Each is whole or absent. Missing groups on the way are created; a name that is taken
     # is a ValueError, and a read-only file an io.UnsupportedOperation (an OSError and a ValueError).
     def create_group(self, path: _Name | None, track_order: bool) -> Node: ...
-    def create_type(self, path: _Name, dtype: np.dtype[Any]) -> Node: ...
+    def create_type(self, path: _Name, dtype: _DType) -> Node: ...
     def create_dataset(
         self,
         path: _Name | None,
-        dtype: np.dtype[Any] | Node,
+        dtype: _DType | Node,
         shape: _Shape | None,
-        data: NDArray[Any] | None,
+        data: _Array | None,
         *,
         maxshape: Sequence[int | None] | None = None,
         chunks: _Shape | None = None,
         filters: Sequence[_Filter] = ...,
-        fill_value: NDArray[Any] | None = None,
+        fill_value: _Array | None = None,
         fill_time: Literal["alloc", "never", "ifset"] | None = None,
         track_order: bool = False,
         external: Sequence[tuple[bytes, int, int]] = ...,
@@ -645,7 +647,7 @@ class Node:
         """Of a root that is only read: the bytes of all that it leads to, if all can be found."""
 
     def set_attribute(
-        self, name: _Name, dtype: np.dtype[Any] | Node | None, shape: _Shape | None, data: NDArray[Any] | None
+        self, name: _Name, dtype: _DType | Node | None, shape: _Shape | None, data: _Array | None
     ) -> None:
         """Creates or replaces it. Without a `dtype`, the attribute exists and keeps its type."""
 
@@ -662,27 +664,27 @@ class Node:
     def set_axis_label(self, axis: int, label: bytes) -> None: ...
     @property
     def has_pytables_labels(self) -> bool: ...
-    def write(self, key: Any, data: NDArray[Any], refuse_fractions: bool = False) -> bool:
+    def write(self, key: object, data: _Array, refuse_fractions: bool = False) -> bool:
         """Broadcasts the C-contiguous `data` over a key that `read` takes; False for any other key.
 
         It is False too if variable-length values or references would have to be repeated.
         A structured array may have only some of the fields. Of repeated elements the last one wins.
         """
 
-    def append(self, data: NDArray[Any], axis: int) -> None:
+    def append(self, data: _Array, axis: int) -> None:
         """Grows `axis` by the extent that `data`, which has the dataset's rank, has there, and writes it."""
 
     def resize(self, shape: Sequence[int]) -> None: ...
-    def write_chunk(self, start: Sequence[int], data: Any, filter_mask: int) -> None: ...
+    def write_chunk(self, start: Sequence[int], data: object, filter_mask: int) -> None: ...
 
 # Tables. A path names a column; rows are a start, a stop and a positive step.
-def row_dtype(table: Node, paths: Sequence[str] | None) -> np.dtype[Any]:
+def row_dtype(table: Node, paths: Sequence[str] | None) -> _DType:
     """Of whole rows or of those columns, with PyTables' booleans as bool."""
 
-def read_rows(table: Node, key: object) -> NDArray[Any] | None:
+def read_rows(table: Node, key: object) -> _Array | None:
     """None unless the key is a slice or an int64 array, and picks some rows."""
 
-def pack_records(rows: list[Any], dtype: np.dtype[Any]) -> bytearray | None:
+def pack_records(rows: list[Any], dtype: _DType) -> bytearray | None:
     """None unless the rows are tuples of numbers and strings that plainly fit their fields."""
 
 def remove_rows(table: Node, rows: tuple[int, int, int] | NDArray[np.int64]) -> int: ...
@@ -724,7 +726,7 @@ class SortedRecords:
     """All of a table's records in the order of a column."""
 
     def __new__(cls, table: Node, column: str, from_end: bool = False) -> Self: ...
-    def take(self, most: int) -> NDArray[Any]: ...
+    def take(self, most: int) -> _Array: ...
     def move_to(self, target: Node, most: int) -> bool:
         """Appends the next records, byte for byte, to a table of the same type. False if none are left."""
 
@@ -736,7 +738,7 @@ class Search:
         cls,
         table: Node,
         condition: str,
-        variables: Mapping[str, Any] | None,
+        variables: Mapping[str, object] | None,
         rows: tuple[int, int, int],
         paths: Sequence[str] | None,
         limit: int | None,
@@ -749,7 +751,7 @@ class Search:
     def is_stale(self) -> bool:
         """Whether a column table has changed since the last step."""
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def dtype(self) -> _DType: ...
     @property
     def rows_left(self) -> int: ...
     def plan(self) -> tuple[int, int, list[tuple[str, str, int]] | None]:
@@ -757,8 +759,8 @@ class Search:
     def usable_indexes(self) -> list[str]: ...
     def count(self) -> int: ...
     def numbers(self) -> NDArray[np.int64]: ...
-    def records(self) -> NDArray[Any]: ...
-    def step(self, resumable: bool = False) -> tuple[NDArray[Any], Search]:
+    def records(self) -> _Array: ...
+    def step(self, resumable: bool = False) -> tuple[_Array, Search]:
         """The next matches, which are none only at the end, and the search for the rest."""
 
     def resume(self, taken: int) -> Search:

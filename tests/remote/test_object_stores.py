@@ -69,6 +69,13 @@ def test_a_new_file_appears_when_it_is_closed(store, folder):
     assert not os.path.exists(os.path.dirname(draft))
 
 
+def test_a_file_that_is_closed_in_a_transaction_appears_after_its_block(store, folder):
+    with hs.File(url := f"{folder}/a.h5", "w") as file, file.transaction():
+        file["x"] = [1, 2]
+        file.close()
+    assert stored_values(store, url) == [1, 2]
+
+
 def test_an_error_leaves_the_old_file(store, folder):
     write(url := f"{folder}/a.h5", [1])
     with pytest.raises(ZeroDivisionError), hs.File(url, "w") as file:

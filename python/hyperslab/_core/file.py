@@ -290,19 +290,20 @@ class File(Group):
 
     def _close(self, has_failed: bool) -> None:
         source = self._opener._source
-        upload = _uploads.pop(self._node.identity, None) if _uploads else None
         try:
             transactions.close(self._handle)
         except BaseException:
             has_failed = True
             raise
         finally:
-            if upload and has_failed:
+            if has_failed and (upload := _uploads.pop(self._node.identity, None)):
                 upload.discard()
-        if upload and not has_failed and not self._handle.is_open:
-            upload.finish()
-        if isinstance(source, write_only.Copy) and not self._handle.is_open:
-            source.finish()
+        # A transaction puts the closing off.
+        if not self._handle.is_open:
+            if _uploads and (upload := _uploads.pop(self._node.identity, None)):
+                upload.finish()
+            if isinstance(source, write_only.Copy):
+                source.finish()
         # A temporary file lasts for as long as its object is held.
         self._source = None
 

@@ -1,5 +1,6 @@
 import hdf5plugin  # noqa: F401 (lets h5py read every filter)
 import hyperslab as hs
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,6 +22,13 @@ def pytest_collection_modifyitems(items):
     if settings().derandomize:
         for item in items:
             item.add_marker(pytest.mark.timeout(600, method="thread"))
+
+
+@pytest.fixture(autouse=True)
+def usual_print_options():
+    """Importing nexusformat changes them."""
+    with np.printoptions(threshold=1000, precision=8, suppress=False):
+        yield
 
 
 @pytest.fixture

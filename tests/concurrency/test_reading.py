@@ -107,7 +107,7 @@ def interrupt_a_long_read(path):
         dataset = file["x"]
         signal.setitimer(signal.ITIMER_REAL, 0.1)
         with pytest.raises(KeyboardInterrupt):
-            dataset[:, 0]
+            dataset[:, -1]
         print(file.io_stats()["chunks_decoded"])
         assert dataset[5, 5] == 0
 

@@ -8,6 +8,11 @@ pub trait Sink: Source {
     /// Reserves `size` bytes, whose contents are arbitrary.
     fn allocate(&self, size: u64) -> Result<Address>;
 
+    /// The largest size that takes no more of the file than `size` does.
+    fn footprint(&self, size: u64) -> Result<u64> {
+        Ok(size)
+    }
+
     fn write(&self, address: Address, bytes: &[u8]) -> Result<()>;
 
     /// Like [`write`](Self::write), whose turn is the last, for a whole structure.

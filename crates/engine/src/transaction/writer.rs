@@ -114,6 +114,10 @@ impl Sink for Writer {
         Ok(self.reserve(size, Contents::Metadata)?)
     }
 
+    fn footprint(&self, size: u64) -> format::Result<u64> {
+        Ok(self.pending().transaction.footprint(size).map_err(Error::from)?)
+    }
+
     fn write(&self, address: Address, bytes: &[u8]) -> format::Result<()> {
         self.write_in_turn(address, bytes, Turn::Objects)
     }

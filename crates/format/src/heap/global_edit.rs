@@ -128,7 +128,7 @@ impl GlobalHeapWriter {
         }
         // A whole number of objects like this one, so that a run of them wastes nothing.
         let room = (self.allocated / 16).clamp(SMALLEST, LARGEST_SHARED) - prefix;
-        let size = prefix + room.next_multiple_of(needed);
+        let size = sink.footprint(prefix + room.next_multiple_of(needed))?;
         self.allocated += size;
         Filling::create(sink, size)
     }

@@ -163,6 +163,12 @@ impl Transaction {
         self.disk.owner.is_current() && self.state.read().dirty
     }
 
+    /// How much a piece of `size` bytes keeps from others: a large one has whole pages.
+    pub fn footprint(&self, size: u64) -> io::Result<u64> {
+        let grid = self.writer()?.space.grid().filter(|grid| size > grid.size);
+        Ok(grid.map_or(size, |grid| size.next_multiple_of(grid.size)))
+    }
+
     /// Finds room for `size` bytes: the smallest free range that holds them, or else at the end.
     ///
     /// **The bytes are not zero.** Until written they hold anything, and not always the same.

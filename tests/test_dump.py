@@ -2,10 +2,12 @@
 
 import json
 import re
+from decimal import Decimal
 
 import h5py
 import hyperslab as hs
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from hyperslab._cli import main
@@ -99,3 +101,48 @@ def test_the_help_cuts_no_summary():
     shown = " ".join(CliRunner().invoke(main, ["--help"], terminal_width=60).output.split())
     for command in main.commands.values():
         assert " ".join(command.help.split()).partition(". ")[0] in shown
+
+
+FRAME = pd.DataFrame(
+    {"price": np.float32([1.1, 2.2, np.nan]), "shop": ["a", None, "c"], "size": [7, 8, 12]},
+    pd.date_range("2026", periods=3, tz="Asia/Tokyo", name="at"),
+)
+
+
+def output(*words):
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def test_a_column_table_shows_its_values_and_not_their_storage(path):
+    with hs.File(path, "w") as file:
+        file.create_table("t", FRAME.assign(fee=Decimal("1.10"), size=pd.array([7, None, 12], "Int8")))
+    assert output("ls", path).splitlines() == [
+        "/",
+        "  t  (3)  column table",
+        f"    at: datetime64[{FRAME.index.unit}, Asia/Tokyo]",
+        "    price: float32",
+        "    shop: string(utf-8)",
+        "    size: int8",
+        "    fee: decimal(38, 2)",
+    ]
+    assert "CATEGORIES" in output("ls", path, "--raw")
+    found = json.loads(output("stats", path, "--json"))["datasets"]
+    assert {it["path"]: (it["min"], it["max"], it["mean"]) for it in found if it["mean"] is not None} == {
+        "/t/price": pytest.approx((1.1, 2.2, 1.65)),
+        "/t/size": (7, 12, 9.5),
+    }
+    assert output("query", path, "t", "-c", "price", "--csv") == FRAME[["price"]].to_csv(index=False)
+
+
+@pytest.mark.parametrize("layout", ["fixed", "table"])
+def test_a_pandas_store_is_listed_and_printed(path, layout):
+    FRAME.to_hdf(path, key="t", format=layout)
+    listing = output("ls", path)
+    assert "t/  pandas frame" in listing
+    assert "abounds" not in listing
+    rows = json.loads(output("dump", path, "t", "::-2", "--json"))
+    assert [(row["shop"], row["size"]) for row in rows] == [("c", 12), ("a", 7)]
+    assert output("dump", path, "t", "1").split()[-3:] == ["2.2", "None", "8"]
+    assert output("dump", path, "t", "3:").split() == ["#", "at", "price", "shop", "size"]

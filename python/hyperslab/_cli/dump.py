@@ -3,7 +3,8 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import click
 import numpy as np
@@ -12,7 +13,7 @@ from .. import ColumnTable, Dataset, File, Table
 from .._args.types import Array
 from .._tables.column_metadata import PLAIN
 from . import rows
-from .items import find_item, version_option
+from .items import find_item, search_pandas, version_option
 from .output import json_option, plain, say
 
 # As in NumPy, up to this many values are shown in full.
@@ -32,7 +33,7 @@ _Axes = list[range | int]
 @version_option
 @json_option
 def dump(file: str, path: str, index: str, in_full: bool, version: str | None, as_json: bool) -> None:
-    """Print the values of the dataset or table at PATH in FILE.
+    """Print the values of the dataset, table or pandas object at PATH in FILE.
 
     INDEX selects as in NumPy, with numbers, slices and "...". Of many values, only the first and the last
     few along each axis are read and shown, unless you pass --all or --json.
@@ -46,13 +47,16 @@ def dump(file: str, path: str, index: str, in_full: bool, version: str | None, a
         if not index and path.endswith("]") and "[" in path and path not in opened:
             path, _, index = path.rpartition("[")
         item = find_item(opened, path, version)
+        if (store := search_pandas(item, "True", None)) is not None:
+            _dump_rows(store.columns_at, _parse(index, (store.stored_rows(),))[0], in_full, as_json)
+            return
         if not isinstance(item, Dataset | ColumnTable):
             raise TypeError(f"{file}:{path} has no values of its own; `hyperslab ls` shows what is in it")
         axes = _parse(index, item.shape or ())
         if item.shape is None:
             say("null" if as_json else "(empty)")
         elif isinstance(item, Table | ColumnTable):
-            _dump_rows(item, axes[0], in_full, as_json)
+            _dump_rows(partial(_table_rows, item), axes[0], in_full, as_json)
         elif as_json:
             sys.stdout.writelines(_json_pieces(item, axes))
             sys.stdout.write("\n")
@@ -160,15 +164,21 @@ def _lines(values: Array, threshold: int, edgeitems: int = 3) -> list[str]:
     ).split("\n")
 
 
-def _dump_rows(table: Table | ColumnTable, axis: range | int, in_full: bool, as_json: bool) -> None:
+def _table_rows(table: Table | ColumnTable, numbers: Array) -> rows.Columns:
+    return rows.columns_of(table.read_coordinates(numbers), table._meanings())
+
+
+def _dump_rows(
+    columns_at: Callable[[Array], rows.Columns], axis: range | int, in_full: bool, as_json: bool
+) -> None:
     numbers = range(axis, axis + 1) if isinstance(axis, int) else axis
 
     def read(part: range) -> rows.Columns:
         chosen = np.arange(part.start, part.stop, part.step)
-        columns = rows.columns_of(table.read_coordinates(chosen), table._meanings())
+        columns = columns_at(chosen)
         return columns if as_json else [("#", chosen, PLAIN), *columns]
 
-    step = max(1, _BLOCK_VALUES // len(table.colnames))
+    step = max(1, _BLOCK_VALUES // len(read(range(0))))
     batches = (read(numbers[start : start + step]) for start in range(0, len(numbers) or 1, step))
     if as_json:
         rows.print_json(batches)

@@ -13,8 +13,8 @@ from .._core.progress import progress_bar
 from .._integrations.csv_files import CsvFormat
 from .._integrations.table_files import read_table_file
 from .._tools.whole_file import whole_file
-from .ls import type_name
 from .output import json_option, say_result
+from .type_names import column_types
 
 
 @click.command("import")
@@ -64,7 +64,8 @@ def import_(
                 target = opened.create_table(table, data=stream, expectedrows=count or None, **storage)
             else:
                 target.append(stream)
-        types = {name: type_name(target.read(0, 0).dtype[name]) for name in target.colnames}
+        types = column_types(target)
         report = {"table": target.name, "added": len(target) - before, "rows": len(target), "columns": types}
-    added = f"Added {report['added']:,} rows to {file}:{report['table']}, which now has {report['rows']:,}"
+    unit = "row" if report["added"] == 1 else "rows"
+    added = f"Added {report['added']:,} {unit} to {file}:{report['table']}, which now has {report['rows']:,}"
     say_result(as_json, report, [added, *(f"  {name}: {kind}" for name, kind in types.items())])

@@ -11,6 +11,7 @@ import click
 import numpy as np
 
 from .._args.names import as_text
+from .._args.types import Array
 from .._args.urls import shown_name
 
 # What a bad file, path or name can raise.
@@ -89,6 +90,12 @@ def plain(value: object) -> object:
     if isinstance(value, str):
         return _shown_urls.get(value, value)
     return value if value is None or isinstance(value, int) else str(value)
+
+
+def shortened(values: Array) -> Array:
+    """Narrow floats as the doubles with the fewest digits that stand for them: 1.1, not 1.100000023841858."""
+    is_narrow = values.dtype.kind == "f" and values.dtype.itemsize < 8
+    return values.astype(str).astype(np.float64) if is_narrow else values
 
 
 def say_table(rows: Sequence[Sequence[str]], left_aligned: int = 1) -> None:

@@ -9,7 +9,7 @@ from typing import Protocol
 import click
 import numpy as np
 
-from .. import ColumnTable, File, Group, Table
+from .. import ColumnTable, File, Table
 from .._args.types import Array
 from .._core.extras import require
 from .._core.progress import Progress, progress_bar
@@ -17,7 +17,7 @@ from .._tables.columns import chosen
 from .._tables.matches import batches_of
 from .._tools.whole_file import whole_file
 from . import rows
-from .items import find_item, version_option
+from .items import find_item, search_pandas, version_option
 from .output import force_option, printable, say, say_result
 
 _SHOWN_ROWS = 20
@@ -55,7 +55,7 @@ class _TableSearch:
 @click.command()
 @click.argument("file", type=click.Path())
 @click.argument("table")
-@click.argument("condition")
+@click.argument("condition", default="True")
 @click.option("-c", "--columns", help="The columns to give, separated by commas.")
 @click.option("-n", "--limit", type=click.IntRange(0), help="Stop after this many rows.")
 @version_option
@@ -77,7 +77,7 @@ def query(
     output: str | None,
     force: bool,
 ) -> None:
-    """Find the rows of TABLE in FILE that satisfy CONDITION.
+    """Find the rows of TABLE in FILE that satisfy CONDITION, or else all.
 
     TABLE may also be the key of a pandas store. Without --limit or an output format, it shows the first
     20 and says how many there are.
@@ -121,11 +121,8 @@ def _search(source: object, place: str, condition: str, columns: str | None) -> 
     try:
         if isinstance(source, Table | ColumnTable):
             return _TableSearch(source, condition, paths)
-        if isinstance(source, Group) and "pandas_type" in source.attrs:
-            require("pandas", "tables", "A pandas store")
-            from .._integrations.pandas.search import StoreSearch
-
-            return StoreSearch(source, condition, paths)
+        if (search := search_pandas(source, condition, paths)) is not None:
+            return search
     except (SyntaxError, NameError, TypeError) as error:
         raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
     raise TypeError(f"{place} is not a table or a pandas object")

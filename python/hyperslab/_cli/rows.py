@@ -12,7 +12,7 @@ import numpy as np
 from .._args.types import Array
 from .._tables.column_metadata import PLAIN, Meaning, Meanings
 from .._tables.columns import leaves
-from .output import plain, say_table
+from .output import plain, say_table, shortened
 
 _CELLS_AT_ONCE = 1 << 18
 _CALENDAR_UNITS = {"Y": "years", "M": "months", "generic": "units"}
@@ -40,7 +40,7 @@ def _rows(columns: Columns, cells: _Cells) -> Iterator[tuple[object, ...]]:
         )
 
 
-def _cells(values: Array, meaning: Meaning) -> list[object]:
+def plain_cells(values: Array, meaning: Meaning) -> list[object]:
     """A missing time is None."""
     is_time = values.dtype.kind in "Mm"
     shown = np.where(np.isnat(values), np.array(None), _time_texts(values, meaning)) if is_time else values
@@ -70,7 +70,7 @@ def _duration_text(ticks: int, unit: str) -> str:
 
 def _csv_cells(values: Array, meaning: Meaning) -> list[object]:
     """Whatever is missing is None, which leaves its cell empty."""
-    cells = _cells(values, meaning)
+    cells = plain_cells(shortened(values), meaning)
     if values.ndim == 1 and values.dtype.kind == "f":
         return [cell if cell == cell else None for cell in cells]
     return list(map(_without_formula, cells)) if values.dtype.kind in "OSV" else cells
@@ -78,7 +78,7 @@ def _csv_cells(values: Array, meaning: Meaning) -> list[object]:
 
 def _shown_cells(values: Array, meaning: Meaning) -> list[object]:
     missing = "NaT" if values.dtype.kind in "Mm" else "None"
-    cells = _cells(values, meaning)
+    cells = plain_cells(shortened(values), meaning)
     return [
         f"{cell:.10g}" if isinstance(cell, float) else missing if cell is None else cell for cell in cells
     ]
@@ -107,7 +107,7 @@ def print_json(batches: Iterable[Columns]) -> None:
     separator = "[\n"
     for columns in batches:
         header = _header(columns)
-        for row in _rows(columns, _cells):
+        for row in _rows(columns, plain_cells):
             sys.stdout.write(f"{separator}  {json.dumps(dict(zip(header, map(plain, row), strict=True)))}")
             separator = ",\n"
     sys.stdout.write("[]\n" if separator == "[\n" else "\n]\n")

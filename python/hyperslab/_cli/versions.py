@@ -129,7 +129,8 @@ def _change_lines(found: dict[str, Change]) -> Iterator[str]:
                 text = f"{value['old']!r} -> {value['new']!r}"
             else:
                 text = f"removed {value['old']!r}" if "old" in value else f"added {value['new']!r}"
-            yield f"  {list(value['index'])}  {text}"
+            place = f"@{value['attribute']}" if "attribute" in value else list(value["index"])
+            yield f"  {place}  {text}"
 
 
 def _export(version: Group, target: File) -> list[dict[str, str]]:

@@ -24,12 +24,13 @@ def walk(
     breadth_first: bool = False,
     by_name: bool = True,
     max_depth: int | None = None,
+    enters: Callable[[Node], bool] | None = None,
     on_error: Callable[[str, Exception], None] = _raise,
 ) -> Iterator[tuple[Name, Node | None]]:
     """Gives each object's relative path and node. With `every_link`, the other links come with None.
 
     Unless `by_name`, links come in their group's own order. `on_error` gets the path of what cannot be read.
-    If it returns, the walk goes on.
+    If it returns, the walk goes on. `enters` can keep it out of a group below `start`.
     """
     seen = {start.address}
     # The group at the right end is the one being walked.
@@ -54,7 +55,8 @@ def walk(
             try:
                 node = group.get(name)
                 yield shown, node
-                if node.kind == GROUP and (max_depth is None or path.count("/") + 1 < max_depth):
+                goes_deeper = node.kind == GROUP and (max_depth is None or path.count("/") + 1 < max_depth)
+                if goes_deeper and (enters is None or enters(node)):
                     schedule((path + "/", node, iter(links_of(node))))
                     break
             except UNREADABLE as error:

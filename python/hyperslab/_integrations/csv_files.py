@@ -4,6 +4,7 @@ import codecs
 import glob
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _DELIMITERS = ",;\t|"
 # Left to itself, DuckDB takes rows for comments or titles, and drops them.
 _FIXED = {"header": True, "comment": "", "quote": '"', "escape": '"', "hive_partitioning": False}
+_MOST_DOUBTS = 4
 _TIMES = ("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
 _NUMBER = r"[-+\x{2212}(']?\p{Sc}?\pZ?[-+]?[.,]?\d[\d.,'\x{2019}\pZ]*([eE][-+]?\d+)?[%\p{Sc}]?[-)]?"
 _DATE = r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[-. ]+\pL{3,9}[-., ]+\d{2,4}|\pL{3,9} \d\d?, \d{4})([ T,].*)?"
@@ -102,6 +104,8 @@ def _cause(error: Exception) -> str:
 def _in_utf8(path: str, encoding: str, folder: str) -> str:
     try:
         if codecs.lookup(encoding).name == "utf-8":
+            with open(path, encoding="utf-8") as source:
+                source.read(1)  # DuckDB takes some UTF-16 for uneven lines.
             return path
     except LookupError:
         raise ValueError(f"There is no encoding {encoding!r}") from None
@@ -159,7 +163,7 @@ def _plan(database: "DuckDBPyConnection", path: str, csv: CsvFormat) -> tuple[st
     count, columns = _survey(database, f"{texts} {is_used}", kinds)
     columns = [it for it in columns if it.counts["any"] or not _is_unnamed(it.name)]
     _check_header(columns, csv)
-    kinds |= {it.name: _checked_kind(it, csv, str(options["delim"])) for it in columns}
+    kinds |= _checked_kinds(columns, csv, str(options["delim"]))
     cells = [
         f"coalesce({_name(it.name)}, '') as {_name(it.name)}"
         if kinds[it.name] == "VARCHAR"
@@ -237,13 +241,25 @@ def _check_header(columns: list[_Column], csv: CsvFormat) -> None:
             )
 
 
+def _checked_kinds(columns: list[_Column], csv: CsvFormat, delimiter: str) -> dict[str, str]:
+    """One message names several columns, so that the user can settle them in one more run."""
+    kinds, doubts = {}, []
+    for column in columns:
+        try:
+            kinds[column.name] = _checked_kind(column, csv, delimiter)
+        except _Doubt as doubt:
+            doubts.append(str(doubt))
+    if doubts:
+        raise _Doubt(". Also, ".join(doubts[:_MOST_DOUBTS]))
+    return kinds
+
+
 def _checked_kind(column: _Column, csv: CsvFormat, delimiter: str) -> str:
     name, kind, counts, odd, first = column
 
     def doubt(what: str, example: str | None, remedy: str) -> _Doubt:
-        return _Doubt(
-            f"the column {name!r} {what} {example!r}; give {remedy}, or --text {name} to keep it as text"
-        )
+        as_text = f"give --text {shlex.quote(name)} to keep it as text"
+        return _Doubt(f"the column {name!r} {what} {example!r}; {remedy}, or {as_text}")
 
     if name in csv["text"] or (kind.startswith("TIME") and kind not in _TIMES):
         return "VARCHAR"
@@ -252,25 +268,34 @@ def _checked_kind(column: _Column, csv: CsvFormat, delimiter: str) -> str:
             counts["year_first"] < counts["any"]
             and not csv["date_format" if kind == "DATE" else "time_format"]
         ):
-            raise doubt("has dates such as", first, "--date-format" if kind == "DATE" else "--time-format")
+            clock = "" if kind == "DATE" else " %H:%M"
+            option = "--date-format" if kind == "DATE" else "--time-format"
+            raise doubt(
+                "has dates such as", first, f"give {option}, such as '%d/%m/%Y{clock}' or '%m/%d/%Y{clock}'"
+            )
         if counts["nanoseconds"] and kind != "TIMESTAMP":
-            raise doubt("has both nanoseconds and zones, as in", first, "it in Parquet")
+            raise doubt("has both nanoseconds and zones, as in", first, "import it from Parquet")
         return "TIMESTAMP_NS" if counts["nanoseconds"] else kind
     if kind == "BOOLEAN":  # To DuckDB, a column of F and T is one too.
         return kind if counts["boolean"] == counts["any"] else "VARCHAR"
     if kind == "DOUBLE" and delimiter == ";" and counts["grouped"] == counts["any"]:
         if not (csv["decimal"] or csv["thousands"]):
-            raise doubt("has points that may group thousands, as in", first, "--decimal or --thousands")
+            raise doubt("has points that may group thousands, as in", first, "give --decimal or --thousands")
     elif kind == "VARCHAR" and counts["digits"] < counts["any"]:
         if odd is None and counts["number"] and not (csv["decimal"] == "," or csv["thousands"]):
             return "DOUBLE"  # An infinity is enough for DuckDB to choose text.
-        for look, remedy in [
-            ("date", "--date-format, --time-format or --missing"),
-            ("number", "--decimal, --thousands or --missing"),
-            ("boolean", "--missing"),
-        ]:
+        for look in ("date", "number", "boolean"):
             if counts[look] and 2 * counts[look] >= counts["any"] - counts["mark"]:
-                raise doubt(
-                    f"seems to hold {look}s, but DuckDB cannot read all, such as", odd or first, remedy
-                )
+                what = f"seems to hold {look}s, but DuckDB cannot read all, such as"
+                raise doubt(what, odd or first, _remedy(look, odd or first or ""))
     return {"HUGEINT": "UBIGINT", "BIGNUM": "VARCHAR"}.get(kind, kind)
+
+
+def _remedy(look: str, cell: str) -> str:
+    if look == "date":
+        return "give --date-format, --time-format or --missing"
+    if look == "boolean" or re.fullmatch(_LOOKS["mark"], cell.strip()):
+        return "give --missing with the mark for no value"
+    if re.fullmatch(r"[-+]?[\d.,'\u2019\s\xa0\u202f]+", cell, re.ASCII):
+        return "give --decimal, --thousands or --missing"
+    return "save plain numbers, without units or totals; give --missing if this marks no value"

@@ -15,6 +15,9 @@ from .reports import Finding, byte_counter, records
 _VERSION_AT, _COMMIT_MARK = 8, 0x80
 _INTERRUPTED = "a commit was interrupted, so other libraries refuse the file until `hyperslab recover`"
 
+# The links that dangle on purpose in a history lead here. They keep versioned-hdf5 from doing harm.
+_GUARD = '"/_version_data/__tmp__/__nothing__"'
+
 
 class Verification(TypedDict):
     file: str
@@ -49,7 +52,7 @@ def verify(path: PathLike, *, progress: Progress | None = None) -> Verification:
         "bytes": size,
         "unchecked": unchecked,
         "damage": records(damage),
-        "warnings": records([*warnings, *suspect]),
+        "warnings": records([*warnings, *(it for it in suspect if _GUARD not in it[2])]),
     }
 
 

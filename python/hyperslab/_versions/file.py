@@ -2,6 +2,7 @@
 
 import datetime
 import posixpath
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -117,7 +118,10 @@ class VersionedHDF5File:
                 if (name := self._open.tagged(item)) is not None:
                     return self.get_version_by_name(name)
                 if (time := times.parse(item)) is None:
-                    raise
+                    if not re.match(r"\d+[-/.]\d+([-/.]\d|$)", item):
+                        raise
+                    forms = "a date is written as 2026-03-01, and a time as 2026-03-01T09:00+01:00"
+                    raise KeyError(f'{self.f.filename} has no version "{item}"; {forms}') from None
             return self.get_version_by_timestamp(time)
         if item is None or isinstance(item, int | np.integer):
             position = int(item or 0)

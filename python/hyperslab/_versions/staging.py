@@ -20,6 +20,8 @@ from .._core.links import ExternalLink, HardLink, SoftLink
 from .._core.object import HLObject, copy_attributes
 from .._core.strict import refuse_masked
 from .._native import History, Node, row_dtype, version_chunks
+from .._tables import ColumnTable, Table, column_metadata
+from .._tables.column_table import create_column_table, storage_of
 from .stores import FILTER_KEYWORDS, find_stores, storage_keywords
 
 
@@ -97,17 +99,19 @@ class StagedGroup(Group):
     def __setitem__(self, name: Name, value: Any) -> None:
         """Stores a copy of the data, in place of any dataset of that name, whose attributes it keeps.
 
-        The data may have another type or other columns, and the earlier versions keep theirs.
+        The data may have another type or other columns, and the earlier versions keep theirs. A table also
+        takes a DataFrame.
         """
         if isinstance(value, SoftLink | ExternalLink | HardLink | np.dtype) or (
             isinstance(value, HLObject) and not isinstance(value, Dataset)
         ):
             raise TypeError(f"Only data can be assigned in a version, not a {type(value).__name__}")
         self._path_of(name)
-        value = computed(value)
+        if not (_is_frame(value) and isinstance(self.get(name), Table | ColumnTable)):
+            value = computed(value)
         with self._node.exclusive():
             old = self.get(name)
-            if not isinstance(old, Dataset):
+            if not isinstance(old, Dataset | ColumnTable):
                 self.create_dataset(name, data=value)
                 return
             del self[name]
@@ -118,24 +122,46 @@ class StagedGroup(Group):
                 self._node.link_hard(name, old._node)
                 raise
 
-    def _replace(self, name: Name, old: Dataset, value: object) -> None:
+    def _replace(self, name: Name, old: Dataset | ColumnTable, value: object) -> None:
+        if isinstance(old, ColumnTable):
+            self._replace_columns(name, old, value)
+            return
+        if isinstance(old, Table) and _is_frame(value):
+            self._replace_rows(name, old, value)
+            return
         value = value if hasattr(value, "dtype") else for_new_object(value, None)[0]
         dtype = storage_dtype(getattr(value, "dtype", None))
         if _has_dtype(old, dtype):
             fill = None if dtype.hasobject else old.fillvalue
             copy_attributes(old, self.create_dataset(name, data=value, fillvalue=fill))
         elif dtype.names and old._node.has_pytables_labels and getattr(value, "ndim", None) == 1:
-            storage: dict[str, Any] = compression_keywords(old._node.filters()) | {"chunks": old.chunks}
-            table = self.create_table(name, data=value, **storage)
-            # The old labels name the old columns.
-            labels = [
-                key for key in old.attrs if key != "TITLE" and (key in table.attrs or _is_field_label(key))
-            ]
-            copy_attributes(old, table, labels)
+            self._replace_rows(name, old, value)
         else:
             copy_attributes(
                 old, self.create_dataset(name, data=value), list(filter(_is_field_label, old.attrs))
             )
+
+    def _replace_rows(self, name: Name, old: Dataset, value: object) -> None:
+        storage: dict[str, Any] = compression_keywords(old._node.filters()) | {"chunks": old.chunks}
+        table = self.create_table(name, data=value, layout="rows", **storage)
+        # The old labels name the old columns. Only records need the old table's zones and categories.
+        labels = [key for key in old.attrs if key != "TITLE" and (key in table.attrs or _is_field_label(key))]
+        copy_attributes(old, table, labels + [column_metadata.ATTRIBUTE] * (not hasattr(value, "dtype")))
+
+    def _replace_columns(self, name: Name, old: ColumnTable, value: object) -> None:
+        if not (_is_frame(value) or isinstance(value, np.ndarray)):
+            raise TypeError(
+                f"Assign a DataFrame or records to the table {name!r}, or delete it and create another"
+            )
+        table = create_column_table(
+            self._node, name, value, None, "", storage_of({}, old._node.column_storage())
+        )
+        copy_attributes(old, table, old._layout_attributes())
+
+
+def _is_frame(value: object) -> bool:
+    """One in memory, of pandas, Polars or Arrow. A lazy one could wait for the file's lock."""
+    return hasattr(value, "columns") and hasattr(value, "__array__") and not hasattr(value, "__dask_graph__")
 
 
 def _is_field_label(key: Name) -> bool:

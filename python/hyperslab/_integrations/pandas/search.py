@@ -40,8 +40,8 @@ class StoreSearch:
             self._tested = names  # Then the message can name the nearest.
             self._matching(empty)
 
-    def _read(self, rows: slice) -> pd.DataFrame:
-        found = store.read(self._group, ".", Request(rows=rows))
+    def _read(self, rows: slice, numbers: "Array | None" = None) -> pd.DataFrame:
+        found = store.read(self._group, ".", Request(where=numbers, rows=rows))
         frame = found.to_frame(found.name or "values") if isinstance(found, pd.Series) else found
         frame = frame.reset_index(allow_duplicates=True)
         names = ["/".join(filter(None, map(str, it))) if isinstance(it, tuple) else str(it) for it in frame]
@@ -70,6 +70,14 @@ class StoreSearch:
             yield (found := self._matching(frame).iloc[:limit][self._chosen])
             if limit is not None and (limit := limit - len(found)) == 0:
                 return
+
+    def stored_rows(self) -> int:
+        return sum(map(len, self._batches(None))) if self._table is None else len(self._table)
+
+    def columns_at(self, numbers: Array) -> list[tuple[str, Array, Meaning]]:
+        """Those rows, whether or not they match."""
+        frame = self._read(slice(None), numbers) if self._whole is None else self._whole.iloc[numbers]
+        return [(name, *_shown(name, frame[name])) for name in self._chosen]
 
     def count(self, limit: int | None) -> int:
         return sum(map(len, self._frames(limit, None)))

@@ -129,6 +129,17 @@ def test_values_outlive_the_edits_of_both_libraries(path, seed):
     assert_h5py_can_dismantle(path)
 
 
+def test_threads_that_fill_chunks_with_text_lose_none(path, configure):
+    configure(threads=4)
+    with hs.File(path, "w", sync=False) as file:
+        for _ in range(1500):
+            dataset = file.create_dataset("x", (8, 8), TEXT, chunks=(1, 8), fillvalue="unset")
+            dataset[:, :2] = "first"
+            dataset[:, 1:3] = "second"
+            assert dataset.asstr()[:].tolist() == [["first", "second", "second", *["unset"] * 5]] * 8
+            del file["x"]
+
+
 @pytest.mark.parametrize("library", [h5py, hs])
 def test_a_copy_of_a_stored_chunk_keeps_its_values(path, library):
     with library.File(path, "w") as file:

@@ -112,13 +112,21 @@ impl Writer {
 
     /// Gives each variable-length part of `elements` a new heap object with the same value.
     pub fn unshare(&self, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
+        if !datatype.holds_pointers() {
+            return Ok(());
+        }
+        // Threads fill chunks side by side. Without the lock, one could cache a collection that another is adding to.
+        self.fill_heap(|heap| self.copy_values(heap, datatype, elements))
+    }
+
+    fn copy_values(&self, heap: &mut HeapBatch, datatype: &Datatype, elements: &mut [u8]) -> Result<()> {
         let widths = self.snapshot.widths();
         for_each_pointer(datatype, elements, &mut |part, bytes| {
-            let copy = |id: HeapId, item: Option<&Datatype>| {
+            let mut copy = |id: HeapId, item: Option<&Datatype>| {
                 let mut value =
                     memory::copied(self.snapshot.own_collection(id.collection)?.object(id.index)?)?;
-                item.map_or(Ok(()), |item| self.unshare(item, &mut value))?;
-                self.store_in_heap(&value)
+                item.map_or(Ok(()), |item| self.copy_values(heap, item, &mut value))?;
+                heap.store(&value)
             };
             match &part.class {
                 Class::Reference(ReferenceKind::Region) => {

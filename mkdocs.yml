@@ -7,11 +7,16 @@ hooks: [scripts/site_hooks.py]
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.sections, navigation.footer]
+  features: [content.code.copy, navigation.sections, navigation.footer, toc.integrate]
 extra_css: [site.css]
 nav:
   - Start: index.md
   - Tutorial: tutorial.md
+  - Basics:
+      - arrays.md
+      - writing.md
+      - sharing.md
+      - rust.md
   - Guides:
       - from-h5py.md
       - stand-in.md
@@ -28,11 +33,6 @@ nav:
       - remote.md
       - tuning.md
       - repack.md
-  - Basics:
-      - arrays.md
-      - writing.md
-      - sharing.md
-      - rust.md
   - Reference:
       - api.md
       - benchmarks.md

@@ -1,5 +1,7 @@
 """`hyperslab import`."""
 
+import gzip
+
 import hyperslab as hs
 import numpy as np
 import pandas as pd
@@ -58,6 +60,10 @@ def test_a_spreadsheets_file_gives_the_same_table_or_names_the_option(load, path
     assert list(map(pd.Timestamp, frame["day"])) == [pd.Timestamp(2026, 2, 1), pd.Timestamp(2026, 2, 3)]
 
 
+def test_a_compressed_file_is_read(load):
+    assert load(gzip.compress(CLEAN.encode()), name="in.csv.gz")["town"].tolist() == ["Köln", "a, b"]
+
+
 def test_no_row_or_digit_is_lost(load):
     frame = load(
         "zip,sex,big,at\n007,F,18446744073709551615,2026-01-01 00:00:00.123456789\n"
@@ -77,6 +83,8 @@ def test_no_row_or_digit_is_lost(load):
         ("a\tb\r\n1\té\r\n2\tü\r\n".encode("utf-16"), "--encoding"),
         ("a,net cost\nx,$5.00\ny,$3.00\n", "without units or totals"),
         ("day;net cost\n01.02.2026;1,5\n03.02.2026;2,5\n", "--text 'net cost'"),
+        ("day,n\n01.02.2026,1\n03.02.2026,2\n", "'%d.%m.%Y' or '%m.%d.%Y'"),
+        (b"PK\x03\x04\x14\x00\xff", "save the sheet as CSV"),
         ("", "empty"),
         (b"PAR1 and no more", "Parquet"),
     ],

@@ -77,6 +77,7 @@ def read_csv(path: str, csv: CsvFormat, batch_values: int) -> Iterator[tuple[obj
             "autoinstall_known_extensions": False,
         }
         try:
+            _refuse_lookalikes(plain, csv["encoding"])
             plain = _in_utf8(plain, csv["encoding"], folder)
             with duckdb.connect(config=limits) as database:
                 database.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
@@ -101,11 +102,19 @@ def _cause(error: Exception) -> str:
     return cause
 
 
+def _refuse_lookalikes(path: str, encoding: str) -> None:
+    """For these, DuckDB would name a wrong cause."""
+    with open(path, "rb") as file:
+        start = file.read(4)
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        raise _Doubt("it is a workbook or an archive; save the sheet as CSV")
+    if encoding == "utf-8" and start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise _Doubt("its text is in UTF-16; give --encoding utf-16")
+
+
 def _in_utf8(path: str, encoding: str, folder: str) -> str:
     try:
         if codecs.lookup(encoding).name == "utf-8":
-            with open(path, encoding="utf-8") as source:
-                source.read(1)  # DuckDB takes some UTF-16 for uneven lines.
             return path
     except LookupError:
         raise ValueError(f"There is no encoding {encoding!r}") from None
@@ -268,11 +277,10 @@ def _checked_kind(column: _Column, csv: CsvFormat, delimiter: str) -> str:
             counts["year_first"] < counts["any"]
             and not csv["date_format" if kind == "DATE" else "time_format"]
         ):
-            clock = "" if kind == "DATE" else " %H:%M"
-            option = "--date-format" if kind == "DATE" else "--time-format"
-            raise doubt(
-                "has dates such as", first, f"give {option}, such as '%d/%m/%Y{clock}' or '%m/%d/%Y{clock}'"
-            )
+            option, clock = ("--date-format", "") if kind == "DATE" else ("--time-format", " %H:%M")
+            mark = next((it for it in first or "" if it in "-/."), "/")
+            forms = " or ".join(repr(it.replace("/", mark) + clock) for it in ("%d/%m/%Y", "%m/%d/%Y"))
+            raise doubt("has dates such as", first, f"give {option}, such as {forms}")
         if counts["nanoseconds"] and kind != "TIMESTAMP":
             raise doubt("has both nanoseconds and zones, as in", first, "import it from Parquet")
         return "TIMESTAMP_NS" if counts["nanoseconds"] else kind

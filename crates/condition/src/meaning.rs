@@ -23,7 +23,8 @@ pub struct Meaning {
     pub categories: Option<Categories>,
     /// The times are in UTC, and those that they are compared with are in this zone unless they name one.
     pub zone: Option<String>,
-    /// The integers are decimals, with so many digits after the point.
+    /// The values are the digits of decimals, of which so many are after the point. Long ones are strings of the
+    /// column's size: big-endian integers with the sign bit flipped, so that their bytes have their order.
     pub scale: Option<i32>,
 }
 

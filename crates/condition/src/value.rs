@@ -50,11 +50,11 @@ impl Time {
         })
     }
 
-    /// Reads `YYYY-MM`, then optionally `-DD`, `Thh:mm`, `:ss`, `.fraction`, and `Z` or `+hh:mm`. Gives the start and
-    /// the end of the stretch that its last digit stands for.
+    /// Reads `YYYY`, then optionally `-MM`, `-DD`, `Thh:mm`, `:ss`, `.fraction`, and `Z`, `UTC` or `+hh:mm`. Gives the
+    /// start and the end of the stretch that its last digit stands for.
     pub(crate) fn parse(text: &[u8]) -> Option<[Self; 2]> {
         let text = std::str::from_utf8(text).ok()?;
-        let zone = text.find(['T', ' ']).and_then(|at| Some(at + text[at..].find(['Z', '+', '-'])?));
+        let zone = text.find(['T', ' ']).and_then(|at| Some(at + text[at..].find(['Z', 'U', '+', '-'])?));
         let (local, zone) = text.split_at(zone.unwrap_or(text.len()));
         let (start, length) = parse_local(local.trim_end())?;
         let start = start - i128::from(offset_minutes(zone)?) * 60 * SECOND;
@@ -62,8 +62,8 @@ impl Time {
         Some([start, start + length].map(time))
     }
 
-    pub(crate) fn is_month(text: &[u8]) -> bool {
-        text.iter().filter(|&&byte| byte == b'-').count() == 1
+    pub(crate) fn is_month_or_year(text: &[u8]) -> bool {
+        text.iter().filter(|&&byte| byte == b'-').count() <= 1
     }
 
     /// Reads numbers with units, such as `1h 30min`, or `hh:mm:ss`.
@@ -93,6 +93,9 @@ fn parse_local(text: &str) -> Option<(i128, i128)> {
     const DAY: i128 = 86_400 * SECOND;
     let (date, clock) = text.split_once(['T', ' ']).map_or((text, None), |(date, clock)| (date, Some(clock)));
     match numbers(date, '-')?[..] {
+        [year @ 1000..=9999] if clock.is_none() => {
+            Some((first_day(year, 1) * DAY, (first_day(year + 1, 1) - first_day(year, 1)) * DAY))
+        }
         [year @ 1000..=9999, month @ 1..=12] if clock.is_none() => {
             Some((first_day(year, month) * DAY, (first_day(year, month + 1) - first_day(year, month)) * DAY))
         }
@@ -137,10 +140,10 @@ fn in_units(number: &str, unit: &str) -> Option<i128> {
     (digits % scale == 0).then_some(digits / scale)
 }
 
-/// How far a zone, written as nothing, `Z`, `+hh`, `+hhmm` or `+hh:mm`, is ahead of UTC.
+/// How far a zone, written as nothing, `Z`, `UTC`, `+hh`, `+hhmm` or `+hh:mm`, is ahead of UTC.
 fn offset_minutes(zone: &str) -> Option<i32> {
     let (sign, digits) = match zone.as_bytes() {
-        [] | [b'Z'] => return Some(0),
+        [] | [b'Z'] | b"UTC" => return Some(0),
         [sign @ (b'+' | b'-'), a, b] => (sign, [*a, *b, b'0', b'0']),
         [sign @ (b'+' | b'-'), a, b, c, d] | [sign @ (b'+' | b'-'), a, b, b':', c, d] => {
             (sign, [*a, *b, *c, *d])

@@ -59,7 +59,9 @@ impl Binder<'_> {
             Op::TextWithin(_, set) => Some(set.clone()),
             _ => None,
         });
-        if let (Bound::Text(Text::Column(column)), Some(sets)) = (item, texts.collect::<Option<Vec<_>>>()) {
+        if let (Bound::Text(Text::Column(column)) | Bound::LongDecimal(column, _), Some(sets)) =
+            (item, texts.collect::<Option<Vec<_>>>())
+        {
             return Ok(self.emit(Kind::Bool, Op::TextWithin(*column, Intervals::union(sets)), &[]));
         }
         let subject = self.graph[tests[0]].operands.clone();
@@ -109,6 +111,8 @@ impl Binder<'_> {
             (Bound::Times(..) | Bound::Time(_), _) => {
                 self.compare_times(comparison, a, b)?.ok_or_else(unlike)?
             }
+            (Bound::LongDecimal(column, scale), _) => self.compare_long(comparison, *column, *scale, b)?,
+            (_, Bound::LongDecimal(..)) => self.compare(comparison.mirrored(), b, a)?,
             (Bound::Decimal(..), _) | (_, Bound::Decimal(..)) => {
                 match self.compare_decimals(comparison, a, b) {
                     Some(exact) => exact,
@@ -199,7 +203,7 @@ fn key_set(comparison: Comparison, [least, end]: [u128; 2], located: Option<[u12
     )
 }
 
-fn text_set(comparison: Comparison, column: &TextColumn, mut text: &[u8]) -> Intervals<Vec<u8>> {
+pub(super) fn text_set(comparison: Comparison, column: &TextColumn, mut text: &[u8]) -> Intervals<Vec<u8>> {
     // NumPy ignores trailing NULs in strings of fixed length.
     while let (Some(_), [rest @ .., 0]) = (column.padding, text) {
         text = rest;

@@ -1,14 +1,57 @@
 //! Decimals. They are compared, added and multiplied exactly, as integers. Anything else takes them as floats.
 
+use super::compare::text_set;
 use super::{Binder, Bound, Real};
-use crate::graph::{Binary, Comparison, NodeId};
-use crate::{Number, Result};
+use crate::graph::{Binary, Comparison, NodeId, Op};
+use crate::{Error, Intervals, Kind, Number, Result, TextColumn};
 
 /// An integer, and how many of its digits are after the point.
 type Decimal = (Real, i32);
 
 fn power(digits: i32) -> Option<i128> {
     10i128.checked_pow(digits.try_into().ok()?)
+}
+
+pub(super) fn too_long() -> Error {
+    Error::mistyped(
+        "decimals of more than 18 digits can only be compared, with a finite constant or a column of their type",
+    )
+}
+
+/// The same test against a constant with fewer digits. `None` for `==` and `!=` if it needs them all.
+fn cut(comparison: Comparison, bound: i128, digits: i32) -> Option<(Comparison, i128)> {
+    let (floor, is_exact) = match power(digits) {
+        Some(unit) => (bound.div_euclid(unit), bound % unit == 0),
+        None => (-i128::from(bound < 0), bound == 0),
+    };
+    match comparison {
+        _ if is_exact => Some((comparison, floor)),
+        Comparison::Less | Comparison::AtMost => Some((Comparison::AtMost, floor)),
+        Comparison::Greater | Comparison::AtLeast => Some((Comparison::Greater, floor)),
+        Comparison::Equal | Comparison::Unequal => None,
+    }
+}
+
+/// `digits` and then so many zeros, as a long decimal of `size` bytes. `None` if that is too few.
+fn long_key(digits: i128, zeros: i32, size: usize) -> Option<Vec<u8>> {
+    let sign = if digits < 0 { u8::MAX } else { 0 };
+    let mut key = digits.to_le_bytes().to_vec();
+    // The byte to spare shows an overflow.
+    key.resize(size + 1, sign);
+    for _ in 0..zeros {
+        key.iter_mut().fold(0, |carry, byte| {
+            let product = u16::from(*byte) * 10 + carry;
+            *byte = product as u8;
+            product >> 8
+        });
+        if key[size] != sign || (key[size - 1] ^ sign) >= 0x80 {
+            return None;
+        }
+    }
+    key.truncate(size);
+    key.reverse();
+    key[0] ^= 0x80;
+    Some(key)
 }
 
 impl Binder<'_> {
@@ -59,6 +102,31 @@ impl Binder<'_> {
         self.binary(operator, &a, &b)
     }
 
+    pub(super) fn compare_long(
+        &mut self,
+        comparison: Comparison,
+        column: TextColumn,
+        scale: i32,
+        other: &Bound,
+    ) -> Result<NodeId> {
+        if let Bound::LongDecimal(other, other_scale) = *other
+            && (other.size, other_scale) == (column.size, scale)
+        {
+            return Ok(self.emit(Kind::Bool, Op::TextCompare(comparison, [column, other]), &[]));
+        }
+        let constant = self.decimal(other).and_then(|(digits, scale)| Some((self.constant(digits)?, scale)));
+        let Some((Number::Int(bound), own)) = constant else { return Err(too_long()) };
+        let always = |holds| if holds { Intervals::between(Vec::new(), None) } else { Intervals::default() };
+        let set = match cut(comparison, bound, (own - scale).max(0)) {
+            None => always(comparison == Comparison::Unequal),
+            Some((comparison, bound)) => match long_key(bound, scale - own, column.size) {
+                Some(key) => text_set(comparison, &column, &key),
+                None => always(comparison.holds(Some(0.cmp(&bound)))),
+            },
+        };
+        Ok(self.emit(Kind::Bool, Op::TextWithin(column, set), &[]))
+    }
+
     /// `None` unless both sides can be decimals.
     pub(super) fn compare_decimals(
         &mut self,
@@ -71,14 +139,8 @@ impl Binder<'_> {
             (Some(_), None) => self.compare_decimals(comparison.mirrored(), b, a),
             // The constant is cut to the column's digits, so that an index can answer.
             (None, Some(Number::Int(bound))) if y.1 > x.1 => {
-                let unit = power(y.1 - x.1)?;
-                let floor = Number::Int(bound.div_euclid(unit));
-                let (comparison, bound) = match comparison {
-                    _ if bound % unit == 0 => (comparison, floor),
-                    Comparison::Less | Comparison::AtMost => (Comparison::AtMost, floor),
-                    Comparison::Greater | Comparison::AtLeast => (Comparison::Greater, floor),
-                    Comparison::Equal | Comparison::Unequal => (comparison, Number::Float(0.5)),
-                };
+                let (comparison, bound) = cut(comparison, bound, y.1 - x.1)
+                    .map_or((comparison, Number::Float(0.5)), |(test, floor)| (test, Number::Int(floor)));
                 Some(self.compare_reals(comparison, x.0, Real::Weak(bound)))
             }
             _ => {

@@ -28,6 +28,8 @@ enum Bound {
     Complex([Real; 2]),
     /// An integer, and how many of its digits are after the point.
     Decimal(Real, i32),
+    /// A column of [long decimals](crate::Meaning::scale), and how many of their digits are after the point.
+    LongDecimal(TextColumn, i32),
     Text(Text),
     Time(Time),
     Times(NodeId, Clock),
@@ -44,6 +46,7 @@ impl Bound {
     fn describe(&self) -> &'static str {
         match self {
             Self::Real(_) | Self::Decimal(..) => "a number",
+            Self::LongDecimal(..) => "a column of long decimals",
             Self::Complex(_) => "a complex number",
             Self::Text(_) => "a string",
             Self::Time(Time { is_duration: true, .. }) | Self::Times(_, Clock { is_duration: true, .. }) => {
@@ -57,6 +60,7 @@ impl Bound {
     fn real(&self) -> Result<Real> {
         match self {
             Self::Real(real) => Ok(*real),
+            Self::LongDecimal(..) => Err(decimals::too_long()),
             _ => Err(Error::mistyped(format!("this needs a real number, not {}", self.describe()))),
         }
     }

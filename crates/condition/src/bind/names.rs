@@ -21,6 +21,9 @@ impl<'a> Binder<'a> {
             (Some(place), _) => self.load(place),
             (None, "nan") => self.value(&Value::Weak(Number::Float(f64::NAN))),
             (None, "inf") => self.value(&Value::Weak(Number::Float(f64::INFINITY))),
+            (None, "None" | "null" | "NULL") => {
+                Err(Error::syntax("a missing value is found with 'is null' or 'is not null'"))
+            }
             (None, _) => Err(Error::unknown("column or variable", name, column::paths(self.row).into_iter())),
         }
     }
@@ -87,7 +90,10 @@ impl<'a> Binder<'a> {
             Column::Number(column) => column,
             Column::Text(column) => {
                 self.known_texts.extend(known.map(|known| (column, known)));
-                return Ok(Bound::Text(Text::Column(column)));
+                let scale = meaning.and_then(|meaning| meaning.scale);
+                return Ok(
+                    scale.map_or(Bound::Text(Text::Column(column)), |it| Bound::LongDecimal(column, it))
+                );
             }
         };
         let id = self.graph.load(column);

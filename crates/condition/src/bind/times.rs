@@ -45,9 +45,28 @@ impl Binder<'_> {
         Ok(Time { nanoseconds: Some(local - i128::from(offset) * SECOND), is_local: false, ..time })
     }
 
-    /// Whether `times` lie in the month, day, minute or second that `text` names.
+    /// Times without a zone would count as UTC, and a date would begin at another hour than in the zone.
+    fn check_zones(&self, pair: [&Bound; 2]) -> Result<()> {
+        let [Bound::Times(a, first), Bound::Times(b, second)] = pair else { return Ok(()) };
+        match (self.zones.get(a), self.zones.get(b)) {
+            _ if first.is_duration || second.is_duration => Ok(()),
+            (Some(&zone), None) | (None, Some(&zone)) if zone != "UTC" => Err(Error::mistyped(format!(
+                "one of these columns is in {zone}, and the other has no zone; store both with one"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether `times` lie in the year, month, day, minute or second that `text` names.
     pub(super) fn during(&mut self, times: &Bound, text: &[u8]) -> Result<NodeId> {
-        let [start, end] = Time::parse(text).ok_or_else(|| bad_text(false))?.map(Bound::Time);
+        let [start, mut end] = Time::parse(text).ok_or_else(|| bad_text(false))?;
+        let length = end.nanoseconds.zip(start.nanoseconds).map_or(0, |(end, start)| end - start);
+        let start = self.in_utc(start, times)?;
+        // The clocks may change as a minute ends, but not during one.
+        if length <= 60 * SECOND {
+            end = Time { nanoseconds: start.nanoseconds.map(|start| start + length), ..start };
+        }
+        let [start, end] = [start, end].map(Bound::Time);
         let tests =
             [self.compare(Comparison::AtLeast, times, &start)?, self.compare(Comparison::Less, times, &end)?];
         Ok(self.emit(Kind::Bool, Op::All, &tests))
@@ -73,7 +92,7 @@ impl Binder<'_> {
                 self.compare(comparison, a, &Bound::Time(duration))?
             }
             (_, Bound::Text(Text::Constant(text)))
-                if comparison == Comparison::Equal && Time::is_month(text) =>
+                if comparison == Comparison::Equal && Time::is_month_or_year(text) =>
             {
                 self.during(a, text)?
             }
@@ -145,6 +164,7 @@ impl Binder<'_> {
 
     /// The longest tick that counts both, each in such ticks, and the tests that neither is NaT.
     fn in_common_ticks(&mut self, pair: [&Bound; 2]) -> Result<(u64, [NodeId; 2], Vec<NodeId>)> {
+        self.check_zones(pair)?;
         let step = |bound: &Bound| match bound {
             Bound::Times(_, clock) => clock.tick_nanoseconds.into(),
             Bound::Time(time) => time.nanoseconds.unwrap_or(0).unsigned_abs(),

@@ -45,7 +45,15 @@ impl Parser {
     }
 
     fn expected(&self, what: &str) -> Error {
-        Error::syntax(format!("expected {what}")).at(&self.span())
+        let word = if let Token::Name(name) = self.peek() { name.to_lowercase() } else { String::new() };
+        // SQL's words.
+        let advice = match &word[..] {
+            "and" | "or" | "not" | "in" => format!("; write '{word}' in lower case"),
+            "between" => "; write a range as 1 <= x <= 9".into(),
+            "like" | "ilike" => "; use startswith(x, 'start') or 'part' in x".into(),
+            _ => String::new(),
+        };
+        Error::syntax(format!("expected {what}{advice}")).at(&self.span())
     }
 
     /// Takes the operators that bind at least as tightly as `least`.

@@ -47,6 +47,7 @@ fn next(text: &str, first: char) -> Result<(Token, usize)> {
         [quote @ (b'"' | b'\''), ..] => return string(text, 1, *quote),
         [b'b' | b'B', quote @ (b'"' | b'\''), ..] => return string(text, 2, *quote),
         [b'`', ..] => return quoted(text),
+        [b'<', b'>', ..] => return Err(Error::syntax("'<>' is not an operator; compare with '!='")),
         _ => {}
     }
     if first.is_alphabetic() || first == '_' {

@@ -40,6 +40,8 @@ enum Source {
     /// So many elements for each row.
     Stored(Leaf, u64),
     Text(Column),
+    /// Decimals of more than 64 bits, as the strings that a condition takes them for.
+    LongDecimals(Leaf),
     /// The values that codes stand for.
     Labels(Column),
     IsValid(Column),
@@ -71,6 +73,15 @@ impl Slot {
                 Source::Text(column) => {
                     return column.strings(reader, rows).map(|(it, _)| (it.bytes.into(), it.starts));
                 }
+                Source::LongDecimals(leaf) => {
+                    let mut bytes = leaf.read(reader, rows.ranges())?;
+                    for value in bytes.chunks_exact_mut(self.size) {
+                        value.reverse();
+                        value[0] ^= 0x80;
+                    }
+                    let starts = (0..rows.count() as usize + 1).map(|row| (row * self.size) as i64);
+                    return Ok((bytes.into(), memory::collect(starts)?));
+                }
                 Source::Labels(column) => {
                     let (codes, leaf) = (column.codes(reader, rows)?.0, column.parts()[0].leaves()[0]);
                     let labels = leaf.read(reader, RowSet::from(0..leaf.len(reader)?).ranges())?;
@@ -98,7 +109,7 @@ impl Slot {
 
     fn leaves(&self) -> Vec<&Leaf> {
         match &self.source {
-            Source::Stored(leaf, _) => vec![leaf],
+            Source::Stored(leaf, _) | Source::LongDecimals(leaf) => vec![leaf],
             Source::Text(column) | Source::Labels(column) | Source::IsValid(column) => column.leaves(),
         }
     }
@@ -273,6 +284,13 @@ impl Builder<'_> {
         };
         meaning.nulls.extend(has_nulls.then(|| self.validity(column)).flatten());
         let (offset, datatype) = match &column.form {
+            Form::Plain(leaf) if types::scale(column.kind()).is_some() => {
+                meaning.scale = types::scale(column.kind());
+                (
+                    self.slot(leaf.size(), Source::LongDecimals(leaf.clone())),
+                    Datatype { size: leaf.size(), ..text },
+                )
+            }
             Form::Plain(leaf) => {
                 (self.slot(leaf.size(), Source::Stored(leaf.clone(), 1)), leaf.datatype.clone())
             }

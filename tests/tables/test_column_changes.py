@@ -314,3 +314,25 @@ def test_read_hdf_gives_what_it_does_for_rows(f, where):
     found = hs.read_hdf(f, "columns", where=where)
     assert 0 < len(found) < 4
     pd.testing.assert_frame_equal(found, hs.read_hdf(f, "rows", where=where))
+
+
+def test_a_repacked_table_grows_with_its_new_compression(tmp_path):
+    first, second, rows = tmp_path / "a.h5", tmp_path / "b.h5", pa.table({"x": np.arange(40_000)})
+    with hs.File(first, "w", sync=False) as file:
+        file.create_table("t", rows[:1000], compression="auto", fletcher32=True)
+    hs.repack(first, second, compression="gzip")
+    assert hs.diff(first, second) == []
+    with hs.File(second, "r+", sync=False) as file:
+        file["t"].append(rows[1000:])
+        assert (file["t/x"].compression, file["t/x"].fletcher32) == ("gzip", True)
+        assert file["t/x"][:].tolist() == list(range(40_000))
+
+
+def test_a_copy_keeps_the_attributes_of_columns(tmp_path):
+    with hs.File(tmp_path / "a.h5", "w", sync=False) as file:
+        t = file.create_table("t", pa.table({"m/s": [2.0, 1.0], "tags": [["a"], []]}))
+        for link in ("%m%2Fs", "tags"):
+            t.group[link].attrs["note"] = link
+        copy = t.copy(file, "sorted", sortby="m/s")
+        assert [copy.group[link].attrs["note"] for link in ("%m%2Fs", "tags")] == ["%m%2Fs", "tags"]
+        assert pa.table(copy).to_pydict() == {"m/s": [1.0, 2.0], "tags": [[], ["a"]]}

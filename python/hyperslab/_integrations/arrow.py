@@ -11,7 +11,7 @@ import numpy as np
 from .._args.dtypes import string_dtype, vlen_dtype
 from .._args.values import from_columns
 from .._core.extras import require
-from .._tables.column_metadata import PLAIN, Described, Meaning, naming
+from .._tables.column_metadata import PANDAS_TYPE, PLAIN, Described, Meaning, naming, notes_of
 from .._tables.zones import ZONE_NAME
 
 _MEMORY_BYTES = 64 << 20
@@ -65,7 +65,19 @@ def read_stream(source: Any) -> Iterator[Described]:
 
 
 def _columns(batch: Any) -> Described:
-    return Described(zip(batch.schema.names, batch.columns, strict=True), read_column)
+    """With what a column table has noted of pandas' types."""
+    described = Described(zip(batch.schema.names, batch.columns, strict=True), read_column)
+    for field in batch.schema:
+        name, notes = field.name, notes_of(field)
+        named = notes.get("categories", notes).get("type", "")
+        if named.startswith(("period[", "interval")):
+            raise TypeError(f"In the column {name!r}: A table of rows cannot hold the type {named}")
+        if named == "complex":
+            pairs = np.asarray(described[name])
+            described[name] = pairs.view(f"c{pairs.itemsize}")
+        elif PANDAS_TYPE.fullmatch(named) and "categories" not in notes:
+            described.meanings[name] = described.meanings.get(name, PLAIN)._replace(pandas_type=named)
+    return described
 
 
 def read_column(path: str, column: Any, meanings: dict[str, Meaning]) -> Any:

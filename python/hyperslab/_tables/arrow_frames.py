@@ -4,6 +4,7 @@ What Arrow's type does not say of a column is noted in its field's metadata, as 
 """
 
 import datetime
+import itertools
 import json
 import numbers
 from collections.abc import Collection, Hashable
@@ -16,6 +17,8 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_object_dtype
 
+from .._args.types import Array
+from .arrow_types import Values, whole, without_views
 from .column_metadata import FROM_NUMPY, PANDAS_NOTES, PANDAS_TYPE, naming, notes_of
 from .zones import ZONE_NAME, zone_name
 
@@ -30,8 +33,9 @@ _FAMILIES = (
 )
 
 
-def from_frame(frame: pd.DataFrame) -> pa.Table:
+def from_frame(data: pd.DataFrame | pd.Series) -> pa.Table:
     """The index comes first, even the default one: whether that is needed depends on the table."""
+    frame = data.to_frame() if isinstance(data, pd.Series) else data
     names = [str(label) for label in frame.columns]
     if len(set(names)) < len(names):
         raise ValueError("Two columns have the same name")
@@ -62,8 +66,8 @@ def from_frame(frame: pd.DataFrame) -> pa.Table:
     return pa.Table.from_arrays([array for _, array in columns], schema=schema)
 
 
-def from_column(name: str, column: object, more: Notes) -> tuple[pa.Field, pa.Array | pa.ChunkedArray]:
-    """Of a Series, an Index or one of pandas' arrays."""
+def from_column(name: str, column: object, more: Notes) -> tuple[pa.Field, Values]:
+    """Of a Series, an Index, one of pandas' arrays, or a list of its periods or intervals."""
     dtype = getattr(column, "dtype", None)
     with naming(name):
         series = pd.Series(column, dtype=object if dtype == _OBJECT else None, copy=False)
@@ -72,6 +76,10 @@ def from_column(name: str, column: object, more: Notes) -> tuple[pa.Field, pa.Ar
     if isinstance(series.dtype, np.dtype | pd.DatetimeTZDtype) and series.dtype.kind in "fMm":
         metadata[FROM_NUMPY] = ""
     return pa.field(name, array.type, metadata=metadata or None), array
+
+
+def from_objects(items: list[object]) -> Values:
+    return _from_objects(_objects(items))[0]
 
 
 def _as_json(label: object) -> object:
@@ -96,16 +104,12 @@ def _checked_zone(name: str) -> str:
     return name
 
 
-def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-
-
-def _from_series(series: pd.Series) -> tuple[pa.Array | pa.ChunkedArray, Notes]:
+def _from_series(series: pd.Series) -> tuple[Values, Notes]:
     dtype, values = series.dtype, series.array
     if isinstance(dtype, pd.CategoricalDtype):
         labels, notes = _from_series(pd.Series(dtype.categories, dtype=dtype.categories.dtype))
         codes = pa.array(values.codes, mask=values.codes < 0)
-        return pa.DictionaryArray.from_arrays(codes, _whole(labels), ordered=bool(dtype.ordered)), {
+        return pa.DictionaryArray.from_arrays(codes, whole(labels), ordered=bool(dtype.ordered)), {
             "categories": notes
         } if notes else {}
     if isinstance(dtype, pd.ArrowDtype):
@@ -134,9 +138,13 @@ def _from_series(series: pd.Series) -> tuple[pa.Array | pa.ChunkedArray, Notes]:
     return pa.array(plain.astype(plain.dtype.newbyteorder("="), copy=False)), {}
 
 
-def _from_objects(series: pd.Series) -> tuple[pa.Array | pa.ChunkedArray, Notes]:
+def _from_objects(series: pd.Series) -> tuple[Values, Notes]:
     values, missing = series.to_numpy(), series.isna().to_numpy()
     classes = set(map(type, values[~missing]))
+    if classes in ({pd.Period}, {pd.Interval}):
+        spans = pd.Series(pd.array(_with_none(values, missing)))
+        if spans.dtype != _OBJECT:
+            return _from_series(spans)
     families = {next((family for family in _FAMILIES if issubclass(it, family)), None) for it in classes}
     if None in families or len(families) > 1:
         raise TypeError(
@@ -158,11 +166,36 @@ def _from_objects(series: pd.Series) -> tuple[pa.Array | pa.ChunkedArray, Notes]
     if dict in families and len(set(map(frozenset, values[~missing]))) > 1:
         raise TypeError("The dicts of a column must all have the same keys")
     array = pa.array(values, mask=missing, from_pandas=False)
+    if np.ndarray not in classes and pa.types.is_nested(array.type) and _has_times(array.type):
+        return _with_exact_times(values, missing, array), notes
     # Later rows may need more room than these.
     if pa.types.is_decimal128(array.type):
         return array.cast(pa.decimal128(38, array.type.scale)), notes
     roomy = {pa.null(): pa.large_string(), pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
     return array.cast(roomy.get(array.type, array.type)), notes
+
+
+def _with_none(values: Array, missing: Array) -> list[Any]:
+    return list(np.where(missing, np.array(None), values))
+
+
+def _has_times(kind: pa.DataType) -> bool:
+    parts = (kind.field(number).type for number in range(kind.num_fields))
+    return pa.types.is_temporal(kind) or any(map(_has_times, parts))
+
+
+def _with_exact_times(values: Array, missing: Array, array: pa.Array) -> pa.Array:
+    """Makes the parts of lists or dicts anew, as Arrow has cut their times to microseconds or to days."""
+
+    def part(items: list[object], old: pa.Array) -> pa.Array:
+        return whole(from_objects(items)) if _has_times(old.type) else old
+
+    if pa.types.is_list(array.type):
+        items = part(list(itertools.chain.from_iterable(values[~missing])), array.values)
+        return pa.ListArray.from_arrays(array.offsets, items, mask=pa.array(missing))
+    names, rows = array.type.names, _with_none(values, missing)
+    parts = [part([row and row[name] for row in rows], array.field(name)) for name in names]
+    return pa.StructArray.from_arrays(parts, names, mask=pa.array(missing))
 
 
 def to_frame(table: pa.Table, index: Collection[str], *, with_labels: bool = True) -> pd.DataFrame:
@@ -251,6 +284,9 @@ def _to_series(array: pa.ChunkedArray, notes: Notes) -> pd.Series:
         return pd.Series(
             dtype.construct_array_type()(values, np.array(array.is_null().to_numpy())), copy=False
         )
+    if pa.types.is_nested(kind):
+        # In two steps, as categories that are views cannot be looked up.
+        array = array.cast(without_views(kind)).cast(without_views(kind, keeps_codes=False))
     series = array.to_pandas(integer_object_nulls=True).rename(None)
     # Without a copy, the values would be Arrow's, which cannot be changed.
     return (

@@ -1,41 +1,42 @@
 """Whatever users hold rows or values in, as Arrow's tables and arrays."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .._args.dtypes import check_string_dtype
 from .._args.times import in_common_unit
-from .._args.types import Array
+from .._args.types import Array, DType
 from .._core.extras import require
-from .column_metadata import FROM_NUMPY, PANDAS_NOTES, naming
+from .arrow_stream import Records
+from .arrow_types import Values, whole
+from .column_metadata import FROM_NUMPY, PANDAS_NOTES, PLAIN, Meaning, naming
 
-Values: TypeAlias = pa.Array | pa.ChunkedArray
 # A stream's batches are written together until they have this size.
 _GROUP_BYTES = 64 << 20
 # Batches of fewer rows are joined.
 _SHORT_BATCH = 8192
 
 
-def _frames() -> Any:
+def _frames() -> ModuleType:
     require("pandas", "tables", "A DataFrame")
     from . import arrow_frames
 
     return arrow_frames
 
 
-def is_frame(data: object) -> bool:
-    return hasattr(data, "iloc") and hasattr(data, "columns")
-
-
 def tables(data: object, schema: pa.Schema | None) -> Iterator[pa.Table]:
     """At least one. `schema` is that of the table that they are for, if it exists."""
     if data is None:
         raise TypeError("The new rows are missing")
-    if is_frame(data):
+    if hasattr(data, "iloc"):
         yield _frames().from_frame(data)
+    elif hasattr(data, "_batches") and hasattr(data, "_meanings"):
+        yield from _from_table(Records(data._batches(), data._meanings()))
     elif isinstance(data, pa.Table):
         yield data
     elif hasattr(data, "__arrow_c_stream__"):
@@ -45,6 +46,12 @@ def tables(data: object, schema: pa.Schema | None) -> Iterator[pa.Table]:
         columns = [
             column(str(name), values, kinds.get(name)) for name, values in _by_name(data, list(kinds)).items()
         ]
+        if schema is not None and _are_records(data):
+            # They are in the form that the table gives, in which a period is a number.
+            notes = {field.name: field.metadata for field in schema}
+            columns = [
+                (it.with_metadata(it.metadata or notes.get(it.name) or {}), array) for it, array in columns
+            ]
         if len({len(array) for _, array in columns}) > 1:
             raise ValueError(
                 f"The columns differ in length: { {field.name: len(array) for field, array in columns} }"
@@ -52,6 +59,43 @@ def tables(data: object, schema: pa.Schema | None) -> Iterator[pa.Table]:
         yield pa.Table.from_arrays(
             [array for _, array in columns], schema=pa.schema(field for field, _ in columns)
         )
+
+
+def _are_records(data: object) -> bool:
+    first = data[0] if isinstance(data, list) and data else data
+    return bool(getattr(getattr(first, "dtype", None), "names", None))
+
+
+def _from_table(records: Records) -> Iterator[pa.Table]:
+    """The rows of a `Table`, with what that remembers of their types."""
+    known = records._meanings()
+    # Only ordered categories reach Arrow as such.
+    ranked = {path: it._replace(ordered=it.categories is not None) for path, it in known.items()}
+    for table in _groups(Records(records._batches(), ranked)):
+        for place, name in enumerate(table.schema.names):
+            meaning, values = known.get(name, PLAIN), table[name]
+            if pa.types.is_dictionary(values.type) and not meaning.ordered:
+                parts = [pa.DictionaryArray.from_arrays(it.indices, it.dictionary) for it in values.chunks]
+                values = pa.chunked_array(
+                    parts, pa.dictionary(values.type.index_type, values.type.value_type)
+                )
+            notes = _notes(records.dtype[name], meaning)
+            table = table.set_column(place, pa.field(name, values.type, metadata=notes), values)
+        yield table
+
+
+def _notes(dtype: DType, meaning: Meaning) -> dict[str, str] | None:
+    """The metadata of a column that was in NumPy."""
+    named = "complex" if dtype.kind == "c" else meaning.pandas_type
+    pandas: dict[str, object] = {"index": 0, "label": None} if meaning.is_index else {}
+    if named == "string":
+        pandas |= {"type": named, "storage": "pyarrow"}
+    elif named:
+        pandas["type"] = "arrow" if named.endswith("[pyarrow]") else named
+    metadata = {PANDAS_NOTES: json.dumps(pandas)} if pandas else {}
+    if dtype.kind in "fMm" and not named and meaning.categories is None:
+        metadata[FROM_NUMPY] = ""
+    return metadata or None
 
 
 def _groups(source: object) -> Iterator[pa.Table]:
@@ -64,14 +108,6 @@ def _groups(source: object) -> Iterator[pa.Table]:
                 group, size, is_first = [], 0, False
         if group or is_first:
             yield pa.Table.from_batches(group, stream.schema)
-
-
-def whole(values: Values) -> pa.Array:
-    if isinstance(values, pa.Array):
-        return values
-    if values.num_chunks == 1:
-        return values.chunk(0)
-    return values.combine_chunks() if values.num_chunks else pa.nulls(0, values.type)
 
 
 def as_stream(table: pa.Table, *, is_one_batch: bool = False) -> pa.RecordBatchReader:
@@ -103,7 +139,7 @@ def _by_name(rows: Any, names: Sequence[str]) -> Mapping[Any, Any]:
 
 def column(name: str, values: Any, kind: pa.DataType | None) -> tuple[pa.Field, Values]:
     """`kind` is the type that the values are for, which settles what theirs leaves open."""
-    if hasattr(values, "factorize"):
+    if hasattr(values, "factorize") or _are_spans(values):
         field, array = _frames().from_column(name, values, {})
         return field, array
     if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns"):
@@ -113,15 +149,15 @@ def column(name: str, values: Any, kind: pa.DataType | None) -> tuple[pa.Field, 
     else:
         with naming(name):
             array = _from_python(values, kind.value_type if kind and pa.types.is_dictionary(kind) else kind)
-        dtype = getattr(values, "dtype", None)
-        notes = {"f": FROM_NUMPY, "M": FROM_NUMPY, "m": FROM_NUMPY, "c": PANDAS_NOTES}.get(
-            getattr(dtype, "kind", "")
-        )
-        if notes and values.ndim == 1:
-            return pa.field(
-                name, array.type, metadata={notes: "" if notes == FROM_NUMPY else '{"type": "complex"}'}
-            ), array
+        if isinstance(getattr(values, "dtype", None), np.dtype) and values.ndim == 1:
+            return pa.field(name, array.type, metadata=_notes(values.dtype, PLAIN)), array
     return pa.field(name, array.type), array
+
+
+def _are_spans(values: object) -> bool:
+    """Whether they are pandas' periods or intervals, for which Arrow has no type."""
+    classes = set(map(type, values)) if isinstance(values, list | tuple) else set()
+    return any(it.__name__ in ("Period", "Interval") and it.__module__.startswith("pandas") for it in classes)
 
 
 def _from_python(values: Any, kind: pa.DataType | None) -> Values:
@@ -198,8 +234,7 @@ def _from_objects(items: list[Any], kind: pa.DataType | None) -> Values:
         return pa.array(items, kind)
     if any(hasattr(item, "asm8") for item in items) or (kind is not None and pa.types.is_temporal(kind)):
         # Arrow would cut pandas' times to microseconds, and take a time for the date before it.
-        pandas = require("pandas", "tables", "A time")
-        _, array = _frames().from_column("", pandas.Series(items, dtype=object), {})
+        array = _frames().from_objects(items)
     else:
         try:
             array = pa.array(

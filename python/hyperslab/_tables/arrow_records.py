@@ -62,14 +62,19 @@ def _values(column: ArrowColumn, is_complex: bool = False) -> tuple[Array, "Arra
                 rows = np.split(whole, starts[1:-1])
                 values, mask = np.fromiter(rows, object, count).view(vlen_dtype(values.dtype)), None
         case _, fields:
-            parts = {name: _values(part, _is_complex(dict(notes))) for name, notes, part in fields}
+            # NumPy calls a field without a name after its place.
+            names: list[str] = [name for name, _, _ in fields]
+            unnamed = "f" + str(names.index("") if "" in names else 0)
+            while unnamed in names:
+                unnamed += "_"
+            parts = {name or unnamed: _values(part, _is_complex(dict(notes))) for name, notes, part in fields}
             values = from_columns({name: part for name, (part, _) in parts.items()}, (count,))
             if is_complex:
                 values = values.view(f"c{values.itemsize}")
             elif marked := {name: part for name, (_, part) in parts.items() if part is not None}:
                 mask = np.ma.make_mask_none(values.shape, values.dtype)
                 for name, part in marked.items():
-                    mask[name] = part
+                    cast(Array, mask)[name] = part
     if (nulls := column.nulls()) is None:
         return values, mask
     if values.dtype.kind in "fcMmO":

@@ -1,7 +1,7 @@
-"""Records as an Arrow stream, which other libraries read without pyarrow."""
+"""Records and batches as Arrow streams, which other libraries read without pyarrow."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,31 +12,47 @@ from .._native import ArrowColumn
 from .column_metadata import PLAIN, Meanings, naming
 
 
-class Source(Protocol):
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+class Stream:
+    """Batches as an Arrow stream. `model` has their types."""
 
-
-def capsule(dtype: DType, batches: Iterable[Array], meanings: Meanings) -> object:
-    """What `__arrow_c_stream__` returns. Each batch is converted when it is asked for."""
-    model, rest = columns(dtype, batches, meanings)
-    return model.stream(rest)
-
-
-def columns(
-    dtype: DType, batches: Iterable[Array], meanings: Meanings
-) -> tuple[ArrowColumn, Iterator[ArrowColumn]]:
-    """A batch without rows, and those of the records."""
-    return _column("", np.empty(0, dtype), meanings), (_column("", records, meanings) for records in batches)
-
-
-class Batch:
-    """A stream of one batch. It is converted at once, so a refusal reaches the caller as it was raised."""
-
-    def __init__(self, records: Array, meanings: Meanings) -> None:
-        self._column = _column("", records, meanings)
+    def __init__(self, model: ArrowColumn, batches: Iterator[ArrowColumn]) -> None:
+        self._model, self._rest = model, batches
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._column.stream(iter([self._column]))
+        return self._model.stream(self._rest)
+
+
+class Records:
+    """Arrays of records, of which there is at least one, as a stream that can be read once.
+
+    Like a `Table`, it also gives them as they are.
+    """
+
+    def __init__(self, batches: Iterator[Array], meanings: Meanings) -> None:
+        first = next(batches)
+        self.dtype, self._rest, self._known = first.dtype, itertools.chain([first], batches), meanings
+
+    def _batches(self) -> Iterator[Array]:
+        return self._rest
+
+    def _meanings(self) -> Meanings:
+        return self._known
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        model = _column("", np.empty(0, self.dtype), self._known)
+        return model.stream(self._converted(model))
+
+    def _converted(self, model: ArrowColumn) -> Iterator[ArrowColumn]:
+        """A batch is empty only if it is the only one, which brings the categories."""
+        batches = (_column("", records, self._known) for records in self._rest if len(records))
+        yield next(batches, model)
+        yield from batches
+
+
+def one_batch(records: Array, meanings: Meanings) -> Stream:
+    """It is converted at once, so a refusal reaches the caller as it was raised."""
+    batch = _column("", records, meanings)
+    return Stream(batch, iter([batch]))
 
 
 def _column(path: str, values: Array, meanings: Meanings) -> ArrowColumn:

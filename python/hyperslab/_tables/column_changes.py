@@ -1,8 +1,8 @@
 """Adding and replacing the rows and columns of a column table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -26,18 +26,19 @@ def arrow_modules() -> tuple[ModuleType, ModuleType]:
     return arrow_input, arrow_fitting
 
 
-def split_key(key: Any) -> tuple[Index, list[str]]:
+def split_key(key: Index) -> tuple[Index, list[str]]:
     """The rows and the columns that a subscript names."""
     given = key if isinstance(key, tuple) else (key,)
-    parts = [name for part in given for name in (part if _are_names(part) else [part])]
+    parts = [name for part in given for name in _unpacked(part)]
     rows = [part for part in parts if not isinstance(part, str) and part is not Ellipsis]
     if len(rows) > 1:
         raise IndexError(f"{len(rows)} indexing arguments for 1 dimensions")
     return rows[0] if rows else slice(None), [part for part in parts if isinstance(part, str)]
 
 
-def _are_names(part: object) -> bool:
-    return isinstance(part, list) and bool(part) and all(isinstance(name, str) for name in part)
+def _unpacked(part: Index) -> list[Index]:
+    """A list of names counts as those names."""
+    return part if isinstance(part, list) and part and all(isinstance(it, str) for it in part) else [part]
 
 
 class ColumnChanges(ColumnRows, Removal):
@@ -48,10 +49,11 @@ class ColumnChanges(ColumnRows, Removal):
     def __setitem__(self, key: Index, value: object) -> None:
         rows, names = split_key(key)
         value = value if hasattr(value, "iloc") or hasattr(value, "__arrow_c_stream__") else _ready(value)
-        if len(names) == 1 and not getattr(getattr(value, "dtype", None), "names", None):
+        fields = getattr(getattr(value, "dtype", None), "names", None) or ()
+        if len(names) == 1 and names[0] not in fields and not hasattr(value, "columns"):
             is_one = (
                 isinstance(rows, int | np.integer)
-                or isinstance(value, str | bytes | dict)
+                or isinstance(value, str | bytes | dict | np.void)
                 or not np.iterable(value)
             )
             value = {
@@ -59,9 +61,7 @@ class ColumnChanges(ColumnRows, Removal):
                 if is_one
                 else value
             }
-        elif not names and getattr(getattr(value, "dtype", None), "names", None):
-            names = list(value.dtype.names)  # type: ignore[attr-defined]
-        self._modify(lambda _: rows, value, names or None, repeats=True)
+        self._modify(lambda _: rows, value, names or list(fields) or None, repeats=True)
 
     def append(self, rows: object) -> None:
         """Adds a DataFrame, an Arrow stream, a dict of columns, records or tuples: all of it, or no row."""
@@ -79,7 +79,7 @@ class ColumnChanges(ColumnRows, Removal):
 
     def modify_coordinates(self, coords: Index, rows: object) -> int:
         """Replaces the rows with these numbers, and returns how many they are."""
-        ready = computed(coords)
+        ready = cast(Index, computed(coords))
         return self._modify(lambda _: ready, rows, None)
 
     def modify_column(
@@ -125,7 +125,9 @@ class ColumnChanges(ColumnRows, Removal):
                 self.remove_rows(length)
                 raise
 
-    def _modify(self, key_for: Any, rows: object, names: list[str] | None, repeats: bool = False) -> int:
+    def _modify(
+        self, key_for: Callable[[int], Index], rows: object, names: list[str] | None, repeats: bool = False
+    ) -> int:
         """`key_for` picks the rows, given how many are new. With `repeats`, one new row replaces them all."""
         inputs, fitting = arrow_modules()
         table = pyarrow().concat_tables(inputs.tables(rows, self._model(names).schema))
@@ -135,10 +137,8 @@ class ColumnChanges(ColumnRows, Removal):
                 np.arange(picked.start, picked.stop, picked.step) if isinstance(picked, range) else picked
             )
             table = fitting.fitted(fitting.without_numbering(table, model.schema, lambda _: numbers), model)
-            if repeats and len(table) == 1:
-                table = table.from_arrays(
-                    [_repeated(inputs.whole(it), len(numbers)) for it in table.columns], table.schema.names
-                )
+            if repeats and len(table) == 1 and len(numbers) != 1:
+                table = fitting.repeated(table, len(numbers))
             if len(table) != len(numbers):
                 raise ValueError(f"{len(table)} new values were given for {len(numbers)} rows of the table")
             if inner := [path for path in table.schema.names if path not in self.colnames]:
@@ -148,33 +148,16 @@ class ColumnChanges(ColumnRows, Removal):
 
     def _with_structs(self, table: "pa.Table", paths: list[str], rows: Array) -> "pa.Table":
         """Puts the columns that are fields into the structs that these rows have."""
-        whole, dtype = arrow_modules()[0].whole, self._row_dtype()
+        from .arrow_types import whole, with_field
+
+        dtype = self._row_dtype()
         columns = {name: whole(table[name]) for name in table.schema.names}
         for path in paths:
             name, *inner = steps(dtype, path) or [path]
             old = columns[name] if name in columns else whole(self._arrow(rows, [name])[0])
-            columns[name] = _with_field(old, inner, columns.pop(path))
+            columns[name] = with_field(old, inner, columns.pop(path))
         return pyarrow().table(columns)
-
-
-def _with_field(structs: "pa.Array", names: list[str], values: "pa.Array") -> "pa.Array":
-    """A null struct stays one only if its new value is null."""
-    if not names:
-        return values
-    parts = dict(zip((field.name for field in structs.type), structs.flatten(), strict=True))
-    new = parts[names[0]] = _with_field(parts[names[0]], names[1:], values)
-    mask = pyarrow().array(np.asarray(structs.is_null()) & np.asarray(new.is_null()))
-    return pyarrow().StructArray.from_arrays(list(parts.values()), list(parts), mask=mask)
 
 
 def _ready(value: object) -> object:
     return value if np.ma.isMaskedArray(value) or hasattr(value, "factorize") else computed(value)
-
-
-def _repeated(value: "pa.Array", count: int) -> "pa.Array":
-    pa = pyarrow()
-    if pa.types.is_dictionary(value.type):
-        return pa.DictionaryArray.from_arrays(pa.repeat(value.indices[0], count), value.dictionary)
-    if value.type in (pa.string_view(), pa.binary_view()):
-        return pa.repeat(value[0], count)
-    return value.take(np.zeros(count, np.int8))

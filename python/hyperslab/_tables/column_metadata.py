@@ -93,6 +93,11 @@ def notes_of(described: "pa.Field | pa.Schema") -> dict[str, Any]:
     return dict(json.loads((described.metadata or {}).get(PANDAS_NOTES.encode(), b"{}")))
 
 
+def index_names(schema: "pa.Schema") -> list[str]:
+    """The columns of a column table that were a DataFrame's index."""
+    return [field.name for field in schema if "index" in notes_of(field)]
+
+
 def store(table: HLObject, meanings: Meanings) -> None:
     columns = {
         path: {key: value for key, value in meaning._asdict().items() if value != getattr(PLAIN, key)}

@@ -13,8 +13,9 @@ from .._core import hooks
 from .._core.atomic import create_whole
 from .._core.object import GROUP
 from .._native import Node
+from .arrow_stream import Stream
 from .column_changes import ColumnChanges, arrow_modules, split_key
-from .column_rows import WHOLE_BYTES, Stream, pyarrow
+from .column_rows import WHOLE_BYTES, pyarrow
 from .reading import in_parts, row_numbers
 from .sorting import Sorting
 from .whole import Whole

@@ -59,7 +59,7 @@ class Found:
         def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
         def _streams(
             self, keeps_codes: bool, progress: Progress | None = None
-        ) -> Iterator[arrow_stream.Source]: ...
+        ) -> Iterator[arrow_stream.Stream]: ...
 
 
 class Matches(Found):
@@ -82,12 +82,12 @@ class Matches(Found):
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Streams the rows to DuckDB, Polars, pyarrow and others."""
-        return arrow_stream.capsule(self.dtype, self.batches(), self._meanings())
+        return arrow_stream.Records(self._batches(), self._meanings()).__arrow_c_stream__()
 
-    def _streams(self, keeps_codes: bool, progress: Progress | None = None) -> Iterator[arrow_stream.Source]:
+    def _streams(self, keeps_codes: bool, progress: Progress | None = None) -> Iterator[arrow_stream.Stream]:
         """An Arrow stream for each batch, of which there is at least one."""
         meanings = self._meanings()
-        return (arrow_stream.Batch(records, meanings) for records in self._batches(progress))
+        return (arrow_stream.one_batch(records, meanings) for records in self._batches(progress))
 
     def _batches(self, progress: Progress | None = None) -> Iterator[Array]:
         """What another table copies from: the stored types, which Arrow would change."""

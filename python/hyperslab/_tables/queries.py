@@ -37,7 +37,7 @@ class Queries(Reading):
         records = in_one_commit(
             self._node, lambda: self._search(condition, condvars, rows, paths, limit).records()
         )
-        return records if field is None else records[field]
+        return records if field is None else records[field or "f0"]
 
     def get_where_list(
         self,

@@ -23,6 +23,8 @@ _KINDS = ("group", "dataset", "named type")
 _HARD_LINK, _USER_LINK = "an object", "a user-defined link"
 # The attribute in which a dimension scale lists its users, deleted ones too.
 _SCALE_USERS = "REFERENCE_LIST"
+# The one in which a column table keeps its chunks and filters.
+_COLUMN_STORAGE = "hyperslab_storage"
 
 
 def diff(
@@ -80,6 +82,8 @@ class _Walk:
             yield _difference("object", _KINDS[a.kind], _KINDS[b.kind])
             return
         for name in _union(a.attribute_names(), b.attribute_names()):
+            if name == _COLUMN_STORAGE:
+                continue
             place = Difference(attribute=as_text(name))
             yield from (found | place for found in _guarded(self._attributes(name, a, b)))
         if a.kind == GROUP:

@@ -154,6 +154,7 @@ def repack(
                     for key, value in keywords.items()
                     if value is not None
                 }
+                tables.keep_codec(copy._node, [only] if isinstance(only, str) else only, keywords)
                 tables.remake(remade, root, copy._node, sortby, keywords)
                 losses = [*lost, *tables.rebuild_indexes(root, copy._node, salvage, remade)]
                 # Before the last commit, as a later write would break the indexes' seal.

@@ -5,13 +5,14 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from .._args.compression import build_pipeline
+from .._args.compression import FLETCHER32, build_pipeline
 from .._args.dtypes import holds_references
 from .._args.names import as_text
 from .._core.object import GROUP
-from .._core.walk import UNREADABLE, objects, walk
+from .._core.walk import UNREADABLE, absolute, objects, walk
 from .._native import DamagedFileError, Node, SortedRecords, choose_chunks
 from .._tables import ColumnTable, Table, copy_table, sorting
+from .._tables.column_table import Storage, storage_of
 from .._tables.columns import steps
 from .._tables.creation import checked_layout
 from .._tables.reading import BATCH_BYTES
@@ -102,6 +103,29 @@ def remake(
             and not target.contains(link)
         ):
             target.link_hard(link, copies[address])
+
+
+def keep_codec(target: Node, only: Sequence[str] | None, keywords: Mapping[str, object]) -> None:
+    """A column table makes new datasets as it grows. They are to get the repack's compression too."""
+    if "compression" not in keywords:
+        return
+    options = {key: value for key, value in keywords.items() if key != "layout"}
+    for place in only or ["/"]:
+        for path, node in objects(target.get(place), place) if target.contains(place) else ():
+            # All versions of a dataset are stored alike.
+            if (
+                _is_column_table(node)
+                and not absolute(path).startswith("/_version_data/")
+                and (old := _storage(node))
+            ):
+                checks = any(it[0] == FLETCHER32 for it in old[1][0])
+                node.set_column_pipelines(storage_of(options | {"fletcher32": checks})[1])
+
+
+def _storage(table: Node) -> Storage | None:
+    with suppress(*UNREADABLE):
+        return table.column_storage()
+    return None
 
 
 def pytables_indexes(root: Node) -> dict[int, list[Node]]:

@@ -39,6 +39,11 @@ impl Node {
         Ok(stored.map(|storage| (storage.chunk, storage.pipelines.into_iter().map(tuples).collect())))
     }
 
+    fn set_column_pipelines(&self, pipelines: Vec<Vec<FilterTuple>>) -> PyResult<()> {
+        let pipelines = pipelines.into_iter().map(pipeline).collect();
+        self.editing(|table| columns::set_pipelines(table, pipelines))
+    }
+
     fn column_row_bytes(&self, paths: Vec<String>) -> PyResult<u64> {
         self.reading(|reader| ColumnTable::open(reader)?.row_bytes(reader, &paths))
     }

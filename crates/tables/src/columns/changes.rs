@@ -4,6 +4,7 @@ use arrow_array::{Array, RecordBatch};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Schema};
 use hyperslab_engine::{Editor, Error, Result};
+use hyperslab_format::message::Filter;
 use hyperslab_memory as memory;
 
 use super::attributes::{self, CLASS, ORDER, ROWS};
@@ -43,6 +44,11 @@ fn editable(editor: &Editor) -> Result<(ColumnTable, Storage)> {
         return Err(Error::wrong_type("another library made this column table; change a copy() of it"));
     }
     Ok((table, Storage::load(&reader)?))
+}
+
+/// Sets the filters from which later datasets choose.
+pub fn set_pipelines(editor: &mut Editor, pipelines: Vec<Vec<Filter>>) -> Result<()> {
+    Storage { pipelines, ..editable(editor)?.1 }.store(editor)
 }
 
 fn data_of(batch: &RecordBatch, number: usize) -> ArrayData {

@@ -19,7 +19,7 @@ mod write;
 
 pub(crate) use attributes::{is_watched, watch_members};
 pub(crate) use changes::remove_rows;
-pub use changes::{add_columns, append, keep_bounds, label, modify, remove_column};
+pub use changes::{add_columns, append, keep_bounds, label, modify, remove_column, set_pipelines};
 pub(crate) use scan::find_rows;
 pub(crate) use slots::Slot;
 pub use slots::Slots;

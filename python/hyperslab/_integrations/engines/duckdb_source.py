@@ -1,9 +1,6 @@
 """A table as a dataset of pyarrow's, the kind of source that DuckDB passes columns and filters to."""
 
-import itertools
-import struct
 from collections.abc import Iterator
-from typing import Any, TypeAlias
 
 import duckdb
 import numpy as np
@@ -11,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset
 
+from ..._tables.arrow_types import without_views
 from ..._tables.queries import Queries
+from .expressions import Tree, columns_of, tree_of
 from .filters import EVERY_ROW, MIRRORED, Tests, joined
 
 _SYMBOLS = {
@@ -23,8 +22,6 @@ _SYMBOLS = {
     "greater": ">",
 }
 _JOINS = {"and": "and", "and_kleene": "and", "or": "or", "or_kleene": "or"}
-# A function's name, its arguments and its options; a column's name; or a value.
-Tree: TypeAlias = tuple[str, list["Tree"], Any] | str | pa.Scalar
 
 
 def relation(table: Queries, connection: duckdb.DuckDBPyConnection | None) -> duckdb.DuckDBPyRelation:
@@ -51,11 +48,11 @@ class _Source(pyarrow.dataset.Dataset):  # type: ignore[misc]
 
     def scanner(
         self, columns: list[str] | None = None, filter: pc.Expression | None = None, **_: object
-    ) -> Any:
+    ) -> "_Scanner":
         names = self._schema.names if columns is None else list(columns)
-        tree, tests = None if filter is None else _tree(filter), Tests(self._table)
+        tree, tests = None if filter is None else tree_of(filter), Tests(self._table)
         condition = EVERY_ROW if tree is None else tests.checked(self._condition(tree, tests))
-        tested = [] if filter is None else self._schema.names if tree is None else list(_columns(tree))
+        tested = [] if filter is None else self._schema.names if tree is None else list(columns_of(tree))
         needed = list(dict.fromkeys(names + tested)) or self._schema.names[:1]
         streams = self._table.where(condition, tests.variables, columns=needed)._streams(True)
         schema = pa.schema(map(self._schema.field, names or needed))
@@ -68,7 +65,7 @@ class _Source(pyarrow.dataset.Dataset):  # type: ignore[misc]
 
         return _Scanner(pa.RecordBatchReader.from_batches(schema, batches()))
 
-    def _condition(self, tree: Any, tests: Tests) -> str:
+    def _condition(self, tree: Tree, tests: Tests) -> str:
         match tree:
             case (name, terms, _) if name in _JOINS:
                 return joined(_JOINS[name], [self._condition(term, tests) for term in terms])
@@ -117,15 +114,9 @@ def _value(scalar: pa.Scalar) -> object:
 
 def _filtered(table: pa.Table, test: pc.Expression) -> pa.Table:
     """pyarrow has no kernels that pick from string views, so columns that have them are cast."""
-    fields = [field.with_type(_without_views(field.type)) for field in table.schema]
+    fields = [field.with_type(without_views(field.type)) for field in table.schema]
     table = table.cast(pa.schema(fields))
     return pyarrow.dataset.dataset(table).to_table(filter=test, use_threads=False)
-
-
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
 
 
 class _Scanner:
@@ -134,53 +125,3 @@ class _Scanner:
 
     def to_reader(self) -> pa.RecordBatchReader:
         return self._reader
-
-
-def _columns(tree: Tree) -> Iterator[str]:
-    if isinstance(tree, tuple):
-        yield from itertools.chain.from_iterable(map(_columns, tree[1]))
-    elif isinstance(tree, str):
-        yield tree
-
-
-def _tree(expression: pc.Expression) -> Tree | None:
-    """Only its pickle shows an expression's parts: an Arrow file whose metadata has them in prefix order."""
-    try:
-        stored = expression.__reduce__()[1][0]
-        values = pa.ipc.open_file(stored).get_batch(0)
-        stack: list[list[Any]] = [["", [], None]]
-        for key, text in _metadata(stored.to_pybytes()):
-            if key == "call":
-                stack.append([text, [], None])
-            elif key == "options":
-                stack[-1][2] = values.column(int(text))[0]
-            elif key == "end":
-                call = tuple(stack.pop())
-                stack[-1][1].append(call)
-            elif key in ("field_ref", "literal"):
-                stack[-1][1].append(text if key == "field_ref" else values.column(int(text))[0])
-            else:
-                return None
-        (root,) = stack[0][1]
-    except (pa.ArrowException, struct.error, LookupError, ValueError, TypeError, AttributeError):
-        return None
-    return root
-
-
-def _metadata(file: bytes) -> Iterator[tuple[str, str]]:
-    """That of the schema in the file's footer, a FlatBuffer. pyarrow would drop its repeated keys."""
-
-    def number(at: int, form: str = "<i") -> int:
-        return int(struct.unpack_from(form, file, at)[0])
-
-    def field(table: int, position: int) -> int:
-        at = table + number(table - number(table) + 4 + 2 * position, "<H")
-        return at + number(at)
-
-    def text(at: int) -> str:
-        return file[at + 4 : at + 4 + number(at)].decode()
-
-    footer = len(file) - 10 - number(len(file) - 10)
-    pairs = field(field(footer + number(footer), 1), 2)
-    for at in range(pairs + 4, pairs + 4 + 4 * number(pairs), 4):
-        yield text(field(at + number(at), 0)), text(field(at + number(at), 1))

@@ -206,12 +206,10 @@ def append(group: Group, value: pd.DataFrame | pd.Series) -> None:
     marks: dict[str, object] = {}
     for name in dtype.names:
         field = stored_field(group, name, info, is_index=name == "index")
-        columns = (
-            {name: frame.index} if name == "index" else {str(label): frame[label] for label in field.labels}
-        )
+        columns = {name: frame.index} if name == "index" else {label: frame[label] for label in field.labels}
         arrays, mark = [], field.missing_text
         for label, column in columns.items():
-            with naming(label):
+            with naming(str(label)):
                 if dtype[name].base.kind != "S":
                     arrays.append(stored_columns.fitted(column, field, dtype[name].base))
                 elif (text := as_text(column)) is None:

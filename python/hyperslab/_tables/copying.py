@@ -11,7 +11,8 @@ from .._core.atomic import create_whole
 from .._core.object import copy_attributes
 from .._native import Node
 from .arrow_stream import Records, Stream
-from .column_table import ColumnTable, Storage, create_column_table, storage_of
+from .column_storage import Storage, storage_of
+from .column_table import ColumnTable, create_column_table
 from .creation import checked_layout, create_table
 from .table import Table
 

@@ -14,7 +14,8 @@ from .._core.atomic import create_whole
 from .._native import Node, table_chunks
 from . import column_metadata, conversion
 from .column_metadata import Described, Meaning, Meanings
-from .column_table import create_column_table, storage_of
+from .column_storage import storage_of
+from .column_table import create_column_table
 from .columns import steps
 from .table import Table
 

@@ -12,7 +12,7 @@ from .._core.object import GROUP
 from .._core.walk import UNREADABLE, absolute, objects, walk
 from .._native import DamagedFileError, Node, SortedRecords, choose_chunks
 from .._tables import ColumnTable, Table, copy_table, sorting
-from .._tables.column_table import Storage, storage_of
+from .._tables.column_storage import Storage, storage_of
 from .._tables.columns import steps
 from .._tables.creation import checked_layout
 from .._tables.reading import BATCH_BYTES

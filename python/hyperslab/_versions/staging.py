@@ -21,7 +21,8 @@ from .._core.object import HLObject, copy_attributes
 from .._core.strict import refuse_masked
 from .._native import History, Node, row_dtype, version_chunks
 from .._tables import ColumnTable, Table, column_metadata
-from .._tables.column_table import create_column_table, storage_of
+from .._tables.column_storage import storage_of
+from .._tables.column_table import create_column_table
 from .stores import FILTER_KEYWORDS, find_stores, storage_keywords
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from .._args.types import Array, Index
 from .._core import hooks
 from .._core.atomic import computed
-from .column_rows import ColumnRows, pyarrow
+from .column_rows import pyarrow
+from .column_search import ColumnQueries
 from .columns import steps
 from .reading import row_numbers
 from .removal import Removal
@@ -41,7 +42,7 @@ def _unpacked(part: Index) -> list[Index]:
     return part if isinstance(part, list) and part and all(isinstance(it, str) for it in part) else [part]
 
 
-class ColumnChanges(ColumnRows, Removal):
+class ColumnChanges(ColumnQueries, Removal):
     """The methods of `ColumnTable` that change it."""
 
     __slots__ = ()

@@ -12,9 +12,8 @@ from .._native import ArrowColumn
 from . import arrow_records
 from .arrow_stream import Stream
 from .column_metadata import Meanings, index_names
-from .column_search import ColumnMatches, ColumnSearch
 from .columns import Columns, chosen
-from .queries import Queries, Variables
+from .queries import Queries
 from .reading import as_argument, in_parts, row_numbers
 
 if TYPE_CHECKING:
@@ -111,19 +110,6 @@ class ColumnRows(Queries):
         if isinstance(key, int | np.integer):
             records = records.reshape(())
         return records if field is None else _unmasked_if_whole(records[field or "f0"])
-
-    def _search(
-        self, condition: str, variables: Variables, rows: slice, paths: list[str] | None, limit: int | None
-    ) -> "ColumnSearch":
-        search = self._find(condition, variables, rows, None, limit)
-        if paths is not None:
-            self._node.column_row_bytes(paths)  # A wrong name fails here, and not at the first match.
-        return ColumnSearch(
-            self, search, paths, range(len(self))[rows][:limit] if condition == "True" else None
-        )
-
-    def _matches(self, search: "ColumnSearch") -> "ColumnMatches":  # type: ignore[override]
-        return ColumnMatches(search)
 
 
 def _unmasked_if_whole(values: Array) -> Array:

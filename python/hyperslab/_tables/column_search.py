@@ -12,22 +12,41 @@ from .._core.progress import Progress
 from .._native import ArrowColumn, Search
 from . import arrow_records
 from .arrow_stream import Stream
+from .column_rows import ColumnRows
 from .matches import Found
+from .queries import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .column_rows import ColumnRows
-
 # What a batch of a stream takes.
 STREAM_BYTES = 16 << 20
+
+
+class ColumnQueries(ColumnRows):
+    """How `ColumnTable` finds rows."""
+
+    __slots__ = ()
+
+    def _search(
+        self, condition: str, variables: Variables, rows: slice, paths: list[str] | None, limit: int | None
+    ) -> "ColumnSearch":
+        search = self._find(condition, variables, rows, None, limit)
+        if paths is not None:
+            self._node.column_row_bytes(paths)  # A wrong name fails here, and not at the first match.
+        return ColumnSearch(
+            self, search, paths, range(len(self))[rows][:limit] if condition == "True" else None
+        )
+
+    def _matches(self, search: "ColumnSearch") -> "ColumnMatches":  # type: ignore[override]
+        return ColumnMatches(search)
 
 
 class ColumnSearch:
     """What the engine's `Search` is for rows. It finds the matches' numbers, and then reads their columns."""
 
     def __init__(
-        self, table: "ColumnRows", search: Search, paths: list[str] | None, rows: range | None
+        self, table: ColumnRows, search: Search, paths: list[str] | None, rows: range | None
     ) -> None:
         """`rows` are the matches, if they are known without a search."""
         self.table, self.paths, self._search = table, paths, search

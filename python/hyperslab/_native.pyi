@@ -189,6 +189,9 @@ def missing_frames(
 ) -> tuple[list[bytes], list[tuple[int, int]]]:
     """The absent sources of these frames, and the start and end of each run that is not stored whole."""
 
+def has_own_chunks(node: Node) -> bool:
+    """Whether each frame is compressed in chunks of its own; for a virtual dataset, in each source."""
+
 def unmapped_pixels(node: Node, scan_rank: int) -> NDArray[np.uint8] | None:
     """1 for each pixel that a virtual dataset maps in no frame, or None if there is no such pixel."""
 
@@ -248,6 +251,16 @@ class Rings:
         quantiles: tuple[float, float] | None = None,
     ) -> _Sparse:
         """Fills four rows for each frame. Gives each frame's number of peaks, and their pixels and values."""
+
+def grid_corners(
+    rows: NDArray[np.float64],
+    columns: NDArray[np.float64],
+    origin: Sequence[float],
+    signs: Sequence[float],
+    space: str,
+    wavelength: float | None,
+) -> NDArray[np.float32]:
+    """The radius and azimuth of each corner of a flat detector, along one axis."""
 
 def split_pixels(
     corners: NDArray[np.float32],

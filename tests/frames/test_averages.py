@@ -64,7 +64,7 @@ def test_our_splitting_gives_pyfais_weights(seed):
         if seed > 6
         else {}
     )
-    ours = hs.frames.Integrator(theirs, npt, unit=unit, **options)._built["full"][1]
+    ours = hs.frames.Integrator(theirs, npt, unit=unit, **options)._plan._built["full"][1]
     theirs.integrate1d(np.ones(SHAPE), npt, unit=unit, method=("full", "csc", "cython"), **options)
     (engine,) = (it.engine for it in theirs.engines.values())
     sparse, shape = oracles.package("scipy.sparse").csc_array, (npt, radii.size)

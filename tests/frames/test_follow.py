@@ -158,6 +158,96 @@ def test_a_virtual_dataset_of_full_size(tmp_path, integrator, stepping):
     assert clock.now < 50
 
 
+@pytest.mark.parametrize(
+    "layout", [OWN_CHUNKS, {"chunks": (1, *SHAPE)}, {"chunks": (2, 61, 42)}], ids=["own", "plain", "deep"]
+)
+@pytest.mark.parametrize("first", [np.s_[:30], np.s_[30:], np.s_[:, 42:]], ids=["top", "bottom", "right"])
+def test_a_frame_that_is_written_module_by_module(path, integrator, stepping, layout, first):
+    def writer():
+        with h5py.File(path, "w", libver="latest") as file:
+            dataset = file.create_dataset("data", FRAMES[:4].shape, "u4", **layout)
+            file.swmr_mode = True
+            for number, frame in enumerate(FRAMES[:4]):
+                for piece in (first, np.s_[:]):
+                    dataset[(number, *np.index_exp[piece])] = frame[piece]
+                    yield dataset.flush()
+
+    clock = stepping(writer())
+    assert_whole(list(integrator.follow(path, timeout=50)), integrator(FRAMES), range(4))
+    assert clock.now < 50
+
+
+def test_compressed_frames_that_are_mostly_blank_end_the_scan(path, integrator, stepping):
+    frames = FRAMES * (np.arange(SHAPE[0]) < 20)[:, None]
+    frames[-1] = 0
+    clock = stepping(iter(()))
+    with hs.File(write(path, frames), swmr=True) as file:
+        assert_whole(list(integrator.follow(file["x"], timeout=50)), integrator(frames))
+    assert clock.now < 5
+
+
+@pytest.mark.parametrize("is_virtual", [True, False])
+@pytest.mark.parametrize("is_sparse", [True, False])
+def test_files_of_full_size_are_filled_side_by_side(tmp_path, integrator, stepping, is_virtual, is_sparse):
+    """As a copy does that first reserves its space. The second file is always ahead."""
+    frames = FRAMES * (np.arange(SHAPE[1]) < (40 if is_sparse else 99))
+    frames[-1] = FRAMES[-1]
+    paths = [write(tmp_path / f"{number}.h5", 0 * frames[:5], chunks=None) for number in (1, 2)]
+    with h5py.File(tmp_path / "all.h5", "w") as file:
+        layout = h5py.VirtualLayout(frames.shape, "u4")
+        for number, path in enumerate(paths):
+            layout[5 * number : 5 * number + 5] = h5py.VirtualSource(path, "x", (5, *SHAPE))
+            file[f"entry/data/data_{number + 1:06}"] = h5py.ExternalLink(path, "x")
+        file.create_virtual_dataset("x", layout)
+        offset = file["entry/data/data_000001"].id.get_offset()
+
+    def copier():
+        for row in range(0, 5 * SHAPE[0], 35):
+            for path, own in zip(paths[::-1], (frames[5:], frames[:5]), strict=True):
+                with open(path, "r+b") as file:
+                    file.seek(offset)
+                    file.write(own.reshape(-1, SHAPE[1])[: row + 35].tobytes())
+            yield
+
+    stepping(copier())
+    with hs.File(tmp_path / "all.h5", swmr=True) as file:
+        parts = list(integrator.follow(file["x"] if is_virtual else file, timeout=20))
+    assert_whole(parts, integrator(frames))
+
+
+def test_a_data_file_is_not_left_before_its_last_frame(tmp_path, integrator, stepping):
+    master = write_master(tmp_path, FRAMES[:8])
+
+    def writer():
+        with h5py.File(tmp_path / "scan_data_000002.h5", "r+") as file:
+            file["x"].attrs["image_nr_low"] = 5
+        with h5py.File(tmp_path / "scan_data_000001.h5", "w", libver="latest") as file:
+            dataset = file.create_dataset("x", data=FRAMES[:2], maxshape=(None, *SHAPE), **OWN_CHUNKS)
+            dataset.attrs["image_nr_low"], file.swmr_mode = 1, True
+            yield
+            dataset.resize(4, 0)
+            dataset[2:] = FRAMES[2:4]
+
+    next(steps := writer())
+    stepping(steps)
+    assert_whole(list(integrator.follow(master, timeout=5)), integrator(FRAMES), range(8))
+
+
+def test_frames_after_one_that_never_came_are_told_of(tmp_path, integrator):
+    master = write_master(tmp_path, FRAMES)
+    (tmp_path / "scan_data_000002.h5").unlink()
+    with h5py.File(tmp_path / "gap.h5", "w") as file:
+        file.create_dataset("data", FRAMES.shape, "u4", **OWN_CHUNKS)[[0, 1, 2, 3, 7]] = FRAMES[:5]
+    for path in (master, tmp_path / "gap.h5"):
+        with pytest.warns(RuntimeWarning, match="Frame 4 never came"):
+            assert_whole(list(integrator.follow(path, timeout=0)), integrator(FRAMES), range(4))
+
+
+def test_the_last_frame_of_a_plain_dataset_needs_no_wait(path, integrator):
+    with hs.File(write(path, FRAMES, chunks=None), swmr=True) as file:
+        assert_whole(list(integrator.follow(file["x"], timeout=0, start=9)), integrator(FRAMES), [9])
+
+
 def test_a_monitor_that_lags_and_clipping(path, integrator, stepping):
     def writer():
         with hs.File(path, "w") as file:
@@ -177,6 +267,15 @@ def test_a_monitor_that_lags_and_clipping(path, integrator, stepping):
     np.testing.assert_array_equal(np.concatenate([part.peaks.index for part in parts]), expected.peaks.index)
 
 
+def test_the_monitor_of_a_scan_with_channels(path, integrator):
+    monitor = np.arange(1, 11).reshape(5, 2)
+    with hs.File(write(path, FRAMES.reshape(5, 2, *SHAPE)), swmr=True) as file:
+        parts = list(integrator.follow(file["x"], monitor=monitor))
+        assert_whole(parts, integrator(FRAMES, monitor=monitor.ravel()))
+        with pytest.raises(ValueError, match=r"monitor has the shape \(5,\)"):
+            next(integrator.follow(file["x"], monitor=monitor[:, 0]))
+
+
 def test_out_is_committed_and_resumed(tmp_path, integrator):
     master, expected = write_master(tmp_path, FRAMES), integrator(FRAMES)
     with hs.File(tmp_path / "out.h5", "w") as file:
@@ -190,6 +289,8 @@ def test_out_is_committed_and_resumed(tmp_path, integrator):
         np.testing.assert_array_equal([out, errors], [expected.intensity, expected.sigma])
         with pytest.raises(ValueError, match="another scan"):
             next(integrator.follow(write_master(tmp_path, counts(12)), out=out))
+        with pytest.raises(ValueError, match="does not have as many frames"):
+            next(integrator.follow(write_master(tmp_path, FRAMES[:3]), timeout=0, out=out))
 
 
 @pytest.mark.parametrize("library", ["h5py", "hyperslab"])
@@ -245,7 +346,7 @@ def test_the_command_is_killed_and_resumes(tmp_path, integrator, monkeypatch):
         finally:
             process.kill()
     (tmp_path / "late").rename("scan_data_000002.h5")
-    assert "--force" in CliRunner().invoke(main, [*arguments, "--unit", "2th_deg"]).stderr
+    assert "another unit; --force" in CliRunner().invoke(main, [*arguments, "--unit", "2th_deg"]).stderr
     for resumed in (4, 10):
         ran = CliRunner().invoke(main, [*arguments, "--timeout", "0"], catch_exceptions=False)
         assert json.loads(ran.stdout or "{}").get("resumed") == resumed, ran.output
@@ -272,6 +373,22 @@ def test_the_command_starts_before_any_data_file(tmp_path, integrator, stepping)
         np.testing.assert_allclose(file["entry/data/I"], integrator(FRAMES).intensity, rtol=1e-6)
 
 
+def test_the_command_waits_for_the_rest_of_a_master_file(tmp_path, integrator, stepping):
+    master = write_master(tmp_path, FRAMES)
+    content = master.read_bytes()
+
+    def copier():
+        for end in range(0, len(content) + 1000, 1000):
+            with open(master, "r+b" if end else "wb") as file:
+                file.write(content[:end])
+            yield
+
+    next(steps := copier())
+    stepping(steps)
+    arguments = ["integrate", str(master), "-n", "30", "--follow", "-o", str(tmp_path / "out.nxs")]
+    assert "Integrated 10 frames" in CliRunner().invoke(main, arguments).output
+
+
 def test_what_cannot_be_followed_is_named(tmp_path, integrator):
     master = write_master(tmp_path, FRAMES)
     with h5py.File(master, "r+") as file:
@@ -286,3 +403,5 @@ def test_what_cannot_be_followed_is_named(tmp_path, integrator):
             hs.frames.Integrator(file)
         with pytest.raises(ValueError, match="i0 is for the whole scan"):
             next(integrator.follow(file["entry/data/data_000002"], monitor="i0"))
+    with h5py.File(master) as file, pytest.raises(TypeError, match=r"swmr=True.*not h5py"):
+        next(integrator.follow(file["entry"]))

@@ -135,6 +135,19 @@ def test_chains_alone_place_a_detector(path):
     )
 
 
+def test_a_chain_may_go_up_and_needs_its_units(path):
+    with nxmx(path, counts(1)) as detector:
+        describe(detector, arm=25.0)
+    expected = hs.frames.Integrator(path).geometry
+    with hs.File(path, "r+") as file:
+        file["scan/beamline/area/panel/module_offset"].attrs["depends_on"] = "../axes/tilt"
+    assert hs.frames.Integrator(path).geometry == expected
+    with hs.File(path, "r+") as file:
+        del file["scan/beamline/area/axes/rail"].attrs["units"]
+    with pytest.raises(ValueError, match="rail moves the detector, and has no units"):
+        hs.frames.Integrator(path)
+
+
 def test_an_arm_that_moves_during_the_scan(path):
     with nxmx(path, np.zeros((3, *SHAPE), "f4")) as detector:
         describe(detector, arm=[10.0, 25.0, 40.0])

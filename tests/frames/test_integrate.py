@@ -200,6 +200,7 @@ def test_public_geometries(poni, monkeypatch):
         ({"geometry": __file__}, "neither"),
         ({"geometry": geometry(wavelength=None)}, "no wavelength"),
         ({"npt": 0}, "number of bins"),
+        ({"polarization_factor": 95}, "from -1 to 1"),
         ({"unit": "furlong"}, "2th_deg"),
         ({"radial_range": (5, 1)}, "radial_range"),
         ({"azimuth_range": (0, np.nan)}, "azimuth_range"),

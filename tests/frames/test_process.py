@@ -7,7 +7,6 @@ import h5py
 import hdf5plugin
 import hyperslab as hs
 import numpy as np
-import pytest
 from support.processes import PATIENCE_SECONDS, run, started
 
 
@@ -15,11 +14,9 @@ def use_without_extras():
     assert "hyperslab.frames" not in sys.modules
     sys.modules.update(dict.fromkeys(["scipy", "pyFAI", "dask", "distributed", "matplotlib"]))
     assert hs.frames.project(np.ones((1, 2, 2)), np.ones((1, 4))) == 4
-    with pytest.raises(ImportError, match=r"\[integrate\]"):
-        hs.frames.Integrator("a.poni")
 
 
-def test_extras_are_needed_only_for_integration():
+def test_sums_need_no_extras():
     run(use_without_extras)
 
 

@@ -30,6 +30,14 @@ pub fn missing_frames(reader: &Reader, scan_rank: usize, wanted: Range<u64>) -> 
     Ok(search.found)
 }
 
+/// Whether each frame is compressed in chunks of its own. Only then does it take no space before it is written.
+pub fn has_own_chunks(reader: &Reader) -> Result<bool> {
+    reader.dataset()?.is_stored_so(reader, |stored| {
+        let is_flat = |shape: &[u64]| shape.iter().rev().skip(2).all(|&extent| extent == 1);
+        !stored.filters.is_empty() && stored.chunking().is_ok_and(|chunks| is_flat(&chunks.shape))
+    })
+}
+
 fn product(extents: impl Iterator<Item = u64>) -> u64 {
     extents.fold(1, u64::saturating_mul)
 }

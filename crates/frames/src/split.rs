@@ -8,17 +8,14 @@ use std::f64::consts::{PI, TAU};
 use hyperslab_engine::{Error, Result};
 use hyperslab_memory as memory;
 
-use crate::tasks;
+use crate::{Corners, Point, tasks};
 
 /// The pixels of one task.
 const RUN: usize = 1 << 16;
 const NO_BOUNDS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
 
-/// The radius and the azimuth of a pixel's corners, in order around it.
-pub type Corners = [[f32; 2]; 4];
-
 pub struct Splitting<'a> {
-    pub corners: &'a [Corners],
+    pub corners: Corners<'a>,
     /// Not zero for the pixels that are left out.
     pub mask: &'a [u8],
     pub bins: usize,
@@ -42,7 +39,7 @@ pub struct Split {
 
 impl Splitting<'_> {
     pub fn run(&self) -> Result<Split> {
-        if self.mask.len() != self.corners.len() || self.bins == 0 || u32::try_from(self.bins).is_err() {
+        if self.mask.len() != self.corners.pixels() || self.bins == 0 || u32::try_from(self.bins).is_err() {
             return Err(Error::invalid("the mask or the number of bins does not fit the pixels"));
         }
         let [low, last] = self.radial_range.map_or_else(|| self.extent(), Ok)?;
@@ -50,12 +47,12 @@ impl Splitting<'_> {
         let widening = 1.0 + f64::from(f32::EPSILON);
         let high = if last > 0.0 { last * widening } else { last / widening };
         let width = (high - low) / self.bins as f64;
-        let mut starts: Vec<u64> = memory::zeroed(self.corners.len() + 1)?;
-        let mut runs: Vec<(Vec<u32>, Vec<f32>)> = vec![Default::default(); self.corners.len().div_ceil(RUN)];
+        let mut starts: Vec<u64> = memory::zeroed(self.mask.len() + 1)?;
+        let mut runs: Vec<(Vec<u32>, Vec<f32>)> = vec![Default::default(); self.mask.len().div_ceil(RUN)];
         tasks::for_each(starts[1..].chunks_mut(RUN).zip(&mut runs), |index, (ends, (rows, weights))| {
             for (end, pixel) in ends.iter_mut().zip(index * RUN..) {
                 if self.mask[pixel] == 0 {
-                    self.share(&self.corners[pixel], low, width, rows, weights)?;
+                    self.share(&self.corners.of(pixel), low, width, rows, weights)?;
                 }
                 *end = rows.len() as u64;
             }
@@ -73,10 +70,10 @@ impl Splitting<'_> {
 
     /// The least and the greatest radius.
     fn extent(&self) -> Result<[f64; 2]> {
-        let runs = tasks::map(self.corners.len().div_ceil(RUN), |index| {
-            let pixels = self.corners[index * RUN..].iter().zip(&self.mask[index * RUN..]).take(RUN);
+        let runs = tasks::map(self.mask.len().div_ceil(RUN), |index| {
+            let pixels = (index * RUN..).zip(&self.mask[index * RUN..]).take(RUN);
             let kept = pixels.filter(|&(_, &masked)| masked == 0);
-            let each = kept.map(|(corners, _)| bounds(corners.map(|[radius, _]| radius.into())));
+            let each = kept.map(|(pixel, _)| bounds(self.corners.of(pixel).map(|[radius, _]| radius.into())));
             Ok(each.filter(|[low, high]| (high - low).is_finite()).fold(NO_BOUNDS, widened))
         })?;
         let [low, high] = runs.into_iter().fold(NO_BOUNDS, widened);
@@ -88,7 +85,7 @@ impl Splitting<'_> {
     #[inline]
     fn share(
         &self,
-        corners: &Corners,
+        corners: &[Point; 4],
         low: f64,
         width: f64,
         rows: &mut Vec<u32>,

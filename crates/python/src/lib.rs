@@ -45,7 +45,7 @@ mod _native {
         elements::{Reference, RegionReference, copy_transposed},
         errors::{DamagedFileError, FileChangedError, MissingFilterError, PerformanceWarning},
         exit::stop_callbacks,
-        frames::{Projection, Rings, can_fuse, reduce_frames, split_pixels},
+        frames::{Projection, Rings, can_fuse, grid_corners, has_own_chunks, reduce_frames, split_pixels},
         frames::{missing_frames, referrers, restore_referrers, stored_dtypes, unmapped_pixels},
         fresh_rows::FreshRows,
         guard::Guard,

@@ -90,7 +90,12 @@ class Outputs:
 
     def _can_resume(self, record: Record) -> bool:
         with suppress(FileNotFoundError, DamagedFileError), File(self.path, swmr=True) as file:
-            return _output_file.can_resume(file, record)
+            if changed := _output_file.differences(file, record):
+                raise ValueError(
+                    f"{self.path} cannot be resumed, because its run had another {' and '.join(changed)}; "
+                    "--force would start again"
+                )
+            return changed is not None
         return False
 
     def _open(self) -> File:

@@ -2,23 +2,18 @@
 
 import math
 import os
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-
-from .. import _native
-from .._args.types import Array, PathLike
+from .._args.types import PathLike
 from .._core.dataset import Dataset
 from .._core.file import File
 from .._core.group import Group
 from ._nexus import Catalog, Link, find_signal
 from ._nexus.fields import field, most_rows, number, place
-from ._nexus.signal import Signal, numbered_series
+from ._nexus.signal import Signal, image_number, numbered_series
 from ._part import Origin, Part
-
-# Frames are judged in runs of at most so many.
-_LONGEST_RUN = 1 << 12
+from ._wholeness import Progress
 
 
 class NotYet(Exception):
@@ -35,10 +30,11 @@ class _Member:
     before: int
     # Its first frames are known to be whole.
     whole: int = 0
-    # The last frame that held data, and those data.
-    last_seen: tuple[int, Array] | None = None
     # The frame that was awaited when the scan's length was last read.
     declared_at: int | None = None
+
+    def __post_init__(self) -> None:
+        self.progress = Progress(self.dataset)
 
     def part(self, start: int, stop: int) -> Part:
         shape, names = self.dataset.shape, range(self.before + start, self.before + stop)
@@ -51,6 +47,11 @@ class _Member:
 
 class Arrivals:
     def __init__(self, source: PathLike | Group | Dataset, start: int) -> None:
+        if not isinstance(source, str | bytes | os.PathLike | Group | Dataset):
+            raise TypeError(
+                "A scan to follow is one path, or a group or dataset of hs.File(path, swmr=True); "
+                f"not {type(source).__module__}.{type(source).__name__}"
+            )
         self._source, self.done = source, start
         self._file: File | None = None
         self._member: _Member | None = None
@@ -85,20 +86,32 @@ class Arrivals:
         self._file.refresh()
         return self._file
 
-    def next(self, *, is_last_look: bool) -> Part | None:
+    def next(self, now: float, *, is_last_look: bool) -> Part | None:
         """The whole frames from `done` on, which may be none. None if the scan has ended."""
         while True:
             member = self._member = self._member or self._open(self._index, self._before)
             member.dataset.refresh()
             at = self.done - member.before
             if at >= member.whole:
-                member.whole = self._count_whole(member, at, is_last_look)
+                member.whole = member.progress.whole(at, now, is_last_look)
             if at < member.whole:
                 return member.part(at, member.whole)
-            if not self._move_on(member):
+            if not self._move_on(member, now, is_last_look):
                 if member.declared_at != at:
                     self.declared, member.declared_at = self._declared(member), at
                 return None if self.declared is not None and self.done >= self.declared else member.part(0, 0)
+
+    def has_later_frames(self) -> bool:
+        """Whether any are stored after the one that is awaited."""
+        if (member := self._member) is not None and member.progress.has_frames_after(
+            self.done - member.before
+        ):
+            return True
+        for index in range(self._index + 1, 0 if self._signal is None else len(self._signal.names)):
+            with suppress(NotYet, OSError):
+                if self._open(index, 0).progress.has_begun():
+                    return True
+        return False
 
     def _open(self, index: int, before: int) -> _Member:
         start, link = self.start(), None
@@ -129,7 +142,7 @@ class Arrivals:
             raise NotYet
         return self._signal
 
-    def _move_on(self, member: _Member) -> bool:
+    def _move_on(self, member: _Member, now: float, is_last_look: bool) -> bool:
         """A data file is finished once the next has a frame. Gives whether there is more to look at."""
         if member.origin.link is None:
             return False
@@ -137,38 +150,18 @@ class Arrivals:
             following = self._open(self._index + 1, 0)
         except NotYet:
             return False
-        if not self._count_stored(following, 0):
+        if not following.progress.has_begun():
             return False
         # Its last frames may have come meanwhile.
         member.dataset.refresh()
         if (at := self.done - member.before) < member.length:
-            member.whole = self._count_stored(member, at)
+            member.whole = member.progress.ended(at, now, is_last_look)
             return at < member.whole
+        first, next_first = image_number(member.dataset), image_number(following.dataset)
+        if first is not None and next_first is not None and first + len(member.dataset) < next_first:
+            return False
         self._index, self._before, self._member = self._index + 1, member.before + member.length, None
         return True
-
-    def _count_stored(self, member: _Member, at: int) -> int:
-        """Where the frames from `at` on stop having all their chunks."""
-        stop = min(member.length, at + _LONGEST_RUN)
-        if at >= stop:
-            return min(at, member.length)
-        gaps = _native.missing_frames(member.dataset._node, member.dataset.ndim - 2, at, stop)[1]
-        return gaps[0][0] if gaps else stop
-
-    def _count_whole(self, member: _Member, at: int, is_last_look: bool) -> int:
-        stored, dataset = self._count_stored(member, at), member.dataset
-        has_own_chunks = dataset.chunks is not None and math.prod(dataset.chunks[:-2]) == 1
-        if stored <= at or (has_own_chunks and dataset.filter_ids):
-            return stored
-        # Its space can be there before a frame is, so only data show how far the writer has come.
-        for index, frame in _with_data(member, at, stored, is_last_look):
-            seen, member.last_seen = member.last_seen, (index, frame)
-            is_still = (
-                seen is not None and seen[0] == index and np.array_equal(seen[1], frame, equal_nan=True)
-            )
-            is_whole = dataset.is_virtual or (is_still and (is_last_look or _has_data(frame[-1], dataset)))
-            return index + is_whole
-        return at
 
     def _declared(self, member: _Member) -> int | None:
         """How many frames the scan is to have."""
@@ -188,17 +181,3 @@ class Arrivals:
                         int(number(images) * (1 if triggers is None else max(number(triggers), 1))) * per_row
                     )
         return min(counts, default=None)
-
-
-def _has_data(values: Array, dataset: Dataset) -> bool:
-    """A virtual dataset's sources have fill values of their own, which are mostly zero."""
-    is_fill = np.isnan(values) if np.isnan(dataset.fillvalue) else values == dataset.fillvalue
-    return bool(np.any(~is_fill & (values != 0) if dataset.is_virtual else ~is_fill))
-
-
-def _with_data(member: _Member, start: int, stop: int, is_thorough: bool) -> Iterator[tuple[int, Array]]:
-    """Frames that hold data, the later first. Unless `is_thorough`, only a few are tried."""
-    some = {stop - 1, *(start + 2**power - 1 for power in range((stop - start).bit_length()))}
-    for index in range(stop - 1, start - 1, -1) if is_thorough else sorted(some, reverse=True):
-        if _has_data(frame := member.part(index, index + 1).frame(0, member.dataset.dtype), member.dataset):
-            yield index, frame

@@ -1,7 +1,6 @@
 """The ways to average the pixels of a bin, and the job that applies one to some frames."""
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -64,7 +63,12 @@ class Average:
             raise ValueError("sigma_clip needs an error_model to tell which pixels are outliers")
         clip = (
             _keywords.number("thres", thres, 0),
-            int(min(_keywords.number("max_iter", operator.index(max_iter), 0), _MOST_ROUNDS)),
+            int(
+                min(
+                    _keywords.number("max_iter", _keywords.whole_number("max_iter", max_iter), 0),
+                    _MOST_ROUNDS,
+                )
+            ),
         )
         if cutoff_pick is None and noise:
             raise ValueError("noise needs cutoff_pick")

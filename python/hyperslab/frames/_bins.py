@@ -3,21 +3,24 @@
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from .. import _native
 from .._args.types import Array, Shape
-from ._geometry import Geometry
+from ._geometry import Geometry, check_unit
 from ._invalid import Dummy
-from ._keywords import Split, pyfai
+from ._keywords import Split, Unit, pyfai
 from ._masking import check_shape
 
 if TYPE_CHECKING:
     from pyFAI.ext.splitPixelFullCSC import FullSplitCSC_2d
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
-    from pyFAI.units import Unit
+
+# Of the radius and the azimuth, in pyFAI's own units.
+_Ranges: TypeAlias = tuple[tuple[float, float] | None, tuple[float, float] | None]
+# Its columns, and the centres of its radial and azimuthal bins.
+_Matrix: TypeAlias = "tuple[tuple[Array, Array, Array], Array, Array | None]"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Binning:
 
     npt: int
     npt_azim: int | None
-    unit: "str | Unit"
+    unit: Unit
     azimuthal_unit: str
     radial_range: tuple[float, float] | None
     azimuth_range: tuple[float, float] | None
@@ -70,69 +73,61 @@ class Bins:
 
 def build(geometry: Geometry, shape: Shape, binning: Binning, split: Split, mask: Array) -> Bins:
     """`mask` is flat, and true for the pixels that are left out."""
-    integrator, units = geometry.for_frames(shape), pyfai("units")
-    own = {"dark": integrator.detector.darkcurrent, "flat": integrator.detector.flatfield}
-    images = {name: image for name, image in own.items() if image is not None} | binning.images
+    geometry, unit = geometry.for_frames(shape), binning.unit
+    images = geometry.images | binning.images
     for name, image in images.items():
         check_shape(name, image, shape)
-    unit, angle = units.to_unit(binning.unit), units.to_unit(binning.azimuthal_unit)
-    geometry.check_unit(unit)
+    check_unit(geometry, unit)
     radii = binning.radial_range and (
         binning.radial_range[0] / unit.scale,
         binning.radial_range[1] / unit.scale,
     )
-    azimuths, azimuthal = integrator.normalize_azimuth_range(binning.azimuth_range), None
+    azimuths = binning.azimuth_range and geometry.integrator.normalize_azimuth_range(binning.azimuth_range)
     if binning.npt_azim is None and split == "full":
-        columns, centers = _split_fully(integrator, shape, binning.npt, unit, radii, azimuths, mask)
+        columns, centers, azimuthal = _split_fully(geometry, binning, (radii, azimuths), mask)
     else:
-        is_2d = binning.npt_azim is not None
-        engine = integrator.setup_sparse_integrator(
-            shape,
-            (binning.npt, binning.npt_azim) if is_2d else binning.npt,
-            mask.reshape(shape).view(np.int8),
-            radii,
-            azimuths,
-            unit=(unit, angle) if is_2d else unit,
-            split=split,
-            algo="CSC",
-            scale=False,
+        columns, centers, azimuthal = _ask_pyfai(
+            geometry, binning, (radii, azimuths), mask.reshape(shape), split
         )
-        starts, rows = np.asarray(engine.indptr), np.asarray(engine.indices)
-        weights = np.array(engine.data, np.float32)
-        centers = engine.bin_centers0 if is_2d else engine.bin_centers
-        if binning.npt_azim is not None:
-            azimuthal = engine.bin_centers1 * angle.scale
-            if split == "full":
-                _split_first_pixel_again(engine, starts, rows, weights)
-            # pyFAI numbers its bins by radius first, and returns them by azimuth first.
-            rows = rows % binning.npt_azim * binning.npt + rows // binning.npt_azim
-        # A pixel that only touches the edge of a range has no area to divide by.
-        weights[~np.isfinite(weights)] = 0
-        columns = starts.astype(np.uint64), rows.astype(np.uint32), weights
     dark = np.array(images["dark"], np.float32).ravel() if "dark" in images else None
-    factors = _normalisation(geometry, integrator, shape, binning, images)
-    return Bins(centers * unit.scale, azimuthal, columns, (factors, dark, float(integrator.empty)))
+    factors = _normalisation(geometry, shape, binning, images)
+    return Bins(centers * unit.scale, azimuthal, columns, (factors, dark, geometry.empty))
 
 
-def _split_fully(
-    integrator: "AzimuthalIntegrator",
-    shape: Shape,
-    npt: int,
-    unit: "Unit",
-    radii: tuple[float, float] | None,
-    azimuths: tuple[float, float] | None,
-    mask: Array,
-) -> tuple[tuple[Array, Array, Array], Array]:
-    """The usual matrix, which pyFAI would take a second for. Gives its columns and its bins' centres."""
-    corners = np.ascontiguousarray(integrator.corner_array(shape, unit, scale=False), np.float32)
-    if corners.shape != (*shape, 4, 2):
-        raise ValueError('Full splitting needs pixels with four corners; try method="bbox"')
-    is_mirrored = int(integrator.detector.orientation) in (2, 4)
+def _split_fully(geometry: Geometry, binning: Binning, ranges: _Ranges, mask: Array) -> _Matrix:
+    """The usual matrix, which pyFAI would take a second for."""
+    npt, unit = binning.npt, binning.unit
     columns, (low, high) = _native.split_pixels(
-        corners.ravel(), mask.view(np.uint8), npt, radii, azimuths, bool(unit.positive), is_mirrored
+        geometry.corners(unit), mask.view(np.uint8), npt, *ranges, unit.is_positive, geometry.is_mirrored
     )
     half = (high - low) / npt / 2
-    return columns, np.linspace(low + half, high - half, npt)
+    return columns, np.linspace(low + half, high - half, npt), None
+
+
+def _ask_pyfai(geometry: Geometry, binning: Binning, ranges: _Ranges, mask: Array, split: Split) -> _Matrix:
+    angle, is_2d = pyfai("units").to_unit(binning.azimuthal_unit), binning.npt_azim is not None
+    engine = geometry.integrator.setup_sparse_integrator(
+        mask.shape,
+        (binning.npt, binning.npt_azim) if is_2d else binning.npt,
+        mask.view(np.int8),
+        *ranges,
+        unit=(binning.unit.theirs, angle) if is_2d else binning.unit.theirs,
+        split=split,
+        algo="CSC",
+        scale=False,
+    )
+    starts, rows = np.asarray(engine.indptr), np.asarray(engine.indices)
+    weights, azimuthal = np.array(engine.data, np.float32), None
+    if binning.npt_azim is not None:
+        azimuthal = engine.bin_centers1 * angle.scale
+        if split == "full":
+            _split_first_pixel_again(engine, starts, rows, weights)
+        # pyFAI numbers its bins by radius first, and returns them by azimuth first.
+        rows = rows % binning.npt_azim * binning.npt + rows // binning.npt_azim
+    # A pixel that only touches the edge of a range has no area to divide by.
+    weights[~np.isfinite(weights)] = 0
+    columns = starts.astype(np.uint64), rows.astype(np.uint32), weights
+    return columns, engine.bin_centers0 if is_2d else engine.bin_centers, azimuthal
 
 
 def _split_first_pixel_again(engine: "FullSplitCSC_2d", starts: Array, rows: Array, weights: Array) -> None:
@@ -155,18 +150,12 @@ def _split_first_pixel_again(engine: "FullSplitCSC_2d", starts: Array, rows: Arr
     weights[: starts[pixel + 1]] = [second.get(row, 0) for row in rows[: starts[pixel + 1]]]
 
 
-def _normalisation(
-    geometry: Geometry,
-    integrator: "AzimuthalIntegrator",
-    shape: Shape,
-    binning: Binning,
-    images: dict[str, Array],
-) -> Array:
+def _normalisation(geometry: Geometry, shape: Shape, binning: Binning, images: dict[str, Array]) -> Array:
     factors = np.full(shape, binning.normalization_factor, np.float64)
     if binning.correct_solid_angle:
-        factors *= geometry.solid_angles(integrator, shape, binning.correct_solid_angle)
+        factors *= geometry.solid_angles(binning.correct_solid_angle)
     if binning.polarization is not None:
-        factors *= integrator.polarization(shape, *binning.polarization)
+        factors *= geometry.polarization(*binning.polarization)
     for name in ("flat", "absorption"):
         if name in images:
             factors *= images[name]

@@ -3,10 +3,11 @@
 import math
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from ._results import Integration
 from ._run import split
 
 LiveSource: TypeAlias = PathLike | Group | Dataset
+_T = TypeVar("_T")
 
 _POLL_SECONDS = 0.005
 # A look at a scan that has paused may take this share of a core.
@@ -48,7 +50,7 @@ def follow(
             looked, result, failure, count = time.monotonic(), None, None, 0
             is_last_look = looked - last_frame >= patience
             try:
-                if (waiting := arrivals.next(is_last_look=is_last_look)) is None:
+                if (waiting := arrivals.next(looked, is_last_look=is_last_look)) is None:
                     return
                 if len(waiting):
                     part, values = watcher.of(next(split(waiting[:most], result_bytes)), is_last_look)
@@ -80,22 +82,34 @@ def follow(
             elif failure is not None:
                 raise failure
             else:
+                if arrivals.has_later_frames():
+                    message = f"Frame {arrivals.done} never came, so the later frames that did have no curves"
+                    warnings.warn(message, RuntimeWarning, stacklevel=2)
                 return
 
 
-def opened_when_there(path: str, name: str | None, timeout: float) -> File:
-    """A live file, once it has the dataset or group of that name, or else says where its frames will be."""
+def opened_when_there(
+    path: str, name: str | None, timeout: float, read: Callable[[File], _T]
+) -> tuple[File, _T]:
+    """A live file, once it has the dataset or group of that name, or else says where its frames will be.
+
+    `read` is tried until it finds its part of the file copied, and its result is given too.
+    """
     deadline = time.monotonic() + timeout
     while True:
+        has_frames = False
         try:
             with ExitStack() as undo:
                 file = undo.enter_context(File(path, swmr=True))
                 if isinstance(start := file[name or "/"], Group):
                     find_signal(start)
+                has_frames = True
+                found = read(file)
                 undo.pop_all()
-                return file
-        except (FileNotFoundError, DamagedFileError, FileChangedError, KeyError, ValueError):
-            if not time.monotonic() < deadline:
+                return file, found
+        except (FileNotFoundError, DamagedFileError, FileChangedError, KeyError, ValueError) as error:
+            is_final = has_frames and not isinstance(error, DamagedFileError | FileChangedError)
+            if is_final or not time.monotonic() < deadline:
                 raise
         time.sleep(_LONGEST_POLL_SECONDS)
 
@@ -116,15 +130,21 @@ class _Monitor:
         elif isinstance(monitor, Dataset):
             self._dataset = monitor
         elif monitor is not None:
-            self._values = as_numbers(monitor).ravel()
+            self._values = as_numbers(monitor)
 
     def of(self, part: Part, is_last_look: bool) -> tuple[Part, "Array | None"]:
         """The first frames that have their values, and those."""
         names = part.names or range(0)
         if self._values is not None:
-            if names.start >= len(self._values):
-                raise ValueError(f"monitor has {len(self._values)} values, and the scan has more frames")
-            values = self._values[names.start : names.stop]
+            # The scan's length is not known, so nothing would tell values for its rows from those for frames.
+            if math.prod(part.scan_shape[1:]) > 1 and self._values.shape[1:] != part.scan_shape[1:]:
+                raise ValueError(
+                    f"monitor has the shape {self._values.shape}, and needs {part.scan_shape[1:]} values for "
+                    f"each row of {part.place}"
+                )
+            if names.start >= self._values.size:
+                raise ValueError(f"monitor has {self._values.size} values, and the scan has more frames")
+            values = self._values.flat[names.start : names.stop]
             return part[: len(values)], values
         if self._dataset is None and self._path is not None:
             try:
@@ -156,12 +176,12 @@ class _Monitor:
 
 def after(results: Iterator[Integration], last: Array, owner: str) -> Iterator[Integration]:
     """For a run that resumes one frame early: checks that its curve is still `last`, and drops it."""
-    first = next(results, None)
-    if first is not None:
-        if not np.allclose(first.intensity[0], last, 1e-5, 0, equal_nan=True):
-            raise ValueError(f"{owner} holds curves of another scan, or of other settings")
-        if len(first.intensity) > 1:
-            yield _without_first(first)
+    if (first := next(results, None)) is None:
+        raise ValueError(f"{owner} holds curves of another scan: this one does not have as many frames")
+    if not np.allclose(first.intensity[0], last, 1e-5, 0, equal_nan=True):
+        raise ValueError(f"{owner} holds curves of another scan, or of other settings")
+    if len(first.intensity) > 1:
+        yield _without_first(first)
     yield from results
 
 

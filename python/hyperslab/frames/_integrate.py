@@ -1,35 +1,31 @@
 """Azimuthal integration."""
 
 import math
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._args.types import Array, Shape
+from .._args.types import Shape
 from .._core.dataset import Dataset
 from .._core.group import Group
-from . import _bins, _follow, _geometry, _keywords
+from . import _follow, _geometry, _keywords
 from ._averages import Average, Curves, Job, Variances
 from ._bins import Binning, Bins
 from ._follow import LiveSource
 from ._geometry import GeometryLike
-from ._invalid import DECTRIS, Dummy
+from ._invalid import Dummy
 from ._keywords import ErrorModelLike, MethodLike, RangeLike, Split, UnitLike
-from ._masking import Rules, ScreenBuilder, check_shape, common_mask, without_pixels
+from ._live import Live
 from ._monitor import MonitorLike, monitor_values
-from ._part import Origin, Part, Reader
-from ._results import Collector, Integration, Peaks
+from ._part import Part
+from ._plan import Operation, Plan
+from ._results import Collector, Integration
 from ._run import ProgressOption, check_out, run
-from ._screen import Screen
 from ._stack import Stack, StackLike, as_stack
 from ._types import ArrayTarget, Cluster
-
-Operation: TypeAlias = Literal["mean", "sigma_clip", "medfilt"]
 
 
 class Integrator:
@@ -71,113 +67,53 @@ class Integrator:
         if npt_rad is not None and npt not in (npt_rad, 1000):
             raise ValueError(f"npt and npt_rad are the same thing, and cannot be {npt} and {npt_rad}")
         npt, npt_azim = _keywords.bin_counts(npt if npt_rad is None else npt_rad, npt_azim)
-        self._average = Average(_keywords.split(method) or "full", _keywords.error_model(error_model) or "no")
+        average = Average(_keywords.split(method) or "full", _keywords.error_model(error_model) or "no")
         _keywords.check_single(
             dummy=dummy, delta_dummy=delta_dummy, normalization_factor=normalization_factor
         )
         if not (np.isfinite(normalization_factor) and normalization_factor):
             raise ValueError(f"normalization_factor must be finite and not zero, not {normalization_factor}")
-        self._geometry = _geometry.load(geometry, raw=self._is_raw)
-        theirs = self._geometry.integrator
+        loaded = _geometry.load(geometry, raw=self._is_raw)
         given = {"mask": mask, "dark": dark, "flat": flat, "absorption": absorption}
         images = {name: np.array(image) for name, image in given.items() if image is not None}
-        self._variance = None if variance is None else np.array(variance)
-        own = _geometry.detector_mask(theirs, has_other=mask is not None)
-        self._masks = [image != 0 for image in (images.get("mask"), own) if image is not None]
-        self._dummy = None if dummy is None else Dummy(dummy, delta_dummy, wraps=False)
-        self._own_dummy = _geometry.detector_dummy(theirs)
-        circle = (-180, 180) if theirs.chiDiscAtPi else (0, 360)
-        self._binning = Binning(
+        own_dummy = None if dummy is None else Dummy(dummy, delta_dummy, wraps=False)
+        binning = Binning(
             npt,
             npt_azim,
             *_keywords.units(unit),
             radial_range=_keywords.ends("radial_range", radial_range),
-            azimuth_range=_keywords.ends("azimuth_range", azimuth_range, circle),
+            azimuth_range=_keywords.ends("azimuth_range", azimuth_range, loaded.circle),
             correct_solid_angle=correctSolidAngle,
             polarization=_keywords.polarization(polarization_factor),
             normalization_factor=normalization_factor,
-            dummy=self._dummy or self._own_dummy,
+            dummy=own_dummy or loaded.dummy,
             images={name: image for name, image in images.items() if name != "mask"},
         )
-        known = theirs.detector.shape
-        self._shape: Shape | None = None if known is None else tuple(map(int, known))
-        # For each way to split pixels, the last matrix and its mask.
-        self._built: dict[Split, tuple[Array, Bins]] = {}
-        shape = frame_shape or self._shape or next((image.shape for image in images.values()), None)
+        variances = None if variance is None else np.array(variance)
+        self._plan = Plan(loaded, binning, average, images.get("mask"), own_dummy, variances)
+        shape = frame_shape or loaded.shape or next((image.shape for image in images.values()), None)
         if shape is not None:
             self._start(tuple(shape))
 
     def _start(self, shape: Shape) -> None:
-        bins = self._bins_for(shape, self._fixed_masks(shape, raw=False), self._average.split)
-        Job(bins, self._average).prepare()
-
-    def _fixed_masks(self, shape: Shape, *, raw: bool) -> list[Array]:
-        """Those that hold for any source, if frames of this shape fit."""
-        if len(shape) != 2 or self._shape not in (None, shape):
-            wanted = "two axes" if self._shape is None else f"shape {self._shape}"
-            raise ValueError(f"The geometry is for frames of {wanted}, and these have the shape {shape}")
-        master = self._geometry.validity
-        masks = self._masks + ([] if raw or master is None else master.masks) + self._geometry.gaps(shape)
-        for mask in masks:
-            check_shape("mask", mask, shape)
-        return masks
-
-    def _bins_for(self, shape: Shape, masks: list[Array], split: Split) -> Bins:
-        """pyFAI spreads the bins over the pixels that are not masked, so each mask has its own matrix."""
-        union = np.zeros(math.prod(shape), bool)
-        for mask in masks:
-            union |= mask.ravel()
-        built, key = self._built.get(split), np.packbits(union)
-        if built is None or not np.array_equal(built[0], key):
-            self._built[split] = built = key, _bins.build(self._geometry, shape, self._binning, split, union)
-            self._shape = shape
-        return built[1]
-
-    def _rules(self, raw: bool) -> Rules:
-        # A caller's dummy takes the place of a detector's, as in pyFAI. But Dectris markers are never counts.
-        keeps_own = not raw and (self._dummy is None or self._own_dummy == DECTRIS)
-        dummies = [dummy for dummy in (self._dummy, self._own_dummy if keeps_own else None) if dummy]
-        return Rules(raw, dummies=dummies, fallback=self._geometry.validity)
+        plan = self._plan
+        Job(
+            plan.bins_for(shape, plan.fixed_masks(shape, raw=False), plan.average.split), plan.average
+        ).prepare()
 
     def _prepare(self, stack: Stack, raw: bool, split: Split) -> tuple[list[Part], Bins]:
-        masks = self._fixed_masks(stack.frame_shape, raw=raw)
-        parts = stack._checked(self._rules(raw))
-        if (common := common_mask(parts)) is not None:
-            masks, parts = [*masks, common], without_pixels(parts, common)
-        return parts, self._bins_for(stack.frame_shape, masks, split)
-
-    def _choose(self, operation: Operation, variance: object = None, **keywords: Any) -> Average:
-        ways: dict[str, Callable[..., Average]] = {
-            "mean": Average.mean,
-            "sigma_clip": Average.sigma_clip,
-            "medfilt": Average.medfilt,
-        }
-        if operation not in ways:
-            raise ValueError(f"The operation must be one of {', '.join(ways)}, not {operation!r}")
-        if operation != "mean" and self._binning.npt_azim is not None:
-            raise ValueError(f"{operation} gives one curve for each frame, so it cannot have npt_azim")
-        return ways[operation](self._average, **keywords).given(
-            self._variance if variance is None else variance
-        )
-
-    def _variances(self, variance: "StackLike | None") -> AbstractContextManager[Stack | None]:
-        given = self._variance if variance is None else variance
-        return nullcontext() if given is None else as_stack(given, frame_ndim=2)
-
-    def _result(self, bins: Bins, intensity: object, sigma: object, frames: Array) -> Integration:
-        azimuthal = None if bins.azimuthal is None else bins.azimuthal.copy()
-        return Integration(bins.radial.copy(), intensity, sigma, azimuthal, str(self._binning.unit), frames)
+        return self._plan.prepare(stack, raw, split)
 
     @property
     def result_shape(self) -> Shape:
         """The shape of each frame's result."""
-        npt, npt_azim = self._binning.npt, self._binning.npt_azim
+        npt, npt_azim = self._plan.binning.npt, self._plan.binning.npt_azim
         return (npt,) if npt_azim is None else (npt_azim, npt)
 
     @property
     def geometry(self) -> dict[str, object]:
         """The geometry, as pyFAI's `get_config` gives it; with `modules` if those numbers cannot tell all."""
-        return self._geometry.config
+        return self._plan.geometry.config
 
     def __call__(
         self,
@@ -197,7 +133,7 @@ class Integrator:
         its `monitor`: an array with a value for each frame, or the path of one in the source's file.
         `variance` is one image, or a source with one for each frame.
         """
-        average = self._choose("mean", variance)
+        average = self._plan.choose("mean", variance)
         return self._run(source, average, raw, out, sigma_out, None, progress, client, monitor, variance)
 
     def sigma_clip(
@@ -229,7 +165,7 @@ class Integrator:
         standard deviations, and by more than `noise`. They are kept in memory, or written to the group
         `peaks_out`.
         """
-        average = self._choose(
+        average = self._plan.choose(
             "sigma_clip",
             variance,
             thres=thres,
@@ -262,7 +198,7 @@ class Integrator:
 
         `percentile` picks another share, and two give the mean of the pixels between them.
         """
-        average = self._choose(
+        average = self._plan.choose(
             "medfilt", variance, percentile=percentile, error_model=error_model, method=method
         )
         return self._run(source, average, raw, out, sigma_out, None, progress, client, monitor, variance)
@@ -280,7 +216,7 @@ class Integrator:
         monitor: MonitorLike,
         variance: "StackLike | None",
     ) -> Integration:
-        with as_stack(source, frame_ndim=2) as stack, self._variances(variance) as variances:
+        with as_stack(source, frame_ndim=2) as stack, self._plan.variances(variance) as variances:
             divisors = monitor_values(monitor, stack)
             parts, bins = self._prepare(stack, raw, average.split)
             job = Job(bins, average, None if variances is None else Variances(variances, stack))
@@ -293,7 +229,7 @@ class Integrator:
 
             run(parts, job, collect, job.result_bytes, progress, client)
         return replace(
-            self._result(bins, collector.intensity, collector.sigma, stack.frame_numbers),
+            self._plan.result(bins, collector.intensity, collector.sigma, stack.frame_numbers),
             monitor=None if divisors is None else divisors.reshape(stack.scan_shape),
             peaks=collector.peaks() if average.pick else None,
         )
@@ -323,8 +259,11 @@ class Integrator:
         """
         if "client" in keywords:
             raise ValueError("A scan is followed in this process, so there can be no client")
-        variance = keywords.pop("variance", self._variance)
-        average, start = self._choose(operation, variance, **keywords), operator.index(start)
+        variance = keywords.pop("variance", self._plan.variance)
+        average, start = (
+            self._plan.choose(operation, variance, **keywords),
+            _keywords.whole_number("start", start),
+        )
         _keywords.number("start", start, 0)
         timeout = None if timeout in (None, math.inf) else _keywords.number("timeout", timeout, 0)
         if sigma_out is not None and (out is None or not average.has_errors):
@@ -337,81 +276,31 @@ class Integrator:
         done = 0 if out is None else len(out)
         if sigma_out is not None and len(sigma_out) < done:
             raise ValueError(f"out has {done} curves, and sigma_out only {len(sigma_out)}")
-        live, size = _Live(self, average, raw, variance), 16 * math.prod(self.result_shape)
+        live, size = Live(self._plan, average, raw, variance), 16 * math.prod(self.result_shape)
         results = _follow.follow(source, live.prepare, live, size, monitor, start + max(done - 1, 0), timeout)
         if out is None:
             return results
         return _follow.committing(_follow.after(results, out[-1], "out") if done else results, out, sigma_out)
 
 
-class _Live:
-    """Integrates the parts of a scan that is being written. The bins are those of its first frames."""
-
-    def __init__(self, integrator: Integrator, average: Average, raw: bool, variance: object) -> None:
-        if variance is not None and np.ndim(variance) != 2:  # type: ignore[arg-type]
-            raise ValueError("To follow a scan, variance must be one image")
-        self._integrator, self._average, self._raw, self._variance = integrator, average, raw, variance
-        self._read, self._origin, self._screen = Reader(), Origin(), Screen()
-        self._start: tuple[Stack, ScreenBuilder, Job, Array | None] | None = None
-
-    def _begin(self, part: Part) -> tuple[Stack, ScreenBuilder, Job, "Array | None"]:
-        own, stack = self._integrator, Stack(part.array, frame_ndim=2)
-        masks = own._fixed_masks(part.frame_shape, raw=self._raw)
-        builder = ScreenBuilder(stack.dtype, own._rules(self._raw), is_growing=True)
-        common = common_mask([replace(part, screen=builder.screen(part))])
-        bins = own._bins_for(
-            part.frame_shape, masks + ([] if common is None else [common]), self._average.split
-        )
-        image = None if self._variance is None else np.asarray(self._variance)
-        variances = None if image is None else Variances(Stack(image, frame_ndim=2), stack)
-        return stack, builder, Job(bins, self._average, variances), common
-
-    def prepare(self, part: Part) -> None:
-        """Builds the matrix that the frames will probably need. The writer may not have all in place yet."""
-        with suppress(ValueError, OSError):
-            self._begin(part)[2].prepare()
-
-    def __call__(self, part: Part, monitor: "Array | None") -> Integration:
-        self._start = first, builder, job, common = self._start or self._begin(part)
-        if part.origin is not self._origin:
-            Stack([first, part.array])  # It refuses frames of another shape or type.
-            screened = [replace(part, screen=builder.screen(part))]
-            self._screen = (screened if common is None else without_pixels(screened, common))[0].screen
-            self._origin = part.origin
-        curves = job(replace(part, screen=self._screen), self._read)
-        curves, shape = curves if monitor is None else curves.over(monitor), (len(part), *job.bins.shape)
-        sigma = curves.sigma.reshape(shape).copy() if self._average.has_errors else None
-        result = self._integrator._result(
-            job.bins, curves.intensity.reshape(shape).copy(), sigma, np.array(part.names)
-        )
-        if not curves.peaks:
-            return replace(result, monitor=monitor)
-        count, index, intensity = curves.peaks
-        return replace(
-            result, monitor=monitor, peaks=Peaks(count.astype(np.int64), index, intensity, part.frame_shape)
-        )
-
-
 class StackIntegrator(Integrator):
     """For one source, whose masks it waits for. The default geometry is that source's."""
 
     def __init__(self, own: GeometryLike, geometry: "GeometryLike | None", raw: bool, **options: Any) -> None:
-        self._is_raw, self._is_own = raw, geometry is None
+        self._is_raw = raw
         self._prepared: dict[tuple[Stack, Split], tuple[list[Part], Bins]] = {}
         super().__init__(own if geometry is None else geometry, **options)
+        if geometry is None:
+            self._plan.master_masks = []  # Sources that share a geometry need not share a mask.
 
     def _prepare(self, stack: Stack, raw: bool, split: Split) -> tuple[list[Part], Bins]:
         if (stack, split) not in self._prepared:
             self._prepared[stack, split] = super()._prepare(stack, raw, split)
         return self._prepared[stack, split]
 
-    def _fixed_masks(self, shape: Shape, *, raw: bool) -> list[Array]:
-        # Sources that share a geometry need not share a mask.
-        return super()._fixed_masks(shape, raw=raw or self._is_own)
-
     def _start(self, shape: Shape) -> None:
-        self._fixed_masks(shape, raw=True)
-        self._shape = shape
+        self._plan.fixed_masks(shape, raw=True)
+        self._plan.shape = shape
 
 
 def integrate(

@@ -4,6 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal, TypeAlias, cast, get_args
 
@@ -14,13 +15,13 @@ from .._core.extras import require
 if TYPE_CHECKING:
     from pyFAI.containers import ErrorModel as TheirErrorModel
     from pyFAI.method_registry import IntegrationMethod
-    from pyFAI.units import Unit
+    from pyFAI.units import Unit as TheirUnit
 
 Split: TypeAlias = Literal["no", "bbox", "full"]
 ErrorModel: TypeAlias = Literal["no", "variance", "poisson", "azimuthal", "hybrid"]
 MethodLike: TypeAlias = "str | Sequence[object] | Mapping[str, object] | IntegrationMethod | None"
 ErrorModelLike: TypeAlias = "str | TheirErrorModel | None"
-UnitLike: TypeAlias = "str | Unit | tuple[str | Unit, str | Unit]"
+UnitLike: TypeAlias = "str | TheirUnit | tuple[str | TheirUnit, str | TheirUnit]"
 RangeLike: TypeAlias = Sequence[float | None] | None
 
 _MOST_BINS = 2**31 - 1
@@ -36,6 +37,40 @@ _DEVICES = ("ocl", "opencl", "cpu", "gpu", "histogram")
 
 def pyfai(module: str) -> ModuleType:
     return require(f"pyFAI.{module}", "integrate", "Azimuthal integration")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A radial unit of pyFAI's."""
+
+    name: str
+    # The quantity, and this unit's multiple of pyFAI's own for it.
+    space: str
+    scale: float
+    is_positive: bool = True
+    # One that pyFAI does not know by name. The others are not kept, because they cannot be pickled.
+    custom: "TheirUnit | None" = None
+
+    @property
+    def is_common(self) -> bool:
+        return self == _COMMON_UNITS.get(self.name)
+
+    @property
+    def theirs(self) -> "TheirUnit":
+        return pyfai("units").to_unit(self.custom or self.name)
+
+
+_COMMON_UNITS = {
+    name: Unit(name, name.partition("_")[0], scale)
+    for name, scale in (
+        ("q_nm^-1", 1.0),
+        ("q_A^-1", 0.1),
+        ("2th_deg", 180 / math.pi),
+        ("2th_rad", 1.0),
+        ("r_mm", 1000.0),
+        ("r_m", 1.0),
+    )
+}
 
 
 def split(method: MethodLike) -> Split | None:
@@ -75,20 +110,33 @@ def error_model(value: ErrorModelLike) -> ErrorModel | None:
     raise ValueError(f"error_model must be None or one of {', '.join(get_args(ErrorModel))}, not {value!r}")
 
 
-def units(unit: UnitLike) -> tuple["str | Unit", str]:
-    """The radial and the azimuthal unit; by name if pyFAI knows that, because its units cannot be pickled."""
-    known = pyfai("units")
+def units(unit: UnitLike) -> tuple[Unit, str]:
+    """The radial and the azimuthal unit."""
     radial, azimuthal = unit if isinstance(unit, tuple | list) and len(unit) == 2 else (unit, "chi_deg")
-    is_theirs = isinstance(radial, known.Unit) and not isinstance(radial, known.UnitFiber)
-    if not is_theirs and not (isinstance(radial, str) and radial in known.RADIAL_UNITS):
-        raise ValueError(f"The unit must be one of {', '.join(known.RADIAL_UNITS)}, not {radial!r}")
     if str(azimuthal) not in ("chi_deg", "chi_rad"):
         raise ValueError(f"The azimuthal unit must be chi_deg or chi_rad, not {azimuthal!r}")
-    return str(radial) if known.RADIAL_UNITS.get(str(radial)) is radial else radial, str(azimuthal)
+    if isinstance(radial, str) and radial in _COMMON_UNITS:
+        return _COMMON_UNITS[radial], str(azimuthal)
+    known = pyfai("units")
+    named = known.RADIAL_UNITS.get(str(radial))
+    theirs = named if isinstance(radial, str) else None if isinstance(radial, known.UnitFiber) else radial
+    if not isinstance(theirs, known.Unit):
+        raise ValueError(
+            f"The unit {radial!r} is not one of pyFAI's radial units: {', '.join(known.RADIAL_UNITS)}"
+        )
+    custom = None if theirs is named else theirs
+    return Unit(str(theirs), theirs.space, theirs.scale, bool(theirs.positive), custom), str(azimuthal)
+
+
+def whole_number(name: str, value: int) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
 
 def bin_counts(npt: int, npt_azim: int | None) -> tuple[int, int | None]:
-    counts = [operator.index(count) for count in (npt, 1 if npt_azim is None else npt_azim)]
+    counts = [whole_number("npt", npt), 1 if npt_azim is None else whole_number("npt_azim", npt_azim)]
     if min(counts) < 1 or math.prod(counts) > _MOST_BINS:
         raise ValueError(f"The number of bins must be from 1 to {_MOST_BINS}, not {npt} x {counts[1]}")
     return counts[0], None if npt_azim is None else counts[1]
@@ -114,7 +162,9 @@ def polarization(factor: "float | Sequence[float] | None") -> tuple[float, float
     pair = factor if isinstance(factor, tuple | list) and len(factor) == 2 else (factor, 0.0)
     if factor is True:
         raise ValueError("polarization_factor must be a number, not True")
-    return number("polarization_factor", pair[0]), number("polarization_factor", pair[1])
+    if abs(share := number("polarization_factor", pair[0])) > 1:
+        raise ValueError(f"polarization_factor must be from -1 to 1, not {pair[0]!r}")
+    return share, number("polarization_factor", pair[1])
 
 
 def number(name: str, value: object, least: float = -math.inf) -> float:

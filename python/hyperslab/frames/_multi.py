@@ -9,11 +9,11 @@ import numpy as np
 
 from .._args.types import Array, Shape
 from ._averages import Curves, Job, Variances
-from ._geometry import GeometryLike
+from ._geometry import GeometryLike, check_unit
 from ._integrate import Integrator, StackIntegrator
-from ._keywords import pyfai
 from ._monitor import MonitorLike, monitor_values
 from ._part import Part, between
+from ._plan import Plan
 from ._results import Collector, Integration
 from ._run import ProgressOption, frame_counter, run
 from ._stack import Stack, StackLike, as_stack
@@ -65,6 +65,7 @@ class MultiIntegrator:
             )
             for at, geometry in enumerate(geometries)
         ]
+        self._plans = [integrator._plan for integrator in self._integrators]
         self._has_ranges = False
 
     @property
@@ -76,18 +77,18 @@ class MultiIntegrator:
         """By default they span the centres of all pixels."""
         if self._has_ranges:
             return
-        binning, found = self._integrators[0]._binning, dict[str, list[float]]()
-        units = {"radial_range": binning.unit, "azimuth_range": "chi_deg"}
-        for integrator, stack in zip(self._integrators, stacks, strict=True):
-            integrator._fixed_masks(stack.frame_shape, raw=True)
-            integrator._geometry.check_unit(pyfai("units").to_unit(binning.unit))
-            theirs = integrator._geometry.for_frames(stack.frame_shape)
+        binning, found = self._plans[0].binning, dict[str, list[float]]()
+        units = {"radial_range": binning.unit.theirs, "azimuth_range": "chi_deg"}
+        for plan, stack in zip(self._plans, stacks, strict=True):
+            plan.fixed_masks(stack.frame_shape, raw=True)
+            check_unit(plan.geometry, binning.unit)
+            theirs = plan.geometry.for_frames(stack.frame_shape).integrator
             for name in (name for name in units if getattr(binning, name) is None):
                 centers = theirs.center_array(stack.frame_shape, units[name])
                 found.setdefault(name, []).extend([centers.min(), centers.max()])
         ranges: dict[str, Any] = {name: (min(ends), max(ends)) for name, ends in found.items()}
-        for integrator in self._integrators:
-            integrator._binning = replace(integrator._binning, **ranges)
+        for plan in self._plans:
+            plan.binning = replace(plan.binning, **ranges)
         self._has_ranges = True
 
     def __call__(
@@ -119,10 +120,8 @@ class MultiIntegrator:
                 raise ValueError(f"The sources must have equally many frames, not {list(map(len, stacks))}")
             self._share_ranges(stacks)
             shares = [
-                _Share(integrator, stack, raw, divisors, held.enter_context(integrator._variances(own)))
-                for integrator, stack, divisors, own in zip(
-                    self._integrators, stacks, monitors, variances, strict=True
-                )
+                _Share(plan, stack, raw, divisors, held.enter_context(plan.variances(own)))
+                for plan, stack, divisors, own in zip(self._plans, stacks, monitors, variances, strict=True)
             ]
             first, total = shares[0].job, len(stacks[0])
             if len({share.job.average for share in shares}) > 1:
@@ -137,7 +136,7 @@ class MultiIntegrator:
                 empty = first.bins.corrections[2] if self._empty is None else self._empty
                 collector.add(places, _means(sums, empty))
                 advance(len(places))
-        return self._integrators[0]._result(
+        return self._plans[0].result(
             first.bins, collector.intensity, collector.sigma, stacks[0].frame_numbers
         )
 
@@ -155,16 +154,16 @@ class _Share:
     """What one geometry adds."""
 
     def __init__(
-        self, integrator: Integrator, stack: Stack, raw: bool, monitor: MonitorLike, variances: Stack | None
+        self, plan: Plan, stack: Stack, raw: bool, monitor: MonitorLike, variances: Stack | None
     ) -> None:
-        average, theirs = integrator._choose("mean", variances), integrator._geometry.integrator
+        average = plan.choose("mean", variances)
         self._parts: list[Part]
-        self._parts, bins = Integrator._prepare(integrator, stack, raw, average.split)
+        self._parts, bins = plan.prepare(stack, raw, average.split)
         self.job = Job(bins, average, None if variances is None else Variances(variances, stack))
         values = monitor_values(monitor, stack)
         self._scales = np.ones(len(stack)) if values is None else np.nan_to_num(values, posinf=0, neginf=0)
-        if integrator._binning.correct_solid_angle:
-            self._scales *= theirs.pixel1 * theirs.pixel2 / theirs.dist**2
+        if plan.binning.correct_solid_angle:
+            self._scales *= plan.geometry.nearest_solid_angle
 
     def sums(self, places: range, client: Cluster) -> Array:
         """The signal, the normalisation, the variance and the squared normalisation, by frame and bin."""

@@ -94,14 +94,19 @@ def append(file: File, result: Integration) -> None:
     file.flush()
 
 
-def can_resume(file: File, record: Record) -> bool:
-    """Whether `start` made the file, with the same settings."""
-    curves, settings = optional(file, "entry/data/I"), optional(file, "entry/reduction/settings")
-    if not (isinstance(curves, Dataset) and isinstance(settings, Dataset) and most_rows(curves) is None):
-        return False
-    stored = optional(file, "entry/reduction/input/geometry")
-    is_same = isinstance(stored, Dataset) and text(stored[()]) == _json(record.geometries)
-    return is_same and text(settings[()]) == _json(record.settings)
+def differences(file: File, record: Record) -> list[str] | None:
+    """The settings in which the file differs. None unless `start` made it."""
+    curves, settings, geometry = (
+        optional(file, f"entry/{path}")
+        for path in ("data/I", "reduction/settings", "reduction/input/geometry")
+    )
+    if not (isinstance(curves, Dataset) and isinstance(settings, Dataset) and isinstance(geometry, Dataset)):
+        return None
+    if most_rows(curves) is not None:
+        return None
+    old = json.loads(text(settings[()])) | {"geometry": json.loads(text(geometry[()]))}
+    new = record.settings | {"geometry": json.loads(_json(record.geometries))}
+    return [name for name in old | new if _json(old.get(name)) != _json(new.get(name))]
 
 
 def read(file: File, unit: str) -> Integration:

@@ -5,16 +5,11 @@ azimuth is 0 along a row, and 90 degrees down a column.
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._args.types import Array, Shape
-from ._keywords import pyfai
 from ._nexus import Panel, Placement
-
-if TYPE_CHECKING:
-    from pyFAI.integrator.azimuthal import AzimuthalIntegrator
 
 _FROM_NEXUS = np.array([[0.0, -1, 0], [-1, 0, 0], [0, 0, 1]])
 # The cosine of an angle that is a right one, in a file of six digits.
@@ -43,8 +38,8 @@ def is_plain(placement: Placement) -> bool:
     return not others and not _is_mirrored(panel) and abs(cosine) < _SQUARE
 
 
-def integrator_at(placement: Placement) -> "AzimuthalIntegrator":
-    """In the plane of the first panel."""
+def first_plane(placement: Placement) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The six numbers of a .poni file for the first panel, and the size of its pixels."""
     panel = placement.panels[0]
     axes = _axes(panel)
     along, across, distance = (axes @ _FROM_NEXUS @ panel.corner).tolist()
@@ -54,10 +49,7 @@ def integrator_at(placement: Placement) -> "AzimuthalIntegrator":
     rest = axes @ np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
     rot1, rot2 = math.atan2(rest[2, 1], rest[1, 1]), math.atan2(rest[0, 2], rest[0, 0])
     sizes = math.hypot(*panel.slow), math.hypot(*panel.fast)
-    detector = pyfai("detectors").Detector(*sizes, max_shape=placement.shape)
-    pose = (value + 0.0 for value in (distance, -along, -across, rot1, rot2, rot3))
-    kind = pyfai("integrator.azimuthal").AzimuthalIntegrator
-    return kind(*pose, detector=detector, wavelength=placement.wavelength)
+    return tuple(value + 0.0 for value in (distance, -along, -across, rot1, rot2, rot3)), sizes
 
 
 def _regions(placement: Placement, shape: Shape) -> list[tuple[Panel, tuple[slice, ...]]]:
@@ -82,7 +74,7 @@ def gaps(placement: Placement, shape: Shape) -> Array:
 
 
 def pixel_corners(placement: Placement, shape: Shape) -> Array:
-    """For `Detector.set_pixel_corners`, in the plane of `integrator_at`."""
+    """For `Detector.set_pixel_corners`, in the plane of `first_plane`."""
     first = placement.panels[0]
     to_plane = (_axes(first) @ _FROM_NEXUS)[[2, 0, 1]]
     corners = np.empty((*shape, 4, 3), np.float32)

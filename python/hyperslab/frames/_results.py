@@ -1,5 +1,6 @@
 """What an integration gives, and where it is collected."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +40,8 @@ class Peaks:
         return int(self.count.size)
 
     def __getitem__(self, frame: SupportsIndex) -> tuple[Array, Array, Array]:
+        if not -len(self) <= operator.index(frame) < len(self):
+            raise IndexError(f"There is no frame {frame} among {len(self)}")
         number = range(len(self))[frame]
         own = slice(self._ends[number], self._ends[number + 1])
         rows, columns = np.unravel_index(self.index[own], self.frame_shape)

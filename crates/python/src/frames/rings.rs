@@ -1,6 +1,6 @@
-//! Splitting pixels among bins, and the averages that need a whole bin at once.
+//! The averages that need a whole bin at once.
 
-use internals::frames::{self, Average, Columns, ErrorModel, Pick, Splitting};
+use internals::frames::{self, Average, Columns, ErrorModel, Pick};
 use numpy::PyReadwriteArray1;
 
 use super::project::{CorrectionArrays, corrections_of};
@@ -8,24 +8,8 @@ use super::source::{Frames, Screen, screens_of};
 use crate::prelude::*;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
-type Matrix<'py> = (Array<'py, u64>, Array<'py, u32>, Array<'py, f32>);
-
-#[pyfunction]
-pub fn split_pixels<'py>(
-    corners: PyReadonlyArray1<'py, f32>,
-    mask: PyReadonlyArray1<'py, u8>,
-    bins: usize,
-    radial_range: Option<[f64; 2]>,
-    azimuth_range: Option<[f64; 2]>,
-    is_positive: bool,
-    is_mirrored: bool,
-) -> PyResult<(Matrix<'py>, [f64; 2])> {
-    let (py, mask) = (corners.py(), mask.as_slice()?);
-    let corners = corners.as_slice()?.as_chunks().0.as_chunks().0;
-    let splitting = Splitting { corners, mask, bins, radial_range, azimuth_range, is_positive, is_mirrored };
-    let frames::Split { starts, rows, weights, edges } = host::detached(|| splitting.run()).raise()?;
-    Ok(((starts.into_pyarray(py), rows.into_pyarray(py), weights.into_pyarray(py)), edges))
-}
+/// Each frame's count, and the pixels and values of all.
+type Peaks<'py> = (Array<'py, u64>, Array<'py, u32>, Array<'py, f32>);
 
 #[pyclass(frozen, module = "hyperslab._native")]
 pub struct Rings(frames::Rings);
@@ -62,7 +46,7 @@ impl Rings {
         clip: Option<(f64, usize)>,
         pick: Option<(f64, f64)>,
         quantiles: Option<[f64; 2]>,
-    ) -> PyResult<Matrix<'py>> {
+    ) -> PyResult<Peaks<'py>> {
         let pick = pick.map(|(cutoff, noise)| Pick { cutoff, noise });
         let clipped = clip.map(|(threshold, rounds)| Average::Clipped { threshold, rounds, pick });
         let average = clipped.or(quantiles.map(Average::Quantiles)).unwrap_or(Average::Mean);

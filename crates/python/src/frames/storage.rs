@@ -24,6 +24,11 @@ pub fn missing_frames(
 }
 
 #[pyfunction]
+pub fn has_own_chunks(node: &Node) -> PyResult<bool> {
+    node.reading(|reader| host::detached(|| frames::has_own_chunks(reader)))
+}
+
+#[pyfunction]
 pub fn unmapped_pixels<'py>(
     py: Python<'py>,
     node: &Node,

@@ -112,6 +112,9 @@ def _chained_panels(detector: Group, modules: list[Group], moment: Moment) -> tu
     for step in (*own_chain(detector), *facing.loose_steps(detector, used)):
         if step not in used and moment.turns(step):
             raise ValueError(f"{place(step)} turns the detector, but its modules do not depend on it")
+    for step in used:
+        if not attribute(step, "units") and moment.value(step):
+            raise ValueError(f"{place(step)} moves the detector, and has no units")
     if math.hypot(*normal[:2]) < TINY:
         facing.refuse_angles(detector, facing.TILTS)
     if is_one:

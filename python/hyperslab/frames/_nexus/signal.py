@@ -43,9 +43,9 @@ class Signal:
         full = max((_rows(dataset) for dataset in datasets[:-1] if dataset is not None), default=None)
         members: list[Member] = []
         first: int | None = 0
-        start = None if datasets[0] is None else _image_number(datasets[0])
+        start = None if datasets[0] is None else image_number(datasets[0])
         for name, dataset in zip(self.names, datasets, strict=True):
-            if members and dataset is not None and (number := _image_number(dataset)) is not None:
+            if members and dataset is not None and (number := image_number(dataset)) is not None:
                 number -= 1 if start is None else start
                 first = number if first is None else max(first, number)
             length = full if dataset is None else _rows(dataset)
@@ -62,7 +62,7 @@ class Signal:
         return lacking, broken_link(self.group, name, link)
 
 
-def _image_number(dataset: Dataset) -> int | None:
+def image_number(dataset: Dataset) -> int | None:
     """That of its first frame, as an Eiger counts them: from 1."""
     return int(numbers(dataset, "image_nr_low")[0]) if "image_nr_low" in dataset.attrs else None
 

@@ -1,6 +1,7 @@
 """Lengths, angles and `depends_on` chains, in metres and radians in the NeXus coordinate system."""
 
 import math
+import posixpath
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,7 +69,9 @@ def chain(holder: Group, path: str, asker: Group | Dataset) -> list[Dataset]:
     while path not in ("", "."):
         step = optional(holder, path)
         if step is None and not path.startswith("/"):
-            step = optional(holder, f"/{path}")  # Some writers leave out the first slash.
+            # Some writers leave out the first slash, and some go up with "..", which HDF5 does not know.
+            upward = posixpath.normpath(posixpath.join(text(holder.name), path))
+            step = optional(holder, upward if path.startswith("..") else f"/{path}")
         if not isinstance(step, Dataset) or step in steps:
             cause = "leads in a circle" if step in steps else "is not a transformation in the file"
             raise ValueError(f"{place(asker)} depends on {path}, which {cause}")

@@ -70,6 +70,18 @@ impl Dataset {
         Ok(types)
     }
 
+    /// Whether `test` holds for the dataset that stores the elements, or for each source that is there.
+    pub fn is_stored_so(&self, reader: &Reader, test: fn(&Self) -> bool) -> Result<bool> {
+        let Some(mappings) = &self.mappings else { return Ok(test(self)) };
+        for same in mappings.list(reader)?.all.chunk_by(Mapping::has_source_of) {
+            let Some(node) = find_source(reader, &same[0].file, &same[0].dataset)? else { continue };
+            if !node.read_as_source(reader, |source| source.dataset()?.is_stored_so(source, test))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// A byte for each place on the axes from `first_axis` on, which is 1 where no mapping reaches it.
     /// `None` if every place is mapped, or none is.
     pub fn unmapped_pixels(&self, reader: &Reader, first_axis: usize) -> Result<Option<Vec<u8>>> {

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from hyperslab._cli import main
 from hyperslab.frames import _follow
 from support import oracles
-from support.frames import SHAPE, counts, geometry, with_peaks, write, write_master
+from support.frames import SHAPE, counts, geometry, nx_group, with_peaks, write, write_master
 
 oracles.package("pyFAI")
 
@@ -371,6 +371,24 @@ def test_the_command_starts_before_any_data_file(tmp_path, integrator, stepping)
     assert "Integrated 10 frames" in CliRunner().invoke(main, arguments).output
     with h5py.File(tmp_path / "out.nxs") as file:
         np.testing.assert_allclose(file["entry/data/I"], integrator(FRAMES).intensity, rtol=1e-6)
+
+
+def test_a_master_file_whose_last_group_is_cut_short(tmp_path, integrator, stepping):
+    with h5py.File(master := tmp_path / "master.h5", "w") as file:
+        data = nx_group(nx_group(file, "entry", "NXentry"), "data", "NXdata")
+        file["entry/instrument/detector/detectorSpecific/nimages"] = 10
+        data["data_000001"] = h5py.ExternalLink(write(tmp_path / "data.h5", FRAMES), "x")
+    content = master.read_bytes()
+
+    def copier():
+        for end in range(0, len(content) + 1000, 1000):
+            with open(master, "r+b" if end else "wb") as file:
+                file.write(content[:end])
+            yield
+
+    next(steps := copier())
+    stepping(steps)
+    assert_whole(list(integrator.follow(master)), integrator(FRAMES))
 
 
 def test_the_command_waits_for_the_rest_of_a_master_file(tmp_path, integrator, stepping):

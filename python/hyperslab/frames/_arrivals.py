@@ -69,8 +69,10 @@ class Arrivals:
             self._file.close()
 
     def forget(self) -> None:
-        """A copy that failed may be replaced by another file."""
+        """A copy that failed may be replaced by another file, and a search of half a file can go astray."""
         self._member = None
+        if not self._index:
+            self._signal = None
 
     @property
     def has_begun(self) -> bool:
@@ -119,7 +121,8 @@ class Arrivals:
         if isinstance(start, Group):
             signal = self._signal_with(index, start)
             link = Link(signal.group, signal.names[index])
-            dataset = signal.group.get(link.name)
+            if isinstance(dataset := signal.group.get(link.name), Group):
+                self.forget()
         if not isinstance(dataset, Dataset) or (link is None and index):
             raise NotYet
         if dataset.ndim < 3 or dataset.dtype.kind not in "biuf":

@@ -67,7 +67,7 @@ class FlatGeometry:
 
     @property
     def dummy(self) -> Dummy | None:
-        return self.model and DECTRIS
+        return DECTRIS if self.model else None
 
     @property
     def images(self) -> dict[str, Array]:

@@ -64,7 +64,7 @@ def _as_flat(values: dict[str, str]) -> FlatGeometry | None:
     config = {key.lower(): value for key, value in config.items() if value is not None}
     model = None if name.lower() == "detector" else MODELS[name.lower()]
     pixel = tuple(float(config.pop(f"pixel{axis}", model and model.pixel)) for axis in "12")
-    shape = tuple(config.pop("max_shape", ())) or (model and model.shape)
+    shape = tuple(config.pop("max_shape", ())) or (model.shape if model else None)
     orientation, sensor = config.pop("orientation", 0) or 3, config.pop("sensor", None)
     pose = tuple(float(values[key]) for key in _NUMBERS)
     wavelength = float(values["wavelength"]) if "wavelength" in values else None

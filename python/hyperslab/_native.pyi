@@ -256,7 +256,6 @@ def grid_corners(
     rows: NDArray[np.float64],
     columns: NDArray[np.float64],
     origin: Sequence[float],
-    signs: Sequence[float],
     space: str,
     wavelength: float | None,
 ) -> NDArray[np.float32]:

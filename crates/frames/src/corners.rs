@@ -58,8 +58,6 @@ pub struct Grid<'a> {
     pub rows: &'a [[f64; 3]],
     pub columns: &'a [[f64; 3]],
     pub origin: [f64; 3],
-    /// Of the first two axes. They act on the sum, because the sign of a zero picks the side of the cut at π.
-    pub signs: [f64; 2],
 }
 
 impl Grid<'_> {
@@ -71,8 +69,7 @@ impl Grid<'_> {
             for (points, row) in points.chunks_mut(width).zip(*rows) {
                 for (point, column) in points.iter_mut().zip(self.columns) {
                     let [y, x, z] = [0, 1, 2].map(|axis| row[axis] + column[axis] + self.origin[axis]);
-                    let azimuth = (y * self.signs[0]).atan2(x * self.signs[1]);
-                    *point = [radius.at(y * y + x * x, z) as f32, azimuth as f32];
+                    *point = [radius.at(y * y + x * x, z) as f32, y.atan2(x) as f32];
                 }
             }
             Ok(())

@@ -94,7 +94,7 @@ class FlatGeometry:
         if not unit.is_common:
             return PyfaiGeometry(self.integrator).corners(unit)
         rows, columns, origin = self._terms(self._places(centres=False))
-        points = _native.grid_corners(rows, columns, origin.tolist(), (1, 1), unit.space, self.wavelength)
+        points = _native.grid_corners(rows, columns, origin.tolist(), unit.space, self.wavelength)
         return points.reshape(len(rows), len(columns), 2)
 
     def solid_angles(self, order: bool) -> Array:

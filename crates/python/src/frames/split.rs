@@ -13,7 +13,6 @@ pub fn grid_corners<'py>(
     rows: PyReadonlyArray2<'py, f64>,
     columns: PyReadonlyArray2<'py, f64>,
     origin: [f64; 3],
-    signs: [f64; 2],
     space: &str,
     wavelength: Option<f64>,
 ) -> PyResult<Array<'py, f32>> {
@@ -24,7 +23,7 @@ pub fn grid_corners<'py>(
         _ => return Err(PyValueError::new_err(format!("the radius {space} cannot be computed"))),
     };
     let (py, rows, columns) = (rows.py(), rows.as_slice()?.as_chunks().0, columns.as_slice()?.as_chunks().0);
-    let points = host::detached(|| Grid { rows, columns, origin, signs }.points(radius)).raise()?;
+    let points = host::detached(|| Grid { rows, columns, origin }.points(radius)).raise()?;
     Ok(points.into_flattened().into_pyarray(py))
 }
 

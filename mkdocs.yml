@@ -3,6 +3,7 @@ use_directory_urls: false
 strict: true
 validation:
   omitted_files: warn
+  anchors: warn
 hooks: [scripts/site_hooks.py]
 theme:
   name: material
@@ -27,6 +28,7 @@ nav:
       - frames.md
       - integration.md
       - tables.md
+      - conditions.md
       - indexes.md
       - ecosystem.md
       - versions.md
@@ -41,6 +43,7 @@ nav:
       - architecture.md
       - commits.md
       - layouts.md
+      - queries.md
       - column-layout.md
       - history-layout.md
       - fuzzing.md

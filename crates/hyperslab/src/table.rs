@@ -90,7 +90,7 @@ impl<T: OwnedElement> Table<T> {
 
     /// The rows that pass a condition, such as `"(energy > 5) & (detector == 'north')"`.
     ///
-    /// The language is that of the Python package, which `docs/tables.md` describes.
+    /// The language is that of the Python package, which `docs/conditions.md` describes.
     pub fn query<'a>(&'a self, condition: &'a str) -> Query<'a, T> {
         Query::new(self, condition)
     }

@@ -1,4 +1,4 @@
-//! Which rows of an indexed table have changed. `docs/indexes.md` has the whole layout.
+//! Which rows of an indexed table have changed. `docs/queries.md` has the whole layout.
 //!
 //! Every write to a table notes its rows in the table's entry, a group that the [`REGISTRY`] names by the table's
 //! address. The attribute `changed` of that group is an array of `uint64`:

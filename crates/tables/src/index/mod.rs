@@ -1,4 +1,4 @@
-//! Indexes of a table's columns. `docs/indexes.md` has the layout, and argues that no row is missed.
+//! Indexes of a table's columns. `docs/queries.md` has the layout, and argues that no row is missed.
 //!
 //! An index describes its column as it once was, and every write notes the rows changed since. Together
 //! they give a superset of a query's rows, each of which is then tested like any other. Only a count may

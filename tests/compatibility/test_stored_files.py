@@ -146,7 +146,7 @@ def assert_digests_found(table, rows):
             assert table.get_where_list(f"{column} == value", {"value": value}).tolist() == expected
             assert table.count_where(f"{column} == value", {"value": value}) == len(expected)
     assert (
-        table.read_sorted("sorted", field="id").tolist() == np.argsort(rows["sorted"], stable=True).tolist()
+        table.read_sorted("sorted", field="id").tolist() == np.argsort(rows["sorted"], kind="stable").tolist()
     )
 
 

@@ -10,10 +10,10 @@ from hyperslab._core.extras import require
 
 
 def test_import_loads_only_numpy_and_the_standard_library():
-    code = "import sys; before = set(sys.modules); import hyperslab; print(*set(sys.modules) - before)"
+    code = "import sys, numpy; before = set(sys.modules); import hyperslab; print(*set(sys.modules) - before)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     packages = {name.partition(".")[0] for name in modules.split()}
-    assert packages - sys.stdlib_module_names == {"hyperslab", "numpy"}
+    assert packages - sys.stdlib_module_names <= {"hyperslab", "numpy"}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import corpus
+from support import corpus, oracles
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 COUNT = 12
@@ -25,7 +25,8 @@ MIXED = pd.DataFrame(
         "u": np.arange(COUNT, dtype="u1"),
         "b": np.arange(COUNT) % 3 == 0,
         "t": DAYS.where(DAYS.day != 3),
-        "z": DAYS.tz_localize("Europe/Paris").as_unit("s"),
+        # pandas 2 takes the ticks of any unit for nanoseconds, if they have a zone.
+        "z": DAYS.tz_localize("Europe/Paris").as_unit("ns" if pd.__version__.startswith("2.") else "s"),
         "d": pd.to_timedelta(np.arange(COUNT), "h"),
     },
     DAYS.rename("day"),
@@ -107,7 +108,26 @@ def assert_like_pandas(path, key=None, **options):
     assert_equal(ours, theirs)
 
 
-@pytest.mark.parametrize("name", CASES)
+# pandas 2 cannot write these, or misreads them.
+NEWER = {
+    *(
+        "fixed_periods",
+        "fixed_nullable_text",
+        "fixed_multi_series",
+        "fixed_index_text",
+        "fixed_index_category",
+    ),
+    *("fixed_index_multi", "fixed_index_unnamed_multi", "table_periods", "table_nullable_text"),
+    *("table_index_text", "table_index_duration", "table_index_category"),
+    *("i != [1, 2]", "s != ['a', '']", "c == 'hi'", "c == 'other'", "c = ['lo', 'hi']", "t < '2020-01-06'"),
+}
+
+
+def marked(cases):
+    return [pytest.param(it, marks=oracles.needs("pandas", 3) if str(it) in NEWER else ()) for it in cases]
+
+
+@pytest.mark.parametrize("name", marked(CASES))
 def test_equal_to_pandas(path, name):
     value, options = CASES[name]
     value.to_hdf(path, key="a/b", index=False, **options)
@@ -143,46 +163,48 @@ def searchable(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "where",
-    [
-        *(
-            "i > 2 & x < 0.9",
-            "i = 1 | i == 3",
-            "i >= 1.5",
-            "i != [1, 2]",
-            "i in [1, -2]",
-            "i == '3'",
-            "u < 300",
-        ),
-        *(
-            "x != 0.2",
-            "b == True",
-            "b = false",
-            "s == 'é'",
-            "s = a",
-        ),
-        *(
-            's == "it\'s a=b & c"',
-            "s != ['a', '']",
-            "c == 'hi'",
-            "c > 'lo'",
-            "c == 'other'",
-            "c = ['lo', 'hi']",
-        ),
-        *(
-            "index > '2020-01-05'",
-            "index <= 20200104",
-            "t < '2020-01-06'",
-            "t != '2020-01-02'",
-            "d > '3h'",
-            "d < 7200",
-        ),
-        *("z >= Timestamp('2020-01-04')", "z < '2020-01-04 00:00+01:00'"),
-        *("columns = ['x', 'i'] & i > 0", "columns != 's'", "i > 100", f"j = {list(range(6, 50))}"),
-        *("i > MIXED.i.size", "index > DAYS[3]", "index > date(2020, 1, 4)", "~(columns = ['x', 'i'])"),
-        *("x = MANY", "x != MANY"),
-        *([], ["i > 0", ["x < 0.7"]], np.array(["i > 0"])),
-        *(["i > 0", "x < 0.7"], [5, 1], np.arange(COUNT) % 2 == 0),
-    ],
+    marked(
+        [
+            *(
+                "i > 2 & x < 0.9",
+                "i = 1 | i == 3",
+                "i >= 1.5",
+                "i != [1, 2]",
+                "i in [1, -2]",
+                "i == '3'",
+                "u < 300",
+            ),
+            *(
+                "x != 0.2",
+                "b == True",
+                "b = false",
+                "s == 'é'",
+                "s = a",
+            ),
+            *(
+                's == "it\'s a=b & c"',
+                "s != ['a', '']",
+                "c == 'hi'",
+                "c > 'lo'",
+                "c == 'other'",
+                "c = ['lo', 'hi']",
+            ),
+            *(
+                "index > '2020-01-05'",
+                "index <= 20200104",
+                "t < '2020-01-06'",
+                "t != '2020-01-02'",
+                "d > '3h'",
+                "d < 7200",
+            ),
+            *("z >= Timestamp('2020-01-04')", "z < '2020-01-04 00:00+01:00'"),
+            *("columns = ['x', 'i'] & i > 0", "columns != 's'", "i > 100", f"j = {list(range(6, 50))}"),
+            *("i > MIXED.i.size", "index > DAYS[3]", "index > date(2020, 1, 4)", "~(columns = ['x', 'i'])"),
+            *("x = MANY", "x != MANY"),
+            *([], ["i > 0", ["x < 0.7"]], np.array(["i > 0"])),
+            *(["i > 0", "x < 0.7"], [5, 1], np.arange(COUNT) % 2 == 0),
+        ]
+    ),
     ids=str,
 )
 def test_where(searchable, where):
@@ -242,6 +264,7 @@ def test_errors(searchable, key, options, error, message):
         hs.read_hdf(searchable, key, **options)
 
 
+@oracles.needs("pandas", 3)
 def test_periods_compare_only_with_their_own_frequency(path):
     frame = NUMBERS.set_axis(INDEXES["period"]).assign(p=INDEXES["period"])
     frame.to_hdf(path, key="k", format="table", data_columns=True, index=False)

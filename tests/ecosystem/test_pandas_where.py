@@ -4,6 +4,7 @@ import hyperslab as hs
 import numpy as np
 import pandas as pd
 import pytest
+from support import oracles
 from support.tables import COMPARISONS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -38,7 +39,7 @@ COLUMNS = {
 }
 
 
-@pytest.fixture(params=["pandas", "hyperslab"])
+@pytest.fixture(params=[pytest.param("pandas", marks=oracles.needs("pandas", 3)), "hyperslab"])
 def stored(request, path):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(
@@ -58,6 +59,7 @@ def stored(request, path):
         yield file, frame
 
 
+@oracles.needs("numpy", 2)
 def test_random_conditions(stored):
     file, frame = stored
     random, names = np.random.default_rng(1), [name for name in COLUMNS if name in frame]

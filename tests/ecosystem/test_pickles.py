@@ -45,7 +45,8 @@ KNOWN = [
         pd.tseries.frequencies.to_offset,
         ["D", "2h", "W-TUE", "B", "C", "bh", "QE-MAR", "YS", "SME", "WOM-2FRI"],
     ),
-    pd.DateOffset(months=2),
+    # pandas 2 cannot pickle it with the first protocols.
+    *[pd.DateOffset(months=2)] * (not pd.__version__.startswith("2.")),
     *({1, 2}, frozenset([3]), bytearray(b"ab")),
     np.array([["a", None], [1, 2.5]], object).T,
     np.arange(6).reshape(2, 3).T,

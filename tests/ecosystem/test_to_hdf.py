@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
+from support import oracles
 
 pytest.importorskip("tables")
 TIMES = pd.date_range("2024-03-30", periods=3, name="when")
@@ -48,7 +49,13 @@ def test_each_library_reads_and_appends_to_what_the_other_wrote(path, index, dat
 
 @pytest.mark.parametrize(
     "where",
-    ["n > 1", "text == 'é'", "index >= '2024-03-31' & flag == True", "grade == 'lo'", "zoned < '2024-03-31'"],
+    [
+        "n > 1",
+        "text == 'é'",
+        "index >= '2024-03-31' & flag == True",
+        pytest.param("grade == 'lo'", marks=oracles.needs("pandas", 3)),
+        "zoned < '2024-03-31'",
+    ],
 )
 def test_pandas_queries_it(path, where):
     frame = FRAME.set_axis(TIMES)
@@ -60,7 +67,14 @@ def test_pandas_queries_it(path, where):
 
 
 @pytest.mark.parametrize(
-    "write", [hs.to_hdf, lambda frame, path, key, **more: frame.to_hdf(path, key=key, format="table", **more)]
+    "write",
+    [
+        hs.to_hdf,
+        pytest.param(
+            lambda frame, path, key, **more: frame.to_hdf(path, key=key, format="table", **more),
+            marks=oracles.needs("pandas", 3),
+        ),
+    ],
 )
 def test_later_text_may_be_longer_or_missing(path, write):
     first, later = (

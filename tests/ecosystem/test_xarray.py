@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from hyperslab._integrations.xarray import HyperslabBackend as Engine
+from support import oracles
 from support.netcdf import assert_equals_netcdf4
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::xarray.SerializationWarning")
@@ -52,7 +53,14 @@ def assert_same_dimensions_as_h5netcdf(path, **options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"decode_cf": False}, {"group": "a"}, {"drop_variables": ["t"]}, {"chunks": {}}]
+    "options",
+    [
+        {},
+        pytest.param({"decode_cf": False}, marks=oracles.needs("xarray", 2026)),
+        {"group": "a"},
+        {"drop_variables": ["t"]},
+        {"chunks": {}},
+    ],
 )
 def test_groups_and_trees_equal_netcdf4(weather, options):
     assert_equals_netcdf4(weather, **options)

@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 from support import oracles
 from support.frames import SHAPE, counts, geometry, with_peaks, write, write_master
+from support.values import assert_close
 
 oracles.package("pyFAI")
 
@@ -32,7 +33,7 @@ def test_workers_give_the_same_results(client, tmp_path):
         here, there = (
             hs.frames.reduce(master, operation, axis, invalid=2**32 - 1, client=c) for c in (None, client)
         )
-        np.testing.assert_allclose(there, here, rtol=1e-13, strict=True)
+        assert_close(there, here, rtol=1e-13)
     results = hs.frames.map(lambda frame: (frame[0, 0], os.getpid()), master, client=client)
     assert [value for value, _ in results] == frames[:, 0, 0].tolist()
     assert os.getpid() not in {process for _, process in results}

@@ -5,6 +5,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from support.frames import SHAPE, counts, write
+from support.values import assert_close
 
 
 @given(
@@ -18,7 +19,7 @@ def test_random_matrices(count, side, bins, density, form):
     frames = np.random.default_rng(side).normal(size=(count, side, 67))
     matrix = scipy.sparse.random(bins, side * 67, density**4, form, random_state=bins)
     expected = (matrix @ frames.reshape(count, side * 67).T).T
-    np.testing.assert_allclose(hs.frames.project(frames, matrix), expected, atol=1e-11, strict=True)
+    assert_close(hs.frames.project(frames, matrix), expected, atol=1e-11)
 
 
 def test_regions_as_images_sum_exactly():

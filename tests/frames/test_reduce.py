@@ -5,6 +5,7 @@ import hyperslab as hs
 import numpy as np
 import pytest
 from support.frames import counts, write
+from support.values import assert_close
 
 OPERATIONS = ["sum", "mean", "min", "max", "var", "std"]
 
@@ -16,7 +17,8 @@ def test_like_numpy(operation, dtype):
     wide = frames if operation in ("min", "max") else frames.astype("f8")
     for axis, numbers in [("frames", (0, 1)), ("pixels", (2, 3)), (0, 0), (-1, 3), ((1, 2, 3), (1, 2, 3))]:
         result, expected = hs.frames.reduce(frames, operation, axis), getattr(wide, operation)(numbers)
-        np.testing.assert_allclose(result, expected, rtol=1e-12, atol=1e-12, strict=operation != "sum")
+        check = np.testing.assert_allclose if operation == "sum" else assert_close
+        check(result, expected, rtol=1e-12, atol=1e-12)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "u4", "i4", "u8", "i8"])

@@ -3,6 +3,7 @@
 import hyperslab as hs
 import numpy as np
 import pytest
+from support import oracles
 from support.indexes import RARE, REGISTRY, check_table, indexed_table, make_rows, uses_index
 from support.tables import DTYPE, LAYOUTS, Conditions, assert_same_rows, random_rows
 
@@ -43,6 +44,7 @@ def change_at_random(table, rows, random):
 
 @pytest.mark.parametrize("kinds", [["sorted"], ["minmax"], ["sorted", "minmax", None]], ids=str)
 @pytest.mark.parametrize("layout", ["raw", "gzip", "blosc2"])
+@oracles.needs("numpy", 2)
 def test_random_conditions_through_random_changes(file, layout, kinds):
     random = np.random.default_rng([len(layout), len(kinds[0]), len(kinds)])
     rows = random_rows(random, 13_000)

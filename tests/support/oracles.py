@@ -2,6 +2,7 @@
 
 import ctypes.util
 import importlib
+import importlib.metadata
 import importlib.util
 import os
 import shutil
@@ -37,3 +38,9 @@ def package(name):
     if importlib.util.find_spec(name.partition(".")[0]) is None:
         _missing(f"{name} is missing: requirements/dev.in says where it can be installed")
     return importlib.import_module(name)
+
+
+def needs(name, major):
+    """Marks a test whose oracle is wrong, or gives another answer, before that version."""
+    is_older = int(importlib.metadata.version(name).partition(".")[0]) < major
+    return pytest.mark.skipif(is_older, reason=f"needs {name} {major} as its oracle")

@@ -113,3 +113,9 @@ def assert_same(actual, expected):
     __tracebackhide__ = True
     found = difference(detach(actual), detach(expected))
     assert found is None, f"value{found}"
+
+
+def assert_close(actual, expected, **tolerances):
+    """In type and shape too."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_allclose(actual, expected, **tolerances)

@@ -293,3 +293,14 @@ def test_other_engines_keep_their_view_of_nan(tmp_path, layout):
         for test in ("x > 1", "x = 0.1", "x != 2", "x = 'nan'::float", "x is null"):
             expected = duckdb.from_arrow(stored).filter(test).fetchall()
             assert repr(table.to_duckdb().filter(test).fetchall()) == repr(expected)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_duckdb_takes_missing_times_of_a_coarse_unit(unit):
+    data = pa.table(
+        {"d": pa.array([7, None], pa.duration(unit)), "t": pa.array([None, 7], pa.timestamp(unit))}
+    )
+    assert (
+        hs.File.in_memory().create_table("t", data).to_duckdb().fetchall()
+        == duckdb.from_arrow(data).fetchall()
+    )

@@ -6,6 +6,7 @@ import h5py
 import hyperslab as hs
 import numpy as np
 import pytest
+from support import oracles
 from support.tables import COMPARISONS, Conditions, random_rows
 
 
@@ -14,6 +15,7 @@ def check(table, text, mask, variables=None):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@oracles.needs("numpy", 2)
 def test_random_conditions_equal_numpy(file, seed):
     random = np.random.default_rng(seed)
     rows = random_rows(random, 2500)
@@ -60,6 +62,7 @@ def test_integers_compare_exactly(file):
     check(table, "u == 2**63 + 1", [value == 2**63 + 1 for value in big])
 
 
+@oracles.needs("numpy", 2)
 def test_python_numbers_take_the_column_type_and_numpy_scalars_keep_theirs(file):
     columns = {"x": np.array([0.1, 0.2], "f4")}
     table = file.create_table("t", columns)
@@ -107,6 +110,7 @@ def test_strings(file, dtype):
 
 @pytest.mark.parametrize("padding", ["STR_NULLPAD", "STR_NULLTERM", "STR_SPACEPAD"])
 @pytest.mark.parametrize("size", [1, 5, 8, 9, 12])
+@oracles.needs("numpy", 2)
 def test_fixed_strings_of_any_length_and_padding_compare_as_h5py_reads_them(path, size, padding):
     random = np.random.default_rng(size)
     stored = random.choice(np.array([0, 32, 97, 255], "u1"), (3000, size), p=[0.05, 0.05, 0.85, 0.05])

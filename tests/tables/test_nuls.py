@@ -49,7 +49,7 @@ def test_conditions_and_orders_see_every_byte(path, rows, kind):
                 expected = np.flatnonzero(compare(rows["s"], value)).tolist()
                 assert table.get_where_list(f"s {sign} value", {"value": value}).tolist() == expected
                 assert table.count_where(f"s {sign} value", {"value": value}) == len(expected)
-        assert_same_rows(table.read_sorted("s"), rows[np.argsort(rows["s"], stable=True)])
+        assert_same_rows(table.read_sorted("s"), rows[np.argsort(rows["s"], kind="stable")])
     assert hs.verify(path)["damage"] == []
 
 
@@ -69,7 +69,7 @@ def test_changes_and_copies_keep_every_byte(path, rows):
     expected["s"][20] = b"\0x"
     for name in ("t", "copy", "plain"):
         assert_same_rows(read_by_pytables(path, name), expected)
-    assert_same_rows(read_by_pytables(path, "ordered"), expected[np.argsort(expected["s"], stable=True)])
+    assert_same_rows(read_by_pytables(path, "ordered"), expected[np.argsort(expected["s"], kind="stable")])
 
 
 def test_every_way_to_read_gives_every_byte(path, rows):

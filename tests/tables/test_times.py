@@ -18,6 +18,19 @@ WRITES = {
 TICK = "2024-01-02T09:30:00.123456789"
 
 
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_a_written_time_without_a_zone_is_in_the_columns(file, write, layout):
+    noon = pd.Timestamp("2024-07-05 12:00", tz="America/New_York")
+    frame = pd.DataFrame({"t": [noon - pd.Timedelta(days=200)], "n": [0]})
+    local = [noon.tz_localize(None), datetime.datetime(2024, 7, 5, 12), "2024-07-05 12:00"]
+    for number, value in enumerate([*local, noon.tz_convert("Asia/Tokyo"), np.datetime64("2024-07-05T16")]):
+        write(table := file.create_table(f"t{number}", frame, layout=layout), value)
+        assert table.to_pandas()["t"].iloc[-1] == noon
+    with pytest.raises(ValueError, match="2024-11-03"):
+        write(table, datetime.datetime(2024, 11, 3, 1, 30))
+
+
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 def test_every_kind_of_time_is_stored_exactly(file, write):
     east = datetime.timezone(datetime.timedelta(hours=1))

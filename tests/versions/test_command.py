@@ -170,6 +170,15 @@ def test_diff_finds_the_rows_of_a_column_table_that_python_does(history, path, s
     ]
 
 
+def test_diff_tells_nan_from_null(history, path):
+    for name, values in {"b": [np.nan, None, np.nan, None], "c": [np.nan, None, None, np.nan]}.items():
+        with history.stage_version(name) as version:
+            version.pop("t", None)
+            version.create_table("t", pa.table({"x": values}))
+    history.f.close()
+    assert [it["index"] for it in json.loads(diff(path, "b", "c", "--json"))["t"]["values"]] == [[2], [3]]
+
+
 def test_diff_reads_little_of_a_column_table(history, path):
     frame = pd.DataFrame({"n": np.arange(400_000), "word": np.arange(400_000, 800_000).astype(str)})
     with history.stage_version("b") as version:

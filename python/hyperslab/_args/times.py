@@ -1,20 +1,27 @@
 """Turns times and durations of every library into NumPy's, without changing any."""
 
 import datetime
+import re
 from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
 
 from .types import Array, DType
+from .zones import utc_offset
 
 Time = np.datetime64 | np.timedelta64
 _MISSING_TYPES = ("NoneType", "NaTType", "NAType")
 _FINE_UNITS = ("ns", "ps", "fs", "as")
+_OWN_ZONE = re.compile(r".*\d[T ]\d.*[Z+-].*")
 
 
 def as_times(value: object, dtype: DType) -> Array:
-    """One value, nested lists or an array, as `dtype`. None, NaN, NaT and NA are missing."""
+    """One value, nested lists or an array, as `dtype`. None, NaN, NaT and NA are missing.
+
+    If `dtype` comes from `in_zone`, a time that names no zone is in that one. NumPy's own are always in UTC.
+    """
+    zone = dict(dtype.metadata or ()).get("zone")
     if isinstance(value, np.ndarray) and value.dtype.kind in "Mm":
         return in_unit(value, dtype)
     if isinstance(value, list | tuple) and value and np.ndim(value[0]):
@@ -24,11 +31,23 @@ def as_times(value: object, dtype: DType) -> Array:
     groups: dict[DType, dict[int, Time]] = defaultdict(dict)
     for place, item in enumerate(items.flat):
         if (time := _time(item, dtype)) is not None:
+            if zone and _is_local(item):
+                time = time - np.timedelta64(utc_offset(zone, int(time.astype("M8[s]").astype(int))), "s")
             groups[time.dtype][place] = time
     result = np.full(items.size, "NaT", dtype)
     for unit, times in groups.items():
         result[list(times)] = in_unit(np.array(list(times.values()), unit), dtype)
     return result.reshape(items.shape)
+
+
+def in_zone(dtype: DType, zone: str) -> DType:
+    return np.dtype(dtype.str, metadata=dict(dtype.metadata or (), zone=zone))
+
+
+def _is_local(item: object) -> bool:
+    if isinstance(item, str | bytes):
+        return not _OWN_ZONE.fullmatch((item if isinstance(item, str) else item.decode()).strip())
+    return isinstance(item, datetime.date) and getattr(item, "tzinfo", None) is None
 
 
 def in_unit(times: Array, dtype: DType) -> Array:

@@ -208,7 +208,21 @@ def _read(data: _Data, region: tuple[slice, ...]) -> _Columns:
         columns = columns_of(data[region], {})
     else:
         return {None: (data[region], PLAIN)}
-    return {name: (values, meaning) for name, values, meaning in columns}
+    return {name: (_with_nulls(data, name, region[0], it), meaning) for name, it, meaning in columns}
+
+
+def _with_nulls(data: _Data, name: str, rows: slice, values: Array) -> Array:
+    """NumPy's floats do not tell a null from NaN."""
+    if (
+        isinstance(data, ColumnTable)
+        and name in data.colnames
+        and values.dtype.kind == "f"
+        and values.ndim == 1
+    ):
+        [(_, _, column)] = data._batch(range(len(data))[rows], [name], True).contents()[1]
+        if (nulls := column.nulls()) is not None:
+            return np.ma.MaskedArray(values, nulls)
+    return values
 
 
 def _element(data: _Data, index: Shape) -> object:

@@ -6,10 +6,10 @@ from types import ModuleType
 # As in pyproject.toml. Naming these works however hyperslab was installed, and does not build it again.
 REQUIREMENTS = {
     "dask": ["dask[array,dataframe,distributed]>=2025.1"],
-    "pandas": ["pandas>=2.1"],
+    "pandas": ["pandas>=2.2"],
     "xarray": ["xarray>=2025.10"],
-    "tables": ["pandas>=2.1", "pyarrow>=16"],
-    "csv": ["duckdb>=1.5", "pyarrow>=16"],
+    "tables": ["pandas>=2.2", "pyarrow>=18"],
+    "csv": ["duckdb>=1.5", "pyarrow>=18"],
     "remote": ["fsspec>=2024.6", "aiohttp>=3.9"],
     "s3": ["s3fs>=2024.6"],
     "integrate": ["pyFAI>=2026.9"],

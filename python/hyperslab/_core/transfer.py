@@ -99,9 +99,15 @@ def read_plan(node: Node, plan: Plan, dtype: DType | None) -> Array:
 
 
 def write(
-    node: Node, key: object, value: object, planner: Planner = plan_index, refuse_fractions: bool = False
+    node: Node,
+    key: object,
+    value: object,
+    planner: Planner = plan_index,
+    refuse_fractions: bool = False,
+    dtype: DType | None = None,
 ) -> None:
-    dtype = node.dtype
+    """`dtype` is the dataset's own, with more metadata."""
+    dtype = node.dtype if dtype is None else dtype
     names = None
     if isinstance(key, str) or (dtype.names is not None and isinstance(key, tuple)):
         names, key = _split_fields(key)

@@ -10,9 +10,9 @@ import numpy as np
 
 from .._args.dtypes import string_dtype, vlen_dtype
 from .._args.values import from_columns
+from .._args.zones import ZONE_NAME
 from .._core.extras import require
 from .._tables.column_metadata import PANDAS_TYPE, PLAIN, Described, Meaning, naming, notes_of
-from .._tables.zones import ZONE_NAME
 
 _MEMORY_BYTES = 64 << 20
 

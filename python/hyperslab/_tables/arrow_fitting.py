@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._args.types import Array
+from .._args.zones import ZONE_NAME
 from .arrow_types import TEXT, Values, is_list, whole, without_views
 from .column_metadata import FROM_NUMPY, index_names, naming, notes_of
-from .zones import ZONE_NAME
 
 _TYPES = pa.types
 
@@ -71,7 +71,8 @@ def repeated(row: pa.Table, count: int) -> pa.Table:
     def copies(value: pa.Array) -> pa.Array:
         if _TYPES.is_dictionary(value.type):
             return pa.DictionaryArray.from_arrays(copies(value.indices), value.dictionary)
-        return value.cast(without_views(value.type)).take(np.zeros(count, np.int8)).cast(value.type)
+        taken = value.cast(without_views(value.type)).take(np.zeros(count, np.int8))
+        return whole(_fitted(taken, value.type))
 
     return pa.Table.from_arrays([copies(whole(column)) for column in row.columns], row.schema.names)
 
@@ -174,6 +175,12 @@ def _check_floats(values: pa.Array, floats: pa.Array) -> None:
         raise OverflowError(f"A value is too large for {floats.type}")
 
 
+def _as_views(texts: pa.Array, kind: pa.DataType) -> pa.Array:
+    """pyarrow 22 crashes when it exports views that it has cast from short strings alone."""
+    plain = without_views(kind)
+    return pa.concat_arrays([texts.cast(plain), pa.array(["longer than a view"], plain)]).cast(kind)[:-1]
+
+
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
     given, family = values.type, _family(kind)
     if _family(given) != family:
@@ -192,6 +199,8 @@ def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
         times.validate(full=True)
         return times
     try:
+        if kind in TEXT and without_views(kind) != kind:
+            return _as_views(values, kind)
         result = values.cast(kind, safe=not _TYPES.is_floating(kind))
     except pa.ArrowInvalid as error:
         raise ValueError(f"A value does not fit its type, {kind}: {error}") from None

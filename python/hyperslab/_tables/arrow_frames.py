@@ -18,9 +18,9 @@ import pyarrow as pa
 from pandas.api.types import is_object_dtype
 
 from .._args.types import Array
+from .._args.zones import ZONE_NAME, zone_name
 from .arrow_types import Values, whole, without_views
 from .column_metadata import FROM_NUMPY, PANDAS_NOTES, PANDAS_TYPE, naming, notes_of
-from .zones import ZONE_NAME, zone_name
 
 Notes = dict[str, Any]
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
@@ -288,6 +288,9 @@ def _to_series(array: pa.ChunkedArray, notes: Notes) -> pd.Series:
         # In two steps, as categories that are views cannot be looked up.
         array = array.cast(without_views(kind)).cast(without_views(kind, keeps_codes=False))
     series = array.to_pandas(integer_object_nulls=True).rename(None)
+    if zone := getattr(kind, "tz", None):
+        # pandas' own object for that zone, which pyarrow may not have chosen.
+        series = series.dt.tz_convert(zone)
     # Without a copy, the values would be Arrow's, which cannot be changed.
     return (
         series.copy()

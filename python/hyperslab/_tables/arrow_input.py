@@ -103,7 +103,8 @@ def _groups(source: object) -> Iterator[pa.Table]:
         group, size, is_first = [], 0, True
         for batch in stream:
             group.append(batch)
-            if (size := size + batch.nbytes) >= _GROUP_BYTES:
+            # `nbytes` refuses string views in all but the latest pyarrow.
+            if (size := size + batch.get_total_buffer_size()) >= _GROUP_BYTES:
                 yield pa.Table.from_batches(group, stream.schema)
                 group, size, is_first = [], 0, False
         if group or is_first:

@@ -5,12 +5,12 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from .._args.types import Array, Index
+from .._args.types import Array, DType, Index
 from .._args.values import from_columns
 from .._core import hooks, transfer
 from .._core.atomic import computed
 from . import conversion
-from .column_metadata import Described, check_agreement
+from .column_metadata import Described, check_agreement, has_times, with_zones
 from .columns import steps
 from .conversion import Numbers
 from .reading import as_slice
@@ -30,7 +30,8 @@ class Changes(Rows):
         packed = conversion.packed([value], self.dtype) if is_row else None
         value = value if packed is None else packed.reshape(())
         # Records that are not labelled as a table are assigned to as in h5py.
-        transfer.write(self._node, key, value, refuse_fractions=self._node.has_pytables_labels)
+        is_table, dtype = self._node.has_pytables_labels, self._for(value, self.dtype)
+        transfer.write(self._node, key, value, refuse_fractions=is_table, dtype=dtype)
 
     def append(self, rows: object, axis: int = 0) -> None:
         """Adds records, tuples, a dict of columns, a DataFrame or an Arrow stream: all of it, or nothing."""
@@ -72,7 +73,7 @@ class Changes(Rows):
             raise TypeError("modify_column needs column and colname")
         dtype = self._row_dtype([colname])[colname]
         column = self._fitted(conversion.described({colname: column}), self._next_numbers)[colname]
-        values = conversion.as_column(colname, column, dtype)
+        values = conversion.as_column(colname, column, self._for(column, dtype, colname))
         values = values[np.newaxis] if values.ndim == dtype.ndim else values
         for name in reversed(steps(self._row_dtype(), colname) or ()):
             values = from_columns({name: values}, values.shape[:1])
@@ -109,7 +110,14 @@ class Changes(Rows):
 
     def _as_stored(self, batches: Iterable[object], numbers: Numbers) -> Iterable[Array]:
         dtype, stored = self._row_dtype(), self.dtype
-        return (conversion.as_stored(self._fitted(batch, numbers), dtype, stored) for batch in batches)
+        return (
+            conversion.as_stored(self._fitted(it, numbers), self._for(it, dtype), stored) for it in batches
+        )
+
+    def _for(self, values: object, dtype: DType, path: str = "") -> DType:
+        """`dtype` with the columns' zones, if these values may need them. Those take a while to load."""
+        is_plain = not has_times(dtype) or (isinstance(values, np.ndarray) and values.dtype == dtype)
+        return dtype if is_plain else with_zones(dtype, self._meanings(), path)
 
     def _batches_of(self, rows: object) -> Iterable[object]:
         if hasattr(rows, "_meanings"):

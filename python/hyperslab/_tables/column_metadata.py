@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from .._args.types import Array
+from .._args.times import in_zone
+from .._args.types import Array, DType
+from .._args.zones import ZONE_NAME
 from .._core.object import HLObject
-from .zones import ZONE_NAME
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -86,6 +88,26 @@ def naming(column: str) -> Iterator[None]:
             error.add_note(f"In the column {column!r}")
             raise
         raise kind(f"In the column {column!r}: {error}") from None
+
+
+def with_zones(dtype: DType, meanings: Meanings, path: str = "") -> DType:
+    """The same type, in which the times of each column know their zone."""
+    if dtype.subdtype is not None:
+        return np.dtype((with_zones(dtype.base, meanings, path), dtype.shape))
+    if dtype.fields is None:
+        zone = meanings.get(path, PLAIN).zone
+        return in_zone(dtype, zone) if zone and dtype.kind == "M" else dtype
+    fields = dtype.fields.items()
+    formats = [with_zones(it[0], meanings, f"{path}/{name}" if path else name) for name, it in fields]
+    offsets = [it[1] for _, it in fields]
+    return np.dtype(
+        {"names": list(dtype.fields), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
+    )
+
+
+@lru_cache
+def has_times(dtype: DType) -> bool:
+    return dtype.base.kind == "M" or any(has_times(dtype.base[name]) for name in dtype.base.names or ())
 
 
 def notes_of(described: "pa.Field | pa.Schema") -> dict[str, Any]:

@@ -53,9 +53,8 @@ def checked_layout(layout: str | None) -> str | None:
 
 def _usual_layout(dtype: object, data: object) -> str:
     """A dtype describes records, and so do the rows of a `Table`."""
-    is_frame = hasattr(data, "iloc") and hasattr(data, "columns")
     is_stream = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "_batches")
-    return "columns" if dtype is None and (is_frame or is_stream) else "rows"
+    return "columns" if dtype is None and (hasattr(data, "iloc") or is_stream) else "rows"
 
 
 def _create_rows(

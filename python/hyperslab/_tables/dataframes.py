@@ -8,10 +8,10 @@ import numpy as np
 from .._args.dtypes import check_string_dtype
 from .._args.times import in_common_unit
 from .._args.types import Array
+from .._args.zones import zone_name
 from .._core.extras import require
 from .column_metadata import PANDAS_TYPE, PLAIN, Described, Meaning, Meanings, naming
 from .columns import leaves
-from .zones import zone_name
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from .._args.types import Array
+from .._args.zones import utc_offset
 from .._core.atomic import in_one_commit
 from .._native import Search
 from .columns import Columns, chosen
 from .matches import Found, Searching
 from .reading import Reading, as_triple
-from .zones import utc_offset
 
 Variables = Mapping[str, object] | None
 

@@ -109,12 +109,14 @@ impl Column {
                     let bits = BooleanBuffer::collect_bool(bytes.len(), |row| bytes[row] != 0);
                     return checked(array.add_buffer(bits.into_inner()).nulls(nulls));
                 }
+                // DuckDB scales what stands under a null too, and the mark for a missing time would overflow.
+                let is_scaled = width != leaf.size() || kind.is_temporal();
+                for nulls in nulls.iter().filter(|_| is_scaled) {
+                    (!nulls.inner())
+                        .set_indices()
+                        .for_each(|row| bytes[row * leaf.size()..][..leaf.size()].fill(0));
+                }
                 if width != leaf.size() {
-                    for row in
-                        nulls.iter().flat_map(|nulls| (0..nulls.len()).filter(|&row| nulls.is_null(row)))
-                    {
-                        bytes[row * leaf.size()..][..leaf.size()].fill(0);
-                    }
                     let beyond = || Error::damaged(format!("a value is beyond its type, {kind}"));
                     bytes = types::resized(&bytes, leaf.size(), width)?.ok_or_else(beyond)?;
                 }

@@ -28,8 +28,10 @@ def relation(table: Queries, connection: duckdb.DuckDBPyConnection | None) -> du
     return (duckdb if connection is None else connection).from_arrow(_Source(table))
 
 
-def _reader(stream: object) -> pa.RecordBatchReader:
-    return pa.RecordBatchReader.from_stream(stream)
+def _read(stream: object) -> pa.Table:
+    """pyarrow has no kernels that pick from string views, so columns that have them are cast."""
+    table = pa.RecordBatchReader.from_stream(stream).read_all()
+    return table.cast(pa.schema(field.with_type(without_views(field.type)) for field in table.schema))
 
 
 class _Source(pyarrow.dataset.Dataset):  # type: ignore[misc]
@@ -37,7 +39,7 @@ class _Source(pyarrow.dataset.Dataset):  # type: ignore[misc]
 
     def __init__(self, table: Queries) -> None:
         self._table = table
-        self._schema = _reader(next(table.where(EVERY_ROW, stop=0)._streams(True))).schema
+        self._schema = _read(next(table.where(EVERY_ROW, stop=0)._streams(True))).schema
 
     @property
     def schema(self) -> pa.Schema:
@@ -59,8 +61,9 @@ class _Source(pyarrow.dataset.Dataset):  # type: ignore[misc]
 
         def batches() -> Iterator[pa.RecordBatch]:
             for stream in streams:
-                found = _reader(stream).read_all()
-                found = found if filter is None else _filtered(found, filter)
+                found = _read(stream)
+                if filter is not None:
+                    found = pyarrow.dataset.dataset(found).to_table(filter=filter, use_threads=False)
                 yield from found.select(schema.names).cast(schema).to_batches(122_880)
 
         return _Scanner(pa.RecordBatchReader.from_batches(schema, batches()))
@@ -110,13 +113,6 @@ def _value(scalar: pa.Scalar) -> object:
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         return np.array(scalar.value, f"{'M' if pa.types.is_timestamp(kind) else 'm'}8[{kind.unit}]")[()]
     return np.float64(scalar.as_py()) if pa.types.is_floating(kind) else scalar.as_py()
-
-
-def _filtered(table: pa.Table, test: pc.Expression) -> pa.Table:
-    """pyarrow has no kernels that pick from string views, so columns that have them are cast."""
-    fields = [field.with_type(without_views(field.type)) for field in table.schema]
-    table = table.cast(pa.schema(fields))
-    return pyarrow.dataset.dataset(table).to_table(filter=test, use_threads=False)
 
 
 class _Scanner:

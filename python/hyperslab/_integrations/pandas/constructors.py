@@ -5,6 +5,7 @@ import decimal
 import math
 import re
 import sys
+import zoneinfo
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, cast
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..._args.types import Array, DType, Shape
-from ..._tables.zones import ZONE_NAME
+from ..._args.zones import ZONE_NAME
 
 # Making an integer of a Decimal takes quadratic time. This is Python's own limit for making one of text.
 _MOST_DIGITS = 4300
@@ -31,6 +32,12 @@ def zone(name: Any) -> datetime.tzinfo:
     return found
 
 
+def _rules(name: str) -> datetime.tzinfo:
+    """pandas 2 would give one of pytz's zones, with which a `datetime` has the offset of the 19th century."""
+    zone(name)
+    return zoneinfo.ZoneInfo(name)
+
+
 def array(
     elements: bytes | str | list[object], dtype: DType, shape: Shape, order: Literal["C", "F"]
 ) -> Array:
@@ -46,7 +53,7 @@ def array(
 
 def pytz_datetime(fields: bytes | str, name: str, offset_seconds: int | None = None) -> object:
     """In the named zone if that gives the same instant, and else at the bare offset."""
-    moment = _packed(datetime.datetime, fields, zone(name))
+    moment = _packed(datetime.datetime, fields, _rules(name))
     if offset_seconds is None:
         return moment
     offset = datetime.timedelta(seconds=offset_seconds)
@@ -153,5 +160,5 @@ FROM_ARGUMENTS: dict[str | None, Callable[..., object]] = {
     "pytz._p": lambda name, *_: zone(name),
     "pytz._UTC": lambda: datetime.UTC,
     "pytz.FixedOffset": lambda minutes: datetime.timezone(datetime.timedelta(minutes=minutes)),
-    "zoneinfo.ZoneInfo": lambda name, *_: zone(name),
+    "zoneinfo.ZoneInfo": lambda name, *_: _rules(name),
 }

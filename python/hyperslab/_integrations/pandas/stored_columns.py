@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -64,10 +63,13 @@ def stored(column: pd.Series | pd.Index) -> Stored:
         return Stored(values.asi8, str(dtype))
     if isinstance(dtype, pd.DatetimeTZDtype):
         # As pandas does, so that it finds the same zone when it appends.
-        is_named = isinstance(column, pd.Series) and isinstance(dtype.tz, ZoneInfo) and dtype.tz.key != "UTC"
-        return Stored(
-            values.asi8, f"datetime64[{dtype.unit}]", None, {"tz": dtype.tz.key if is_named else dtype.tz}
+        name = getattr(dtype.tz, "key", None) or getattr(dtype.tz, "zone", None)
+        is_named = (
+            isinstance(column, pd.Series)
+            and name not in (None, "UTC")
+            and pd.DatetimeTZDtype(tz=name).tz == dtype.tz
         )
+        return Stored(values.asi8, f"datetime64[{dtype.unit}]", None, {"tz": name if is_named else dtype.tz})
     if not isinstance(dtype, np.dtype) or dtype.kind not in "biufcMm":
         raise TypeError(f"pandas' table format cannot hold the type {dtype}; a column table can")
     plain = column.to_numpy()

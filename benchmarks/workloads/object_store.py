@@ -3,12 +3,13 @@
 import multiprocessing
 import os
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 
 import fsspec
 import hyperslab as hs
 import numpy as np
 import zarr
+from moto.s3.models import FakeKey
 
 from benchmarks.data import signal
 from benchmarks.workloads.everyday import CHUNK, READS, memory_of
@@ -17,6 +18,8 @@ from tests.support.servers import AWS_ENVIRONMENT, BUCKET, address
 
 
 def serve(pipe):
+    # moto reads all of an object from the disk for each range of it, which no real store does.
+    FakeKey.value = FakeKey.value.getter(cache(FakeKey.value.fget))
     with object_store(0.03) as store:
         pipe.send(store.port)
         pipe.recv()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..._native import RangeSource
@@ -93,7 +94,13 @@ def merged(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
         return [(runs[0][0], runs[0][1])]
     total = sum(stop - start for start, stop in runs)
     size = min(max(total // (IN_FLIGHT // 2), _SMALLEST_REQUEST), _LARGEST_REQUEST)
-    return [(at, min(at + size, stop)) for start, stop in runs for at in range(start, stop, size)]
+    return [request for start, stop in runs for request in _evenly(start, stop, size)]
+
+
+def _evenly(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
+    """In equal parts of about that size, as a sliver would cost a whole request."""
+    count = max(1, round((stop - start) / size))
+    return pairwise(start + (stop - start) * part // count for part in range(count + 1))
 
 
 class RemoteFile(RangeSource):

@@ -7,6 +7,7 @@ mod attributes;
 mod changes;
 mod column;
 mod create;
+mod dictionary;
 mod leaf;
 mod read;
 mod scan;

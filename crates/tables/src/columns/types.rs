@@ -137,6 +137,12 @@ pub fn resized(bytes: &[u8], from: usize, to: usize) -> Result<Option<Vec<u8>>> 
         }
         fits
     }
+    if (from, to) == (8, 16) {
+        // Every read of a decimal column comes here.
+        let wide =
+            bytes.as_chunks().0.iter().map(|&value| i128::from(i64::from_le_bytes(value)).to_le_bytes());
+        return Ok(Some(hyperslab_memory::collect(wide)?.into_flattened()));
+    }
     let mut out = hyperslab_memory::zeroed(bytes.len() / from * to)?;
     // Constant widths turn each copy into a move or two.
     macro_rules! by_widths {
@@ -147,6 +153,6 @@ pub fn resized(bytes: &[u8], from: usize, to: usize) -> Result<Option<Vec<u8>>> 
             }
         };
     }
-    let fits = by_widths!((1, 4)(2, 4)(4, 1)(4, 2)(4, 8)(8, 4)(8, 16)(16, 8));
+    let fits = by_widths!((1, 4)(2, 4)(4, 1)(4, 2)(4, 8)(8, 4)(16, 8));
     Ok(fits.then_some(out))
 }

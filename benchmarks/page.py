@@ -22,6 +22,7 @@ HEADLINES = [
 # These rows compare hyperslab with itself, so a ratio below 1 is no loss to anybody.
 _OURSELVES = re.compile(
     r"itself|the goal|\d+ commits|commit \d|by name|best of|a scan|a plain file|an unsorted copy"
+    r"|our array|chunks by hand"
 )
 _SHOW = {unit: show for show, unit in UNITS.items()}
 

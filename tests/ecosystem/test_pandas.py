@@ -90,7 +90,8 @@ CASES = {
         {"format": "table", "data_columns": True, "complib": "blosc:zstd", "complevel": 1},
     ),
     "latin": (MIXED, {"format": "table", "encoding": "latin-1", "nan_rep": "?"}),
-    "compressed": (MIXED, {"complib": "zlib", "complevel": 1}),
+    # With PyTables 3.12, pandas cannot compress times in this format.
+    "compressed": (MIXED.drop(columns=["t", "z", "d"]), {"complib": "zlib", "complevel": 1}),
 }
 
 

@@ -9,8 +9,14 @@ from support.snapshot import assert_readers_agree
 from support.values import assert_same
 
 LIBRARIES = [name for name in tables.filters.all_complibs if tables.which_lib_version(name.split(":")[0])]
+# PyTables 3.12 brings it. Neither we nor hdf5plugin can decode it.
+BLIZZ = "blosc2:blizz"
+LIBRARIES = [name for name in LIBRARIES if name != BLIZZ]
 
 
+@pytest.mark.skipif(
+    BLIZZ in tables.filters.all_complibs, reason="h5py cannot read the booleans of PyTables 3.12"
+)
 def test_each_kind_of_leaf(path):
     with tables.open_file(path, "w", title="Leaves") as file:
         file.create_array("/a/b", "array", ramp((3, 4)), createparents=True).attrs.pickled = {"key": [1]}
@@ -36,6 +42,16 @@ def test_each_compressor(path, library, shuffle):
         file.create_table("/", "rows", rows, chunkshape=(2000,), filters=filters)
     assert_same(read_with(hs, path, "image"), image)
     assert_same(read_with(hs, path, "rows"), rows)
+
+
+@pytest.mark.skipif(BLIZZ not in tables.filters.all_complibs, reason="needs PyTables 3.12")
+def test_a_newer_codec_is_refused_by_its_number(path):
+    with tables.open_file(path, "w") as file:
+        file.create_carray(
+            "/", "x", obj=counts((120, 130), "f4"), filters=tables.Filters(3, BLIZZ, shuffle=False)
+        )
+    with pytest.raises((OSError, NotImplementedError), match=r"file\.h5:/x.*codec"):
+        read_with(hs, path, "x")
 
 
 def test_time_types(path):

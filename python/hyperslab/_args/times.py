@@ -111,9 +111,8 @@ def _parsed(text: str, dtype: DType) -> Time | None:
     if dtype.kind == "m" or (text.isdigit() and len(text) != 4):
         raise TypeError(f"Cannot store the text {text!r} as {dtype}")
     time = np.datetime64(text)
-    if (
-        np.datetime_data(time.dtype)[0] in _FINE_UNITS
-        and abs(time.astype("M8[ms]") - np.datetime64(text, "ms")) > 1
-    ):
+    if np.datetime_data(time.dtype)[0] in _FINE_UNITS and abs(
+        time.astype("M8[ms]") - np.datetime64(text, "ms")
+    ) > np.timedelta64(1, "ms"):
         raise ValueError(f"The time {text} is out of range for so many digits")
     return time

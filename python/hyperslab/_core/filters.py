@@ -95,6 +95,8 @@ def _decode(
         return _registered[number].decode(data, params)
     decoded = hooks.plugins.run(number, params, data, decode=True)
     if decoded == b"":
+        if _native.is_builtin_filter(number):
+            return None  # The engine's own refusal names what it lacks.
         raise OSError(f"The plugin for filter {number} cannot decode a chunk")
     return decoded
 

@@ -156,7 +156,7 @@ def _checked(meaning: Meaning) -> Meaning:
 
 def check_agreement(given: Meanings, stored: Meanings) -> None:
     """Refuses rows whose values would mean something else in the table."""
-    for path in given.keys() & stored.keys():
+    for path in filter(stored.__contains__, given):
         new, old = given[path], stored[path]
         if None not in (new.zone, old.zone) and bool(new.zone) != bool(old.zone):
             zones = f"{new.zone or 'no zone'}, and the table's are in {old.zone or 'no zone'}"

@@ -1,8 +1,6 @@
 """A paged file against a Zarr store, both on moto's S3 with 30 ms added to each request."""
 
-import multiprocessing
 import os
-from contextlib import contextmanager
 from functools import cache, partial
 
 import fsspec
@@ -13,6 +11,7 @@ from moto.s3.models import FakeKey
 
 from benchmarks.data import signal
 from benchmarks.workloads.everyday import CHUNK, READS, memory_of
+from benchmarks.workloads.remote import served, with_hyperslab
 from tests.support.object_store import object_store
 from tests.support.servers import AWS_ENVIRONMENT, BUCKET, address
 
@@ -25,25 +24,6 @@ def serve(pipe):
         pipe.recv()
 
 
-@contextmanager
-def served():
-    """The server has a process of its own, or it would compete for the readers' interpreter."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(theirs,))
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send("stop")
-        process.join()
-
-
-def with_hyperslab(url, options, index):
-    with hs.File(url, storage_options=options) as file:
-        yield file["x"][index]
-
-
 def with_zarr(url, options, index, concurrency):
     with zarr.config.set({"async.concurrency": concurrency}):
         yield zarr.open_array(url, mode="r", zarr_format=3, storage_options=options)[index]
@@ -52,7 +32,7 @@ def with_zarr(url, options, index, concurrency):
 def run(bench):
     os.environ.update(AWS_ENVIRONMENT)
     array = signal((bench.size(128, 48), 512, 512))
-    with served() as port:
+    with served(serve) as port:
         (ours, options), (theirs, _) = (address(port, "s3", name) for name in ("x.h5", "x.zarr"))
         options["config_kwargs"]["max_pool_connections"] = 32
         fsspec.filesystem("s3", **options).call_s3("create_bucket", Bucket=BUCKET)

@@ -27,11 +27,11 @@ def serve(folder, pipe):
 
 
 @contextmanager
-def served(folder):
+def served(serve, *arguments):
     """The server has a process of its own, or it would compete for the readers' interpreter."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=serve, args=(folder, theirs))
+    process = context.Process(target=serve, args=(*arguments, theirs))
     process.start()
     try:
         yield ours.recv()
@@ -65,7 +65,7 @@ def run(bench):
     }
     round_trips = limits.Limit("two round trips", 2 * DELAY_SECONDS)
     chunks, result = limits.read(path) + limits.decode(path), limits.new_pages(frames << 20)
-    with served(path.parent) as port:
+    with served(serve, path.parent) as port:
         for scheme in ("http", "s3"):
             url, options = address(port, scheme, path.name)
             for label, (index, touched, given) in reads.items():

@@ -76,6 +76,18 @@ def test_a_file_that_is_closed_in_a_transaction_appears_after_its_block(store, f
     assert stored_values(store, url) == [1, 2]
 
 
+def test_a_close_that_can_be_tried_again_keeps_the_upload(store, folder):
+    file = hs.File(url := f"{folder}/a.h5", "w")
+    file["x"] = [1, 2]
+    with (
+        mock.patch("hyperslab._core.transactions.close", side_effect=MemoryError),
+        pytest.raises(MemoryError),
+    ):
+        file.close()
+    file.close()
+    assert stored_values(store, url) == [1, 2]
+
+
 def test_an_error_leaves_the_old_file(store, folder):
     write(url := f"{folder}/a.h5", [1])
     with pytest.raises(ZeroDivisionError), hs.File(url, "w") as file:

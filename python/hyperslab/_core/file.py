@@ -293,7 +293,8 @@ class File(Group):
         try:
             transactions.close(self._handle)
         except BaseException:
-            has_failed = True
+            # A file that is still open can be closed again.
+            has_failed = has_failed or not self._handle.is_open
             raise
         finally:
             if has_failed and (upload := _uploads.pop(self._node.identity, None)):
